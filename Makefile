@@ -1,0 +1,144 @@
+# Settings, given as `make NAME=VALUE`:
+#   CUDA=no         build for the CPU alone, even if nvcc is found
+#   NVCC=PATH       the CUDA compiler, 12 or 13
+#   CUDA_ARCH=LIST  compute capabilities, lowest first; default: the local cards', else 75 80 90
+#   SANITIZE=LIST   as for -fsanitize
+#   WERROR=yes      warnings are errors
+#   BUILD, BIN      where objects and programs go
+VERSION := 0.1.0
+BUILD ?= build
+BIN ?= bin
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+NVCCFLAGS ?= -O3 -lineinfo
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all setup demo test test-gpu test-slow test-programs bench bench-programs lint format clean FORCE
+
+ifneq ($(CUDA),no)
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+else
+override NVCC :=
+endif
+
+WARNINGS := -Wall -Wextra -Wshadow $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+DEFINES := -I. -D_GNU_SOURCE -DGP_VERSION='"$(VERSION)"'
+# These come after the user's flags: the same seed must give the same bytes everywhere.
+EXACT := -fno-fast-math -ffp-contract=off -fno-math-errno
+COMPILE_C = $(CC) -std=c11 -pthread $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZER) $(EXACT)
+COMPILE_CXX = $(CXX) -std=c++17 -fno-exceptions $(DEFINES) $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS) $(SANITIZER)
+# Loading the shared C++ library would double the time that a tool takes to start.
+STATIC_CXX = $(if $(SANITIZE),,$(if $(wildcard $(shell $(CXX) -print-file-name=libstdc++.a)),-static-libstdc++ -static-libgcc))
+LINK = $(CXX) -pthread $(SANITIZER) $(STATIC_CXX) -Wl,--gc-sections $(LDFLAGS)
+LIBRARIES := -lz -lm -ldl
+
+# Each *_simd.c is built once a level. lib/device/simd.c tests for the same features.
+SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(shell uname -m)),avx2 avx512)
+SIMD_FLAGS_avx2 := -mavx2 -mfma -mbmi2
+SIMD_FLAGS_avx512 := $(SIMD_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
+
+SIMD_SOURCES := $(wildcard kernels/*/*_simd.c lib/*/*_simd.c)
+SOURCES := $(filter-out $(SIMD_SOURCES) lib/device/cuda.c lib/device/no_cuda.c, \
+	$(wildcard lib/*/*.c lib/*/*.cc kernels/*/*.c))
+
+ifneq ($(NVCC),)
+CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+	tr -d . | grep -Ex "$$($(NVCC) --list-gpu-code | sed 's/sm_//' | paste -sd'|')" | sort -nu)
+ARCHITECTURES := $(or $(strip $(CUDA_ARCH)),75 80 90)
+CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+# nvcc knows where its headers and libraries are, wherever it was installed.
+CUDA_PATHS := $(shell $(NVCC) --dryrun -c none.cu 2>&1 | grep -E '^.. (INCLUDES|LIBRARIES)=' | \
+	tr -d '"' | grep -Eo -- '-[IL][^ ]+')
+DEFINES += $(patsubst -I%,-isystem %,$(filter -I%,$(CUDA_PATHS))) \
+	-DGP_OLDEST_CAPABILITY=$(firstword $(ARCHITECTURES)) \
+	-DGP_CUDA_BUILT='"cuda $(CUDA_VERSION) ($(ARCHITECTURES:%=sm_%))"'
+COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(NVCCFLAGS) --fmad=false -Xcompiler -Wall,-Wextra,-ffp-contract=off \
+	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
+	$(foreach arch,$(ARCHITECTURES),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(ARCHITECTURES)),code=compute_$(lastword $(ARCHITECTURES))
+SOURCES += lib/device/cuda.c $(wildcard kernels/*/*.cu)
+LIBRARIES += $(filter -L%,$(CUDA_PATHS)) -lcudart_static -lrt
+else
+SOURCES += lib/device/no_cuda.c
+endif
+
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(foreach level,$(SIMD_LEVELS),$(SIMD_SOURCES:%=$(BUILD)/%.$(level).o))
+ARCHIVE := $(BUILD)/libgptools.a
+TOOLS := $(patsubst tools/%.c,$(BIN)/%,$(wildcard tools/*.c))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/programs/*.c))
+BENCH_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/bench/*.c $(if $(NVCC),tests/bench/*.cu))))
+
+all: $(TOOLS)
+
+setup:
+	@.make/setup
+
+# Everything is rebuilt when the settings change, and only after `setup` if that is a goal.
+quote = '$(subst ','\'',$(1))'
+SETTINGS = $(call quote,$(COMPILE_C) $(COMPILE_CXX) $(COMPILE_CUDA) $(LDFLAGS))
+$(BUILD)/settings: FORCE | $(filter setup,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	@echo $(SETTINGS) | cmp -s - $@ || echo $(SETTINGS) > $@
+
+# $(call step,LABEL,COMMAND) prints one short line, or with V=1 the command.
+step = $(if $(V),,@echo '  $(1) $@';) mkdir -p $(@D) && $(2)
+DEPEND = -MMD -MP -MF $(@:.o=.d)
+
+$(BUILD)/%.c.o: %.c $(BUILD)/settings
+	$(call step,CC,$(COMPILE_C) $(DEPEND) -c -o $@ $<)
+
+$(BUILD)/%.cc.o: %.cc $(BUILD)/settings
+	$(call step,CXX,$(COMPILE_CXX) $(DEPEND) -c -o $@ $<)
+
+$(BUILD)/%.cu.o: %.cu $(BUILD)/settings
+	$(call step,NVCC,$(COMPILE_CUDA) $(DEPEND) -c -o $@ $<)
+
+define SIMD_RULE
+$$(BUILD)/%.c.$(1).o: %.c $$(BUILD)/settings
+	$$(call step,CC,$$(COMPILE_C) -DGP_SIMD_LEVEL=$(1) $$(SIMD_FLAGS_$(1)) $$(DEPEND) -c -o $$@ $$<)
+endef
+$(foreach level,$(SIMD_LEVELS),$(eval $(call SIMD_RULE,$(level))))
+
+$(ARCHIVE): $(OBJECTS)
+	$(call step,AR,rm -f $@ && $(AR) qcs $@ $^)
+
+$(BIN)/%: $(BUILD)/tools/%.c.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
+
+$(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
+
+$(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
+
+LOCATIONS = GPTOOLS_BIN=$(abspath $(BIN)) GPTOOLS_BUILD=$(abspath $(BUILD))
+
+demo: all
+	@PATH=$(abspath $(BIN)):"$$PATH" samples/demo.sh
+
+test-programs: all $(TEST_PROGRAMS)
+
+test: test-programs
+	@$(LOCATIONS) tests/run $(TESTS)
+
+test-gpu test-slow: test-programs
+	@$(LOCATIONS) tests/run --$(@:test-%=%) $(TESTS)
+
+bench-programs: test-programs $(BENCH_PROGRAMS)
+
+bench: bench-programs
+	@$(LOCATIONS) tests/bench/run $(JOBS)
+
+lint:
+	@.make/lint $(FILES) -- $(DEFINES)
+
+format:
+	@.make/lint --format
+
+clean:
+	rm -rf $(BUILD) $(BIN)
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
