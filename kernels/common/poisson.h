@@ -1,0 +1,145 @@
+/* The Poisson distribution: its mass function, and an exact sampler for any mean up to 1e15. */
+#ifndef GP_COMMON_POISSON_H
+#define GP_COMMON_POISSON_H
+
+#include "kernels/common/variates.h"
+
+#define GP_POISSON_MOST_MEAN 1e15
+
+/* ln(n!) - ln(sqrt(2 pi n) (n/e)^n) for a whole n >= 1. */
+GP_INLINE double gp_stirling_error(double n)
+{
+    static const double small[] = {
+        0.08106146679532726,  0.0413406959554093,    0.02767792568499834,  0.020790672103765093,
+        0.016644691189821193, 0.013876128823070748,  0.01189670994589177,  0.010411265261972096,
+        0.009255462182712733, 0.00833056343336287,   0.007573675487951841, 0.00694284010720953,
+        0.006408994188004207, 0.0059513701127588475, 0.005554733551962801};
+    if (n < 16) {
+        return small[(int)n - 1];
+    }
+    const double inverse = 1 / n;
+    const double square = inverse * inverse;
+    const double tail = 1.0 / 1260 - square * (1.0 / 1680 - square * (1.0 / 1188));
+    return inverse * (1.0 / 12 - square * (1.0 / 360 - square * tail));
+}
+
+/* n ln(n / mean) + mean - n, for n >= 0 and mean >= 0, to a few units in the last place. Near the
+ * mean the terms cancel, so there it is the series in v = (n - mean) / (n + mean). */
+GP_INLINE double gp_half_deviance(double n, double mean)
+{
+    if (n == 0) {
+        return mean;
+    }
+    const double v = (n - mean) / (n + mean);
+    if (fabs(v) > 0.25) {
+        const double ratio = n / mean;
+        const bool in_range = ratio > 1e-300 && ratio < 1e300;
+        return n * (in_range ? gp_log(ratio) : gp_log(n) - gp_log(mean)) + (mean - n);
+    }
+    const double square = v * v;
+    double series = 0;
+    GP_UNROLL
+    for (int odd = 27; odd > 1; odd -= 2) {
+        series = (series + 1.0 / odd) * square;
+    }
+    return v * ((n - mean) + 2 * n * series);
+}
+
+/* ln P(N = n), in Loader's form, which keeps its accuracy at large means. */
+GP_RARE double gp_poisson_log_mass(double n, double mean)
+{
+    if (n == 0) {
+        return -mean;
+    }
+    return -gp_half_deviance(n, mean) - gp_stirling_error(n) - 0.5 * gp_log(2 * GP_PI * n);
+}
+
+enum { GP_POISSON_INVERSION_BELOW = 10, GP_POISSON_SMALL_REACH = 80 };
+
+/* The count whose upper tail first reaches `tail`, summed from the far end so that nothing cancels.
+ */
+GP_RARE double gp_poisson_from_upper_tail(double tail, double mean)
+{
+    double n = GP_POISSON_SMALL_REACH;
+    double sum = 0;
+    for (; n > 0; n--) {
+        sum += gp_exp(gp_poisson_log_mass(n, mean));
+        if (sum >= tail) {
+            break;
+        }
+    }
+    return n;
+}
+
+/* Inversion, for a small mean. The top 2^-16 of the distribution takes 64 more bits. */
+GP_INLINE double gp_poisson_by_inversion(struct gp_block block, double mean)
+{
+    if (block.low >> 48 == 0xffff) {
+        return gp_poisson_from_upper_tail(0x1p-16 * gp_fine_uniform(block.high), mean);
+    }
+    /* Scaled by n!, the running difference needs no division. */
+    double power = gp_exp(-mean);
+    double excess = gp_uniform(block.low) - power;
+    double n = 0;
+    while (excess >= 0) {
+        n++;
+        power *= mean;
+        excess = excess * n - power;
+    }
+    return n;
+}
+
+/* Hormann's transformed rejection (PTRS, 1993), for a mean of 10 or more. With the published
+ * constants the hat falls 0.6% short of the mass near a mean of 14, and the squeeze stands 0.6%
+ * over it near 28, so here the hat is raised by 1% and the squeeze lowered by 2%. */
+struct gp_poisson_hat {
+    double a;
+    double b;
+    double height;
+    double squeeze;
+};
+
+GP_INLINE struct gp_poisson_hat gp_poisson_hat_for(double mean)
+{
+    struct gp_poisson_hat hat;
+    hat.b = 0.931 + 2.53 * sqrt(mean);
+    hat.a = -0.059 + 0.02483 * hat.b;
+    hat.height = 1.01 * (1.1239 + 1.1328 / (hat.b - 3.4));
+    hat.squeeze = 0.98 * (0.9277 - 3.6224 / (hat.b - 2));
+    return hat;
+}
+
+/* One trial: the count, or -1. The offset from the mean's whole part is rounded alone, which keeps
+ * it exact up to 1e15. */
+GP_INLINE double gp_poisson_trial(struct gp_block block, double mean)
+{
+    const struct gp_poisson_hat hat = gp_poisson_hat_for(mean);
+    const double u = gp_uniform(block.low) - 0.5;
+    const double v = gp_fine_uniform(block.high);
+    const double margin = 0.5 - fabs(u);
+    const double whole = floor(mean);
+    const double n = whole + floor((2 * hat.a / margin + hat.b) * u + ((mean - whole) + 0.43));
+    if (margin >= 0.07 && v <= hat.squeeze) {
+        return n;
+    }
+    if (n < 0 || (margin < 0.013 && v > margin)) {
+        return -1;
+    }
+    const double above = v * hat.height / (hat.a / (margin * margin) + hat.b);
+    return gp_log(above) <= gp_poisson_log_mass(n, mean) ? n : -1;
+}
+
+/* A count for the item. It uses `place` and the attempts after it, a few at most. */
+GP_INLINE double gp_poisson_draw(uint64_t key, uint64_t item, uint64_t place, double mean)
+{
+    for (;; place += GP_PLACE(0, 1)) {
+        const struct gp_block block = gp_philox(key, item, place);
+        const double n = mean < GP_POISSON_INVERSION_BELOW ? gp_poisson_by_inversion(block, mean)
+                                                           : gp_poisson_trial(block, mean);
+        if (n >= 0) {
+            return n;
+        }
+    }
+}
+
+#endif

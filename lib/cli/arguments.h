@@ -1,0 +1,11 @@
+/* The command line's syntax. Options and operands may mix, and "--" ends the options. Long names
+ * cannot be shortened, so that a new option never breaks a script. */
+#ifndef GP_CLI_ARGUMENTS_H
+#define GP_CLI_ARGUMENTS_H
+
+#include "lib/cli/tool.h"
+
+/* `arguments` ends in null, and does not hold the program's name. */
+int gp_parse_arguments(const struct gp_tool *tool, char **arguments, struct gp_command *command);
+
+#endif

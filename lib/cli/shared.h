@@ -1,0 +1,23 @@
+/* The options that the tools share. */
+#ifndef GP_CLI_SHARED_H
+#define GP_CLI_SHARED_H
+
+#include "lib/cli/tool.h"
+
+/* What they set. A process parses one command line, so there is one of these. */
+struct gp_shared_settings {
+    struct gp_command command;
+    const char *device;
+    uint64_t threads;
+    bool verbose;
+    bool quiet;
+    bool help;
+    bool version;
+};
+
+extern struct gp_shared_settings gp_shared;
+
+/* The tool's own options, then the shared ones that it offers; null past the last. */
+const struct gp_option *gp_tool_option(const struct gp_tool *tool, size_t index);
+
+#endif

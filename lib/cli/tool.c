@@ -1,0 +1,144 @@
+#include "lib/cli/tool.h"
+
+#include "lib/cli/arguments.h"
+#include "lib/cli/shared.h"
+#include "lib/core/log.h"
+#include "lib/core/parallel.h"
+#include "lib/device/device.h"
+#include "lib/device/simd.h"
+#include "lib/io/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void describe_option(struct gp_buffer *text, const struct gp_option *option)
+{
+    enum { HELP_COLUMN = 28 };
+    const size_t start = text->length;
+    if (option->letter) {
+        gp_buffer_print(text, "  -%c, --%s", option->letter, option->name);
+    } else {
+        gp_buffer_print(text, "      --%s", option->name);
+    }
+    if (option->argument) {
+        gp_buffer_print(text, " %s", option->argument);
+    }
+    const int used = (int)(text->length - start);
+    const bool fits = used + 2 <= HELP_COLUMN;
+    gp_buffer_print(text, "%s%*s%s\n", fits ? "" : "\n", HELP_COLUMN - (fits ? used : 0), "",
+                    option->help);
+}
+
+static int print_help_or_version(const struct gp_tool *tool)
+{
+    struct gp_buffer text = {0};
+    if (gp_shared.help) {
+        gp_buffer_print(&text, "%s\n", tool->usage);
+        const struct gp_option *option = NULL;
+        for (size_t index = 0; (option = gp_tool_option(tool, index)); index++) {
+            gp_buffer_print(&text, "%s", index == tool->option_count ? "\n" : "");
+            describe_option(&text, option);
+        }
+        gp_buffer_print(&text, "\nSee %s(1) and gptools(7). Examples:\n%s", tool->name,
+                        tool->examples);
+    } else {
+        gp_buffer_print(&text, "%s (gptools) %s\nback ends: cpu (%s)%s%s\n", tool->name, GP_VERSION,
+                        GP_SIMD_BUILT, gp_gpu.name ? ", " : "", gp_gpu.name ? gp_gpu.name : "");
+    }
+    const int status = text.status ? text.status : gp_write_stdout(text.bytes, text.length);
+    gp_buffer_free(&text);
+    return status;
+}
+
+/* Below 2^53, so that a fresh seed survives a trip through awk or a spreadsheet. */
+static int choose_seed(struct gp_command *command)
+{
+    if (!gp_given(command, "seed")) {
+        if (getentropy(&command->seed, sizeof command->seed) != 0) {
+            return GP_FAIL("the system gives no seed (%s); use -S", strerror(errno));
+        }
+        command->seed >>= 11;
+    }
+    return GP_OK;
+}
+
+static int check_shared_options(const struct gp_command *command)
+{
+    if (command->input.raw.size > 0) {
+        GP_TRY(gp_refuse_together(command, "in", "delimiter decimal-comma skip-lines"));
+    }
+    GP_TRY(gp_refuse_together(command, "merge", "shard seed"));
+    return gp_require_with(command, "shard", "seed");
+}
+
+/* Whatever the parent left them as, a closed pipe must end the tool quietly, and a limit on file
+ * size must show as a failed write. */
+static void set_signals(void)
+{
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+/* A file opened later must not take the place of a closed stdin or stdout. These stand-ins fail
+ * when they are used, as the closed ones would. */
+static void hold_standard_descriptors(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        if (fcntl(descriptor, F_GETFD) < 0) {
+            open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
+static int run(const struct gp_tool *tool, char **arguments)
+{
+    struct gp_command *command = &gp_shared.command;
+    GP_TRY(gp_parse_arguments(tool, arguments, command));
+    if (gp_shared.help || gp_shared.version) {
+        return print_help_or_version(tool);
+    }
+    gp_log_configure(tool->name, gp_shared.quiet, gp_shared.verbose);
+    gp_set_threads((int)gp_shared.threads);
+    GP_TRY(check_shared_options(command));
+    GP_TRY(gp_simd_configure(getenv("GPTOOLS_SIMD")));
+    GP_TRY(gp_device_configure(gp_shared.device));
+    if ((tool->offers & GP_OFFERS_SEED) && !command->merge) {
+        GP_TRY(choose_seed(command));
+        gp_verbose("seed: %" PRIu64, command->seed);
+    }
+    GP_TRY(tool->run(command));
+    /* A network file system may report a full disk only now. */
+    return close(STDOUT_FILENO) == 0 ? GP_OK
+                                     : GP_FAIL("cannot write to stdout: %s", strerror(errno));
+}
+
+int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments)
+{
+    gp_log_configure(tool->name, false, false);
+    hold_standard_descriptors();
+    set_signals();
+    const int status = run(tool, arguments + (argument_count > 0));
+    gp_progress_clear();
+    if (status == GP_USAGE) {
+        gp_log_error("%s (see %s --help)", gp_message(), tool->name);
+    } else if (status != GP_OK) {
+        gp_log_error("%s", gp_message());
+    }
+    return status;
+}
+
+struct gp_read_request gp_main_input(const struct gp_command *command)
+{
+    return (struct gp_read_request){.options = command->input,
+                                    .paths = command->operands.items,
+                                    .path_count = command->operands.count};
+}

@@ -1,0 +1,52 @@
+/* A tool's life: parse the command line, run, and turn a failure into a message and a status. */
+#ifndef GP_CLI_TOOL_H
+#define GP_CLI_TOOL_H
+
+#include "lib/cli/options.h"
+#include "lib/io/reader.h"
+#include "lib/io/writer.h"
+#include "lib/shard/shard.h"
+
+/* The groups of shared options. Every tool has -D, -j, -v, -q, -h and -V. */
+enum {
+    GP_OFFERS_INPUT = 1,   /* -I, -d, --decimal-comma, --skip-lines, --no-header */
+    GP_OFFERS_COLUMNS = 2, /* -c */
+    GP_OFFERS_OUTPUT = 4,  /* -O, -H */
+    GP_OFFERS_DIGITS = 8,
+    GP_OFFERS_SEED = 16,
+    GP_OFFERS_SHARD = 32,
+    GP_OFFERS_MERGE = 64
+};
+
+struct gp_command {
+    struct gp_input_options input;
+    struct gp_output_options output;
+    uint64_t seed; /* fresh from the system without -S */
+    struct gp_shard shard;
+    bool merge;
+    struct gp_strings operands; /* a word such as -1 or -.5 is one too */
+    struct gp_strings given;    /* the options' long names */
+};
+
+struct gp_tool {
+    const char *name;
+    const char *usage;    /* lines above the options */
+    const char *examples; /* lines below them */
+    const struct gp_option *options;
+    size_t option_count;
+    unsigned offers;
+    int (*run)(const struct gp_command *command);
+};
+
+/* Returns the exit status. */
+int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments);
+
+/* These take long names, in lists parted by blanks. */
+bool gp_given(const struct gp_command *command, const char *names); /* any of them */
+int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);
+int gp_require_with(const struct gp_command *command, const char *name, const char *one_of);
+
+/* The main input: the operands, read as the shared options say. */
+struct gp_read_request gp_main_input(const struct gp_command *command);
+
+#endif

@@ -1,0 +1,20 @@
+/* A parallel loop over a pool of sleeping threads. */
+#ifndef GP_CORE_PARALLEL_H
+#define GP_CORE_PARALLEL_H
+
+#include <stddef.h>
+
+enum { GP_MOST_THREADS = 1024 };
+
+/* 0 asks for the CPUs that this process may use. */
+void gp_set_threads(int count);
+int gp_threads(void);
+
+/* `worker` is below gp_threads() and differs between the tasks of a loop that run at once. */
+typedef int gp_task(void *context, size_t index, int worker);
+
+/* Runs tasks 0 to count - 1 in any order. After a failure no more are begun, and that of the lowest
+ * index is returned. A loop that starts while another runs stays on its caller's thread. */
+int gp_parallel_for(size_t count, gp_task *task, void *context);
+
+#endif

@@ -1,0 +1,144 @@
+#include "lib/device/device.h"
+
+#include "lib/core/log.h"
+#include "lib/core/parallel.h"
+#include "lib/device/simd.h"
+#include "lib/numbers/parse.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Starting CUDA and leaving it, as tests/bench measures on an H100's host. */
+#define STARTUP_SECONDS 0.45
+
+enum { H100_MULTIPROCESSORS = 132, T4_CAPABILITY = 75, T4_SHARED_BYTES = 64 << 10 };
+
+static enum { AUTO, CPU, GPU } wanted;
+static int wanted_index;
+static bool is_open;
+static struct gp_gpu_description description;
+static enum { TOLD_NOTHING, TOLD_CPU, TOLD_GPU } told;
+
+int gp_device_configure(const char *request)
+{
+    const char *origin = request ? "--device" : "GPTOOLS_DEVICE";
+    request = request ? request : getenv("GPTOOLS_DEVICE");
+    uint64_t index = 0;
+    if (!request || !*request || strcmp(request, "auto") == 0) {
+        wanted = AUTO;
+    } else if (strcmp(request, "cpu") == 0) {
+        wanted = CPU;
+    } else if (strcmp(request, "gpu") == 0 ||
+               (strncmp(request, "gpu:", 4) == 0 &&
+                gp_parse_count(request + 4, strlen(request + 4), &index) && index < 1024)) {
+        wanted = GPU;
+    } else {
+        return GP_FAIL_USAGE("%s: %s is not auto, cpu, gpu or gpu:N", origin,
+                             gp_quote_string(request).text);
+    }
+    wanted_index = (int)index;
+    return GP_OK;
+}
+
+static int open_card(void)
+{
+    if (is_open) {
+        return GP_OK;
+    }
+    const double started = gp_now();
+    GP_TRY(gp_gpu.open(wanted_index, &description));
+    const char *portable = getenv("GPTOOLS_GPU_PORTABLE");
+    if (portable && *portable) {
+        description.card.capability = T4_CAPABILITY;
+        description.card.shared_bytes = T4_SHARED_BYTES;
+    }
+    is_open = true;
+    gp_verbose("starting CUDA: %.3g s", gp_now() - started);
+    return GP_OK;
+}
+
+static int prepare_card(const struct gp_cost *cost)
+{
+    size_t bytes = 0;
+    GP_TRY(open_card());
+    GP_TRY(gp_device_free_bytes(&bytes));
+    if (bytes < cost->gpu_bytes) {
+        return GP_FAIL_GPU("the GPU has %.3g MB free, and the job needs %.3g MB",
+                           (double)bytes / 1e6, (double)cost->gpu_bytes / 1e6);
+    }
+    return GP_OK;
+}
+
+double gp_device_card_seconds(const struct gp_cost *cost, const struct gp_gpu_description *card)
+{
+    const double on_doubles = cost->double_share * card->floats_per_double / 2;
+    return cost->gpu_seconds * (on_doubles > 1 ? on_doubles : 1) * H100_MULTIPROCESSORS /
+           card->card.multiprocessors;
+}
+
+/* Until a card is open it is taken for an H100. */
+static bool gpu_should_win(const struct gp_cost *cost)
+{
+    static const double slowness[] = {[GP_BASELINE] = 5, [GP_AVX2] = 1.5, [GP_AVX512] = 1};
+    const double cpu_seconds = cost->cpu_seconds * slowness[gp_simd_level()] / gp_threads();
+    return cpu_seconds > (is_open ? gp_device_card_seconds(cost, &description)
+                                  : STARTUP_SECONDS + cost->gpu_seconds);
+}
+
+int gp_device_fall_back(int status)
+{
+    if (status != GP_GPU_FAILED || wanted != AUTO) {
+        return status;
+    }
+    gp_verbose("%s", gp_message());
+    wanted = CPU;
+    return GP_OK;
+}
+
+static void tell_device(bool use_gpu)
+{
+    if (use_gpu && told != TOLD_GPU) {
+        gp_verbose("device: gpu:%d, %s", wanted_index, description.name);
+    } else if (!use_gpu && told != TOLD_CPU) {
+        gp_verbose("device: cpu, %d thread%s, %s", gp_threads(), gp_plural((unsigned)gp_threads()),
+                   gp_simd_name());
+    }
+    told = use_gpu ? TOLD_GPU : TOLD_CPU;
+}
+
+int gp_device_choose(const struct gp_cost *cost, bool *use_gpu)
+{
+    *use_gpu = false;
+    if (wanted == GPU || (wanted == AUTO && gpu_should_win(cost))) {
+        GP_TRY(gp_device_fall_back(prepare_card(cost)));
+        *use_gpu = wanted == GPU || (wanted == AUTO && gpu_should_win(cost));
+    }
+    tell_device(*use_gpu);
+    return GP_OK;
+}
+
+const struct gp_card *gp_device_card(void)
+{
+    return &description.card;
+}
+
+int gp_device_free_bytes(size_t *bytes)
+{
+    const char *text = getenv("GPTOOLS_GPU_MEMORY");
+    uint64_t cap = UINT64_MAX;
+    if (text && *text && !gp_parse_count(text, strlen(text), &cap)) {
+        return GP_FAIL_USAGE("GPTOOLS_GPU_MEMORY: %s is not a number of bytes",
+                             gp_quote_string(text).text);
+    }
+    GP_TRY(gp_gpu.free_bytes(bytes));
+    *bytes = *bytes < cap ? *bytes : (size_t)cap;
+    return GP_OK;
+}
+
+int gp_device_upload(void *pointer_address, const void *from, size_t bytes)
+{
+    void *memory = NULL;
+    const int status = gp_gpu.allocate(&memory, bytes);
+    memcpy(pointer_address, &memory, sizeof memory);
+    return status == GP_OK ? gp_gpu.copy(memory, from, bytes) : status;
+}

@@ -1,0 +1,39 @@
+/* The choice between the CPU and a GPU. */
+#ifndef GP_DEVICE_DEVICE_H
+#define GP_DEVICE_DEVICE_H
+
+#include "lib/device/gpu.h"
+
+#include <stdint.h>
+
+/* Takes auto, cpu or gpu[:N]; null is $GPTOOLS_DEVICE, else auto. It does not start CUDA. */
+int gp_device_configure(const char *request);
+
+/* A job's estimated cost. Starting CUDA is added here. */
+struct gp_cost {
+    double cpu_seconds;  /* on one core with AVX-512; it is taken to spread over the threads */
+    double gpu_seconds;  /* on an H100, with the copies and any library that must load */
+    double double_share; /* of gpu_seconds, the part that the H100's double units are busy */
+    size_t gpu_bytes;    /* the least card memory that will do */
+};
+
+/* The job's time on that card: longer with fewer multiprocessors, or with slow doubles. */
+double gp_device_card_seconds(const struct gp_cost *cost, const struct gp_gpu_description *card);
+
+/* Starts CUDA only if the GPU was asked for or should win. Under `auto` a missing or full card
+ * means the CPU; under `gpu` it is an error. May be called again as a job grows. */
+int gp_device_choose(const struct gp_cost *cost, bool *use_gpu);
+
+/* For a GPU failure that nothing was lost to: under `auto` it becomes GP_OK, and from then on the
+ * CPU is chosen. Any other status is returned as it is. */
+int gp_device_fall_back(int status);
+
+/* Once the GPU is chosen. $GPTOOLS_GPU_PORTABLE makes the card pass for a T4, to test the paths
+ * that older cards take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
+const struct gp_card *gp_device_card(void);
+int gp_device_free_bytes(size_t *bytes);
+
+/* Allocates card memory and copies to it. */
+int gp_device_upload(void *pointer_address, const void *from, size_t bytes);
+
+#endif

@@ -1,0 +1,22 @@
+/* Stands in for cuda.c and every .cu file in a build without CUDA. No card ever opens, so the
+ * tables of launchers stay empty. */
+#include "kernels/histogram/histogram.h"
+#include "lib/core/status.h"
+#include "lib/device/gpu.h"
+
+static int open_card(int index, struct gp_gpu_description *description)
+{
+    (void)index;
+    (void)description;
+    return GP_FAIL_GPU("no GPU can be used: this gptools was built without CUDA");
+}
+
+static void release(void *nothing)
+{
+    (void)nothing;
+}
+
+const struct gp_gpu_runtime gp_gpu = {
+    .open = open_card, .release = release, .stream_close = release};
+
+const struct gp_histogram_launchers gp_histogram_gpu = {0};

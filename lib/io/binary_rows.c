@@ -1,0 +1,252 @@
+/* Raw rows and .npy arrays, as chunks and then as doubles. */
+#include "lib/core/memory.h"
+#include "lib/io/npy.h"
+#include "lib/io/table.h"
+#include "lib/numbers/format.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static size_t row_bytes(const struct gp_table *table)
+{
+    return table->binary.columns * (size_t)table->type.size;
+}
+
+static int check_npy_size(const struct gp_table *table, uint64_t bytes)
+{
+    const uint64_t rows = bytes / row_bytes(table);
+    if (rows < table->binary.rows) {
+        return GP_FAIL("%s: the .npy array is cut short: it has %" PRIu64 " of its %" PRIu64
+                       " rows",
+                       table->name, rows, table->binary.rows);
+    }
+    if (rows > table->binary.rows || bytes % row_bytes(table) != 0) {
+        return GP_FAIL("%s: more data follows the .npy array", table->name);
+    }
+    return GP_OK;
+}
+
+/* A row needs a value from every part of such a file, and a pipe cannot seek. */
+static int spool_columns(struct gp_table *table)
+{
+    struct gp_scratch *scratch = &table->binary.columns_first;
+    size_t got = 1;
+    while (got > 0 && scratch->length / row_bytes(table) <= table->binary.rows) {
+        table->carried.length = 0;
+        GP_TRY(gp_source_read(table->source, &table->carried, GP_CHUNK_BYTES, &got));
+        GP_TRY(gp_scratch_append(scratch, table->carried.bytes, got));
+    }
+    return check_npy_size(table, scratch->length);
+}
+
+static int open_npy(struct gp_table *table)
+{
+    struct gp_npy_header header;
+    GP_TRY(gp_npy_read_header(table->source, &header));
+    if (header.columns < 1 || header.columns > GP_MOST_COLUMNS) {
+        return GP_FAIL("%s: the .npy array has %" PRIu64 " columns, not 1 to %d", table->name,
+                       header.columns, GP_MOST_COLUMNS);
+    }
+    table->type = header.type;
+    table->binary = (struct gp_binary_layout){.columns = (size_t)header.columns,
+                                              .big_endian = header.big_endian,
+                                              .is_npy = true,
+                                              .rows = header.rows};
+    if (header.fortran_order && header.columns > 1) {
+        return spool_columns(table);
+    }
+    const size_t size = gp_source_size_hint(table->source);
+    return size ? check_npy_size(table, size) : GP_OK;
+}
+
+int gp_binary_open(struct gp_table *table, const struct gp_wishes *wishes, bool is_npy)
+{
+    table->first_line = 1;
+    if (is_npy) {
+        GP_TRY(open_npy(table));
+    } else {
+        table->type = wishes->request->options.raw;
+        table->binary.columns = wishes->request->options.raw_columns;
+    }
+    /* A header's claim is no hint: only bytes that exist are. */
+    table->binary.rows_hint =
+        (gp_source_size_hint(table->source) + table->binary.columns_first.length) /
+        row_bytes(table);
+    const struct gp_columns columns = {.count = table->binary.columns};
+    if (gp_select_columns(&table->selection, wishes, &columns) != GP_OK) {
+        return GP_FAIL("%s: %s", table->name, gp_message());
+    }
+    return GP_OK;
+}
+
+/* The chunk holds its rows column by column too. */
+static int fill_from_columns(struct gp_table *table, struct gp_chunk *chunk)
+{
+    enum { FEWEST_ROWS = 16 }; /* a read for each value would crawl */
+    const size_t size = (size_t)table->type.size;
+    const uint64_t left = table->binary.rows - table->rows_filled;
+    const size_t fitting = 16 * (size_t)GP_CHUNK_BYTES / row_bytes(table) + FEWEST_ROWS;
+    chunk->rows = left < fitting ? (size_t)left : fitting;
+    char *bytes = gp_buffer_room(&chunk->bytes, chunk->rows * row_bytes(table));
+    GP_TRY(chunk->bytes.status);
+    for (size_t column = 0; column < table->binary.columns; column++) {
+        const uint64_t offset = (column * table->binary.rows + table->rows_filled) * size;
+        GP_TRY(gp_scratch_read(&table->binary.columns_first, offset,
+                               bytes + column * chunk->rows * size, chunk->rows * size));
+    }
+    return GP_OK;
+}
+
+static int fill_from_rows(struct gp_table *table, struct gp_chunk *chunk)
+{
+    struct gp_buffer *bytes = &chunk->bytes;
+    const size_t row = row_bytes(table);
+    const size_t wanted = (GP_CHUNK_BYTES / 8 * (size_t)table->type.size / row + 1) * row;
+    gp_buffer_append(bytes, table->carried.bytes, table->carried.length);
+    size_t got = 1;
+    while (got > 0 && bytes->length < row) {
+        GP_TRY(gp_source_read(table->source, bytes, wanted - bytes->length, &got));
+    }
+    chunk->rows = bytes->length / row;
+    const uint64_t rows = table->rows_filled + chunk->rows;
+    if (table->binary.is_npy && (got == 0 || rows > table->binary.rows)) {
+        return check_npy_size(table, table->rows_filled * row + bytes->length);
+    }
+    if (got == 0 && bytes->length > 0) {
+        return GP_FAIL("%s: row %" PRIu64 ": the input ends after %zu of the row's %zu bytes",
+                       table->name, rows + 1, bytes->length, row);
+    }
+    table->carried.length = 0;
+    gp_buffer_append(&table->carried, bytes->bytes + chunk->rows * row, bytes->length % row);
+    return table->carried.status;
+}
+
+int gp_binary_fill(void *context, void *slot, bool *ended)
+{
+    struct gp_table *table = context;
+    struct gp_chunk *chunk = slot;
+    chunk->bytes.length = 0;
+    GP_TRY((table->binary.columns_first.length ? fill_from_columns : fill_from_rows)(table, chunk));
+    table->rows_filled += chunk->rows;
+    *ended = chunk->rows == 0;
+    return GP_OK;
+}
+
+/* False if an integer would change. */
+static inline bool load_value(const char *bytes, struct gp_type type, bool big_endian,
+                              double *value)
+{
+    const int unused = 64 - 8 * type.size;
+    uint64_t bits = 0;
+    memcpy(&bits, bytes, (size_t)type.size);
+    bits = big_endian ? __builtin_bswap64(bits) >> unused : bits;
+    if (type.kind == 'f') {
+        float single;
+        memcpy(&single, &bits, sizeof single);
+        memcpy(value, &bits, sizeof bits);
+        *value = type.size == 4 ? single : *value;
+        return true;
+    }
+    if (type.kind == 'i') {
+        const int64_t integer = (int64_t)(bits << unused) >> unused;
+        *value = (double)integer;
+        return *value < 0x1p63 && (int64_t)*value == integer;
+    }
+    *value = (double)bits;
+    return *value < 0x1p64 && (uint64_t)*value == bits;
+}
+
+struct run {
+    const char *bytes;
+    size_t byte_step;
+    double *values;
+    size_t value_step;
+    size_t count;
+};
+
+static inline size_t load_run_as(struct run run, struct gp_type type, bool big_endian)
+{
+    size_t done = 0;
+    while (done < run.count && load_value(run.bytes + done * run.byte_step, type, big_endian,
+                                          run.values + done * run.value_step)) {
+        done++;
+    }
+    return done;
+}
+
+/* How many were exact. Constant types let the compiler make a tight loop for each common one. */
+static size_t load_run(const struct gp_table *table, struct run run)
+{
+    const struct gp_type type = table->type;
+    if (table->binary.big_endian) {
+        return load_run_as(run, type, true);
+    }
+    switch (type.size) {
+    case 8:
+        return type.kind == 'f' ? load_run_as(run, (struct gp_type){'f', 8}, false)
+                                : load_run_as(run, (struct gp_type){type.kind, 8}, false);
+    case 4:
+        return type.kind == 'f' ? load_run_as(run, (struct gp_type){'f', 4}, false)
+                                : load_run_as(run, (struct gp_type){type.kind, 4}, false);
+    case 1:
+        return load_run_as(run, (struct gp_type){type.kind, 1}, false);
+    default:
+        return load_run_as(run, type, false);
+    }
+}
+
+static void load_column(const struct gp_table *table, struct gp_chunk *chunk, size_t column,
+                        struct run run)
+{
+    const size_t size = (size_t)table->type.size;
+    const bool by_columns = table->binary.columns_first.length > 0;
+    run.bytes = chunk->bytes.bytes + column * size * (by_columns ? run.count : 1);
+    run.byte_step = by_columns ? size : row_bytes(table);
+    const size_t exact = load_run(table, run);
+    if (exact < chunk->rows) {
+        chunk->rows = exact;
+        snprintf(chunk->failure, sizeof chunk->failure,
+                 "column %zu: the integer near %s would change as a double", column + 1,
+                 gp_show(run.values[exact * run.value_step]).text);
+    }
+}
+
+/* The values' array is free to hold the keys as numbers first. */
+static int load_keys(const struct gp_table *table, struct gp_chunk *chunk, size_t rows)
+{
+    chunk->key_text.length = 0;
+    char *text = gp_buffer_room(&chunk->key_text, rows * GP_NUMBER_SIZE);
+    GP_TRY(chunk->key_text.status);
+    GP_TRY(GP_RESERVE(chunk->keys, chunk->key_capacity, rows));
+    load_column(table, chunk, table->selection.key,
+                (struct run){.values = chunk->values, .value_step = 1, .count = rows});
+    for (size_t row = 0; row < chunk->rows; row++) {
+        char *end = gp_format_real(text, chunk->values[row], 0);
+        chunk->keys[row] = (struct gp_text){text, (size_t)(end - text)};
+        text = end;
+    }
+    return GP_OK;
+}
+
+int gp_binary_convert(void *context, void *slot)
+{
+    const struct gp_table *table = context;
+    const struct gp_selection *selection = &table->selection;
+    struct gp_chunk *chunk = slot;
+    const size_t rows = chunk->rows;
+    chunk->failure[0] = '\0';
+    GP_TRY(GP_RESERVE(chunk->values, chunk->value_capacity,
+                      rows * (selection->width ? selection->width : 1)));
+    if (selection->key != GP_NO_KEY) {
+        GP_TRY(load_keys(table, chunk, rows));
+    }
+    for (size_t index = 0; index < selection->width; index++) {
+        load_column(table, chunk, selection->columns[index],
+                    (struct run){.values = chunk->values + index,
+                                 .value_step = selection->width,
+                                 .count = rows});
+    }
+    chunk->lines = chunk->rows;
+    return GP_OK;
+}

@@ -1,0 +1,164 @@
+#include "lib/io/cells.h"
+
+#include "lib/io/fields.h"
+#include "lib/numbers/format.h"
+#include "lib/numbers/parse.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+char *gp_format_cell(char *text, union gp_cell cell, enum gp_column_kind kind, int digits)
+{
+    if (kind == GP_INTEGER) {
+        return gp_format_integer(text, cell.integer);
+    }
+    if (kind == GP_WHOLE) {
+        return fabs(cell.real) < 0x1p63 ? gp_format_integer(text, (int64_t)cell.real)
+                                        : gp_format_real(text, cell.real, 0);
+    }
+    return gp_format_real(text, kind == GP_PROBABILITY && cell.real < 1e-307 ? 0 : cell.real,
+                          digits);
+}
+
+static void encode_json(struct gp_buffer *bytes, const char *text)
+{
+    gp_buffer_append(bytes, "\"", 1);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ') {
+            gp_buffer_print(bytes, "\\u%04x", (unsigned)*text);
+        } else {
+            gp_buffer_append(bytes, text, 1);
+        }
+    }
+    gp_buffer_append(bytes, "\"", 1);
+}
+
+/* A spreadsheet would run it, quoted or not. */
+static bool is_formula(const char *text, size_t length)
+{
+    double value;
+    return length > 1 && strchr("=+-@\t\r", *text) &&
+           gp_parse_real(text, length, '.', &value) == GP_PARSED_TEXT;
+}
+
+void gp_encode_text(struct gp_buffer *bytes, const char *text, enum gp_format format)
+{
+    if (format == GP_JSON) {
+        encode_json(bytes, text);
+        return;
+    }
+    const size_t length = strlen(text);
+    const bool defused = format == GP_CSV && is_formula(text, length);
+    const bool padded = length > 0 && (gp_is_blank(text[0]) || gp_is_blank(text[length - 1]));
+    const bool quoted = padded || *text == '#' || *text == '"' || strstr(text, " #") ||
+                        text[strcspn(text, format == GP_CSV ? ",;\"\t\r\n" : "\t\r\n")];
+    gp_buffer_append(bytes, "\"", quoted);
+    gp_buffer_append(bytes, "'", defused);
+    for (const char *quote; quoted && (quote = strchr(text, '"')); text = quote + 1) {
+        gp_buffer_append(bytes, text, (size_t)(quote + 1 - text));
+        gp_buffer_append(bytes, "\"", 1);
+    }
+    gp_buffer_append(bytes, text, strlen(text));
+    gp_buffer_append(bytes, "\"", quoted);
+}
+
+static int encode_text_rows(const struct gp_writer *writer, const union gp_cell *cells, size_t rows,
+                            struct gp_buffer *bytes)
+{
+    const char separator = writer->options.format == GP_CSV ? ',' : '\t';
+    const int digits = writer->options.digits;
+    const size_t width = writer->width;
+    size_t column = 0;
+    for (size_t left = rows * width; left > 0;) {
+        /* Room for all that is left; a text takes its own, and then room is made afresh. */
+        char *text = gp_buffer_room(bytes, (left + 1) * GP_NUMBER_SIZE);
+        GP_TRY(bytes->status);
+        bool room_is_left = true;
+        for (; left > 0 && room_is_left; left--) {
+            const enum gp_column_kind kind = writer->kinds[column];
+            if (kind == GP_TEXT) {
+                bytes->length = (size_t)(text - bytes->bytes);
+                gp_encode_text(bytes, cells++->text, writer->options.format);
+                GP_TRY(bytes->status);
+                text = bytes->bytes + bytes->length;
+                room_is_left = false;
+            } else {
+                text = gp_format_cell(text, *cells++, kind, digits);
+            }
+            column = column + 1 < width ? column + 1 : 0;
+            *text++ = (char)(column ? separator : '\n');
+        }
+        bytes->length = (size_t)(text - bytes->bytes);
+    }
+    return GP_OK;
+}
+
+static bool store_integer(char *bytes, union gp_cell cell, bool is_integer, struct gp_type type)
+{
+    if (!is_integer &&
+        !(cell.real >= -0x1p63 && cell.real < 0x1p63 && cell.real == (double)(int64_t)cell.real)) {
+        return false;
+    }
+    const int64_t integer = is_integer ? cell.integer : (int64_t)cell.real;
+    if (type.size == 8) {
+        memcpy(bytes, &integer, 8);
+        return true;
+    }
+    if (type.size == 1) {
+        *bytes = (char)integer;
+        return integer == (uint8_t)integer;
+    }
+    memcpy(bytes, &integer, 4);
+    return type.kind == 'i' ? integer == (int32_t)integer : integer == (uint32_t)integer;
+}
+
+/* False if the value cannot be held. A real may round to f32, but not overflow it. */
+static bool store_cell(char *bytes, union gp_cell cell, enum gp_column_kind kind,
+                       struct gp_type type)
+{
+    if (type.kind != 'f') {
+        return store_integer(bytes, cell, kind == GP_INTEGER, type);
+    }
+    const double real = kind == GP_INTEGER ? (double)cell.integer : cell.real;
+    const float single = (float)real;
+    const double stored = type.size == 4 ? single : real;
+    if (type.size == 4) {
+        memcpy(bytes, &single, sizeof single);
+    } else {
+        memcpy(bytes, &real, sizeof real);
+    }
+    if (kind == GP_INTEGER) {
+        return stored < 0x1p63 && (int64_t)stored == cell.integer;
+    }
+    return kind == GP_WHOLE ? !islessgreater(stored, real) : !isinf(stored) || isinf(real);
+}
+
+static int encode_binary_rows(const struct gp_writer *writer, const union gp_cell *cells,
+                              size_t rows, uint64_t first_row, struct gp_buffer *bytes)
+{
+    const struct gp_type type = writer->type;
+    char *next = gp_buffer_room(bytes, rows * writer->width * (size_t)type.size);
+    GP_TRY(bytes->status);
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t column = 0; column < writer->width; column++) {
+            if (!store_cell(next, *cells, writer->kinds[column], type)) {
+                char shown[GP_NUMBER_SIZE];
+                *gp_format_cell(shown, *cells, writer->kinds[column], 0) = '\0';
+                return GP_FAIL("output row %" PRIu64 ": column %zu: %s does not fit -O %c%d",
+                               first_row + row + 1, column + 1, shown, type.kind, 8 * type.size);
+            }
+            next += type.size;
+            cells++;
+        }
+    }
+    bytes->length = (size_t)(next - bytes->bytes);
+    return GP_OK;
+}
+
+int gp_encode_rows(const struct gp_writer *writer, const union gp_cell *cells, size_t rows,
+                   uint64_t first_row, struct gp_buffer *bytes)
+{
+    return writer->type.size ? encode_binary_rows(writer, cells, rows, first_row, bytes)
+                             : encode_text_rows(writer, cells, rows, bytes);
+}

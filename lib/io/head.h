@@ -1,0 +1,37 @@
+/* The head of a text file: finds the first data row among titles, comments and a header. */
+#ifndef GP_IO_HEAD_H
+#define GP_IO_HEAD_H
+
+#include "lib/io/survey.h"
+#include "lib/io/table.h"
+
+enum { GP_MOST_TITLES = 100 };
+
+/* A line of the head, by its place in the table's carried text, which may move as it grows. */
+struct gp_head_line {
+    size_t offset;
+    size_t length;
+    uint64_t number;
+    char delimiter;
+};
+
+struct gp_head {
+    struct gp_table *table;
+    const struct gp_wishes *wishes;
+    struct gp_head_line titles[GP_MOST_TITLES]; /* the last may be a header */
+    size_t title_count;
+    struct gp_head_line comment; /* the text after the # of the last one; number 0 if none */
+    struct gp_head_line data;    /* likewise */
+    size_t whole_lines;          /* the length of the carried text up to its last line end */
+};
+
+/* Reads no further than the first data row, and what has already arrived. */
+int gp_head_read(struct gp_head *head);
+
+struct gp_survey gp_head_survey(const struct gp_head *head, const struct gp_head_line *line);
+
+/* Surveys up to `most` of the records that have already arrived after `line`. */
+size_t gp_head_look_ahead(const struct gp_head *head, const struct gp_head_line *line,
+                          struct gp_survey *surveys, size_t most);
+
+#endif

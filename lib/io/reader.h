@@ -1,0 +1,97 @@
+/* The column reader: text, raw rows and .npy, plain or gzipped, as batches of doubles in input
+ * order. Other threads parse ahead while the caller works on a batch. */
+#ifndef GP_IO_READER_H
+#define GP_IO_READER_H
+
+#include "lib/core/status.h"
+#include "lib/io/types.h"
+
+#include <stdint.h>
+
+enum { GP_MOST_COLUMNS = 1 << 22, GP_LONGEST_ROW = 1 << 26 };
+
+/* What the shared options say of an input. All zeros detects everything. */
+struct gp_input_options {
+    const char *columns; /* -c */
+    char delimiter;      /* ' ' is runs of blanks */
+    bool decimal_comma;
+    bool no_header;
+    uint64_t skip_lines;
+    struct gp_type raw;
+    size_t raw_columns;
+};
+
+/* The main columns when there is no -c. Extras and the key are never among them. */
+enum gp_default_columns {
+    GP_ALL_COLUMNS,
+    GP_NUMERIC_COLUMNS, /* those that hold no text in the first data row */
+    GP_NO_COLUMNS
+};
+
+/* The strings must outlive the reader. */
+struct gp_read_request {
+    struct gp_input_options options;
+    const char *const *paths; /* none is stdin */
+    size_t path_count;
+    enum gp_default_columns default_columns;
+    const char *preferred; /* without -c, the one main column if the header has this name */
+    /* More numeric columns, each a name or a number, as in @COL or -w COL. */
+    const char *const *extras;
+    size_t extra_count;
+    const char *key; /* a column wanted as text, as in -g COL */
+};
+
+struct gp_text {
+    const char *bytes; /* not terminated */
+    size_t length;
+};
+
+struct gp_row_origin {
+    uint32_t line;    /* counted from the batch's `first_line` */
+    bool after_blank; /* a blank row stands between this row and the one before */
+};
+
+/* One or more rows of one file, valid until the next call of the reader. Every batch of a reader
+ * has the same `width` and `main_width`. */
+struct gp_batch {
+    size_t rows;
+    size_t width;      /* the main columns, then the extras */
+    size_t main_width; /* of those, the main ones */
+    double *values;    /* row-major, NaN where missing; the caller may change them */
+    const struct gp_text *keys;
+    const char *const *names; /* `width` of them; a column with no name has its number */
+    const char *key_name;     /* likewise */
+    const size_t *columns;    /* where each stands in the file, from 0 */
+    struct gp_type type;      /* as stored */
+    uint64_t rows_hint;       /* the file's rows if it is binary and they are known, or 0 */
+    bool starts_file;
+    const char *file;
+    uint64_t first_line;                 /* or the first row's number, in binary input */
+    const struct gp_row_origin *origins; /* null in binary input */
+};
+
+struct gp_reader;
+
+/* Close the reader even if this fails. */
+int gp_reader_open(struct gp_reader **reader, const struct gp_read_request *request);
+
+/* Null at the end. The rows before a bad one all come first. */
+int gp_reader_next(struct gp_reader *reader, const struct gp_batch **batch);
+void gp_reader_close(struct gp_reader *reader);
+
+/* Opens, hands every batch to `consume`, and closes. */
+typedef int gp_batch_consumer(void *context, const struct gp_batch *batch);
+int gp_read_batches(const struct gp_read_request *request, gp_batch_consumer *consume,
+                    void *context);
+
+/* Where a value came from: "data.txt:7: column 2", or "data.bin: row 7: column 2". */
+struct gp_place {
+    char text[GP_MESSAGE_SIZE / 2];
+};
+
+#define GP_WHOLE_ROW SIZE_MAX
+
+/* `column` counts within the batch, or is GP_WHOLE_ROW. */
+struct gp_place gp_batch_place(const struct gp_batch *batch, size_t row, size_t column);
+
+#endif

@@ -1,0 +1,269 @@
+#include "lib/io/selection.h"
+
+#include "lib/core/buffer.h"
+#include "lib/core/memory.h"
+#include "lib/io/fields.h"
+#include "lib/numbers/format.h"
+#include "lib/numbers/parse.h"
+
+#include <string.h>
+
+static int parse_column_number(const char *text, size_t length, size_t *column)
+{
+    uint64_t number = 0;
+    if (!gp_parse_count(text, length, &number) || number < 1 || number > GP_MOST_COLUMNS) {
+        return GP_FAIL_USAGE("column %s: columns count from 1 to %d", gp_quote(text, length).text,
+                             GP_MOST_COLUMNS);
+    }
+    *column = (size_t)number - 1;
+    return GP_OK;
+}
+
+/* N, or with `ranges` N-M, N- or -M as in cut(1). Anything else, or in quotes, is a name. */
+static int parse_selector(const struct gp_field *field, bool ranges, struct gp_selector *selector)
+{
+    const char *text = field->text;
+    const size_t before = strspn(text, "0123456789");
+    const bool dash = ranges && before < field->length && text[before] == '-';
+    const size_t after = dash ? strspn(text + before + 1, "0123456789") : 0;
+    if (field->length == 0) {
+        return GP_FAIL_USAGE("a column's name or number is empty");
+    }
+    *selector = (struct gp_selector){.last = GP_TO_LAST_COLUMN};
+    if (field->quoted || before + after == 0 || before + dash + after != field->length) {
+        selector->name = (struct gp_text){text, field->length};
+        return GP_OK;
+    }
+    if (before > 0) {
+        GP_TRY(parse_column_number(text, before, &selector->first));
+    }
+    if (after > 0) {
+        GP_TRY(parse_column_number(text + before + 1, after, &selector->last));
+    }
+    selector->last = dash ? selector->last : selector->first;
+    if (selector->last < selector->first) {
+        return GP_FAIL_USAGE("the range %s runs backwards", gp_quote(text, field->length).text);
+    }
+    return GP_OK;
+}
+
+static int add_selector(struct gp_wishes *wishes, const char *text, size_t length, bool ranges)
+{
+    while (length > 0 && *text == ' ') {
+        text++;
+        length--;
+    }
+    const bool quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
+    const struct gp_field field = {text + quoted, length - 2 * (size_t)quoted, quoted};
+    struct gp_selector *selector = &wishes->selectors[wishes->count++];
+    GP_TRY(parse_selector(&field, ranges, selector));
+    const size_t last = selector->last == GP_TO_LAST_COLUMN ? selector->first : selector->last;
+    if (selector->name.bytes) {
+        wishes->by_name = true;
+    } else if (last >= wishes->columns_needed) {
+        wishes->columns_needed = last + 1;
+    }
+    return GP_OK;
+}
+
+int gp_wishes_parse(struct gp_wishes *wishes, const struct gp_read_request *request)
+{
+    const char *list = request->options.columns;
+    wishes->request = request;
+    GP_TRY(GP_ALLOCATE(wishes->selectors, (list ? strlen(list) : 0) + request->extra_count + 2));
+    while (list) {
+        const char *closing = *list == '"' ? strchr(list + 1, '"') : NULL;
+        const char *comma = strchr(closing ? closing : list, ',');
+        GP_TRY(add_selector(wishes, list, comma ? (size_t)(comma - list) : strlen(list), true));
+        list = comma ? comma + 1 : NULL;
+    }
+    wishes->main_count = wishes->count;
+    for (size_t extra = 0; extra < request->extra_count; extra++) {
+        GP_TRY(add_selector(wishes, request->extras[extra], strlen(request->extras[extra]), false));
+    }
+    if (request->key) {
+        GP_TRY(add_selector(wishes, request->key, strlen(request->key), false));
+    }
+    if (wishes->by_name && request->options.no_header) {
+        return GP_FAIL_USAGE("with --no-header, columns must be given by number");
+    }
+    return GP_OK;
+}
+
+void gp_wishes_free(struct gp_wishes *wishes)
+{
+    free(wishes->selectors);
+}
+
+/* How many columns have the name. It must match in case too, if any does. */
+static size_t find_name(const struct gp_columns *columns, struct gp_text name, size_t *found)
+{
+    size_t matches = 0;
+    for (int any_case = 0; columns->names && any_case < 2 && matches == 0; any_case++) {
+        for (size_t column = 0; column < columns->count; column++) {
+            const char *candidate = columns->names[column];
+            if (gp_is_word(name.bytes, name.length, candidate) &&
+                (any_case || memcmp(name.bytes, candidate, name.length) == 0)) {
+                *found = column;
+                matches++;
+            }
+        }
+    }
+    return matches;
+}
+
+static int refuse_name(const struct gp_columns *columns, struct gp_text name)
+{
+    enum { LISTED = 12 };
+    gp_set_message("no column is named %s: %s", gp_quote(name.bytes, name.length).text,
+                   columns->names ? "there are" : "the columns have no names");
+    for (size_t column = 0; columns->names && column < columns->count && column <= LISTED;
+         column++) {
+        gp_set_message("%s%s %s", gp_message(), column ? "," : "",
+                       column < LISTED ? gp_quote_string(columns->names[column]).text : "...");
+    }
+    return GP_FAILED;
+}
+
+static int resolve(const struct gp_columns *columns, struct gp_selector *selector)
+{
+    if (selector->name.bytes) {
+        const size_t matches = find_name(columns, selector->name, &selector->first);
+        selector->last = selector->first;
+        if (matches > 1) {
+            return GP_FAIL("%zu columns are named %s; give its number", matches,
+                           gp_quote(selector->name.bytes, selector->name.length).text);
+        }
+        return matches ? GP_OK : refuse_name(columns, selector->name);
+    }
+    if (selector->last == GP_TO_LAST_COLUMN) {
+        selector->last = selector->first < columns->count ? columns->count - 1 : selector->first;
+    }
+    if (selector->last >= columns->count) {
+        return GP_FAIL("there is no column %zu: the row has %zu", selector->last + 1,
+                       columns->count);
+    }
+    return GP_OK;
+}
+
+struct chooser {
+    struct gp_selection *selection;
+    const struct gp_wishes *wishes;
+    const struct gp_columns *columns;
+    struct gp_selector *resolved;
+    size_t capacity;
+};
+
+static int add_range(struct chooser *chooser, size_t first, size_t last)
+{
+    struct gp_selection *selection = chooser->selection;
+    const size_t width = selection->width + (last - first + 1);
+    if (width > 2 * (size_t)GP_MOST_COLUMNS) {
+        return GP_FAIL("more than %d columns were asked for", GP_MOST_COLUMNS);
+    }
+    GP_TRY(GP_RESERVE(selection->columns, chooser->capacity, width));
+    for (size_t column = first; column <= last; column++) {
+        selection->columns[selection->width++] = column;
+    }
+    return GP_OK;
+}
+
+static bool is_extra_or_key(const struct chooser *chooser, size_t column)
+{
+    for (size_t index = 0; index < chooser->wishes->count; index++) {
+        if (chooser->resolved[index].first == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int add_default_columns(struct chooser *chooser)
+{
+    const struct gp_read_request *request = chooser->wishes->request;
+    const struct gp_columns *columns = chooser->columns;
+    size_t preferred = 0;
+    if (request->preferred &&
+        find_name(columns, (struct gp_text){request->preferred, strlen(request->preferred)},
+                  &preferred) == 1 &&
+        !is_extra_or_key(chooser, preferred)) {
+        chooser->selection->by_name = true;
+        return add_range(chooser, preferred, preferred);
+    }
+    if (request->default_columns == GP_NO_COLUMNS) {
+        return GP_OK;
+    }
+    const bool skips_text = request->default_columns == GP_NUMERIC_COLUMNS && columns->holds_text;
+    for (size_t column = 0; column < columns->count; column++) {
+        if (!is_extra_or_key(chooser, column) && !(skips_text && columns->holds_text[column])) {
+            GP_TRY(add_range(chooser, column, column));
+        }
+    }
+    /* With no column of numbers, take the first, whose text then makes the error. */
+    for (size_t column = 0; column < columns->count && chooser->selection->width == 0; column++) {
+        if (!is_extra_or_key(chooser, column)) {
+            GP_TRY(add_range(chooser, column, column));
+        }
+    }
+    if (chooser->selection->width == 0) {
+        return GP_FAIL("other options take every column, so none is left for the data; use -c");
+    }
+    return GP_OK;
+}
+
+static int copy_name(const struct gp_columns *columns, size_t column, char **copy)
+{
+    const struct gp_shown number = gp_show((double)column + 1);
+    const bool named = columns->names && *columns->names[column];
+    const char *name = named ? columns->names[column] : number.text;
+    return gp_copy_text(copy, name, strlen(name));
+}
+
+static int choose(struct chooser *chooser)
+{
+    struct gp_selection *selection = chooser->selection;
+    const struct gp_wishes *wishes = chooser->wishes;
+    for (size_t index = 0; index < wishes->count; index++) {
+        chooser->resolved[index] = wishes->selectors[index];
+        GP_TRY(resolve(chooser->columns, &chooser->resolved[index]));
+    }
+    if (wishes->main_count == 0) {
+        GP_TRY(add_default_columns(chooser));
+    }
+    for (size_t index = 0; index < wishes->main_count + wishes->request->extra_count; index++) {
+        GP_TRY(add_range(chooser, chooser->resolved[index].first, chooser->resolved[index].last));
+    }
+    selection->main_width = selection->width - wishes->request->extra_count;
+    GP_TRY(GP_ALLOCATE(selection->names, selection->width));
+    for (size_t index = 0; index < selection->width; index++) {
+        GP_TRY(copy_name(chooser->columns, selection->columns[index], &selection->names[index]));
+    }
+    if (!wishes->request->key) {
+        return GP_OK;
+    }
+    selection->key = chooser->resolved[wishes->count - 1].first;
+    return copy_name(chooser->columns, selection->key, &selection->key_name);
+}
+
+int gp_select_columns(struct gp_selection *selection, const struct gp_wishes *wishes,
+                      const struct gp_columns *columns)
+{
+    *selection = (struct gp_selection){
+        .key = GP_NO_KEY, .by_name = wishes->by_name, .has_header = columns->names != NULL};
+    struct chooser chooser = {.selection = selection, .wishes = wishes, .columns = columns};
+    GP_TRY(GP_ALLOCATE(chooser.resolved, wishes->count));
+    const int status = choose(&chooser);
+    free(chooser.resolved);
+    return status;
+}
+
+void gp_selection_free(struct gp_selection *selection)
+{
+    for (size_t index = 0; selection->names && index < selection->width; index++) {
+        free(selection->names[index]);
+    }
+    free(selection->names);
+    free(selection->columns);
+    free(selection->key_name);
+    *selection = (struct gp_selection){0};
+}

@@ -1,0 +1,159 @@
+#include "lib/io/survey.h"
+
+#include "lib/numbers/parse.h"
+#include "lib/numbers/scan.h"
+
+#include <strings.h>
+
+/* In order of trust: a tab is rarely part of a field, and a blank often is. */
+static const char delimiters[] = {'\t', ';', ',', GP_BLANKS};
+
+enum gp_field_kind gp_field_kind(const struct gp_field *field)
+{
+    struct gp_field inner = *field;
+    gp_field_trim(&inner);
+    if (inner.length == 0) {
+        return GP_FIELD_EMPTY;
+    }
+    double value;
+    const char point = memchr(inner.text, ',', inner.length) ? ',' : '.';
+    const enum gp_parsed parsed = gp_parse_real(inner.text, inner.length, point, &value);
+    if (parsed != GP_PARSED_TEXT) {
+        return parsed == GP_PARSED_MISSING ? GP_FIELD_MISSING : GP_FIELD_NUMBER;
+    }
+    const size_t lead = inner.length > 1 && strchr("+-.$<>", *inner.text);
+    const bool is_failed_cell = *inner.text == '#' && inner.length > 3 && !inner.quoted;
+    return gp_is_digit(inner.text[lead]) || is_failed_cell ? GP_FIELD_DAMAGED : GP_FIELD_WORD;
+}
+
+bool gp_could_be_thousands(const char *text, size_t length)
+{
+    const size_t sign = length > 0 && (*text == '-' || *text == '+');
+    if (length < sign + 5 || length > sign + 7 || text[sign] == '0' || text[length - 4] != ',') {
+        return false;
+    }
+    return gp_is_digit(text[length - 3]) && gp_is_digit(text[length - 2]) &&
+           gp_is_digit(text[length - 1]);
+}
+
+static bool is_read_as_number(const struct gp_wishes *wishes, size_t column)
+{
+    const size_t numeric_count = wishes->main_count + wishes->request->extra_count;
+    for (size_t index = 0; index < wishes->count; index++) {
+        const struct gp_selector *selector = &wishes->selectors[index];
+        if (!selector->name.bytes && column >= selector->first && column <= selector->last) {
+            return index < numeric_count;
+        }
+    }
+    return wishes->main_count == 0 && wishes->request->default_columns != GP_NO_COLUMNS;
+}
+
+static bool has_field(const struct gp_survey *survey, struct gp_text name)
+{
+    struct gp_cursor cursor = gp_record_start(survey->start, survey->end, survey->delimiter);
+    struct gp_field field;
+    while (gp_record_next(&cursor, &field)) {
+        if (field.length == name.length && strncasecmp(field.text, name.bytes, name.length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct gp_survey gp_survey_record(const char *start, const char *text_end, char delimiter,
+                                  const struct gp_wishes *wishes)
+{
+    struct gp_survey survey = {.start = start, .delimiter = delimiter};
+    struct gp_cursor cursor = gp_record_start(start, text_end, delimiter);
+    struct gp_field field;
+    while (gp_record_next(&cursor, &field)) {
+        /* A pair of quotes alone on a line is a missing value, and no blank row. */
+        const bool lone_quotes = field.quoted && !field.length && !survey.fields && cursor.finished;
+        const enum gp_field_kind kind = lone_quotes ? GP_FIELD_MISSING : gp_field_kind(&field);
+        survey.kinds[kind]++;
+        survey.chosen[kind] += is_read_as_number(wishes, survey.fields);
+        survey.fields++;
+        survey.filled = kind == GP_FIELD_EMPTY ? survey.filled : survey.fields;
+    }
+    survey.end = cursor.at;
+    survey.lines = cursor.lines;
+    survey.unclosed = cursor.unclosed;
+    survey.has_names = wishes->by_name;
+    for (size_t index = 0; index < wishes->count && survey.has_names; index++) {
+        const struct gp_text name = wishes->selectors[index].name;
+        survey.has_names = !name.bytes || has_field(&survey, name);
+    }
+    return survey;
+}
+
+/* Among numbers alone, tabs that indent or that mix with spaces are blanks like any other. */
+static bool tabs_only_align(const struct gp_survey *survey)
+{
+    if (survey->delimiter != '\t' || gp_survey_text(survey) > 0) {
+        return false;
+    }
+    if (survey->kinds[GP_FIELD_EMPTY] == 0) {
+        return memchr(survey->start, ' ', (size_t)(survey->end - survey->start)) != NULL;
+    }
+    return survey->kinds[GP_FIELD_EMPTY] + 1 == survey->filled;
+}
+
+/* Evidence, from the weightiest: the header agrees; all is numbers; some is; it splits at all. */
+static int score(const struct gp_survey *survey, const struct gp_survey *header,
+                 const struct gp_wishes *wishes)
+{
+    if (survey->fields < 2 && !survey->unclosed) {
+        return survey->delimiter == GP_BLANKS;
+    }
+    const size_t numbers = survey->kinds[GP_FIELD_NUMBER] + survey->kinds[GP_FIELD_MISSING];
+    /* Blanks part the words of a title too, so their agreement with it says little. */
+    const bool agrees =
+        header && survey->delimiter != GP_BLANKS &&
+        gp_survey_record(header->start, header->end, survey->delimiter, wishes).fields ==
+            survey->fields;
+    if (!agrees && tabs_only_align(survey)) {
+        return 0;
+    }
+    return 16 * agrees + 8 * (numbers > 0 && gp_survey_text(survey) == 0) + 4 * (numbers > 0) + 2;
+}
+
+struct gp_survey gp_survey_guess(const char *start, const char *text_end,
+                                 const struct gp_survey *header, const struct gp_wishes *wishes)
+{
+    const char given = wishes->request->options.delimiter;
+    if (given) {
+        return gp_survey_record(start, text_end, given, wishes);
+    }
+    struct gp_survey best = {0};
+    int best_score = -1;
+    for (size_t index = 0; index < sizeof delimiters; index++) {
+        if (delimiters[index] == ',' && wishes->request->options.decimal_comma) {
+            continue;
+        }
+        const struct gp_survey survey =
+            gp_survey_record(start, text_end, delimiters[index], wishes);
+        const int points = score(&survey, header, wishes);
+        if (points > best_score) {
+            best = survey;
+            best_score = points;
+        }
+    }
+    return best;
+}
+
+struct gp_survey gp_survey_header(const char *start, const char *text_end, char delimiter,
+                                  size_t columns, const struct gp_wishes *wishes)
+{
+    const struct gp_survey first = gp_survey_record(start, text_end, delimiter, wishes);
+    struct gp_survey survey = first;
+    for (size_t index = 0;; index++) {
+        const bool fits = columns == 0 || (survey.filled <= columns && columns <= survey.fields);
+        if (fits && survey.has_names == wishes->by_name) {
+            return survey;
+        }
+        if (index == sizeof delimiters) {
+            return first;
+        }
+        survey = gp_survey_record(start, text_end, delimiters[index], wishes);
+    }
+}

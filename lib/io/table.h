@@ -1,0 +1,87 @@
+/* What the reader shares with its formats: one open file, and a chunk of it on its way to being a
+ * batch. Not for use outside lib/io. */
+#ifndef GP_IO_TABLE_H
+#define GP_IO_TABLE_H
+
+#include "lib/io/files.h"
+#include "lib/io/selection.h"
+#include "lib/io/source.h"
+
+/* Small enough for a chunk and its values to stay in a core's cache. */
+enum { GP_CHUNK_BYTES = 1 << 18 };
+
+/* The hint for a row that passes GP_LONGEST_ROW. */
+#define GP_ROW_TOO_LONG                                                                            \
+    "the row is longer than 64 MiB; is a quote left open, or is this binary (-I)?"
+
+struct gp_text_layout {
+    char delimiter;
+    size_t columns;
+    bool free_tail;       /* words follow the last wanted column, in any number */
+    bool decimal_comma;   /* as an option: points are refused */
+    bool comma_is_plain;  /* 1,5 is a number */
+    bool never_thousands; /* and so is 1,500 */
+    char point;           /* the mark that the fast path expects */
+    uint32_t *targets;    /* for each column, its first place in a row of values, or a GP_TARGET */
+    size_t *first_places; /* if a column is wanted twice, each value's first place; else null */
+};
+
+enum { GP_TARGET_NONE = INT32_MAX, GP_TARGET_KEY = INT32_MAX - 1 };
+
+struct gp_binary_layout {
+    size_t columns;
+    bool big_endian;
+    bool is_npy;
+    uint64_t rows; /* as a .npy header states */
+    uint64_t rows_hint;
+    struct gp_scratch columns_first; /* the data of a Fortran-order .npy */
+};
+
+struct gp_table {
+    struct gp_source *source;
+    const char *name;
+    struct gp_type type;
+    struct gp_selection selection;
+    struct gp_text_layout text;
+    struct gp_binary_layout binary;
+    struct gp_buffer carried; /* read, but in no chunk yet */
+    bool is_empty;            /* there are no data rows, and so no selection */
+    bool is_spent;            /* a chunk holds a failure, so no more are filled */
+    uint64_t first_line;      /* of the first data row */
+    uint64_t rows_filled;     /* in binary input */
+};
+
+/* The first line with each decimal mark, plus 1; 0 for none. */
+struct gp_marks {
+    uint64_t point;
+    uint64_t comma;
+};
+
+struct gp_chunk {
+    struct gp_buffer bytes;
+    size_t rows;
+    size_t lines;
+    double *values;
+    size_t value_capacity;
+    struct gp_row_origin *origins;
+    size_t origin_capacity;
+    struct gp_text *keys;
+    size_t key_capacity;
+    struct gp_buffer key_text; /* of numbers in binary input */
+    struct gp_marks marks;
+    bool ends_blank;
+    /* Only the reader knows the line that a chunk starts on, so it completes the message. */
+    bool too_long;
+    char failure[GP_MESSAGE_SIZE]; /* empty, or what is wrong after `lines` lines */
+};
+
+/* Each format finds the layout and selection, then gives the two stages of a pipeline. */
+int gp_text_open(struct gp_table *table, const struct gp_wishes *wishes);
+int gp_text_fill(void *table, void *chunk, bool *ended);
+int gp_text_parse(void *table, void *chunk);
+
+int gp_binary_open(struct gp_table *table, const struct gp_wishes *wishes, bool is_npy);
+int gp_binary_fill(void *table, void *chunk, bool *ended);
+int gp_binary_convert(void *table, void *chunk);
+
+#endif

@@ -1,0 +1,279 @@
+/* From a file's head to its layout: the delimiter, the names, the decimal mark and the columns. */
+#include "lib/core/log.h"
+#include "lib/core/memory.h"
+#include "lib/io/head.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct builder {
+    struct gp_head head;
+    struct gp_survey data;
+    struct gp_columns columns;
+    struct gp_field *fields; /* of the first data row */
+    bool *holds_text;
+    const struct gp_head_line *header;
+};
+
+static struct gp_survey survey_header(const struct builder *builder,
+                                      const struct gp_head_line *line, size_t columns)
+{
+    const char *start = builder->head.table->carried.bytes + line->offset;
+    return gp_survey_header(start, start + line->length, builder->data.delimiter, columns,
+                            builder->head.wishes);
+}
+
+static int take_names(struct builder *builder, const struct gp_survey *header, size_t first)
+{
+    struct gp_columns *columns = &builder->columns;
+    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
+    struct gp_cursor cursor = gp_record_start(header->start, header->end, header->delimiter);
+    for (size_t column = 0; column < columns->count; column++) {
+        struct gp_field field = {"", 0, false};
+        if (column >= first) {
+            gp_record_next(&cursor, &field);
+        }
+        GP_TRY(GP_ALLOCATE(columns->names[column], field.length + 1));
+        gp_field_copy(&field, columns->names[column]);
+    }
+    return GP_OK;
+}
+
+/* Takes the line for the header if it has a name for each column of the data. */
+static int try_header(struct builder *builder, const struct gp_head_line *line)
+{
+    const struct gp_survey *data = &builder->data;
+    const bool by_name = builder->head.wishes->by_name;
+    /* R names no column for the quoted row names that it writes first. */
+    const size_t most_unnamed = *data->start == '"' && data->fields > 1;
+    for (size_t unnamed = 0; unnamed <= most_unnamed && !builder->header; unnamed++) {
+        const size_t named = data->fields - unnamed;
+        const size_t filled = data->filled - unnamed;
+        struct gp_survey header = survey_header(builder, line, named);
+        if (header.fields < named) {
+            header = survey_header(builder, line, filled ? filled : 1);
+        }
+        const bool is_commented_row =
+            line == &builder->head.comment && !by_name && header.kinds[GP_FIELD_WORD] == 0;
+        if (header.filled <= named && header.fields >= filled && header.has_names == by_name &&
+            !is_commented_row && (!unnamed || *header.start == '"')) {
+            builder->header = line;
+            if (header.filled + unnamed > builder->columns.count) {
+                builder->columns.count = header.filled + unnamed;
+            }
+            return take_names(builder, &header, unnamed);
+        }
+    }
+    return GP_OK;
+}
+
+static int find_header(struct builder *builder)
+{
+    const struct gp_head *head = &builder->head;
+    const struct gp_head_line *title =
+        head->title_count ? &head->titles[head->title_count - 1] : NULL;
+    if (title) {
+        GP_TRY(try_header(builder, title));
+    }
+    if (!builder->header && head->comment.number && !head->wishes->request->options.no_header) {
+        GP_TRY(try_header(builder, &head->comment));
+    }
+    if (builder->header || !head->wishes->by_name) {
+        return GP_OK;
+    }
+    /* The names are wanted, and no line has them all for these columns: say why. */
+    const struct gp_head_line *line = title ? title : &head->comment;
+    if (!line->number) {
+        return GP_OK;
+    }
+    const struct gp_survey header = survey_header(builder, line, 0);
+    if (header.has_names) {
+        return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
+                       " has %zu; -d sets the delimiter",
+                       builder->data.fields, gp_plural(builder->data.fields), line->number,
+                       header.filled);
+    }
+    builder->columns.count = header.filled;
+    return take_names(builder, &header, 0);
+}
+
+static int split_first_row(struct builder *builder)
+{
+    const struct gp_survey *data = &builder->data;
+    const size_t count =
+        data->fields > builder->columns.count ? data->fields : builder->columns.count;
+    GP_TRY(GP_ALLOCATE(builder->fields, count));
+    GP_TRY(GP_ALLOCATE(builder->holds_text, count));
+    struct gp_cursor cursor = gp_record_start(data->start, data->end, data->delimiter);
+    for (size_t column = 0; gp_record_next(&cursor, &builder->fields[column]); column++) {
+        builder->holds_text[column] = gp_field_kind(&builder->fields[column]) >= GP_FIELD_DAMAGED;
+    }
+    builder->columns.holds_text = builder->holds_text;
+    return GP_OK;
+}
+
+/* "1,5" is two columns or one number, unless an option or a header says which. */
+static int check_lone_comma(const struct builder *builder)
+{
+    const struct gp_survey *data = &builder->data;
+    const struct gp_wishes *wishes = builder->head.wishes;
+    if (data->delimiter != ',' || data->fields != 2 || wishes->request->options.delimiter ||
+        wishes->columns_needed > 1 || builder->columns.names) {
+        return GP_OK;
+    }
+    const struct gp_survey whole = gp_survey_record(data->start, data->end, GP_BLANKS, wishes);
+    if (whole.fields == 1 && whole.kinds[GP_FIELD_NUMBER] == 1 &&
+        data->kinds[GP_FIELD_NUMBER] == 2) {
+        return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)",
+                       gp_quote(data->start, (size_t)(data->end - data->start) - 1).text);
+    }
+    return GP_OK;
+}
+
+/* A column left out for its first value must not be one of numbers with a slip at the top. */
+static int check_text_columns(const struct builder *builder)
+{
+    enum { ROWS = 8 };
+    const struct gp_wishes *wishes = builder->head.wishes;
+    const struct gp_selection *selection = &builder->head.table->selection;
+    struct gp_survey next[ROWS];
+    if (wishes->main_count > 0 || wishes->request->default_columns != GP_NUMERIC_COLUMNS) {
+        return GP_OK;
+    }
+    const size_t rows = gp_head_look_ahead(&builder->head, &builder->head.data, next, ROWS);
+    struct gp_cursor cursors[ROWS];
+    for (size_t row = 0; row < rows; row++) {
+        cursors[row] = gp_record_start(next[row].start, next[row].end, builder->data.delimiter);
+    }
+    for (size_t column = 0; column < builder->columns.count && rows > 0; column++) {
+        size_t numbers = 0;
+        struct gp_field field;
+        for (size_t row = 0; row < rows; row++) {
+            numbers +=
+                gp_record_next(&cursors[row], &field) && gp_field_kind(&field) == GP_FIELD_NUMBER;
+        }
+        if (builder->holds_text[column] && column != selection->key && 2 * numbers > rows) {
+            field = builder->fields[column];
+            return GP_FAIL("column %zu: %s is not a number, as those below are; choose columns "
+                           "with -c, or skip a header with --skip-lines",
+                           column + 1, gp_quote(field.text, field.length).text);
+        }
+    }
+    return GP_OK;
+}
+
+static void choose_decimal_mark(const struct builder *builder, struct gp_text_layout *layout)
+{
+    const struct gp_selection *selection = &builder->head.table->selection;
+    layout->decimal_comma = builder->head.wishes->request->options.decimal_comma;
+    layout->comma_is_plain = layout->decimal_comma || layout->columns > 1 ||
+                             layout->delimiter != GP_BLANKS ||
+                             builder->head.wishes->request->options.delimiter;
+    bool shown = layout->decimal_comma;
+    for (size_t index = 0; index < selection->width && layout->comma_is_plain; index++) {
+        const struct gp_field *field = &builder->fields[selection->columns[index]];
+        shown = shown || (field->length && memchr(field->text, ',', field->length) &&
+                          !gp_could_be_thousands(field->text, field->length));
+    }
+    layout->never_thousands = shown || layout->delimiter == ';';
+    layout->point = shown && layout->delimiter != ',' ? ',' : '.';
+}
+
+static int map_targets(const struct gp_selection *selection, struct gp_text_layout *layout)
+{
+    GP_TRY(GP_ALLOCATE(layout->targets, layout->columns));
+    for (size_t column = 0; column < layout->columns; column++) {
+        layout->targets[column] = column == selection->key ? GP_TARGET_KEY : GP_TARGET_NONE;
+    }
+    bool repeats = false;
+    for (size_t index = selection->width; index-- > 0;) {
+        repeats = repeats || layout->targets[selection->columns[index]] != GP_TARGET_NONE;
+        layout->targets[selection->columns[index]] = (uint32_t)index;
+    }
+    if (repeats) {
+        GP_TRY(GP_ALLOCATE(layout->first_places, selection->width));
+        for (size_t index = 0; index < selection->width; index++) {
+            layout->first_places[index] = layout->targets[selection->columns[index]];
+        }
+    }
+    return GP_OK;
+}
+
+/* Words after the wanted columns of a log line may be any in number. */
+static void allow_free_tail(const struct builder *builder, struct gp_text_layout *layout)
+{
+    size_t needed = layout->columns;
+    while (needed > 0 && layout->targets[needed - 1] == GP_TARGET_NONE) {
+        needed--;
+    }
+    for (size_t column = needed; column < layout->columns; column++) {
+        layout->free_tail |= layout->delimiter == GP_BLANKS && builder->holds_text[column];
+    }
+    layout->columns = layout->free_tail && needed > 0 ? needed : layout->columns;
+}
+
+static void note_skipped_lines(const struct builder *builder)
+{
+    const struct gp_head *head = &builder->head;
+    for (size_t index = 0; index < head->title_count && !head->table->selection.by_name; index++) {
+        const struct gp_head_line *line = &head->titles[index];
+        gp_note("%s:%" PRIu64 ": skipped the %s %s", head->table->name, line->number,
+                line == builder->header ? "header" : "title",
+                gp_quote(head->table->carried.bytes + line->offset, line->length - 1).text);
+    }
+}
+
+static int build_layout(struct builder *builder)
+{
+    struct gp_table *table = builder->head.table;
+    const size_t needed = builder->head.wishes->columns_needed;
+    builder->data = gp_head_survey(&builder->head, &builder->head.data);
+    if (builder->data.fields > GP_MOST_COLUMNS) {
+        return GP_FAIL("the row has more than %d columns", GP_MOST_COLUMNS);
+    }
+    /* A delimiter at the end of the row makes no column, unless one is named or asked for there. */
+    const bool needs_empty = needed > builder->data.filled && needed <= builder->data.fields;
+    builder->columns.count = needs_empty ? needed : builder->data.filled;
+    GP_TRY(find_header(builder));
+    GP_TRY(check_lone_comma(builder));
+    GP_TRY(split_first_row(builder));
+    GP_TRY(gp_select_columns(&table->selection, builder->head.wishes, &builder->columns));
+    GP_TRY(check_text_columns(builder));
+    table->text.delimiter = builder->data.delimiter;
+    table->text.columns = builder->columns.count;
+    choose_decimal_mark(builder, &table->text);
+    GP_TRY(map_targets(&table->selection, &table->text));
+    allow_free_tail(builder, &table->text);
+    return GP_OK;
+}
+
+static int open_with(struct builder *builder)
+{
+    struct gp_head *head = &builder->head;
+    struct gp_table *table = head->table;
+    GP_TRY(gp_source_expect_text(table->source));
+    GP_TRY(gp_head_read(head));
+    table->is_empty = !head->data.number;
+    table->first_line = head->data.number;
+    const int status = table->is_empty ? GP_OK : build_layout(builder);
+    if (status != GP_OK) {
+        gp_set_message("%s:%" PRIu64 ": %s", table->name, table->first_line, gp_message());
+        return status;
+    }
+    note_skipped_lines(builder);
+    gp_buffer_consume(&table->carried, head->data.offset);
+    return GP_OK;
+}
+
+int gp_text_open(struct gp_table *table, const struct gp_wishes *wishes)
+{
+    struct builder builder = {.head = {.table = table, .wishes = wishes}};
+    const int status = open_with(&builder);
+    for (size_t column = 0; builder.columns.names && column < builder.columns.count; column++) {
+        free(builder.columns.names[column]);
+    }
+    free(builder.columns.names);
+    free(builder.fields);
+    free(builder.holds_text);
+    return status;
+}

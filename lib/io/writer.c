@@ -1,0 +1,280 @@
+#include "lib/io/writer.h"
+
+#include "lib/core/log.h"
+#include "lib/core/memory.h"
+#include "lib/core/pipeline.h"
+#include "lib/io/cells.h"
+#include "lib/io/files.h"
+#include "lib/io/npy.h"
+#include "lib/numbers/parse.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BLOCK_CELLS = 1 << 15, PENDING_BYTES = 1 << 16 };
+
+const char *const gp_format_names[GP_RAW] = {"tsv", "csv", "json", "npy"};
+
+bool gp_format_parse(const char *name, size_t length, struct gp_output_options *options)
+{
+    options->format = GP_TSV;
+    while (options->format < GP_RAW &&
+           !gp_is_word(name, length, gp_format_names[options->format])) {
+        options->format++;
+    }
+    return options->format < GP_RAW || gp_type_parse(name, length, &options->raw);
+}
+
+static void format_npy_header(const struct gp_writer *writer, uint64_t rows, char *text)
+{
+    const struct gp_npy_header header = {
+        .type = writer->type, .rows = rows, .columns = writer->width};
+    gp_npy_write_header(&header, text);
+}
+
+static int start_npy(struct gp_writer *writer)
+{
+    bool all_integers = true;
+    for (size_t column = 0; column < writer->width; column++) {
+        all_integers = all_integers && writer->kinds[column] == GP_INTEGER;
+    }
+    writer->type = (struct gp_type){all_integers ? 'i' : 'f', 8};
+    if (writer->rows_promised == GP_UNKNOWN_ROWS) {
+        writer->header_offset = lseek(STDOUT_FILENO, 0, SEEK_CUR);
+        if (writer->header_offset < 0 || (fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND)) {
+            return GP_FAIL_USAGE(
+                "-O npy needs a known number of rows, or stdout sent to a file with >");
+        }
+    }
+    char text[GP_NPY_WRITTEN_SIZE];
+    /* Until it is mended, a header for unknown rows claims too many, so a cut file shows as cut. */
+    format_npy_header(
+        writer, writer->rows_promised == GP_UNKNOWN_ROWS ? INT64_MAX : writer->rows_promised, text);
+    gp_buffer_append(&writer->pending, text, sizeof text);
+    return writer->pending.status;
+}
+
+static int finish_npy(const struct gp_writer *writer)
+{
+    if (writer->rows_promised != GP_UNKNOWN_ROWS) {
+        return writer->rows == writer->rows_promised
+                   ? GP_OK
+                   : GP_FAIL("the .npy header promised another number of rows than were written");
+    }
+    char text[GP_NPY_WRITTEN_SIZE];
+    format_npy_header(writer, writer->rows, text);
+    if (pwrite(STDOUT_FILENO, text, sizeof text, writer->header_offset) != (ssize_t)sizeof text) {
+        return GP_FAIL("cannot write to stdout: %s", strerror(errno));
+    }
+    return GP_OK;
+}
+
+static int start_text(struct gp_writer *writer, const struct gp_column *columns)
+{
+    const bool is_csv = writer->options.format == GP_CSV;
+    if (writer->options.header) {
+        gp_buffer_print(&writer->pending, "%s", is_csv ? "" : "# ");
+        for (size_t column = 0; column < writer->width; column++) {
+            gp_encode_text(&writer->pending, columns[column].name, writer->options.format);
+            gp_buffer_append(&writer->pending,
+                             column + 1 == writer->width ? "\n"
+                             : is_csv                    ? ","
+                                                         : "\t",
+                             1);
+        }
+    }
+    return writer->pending.status;
+}
+
+int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,
+                   const struct gp_column *columns, size_t width, uint64_t rows)
+{
+    *writer = (struct gp_writer){.options = *options, .width = width, .rows_promised = rows};
+    const bool is_binary = options->format == GP_RAW || options->format == GP_NPY;
+    if (options->format == GP_JSON) {
+        return GP_FAIL_USAGE("-O json is for reports; these rows can be tsv, csv or binary");
+    }
+    GP_TRY(GP_ALLOCATE(writer->kinds, width));
+    for (size_t column = 0; column < width; column++) {
+        writer->kinds[column] = columns[column].kind;
+        if (is_binary && columns[column].kind == GP_TEXT) {
+            return GP_FAIL_USAGE("the column %s is text, which needs -O tsv or csv",
+                                 gp_quote_string(columns[column].name).text);
+        }
+    }
+    gp_enlarge_pipe(STDOUT_FILENO);
+    if (options->format == GP_RAW) {
+        writer->type = options->raw;
+        return GP_OK;
+    }
+    return is_binary ? start_npy(writer) : start_text(writer, columns);
+}
+
+void gp_writer_make_part(struct gp_writer *writer, bool is_first)
+{
+    writer->is_part = true;
+    writer->pending.length = is_first ? writer->pending.length : 0;
+}
+
+static int write_timed(struct gp_writer *writer, const void *bytes, size_t length)
+{
+    const double started = gp_now();
+    gp_progress_clear_for_output();
+    const int status = gp_write_stdout(bytes, length);
+    writer->seconds += gp_now() - started;
+    return status;
+}
+
+int gp_writer_flush(struct gp_writer *writer)
+{
+    const size_t length = writer->pending.length;
+    writer->pending.length = 0;
+    return length ? write_timed(writer, writer->pending.bytes, length) : GP_OK;
+}
+
+int gp_writer_row(struct gp_writer *writer, const union gp_cell *cells)
+{
+    GP_TRY(gp_encode_rows(writer, cells, 1, writer->rows++, &writer->pending));
+    return writer->pending.length < PENDING_BYTES ? GP_OK : gp_writer_flush(writer);
+}
+
+/* Rows from an array, or from a maker. */
+struct supply {
+    struct gp_writer *writer;
+    const union gp_cell *cells;
+    gp_row_maker *make;
+    void *context;
+    uint64_t rows;
+    uint64_t rows_before; /* in the output */
+    uint64_t rows_assigned;
+    bool cells_are_bytes; /* the output format is that of the cells */
+};
+
+struct block {
+    uint64_t first;
+    size_t rows;
+    union gp_cell *cells;
+    size_t capacity;
+    struct gp_buffer bytes;
+};
+
+static int assign_block(void *context, void *slot, bool *ended)
+{
+    struct supply *supply = context;
+    struct block *block = slot;
+    const size_t most = (BLOCK_CELLS - 1) / supply->writer->width + 1;
+    const uint64_t left = supply->rows - supply->rows_assigned;
+    block->first = supply->rows_assigned;
+    block->rows = left < most ? (size_t)left : most;
+    supply->rows_assigned += block->rows;
+    *ended = left == 0;
+    return GP_OK;
+}
+
+static int encode_block(void *context, void *slot)
+{
+    const struct supply *supply = context;
+    struct block *block = slot;
+    const size_t width = supply->writer->width;
+    block->bytes.length = 0;
+    if (supply->make) {
+        GP_TRY(GP_RESERVE(block->cells, block->capacity, block->rows * width));
+        GP_TRY(supply->make(supply->context, block->first, block->rows, block->cells));
+    }
+    if (supply->cells_are_bytes) {
+        return GP_OK;
+    }
+    return gp_encode_rows(supply->writer,
+                          supply->make ? block->cells : supply->cells + block->first * width,
+                          block->rows, supply->rows_before + block->first, &block->bytes);
+}
+
+static void release_block(void *slot)
+{
+    struct block *block = slot;
+    free(block->cells);
+    gp_buffer_free(&block->bytes);
+}
+
+static int write_blocks(const struct supply *supply, struct gp_pipeline *pipeline)
+{
+    struct gp_writer *writer = supply->writer;
+    struct gp_progress progress =
+        gp_progress_start("rows", supply->rows == GP_UNKNOWN_ROWS ? 0 : (double)supply->rows);
+    for (;;) {
+        void *slot = NULL;
+        GP_TRY(gp_pipeline_next(pipeline, &slot));
+        const struct block *block = slot;
+        if (!block) {
+            return GP_OK;
+        }
+        GP_TRY(supply->cells_are_bytes
+                   ? write_timed(writer, block->cells,
+                                 block->rows * writer->width * sizeof *block->cells)
+                   : write_timed(writer, block->bytes.bytes, block->bytes.length));
+        writer->rows += block->rows;
+        gp_progress_update(&progress, (double)(block->first + block->rows));
+    }
+}
+
+static bool cells_are_bytes(const struct gp_writer *writer)
+{
+    bool same = writer->type.size == sizeof(union gp_cell);
+    for (size_t column = 0; same && column < writer->width; column++) {
+        same = (writer->kinds[column] == GP_INTEGER) == (writer->type.kind == 'i');
+    }
+    return same;
+}
+
+static int write_supply(struct supply *supply)
+{
+    struct gp_writer *writer = supply->writer;
+    GP_TRY(gp_writer_flush(writer));
+    supply->rows_before = writer->rows;
+    supply->cells_are_bytes = cells_are_bytes(writer);
+    if (supply->cells_are_bytes && !supply->make) {
+        writer->rows += supply->rows;
+        return write_timed(writer, supply->cells,
+                           supply->rows * writer->width * sizeof *supply->cells);
+    }
+    const struct gp_stages stages = {.context = supply,
+                                     .slot_size = sizeof(struct block),
+                                     .fill = assign_block,
+                                     .work = encode_block,
+                                     .release = release_block};
+    struct gp_pipeline *pipeline = NULL;
+    int status = gp_pipeline_open(&pipeline, &stages);
+    if (status == GP_OK) {
+        status = write_blocks(supply, pipeline);
+    }
+    gp_pipeline_close(pipeline);
+    return status;
+}
+
+int gp_writer_rows(struct gp_writer *writer, const void *cells, size_t rows)
+{
+    return write_supply(&(struct supply){.writer = writer, .cells = cells, .rows = rows});
+}
+
+int gp_writer_generate(struct gp_writer *writer, uint64_t rows, gp_row_maker *make, void *context)
+{
+    return write_supply(
+        &(struct supply){.writer = writer, .make = make, .context = context, .rows = rows});
+}
+
+int gp_writer_close(struct gp_writer *writer, int status)
+{
+    if (status == GP_OK && writer->kinds) {
+        status = gp_writer_flush(writer);
+        gp_verbose_rate("writing", writer->seconds, (double)writer->rows, "rows");
+    }
+    if (status == GP_OK && writer->options.format == GP_NPY && !writer->is_part) {
+        status = finish_npy(writer);
+    }
+    free(writer->kinds);
+    gp_buffer_free(&writer->pending);
+    *writer = (struct gp_writer){0};
+    return status;
+}
