@@ -1,0 +1,160 @@
+#!/usr/bin/env bats
+# Text input, seen through tests/programs/columns.c.
+# shellcheck disable=SC2154 # bats sets stderr
+load helpers
+
+# reads TEXT ROWS [OPTION]...
+reads() {
+    printf %b "$1" >in.txt
+    prints "$2" columns in.txt "${@:3}" || fail "from: $1"
+}
+
+# rejects TEXT MESSAGE [OPTION]...
+rejects() {
+    printf %b "$1" >in.txt
+    refuses 1 "$2" columns in.txt "${@:3}" || fail "from: $1"
+}
+
+@test "blanks, tabs, commas and semicolons part columns" {
+    for text in '1 2.5\n3 4\n' '  1 \t 2.5 \n\t3   4\n' '1\t2.5\n3\t4\n' '1,2.5\n3,4\n' '1, 2.5\n3 ,4\n' \
+        '1;2.5\n3;4\n' '1,2.5,\n3,4,\n' '"1","2.5"\n" 3 ","4"\n' '1\t2.5\t\n3\t4\n'; do
+        reads "$text" '1 2.5|3 4'
+    done
+    reads '1|2.5\n' '1 2.5' -d '|'
+    reads '1 2\t3\n' '1 2 3'
+}
+
+@test "line ends, byte order marks and UTF-16 change nothing" {
+    for text in '1\r\n2\r\n' '1\r2' '1\n2' '\xef\xbb\xbf1\r\n2' '\xff\xfe1\0\r\0\n\x002\0' '\xfe\xff\x001\0\n\x002'; do
+        reads "$text" '1|2'
+    done
+    reads '\xff\xfe\xe9\0=\xd8\0\xde \x001\0' $'\xc3\xa9\xf0\x9f\x98\x80 1' -g 1
+    rejects '\xff\xfe1\0\n' 'UTF-16 text ends in mid-character'
+    rejects '1\0\n\x002\0' 'in.txt:1: a NUL byte'
+}
+
+@test "numbers may be spelt in many ways" {
+    reads '+1 1D3 -.5 5. 1E-2 inf -Infinity 1e-999 \xe2\x88\x923\n' '1 1000 -0.5 5 0.01 inf -inf 0 -3'
+    reads '0.30000000000000004\n' '0.30000000000000004'
+    reads '1,NA,nan,NULL,,-nan,2\n' '1 nan nan nan nan nan 2'
+    LC_ALL=de_DE.UTF-8 reads '1.5\n' '1.5'
+    for bad in 1.2.3 2x 0x10 1e 1e+ - . 1_000 '5%' '#N/A'; do
+        rejects "1\n$bad\n" "in.txt:2: column 1: \"$bad\" is not a number"
+    done
+    rejects '1\n1e999\n' 'in.txt:2: column 1: "1e999" is too large'
+}
+
+@test "comments and blank rows are passed over, and lines still count" {
+    reads '# a b c\n\n1,2.5 # late\n,\n  # x\n\n3,4\n' 'in.txt:3 1 2.5|in.txt:7+ 3 4' --places
+    reads 'a#b 1\n' 'a#b 1' -g 1
+    rejects '1\n2#3\n' '"2#3" is not a number'
+}
+
+@test "titles and headers are skipped with a note" {
+    reads 'Run 42 results\n\nrun,value\n1,2\n3,4\n' '# run value|1 2|3 4' -H
+    contains "$stderr" 'in.txt:1: skipped the title "Run 42 results"'
+    contains "$stderr" 'in.txt:3: skipped the header "run,value"'
+    reads 'Results,,\n,,\na,b,c\n1,2,3\n' '1 2 3'
+    reads '2024-01-05\na,b\n1,2\n' '1 2'
+    reads 'x\n1\n' '1' -q
+    equal "$stderr" ''
+    reads '1 2\n3\n4\n' '3|4' --skip-lines 1
+    rejects 'x\n1\n' 'in.txt:1: column 1: "x" is not a number' --no-header
+}
+
+@test "a first row that holds data is never taken for a title" {
+    rejects '2x\n1\n' 'in.txt:1: column 1: "2x"'
+    rejects '1 2x\n3 4\n' 'in.txt:1: column 2: "2x"'
+    rejects '1 oops\n3 4\n' 'in.txt:1: column 2: "oops"' --numeric
+    rejects 'a,b\n1,oops\n3,4\n' 'in.txt:2: column 2: "oops"' -c 2
+    rejects 'value\noops\n1\n' 'in.txt:2: column 1: "oops"' -c value
+    reads 'key,value\na,\nb,2\n' 'a nan|b 2' -g 1
+    reads 'a NA\nb 2\n' 'a nan|b 2' -g 1
+    reads 'NA\n1\n' 'nan|1'
+    reads 'a,b,c\n1,2,\n4,5,6\n' '1 2 nan|4 5 6'
+}
+
+@test "columns are chosen by number, range and name" {
+    reads 'a b c d\n1 2 3 4\n' '4 1 2 3 4 1' -c 4,1-2,3-,1
+    reads 'Title 7\na,b c,D\n1,2,3\n' '3 2' -c 'd,b c'
+    equal "$stderr" ''
+    reads '# made today\n# run value\n1,2\n' '2' -c value
+    reads '"x" "y"\n"1" 5 6\n' '6' -c y
+    reads 'name,2020\nx,5\n' '5' -c '"2020"'
+    reads 'w x y\n1 2 3\n' '2 3 1' -x w
+    reads 'name x\nfirst 1\nsecond 2\n' '1|2' --numeric
+    rejects 'a,b\n1,2\n' 'no column is named "c": there are "a", "b"' -c c
+    rejects 'a,b\nx,2\ny,3\n' 'no column is named "c": there are "a", "b"' -c c
+    rejects 'a,a\n1,2\n' '2 columns are named "a"' -c a
+    rejects '1 2\n' 'in.txt:1: there is no column 3' -c 3
+}
+
+@test "columns that are not chosen may hold anything" {
+    reads '"a, ""b""\nc",1\n5" disk,2\n,3\n' 'in.txt:1 1|in.txt:3 2|in.txt:4 3' -c 2 --places
+    reads '2024-01-01 12:00:00,5\n' '5' -c 2
+    reads 'GET /a,b 12\n' '12' -c 3
+    reads '1.5 all is well\n2.5 fine\n3.5\n' '1.5|2.5|3.5' -c 1
+    rejects '1,2.5\n"3,4\n' 'in.txt:2: a quote is never closed'
+}
+
+@test "a row of another length is refused" {
+    rejects '1 2\n3\n' 'in.txt:2: the row has 1 column, but the first data row has 2'
+    rejects '1 2\n3 4 5\n' 'in.txt:2: the row has 3 columns' -c 1
+}
+
+@test "decimal commas are read where they are plain, and refused where not" {
+    reads '1;2\n3,5;4,250\n' '1 2|3.5 4.25'
+    reads '1,5\t2,500\n' '1.5 2.5'
+    reads 'a,b\n"1,5",2\n' '1.5 2'
+    reads '1,5\n' '1.5' --decimal-comma
+    reads '1,5\n' '1 5' -d ,
+    reads '1,5\n' '5' -c 2
+    rejects '1,5\n' '"1,5" may be two columns (-d ,) or one number (--decimal-comma)'
+    rejects '1\n2,5\n' 'in.txt:2: column 1: "2,5" may be two columns'
+    rejects '1\t1,500\n' '"1,500" may be in thousands'
+    rejects '1,5;2\n1.500;3\n' 'in.txt:2: a number has a point, but line 1 has a decimal comma'
+    rejects '1.500\n' 'is not a number with --decimal-comma' --decimal-comma
+}
+
+@test "files are read in turn, each by its own layout" {
+    printf 'a,b\n1,2\n' >one.csv
+    printf 'b\ta\n4\t3\n' >two.tsv
+    : >empty.txt
+    prints '1 2|3 4|5 6' columns -c a,b one.csv empty.txt two.tsv - <<<$'a b\n5 6'
+    refuses 1 'two.tsv: the columns are not in the order of one.csv' columns one.csv two.tsv
+    refuses 1 'stdin:1: 1 column to read, but one.csv has 2' columns one.csv - <<<7
+    refuses 1 'none.txt: No such file' columns none.txt
+    refuses 1 '.: Is a directory' columns .
+}
+
+@test "gzip is known by content, and must be whole" {
+    (printf '1\n2' | gzip && printf '3\n' | gzip) >data
+    prints '1|23' columns <data
+    head -c -3 data >short
+    refuses 1 'short: the gzip stream is cut short' columns short
+    echo more >>data
+    refuses 1 'data: the gzip stream is damaged' columns data
+}
+
+@test "many chunks keep their order, and an error its line" {
+    seq 400000 >numbers.txt
+    awk '{ printf "\"x\r\n%d\",%d\r\n", $1, $1 }' numbers.txt | gzip -1 >quoted.gz
+    for threads in 1 4; do
+        columns -j "$threads" numbers.txt | cmp - numbers.txt
+        columns -j "$threads" -c 2 quoted.gz | cmp - numbers.txt
+        refuses 1 'stdin:800001: column 2: "bad"' columns -j "$threads" -c 2 < <(gzip -dc quoted.gz && echo x,bad && seq 99999)
+        equal "${#lines[@]}" 400000
+    done
+}
+
+@test "a long row is read, and an endless one refused" {
+    seq -s ' ' 200000 >row.txt
+    equal "$(columns row.txt | tr '\t' ' ')" "$(cat row.txt)"
+    refuses 1 'stdin:1: the row is longer than 64 MiB' columns < <(tr '\0' 1 </dev/zero)
+    refuses 1 'stdin:2: the row is longer than 64 MiB' columns < <(echo 1 && tr '\0' 1 </dev/zero)
+}
+
+@test "a slow stream is answered at its first row" {
+    equal "$(answers_at_once 'value\n7\n' columns -q)" 7
+    equal "$(answers_at_once 'a 7\r' columns -c 2)" 7
+}
