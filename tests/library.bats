@@ -15,6 +15,10 @@ load helpers
     unit random
 }
 
+@test "keys are numbered in order of first appearance" {
+    unit keys
+}
+
 @test "options may be bundled, attached and mixed with files" {
     printf '1 2.25\n' >a.txt
     prints '# 2|2.2' columns -qHc2 a.txt --digits=2

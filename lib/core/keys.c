@@ -1,0 +1,93 @@
+/* Open addressing with linear probing, at most half full. */
+#include "lib/core/keys.h"
+
+#include "lib/core/memory.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+static uint32_t hash_text(const char *text, size_t length)
+{
+    uint64_t hash = mix(0, length);
+    uint64_t word = 0;
+    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; length > 0; length--) {
+        word = word << 8 | (unsigned char)text[length - 1];
+    }
+    return (uint32_t)(mix(mix(hash, word), 0) >> 32);
+}
+
+static int enlarge(struct gp_keys *keys)
+{
+    const size_t slot_count = keys->slot_count ? 2 * keys->slot_count : 64;
+    uint64_t *slots = NULL;
+    GP_TRY(GP_ALLOCATE(slots, slot_count));
+    for (size_t old = 0; old < keys->slot_count; old++) {
+        if (keys->slots[old]) {
+            size_t place = keys->slots[old] >> 32;
+            while (slots[place &= slot_count - 1]) {
+                place++;
+            }
+            slots[place] = keys->slots[old];
+        }
+    }
+    free(keys->slots);
+    keys->slots = slots;
+    keys->slot_count = slot_count;
+    return GP_OK;
+}
+
+static bool is_key(const struct gp_keys *keys, size_t ordinal, const char *text, size_t length)
+{
+    return keys->starts[ordinal + 1] - keys->starts[ordinal] == length + 1 &&
+           memcmp(gp_keys_text(keys, ordinal), text, length) == 0;
+}
+
+static int store(struct gp_keys *keys, const char *text, size_t length)
+{
+    if (keys->count == GP_MOST_KEYS) {
+        return GP_FAIL("there are more than %d keys", GP_MOST_KEYS);
+    }
+    GP_TRY(GP_RESERVE(keys->starts, keys->start_capacity, keys->count + 2));
+    keys->starts[keys->count] = keys->text.length;
+    gp_buffer_append(&keys->text, text, length);
+    GP_TRY(keys->text.status);
+    keys->starts[++keys->count] = ++keys->text.length;
+    return GP_OK;
+}
+
+int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *ordinal)
+{
+    if (2 * keys->count >= keys->slot_count) {
+        GP_TRY(enlarge(keys));
+    }
+    const uint64_t hash = hash_text(text, length);
+    size_t place = hash;
+    for (; keys->slots[place &= keys->slot_count - 1]; place++) {
+        *ordinal = (uint32_t)keys->slots[place] - 1;
+        if (keys->slots[place] >> 32 == hash && is_key(keys, *ordinal, text, length)) {
+            return GP_OK;
+        }
+    }
+    *ordinal = keys->count;
+    GP_TRY(store(keys, text, length));
+    keys->slots[place] = hash << 32 | keys->count;
+    return GP_OK;
+}
+
+void gp_keys_free(struct gp_keys *keys)
+{
+    gp_buffer_free(&keys->text);
+    free(keys->starts);
+    free(keys->slots);
+    *keys = (struct gp_keys){0};
+}
