@@ -64,12 +64,41 @@ int gp_histogram_from_edges(struct gp_histogram *histogram, double *edges, uint3
     return GP_ALLOCATE(histogram->worker_slots, GP_MOST_THREADS);
 }
 
+/* An end as its double prints, unless it was typed with digits that the double lacks. */
+static void spell_end(struct gp_buffer *range, const char *text, size_t length)
+{
+    struct gp_decimal typed;
+    struct gp_decimal printed;
+    gp_decimal_parse(text, length, '.', &typed);
+    const struct gp_shown shown = gp_show(gp_decimal_value(&typed) + 0.0);
+    gp_decimal_parse(shown.text, strlen(shown.text), '.', &printed);
+    if (typed.count == printed.count &&
+        memcmp(typed.digits, printed.digits, (size_t)typed.count) == 0) {
+        gp_buffer_print(range, "%s:", shown.text);
+    } else {
+        gp_buffer_print(range, "%.*s:", (int)length, text);
+    }
+}
+
+/* So that partials of 0:1:10 and of 0.0:1e0:10 are of one job. */
+static int spell_range(struct gp_histogram *histogram, const char *text)
+{
+    struct gp_buffer range = {0};
+    const char *second = strchr(text, ':') + 1;
+    spell_end(&range, text, strcspn(text, ":"));
+    spell_end(&range, second, strcspn(second, ":"));
+    gp_buffer_print(&range, "%" PRIu32, histogram->binning.bins);
+    histogram->range = range.bytes;
+    return range.status;
+}
+
 int gp_histogram_parse(struct gp_histogram *histogram, const char *text)
 {
     uint32_t count = 0;
     *histogram = (struct gp_histogram){0};
     GP_TRY(gp_parse_grid(text, 1, &histogram->edges, &count));
-    return gp_histogram_from_edges(histogram, histogram->edges, count - 1);
+    GP_TRY(gp_histogram_from_edges(histogram, histogram->edges, count - 1));
+    return spell_range(histogram, text);
 }
 
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
@@ -189,6 +218,7 @@ void gp_histogram_free(struct gp_histogram *histogram)
     free(histogram->worker_slots);
     free(histogram->slots);
     free(histogram->edges);
+    free(histogram->range);
     gp_gpu.release((void *)histogram->card_binning.edges);
     gp_gpu.release(histogram->card_slots);
     *histogram = (struct gp_histogram){0};

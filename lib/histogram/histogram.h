@@ -4,12 +4,14 @@
 
 #include "kernels/histogram/histogram.h"
 #include "lib/io/writer.h"
+#include "lib/shard/partial.h"
 
 enum { GP_MOST_BINS = 10000000 };
 
 /* All zeros may be freed. */
 struct gp_histogram {
     struct gp_binning binning;
+    char *range; /* LO:HI:BINS in one spelling, after gp_histogram_parse */
     double *edges;
     uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
     size_t slot_count;
@@ -41,6 +43,16 @@ int gp_histogram_collect(struct gp_histogram *histogram);
 /* Prints `slots` as rows "lo hi count density". Without `tails`, a note tells of values outside. */
 int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
                        bool tails);
+
+/* For a shard, in place of gp_histogram_write: adds the keys "hist" and "tails" and the collected
+ * slots to a partial that describes the rest of the job, then writes and frees it. */
+int gp_histogram_write_partial(const struct gp_histogram *histogram, bool tails,
+                               struct gp_partial *partial, struct gp_shard shard);
+
+/* For --merge: whether the partials came from gp_histogram_write_partial, and the rows that one run
+ * would print. `tails` adds the tails even if the shards were not asked for them. */
+bool gp_histogram_is_in(const struct gp_partial *merged);
+int gp_histogram_write_merged(const struct gp_partial *merged, bool tails);
 
 void gp_histogram_free(struct gp_histogram *histogram);
 
