@@ -19,6 +19,15 @@ load helpers
     unit keys
 }
 
+@test "exact sums are rounded once, whatever the order" {
+    unit exact_sum
+}
+
+@test "a library loads on first use, and never from the working directory" {
+    cp "$(ldd "$BUILD/tests/unit/library" | awk '/libm\.so/ { print $3 }')" libnone.so.13
+    LD_LIBRARY_PATH=: unit library
+}
+
 @test "options may be bundled, attached and mixed with files" {
     printf '1 2.25\n' >a.txt
     prints '# 2|2.2' columns -qHc2 a.txt --digits=2
