@@ -23,27 +23,8 @@ GP_INLINE double gp_stirling_error(double n)
     return inverse * (1.0 / 12 - square * (1.0 / 360 - square * tail));
 }
 
-/* n ln(n / mean) + mean - n, for n >= 0 and mean >= 0, to a few units in the last place. Near the
- * mean the terms cancel, so there it is the series in v = (n - mean) / (n + mean). */
-GP_INLINE double gp_half_deviance(double n, double mean)
-{
-    if (n == 0) {
-        return mean;
-    }
-    const double v = (n - mean) / (n + mean);
-    if (fabs(v) > 0.25) {
-        const double ratio = n / mean;
-        const bool in_range = ratio > 1e-300 && ratio < 1e300;
-        return n * (in_range ? gp_log(ratio) : gp_log(n) - gp_log(mean)) + (mean - n);
-    }
-    const double square = v * v;
-    double series = 0;
-    GP_UNROLL
-    for (int odd = 27; odd > 1; odd -= 2) {
-        series = (series + 1.0 / odd) * square;
-    }
-    return v * ((n - mean) + 2 * n * series);
-}
+#define GP_GENERIC_BODY "kernels/common/deviance.inc"
+#include "kernels/common/generic.h"
 
 /* ln P(N = n), in Loader's form, which keeps its accuracy at large means. */
 GP_RARE double gp_poisson_log_mass(double n, double mean)
@@ -60,7 +41,7 @@ enum { GP_POISSON_INVERSION_BELOW = 10, GP_POISSON_SMALL_REACH = 80 };
  */
 GP_RARE double gp_poisson_from_upper_tail(double tail, double mean)
 {
-    double n = GP_POISSON_SMALL_REACH;
+    double n = GP_POISSON_SMALL_REACH + 20 * floor(mean / GP_POISSON_INVERSION_BELOW);
     double sum = 0;
     for (; n > 0; n--) {
         sum += gp_exp(gp_poisson_log_mass(n, mean));
@@ -71,7 +52,7 @@ GP_RARE double gp_poisson_from_upper_tail(double tail, double mean)
     return n;
 }
 
-/* Inversion, for a small mean. The top 2^-16 of the distribution takes 64 more bits. */
+/* Inversion, for a mean below 64. The top 2^-16 of the distribution takes 64 more bits. */
 GP_INLINE double gp_poisson_by_inversion(struct gp_block block, double mean)
 {
     if (block.low >> 48 == 0xffff) {

@@ -69,6 +69,16 @@ GP_INLINE double gp_select(bool condition, double if_true, double if_false)
     return condition ? if_true : if_false;
 }
 
+GP_INLINE unsigned gp_which(bool condition)
+{
+    return condition;
+}
+
+GP_INLINE uint64_t gp_sequence(uint64_t first)
+{
+    return first;
+}
+
 GP_INLINE double gp_fma(double left, double right, double addend)
 {
     return fma(left, right, addend);
