@@ -23,7 +23,7 @@ GP_INLINE double gp_stirling_error(double n)
     return inverse * (1.0 / 12 - square * (1.0 / 360 - square * tail));
 }
 
-#define GP_GENERIC_BODY "kernels/common/deviance.inc"
+#define GP_GENERIC_BODY "kernels/common/poisson.inc"
 #include "kernels/common/generic.h"
 
 /* ln P(N = n), in Loader's form, which keeps its accuracy at large means. */
@@ -70,42 +70,20 @@ GP_INLINE double gp_poisson_by_inversion(struct gp_block block, double mean)
     return n;
 }
 
-/* Hormann's transformed rejection (PTRS, 1993), for a mean of 10 or more. With the published
- * constants the hat falls 0.6% short of the mass near a mean of 14, and the squeeze stands 0.6%
- * over it near 28, so here the hat is raised by 1% and the squeeze lowered by 2%. */
-struct gp_poisson_hat {
-    double a;
-    double b;
-    double height;
-    double squeeze;
-};
-
-GP_INLINE struct gp_poisson_hat gp_poisson_hat_for(double mean)
-{
-    struct gp_poisson_hat hat;
-    hat.b = 0.931 + 2.53 * sqrt(mean);
-    hat.a = -0.059 + 0.02483 * hat.b;
-    hat.height = 1.01 * (1.1239 + 1.1328 / (hat.b - 3.4));
-    hat.squeeze = 0.98 * (0.9277 - 3.6224 / (hat.b - 2));
-    return hat;
-}
-
-/* One trial: the count, or -1. The offset from the mean's whole part is rounded alone, which keeps
- * it exact up to 1e15. */
+/* One trial of rejection: the count, or -1. */
 GP_INLINE double gp_poisson_trial(struct gp_block block, double mean)
 {
-    const struct gp_poisson_hat hat = gp_poisson_hat_for(mean);
-    const double u = gp_uniform(block.low) - 0.5;
-    const double v = gp_fine_uniform(block.high);
-    const double margin = 0.5 - fabs(u);
-    const double whole = floor(mean);
-    const double n = whole + floor((2 * hat.a / margin + hat.b) * u + ((mean - whole) + 0.43));
-    if (margin >= 0.07 && v <= hat.squeeze) {
+    bool squeezed;
+    const double n = gp_poisson_candidate(block, mean, &squeezed);
+    if (squeezed) {
         return n;
     }
+    const double margin = 0.5 - fabs(gp_uniform(block.low) - 0.5);
+    const double v = gp_fine_uniform(block.high);
     if (n < 0 || (margin < 0.013 && v > margin)) {
         return -1;
     }
+    const struct gp_poisson_hat hat = gp_poisson_hat_for(mean);
     const double above = v * hat.height / (hat.a / (margin * margin) + hat.b);
     return gp_log(above) <= gp_poisson_log_mass(n, mean) ? n : -1;
 }
