@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <time.h>
 
 enum {
     MOST_WORKERS = 32, /* the serial stages cannot feed more */
@@ -152,7 +153,7 @@ static struct place *await_place(struct gp_pipeline *pipeline)
 
 int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
 {
-    if (pipeline->handed == INLINE_SLOTS) {
+    if (pipeline->handed == INLINE_SLOTS && !pipeline->workers_started) {
         start_workers(pipeline);
     }
     struct place *place = pipeline->workers_started ? await_place(pipeline) : work_inline(pipeline);
@@ -161,6 +162,37 @@ int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
         gp_set_message("%s", place->message);
     }
     return place->status;
+}
+
+/* The caller still holds the slot that was worked on inline, so it moves to its turn's place. */
+static void start_workers_early(struct gp_pipeline *pipeline)
+{
+    struct place *held = &pipeline->places[(pipeline->handed - 1) % pipeline->depth];
+    void *slot = held->slot;
+    held->slot = pipeline->places[0].slot;
+    pipeline->places[0].slot = slot;
+    pipeline->workers_wanted += pipeline->workers_wanted == 0;
+    start_workers(pipeline);
+}
+
+const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds)
+{
+    if (!pipeline->workers_started) {
+        start_workers_early(pipeline);
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    const long long nanoseconds = deadline.tv_nsec + (long long)(seconds > 0 ? seconds * 1e9 : 0);
+    deadline.tv_sec += (time_t)(nanoseconds / 1000000000);
+    deadline.tv_nsec = (long)(nanoseconds % 1000000000);
+    pthread_mutex_lock(&pipeline->lock);
+    const struct place *place = &pipeline->places[pipeline->handed % pipeline->depth];
+    for (int late = 0; !place->ready && !late;) {
+        late = pthread_cond_timedwait(&pipeline->place_ready, &pipeline->lock, &deadline);
+    }
+    const bool is_done = place->ready && place->status == GP_OK && !place->ended;
+    pthread_mutex_unlock(&pipeline->lock);
+    return is_done ? place->slot : NULL;
 }
 
 void gp_pipeline_close(struct gp_pipeline *pipeline)

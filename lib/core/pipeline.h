@@ -26,6 +26,10 @@ int gp_pipeline_open(struct gp_pipeline **pipeline, const struct gp_stages *stag
  * returned in its turn. */
 int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot);
 
+/* The slot that gp_pipeline_next will give, if it is done within `seconds`; else null, as for the
+ * end or a failure. It needs a slot to have been taken, and works ahead even with one thread. */
+const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds);
+
 /* May come before the end. Accepts null. */
 void gp_pipeline_close(struct gp_pipeline *pipeline);
 

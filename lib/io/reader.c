@@ -247,6 +247,13 @@ int gp_reader_next(struct gp_reader *reader, const struct gp_batch **batch)
     return GP_OK;
 }
 
+bool gp_reader_has_more(struct gp_reader *reader, double seconds)
+{
+    const struct gp_chunk *chunk =
+        reader->chunk ? gp_pipeline_peek(reader->pipeline, seconds) : NULL;
+    return chunk && chunk->rows > 0;
+}
+
 int gp_reader_open(struct gp_reader **opened, const struct gp_read_request *request)
 {
     static const char *const only_stdin[] = {"-"};

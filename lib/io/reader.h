@@ -34,7 +34,8 @@ struct gp_read_request {
     const char *const *paths; /* none is stdin */
     size_t path_count;
     enum gp_default_columns default_columns;
-    const char *preferred; /* without -c, the one main column if the header has this name */
+    size_t most_default_columns; /* the first so many of them; 0 for all */
+    const char *preferred;       /* without -c, the one main column if the header has this name */
     /* More numeric columns, each a name or a number, as in @COL or -w COL. */
     const char *const *extras;
     size_t extra_count;
@@ -78,6 +79,10 @@ int gp_reader_open(struct gp_reader **reader, const struct gp_read_request *requ
 /* Null at the end. The rows before a bad one all come first. */
 int gp_reader_next(struct gp_reader *reader, const struct gp_batch **batch);
 void gp_reader_close(struct gp_reader *reader);
+
+/* Whether more rows of the same file are at hand within `seconds`. A tool that gathers batches asks
+ * this, so that it never sits on rows while a slow stream pauses. */
+bool gp_reader_has_more(struct gp_reader *reader, double seconds);
 
 /* Opens, hands every batch to `consume`, and closes. */
 typedef int gp_batch_consumer(void *context, const struct gp_batch *batch);

@@ -194,7 +194,8 @@ static int add_default_columns(struct chooser *chooser)
         return GP_OK;
     }
     const bool skips_text = request->default_columns == GP_NUMERIC_COLUMNS && columns->holds_text;
-    for (size_t column = 0; column < columns->count; column++) {
+    const size_t most = request->most_default_columns ? request->most_default_columns : SIZE_MAX;
+    for (size_t column = 0; column < columns->count && chooser->selection->width < most; column++) {
         if (!is_extra_or_key(chooser, column) && !(skips_text && columns->holds_text[column])) {
             GP_TRY(add_range(chooser, column, column));
         }
