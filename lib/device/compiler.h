@@ -1,0 +1,35 @@
+/* Kernels that are compiled while the tool runs, by NVRTC. Failures are GP_GPU_FAILED. */
+#ifndef GP_DEVICE_COMPILER_H
+#define GP_DEVICE_COMPILER_H
+
+#include "lib/core/buffer.h"
+
+#include <stdbool.h>
+
+struct gp_kernel_source {
+    const char *text;
+    /* What it may include: a name, a NUL, the text and a NUL for each, then an empty name. */
+    const char *headers;
+    const char *entry; /* an extern "C" kernel with one argument */
+};
+
+/* Machine code for that compute capability, or PTX. It needs no card. */
+int gp_compile(const struct gp_kernel_source *source, int capability, bool as_ptx,
+               struct gp_buffer *code);
+
+/* All zeros may be freed. */
+struct gp_kernel {
+    void *module;
+    void *function;
+};
+
+/* Compiles for the chosen card, and loads the code there. */
+int gp_kernel_build(struct gp_kernel *kernel, const struct gp_kernel_source *source);
+
+/* On the default stream, without waiting. */
+int gp_kernel_launch(const struct gp_kernel *kernel, unsigned blocks, unsigned threads,
+                     void *argument);
+
+void gp_kernel_free(struct gp_kernel *kernel);
+
+#endif
