@@ -96,6 +96,9 @@ $(BUILD)/%.cc.o: %.cc $(BUILD)/settings
 $(BUILD)/%.cu.o: %.cu $(BUILD)/settings
 	$(call step,NVCC,$(COMPILE_CUDA) $(DEPEND) -c -o $@ $<)
 
+# The assembler embeds these for NVRTC, unseen by the compiler's list of dependencies.
+$(BUILD)/kernels/walkers/sources.c.o: $(shell sed -n 's/^ *EMBED("\(.*\)")$$/\1/p' kernels/walkers/sources.c)
+
 define SIMD_RULE
 $$(BUILD)/%.c.$(1).o: %.c $$(BUILD)/settings
 	$$(call step,CC,$$(COMPILE_C) -DGP_SIMD_LEVEL=$(1) $$(SIMD_FLAGS_$(1)) $$(DEPEND) -c -o $$@ $$<)

@@ -1,0 +1,64 @@
+#include "kernels/common/launch.cuh"
+#include "kernels/walkers/moments.h"
+
+/* A warp sums one slice of one series. */
+enum { THREADS = 256, WARP = 32, SLICE = 2048 };
+
+static __device__ void spill(uint64_t *sum, double value)
+{
+    if (value != 0) {
+        gp_exact_add_atomically(sum, value);
+    }
+}
+
+/* Gathers the lanes' cascades in lane 0, which adds them to the exact sum. */
+template <int depth> static __device__ void gather(double *parts, uint64_t *sum)
+{
+    const int lane = threadIdx.x % WARP;
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        GP_UNROLL
+        for (int level = 0; level < depth; level++) {
+            const double other = __shfl_down_sync(0xffffffff, parts[level], distance);
+            if (lane < distance) {
+                spill(sum, gp_cascade(parts + level, depth - level, other));
+            }
+        }
+    }
+    GP_UNROLL
+    for (int level = 0; level < depth; level++) {
+        spill(sum, lane == 0 ? parts[level] : 0);
+    }
+}
+
+static __global__ void add_slices(const double *__restrict__ values, size_t series, size_t stride,
+                                  size_t count, uint64_t *sums)
+{
+    const size_t slices = (count + SLICE - 1) / SLICE;
+    for (size_t task = gp_thread_index() / WARP; task < series * slices;
+         task += gp_thread_count() / WARP) {
+        const double *run = values + task / slices * stride;
+        uint64_t *sum = sums + task / slices * GP_MOMENT_WORDS;
+        const size_t first = task % slices * SLICE;
+        const size_t end = min(first + SLICE, count);
+        gp_cascades cascades = {};
+        for (size_t index = first + threadIdx.x % WARP; index < end; index += WARP) {
+            double left[3];
+            gp_cascade_moments(&cascades, run[index], left);
+            spill(sum, left[0]);
+            spill(sum + GP_EXACT_WORDS, left[1]);
+            spill(sum + GP_EXACT_WORDS, left[2]);
+        }
+        gather<GP_VALUE_DEPTH>(cascades.values, sum);
+        gather<GP_SQUARE_DEPTH>(cascades.squares, sum + GP_EXACT_WORDS);
+    }
+}
+
+static int add(const gp_card *card, const double *values, size_t series, size_t stride,
+               size_t count, uint64_t *sums)
+{
+    const size_t warps = series * ((count + SLICE - 1) / SLICE);
+    return gp_launch(card, add_slices, warps * WARP / THREADS + 1, THREADS, 0, values, series,
+                     stride, count, sums);
+}
+
+const gp_moment_launchers gp_moments_gpu = {add};

@@ -1,0 +1,147 @@
+#include "lib/expression/graph.h"
+
+#include "kernels/expression/functions.h"
+#include "lib/core/memory.h"
+
+#define DESCRIBE(name, arity, cost, formula) {arity, cost, #formula},
+const struct gp_operation_facts gp_operations[GP_OP_TIME + 1] = {GP_OPERATIONS(DESCRIBE)};
+
+static int intern(struct gp_graph *graph, const struct gp_node *node, size_t *index)
+{
+    GP_TRY(GP_RESERVE(graph->nodes, graph->capacity, graph->count + 1));
+    GP_TRY(gp_keys_add(&graph->known, (const char *)node, sizeof *node, index));
+    if (*index >= GP_MOST_NODES) {
+        return GP_FAIL_USAGE("the expressions and their derivatives take more than %d operations",
+                             GP_MOST_NODES);
+    }
+    if (*index == graph->count) {
+        graph->nodes[graph->count++] = *node;
+    }
+    return GP_OK;
+}
+
+static gp_term add_node(struct gp_graph *graph, const struct gp_node *node)
+{
+    size_t index = 0;
+    if (graph->status == GP_OK) {
+        graph->status = intern(graph, node, &index);
+    }
+    return graph->status == GP_OK ? (gp_term)index : 0;
+}
+
+gp_term gp_graph_leaf(struct gp_graph *graph, enum gp_operation kind, double value)
+{
+    return add_node(graph, &(struct gp_node){.operation = kind, .value = value});
+}
+
+gp_term gp_graph_constant(struct gp_graph *graph, double value)
+{
+    return gp_graph_leaf(graph, GP_OP_CONSTANT, value);
+}
+
+bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *value)
+{
+    const bool is_constant = term < graph->count && graph->nodes[term].operation == GP_OP_CONSTANT;
+    *value = is_constant ? graph->nodes[term].value : NAN;
+    return is_constant;
+}
+
+#define CALL(name) gp_##name
+#define FOLD(name, arity, cost, formula)                                                           \
+    case GP_OP_##name:                                                                             \
+        return formula;
+
+static double fold(enum gp_operation operation, double a, double b, double c)
+{
+    switch (operation) {
+        GP_OPERATIONS(FOLD)
+    default:
+        return NAN;
+    }
+}
+
+gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
+                       const gp_term operands[3])
+{
+    struct gp_node node = {.operation = operation};
+    double values[3] = {0};
+    bool all_constant = true;
+    for (int index = 0; index < gp_operations[operation].arity; index++) {
+        node.operands[index] = operands[index];
+        all_constant &= gp_graph_is_constant(graph, operands[index], &values[index]);
+    }
+    return all_constant ? gp_graph_constant(graph, fold(operation, values[0], values[1], values[2]))
+                        : add_node(graph, &node);
+}
+
+int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t count, bool **used)
+{
+    GP_TRY(graph->status);
+    GP_TRY(GP_ALLOCATE(*used, graph->count));
+    for (size_t index = 0; index < count; index++) {
+        (*used)[terms[index]] = true;
+    }
+    for (size_t term = graph->count; term-- > 0;) {
+        const struct gp_node *node = &graph->nodes[term];
+        for (int index = 0; index < gp_operations[node->operation].arity; index++) {
+            (*used)[node->operands[index]] |= (*used)[term];
+        }
+    }
+    return GP_OK;
+}
+
+/* In the order of gp_whole_power. */
+static gp_term multiply_out(struct gp_graph *graph, gp_term base, int exponent)
+{
+    const gp_term one = gp_graph_constant(graph, 1);
+    gp_term product = one;
+    for (int count = abs(exponent); count > 0; count /= 2) {
+        if (count % 2) {
+            product = product == one ? base : GP_APPLY(graph, MULTIPLY, product, base);
+        }
+        base = GP_APPLY(graph, MULTIPLY, base, base);
+    }
+    return exponent < 0 ? GP_APPLY(graph, DIVIDE, one, product) : product;
+}
+
+static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp_term *expanded)
+{
+    for (int index = 0; index < 3; index++) {
+        node.operands[index] = expanded[node.operands[index]];
+    }
+    double exponent = 0;
+    if (node.operation == GP_OP_POWER && gp_graph_is_constant(graph, node.operands[1], &exponent)) {
+        if (exponent == floor(exponent) && fabs(exponent) <= GP_MOST_WHOLE_POWER) {
+            return multiply_out(graph, node.operands[0], (int)exponent);
+        }
+        node.operation = exponent == 0.5 ? GP_OP_SQRT : GP_OP_POWER;
+    }
+    return gp_graph_apply(graph, node.operation, node.operands);
+}
+
+int gp_graph_expand_powers(struct gp_graph *graph, gp_term *terms, size_t count)
+{
+    const size_t old_count = graph->count;
+    bool *used = NULL;
+    gp_term *expanded = NULL;
+    GP_TRY(gp_graph_mark(graph, terms, count, &used));
+    const int status = GP_ALLOCATE(expanded, old_count);
+    for (gp_term term = 0; status == GP_OK && term < old_count; term++) {
+        const struct gp_node node = graph->nodes[term];
+        const bool stays = !used[term] || gp_operations[node.operation].arity == 0;
+        expanded[term] = stays ? term : expand_node(graph, node, expanded);
+    }
+    for (size_t index = 0; status == GP_OK && index < count; index++) {
+        terms[index] = expanded[terms[index]];
+    }
+    free(used);
+    free(expanded);
+    return status == GP_OK ? graph->status : status;
+}
+
+void gp_graph_free(struct gp_graph *graph)
+{
+    free(graph->nodes);
+    gp_keys_free(&graph->known);
+    *graph = (struct gp_graph){0};
+}

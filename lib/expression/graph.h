@@ -1,0 +1,60 @@
+/* Expressions as one graph. A node is named by its index, which is above those of its operands.
+ * What is written twice is one node, and constants are folded; nothing else is rearranged, so an
+ * expression rounds as it was typed. */
+#ifndef GP_EXPRESSION_GRAPH_H
+#define GP_EXPRESSION_GRAPH_H
+
+#include "kernels/expression/program.h"
+#include "lib/core/keys.h"
+
+enum { GP_MOST_NODES = 200000 };
+
+typedef uint32_t gp_term;
+
+struct gp_node {
+    enum gp_operation operation;
+    gp_term operands[3]; /* 0 where there is none */
+    double value;        /* a constant; or which variable or parameter, from 0 */
+};
+
+/* All zeros is an empty graph. A failure stays in `status`, and every later term is 0, so a series
+ * of calls needs one check at its end. */
+struct gp_graph {
+    struct gp_node *nodes;
+    size_t count;
+    size_t capacity;
+    struct gp_keys known;
+    int status;
+};
+
+struct gp_operation_facts {
+    int arity; /* 0 for a leaf */
+    int cost;
+    const char *formula;
+};
+
+extern const struct gp_operation_facts gp_operations[GP_OP_TIME + 1];
+
+gp_term gp_graph_leaf(struct gp_graph *graph, enum gp_operation kind, double value);
+gp_term gp_graph_constant(struct gp_graph *graph, double value);
+gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
+                       const gp_term operands[3]);
+
+#define GP_APPLY(graph, name, ...) gp_graph_apply(graph, GP_OP_##name, (gp_term[3]){__VA_ARGS__})
+
+/* `value` is NaN if the term is no constant. */
+bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *value);
+
+/* Sets `used`, which is allocated here, for each node that the terms rest on. */
+int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t count, bool **used);
+
+/* Replaces the terms by ones with the same bits, in which x^3 is multiplied out and x^0.5 is a
+ * square root. */
+int gp_graph_expand_powers(struct gp_graph *graph, gp_term *terms, size_t count);
+
+/* Minus the derivative of `potential` by each of the first `count` variables. */
+int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);
+
+void gp_graph_free(struct gp_graph *graph);
+
+#endif

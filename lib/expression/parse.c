@@ -1,0 +1,276 @@
+#include "lib/expression/parse.h"
+
+#include "kernels/common/elementary.h"
+#include "lib/numbers/parse.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+/* How tightly an operator binds. */
+enum level { CHOICE, EITHER, BOTH, COMPARISON, SUM, PRODUCT, SIGN, POWER };
+
+struct word {
+    const char *text;
+    enum gp_operation operation;
+    enum level level;
+};
+
+/* Each comes before any that it starts with. */
+static const struct word operators[] = {
+    {"**", GP_OP_POWER, POWER},        {"^", GP_OP_POWER, POWER},
+    {"*", GP_OP_MULTIPLY, PRODUCT},    {"/", GP_OP_DIVIDE, PRODUCT},
+    {"%", GP_OP_REMAINDER, PRODUCT},   {"+", GP_OP_ADD, SUM},
+    {"-", GP_OP_SUBTRACT, SUM},        {"<=", GP_OP_AT_MOST, COMPARISON},
+    {"<", GP_OP_LESS, COMPARISON},     {">=", GP_OP_AT_LEAST, COMPARISON},
+    {">", GP_OP_GREATER, COMPARISON},  {"==", GP_OP_EQUAL, COMPARISON},
+    {"!=", GP_OP_UNEQUAL, COMPARISON}, {"&&", GP_OP_AND, BOTH},
+    {"||", GP_OP_OR, EITHER},          {"?", GP_OP_CHOOSE, CHOICE}};
+
+static const struct function {
+    const char *name;
+    enum gp_operation operation;
+} functions[] = {{"sin", GP_OP_SIN},     {"cos", GP_OP_COS},     {"tan", GP_OP_TAN},
+                 {"exp", GP_OP_EXP},     {"log", GP_OP_LOG},     {"sqrt", GP_OP_SQRT},
+                 {"tanh", GP_OP_TANH},   {"atan2", GP_OP_ATAN2}, {"abs", GP_OP_ABS},
+                 {"floor", GP_OP_FLOOR}, {"min", GP_OP_MIN},     {"max", GP_OP_MAX}};
+
+struct parser {
+    struct gp_graph *graph;
+    struct gp_name *names;
+    size_t name_count;
+    const char *at; /* after a failure, its place */
+    int depth;
+};
+
+static bool spells(const char *text, size_t length, const char *word)
+{
+    return strlen(word) == length && memcmp(text, word, length) == 0;
+}
+
+static const struct function *find_function(const char *text, size_t length)
+{
+    for (size_t index = 0; index < GP_COUNT_OF(functions); index++) {
+        if (spells(text, length, functions[index].name)) {
+            return &functions[index];
+        }
+    }
+    return NULL;
+}
+
+struct gp_name *gp_name_find(struct gp_name *names, size_t name_count, const char *text,
+                             size_t length)
+{
+    for (size_t index = 0; index < name_count; index++) {
+        if (names[index].length == length && memcmp(names[index].text, text, length) == 0) {
+            return &names[index];
+        }
+    }
+    return NULL;
+}
+
+static size_t name_length(const char *text)
+{
+    return *text && strchr(LETTERS, *text) ? strspn(text, LETTERS DIGITS) : 0;
+}
+
+int gp_name_check(const char *text, size_t length)
+{
+    if (length == 0 || name_length(text) < length) {
+        return GP_FAIL_USAGE("%s is not a name: a letter, then letters, digits or _",
+                             gp_quote(text, length).text);
+    }
+    if (spells(text, length, "t") || spells(text, length, "pi") || find_function(text, length)) {
+        return GP_FAIL_USAGE("the name %s is built in", gp_quote(text, length).text);
+    }
+    return GP_OK;
+}
+
+static char peek(struct parser *parser)
+{
+    parser->at += strspn(parser->at, " \t\r\n");
+    return *parser->at;
+}
+
+static bool take(struct parser *parser, char wanted)
+{
+    const bool found = peek(parser) == wanted;
+    parser->at += found;
+    return found;
+}
+
+static int refuse(struct parser *parser, const char *expected)
+{
+    const char found = peek(parser);
+    if (!found) {
+        return GP_FAIL_USAGE("expected %s, but the expression ends", expected);
+    }
+    size_t length = strspn(parser->at, LETTERS DIGITS ".");
+    length += length == 0;
+    while ((parser->at[length] & 0xc0) == 0x80) { /* the rest of a UTF-8 character */
+        length++;
+    }
+    return GP_FAIL_USAGE("expected %s, not %s%s", expected, gp_quote(parser->at, length).text,
+                         found & 0x80 ? ", which is not ASCII" : "");
+}
+
+static int parse_level(struct parser *parser, enum level level, gp_term *term);
+
+static int parse_number(struct parser *parser, gp_term *term)
+{
+    const char *text = parser->at;
+    size_t length = strspn(text, DIGITS ".");
+    if (text[length] && strchr("eEdD", text[length])) {
+        const size_t digits_at = length + 1 + (text[length + 1] == '+' || text[length + 1] == '-');
+        const size_t digits = strspn(text + digits_at, DIGITS);
+        length = digits ? digits_at + digits : length;
+    }
+    double value = 0;
+    const enum gp_parsed parsed = gp_parse_real(text, length, '.', &value);
+    if (parsed != GP_PARSED_NUMBER) {
+        return GP_FAIL_USAGE("%s is %s", gp_quote(text, length).text,
+                             parsed == GP_PARSED_OVERFLOW ? "too large" : "not a number");
+    }
+    parser->at += length;
+    *term = gp_graph_constant(parser->graph, value);
+    return GP_OK;
+}
+
+/* min and max take any number of arguments from two. */
+static int parse_call(struct parser *parser, const struct function *function, gp_term *term)
+{
+    const enum gp_operation operation = function->operation;
+    const bool takes_many = operation == GP_OP_MIN || operation == GP_OP_MAX;
+    gp_term operands[3] = {0};
+    GP_TRY(take(parser, '(') ? GP_OK : refuse(parser, "\"(\""));
+    GP_TRY(parse_level(parser, CHOICE, &operands[0]));
+    do {
+        if (gp_operations[operation].arity == 2) {
+            GP_TRY(take(parser, ',') ? GP_OK : refuse(parser, "\",\" and a second argument"));
+            GP_TRY(parse_level(parser, CHOICE, &operands[1]));
+        }
+        operands[0] = gp_graph_apply(parser->graph, operation, operands);
+    } while (takes_many && peek(parser) == ',');
+    *term = operands[0];
+    return take(parser, ')') ? GP_OK : refuse(parser, "an operator or \")\"");
+}
+
+static int parse_name(struct parser *parser, gp_term *term)
+{
+    const char *text = parser->at;
+    const size_t length = name_length(text);
+    const struct function *function = find_function(text, length);
+    struct gp_name *name = gp_name_find(parser->names, parser->name_count, text, length);
+    parser->at += length;
+    if (function) {
+        return parse_call(parser, function, term);
+    }
+    if (name) {
+        name->is_used = true;
+        *term = name->term;
+    } else if (spells(text, length, "t")) {
+        *term = gp_graph_leaf(parser->graph, GP_OP_TIME, 0);
+    } else if (spells(text, length, "pi")) {
+        *term = gp_graph_constant(parser->graph, GP_PI);
+    } else {
+        const bool is_call = peek(parser) == '(';
+        parser->at = text;
+        return GP_FAIL_USAGE("%s is not %s", gp_quote(text, length).text,
+                             is_call ? "one of the functions sin, cos, tan, exp, log, sqrt, tanh, "
+                                       "atan2, abs, floor, min and max"
+                                     : "a variable or a parameter");
+    }
+    return GP_OK;
+}
+
+static int parse_operand(struct parser *parser, gp_term *term)
+{
+    const char first = peek(parser);
+    if (take(parser, '-') || take(parser, '!') || take(parser, '+')) {
+        GP_TRY(parse_level(parser, SIGN, term));
+        *term = first == '-'   ? GP_APPLY(parser->graph, NEGATE, *term)
+                : first == '!' ? GP_APPLY(parser->graph, NOT, *term)
+                               : *term;
+        return GP_OK;
+    }
+    if (take(parser, '(')) {
+        GP_TRY(parse_level(parser, CHOICE, term));
+        return take(parser, ')') ? GP_OK : refuse(parser, "an operator or \")\"");
+    }
+    if (first && strchr(DIGITS ".", first)) {
+        return parse_number(parser, term);
+    }
+    return name_length(parser->at) ? parse_name(parser, term)
+                                   : refuse(parser, "a number, a name or \"(\"");
+}
+
+static const struct word *peek_operator(struct parser *parser)
+{
+    peek(parser);
+    for (size_t index = 0; index < GP_COUNT_OF(operators); index++) {
+        if (strncmp(parser->at, operators[index].text, strlen(operators[index].text)) == 0) {
+            return &operators[index];
+        }
+    }
+    return NULL;
+}
+
+/* Joins `term` to what follows an operator. Powers and choices group from the right. */
+static int parse_rest(struct parser *parser, const struct word *word, gp_term *term)
+{
+    gp_term operands[3] = {*term};
+    const bool from_right = word->level == POWER || word->level == CHOICE;
+    GP_TRY(parse_level(parser, from_right ? word->level : word->level + 1, &operands[1]));
+    if (word->level == CHOICE) {
+        GP_TRY(take(parser, ':') ? GP_OK : refuse(parser, "an operator or \":\""));
+        GP_TRY(parse_level(parser, CHOICE, &operands[2]));
+    }
+    const struct word *next = peek_operator(parser);
+    if (word->level == COMPARISON && next && next->level == COMPARISON) {
+        return GP_FAIL_USAGE("comparisons do not chain; join them with &&");
+    }
+    *term = gp_graph_apply(parser->graph, word->operation, operands);
+    return GP_OK;
+}
+
+/* An operand, and every operator after it that binds at least as tightly as `level`. */
+static int parse_level(struct parser *parser, enum level level, gp_term *term)
+{
+    if (parser->depth++ > GP_DEEPEST_NESTING) {
+        return GP_FAIL_USAGE("the nesting is more than %d deep", GP_DEEPEST_NESTING);
+    }
+    GP_TRY(parse_operand(parser, term));
+    for (const struct word *word; (word = peek_operator(parser)) && word->level >= level;) {
+        parser->at += strlen(word->text);
+        GP_TRY(parse_rest(parser, word, term));
+    }
+    parser->depth--;
+    return GP_OK;
+}
+
+/* All before the place is ASCII, so a byte is a column. */
+static int point_at(const char *text, size_t place)
+{
+    enum { BEFORE = 40, SHOWN = 70 };
+    const size_t skipped = place > BEFORE ? place - BEFORE : 0;
+    const char *lead = skipped ? "..." : "";
+    char shown[SHOWN + 1] = "";
+    size_t length = 0;
+    for (text += skipped; text[length] && length < SHOWN; length++) {
+        const unsigned char byte = (unsigned char)text[length];
+        shown[length] = (char)(byte < ' ' ? ' ' : byte > '~' ? '?' : byte);
+    }
+    return GP_FAIL_USAGE("character %zu: %s\n    %s%s%s\n    %*s^", place + 1, gp_message(), lead,
+                         shown, text[length] ? "..." : "", (int)(strlen(lead) + place - skipped),
+                         "");
+}
+
+int gp_expression_parse(struct gp_graph *graph, const char *text, struct gp_name *names,
+                        size_t name_count, gp_term *term)
+{
+    struct parser parser = {.graph = graph, .names = names, .name_count = name_count, .at = text};
+    int status = parse_level(&parser, CHOICE, term);
+    if (status == GP_OK && peek(&parser)) {
+        status = refuse(&parser, "an operator");
+    }
+    return status == GP_OK ? graph->status : point_at(text, (size_t)(parser.at - text));
+}

@@ -1,0 +1,34 @@
+/* From a graph's terms to a program, and from a program to the two devices. */
+#ifndef GP_EXPRESSION_MAKE_PROGRAM_H
+#define GP_EXPRESSION_MAKE_PROGRAM_H
+
+#include "lib/expression/graph.h"
+
+/* What programs that share registers agree on. */
+struct gp_register_plan {
+    uint32_t variables;
+    uint32_t parameters;
+    uint32_t own_registers; /* those that the programs made so far have taken */
+};
+
+/* The variables, the parameters, the time and the programs' own. */
+size_t gp_register_count(const struct gp_register_plan *plan);
+
+/* It gives a result for each term. Free it even if this fails. */
+int gp_program_make(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
+                    size_t count, struct gp_register_plan *plan);
+
+/* Once, before the interpreter runs it on these registers. */
+void gp_program_set_constants(const struct gp_program *program, double *registers);
+
+/* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`. It holds
+ * nothing but numbers and the formulas of kernels/expression/program.h: no text of the user's. */
+void gp_program_write_cuda(const struct gp_program *program, const char *name,
+                           struct gp_buffer *source);
+
+/* Equal for programs that do the same arithmetic, however they were spaced or named. */
+uint32_t gp_program_digest(const struct gp_program *program, uint32_t digest);
+
+void gp_program_free(struct gp_program *program);
+
+#endif

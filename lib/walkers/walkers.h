@@ -1,0 +1,45 @@
+/* Independent walkers under overdamped Langevin dynamics: the whole job, from its options to
+ * stdout. */
+#ifndef GP_WALKERS_WALKERS_H
+#define GP_WALKERS_WALKERS_H
+
+#include "lib/cli/tool.h"
+
+#define GP_MOST_WALKERS 1e15
+#define GP_LAST_STEP 1e14
+
+enum {
+    GP_MOST_VARIABLES = 64,
+    GP_MOST_COLUMN_PARAMETERS = 256,
+    GP_MOST_MEANS = 256,
+    GP_MOST_MEAN_CELLS = 1 << 20 /* rows times means */
+};
+
+/* As the options give them. A text is null, and `walkers` or `every` 0, where there is none. */
+struct gp_walker_options {
+    struct gp_strings forces;
+    const char *potential;
+    struct gp_strings biases;
+    const char *variables;
+    struct gp_strings parameters;
+    double time_step;
+    uint64_t steps;
+    uint64_t from_step;
+    double temperature;
+    double mobility;
+    double sigma; /* negative for that of the temperature */
+    uint64_t walkers;
+    const char *start;
+    uint64_t every;
+    struct gp_strings means;
+    const char *histogram;
+    bool tails;
+    const char *until;
+};
+
+int gp_walkers_run(const struct gp_walker_options *options, const struct gp_command *command);
+
+/* For --merge. */
+int gp_walkers_merge(const struct gp_command *command, bool tails);
+
+#endif

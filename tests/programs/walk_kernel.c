@@ -1,0 +1,49 @@
+/* Compiles the walkers' kernel as gplangevin would, with no card, and prints the machine code. */
+#include "lib/io/files.h"
+#include "lib/walkers/crowd.h"
+
+#include <math.h>
+
+static struct gp_walker_options walkers = {.time_step = 1, .sigma = 1, .steps = 1};
+static uint64_t capability = 90;
+static bool as_ptx;
+
+static const struct gp_option options[] = {
+    {'U', "potential", "EXPR", "", .parse = gp_option_string, .target = &walkers.potential},
+    {0, "vars", "LIST", "", .parse = gp_option_string, .target = &walkers.variables},
+    {'P', "param", "NAME=VALUE", "", .parse = gp_option_strings, .target = &walkers.parameters},
+    {0, "sigma", "S", "", .parse = gp_option_real, .target = &walkers.sigma, .highest = INFINITY},
+    {0, "mean", "EXPR", "", .parse = gp_option_strings, .target = &walkers.means},
+    {0, "until", "EXPR", "", .parse = gp_option_string, .target = &walkers.until},
+    {0, "capability", "N", "", .parse = gp_option_count, .target = &capability, .highest = 1000},
+    {0, "ptx", NULL, "", .parse = gp_option_flag, .target = &as_ptx},
+};
+
+static int compile(struct gp_model *model, struct gp_buffer *text, struct gp_buffer *code)
+{
+    struct gp_kernel_source source;
+    GP_TRY(gp_model_make(model, &walkers, 1));
+    GP_TRY(gp_card_walkers_source(model, text, &source));
+    GP_TRY(gp_compile(&source, (int)capability, as_ptx, code));
+    return gp_write_stdout(code->bytes, code->length - as_ptx);
+}
+
+static int run(const struct gp_command *command)
+{
+    struct gp_model model;
+    struct gp_buffer text = {0};
+    struct gp_buffer code = {0};
+    GP_TRY(gp_given(command, "potential") ? GP_OK : GP_FAIL_USAGE("give -U"));
+    const int status = compile(&model, &text, &code);
+    gp_model_free(&model);
+    gp_buffer_free(&text);
+    gp_buffer_free(&code);
+    return status;
+}
+
+int main(int argument_count, char **arguments)
+{
+    static const struct gp_tool tool = {
+        "walk_kernel", "usage: walk_kernel -U EXPR\n", "", options, GP_COUNT_OF(options), 0, run};
+    return gp_tool_main(&tool, argument_count, arguments);
+}

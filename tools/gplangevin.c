@@ -1,0 +1,103 @@
+#include "lib/walkers/walkers.h"
+
+#include <math.h>
+
+static struct gp_walker_options walkers = {.temperature = 1, .mobility = 1, .sigma = -1};
+static const char *steps;
+
+/* clang-format off */
+static const struct gp_option options[] = {
+    {'F', "force", "EXPR", "the force; once for each variable",
+        .parse = gp_option_strings, .target = &walkers.forces},
+    {'U', "potential", "EXPR", "the force is minus its gradient",
+        .parse = gp_option_string, .target = &walkers.potential},
+    {0, "bias", "EXPR", "taken from the force; once for each variable",
+        .parse = gp_option_strings, .target = &walkers.biases},
+    {0, "vars", "LIST", "the variables (default: x,y,z, as many as needed)",
+        .parse = gp_option_string, .target = &walkers.variables},
+    {'P', "param", "NAME=VALUE", "a constant; NAME=@COL gives each walker its own",
+        .parse = gp_option_strings, .target = &walkers.parameters},
+    {0, "dt", "H", "the time step",
+        .parse = gp_option_real, .target = &walkers.time_step, .lowest = -INFINITY, .highest = INFINITY},
+    {'n', "steps", "N", "how many steps",
+        .parse = gp_option_string, .target = &steps},
+    {0, "kT", "T", "the temperature (default: 1)",
+        .parse = gp_option_real, .target = &walkers.temperature, .highest = INFINITY},
+    {0, "mobility", "M", "velocity over force (default: 1)",
+        .parse = gp_option_real, .target = &walkers.mobility, .highest = INFINITY},
+    {0, "sigma", "S", "the noise's size, in place of sqrt(2 M T H)",
+        .parse = gp_option_real, .target = &walkers.sigma, .highest = INFINITY},
+    {'k', "walkers", "K", "start K walkers, and read nothing",
+        .parse = gp_option_count, .target = &walkers.walkers, .lowest = 1, .highest = GP_MOST_WALKERS},
+    {0, "start", "X,...", "where they start (default: 0)",
+        .parse = gp_option_string, .target = &walkers.start},
+    {0, "from-step", "S", "continue a run that took S steps; needs its -S",
+        .parse = gp_option_count, .target = &walkers.from_step, .highest = GP_LAST_STEP},
+    {0, "every", "K", "print every Kth step: t walker x...",
+        .parse = gp_option_count, .target = &walkers.every, .lowest = 1, .highest = GP_LAST_STEP},
+    {0, "mean", "EXPR", "print t mean stderr over the walkers; repeatable",
+        .parse = gp_option_strings, .target = &walkers.means},
+    {0, "hist", "LO:HI:BINS", "print the first variable's histogram at the end",
+        .parse = gp_option_string, .target = &walkers.histogram},
+    {0, "tails", NULL, "with rows for what falls outside it",
+        .parse = gp_option_flag, .target = &walkers.tails},
+    {0, "until", "EXPR", "stop a walker when this holds; print time x...",
+        .parse = gp_option_string, .target = &walkers.until},
+};
+/* clang-format on */
+
+#define WALKER_OPTIONS                                                                             \
+    "force potential bias vars param dt kT mobility sigma walkers start from-step every mean "     \
+    "hist until"
+#define INPUT_OPTIONS "columns in delimiter decimal-comma skip-lines no-header"
+
+static int check_walker_options(const struct gp_command *command)
+{
+    if (!gp_given(command, "force potential")) {
+        return GP_FAIL_USAGE("give a force with -F or a potential with -U");
+    }
+    GP_TRY(gp_refuse_together(command, "force", "potential"));
+    GP_TRY(gp_require_with(command, "force potential", "dt"));
+    GP_TRY(gp_require_with(command, "force potential", "steps"));
+    GP_TRY(gp_refuse_together(command, "sigma", "kT"));
+    GP_TRY(gp_refuse_together(command, "hist", "mean every"));
+    GP_TRY(gp_refuse_together(command, "walkers", INPUT_OPTIONS));
+    GP_TRY(gp_require_with(command, "tails", "hist"));
+    GP_TRY(gp_require_with(command, "start shard", "walkers"));
+    GP_TRY(gp_require_with(command, "from-step", "seed"));
+    if (walkers.walkers && command->operands.count > 0) {
+        return GP_FAIL_USAGE("--walkers reads no input, so %s has no use",
+                             gp_quote_string(command->operands.items[0]).text);
+    }
+    const struct gp_option count = {.target = &walkers.steps, .highest = GP_LAST_STEP};
+    return gp_option_count(&count, steps) ? GP_FAIL_USAGE("--steps: %s", gp_message()) : GP_OK;
+}
+
+static int run(const struct gp_command *command)
+{
+    if (command->merge) {
+        GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " INPUT_OPTIONS));
+        return gp_walkers_merge(command, walkers.tails);
+    }
+    GP_TRY(check_walker_options(command));
+    return gp_walkers_run(&walkers, command);
+}
+
+int main(int argument_count, char **arguments)
+{
+    static const struct gp_tool tool = {
+        "gplangevin",
+        "usage: gplangevin -F EXPR... | -U EXPR  --dt H -n N [OPTION]... [FILE]...\n"
+        "Overdamped Langevin dynamics. Each input row starts a walker; the final rows\n"
+        "are printed. Expressions have awk's arithmetic, comparisons, && || ! ?:, t, pi,\n"
+        "and sin cos tan exp log sqrt tanh atan2 abs floor min max.\n",
+        "  gplangevin -U '(x^2-1)^2' --kT 0.3 --dt 0.01 -n 1e4 -k 1e6 --hist -2:2:80\n"
+        "  gplangevin -F '-x+y' -F '-y' --dt 0.01 -n 500 --every 50 < starts.txt\n"
+        "  gplangevin -F 1 --dt 1e-3 -n 1e6 -k 1e4 --until 'x > 2' --mean t\n",
+        options,
+        GP_COUNT_OF(options),
+        GP_OFFERS_INPUT | GP_OFFERS_COLUMNS | GP_OFFERS_OUTPUT | GP_OFFERS_DIGITS | GP_OFFERS_SEED |
+            GP_OFFERS_SHARD | GP_OFFERS_MERGE,
+        run};
+    return gp_tool_main(&tool, argument_count, arguments);
+}
