@@ -45,9 +45,13 @@ static bool read_array_task(uint64_t *task, uint64_t *tasks)
     const bool has_first = read_variable("SLURM_ARRAY_TASK_MIN", &first);
     step = read_variable("SLURM_ARRAY_TASK_STEP", &step) && step > 0 ? step : 1;
     *task = has_first ? (*task - first) / step : *task - 1;
+    const bool has_last = read_variable("SLURM_ARRAY_TASK_MAX", &last);
+    const uint64_t in_range = has_last ? (last - first) / step + has_first : 0;
     if (!read_variable("SLURM_ARRAY_TASK_COUNT", tasks)) {
-        *tasks =
-            read_variable("SLURM_ARRAY_TASK_MAX", &last) ? (last - first) / step + has_first : 0;
+        *tasks = in_range;
+    } else if (has_last && *tasks != in_range) {
+        /* A list with gaps: no task may run, or some rows would be missing in silence. */
+        *tasks = 0;
     }
     return true;
 }
