@@ -1,3 +1,4 @@
+#include "kernels/common/exact_sum.h"
 #include "kernels/histogram/histogram.cuh"
 
 enum { THREADS = 512 };
@@ -14,6 +15,20 @@ static __global__ void count_values(gp_binning binning, const double *values, si
     counts.finish();
 }
 
+static __global__ void weigh_values(gp_binning binning, const double *pairs, size_t count,
+                                    uint64_t *slots, uint64_t *weights)
+{
+    extern __shared__ uint32_t shared[];
+    gp_block_counts counts;
+    counts.start(binning, shared, slots);
+    for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
+        const uint32_t slot = gp_bin_slot(&binning, pairs[2 * index]);
+        counts.add(slot);
+        gp_exact_add_atomically(weights + (size_t)slot * GP_EXACT_WORDS, pairs[2 * index + 1]);
+    }
+    counts.finish();
+}
+
 static int add(const gp_card *card, gp_binning binning, const double *values, size_t count,
                uint64_t *slots)
 {
@@ -21,4 +36,11 @@ static int add(const gp_card *card, gp_binning binning, const double *values, si
                      gp_block_counts_bytes(binning), binning, values, count, slots);
 }
 
-const gp_histogram_launchers gp_histogram_gpu = {add};
+static int add_weighted(const gp_card *card, gp_binning binning, const double *pairs, size_t count,
+                        uint64_t *slots, uint64_t *weights)
+{
+    return gp_launch(card, weigh_values, count / (8 * THREADS), THREADS,
+                     gp_block_counts_bytes(binning), binning, pairs, count, slots, weights);
+}
+
+const gp_histogram_launchers gp_histogram_gpu = {add, add_weighted};

@@ -1,135 +1,92 @@
+/* Counting into a histogram, on either device. */
 #include "lib/histogram/histogram.h"
 
-#include "lib/core/log.h"
+#include "kernels/common/exact_sum.h"
 #include "lib/core/memory.h"
 #include "lib/core/parallel.h"
 #include "lib/device/device.h"
-#include "lib/numbers/decimal.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
-
-#include <inttypes.h>
+#include "lib/device/simd.h"
 
 /* With more, a copy for each worker would take too much memory, and they seldom collide. */
 enum { MOST_COPIED_SLOTS = 1 << 18 };
 
-static bool parse_end(const char *text, const char *end, struct gp_decimal *decimal)
-{
-    if (!gp_decimal_parse(text, (size_t)(end - text), '.', decimal)) {
-        return false;
-    }
-    const double value = gp_decimal_value(decimal);
-    return isfinite(value) && (value != 0 || decimal->count == 0);
-}
+enum { PIECE = 256 };
 
-int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count)
+/* Returns how many of the values it took. */
+static size_t find_slots(const struct gp_histogram *histogram, const double *values, size_t count,
+                         size_t stride, uint64_t found[PIECE])
 {
-    const char *first_colon = strchr(text, ':');
-    const char *last_colon = strrchr(text, ':');
-    struct gp_decimal low;
-    struct gp_decimal high;
-    uint64_t number = 0;
-    if (first_colon == last_colon || !parse_end(text, first_colon, &low) ||
-        !parse_end(first_colon + 1, last_colon, &high)) {
-        return GP_FAIL_USAGE("%s is not LO:HI:%s with finite ends", gp_quote_string(text).text,
-                             extra ? "BINS" : "POINTS");
-    }
-    if (!gp_parse_count(last_colon + 1, strlen(last_colon + 1), &number) || number < 2 - extra ||
-        number > GP_MOST_BINS) {
-        return GP_FAIL_USAGE("%s: there can be from %u to %d %s", gp_quote_string(text).text,
-                             2 - extra, GP_MOST_BINS, extra ? "bins" : "points");
-    }
-    if (gp_decimal_value(&low) >= gp_decimal_value(&high)) {
-        return GP_FAIL_USAGE("%s: LO must be below HI", gp_quote_string(text).text);
-    }
-    *count = (uint32_t)number + extra;
-    GP_TRY(GP_ALLOCATE(*points, *count));
-    gp_decimal_divide_range(&low, &high, *count - 1, *points);
-    for (uint32_t index = 1; index < *count; index++) {
-        if ((*points)[index] <= (*points)[index - 1]) {
-            return GP_FAIL_USAGE("%s: the steps are finer than doubles can tell apart",
-                                 gp_quote_string(text).text);
-        }
-    }
-    return GP_OK;
-}
-
-int gp_histogram_from_edges(struct gp_histogram *histogram, double *edges, uint32_t bins)
-{
-    const double scale = 0.5 * bins / (0.5 * edges[bins] - 0.5 * edges[0]);
-    *histogram = (struct gp_histogram){.binning = {edges, bins, edges[0], edges[bins], scale},
-                                       .edges = edges,
-                                       .slot_count = (size_t)bins + GP_EXTRA_SLOTS};
-    GP_TRY(GP_ALLOCATE(histogram->slots, histogram->slot_count));
-    return GP_ALLOCATE(histogram->worker_slots, GP_MOST_THREADS);
-}
-
-/* An end as its double prints, unless it was typed with digits that the double lacks. */
-static void spell_end(struct gp_buffer *range, const char *text, size_t length)
-{
-    struct gp_decimal typed;
-    struct gp_decimal printed;
-    gp_decimal_parse(text, length, '.', &typed);
-    const struct gp_shown shown = gp_show(gp_decimal_value(&typed) + 0.0);
-    gp_decimal_parse(shown.text, strlen(shown.text), '.', &printed);
-    if (typed.count == printed.count &&
-        memcmp(typed.digits, printed.digits, (size_t)typed.count) == 0) {
-        gp_buffer_print(range, "%s:", shown.text);
-    } else {
-        gp_buffer_print(range, "%.*s:", (int)length, text);
-    }
-}
-
-/* So that partials of 0:1:10 and of 0.0:1e0:10 are of one job. */
-static int spell_range(struct gp_histogram *histogram, const char *text)
-{
-    struct gp_buffer range = {0};
-    const char *second = strchr(text, ':') + 1;
-    spell_end(&range, text, strcspn(text, ":"));
-    spell_end(&range, second, strcspn(second, ":"));
-    gp_buffer_print(&range, "%" PRIu32, histogram->binning.bins);
-    histogram->range = range.bytes;
-    return range.status;
-}
-
-int gp_histogram_parse(struct gp_histogram *histogram, const char *text)
-{
-    uint32_t count = 0;
-    *histogram = (struct gp_histogram){0};
-    GP_TRY(gp_parse_grid(text, 1, &histogram->edges, &count));
-    GP_TRY(gp_histogram_from_edges(histogram, histogram->edges, count - 1));
-    return spell_range(histogram, text);
+    count = count < PIECE ? count : PIECE;
+    GP_SIMD_CHOOSE(gp_histogram_cpu)->find_slots(&histogram->binning, values, count, stride, found);
+    return count;
 }
 
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
                      size_t stride, int worker)
 {
-    const struct gp_binning binning = histogram->binning;
-    if (histogram->slot_count > MOST_COPIED_SLOTS) {
-        for (size_t index = 0; index < count; index++) {
-            __atomic_fetch_add(&histogram->slots[gp_bin_slot(&binning, values[index * stride])], 1,
-                               __ATOMIC_RELAXED);
-        }
-        return GP_OK;
-    }
-    if (!histogram->worker_slots[worker]) {
+    const bool is_shared = histogram->slot_count > MOST_COPIED_SLOTS;
+    if (!is_shared && !histogram->worker_slots[worker]) {
         /* The spare slots keep two workers off one cache line. */
         GP_TRY(GP_ALLOCATE(histogram->worker_slots[worker], histogram->slot_count + 16));
     }
-    uint64_t *slots = histogram->worker_slots[worker];
-    for (size_t index = 0; index < count; index++) {
-        slots[gp_bin_slot(&binning, values[index * stride])]++;
+    uint64_t *slots = is_shared ? histogram->slots : histogram->worker_slots[worker];
+    _Alignas(64) uint64_t found[PIECE];
+    for (size_t done = 0; done < count; done += PIECE) {
+        const size_t taken =
+            find_slots(histogram, values + done * stride, count - done, stride, found);
+        for (size_t index = 0; is_shared && index < taken; index++) {
+            __atomic_fetch_add(&slots[found[index]], 1, __ATOMIC_RELAXED);
+        }
+        for (size_t index = 0; !is_shared && index < taken; index++) {
+            slots[found[index]]++;
+        }
+    }
+    return GP_OK;
+}
+
+int gp_histogram_weigh(struct gp_histogram *histogram)
+{
+    if (histogram->binning.bins > GP_MOST_WEIGHTED_BINS) {
+        return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MOST_WEIGHTED_BINS);
+    }
+    return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
+}
+
+/* Keeps the exact sums' words from overflowing. */
+static int make_room_for_weights(struct gp_histogram *histogram, size_t count)
+{
+    if (histogram->uncarried_weights + count >= GP_EXACT_MOST_TERMS) {
+        GP_TRY(gp_histogram_collect(histogram));
+    }
+    histogram->uncarried_weights += count;
+    return GP_OK;
+}
+
+int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count)
+{
+    GP_TRY(make_room_for_weights(histogram, count));
+    _Alignas(64) uint64_t found[PIECE];
+    for (size_t done = 0; done < count; done += PIECE) {
+        const size_t taken = find_slots(histogram, pairs + 2 * done, count - done, 2, found);
+        for (size_t index = 0; index < taken; index++) {
+            histogram->slots[found[index]]++;
+            gp_exact_add(histogram->weights + found[index] * GP_EXACT_WORDS,
+                         pairs[2 * (done + index) + 1]);
+        }
     }
     return GP_OK;
 }
 
 int gp_histogram_to_card(struct gp_histogram *histogram)
 {
+    const size_t bytes = histogram->slot_count * sizeof(uint64_t);
     histogram->card_binning = histogram->binning;
     histogram->card_binning.edges = NULL;
     GP_TRY(gp_device_upload(&histogram->card_binning.edges, histogram->edges,
                             (histogram->binning.bins + 1) * sizeof(double)));
-    return gp_gpu.allocate(&histogram->card_slots, histogram->slot_count * sizeof(uint64_t));
+    GP_TRY(gp_gpu.allocate(&histogram->card_slots, bytes));
+    return histogram->weights ? gp_gpu.allocate(&histogram->card_weights, bytes * GP_EXACT_WORDS)
+                              : GP_OK;
 }
 
 int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
@@ -140,74 +97,52 @@ int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_
                            "counting");
 }
 
-static void absorb(struct gp_histogram *histogram, uint64_t *slots)
+int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
+                                      size_t count)
 {
-    for (size_t slot = 0; slots && slot < histogram->slot_count; slot++) {
-        histogram->slots[slot] += slots[slot];
+    GP_TRY(make_room_for_weights(histogram, count));
+    return gp_gpu.launched(gp_histogram_gpu.add_weighted(gp_device_card(), histogram->card_binning,
+                                                         card_pairs, count, histogram->card_slots,
+                                                         histogram->card_weights),
+                           "counting");
+}
+
+static void absorb(uint64_t *totals, uint64_t *words, size_t count)
+{
+    for (size_t index = 0; words && index < count; index++) {
+        totals[index] += words[index];
     }
-    free(slots);
+    free(words);
+}
+
+static int absorb_from_card(uint64_t *totals, uint64_t *card_words, size_t count)
+{
+    if (!card_words) {
+        return GP_OK;
+    }
+    uint64_t *words = NULL;
+    GP_TRY(GP_ALLOCATE(words, count));
+    const int status = gp_gpu.copy(words, card_words, count * sizeof *words);
+    absorb(totals, words, count);
+    return status == GP_OK ? gp_gpu.zero(card_words, count * sizeof(uint64_t)) : status;
 }
 
 int gp_histogram_collect(struct gp_histogram *histogram)
 {
+    const size_t slots = histogram->slot_count;
     for (int worker = 0; worker < GP_MOST_THREADS; worker++) {
-        absorb(histogram, histogram->worker_slots[worker]);
+        absorb(histogram->slots, histogram->worker_slots[worker], slots);
         histogram->worker_slots[worker] = NULL;
     }
-    if (!histogram->card_slots) {
-        return GP_OK;
+    GP_TRY(absorb_from_card(histogram->slots, histogram->card_slots, slots));
+    GP_TRY(absorb_from_card(histogram->weights, histogram->card_weights, slots * GP_EXACT_WORDS));
+    for (size_t slot = 0; histogram->weights && slot < slots; slot++) {
+        if (histogram->slots[slot] > 0) {
+            gp_exact_carry(histogram->weights + slot * GP_EXACT_WORDS);
+        }
     }
-    const size_t bytes = histogram->slot_count * sizeof(uint64_t);
-    uint64_t *slots = NULL;
-    GP_TRY(GP_ALLOCATE(slots, histogram->slot_count));
-    const int status = gp_gpu.copy(slots, histogram->card_slots, bytes);
-    absorb(histogram, slots);
-    return status == GP_OK ? gp_gpu.zero(histogram->card_slots, bytes) : status;
-}
-
-static int write_slots(const struct gp_histogram *histogram, struct gp_writer *writer, bool tails,
-                       uint64_t total)
-{
-    const size_t above = histogram->binning.bins + 1;
-    for (size_t slot = !tails; slot < above + tails; slot++) {
-        const double low = slot > 0 ? histogram->edges[slot - 1] : -INFINITY;
-        const double high = slot < above ? histogram->edges[slot] : INFINITY;
-        const double count = (double)histogram->slots[slot];
-        const double share = count > 0 ? count / (double)total : 0;
-        const double density =
-            isinf(high - low) ? share / 2 / (high / 2 - low / 2) : share / (high - low);
-        GP_TRY(gp_writer_row(
-            writer, (union gp_cell[]){
-                        {low}, {high}, {.integer = (int64_t)histogram->slots[slot]}, {density}}));
-    }
+    histogram->uncarried_weights = 0;
     return GP_OK;
-}
-
-int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
-                       bool tails)
-{
-    static const struct gp_column columns[] = {
-        {"lo", GP_REAL}, {"hi", GP_REAL}, {"count", GP_INTEGER}, {"density", GP_REAL}};
-    const struct gp_binning *binning = &histogram->binning;
-    const uint64_t below = histogram->slots[0];
-    const uint64_t above = histogram->slots[binning->bins + 1];
-    uint64_t total = 0;
-    for (size_t slot = 0; slot <= binning->bins + 1; slot++) {
-        total += histogram->slots[slot];
-    }
-    if (!tails && below + above > 0) {
-        gp_note("%.3g%% of the values are outside the bins: %" PRIu64 " below %s and %" PRIu64
-                " above %s",
-                100 * (double)(below + above) / (double)total, below, gp_show(binning->low).text,
-                above, gp_show(binning->high).text);
-    }
-    struct gp_writer writer;
-    int status = gp_writer_open(&writer, output, columns, GP_COUNT_OF(columns),
-                                binning->bins + 2 * (uint64_t)tails);
-    if (status == GP_OK) {
-        status = write_slots(histogram, &writer, tails, total);
-    }
-    return gp_writer_close(&writer, status);
 }
 
 void gp_histogram_free(struct gp_histogram *histogram)
@@ -217,9 +152,11 @@ void gp_histogram_free(struct gp_histogram *histogram)
     }
     free(histogram->worker_slots);
     free(histogram->slots);
+    free(histogram->weights);
     free(histogram->edges);
     free(histogram->range);
     gp_gpu.release((void *)histogram->card_binning.edges);
     gp_gpu.release(histogram->card_slots);
+    gp_gpu.release(histogram->card_weights);
     *histogram = (struct gp_histogram){0};
 }

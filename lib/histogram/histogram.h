@@ -6,28 +6,47 @@
 #include "lib/io/writer.h"
 #include "lib/shard/partial.h"
 
-enum { GP_MOST_BINS = 10000000 };
+enum { GP_MOST_BINS = 10000000, GP_MOST_WEIGHTED_BINS = 1000000 };
+
+enum gp_spacing { GP_EVEN_EDGES, GP_GEOMETRIC_EDGES };
 
 /* All zeros may be freed. */
 struct gp_histogram {
     struct gp_binning binning;
-    char *range; /* LO:HI:BINS in one spelling, after gp_histogram_parse */
+    char *range; /* LO:HI:BINS in one spelling, unless it was made from edges */
+    enum gp_spacing spacing;
     double *edges;
     uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
     size_t slot_count;
     uint64_t **worker_slots;
-    struct gp_binning card_binning; /* these two after gp_histogram_to_card */
+    uint64_t *weights; /* an exact sum for each slot, after gp_histogram_weigh */
+    uint64_t uncarried_weights;
+    struct gp_binning card_binning; /* these three after gp_histogram_to_card */
     uint64_t *card_slots;
+    uint64_t *card_weights;
 };
+
+/* Edges. */
 
 /* LO:HI:N as `N + extra` points from LO to HI, each the double nearest its exact decimal. `extra`
  * is 1 if N counts the bins between them, and 0 if it counts the points. A failure is GP_USAGE. */
 int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count);
 
 int gp_histogram_parse(struct gp_histogram *histogram, const char *text);
+int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
+                              enum gp_spacing spacing);
+
+/* Bins from `least` to `greatest`, which are finite, and positive for geometric edges. A range too
+ * narrow for so many bins is widened. */
+int gp_histogram_span(struct gp_histogram *histogram, double least, double greatest, uint32_t bins,
+                      enum gp_spacing spacing);
 
 /* Takes over `edges`, which are allocated and rise strictly. */
 int gp_histogram_from_edges(struct gp_histogram *histogram, double *edges, uint32_t bins);
+
+void gp_histogram_free(struct gp_histogram *histogram);
+
+/* Counting. */
 
 /* Counts every `stride`th value. Workers of one parallel loop may call it at once. */
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
@@ -37,12 +56,30 @@ int gp_histogram_to_card(struct gp_histogram *histogram);
 int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
                              size_t count);
 
-/* Moves what the workers and the card have counted into `slots`. */
+/* Makes it a histogram of weights, before anything is added and before it goes to the card. One
+ * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
+int gp_histogram_weigh(struct gp_histogram *histogram);
+int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
+int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
+                                      size_t count);
+
+/* Moves what the workers and the card have counted into `slots` and `weights`. */
 int gp_histogram_collect(struct gp_histogram *histogram);
 
-/* Prints `slots` as rows "lo hi count density". Without `tails`, a note tells of values outside. */
+/* Printing. */
+
+/* Refuses a format that cannot hold the rows, so that a long run need not find out at its end. */
+int gp_histogram_check_output(const struct gp_output_options *output);
+
+/* Prints rows "lo hi count density". Without `tails`, a note tells of values outside. */
 int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
                        bool tails);
+
+/* The same, with a bar in place of the density, in lines as wide as the terminal. */
+int gp_histogram_plot(const struct gp_histogram *histogram, const struct gp_output_options *output,
+                      bool tails);
+
+/* Partials. */
 
 /* For a shard, in place of gp_histogram_write: adds the keys "hist" and "tails" and the collected
  * slots to a partial that describes the rest of the job, then writes and frees it. */
@@ -54,6 +91,8 @@ int gp_histogram_write_partial(const struct gp_histogram *histogram, bool tails,
 bool gp_histogram_is_in(const struct gp_partial *merged);
 int gp_histogram_write_merged(const struct gp_partial *merged, bool tails);
 
-void gp_histogram_free(struct gp_histogram *histogram);
+/* The merged histogram itself. It sets `tails` if the shards were asked for them. */
+int gp_histogram_from_partial(struct gp_histogram *histogram, const struct gp_partial *merged,
+                              bool *tails);
 
 #endif
