@@ -1,0 +1,141 @@
+/* A distribution with its parameters worked into the constants that its sampler needs.
+ *
+ * The streams are permanent. The values of a run are numbered from 0, row after row. Value i comes
+ * from item i / gp_values_per_item, and an item's random bits are Philox blocks at places that
+ * name the kind of law, so two kinds never share bits. */
+#ifndef GP_RAND_LAW_H
+#define GP_RAND_LAW_H
+
+#include "kernels/common/poisson.h"
+
+/* The numbers are part of the streams. */
+enum gp_law_kind {
+    GP_LAW_BITS = 0, /* four values an item */
+
+    GP_LAW_UNIFORM = 1, /* two values an item */
+    GP_LAW_NORMAL = 2,
+    GP_LAW_LOGNORMAL = 3,
+    GP_LAW_EXPONENTIAL = 4,
+    GP_LAW_CAUCHY = 5,
+    GP_LAW_LAPLACE = 6,
+    GP_LAW_LOGISTIC = 7,
+    GP_LAW_WEIBULL = 8,
+    GP_LAW_PARETO = 9,
+    GP_LAW_MVNORMAL = 10, /* standard normals, which are correlated afterwards */
+
+    GP_LAW_GAMMA = 32, /* two values an item, made of gamma variates */
+    GP_LAW_CHISQ = 33,
+    GP_LAW_BETA = 34,
+    GP_LAW_T = 35,
+
+    GP_LAW_INT = 64, /* one value an item, an integer */
+    GP_LAW_BERNOULLI = 65,
+    GP_LAW_BINOMIAL = 66,
+    GP_LAW_POISSON = 67,
+    GP_LAW_GEOMETRIC = 68,
+    GP_LAW_NEGBINOMIAL = 69,
+    GP_LAW_DISCRETE = 70 /* or whatever its table holds */
+};
+
+enum gp_law_family { GP_WORDS, GP_PAIRS, GP_GAMMAS, GP_COUNTS };
+
+#define GP_LAW_FAMILY(kind)                                                                        \
+    ((kind) == GP_LAW_BITS   ? GP_WORDS                                                            \
+     : (kind) < GP_LAW_GAMMA ? GP_PAIRS                                                            \
+     : (kind) < GP_LAW_INT   ? GP_GAMMAS                                                           \
+                             : GP_COUNTS)
+
+GP_INLINE unsigned gp_values_per_item(enum gp_law_family family)
+{
+    return family == GP_WORDS ? 4 : family == GP_COUNTS ? 1 : 2;
+}
+
+/* All that fixes a stream but the parameters. */
+struct gp_stream {
+    enum gp_law_kind kind;
+    uint64_t key;
+    uint64_t place;  /* of an item's first block; further parts follow it */
+    bool for_floats; /* uniform values are to be stored as floats */
+};
+
+GP_INLINE struct gp_stream gp_stream_for(enum gp_law_kind kind, uint64_t seed, uint64_t number)
+{
+    struct gp_stream stream = {kind, seed, number, false};
+    if (kind != GP_LAW_BITS) {
+        stream.key = gp_random_key(seed, GP_DOMAIN_RAND, number);
+        stream.place = 256 * (uint64_t)kind;
+    }
+    return stream;
+}
+
+union gp_parameter {
+    double real;
+    int64_t integer; /* the ends of int, and binomial's N */
+};
+
+struct gp_parameters {
+    union gp_parameter items[2];
+};
+
+/* A value is factor (low + u width), where `factor` is 2 if the whole width would overflow. */
+struct gp_uniform_law {
+    double low;
+    double width;
+    double factor;
+    double least;
+    double greatest;
+    uint64_t dropped; /* the bits that a float lacks, or 0 */
+};
+
+/* Marsaglia and Tsang's d and c. A shape below 1 is raised by 1, and made up for afterwards. */
+struct gp_gamma_law {
+    double shape;
+    double d;
+    double c;
+};
+
+/* It counts the rarer outcome, whose mean is whole + fraction. */
+struct gp_binomial_law {
+    int64_t trials;
+    bool counts_failures;
+    double chance;
+    int64_t whole;
+    double fraction;
+    double chance_of_none;     /* for a small mean */
+    struct gp_poisson_hat hat; /* for a large one */
+};
+
+/* Row i is drawn for the positions from ends[i - 1] up to ends[i]. */
+struct gp_discrete_law {
+    const uint64_t *ends;
+    const uint64_t *values;
+    const uint32_t *guide; /* the row of each multiple of 2^shift, and one more */
+    uint64_t total;
+    int shift;
+};
+
+struct gp_law {
+    struct gp_stream stream;
+    double first; /* the real parameters, or what gp_law_prepare makes of them */
+    double second;
+    union {
+        struct gp_uniform_law uniform;
+        struct gp_gamma_law gammas[2];
+        struct gp_binomial_law binomial;
+        struct gp_discrete_law discrete;
+        struct gp_parameters ends; /* of int */
+    };
+};
+
+/* Vectors of means + factor z, for standard normal z. */
+struct gp_correlation {
+    const double *means;
+    const double *factor; /* `rank` columns of `stride` each, padded with zeros as `means` is */
+    uint32_t size;
+    uint32_t rank;
+    uint32_t stride; /* a multiple of 8 */
+};
+
+enum { GP_MOST_CORRELATED = 2048 };
+
+#endif

@@ -1,0 +1,139 @@
+#include "kernels/histogram/histogram.cuh"
+#include "kernels/rand/draw.h"
+#include "kernels/rand/rand.h"
+
+enum { THREADS = 256 };
+
+/* What a kernel is compiled for: one kind of law, or any of that kind's family. */
+template <gp_law_kind KIND, bool IS_ONLY_KIND> struct variant {
+    static constexpr gp_law_family family = GP_LAW_FAMILY(KIND);
+
+    static __device__ __forceinline__ void draw(const gp_law &law, uint64_t item, uint64_t *values)
+    {
+        gp_item_draw(&law, family, IS_ONLY_KIND ? KIND : law.stream.kind, item, values);
+    }
+};
+
+template <typename Launch> static int with_variant(gp_law_kind kind, Launch launch)
+{
+    if (kind == GP_LAW_UNIFORM) {
+        return launch(variant<GP_LAW_UNIFORM, true>());
+    }
+    if (kind == GP_LAW_NORMAL || kind == GP_LAW_MVNORMAL) {
+        return launch(variant<GP_LAW_NORMAL, true>());
+    }
+    switch (GP_LAW_FAMILY(kind)) {
+    case GP_WORDS:
+        return launch(variant<GP_LAW_BITS, true>());
+    case GP_PAIRS:
+        return launch(variant<GP_LAW_UNIFORM, false>());
+    case GP_GAMMAS:
+        return launch(variant<GP_LAW_GAMMA, false>());
+    default:
+        return launch(variant<GP_LAW_INT, false>());
+    }
+}
+
+template <typename Variant>
+static __global__ void fill_items(const gp_law law, uint64_t first_item, uint64_t items,
+                                  uint64_t *values)
+{
+    const unsigned per_item = gp_values_per_item(Variant::family);
+    for (uint64_t index = gp_thread_index(); index < items; index += gp_thread_count()) {
+        uint64_t drawn[4];
+        Variant::draw(law, first_item + index, drawn);
+        if (per_item == 1) {
+            values[index] = drawn[0];
+        }
+        GP_UNROLL
+        for (unsigned pair = 0; pair < per_item / 2; pair++) {
+            ((ulonglong2 *)values)[index * (per_item / 2) + pair] =
+                make_ulonglong2(drawn[2 * pair], drawn[2 * pair + 1]);
+        }
+    }
+}
+
+template <typename Variant>
+static __global__ void count_items(const gp_law law, uint64_t first_item, uint64_t items,
+                                   bool are_integers, const gp_binning binning, uint64_t *slots)
+{
+    extern __shared__ uint32_t shared[];
+    const bool converts =
+        Variant::family == GP_WORDS || (Variant::family == GP_COUNTS && are_integers);
+    gp_block_counts counts;
+    counts.start(binning, shared, slots);
+    for (uint64_t index = gp_thread_index(); index < items; index += gp_thread_count()) {
+        uint64_t drawn[4];
+        Variant::draw(law, first_item + index, drawn);
+        GP_UNROLL
+        for (unsigned value = 0; value < gp_values_per_item(Variant::family); value++) {
+            counts.add(gp_bin_slot(&binning, converts ? (double)(int64_t)drawn[value]
+                                                      : gp_from_bits(drawn[value])));
+        }
+    }
+    counts.finish();
+}
+
+static __global__ void fill_varied_rows(const gp_varied_rows rows, uint64_t *values)
+{
+    const size_t count = rows.rows * rows.width;
+    for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
+        gp_law law = {};
+        gp_law_prepare(&law, rows.stream, rows.parameters[index / rows.width]);
+        values[index] = gp_value_draw(&law, rows.start.item, rows.start.skip + index);
+    }
+}
+
+static __global__ void correlate_vectors(const gp_correlation correlation, size_t count,
+                                         const double *normals, double *values)
+{
+    for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
+        const size_t row = index % correlation.size;
+        double sum = 0;
+        for (size_t column = 0; column < correlation.rank; column++) {
+            sum = fma(correlation.factor[column * correlation.stride + row],
+                      normals[index - row + column], sum);
+        }
+        values[index] = sum + correlation.means[row];
+    }
+}
+
+static uint64_t blocks_for(uint64_t threads)
+{
+    return (threads + THREADS - 1) / THREADS;
+}
+
+static int fill(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
+                uint64_t *values)
+{
+    return with_variant(law->stream.kind, [&](auto chosen) {
+        return gp_launch(card, fill_items<decltype(chosen)>, blocks_for(items), THREADS, 0, *law,
+                         first_item, items, values);
+    });
+}
+
+static int count(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
+                 bool are_integers, gp_binning binning, uint64_t *slots)
+{
+    return with_variant(law->stream.kind, [&](auto chosen) {
+        return gp_launch(card, count_items<decltype(chosen)>, blocks_for(items), THREADS,
+                         gp_block_counts_bytes(binning), *law, first_item, items, are_integers,
+                         binning, slots);
+    });
+}
+
+static int fill_varied(const gp_card *card, const gp_varied_rows *rows, uint64_t *values)
+{
+    return gp_launch(card, fill_varied_rows, blocks_for(rows->rows * rows->width), THREADS, 0,
+                     *rows, values);
+}
+
+static int correlate(const gp_card *card, const gp_correlation *correlation, size_t vectors,
+                     const double *normals, double *values)
+{
+    const size_t total = vectors * correlation->size;
+    return gp_launch(card, correlate_vectors, blocks_for(total), THREADS, 0, *correlation, total,
+                     normals, values);
+}
+
+const gp_rand_launchers gp_rand_gpu = {fill, count, fill_varied, correlate};

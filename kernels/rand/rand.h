@@ -1,0 +1,49 @@
+/* Arrays of random values, on the CPU and on the card. A value is a double or an int64_t. */
+#ifndef GP_RAND_KERNEL_H
+#define GP_RAND_KERNEL_H
+
+#include "kernels/histogram/histogram.h"
+#include "kernels/rand/law.h"
+
+/* A place in a stream: `skip` values after the start of an item. */
+struct gp_position {
+    uint64_t item;
+    uint64_t skip;
+};
+
+/* Rows that each have parameters of their own. */
+struct gp_varied_rows {
+    struct gp_stream stream;
+    struct gp_position start;
+    const struct gp_parameters *parameters;
+    size_t rows;
+    size_t width;
+};
+
+struct gp_rand_functions {
+    void (*fill)(const struct gp_law *law, struct gp_position start, size_t count,
+                 uint64_t *values);
+    void (*fill_varied)(const struct gp_varied_rows *rows, uint64_t *values);
+    /* Turns standard normals into that many vectors, in place. */
+    void (*correlate)(const struct gp_correlation *correlation, size_t vectors, double *values);
+};
+
+GP_SIMD_DECLARE(struct gp_rand_functions, gp_rand_cpu);
+
+/* All arrays are on the card. */
+struct gp_rand_launchers {
+    /* All the values of whole items. */
+    int (*fill)(const struct gp_card *card, const struct gp_law *law, uint64_t first_item,
+                uint64_t items, uint64_t *values);
+    /* Counts them without storing them: fewer than 2^32 for each multiprocessor. */
+    int (*count)(const struct gp_card *card, const struct gp_law *law, uint64_t first_item,
+                 uint64_t items, bool are_integers, struct gp_binning binning, uint64_t *slots);
+    int (*fill_varied)(const struct gp_card *card, const struct gp_varied_rows *rows,
+                       uint64_t *values);
+    int (*correlate)(const struct gp_card *card, const struct gp_correlation *correlation,
+                     size_t vectors, const double *normals, double *values);
+};
+
+GP_EXTERN const struct gp_rand_launchers gp_rand_gpu;
+
+#endif

@@ -1,0 +1,180 @@
+/* The streams of draw.h, a batch of items at a time: first all their blocks, then their values. */
+#include "kernels/rand/draw.h"
+#include "kernels/rand/rand.h"
+
+enum { GROUP = GP_PHILOX_MOST_VECTORS * GP_LANES, BATCH = 256 };
+
+/* With fewer values, vectors cost more than they save. */
+enum { LEAST_FOR_VECTORS = 8 };
+
+struct batch {
+    uint64_t first_item;
+    size_t items; /* a multiple of GROUP */
+    _Alignas(64) uint64_t lows[BATCH];
+    _Alignas(64) uint64_t highs[BATCH];
+};
+
+static void draw_blocks(const struct gp_stream *stream, struct batch *batch)
+{
+    const uint64_t key = stream->key;
+    const gp_bits places = gp_vector_splat_bits(stream->place);
+    for (size_t index = 0; index < batch->items; index += GROUP) {
+        gp_bits items[GP_PHILOX_MOST_VECTORS];
+        struct gp_vector_block blocks[GP_PHILOX_MOST_VECTORS];
+        GP_UNROLL
+        for (size_t vector = 0; vector < GP_PHILOX_MOST_VECTORS; vector++) {
+            items[vector] = gp_vector_sequence(batch->first_item + index + vector * GP_LANES);
+        }
+        gp_vector_philox_many(key, items, places, GP_PHILOX_MOST_VECTORS, blocks);
+        GP_UNROLL
+        for (size_t vector = 0; vector < GP_PHILOX_MOST_VECTORS; vector++) {
+            *(gp_bits *)&batch->lows[index + vector * GP_LANES] = blocks[vector].low;
+            *(gp_bits *)&batch->highs[index + vector * GP_LANES] = blocks[vector].high;
+        }
+    }
+}
+
+static void make_words(const struct batch *batch, uint64_t *restrict values)
+{
+    for (size_t index = 0; index < batch->items; index++) {
+        const struct gp_block block = {batch->lows[index], batch->highs[index]};
+        GP_UNROLL
+        for (int word = 0; word < 4; word++) {
+            *values++ = gp_block_word(block, word);
+        }
+    }
+}
+
+GP_INLINE void store_in_turn(gp_bits first, gp_bits second, uint64_t *values)
+{
+    gp_bits early = {0};
+    gp_bits late = {0};
+    GP_UNROLL
+    for (int lane = 0; lane < GP_LANES; lane++) {
+        early[lane] = (lane % 2 ? second : first)[lane / 2];
+        late[lane] = (lane % 2 ? second : first)[(GP_LANES + lane) / 2];
+    }
+    *(gp_bits *)values = early;
+    *(gp_bits *)(values + GP_LANES) = late;
+}
+
+GP_INLINE void make_pairs(const struct gp_law *shared_law, enum gp_law_kind kind,
+                          const struct batch *batch, uint64_t *values)
+{
+    /* No store can reach a copy, so its constants stay in registers. */
+    const struct gp_law law = *shared_law;
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        const struct gp_vector_block block = {*(const gp_bits *)&batch->lows[index],
+                                              *(const gp_bits *)&batch->highs[index]};
+        gp_reals first;
+        gp_reals second;
+        gp_vector_pair_draw(&law, kind, block, &first, &second);
+        store_in_turn((gp_bits)first, (gp_bits)second, values + 2 * index);
+    }
+}
+
+static void make_gammas(const struct gp_law *law, const struct batch *batch, uint64_t *values)
+{
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        gp_reals pair[2];
+        gp_vector_gamma_family_draw(law, gp_vector_sequence(batch->first_item + index), pair);
+        store_in_turn((gp_bits)pair[0], (gp_bits)pair[1], values + 2 * index);
+    }
+}
+
+GP_INLINE void make_counts(const struct gp_law *shared_law, enum gp_law_kind kind,
+                           const struct batch *batch, uint64_t *restrict values)
+{
+    const struct gp_law law = *shared_law;
+    for (size_t index = 0; index < batch->items; index++) {
+        const struct gp_block block = {batch->lows[index], batch->highs[index]};
+        values[index] = gp_count_draw(&law, kind, batch->first_item + index, block);
+    }
+}
+
+static void make_values(const struct gp_law *law, struct batch *batch, uint64_t *values)
+{
+    const enum gp_law_kind kind = law->stream.kind;
+    if (GP_LAW_FAMILY(kind) == GP_GAMMAS) {
+        make_gammas(law, batch, values);
+        return;
+    }
+    draw_blocks(&law->stream, batch);
+    if (kind == GP_LAW_BITS) {
+        make_words(batch, values);
+    } else if (kind == GP_LAW_UNIFORM) {
+        make_pairs(law, GP_LAW_UNIFORM, batch, values);
+    } else if (kind == GP_LAW_NORMAL) {
+        make_pairs(law, GP_LAW_NORMAL, batch, values);
+    } else if (GP_LAW_FAMILY(kind) == GP_PAIRS) {
+        make_pairs(law, kind, batch, values);
+    } else if (kind == GP_LAW_INT) {
+        make_counts(law, GP_LAW_INT, batch, values);
+    } else {
+        make_counts(law, kind, batch, values);
+    }
+}
+
+static void fill_with_vectors(const struct gp_law *law, struct gp_position start, size_t count,
+                              uint64_t *values)
+{
+    const size_t per_item = gp_values_per_item(GP_LAW_FAMILY(law->stream.kind));
+    struct batch batch;
+    uint64_t ragged[4 * BATCH];
+    batch.first_item = start.item + start.skip / per_item;
+    for (size_t skip = start.skip % per_item; count > 0; skip = 0) {
+        const size_t groups = (skip + count - 1) / (GROUP * per_item) + 1;
+        batch.items = groups < BATCH / GROUP ? groups * GROUP : BATCH;
+        const size_t made = batch.items * per_item;
+        const size_t used = made - skip < count ? made - skip : count;
+        make_values(law, &batch, used == made ? values : ragged);
+        if (used != made) {
+            memcpy(values, ragged + skip, used * sizeof *values);
+        }
+        batch.first_item += batch.items;
+        values += used;
+        count -= used;
+    }
+}
+
+static void fill(const struct gp_law *law, struct gp_position start, size_t count, uint64_t *values)
+{
+    if (count >= LEAST_FOR_VECTORS) {
+        fill_with_vectors(law, start, count, values);
+        return;
+    }
+    for (size_t index = 0; index < count; index++) {
+        values[index] = gp_value_draw(law, start.item, start.skip + index);
+    }
+}
+
+static void fill_varied(const struct gp_varied_rows *rows, uint64_t *values)
+{
+    struct gp_position position = rows->start;
+    struct gp_law law = {0};
+    for (size_t row = 0; row < rows->rows; row++) {
+        gp_law_prepare(&law, rows->stream, rows->parameters[row]);
+        fill(&law, position, rows->width, values + row * rows->width);
+        position.skip += rows->width;
+    }
+}
+
+static void correlate(const struct gp_correlation *correlation, size_t vectors, double *values)
+{
+    double sums[GP_MOST_CORRELATED];
+    for (; vectors > 0; vectors--) {
+        for (size_t row = 0; row < correlation->size; row += GP_LANES) {
+            const double *factor = correlation->factor + row;
+            gp_reals sum = {0};
+            for (size_t column = 0; column < correlation->rank; column++) {
+                sum = gp_vector_fma(*(const gp_reals *)&factor[column * correlation->stride],
+                                    gp_vector_splat(values[column]), sum);
+            }
+            *(gp_reals *)&sums[row] = sum + *(const gp_reals *)&correlation->means[row];
+        }
+        memcpy(values, sums, correlation->size * sizeof *values);
+        values += correlation->size;
+    }
+}
+
+const struct gp_rand_functions GP_SIMD_TABLE(gp_rand_cpu) = {fill, fill_varied, correlate};

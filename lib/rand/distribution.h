@@ -1,0 +1,67 @@
+/* The distributions as a command line names them: their parameters, ranges and tables. */
+#ifndef GP_RAND_DISTRIBUTION_H
+#define GP_RAND_DISTRIBUTION_H
+
+#include "kernels/rand/law.h"
+#include "lib/io/reader.h"
+#include "lib/io/writer.h"
+
+struct gp_law_entry;
+
+/* All zeros may be freed. */
+struct gp_distribution {
+    const struct gp_law_entry *entry;
+    const char *name;
+    enum gp_law_kind kind;
+    enum gp_column_kind cell_kind;
+    double nanoseconds; /* for a value, on one core */
+    size_t size;        /* values in a draw: more than 1 for mvnormal alone */
+
+    struct gp_parameters parameters;
+    const char *columns[2];   /* COL, for each parameter that is @COL */
+    bool varies;              /* there is such a parameter */
+    const char *const *files; /* the operands after the parameters */
+    size_t file_count;
+
+    struct gp_discrete_law discrete;
+    size_t discrete_rows;
+    struct gp_buffer labels; /* a value of kind GP_TEXT points into it */
+    struct gp_correlation correlation;
+};
+
+/* Takes [DISTRIBUTION [PARAMETER]...] [FILE]..., and reads the table of one that has a table. */
+int gp_distribution_parse(struct gp_distribution *distribution, const char *const *words,
+                          size_t count, const struct gp_input_options *input);
+
+/* Whether parameters that are each in range go together. A failure is GP_FAILED. */
+int gp_distribution_check(const struct gp_distribution *distribution,
+                          struct gp_parameters parameters, bool for_floats);
+
+/* The checked parameters of a row whose batch holds just the @COL columns, in their order. */
+int gp_distribution_at_row(const struct gp_distribution *distribution, const struct gp_batch *batch,
+                           size_t row, bool for_floats, struct gp_parameters *parameters);
+
+/* Appends one spelling of the name and the constant parameters, or a checksum of the table. */
+void gp_distribution_describe(const struct gp_distribution *distribution, struct gp_buffer *text);
+
+void gp_distribution_free(struct gp_distribution *distribution);
+
+/* These read the one file in `files`. */
+int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input_options *input);
+int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input_options *input);
+
+/* That file's name, for a message. */
+static inline const char *gp_distribution_file(const struct gp_distribution *distribution)
+{
+    return strcmp(distribution->files[0], "-") == 0 ? "stdin" : distribution->files[0];
+}
+
+enum { GP_MOST_DISCRETE_ROWS = 100000000 };
+
+/* The entries of a discrete law's guide. */
+static inline size_t gp_discrete_guide_length(const struct gp_discrete_law *law)
+{
+    return (size_t)(law->total >> law->shift) + 2;
+}
+
+#endif

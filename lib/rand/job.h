@@ -1,0 +1,21 @@
+/* A run of gprand, from its settings to its output. */
+#ifndef GP_RAND_JOB_H
+#define GP_RAND_JOB_H
+
+#include "lib/cli/tool.h"
+
+struct gp_rand_settings {
+    uint64_t rows; /* GP_UNKNOWN_ROWS without -n */
+    uint64_t width;
+    uint64_t stream;
+    uint64_t offset;
+    const char *hist; /* LO:HI:BINS, or null for rows */
+    bool tails;
+};
+
+/* The distribution is in the command's operands. */
+int gp_rand_run(const struct gp_rand_settings *settings, const struct gp_command *command);
+
+int gp_rand_merge(const struct gp_rand_settings *settings, const struct gp_command *command);
+
+#endif
