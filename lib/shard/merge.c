@@ -21,6 +21,7 @@ struct piece {
     struct gp_output_options output;
     struct gp_shard shard;
     uint32_t digest;
+    size_t sums_before; /* in the merged partial */
 };
 
 struct merger {
@@ -50,7 +51,9 @@ static void add_up_sums(struct gp_partial *partial)
     for (size_t next = 0; next < partial->sum_count;) {
         struct gp_sum sum = {partial->sums[next].index, 0};
         while (next < partial->sum_count && partial->sums[next].index == sum.index) {
-            sum.value += partial->sums[next++].value;
+            const uint64_t value = partial->sums[next++].value;
+            const uint64_t larger = value > sum.value ? value : sum.value;
+            sum.value = sum.index >= GP_FIRST_MAXIMUM ? larger : sum.value + value;
         }
         partial->sums[kept] = sum;
         kept += sum.value != 0;
@@ -120,6 +123,24 @@ static int adopt_first(struct merger *merger)
     return GP_ALLOCATE(merger->shards, (size_t)piece->shard.count + 1);
 }
 
+static int complete_job(struct gp_buffer *job, const struct gp_buffer *fuller)
+{
+    if (job->length < fuller->length && memcmp(job->bytes, fuller->bytes, job->length) == 0) {
+        gp_buffer_append(job, fuller->bytes + job->length, fuller->length - job->length);
+    }
+    return job->status;
+}
+
+/* An empty input tells nothing of its columns, and so agrees with any. */
+static int complete_empty_job(struct merger *merger)
+{
+    struct piece *piece = &merger->piece;
+    if (merger->merged->sum_count == piece->sums_before) {
+        GP_TRY(complete_job(&piece->job, &merger->merged->job));
+    }
+    return piece->sums_before == 0 ? complete_job(&merger->merged->job, &piece->job) : GP_OK;
+}
+
 static int finish_piece(struct merger *merger)
 {
     struct piece *piece = &merger->piece;
@@ -127,6 +148,9 @@ static int finish_piece(struct merger *merger)
     GP_TRY(check_job(merger, &merger->expected.job, false));
     if (!merger->shards) {
         GP_TRY(adopt_first(merger));
+    }
+    if (piece->shard.count == 0) {
+        GP_TRY(complete_empty_job(merger));
     }
     GP_TRY(check_job(merger, &merger->merged->job, true));
     if (piece->shard.count != merger->shard_count) {
@@ -220,6 +244,7 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
         }
         if (piece->origin.line == 0) {
             GP_TRY(start_piece(piece, lines, line));
+            piece->sums_before = merger->merged->sum_count;
         } else if (take_entry(merger, line) != GP_OK) {
             return refuse_piece(piece);
         }

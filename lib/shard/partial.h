@@ -6,6 +6,9 @@
 
 #include "lib/cli/tool.h"
 
+/* From this index on, merging keeps the largest value in place of the sum. */
+#define GP_FIRST_MAXIMUM (UINT64_C(1) << 63)
+
 struct gp_sum {
     uint64_t index;
     uint64_t value;
@@ -35,7 +38,8 @@ uint32_t gp_partial_digest(uint32_t digest, const void *bytes, size_t length);
 void gp_partial_add(struct gp_partial *partial, uint64_t first_index, const uint64_t *values,
                     size_t count);
 
-/* To stdout, and frees it. A run that is no shard writes a partial with no index. */
+/* To stdout, and frees it. A run that is no shard writes a partial with no index. If that has no
+ * sums, as when the input was empty, it may leave out the last lines of its job. */
 int gp_partial_write(struct gp_partial *partial, struct gp_shard shard);
 
 /* Reads and adds up the partials in the command's operands. */
