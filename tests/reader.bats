@@ -147,6 +147,30 @@ rejects() {
     done
 }
 
+@test "vectors convert numbers as the C library does" {
+    unit bulk
+}
+
+@test "odd rows among plain ones are read alike at every instruction set" {
+    for delimiter in ',' $'\t' ' '; do
+        awk -v OFS="$delimiter" 'BEGIN {
+            split("NA \"7\" +2 1D2 inf 1.5e-300 0.1234567890123456789012345678", odd, " ")
+            split("nan 7 2 100 inf 1.5e-300 0.12345678901234568", meant, " ")
+            for (row = 1; row <= 30000; row++) {
+                if (row % 101 == 0) { print (row % 2 ? "" : "# a \"comment"); line++ }
+                kind = row % 53
+                text = row % 97 == 0 ? "\"two\nlines\"" : row % 89 == 0 ? "5\"" : "\"a, \"\"b\"\"\""
+                print text, kind in odd ? odd[kind] : row ".25", row % 7 (row % 83 ? "" : " # note")
+                printf "in.txt:%d%s\t%d\t%s\n", ++line, row % 202 == 101 ? "+" : "", row % 7,
+                    kind in odd ? meant[kind] : row ".25" >"wanted.txt"
+                line += row % 97 == 0
+            }
+        }' >in.txt
+        same_on_every_cpu columns -c 3,2 --places in.txt
+        cmp reference.out wanted.txt
+    done
+}
+
 @test "a long row is read, and an endless one refused" {
     seq -s ' ' 200000 >row.txt
     equal "$(columns row.txt | tr '\t' ' ')" "$(cat row.txt)"

@@ -162,25 +162,3 @@ size_t gp_field_copy(const struct gp_field *field, char *copy)
     }
     return length;
 }
-
-size_t gp_whole_records(const char *text, size_t length, char delimiter)
-{
-    const char *end = text + length;
-    while (end > text && end[-1] != '\n') {
-        end--;
-    }
-    /* Only a line with a quote in it can start a record of several lines. */
-    const char *at = text;
-    for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at)));) {
-        while (quote > at && quote[-1] != '\n') {
-            quote--;
-        }
-        struct gp_cursor cursor = gp_record_start(quote, end, delimiter);
-        gp_record_skip(&cursor);
-        if (cursor.unclosed) {
-            return (size_t)(quote - text);
-        }
-        at = cursor.at;
-    }
-    return (size_t)(end - text);
-}

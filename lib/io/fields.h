@@ -44,7 +44,4 @@ void gp_field_trim(struct gp_field *field);
 /* Copies a field with its doubled quotes made single, and returns the length. May be in place. */
 size_t gp_field_copy(const struct gp_field *field, char *copy);
 
-/* The length of the whole records at the start of a text that may end anywhere. */
-size_t gp_whole_records(const char *text, size_t length, char delimiter);
-
 #endif

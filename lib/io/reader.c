@@ -53,6 +53,7 @@ static void release_chunk(void *slot)
     free(chunk->values);
     free(chunk->origins);
     free(chunk->keys);
+    free(chunk->places);
 }
 
 static void interrupt_table(void *table)

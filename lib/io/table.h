@@ -67,6 +67,8 @@ struct gp_chunk {
     size_t origin_capacity;
     struct gp_text *keys;
     size_t key_capacity;
+    int32_t *places; /* of the fields in a stretch of text */
+    size_t place_capacity;
     struct gp_buffer key_text; /* of numbers in binary input */
     struct gp_marks marks;
     bool ends_blank;

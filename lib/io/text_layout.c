@@ -176,7 +176,7 @@ static void choose_decimal_mark(const struct builder *builder, struct gp_text_la
                           !gp_could_be_thousands(field->text, field->length));
     }
     layout->never_thousands = shown || layout->delimiter == ';';
-    layout->point = shown && layout->delimiter != ',' ? ',' : '.';
+    layout->point = layout->decimal_comma || (shown && layout->delimiter != ',') ? ',' : '.';
 }
 
 static int map_targets(const struct gp_selection *selection, struct gp_text_layout *layout)

@@ -1,51 +1,86 @@
-/* Cuts text into chunks of whole records, and parses a chunk. Each row first tries a fast path that
- * knows only plain numbers and unquoted fields; the general path defines what is right. */
+/* Cuts text into chunks of whole records, and parses a record in any form. */
 #include "lib/core/memory.h"
+#include "lib/device/simd.h"
+#include "lib/io/bulk.h"
 #include "lib/io/survey.h"
-#include "lib/io/table.h"
+#include "lib/io/text_parser.h"
 #include "lib/numbers/parse.h"
-#include "lib/numbers/scan.h"
 
 #include <stdio.h>
 
-_Static_assert((int)GP_SOURCE_PADDING >= (int)GP_SCAN_PADDING, "the scanner reads past the text");
+_Static_assert((int)GP_SOURCE_PADDING >= (int)GP_BULK_SLACK, "the kernels read past the text");
+
+static const char *start_of_line(const char *at, const char *earliest)
+{
+    const char *line_end = memrchr(earliest, '\n', (size_t)(at - earliest));
+    return line_end ? line_end + 1 : earliest;
+}
+
+/* The length of the whole records at the start of a chunk's text, which may end anywhere. Only a
+ * line with a quote in it can start a record of several lines. */
+static size_t whole_records(const struct gp_buffer *buffer, char delimiter)
+{
+    const char *text = buffer->bytes + GP_BULK_LEAD;
+    const char *end = start_of_line(buffer->bytes + buffer->length, text);
+    const char *at = text;
+    for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at)));) {
+        at = start_of_line(quote, at);
+        at = start_of_line(
+            at + GP_SIMD_CHOOSE(gp_bulk_kernels)->plain_length(at, (size_t)(end - at), delimiter),
+            at);
+        if (at == end) {
+            break;
+        }
+        struct gp_cursor cursor = gp_record_start(at, end, delimiter);
+        gp_record_skip(&cursor);
+        if (cursor.unclosed) {
+            return (size_t)(at - text);
+        }
+        at = cursor.at;
+    }
+    return (size_t)(end - text);
+}
+
+/* A chunk's text stands between line ends and zeros, which the kernels may read. */
+static int start_chunk(const struct gp_table *table, struct gp_buffer *text)
+{
+    char lead[GP_BULK_LEAD];
+    memset(lead, '\n', sizeof lead);
+    text->length = 0;
+    gp_buffer_append(text, lead, sizeof lead);
+    gp_buffer_append(text, table->carried.bytes, table->carried.length);
+    gp_buffer_room(text, GP_SOURCE_PADDING);
+    GP_TRY(text->status);
+    memset(text->bytes + text->length, 0, GP_SOURCE_PADDING);
+    return GP_OK;
+}
 
 int gp_text_fill(void *context, void *slot, bool *ended)
 {
     struct gp_table *table = context;
     struct gp_chunk *chunk = slot;
     struct gp_buffer *text = &chunk->bytes;
-    text->length = 0;
-    gp_buffer_append(text, table->carried.bytes, table->carried.length);
-    gp_buffer_room(text, GP_SOURCE_PADDING);
-    GP_TRY(text->status);
-    memset(text->bytes + text->length, 0, GP_SOURCE_PADDING);
-    size_t whole = gp_whole_records(text->bytes, text->length, table->text.delimiter);
-    while (whole == 0 && text->length <= GP_LONGEST_ROW) {
+    GP_TRY(start_chunk(table, text));
+    size_t length = table->carried.length;
+    size_t whole = whole_records(text, table->text.delimiter);
+    while (whole == 0 && length <= GP_LONGEST_ROW) {
         size_t got = 0;
-        GP_TRY(gp_source_read(table->source, text, GP_CHUNK_BYTES + text->length, &got));
+        GP_TRY(gp_source_read(table->source, text, GP_CHUNK_BYTES + length, &got));
         if (got == 0) {
-            whole = text->length; /* nothing, or an open quote for the parser to report */
+            whole = length; /* nothing, or an open quote for the parser to report */
             break;
         }
-        whole = gp_whole_records(text->bytes, text->length, table->text.delimiter);
+        length += got;
+        whole = whole_records(text, table->text.delimiter);
     }
-    *ended = text->length == 0 || table->is_spent;
+    *ended = length == 0 || table->is_spent;
     chunk->too_long = whole == 0;
     table->is_spent = chunk->too_long;
     table->carried.length = 0;
-    gp_buffer_append(&table->carried, text->bytes + whole, whole ? text->length - whole : 0);
-    text->length = whole;
+    text->length = GP_BULK_LEAD + whole;
+    gp_buffer_append(&table->carried, text->bytes + text->length, whole ? length - whole : 0);
     return table->carried.status;
 }
-
-struct parser {
-    const struct gp_table *table;
-    struct gp_chunk *chunk;
-    const char *at;
-    const char *end;
-    bool after_blank;
-};
 
 static void note_mark(struct gp_chunk *chunk, char point)
 {
@@ -58,7 +93,7 @@ static int refuse_field(const struct gp_field *field, const char *cause)
     return GP_FAIL("%s %s", gp_quote(field->text, field->length).text, cause);
 }
 
-static int parse_field(const struct parser *parser, struct gp_field field, double *value)
+static int parse_field(const struct gp_parser *parser, struct gp_field field, double *value)
 {
     const struct gp_text_layout *layout = &parser->table->text;
     if (field.quoted) {
@@ -91,7 +126,7 @@ static int parse_field(const struct parser *parser, struct gp_field field, doubl
     return GP_OK;
 }
 
-static int take_field(const struct parser *parser, size_t column, const struct gp_field *field,
+static int take_field(const struct gp_parser *parser, size_t column, const struct gp_field *field,
                       double *row)
 {
     const uint32_t target = parser->table->text.targets[column];
@@ -130,7 +165,7 @@ static int check_shape(const struct gp_text_layout *layout, struct gp_cursor cur
     return GP_OK;
 }
 
-static void commit_row(struct parser *parser, double *row, size_t lines)
+static void commit_row(struct gp_parser *parser, double *row, size_t lines)
 {
     struct gp_chunk *chunk = parser->chunk;
     const size_t *first_places = parser->table->text.first_places;
@@ -143,8 +178,9 @@ static void commit_row(struct parser *parser, double *row, size_t lines)
     parser->after_blank = false;
 }
 
-static int parse_any_record(struct parser *parser, double *row)
+int gp_parse_record(struct gp_parser *parser)
 {
+    double *row = parser->chunk->values + parser->chunk->rows * parser->table->selection.width;
     const struct gp_text_layout *layout = &parser->table->text;
     struct gp_cursor cursor = gp_record_start(parser->at, parser->end, layout->delimiter);
     const bool is_comment = cursor.finished;
@@ -166,141 +202,31 @@ static int parse_any_record(struct parser *parser, double *row)
     return GP_OK;
 }
 
-/* The end of a field of text that needs no trimming or unquoting, or null. */
-static const char *pass_plain_text(const char *at, char delimiter, bool is_key)
+int gp_parser_make_room(const struct gp_parser *parser, size_t rows)
 {
-    const char *start = at;
-    const char other = delimiter == GP_BLANKS ? '\t' : delimiter;
-    for (; *at != delimiter && *at != other && *at != '\n'; at++) {
-        if (*at == '"' || *at == '#' || *at == '\0') {
-            return NULL;
-        }
-    }
-    if (is_key) {
-        struct gp_field field = {start, (size_t)(at - start), false};
-        gp_field_trim(&field);
-        return field.length == (size_t)(at - start) && at > start ? at : NULL;
-    }
-    return at > start || delimiter != GP_BLANKS ? at : NULL;
-}
-
-static inline const char *pass_spaces(const char *at, char delimiter)
-{
-    while (*at == ' ' || (*at == '\t' && delimiter == GP_BLANKS)) {
-        at++;
-    }
-    return at;
-}
-
-/* The start of the next row, or null if this one is not plain. */
-static inline const char *parse_plain_row(const struct parser *parser, const char *at, double *row,
-                                          bool *saw_point)
-{
-    const struct gp_text_layout *layout = &parser->table->text;
-    const char delimiter = layout->delimiter;
-    for (size_t column = 0;; column++) {
-        const uint32_t target = layout->targets[column];
-        const char *start = pass_spaces(at, delimiter);
-        at = target < GP_TARGET_KEY ? gp_scan_number(start, layout->point, &row[target], saw_point)
-                                    : pass_plain_text(start, delimiter, target == GP_TARGET_KEY);
-        if (!at) {
-            return NULL;
-        }
-        if (column == parser->table->selection.key) {
-            parser->chunk->keys[parser->chunk->rows] =
-                (struct gp_text){start, (size_t)(at - start)};
-        }
-        if (column + 1 == layout->columns) {
-            at = *at == '\n' ? at : pass_spaces(at, delimiter);
-            return *at == '\n' ? at + 1 : NULL;
-        }
-        if (*at != delimiter && !(*at == '\t' && delimiter == GP_BLANKS)) {
-            return NULL;
-        }
-        at++;
-    }
-}
-
-/* One bare number a line is the commonest large input, and gets a loop that keeps all in registers.
- */
-static void parse_lone_numbers(struct parser *parser, size_t capacity)
-{
+    const struct gp_selection *selection = &parser->table->selection;
     struct gp_chunk *chunk = parser->chunk;
-    double *values = chunk->values;
-    struct gp_row_origin *origins = chunk->origins;
-    const char *at = parser->at;
-    const char *end = parser->end;
-    size_t rows = chunk->rows;
-    const size_t line_of_row_zero = chunk->lines - rows;
-    bool saw_point = false;
-    for (; at < end && rows < capacity; rows++) {
-        const char *next = gp_scan_number(at, '.', &values[rows], &saw_point);
-        if (!next || *next != '\n') {
-            break;
-        }
-        origins[rows] = (struct gp_row_origin){(uint32_t)(line_of_row_zero + rows), false};
-        at = next + 1;
-    }
-    parser->at = at;
-    chunk->rows = rows;
-    chunk->lines = line_of_row_zero + rows;
-    /* A comma cannot be a decimal mark in such a file unless it is quoted, so the line need not be
-     * exact. */
-    if (saw_point) {
-        note_mark(chunk, '.');
-    }
-}
-
-static int make_room(const struct gp_table *table, struct gp_chunk *chunk, size_t *capacity)
-{
-    *capacity = 2 * chunk->rows + 1;
-    GP_TRY(GP_RESERVE(chunk->values, chunk->value_capacity, *capacity * table->selection.width));
-    GP_TRY(GP_RESERVE(chunk->origins, chunk->origin_capacity, *capacity));
-    if (table->selection.key != GP_NO_KEY) {
-        GP_TRY(GP_RESERVE(chunk->keys, chunk->key_capacity, *capacity));
-    }
-    return GP_OK;
-}
-
-static int parse_record(struct parser *parser)
-{
-    const struct gp_table *table = parser->table;
-    double *row = parser->chunk->values + parser->chunk->rows * table->selection.width;
-    bool saw_point = false;
-    const char *next = parse_plain_row(parser, parser->at, row, &saw_point);
-    if (!next) {
-        return parse_any_record(parser, row);
-    }
-    if (saw_point) {
-        note_mark(parser->chunk, table->text.point);
-    }
-    parser->at = next;
-    commit_row(parser, row, 1);
-    return GP_OK;
+    const size_t capacity = chunk->rows + rows;
+    GP_TRY(GP_RESERVE(chunk->values, chunk->value_capacity,
+                      capacity * selection->width + GP_BULK_SLACK));
+    GP_TRY(GP_RESERVE(chunk->origins, chunk->origin_capacity, capacity));
+    return selection->key == GP_NO_KEY ? GP_OK
+                                       : GP_RESERVE(chunk->keys, chunk->key_capacity, capacity);
 }
 
 int gp_text_parse(void *context, void *slot)
 {
-    const struct gp_table *table = context;
     struct gp_chunk *chunk = slot;
-    struct parser parser = {table, chunk, chunk->bytes.bytes,
-                            chunk->bytes.bytes + chunk->bytes.length, false};
-    const bool lone_numbers = table->text.columns == 1 && table->selection.width == 1 &&
-                              table->selection.key == GP_NO_KEY && !table->text.comma_is_plain;
+    struct gp_parser parser = {context, chunk, chunk->bytes.bytes + GP_BULK_LEAD,
+                               chunk->bytes.bytes + chunk->bytes.length, false};
     chunk->rows = 0;
     chunk->lines = 0;
     chunk->marks = (struct gp_marks){0};
     snprintf(chunk->failure, sizeof chunk->failure, "%s", chunk->too_long ? GP_ROW_TOO_LONG : "");
-    for (size_t capacity = 0; parser.at < parser.end;) {
-        if (chunk->rows == capacity) {
-            GP_TRY(make_room(table, chunk, &capacity));
-        }
-        if (parse_record(&parser) != GP_OK) {
+    while (parser.at < parser.end) {
+        if (gp_parse_stretch(&parser) != GP_OK) {
             snprintf(chunk->failure, sizeof chunk->failure, "%s", gp_message());
             break;
-        }
-        if (lone_numbers && !parser.after_blank) {
-            parse_lone_numbers(&parser, capacity);
         }
     }
     chunk->ends_blank = parser.after_blank;

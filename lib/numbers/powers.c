@@ -1,6 +1,9 @@
 #include "lib/numbers/powers.h"
 
+#include <math.h>
+
 struct gp_power gp_power_table[2 * GP_LARGEST_POWER + 1];
+double gp_split_powers[2][2 * GP_LARGEST_SPLIT_POWER + 1];
 uint64_t gp_integer_powers[20];
 
 enum { LIMBS = 4 };
@@ -44,6 +47,17 @@ static void store(struct wide_power *power, int decimal_exponent)
         (struct gp_power){power->limbs[1], power->limbs[2], power->exponent};
 }
 
+static void split(int decimal_exponent)
+{
+    enum { SPARE_BITS = 11 };
+    const struct gp_power *power = gp_power_of_ten(decimal_exponent);
+    const uint64_t spare = power->high % (1 << SPARE_BITS);
+    const double unit = ldexp(1, power->exponent);
+    const int place = decimal_exponent + GP_LARGEST_SPLIT_POWER;
+    gp_split_powers[0][place] = (double)(power->high - spare) * unit;
+    gp_split_powers[1][place] = ((double)spare + (double)power->low * 0x1p-64) * unit;
+}
+
 /* Runs before main, in some microseconds, so that the conversions need no check. */
 __attribute__((constructor)) static void fill_tables(void)
 {
@@ -56,6 +70,9 @@ __attribute__((constructor)) static void fill_tables(void)
         multiply(&falling, 16);
         falling.exponent -= 4;
         divide(&falling, 10);
+    }
+    for (int exponent = -GP_LARGEST_SPLIT_POWER; exponent <= GP_LARGEST_SPLIT_POWER; exponent++) {
+        split(exponent);
     }
     gp_integer_powers[0] = 1;
     for (int exponent = 1; exponent < 20; exponent++) {

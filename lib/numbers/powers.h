@@ -17,6 +17,10 @@ struct gp_power {
 
 extern struct gp_power gp_power_table[2 * GP_LARGEST_POWER + 1];
 
+/* 10^n as the sum of two doubles, at n + GP_LARGEST_SPLIT_POWER in each row. */
+enum { GP_LARGEST_SPLIT_POWER = 128 };
+extern double gp_split_powers[2][2 * GP_LARGEST_SPLIT_POWER + 1];
+
 /* 10^0 to 10^19. */
 extern uint64_t gp_integer_powers[20];
 

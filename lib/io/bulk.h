@@ -1,0 +1,47 @@
+/* Text by the vector: finding the fields of many lines, and converting many numbers. Both know only
+ * the plainest forms, and say where they met another. */
+#ifndef GP_IO_BULK_H
+#define GP_IO_BULK_H
+
+#include "kernels/common/portable.h"
+
+/* The kernels read this far before the end of a field, and this far past the end of the text. They
+ * write up to GP_BULK_SLACK elements past what they report. */
+enum { GP_BULK_LEAD = 32, GP_BULK_SLACK = 64 };
+
+/* Places count from the start of the text. */
+struct gp_split {
+    size_t lines;
+    int32_t *line_ends;   /* the place of each LF */
+    int32_t *field_count; /* through each line */
+    int32_t *befores;     /* the place before each field; only for blanks */
+    int32_t *ends;        /* the place after each */
+};
+
+/* Each field lies strictly between its two places. */
+struct gp_spans {
+    const char *text;
+    const int32_t *befores;
+    const int32_t *ends;
+    size_t count;
+};
+
+struct gp_converted {
+    bool any_left;  /* as NaN */
+    bool any_point; /* in a field that was not left */
+};
+
+struct gp_bulk_kernels {
+    /* Splits whole lines, up to the first that has a comment, a quote within a field, or a line end
+     * within quotes. With LF for the delimiter it fills `line_ends` alone, and looks for no such
+     * line. Each array has room for an element for each byte. */
+    void (*split)(const char *text, size_t length, char delimiter, struct gp_split *split);
+    /* How far into whole lines each is sure to be one record. */
+    size_t (*plain_length)(const char *text, size_t length, char delimiter);
+    /* Correctly rounded, for [sign]digits[POINTdigits][e sign dd] with up to 23 digits. */
+    struct gp_converted (*convert)(struct gp_spans spans, char point, double *values);
+};
+
+GP_SIMD_DECLARE(struct gp_bulk_kernels, gp_bulk_kernels);
+
+#endif

@@ -1,0 +1,23 @@
+/* The parsing of one chunk of text. The general path, a record at a time, defines what is right;
+ * the fast one takes a stretch of plain lines at once, and hands it any that it is unsure of. */
+#ifndef GP_IO_TEXT_PARSER_H
+#define GP_IO_TEXT_PARSER_H
+
+#include "lib/io/table.h"
+
+struct gp_parser {
+    const struct gp_table *table;
+    struct gp_chunk *chunk;
+    const char *at;
+    const char *end;
+    bool after_blank;
+};
+
+/* For that many more rows, and GP_BULK_SLACK values after them. */
+int gp_parser_make_room(const struct gp_parser *parser, size_t rows);
+
+/* Both pass at least one record. A failure is in the line after the chunk's `lines`. */
+int gp_parse_record(struct gp_parser *parser);
+int gp_parse_stretch(struct gp_parser *parser);
+
+#endif
