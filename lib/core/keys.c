@@ -84,6 +84,14 @@ int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *o
     return GP_OK;
 }
 
+void gp_keys_prefetch(const struct gp_keys *keys, const char *text, size_t length)
+{
+    enum { SLOTS_IN_CACHE = 1 << 13 };
+    if (keys->slot_count > SLOTS_IN_CACHE) {
+        __builtin_prefetch(&keys->slots[hash_text(text, length) & (keys->slot_count - 1)]);
+    }
+}
+
 void gp_keys_free(struct gp_keys *keys)
 {
     gp_buffer_free(&keys->text);

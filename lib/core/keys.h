@@ -20,6 +20,9 @@ struct gp_keys {
 /* Finds a key or adds it. A new one has for its ordinal what `count` was before. */
 int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *ordinal);
 
+/* Hints that a key will soon be added. Many hints wait for memory together. */
+void gp_keys_prefetch(const struct gp_keys *keys, const char *text, size_t length);
+
 /* Terminated, and valid until a key is added. */
 static inline const char *gp_keys_text(const struct gp_keys *keys, size_t ordinal)
 {

@@ -1,6 +1,7 @@
 /* Stands in for cuda.c and every .cu file in a build without CUDA. No card ever opens, so the
  * tables of launchers stay empty. */
 #include "kernels/histogram/histogram.h"
+#include "kernels/quantile/quantile.h"
 #include "kernels/rand/rand.h"
 #include "kernels/walkers/moments.h"
 #include "lib/core/status.h"
@@ -24,3 +25,5 @@ const struct gp_gpu_runtime gp_gpu = {
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
 const struct gp_moment_launchers gp_moments_gpu = {0};
 const struct gp_rand_launchers gp_rand_gpu = {0};
+const struct gp_quantile_launchers gp_quantile_gpu = {0};
+const struct gp_sort_launchers gp_sort_gpu = {0};

@@ -1,0 +1,38 @@
+/* Probabilities exactly as they were typed: 0.07 of 100 is 7, which in doubles it is not. */
+#ifndef GP_QUANTILE_PROBABILITY_H
+#define GP_QUANTILE_PROBABILITY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Eight times this is still exact as a double. */
+#define GP_LIMB_BASE UINT64_C(100000000000000)
+
+enum { GP_LIMB_DIGITS = 14, GP_PROBABILITY_LIMBS = 25 };
+
+struct gp_probability {
+    double value;
+    int limb_count;
+    uint64_t limbs[GP_PROBABILITY_LIMBS]; /* the decimals; in 1, the first is GP_LIMB_BASE */
+};
+
+/* A number from 0 to 1, or a percentage. */
+int gp_probability_parse(const char *text, size_t length, struct gp_probability *probability);
+
+int gp_probability_compare(const struct gp_probability *left, const struct gp_probability *right);
+
+/* A number that lies `past` above `whole` and `short_by` below the next whole number, both in a
+ * unit in which they are exact if the probability has one limb. */
+struct gp_position {
+    uint64_t whole;
+    bool is_whole;
+    double past;
+    double short_by;
+};
+
+/* (factor p + addend) / divisor, for a divisor up to 8 and a dividend below 2^63. */
+struct gp_position gp_probability_position(const struct gp_probability *probability,
+                                           uint64_t factor, unsigned addend, unsigned divisor);
+
+#endif
