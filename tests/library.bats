@@ -7,6 +7,11 @@ load helpers
     unit numbers
 }
 
+@test "vectors spell numbers as the exact code does" {
+    GPTOOLS_SIMD=avx512 unit spelling
+    GPTOOLS_SIMD=avx2 unit spelling
+}
+
 @test "log, exp, sine and cosine are within 2 units in the last place" {
     unit elementary
 }

@@ -1,8 +1,10 @@
 #include "lib/io/cells.h"
 
+#include "lib/device/simd.h"
 #include "lib/io/fields.h"
 #include "lib/numbers/format.h"
 #include "lib/numbers/parse.h"
+#include "lib/numbers/spelling.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -63,38 +65,82 @@ void gp_encode_text(struct gp_buffer *bytes, const char *text, enum gp_format fo
     gp_buffer_append(bytes, "\"", quoted);
 }
 
+/* The kind of every column, or GP_TEXT if they differ. */
+static enum gp_column_kind common_kind(const struct gp_writer *writer)
+{
+    for (size_t column = 1; column < writer->width; column++) {
+        if (writer->kinds[column] != writer->kinds[0]) {
+            return GP_TEXT;
+        }
+    }
+    return writer->kinds[0];
+}
+
+/* A run of at most GP_SPELLINGS cells. */
+struct run {
+    const union gp_cell *cells;
+    size_t count;
+    size_t column; /* of the next cell */
+    struct gp_spellings spellings;
+};
+
+/* `common` is the result of common_kind: a constant gives a loop with less to decide. */
+GP_INLINE int encode_run(const struct gp_writer *writer, enum gp_column_kind common,
+                         struct run *run, struct gp_buffer *bytes)
+{
+    const char separator = writer->options.format == GP_CSV ? ',' : '\t';
+    const size_t width = writer->width;
+    const size_t count = run->count;
+    size_t column = run->column;
+    char *text = gp_buffer_room(bytes, (count + 1) * GP_NUMBER_SIZE);
+    GP_TRY(bytes->status);
+    for (size_t index = 0; index < count; index++) {
+        const enum gp_column_kind kind = common == GP_TEXT ? writer->kinds[column] : common;
+        if ((kind == GP_REAL || (kind == GP_PROBABILITY && run->cells[index].real > 0)) &&
+            run->spellings.shapes[index]) {
+            text = gp_format_spelled(text, &run->spellings, index);
+        } else if (kind == GP_INTEGER) {
+            text = gp_format_integer(text, run->cells[index].integer);
+        } else if (kind != GP_TEXT) {
+            text = gp_format_cell(text, run->cells[index], kind, writer->options.digits);
+        } else {
+            /* A text takes its own room, and then room is made afresh. */
+            bytes->length = (size_t)(text - bytes->bytes);
+            gp_encode_text(bytes, run->cells[index].text, writer->options.format);
+            text = gp_buffer_room(bytes, (count + 1) * GP_NUMBER_SIZE);
+            GP_TRY(bytes->status);
+        }
+        column = column + 1 < width ? column + 1 : 0;
+        *text++ = (char)(column ? separator : '\n');
+    }
+    bytes->length = (size_t)(text - bytes->bytes);
+    run->column = column;
+    return GP_OK;
+}
+
 static int encode_text_rows(const struct gp_writer *writer, const union gp_cell *cells, size_t rows,
                             struct gp_buffer *bytes)
 {
-    const char separator = writer->options.format == GP_CSV ? ',' : '\t';
-    const int digits = writer->options.digits;
-    const size_t width = writer->width;
-    size_t column = 0;
-    for (size_t left = rows * width; left > 0;) {
-        /* Room for all that is left; a text takes its own, and then room is made afresh. */
-        char *text = gp_buffer_room(bytes, (left + 1) * GP_NUMBER_SIZE);
-        GP_TRY(bytes->status);
-        bool room_is_left = true;
-        for (; left > 0 && room_is_left; left--) {
-            const enum gp_column_kind kind = writer->kinds[column];
-            if (kind == GP_TEXT) {
-                bytes->length = (size_t)(text - bytes->bytes);
-                gp_encode_text(bytes, cells++->text, writer->options.format);
-                GP_TRY(bytes->status);
-                text = bytes->bytes + bytes->length;
-                room_is_left = false;
-            } else {
-                text = gp_format_cell(text, *cells++, kind, digits);
-            }
-            column = column + 1 < width ? column + 1 : 0;
-            *text++ = (char)(column ? separator : '\n');
+    const struct gp_spelling_functions *functions = GP_SIMD_CHOOSE(gp_spelling_cpu);
+    const enum gp_column_kind common = common_kind(writer);
+    struct run run;
+    run.column = 0;
+    run.cells = cells;
+    for (size_t left = rows * writer->width; left > 0; left -= run.count) {
+        run.count = left < GP_SPELLINGS ? left : GP_SPELLINGS;
+        if (common == GP_INTEGER) {
+            GP_TRY(encode_run(writer, GP_INTEGER, &run, bytes));
+        } else {
+            functions->spell(run.cells, run.count, writer->options.digits, &run.spellings);
+            GP_TRY(common == GP_REAL ? encode_run(writer, GP_REAL, &run, bytes)
+                                     : encode_run(writer, GP_TEXT, &run, bytes));
         }
-        bytes->length = (size_t)(text - bytes->bytes);
+        run.cells += run.count;
     }
     return GP_OK;
 }
 
-static bool store_integer(char *bytes, union gp_cell cell, bool is_integer, struct gp_type type)
+GP_INLINE bool store_integer(char *bytes, union gp_cell cell, bool is_integer, struct gp_type type)
 {
     if (!is_integer &&
         !(cell.real >= -0x1p63 && cell.real < 0x1p63 && cell.real == (double)(int64_t)cell.real)) {
@@ -114,8 +160,8 @@ static bool store_integer(char *bytes, union gp_cell cell, bool is_integer, stru
 }
 
 /* False if the value cannot be held. A real may round to f32, but not overflow it. */
-static bool store_cell(char *bytes, union gp_cell cell, enum gp_column_kind kind,
-                       struct gp_type type)
+GP_INLINE bool store_cell(char *bytes, union gp_cell cell, enum gp_column_kind kind,
+                          struct gp_type type)
 {
     if (type.kind != 'f') {
         return store_integer(bytes, cell, kind == GP_INTEGER, type);
@@ -134,12 +180,39 @@ static bool store_cell(char *bytes, union gp_cell cell, enum gp_column_kind kind
     return kind == GP_WHOLE ? !islessgreater(stored, real) : !isinf(stored) || isinf(real);
 }
 
+GP_INLINE bool store_cells(char *bytes, const union gp_cell *cells, size_t count,
+                           enum gp_column_kind kind, struct gp_type type)
+{
+    bool all_fit = true;
+    for (size_t index = 0; index < count; index++) {
+        all_fit &= store_cell(bytes + index * (size_t)type.size, cells[index], kind, type);
+    }
+    return all_fit;
+}
+
+/* Loops of their own for the usual conversions. False for any other, or if a cell does not fit. */
+static bool store_quickly(char *bytes, const union gp_cell *cells, size_t count,
+                          enum gp_column_kind kind, struct gp_type type)
+{
+    if (kind == GP_REAL && type.kind == 'f' && type.size == 4) {
+        return store_cells(bytes, cells, count, GP_REAL, (struct gp_type){'f', 4});
+    }
+    if (kind == GP_INTEGER && type.kind == 'u' && type.size == 4) {
+        return store_cells(bytes, cells, count, GP_INTEGER, (struct gp_type){'u', 4});
+    }
+    return kind == GP_INTEGER && store_cells(bytes, cells, count, GP_INTEGER, type);
+}
+
 static int encode_binary_rows(const struct gp_writer *writer, const union gp_cell *cells,
                               size_t rows, uint64_t first_row, struct gp_buffer *bytes)
 {
     const struct gp_type type = writer->type;
     char *next = gp_buffer_room(bytes, rows * writer->width * (size_t)type.size);
     GP_TRY(bytes->status);
+    if (store_quickly(next, cells, rows * writer->width, common_kind(writer), type)) {
+        bytes->length += rows * writer->width * (size_t)type.size;
+        return GP_OK;
+    }
     for (size_t row = 0; row < rows; row++) {
         for (size_t column = 0; column < writer->width; column++) {
             if (!store_cell(next, *cells, writer->kinds[column], type)) {

@@ -128,6 +128,13 @@ static int count_digits(uint64_t number)
 char *gp_format_count(char *text, uint64_t count)
 {
     const uint64_t eight_digits = 100000000;
+    if (count < 100) {
+        const unsigned tens = (unsigned)count / 10;
+        text[0] = (char)('0' + tens);
+        text += tens > 0;
+        *text = (char)('0' + count - 10 * tens);
+        return text + 1;
+    }
     if (count >= eight_digits) {
         text = gp_format_count(text, count / eight_digits);
         store_digits(text, spread_digits(count % eight_digits));
@@ -162,7 +169,7 @@ static int write_significand(char *text, uint64_t number, int length, int gap)
     return middle ? 9 - __builtin_clzll(middle) / 8 : 1;
 }
 
-static char *write_exponent(char *text, int exponent)
+char *gp_format_exponent(char *text, int exponent)
 {
     *text++ = 'e';
     *text++ = exponent < 0 ? '-' : '+';
@@ -191,7 +198,7 @@ static char *write_digits(char *text, struct digits digits, int longest_whole)
     }
     text[whole] = '.';
     text += kept > whole ? kept + 1 : whole;
-    return plain ? text : write_exponent(text, leading);
+    return plain ? text : gp_format_exponent(text, leading);
 }
 
 char *gp_format_real(char *text, double value, int digits)

@@ -14,6 +14,9 @@ char *gp_format_real(char *text, double value, int digits);
 char *gp_format_count(char *text, uint64_t count);
 char *gp_format_integer(char *text, int64_t integer);
 
+/* "e+05" */
+char *gp_format_exponent(char *text, int exponent);
+
 /* The shortest exact text as a string, for messages: gp_show(x).text. */
 struct gp_shown {
     char text[GP_NUMBER_SIZE];

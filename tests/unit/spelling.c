@@ -1,0 +1,78 @@
+/* The vector formatter against the exact one. $GPTOOLS_TEST_ROUNDS lengthens the test. */
+#include "lib/numbers/spelling.h"
+#include "lib/device/simd.h"
+#include "tests/unit/check.h"
+
+enum { ANY_BITS, EVERYDAY, FEW_DIGITS, NEAR_A_TIE, NEAR_A_POWER, DYADIC, KINDS };
+
+static double decimal(uint64_t digits, int exponent)
+{
+    char text[GP_NUMBER_SIZE];
+    snprintf(text, sizeof text, "%llue%d", (unsigned long long)digits, exponent);
+    return strtod(text, NULL);
+}
+
+static double pick(int kind, int digits)
+{
+    const uint64_t bound = (uint64_t)pow(10, digits ? digits : 1 + (int)(check_random() % 17));
+    const int exponent = (int)(check_random() % 60) - 35;
+    const uint64_t nudge = check_random() % 5 - 2;
+    switch (kind) {
+    case ANY_BITS:
+        return gp_from_bits(check_random());
+    case EVERYDAY:
+        return (check_uniform() - 0.5) * pow(10, exponent / 3);
+    case FEW_DIGITS:
+        return decimal(check_random() % bound, exponent);
+    case NEAR_A_TIE:
+        return gp_from_bits(gp_to_bits(decimal(check_random() % bound * 10 + 5, exponent)) + nudge);
+    case NEAR_A_POWER:
+        return gp_from_bits(gp_to_bits(decimal(1, (int)(check_random() % 240) - 120)) + nudge);
+    default:
+        return -ldexp((double)(check_random() >> check_random() % 64), exponent);
+    }
+}
+
+/* Returns how many the vectors took on. */
+static size_t check_batch(int kind, int digits)
+{
+    double values[GP_SPELLINGS];
+    struct gp_spellings spellings;
+    size_t spelled = 0;
+    for (size_t index = 0; index < GP_SPELLINGS; index++) {
+        values[index] = pick(kind, digits);
+    }
+    GP_SIMD_CHOOSE(gp_spelling_cpu)->spell(values, GP_SPELLINGS, digits, &spellings);
+    for (size_t index = 0; index < GP_SPELLINGS; index++) {
+        char got[GP_NUMBER_SIZE];
+        char wanted[GP_NUMBER_SIZE];
+        if (spellings.shapes[index]) {
+            *gp_format_spelled(got, &spellings, index) = '\0';
+            *gp_format_real(wanted, values[index], digits) = '\0';
+            CHECK_THAT(strcmp(got, wanted) == 0, "%a in %d digits is %s, wanted %s", values[index],
+                       digits, got, wanted);
+            spelled++;
+        }
+    }
+    return spelled;
+}
+
+int main(int argument_count, char **arguments)
+{
+    const char *text = getenv("GPTOOLS_TEST_ROUNDS");
+    const long rounds = text ? strtol(text, NULL, 10) : 40;
+    check_start(argument_count, arguments);
+    CHECK_OK(gp_simd_configure(getenv("GPTOOLS_SIMD")));
+    for (int digits = 0; digits <= GP_MOST_DIGITS; digits++) {
+        for (int kind = 0; kind < KINDS; kind++) {
+            const long batches = digits ? rounds : 10 * rounds;
+            size_t spelled = 0;
+            for (long batch = 0; batch < batches; batch++) {
+                spelled += check_batch(kind, digits);
+            }
+            CHECK(kind != EVERYDAY || gp_simd_level() == GP_BASELINE ||
+                  (double)spelled > 0.9 * GP_SPELLINGS * (double)batches);
+        }
+    }
+    return check_finish();
+}
