@@ -41,7 +41,7 @@ enum { GP_POISSON_INVERSION_BELOW = 10, GP_POISSON_SMALL_REACH = 80 };
  */
 GP_RARE double gp_poisson_from_upper_tail(double tail, double mean)
 {
-    double n = GP_POISSON_SMALL_REACH + 20 * floor(mean / GP_POISSON_INVERSION_BELOW);
+    int n = GP_POISSON_SMALL_REACH + 20 * (int)(mean / GP_POISSON_INVERSION_BELOW);
     double sum = 0;
     for (; n > 0; n--) {
         sum += gp_exp(gp_poisson_log_mass(n, mean));
