@@ -61,7 +61,9 @@ static int prepare_card(const struct gp_cost *cost)
 {
     size_t bytes = 0;
     GP_TRY(open_card());
-    GP_TRY(gp_device_free_bytes(&bytes));
+    if (cost->gpu_bytes > 0) {
+        GP_TRY(gp_device_free_bytes(&bytes));
+    }
     if (bytes < cost->gpu_bytes) {
         return GP_FAIL_GPU("the GPU has %.3g MB free, and the job needs %.3g MB",
                            (double)bytes / 1e6, (double)cost->gpu_bytes / 1e6);
