@@ -3,6 +3,7 @@
 #include "kernels/histogram/histogram.h"
 #include "kernels/quantile/quantile.h"
 #include "kernels/rand/rand.h"
+#include "kernels/toys/job.h"
 #include "kernels/walkers/moments.h"
 #include "lib/core/status.h"
 #include "lib/device/gpu.h"
@@ -27,3 +28,4 @@ const struct gp_moment_launchers gp_moments_gpu = {0};
 const struct gp_rand_launchers gp_rand_gpu = {0};
 const struct gp_quantile_launchers gp_quantile_gpu = {0};
 const struct gp_sort_launchers gp_sort_gpu = {0};
+const struct gp_toy_launchers gp_toy_gpu = {0};

@@ -1,0 +1,57 @@
+/* The statistics of one histogram. Its counts stand `stride` apart. */
+#ifndef GP_TOYS_STATISTIC_H
+#define GP_TOYS_STATISTIC_H
+
+#include "kernels/toys/job.h"
+#include "kernels/toys/tails.h"
+
+/* The end of the widest window that starts at a bin. */
+GP_INLINE uint32_t gp_toy_window_end(const struct gp_toy_test *test, uint32_t first)
+{
+    return test->bins - first < test->widest ? test->bins : first + test->widest;
+}
+
+/* Ten bins of 0.1 expect 1, whatever their rounded sum says, and one count there is no excess. */
+GP_INLINE bool gp_toy_is_excess(double count, double mean, uint32_t width)
+{
+    return count > mean * (1 + (width - 1) * 0x1p-52);
+}
+
+struct gp_toy_bump {
+    double value; /* -ln of the local p */
+    uint32_t first;
+    uint32_t width;
+};
+
+/* Of equal windows, the first and narrowest. */
+GP_RARE struct gp_toy_bump gp_toy_find_bump(const struct gp_toy_test *test, const double *counts,
+                                            size_t stride)
+{
+    struct gp_toy_bump best = {0, 0, test->narrowest};
+    for (uint32_t first = 0; first < test->bins; first++) {
+        double count = 0;
+        double mean = 0;
+        for (uint32_t width = 1; first + width <= gp_toy_window_end(test, first); width++) {
+            count += counts[(first + width - 1) * stride];
+            mean += test->centres[first + width - 1];
+            if (width < test->narrowest || !gp_toy_is_excess(count, mean, width)) {
+                continue;
+            }
+            /* A Poisson's upper tail is above the normal's, which bounds the value cheaply. */
+            const double z = (count - mean) / sqrt(mean);
+            const double value =
+                0.7 + z * (0.8 + 0.5 * z) > best.value ? -gp_poisson_log_tail(count, mean) : 0;
+            if (value > best.value) {
+                best.value = value;
+                best.first = first;
+                best.width = width;
+            }
+        }
+    }
+    return best;
+}
+
+#define GP_GENERIC_BODY "kernels/toys/statistic.inc"
+#include "kernels/common/generic.h"
+
+#endif

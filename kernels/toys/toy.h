@@ -1,0 +1,82 @@
+/* One whole toy: its nuisances, its counts, its statistic and its weight. This serves every job
+ * that is more than a sum over tables. */
+#ifndef GP_TOYS_TOY_H
+#define GP_TOYS_TOY_H
+
+#include "kernels/toys/counts.h"
+
+/* A nuisance far out in its tail must not make a mean infinite. */
+#define GP_TOY_LARGEST_MEAN 1e18
+
+#define GP_GENERIC_BODY "kernels/toys/spread.inc"
+#include "kernels/common/generic.h"
+
+GP_INLINE const struct gp_toy_component *gp_toy_pick(const struct gp_toy_proposal *proposal,
+                                                     double uniform)
+{
+    uint32_t low = 0;
+    for (uint32_t high = proposal->count - 1; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (uniform < proposal->components[middle].shares_so_far) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return &proposal->components[low];
+}
+
+GP_INLINE void gp_toy_shift_nuisances(const struct gp_toy_job *job,
+                                      const struct gp_toy_component *component, double *normals,
+                                      size_t stride)
+{
+    for (uint32_t index = 0; index < job->nuisance_count; index++) {
+        const double width = component->kind == GP_TOY_WIDE ? job->proposal.widths[index] : 1;
+        normals[index * stride] =
+            job->proposal.centres[component->centre + index] + width * normals[index * stride];
+    }
+}
+
+GP_INLINE void gp_toy_tilt_means(const struct gp_toy_job *job,
+                                 const struct gp_toy_component *component, const double *means,
+                                 double *tilted, size_t stride)
+{
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        double factor = 1;
+        if (component->kind == GP_TOY_SHAPE) {
+            factor = job->proposal.factors[component->shape + bin].factor;
+        } else if (bin >= component->first && bin < component->end) {
+            factor = component->factor.factor;
+        }
+        const double mean = means[bin * stride] * factor;
+        tilted[bin * stride] = mean < GP_TOY_LARGEST_MEAN ? mean : GP_TOY_LARGEST_MEAN;
+    }
+}
+
+/* ln of the spread counts' chance over their true one. A count comes from a stretch of the dithered
+ * Poisson 1/c long, which meets at most two of its values. */
+GP_RARE double gp_toy_spread_log_ratio(const struct gp_toy_test *test, const double *counts,
+                                       const double *means, size_t stride, double spread)
+{
+    double sum = 0;
+    for (uint32_t bin = 0; bin < test->bins; bin++) {
+        const double count = counts[bin * stride];
+        const double mean = means[bin * stride];
+        const double drawn_mean =
+            gp_toy_spread_mean(test, bin, gp_toy_log_pull(test, bin, mean), spread) / spread;
+        const double start = count > 0 ? (count - 0.5) / spread + 0.5 : 0;
+        const double length = count > 0 ? 1 / spread : 0.5 + 0.5 / spread;
+        const double drawn = floor(start);
+        const double first = fmin(drawn + 1 - start, length);
+        if (mean > 0) {
+            sum += gp_poisson_log_mass(drawn, drawn_mean) - gp_poisson_log_mass(count, mean) +
+                   gp_log(first + (length - first) * drawn_mean / (drawn + 1));
+        }
+    }
+    return sum;
+}
+
+#define GP_GENERIC_BODY "kernels/toys/toy.inc"
+#include "kernels/common/generic.h"
+
+#endif

@@ -1,0 +1,257 @@
+/* Toys on the CPU. A sum goes bin by bin over a block of toys, so that a table stays in the cache
+ * or in registers. */
+#include "kernels/toys/toy.h"
+
+enum {
+    VECTORS = 4,     /* of Philox blocks at a time */
+    TILE_BINS = 256, /* what a toy that escaped has to redo */
+    GROUPS = GP_TOY_BLOCK / 4
+};
+
+/* sums[w][g] belongs to toy 4 g + w of the block, as word w of Philox block g does. Rows
+ * exactly 4 kB apart would make the processor confuse their loads and stores. */
+struct sums {
+    _Alignas(64) double of[4][GROUPS + 120];
+};
+
+/* The Philox blocks of one bin. */
+struct span {
+    uint64_t key;
+    uint64_t place;
+    uint64_t first_group;
+    size_t groups;
+};
+
+GP_INLINE void draw_blocks(const struct span *span, size_t group, struct gp_vector_block *blocks)
+{
+    gp_bits items[VECTORS];
+    GP_UNROLL
+    for (int vector = 0; vector < VECTORS; vector++) {
+        items[vector] = gp_vector_sequence(span->first_group + group + vector * GP_LANES);
+    }
+    gp_vector_philox_many(span->key, items, gp_vector_splat_bits(span->place), VECTORS, blocks);
+}
+
+/* Plain loads: gather instructions are slower than these on many processors. */
+static void add_by_loads(struct span span, const uint32_t *entries, const double *values,
+                         uint32_t mask, struct sums *sums)
+{
+    _Alignas(64) uint32_t words[2][2 * GROUPS + 80];
+    for (size_t group = 0; group < span.groups; group += VECTORS * GP_LANES) {
+        struct gp_vector_block blocks[VECTORS];
+        draw_blocks(&span, group, blocks);
+        GP_UNROLL
+        for (int vector = 0; vector < VECTORS; vector++) {
+            *(gp_words *)&words[0][2 * (group + vector * GP_LANES)] = (gp_words)blocks[vector].low;
+            *(gp_words *)&words[1][2 * (group + vector * GP_LANES)] = (gp_words)blocks[vector].high;
+        }
+    }
+    for (size_t group = 0; group < span.groups; group++) {
+        GP_UNROLL
+        for (int word = 0; word < 4; word++) {
+            sums->of[word][group] +=
+                values[gp_toy_outcome(entries, mask, words[word / 2][2 * group + word % 2])];
+        }
+    }
+}
+
+#if GP_LANES == 8 && defined(__OPTIMIZE__)
+enum { MOST_PICKED = 256 };
+
+/* table[indices % size], 32 entries an instruction. `size` is a constant. */
+GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
+{
+    if (size == 16) {
+        return _mm512_permutexvar_epi32(indices, _mm512_loadu_si512(table));
+    }
+    __m512i parts[MOST_PICKED / 32];
+    GP_UNROLL
+    for (int part = 0; part < size / 32; part++) {
+        parts[part] = _mm512_permutex2var_epi32(_mm512_loadu_si512(table + 32 * part), indices,
+                                                _mm512_loadu_si512(table + 32 * part + 16));
+    }
+    GP_UNROLL
+    for (int level = 0; level < 3; level++) {
+        const __mmask16 upper = _mm512_test_epi32_mask(indices, _mm512_set1_epi32(32 << level));
+        GP_UNROLL
+        for (int part = 0; part < size >> (6 + level); part++) {
+            parts[part] = _mm512_mask_blend_epi32(upper, parts[2 * part], parts[2 * part + 1]);
+        }
+    }
+    return parts[0];
+}
+
+/* A table with its values cut into halves, which lets one instruction pick for 16 toys. */
+struct planes {
+    _Alignas(64) uint32_t entries[MOST_PICKED];
+    uint32_t lows[MOST_PICKED];
+    uint32_t highs[MOST_PICKED];
+};
+
+GP_INLINE void add_pairs(const struct planes *planes, int size, gp_bits words, double *even_sums,
+                         double *odd_sums)
+{
+    const __m512i outcomes =
+        _mm512_min_epu32((__m512i)words, pick(planes->entries, size, (__m512i)words));
+    const __m512i lows = pick(planes->lows, size, outcomes);
+    const __m512i highs = pick(planes->highs, size, outcomes);
+    *(gp_reals *)even_sums +=
+        (gp_reals)_mm512_mask_shuffle_epi32(lows, 0xaaaa, highs, _MM_PERM_CCAA);
+    *(gp_reals *)odd_sums +=
+        (gp_reals)_mm512_mask_shuffle_epi32(highs, 0x5555, lows, _MM_PERM_DDBB);
+}
+
+GP_INLINE void add_by_picks(struct span span, const uint32_t *entries, const double *values,
+                            int size, struct sums *sums)
+{
+    struct planes planes;
+    memcpy(planes.entries, entries, (size_t)size * sizeof *entries);
+    for (int slot = 0; slot < size; slot += GP_LANES) {
+        const gp_bits bits = *(const gp_bits *)&values[slot];
+        _mm256_store_si256((__m256i *)&planes.lows[slot], _mm512_cvtepi64_epi32((__m512i)bits));
+        _mm256_store_si256((__m256i *)&planes.highs[slot],
+                           _mm512_cvtepi64_epi32((__m512i)(bits >> 32)));
+    }
+    for (size_t group = 0; group < span.groups; group += VECTORS * GP_LANES) {
+        struct gp_vector_block blocks[VECTORS];
+        draw_blocks(&span, group, blocks);
+        GP_UNROLL
+        for (int vector = 0; vector < VECTORS; vector++) {
+            const size_t at = group + vector * GP_LANES;
+            add_pairs(&planes, size, blocks[vector].low, &sums->of[0][at], &sums->of[1][at]);
+            add_pairs(&planes, size, blocks[vector].high, &sums->of[2][at], &sums->of[3][at]);
+        }
+    }
+}
+#else
+
+GP_INLINE void add_by_picks(struct span span, const uint32_t *entries, const double *values,
+                            int size, struct sums *sums)
+{
+    add_by_loads(span, entries, values, (uint32_t)size - 1, sums);
+}
+#endif
+
+static void add_table(const struct gp_toy_job *job, uint32_t bin, uint64_t first_group,
+                      size_t groups, struct sums *sums)
+{
+    const struct gp_toy_bin *table = &job->tables.bins[bin];
+    const struct span span = {job->key, gp_toy_place(GP_TOY_WORD, bin), first_group, groups};
+    const uint32_t *entries = job->tables.entries + table->offset;
+    const double *values = job->tables.values + table->offset;
+    switch (table->mask + 1) {
+    case 16:
+        add_by_picks(span, entries, values, 16, sums);
+        break;
+    case 32:
+        add_by_picks(span, entries, values, 32, sums);
+        break;
+    case 64:
+        add_by_picks(span, entries, values, 64, sums);
+        break;
+    case 128:
+        add_by_picks(span, entries, values, 128, sums);
+        break;
+    case 256:
+        add_by_picks(span, entries, values, 256, sums);
+        break;
+    default:
+        add_by_loads(span, entries, values, table->mask, sums);
+    }
+}
+
+static void add_direct(const struct gp_toy_job *job, uint32_t bin, uint64_t first, size_t count,
+                       struct sums *sums)
+{
+    const gp_reals mean = gp_vector_splat(job->tables.bins[bin].mean);
+    for (size_t toy = 0; toy < count; toy += GP_LANES) {
+        const gp_reals terms = gp_vector_toy_term(
+            &job->test, bin, gp_vector_toy_count(job->key, first + toy, bin, mean));
+        for (size_t lane = 0; lane < GP_LANES; lane++) {
+            sums->of[(toy + lane) % 4][(toy + lane) / 4] += terms[lane];
+        }
+    }
+}
+
+static bool any_escaped(const struct sums *sums, size_t groups)
+{
+    gp_mask all_numbers = ~(gp_mask){0};
+    for (int word = 0; word < 4; word++) {
+        for (size_t group = 0; group < groups; group += GP_LANES) {
+            all_numbers &= *(const gp_reals *)&sums->of[word][group] <= INFINITY;
+        }
+    }
+    return gp_vector_which(~all_numbers) != 0;
+}
+
+/* `values` holds the sums before the tile, unless it is the first. */
+static void finish_tile(const struct gp_toy_job *job, uint64_t first, size_t count,
+                        uint32_t first_bin, uint32_t end_bin, struct sums *sums, double *values)
+{
+    const bool escaped = any_escaped(sums, count / 4);
+    for (size_t toy = 0; escaped && toy < count; toy++) {
+        double *sum = &sums->of[toy % 4][toy / 4];
+        if (isnan(*sum)) {
+            *sum = gp_toy_add_terms(job, first + toy, first_bin, end_bin,
+                                    first_bin ? values[toy] : job->test.offset);
+        }
+    }
+    for (size_t group = 0; group < count / 4; group++) {
+        GP_UNROLL
+        for (int word = 0; word < 4; word++) {
+            values[4 * group + word] = sums->of[word][group];
+        }
+    }
+}
+
+static void sum(const struct gp_toy_job *job, uint64_t first, size_t count, double *values)
+{
+    struct sums sums;
+    const uint32_t bins = job->test.bins;
+    for (int word = 0; word < 4; word++) {
+        for (size_t group = 0; group < count / 4; group += GP_LANES) {
+            *(gp_reals *)&sums.of[word][group] = gp_vector_splat(job->test.offset);
+        }
+    }
+    for (uint32_t first_bin = 0; first_bin < bins; first_bin += TILE_BINS) {
+        const uint32_t end_bin = bins - first_bin < TILE_BINS ? bins : first_bin + TILE_BINS;
+        for (uint32_t bin = first_bin; bin < end_bin; bin++) {
+            if (job->tables.bins[bin].mask) {
+                add_table(job, bin, first / 4, count / 4, &sums);
+            } else {
+                add_direct(job, bin, first, count, &sums);
+            }
+        }
+        finish_tile(job, first, count, first_bin, end_bin, &sums, values);
+    }
+}
+
+static void draw(const struct gp_toy_job *job, uint64_t first, size_t count, double *scratch,
+                 double *values, double *weights)
+{
+    for (size_t toy = 0; toy < count; toy += GP_LANES) {
+        *(gp_reals *)&values[toy] = gp_vector_toy_simulate(job, first + toy, (gp_reals *)scratch, 1,
+                                                           (gp_reals *)&weights[toy]);
+    }
+}
+
+static void tally(const struct gp_toy_job *job, const double *values, const double *weights,
+                  size_t count, struct gp_toy_tally *total)
+{
+    size_t toy = 0;
+    gp_mask extreme = {0};
+    for (; !job->weighted && toy + GP_LANES <= count; toy += GP_LANES) {
+        extreme -= *(const gp_reals *)&values[toy] >= job->threshold;
+    }
+    for (int lane = 0; lane < GP_LANES; lane++) {
+        total->extreme += (uint64_t)extreme[lane];
+    }
+    for (; toy < count; toy++) {
+        total->extreme += values[toy] >= job->threshold;
+        if (job->weighted && values[toy] >= job->threshold) {
+            gp_toy_weigh(job, values[toy], &weights[toy], total);
+        }
+    }
+}
+
+const struct gp_toy_kernels GP_SIMD_TABLE(gp_toy_kernels) = {sum, draw, tally};
