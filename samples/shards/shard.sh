@@ -1,0 +1,23 @@
+#!/bin/sh
+# usage: shard.sh FOLDER I/N|env TOOL [ARGUMENT]...
+# Runs one shard of a job into a file of FOLDER. The other recipes here call it. The job needs -S,
+# and must read files, not stdin. A file appears only once it is whole, so a shard that was killed
+# leaves none, and running it again mends the set.
+set -eu
+folder=$1
+shard=$2
+shift 2
+
+mkdir -p "$folder"
+# The tool finds its own place under "env"; these only make the name unique and sortable.
+task=${SLURM_ARRAY_TASK_ID:-0}
+rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}
+if [ "$shard" = env ]; then
+    name=$(printf %07d-%07d "$task" "$rank")
+else
+    name=$(printf %07d "${shard%/*}")
+fi
+if [ ! -e "$folder/$name.part" ]; then
+    "$@" --shard "$shard" >"$folder/$name.unfinished" </dev/null
+    mv "$folder/$name.unfinished" "$folder/$name.part"
+fi
