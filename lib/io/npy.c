@@ -28,7 +28,7 @@ static int parse_type(const char *text, struct gp_npy_header *header)
                              strchr("<>|=", text[1]) && text[4] == text[0];
     for (size_t index = 0; well_formed && index < GP_COUNT_OF(known); index++) {
         if (memcmp(text + 2, known[index], 2) == 0) {
-            header->type = (struct gp_type){text[2] == 'b' ? (char)'u' : text[2], text[3] - '0'};
+            header->type = (struct gp_type){(char)(text[2] == 'b' ? 'u' : text[2]), text[3] - '0'};
             header->big_endian = text[1] == '>';
             return GP_OK;
         }

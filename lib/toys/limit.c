@@ -3,8 +3,8 @@
 
 #include "kernels/common/poisson.h"
 #include "lib/core/memory.h"
+#include "lib/quantile/select.h"
 #include "lib/toys/inference.h"
-#include "lib/toys/sort.h"
 
 enum { MOST_BAND_TOYS = 1 << 24, MOST_TRIALS = 60, TRIALS_EXPECTED = 4 };
 
@@ -110,11 +110,11 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
 {
     struct gp_toy_analysis *analysis = scanner->analysis;
     const uint64_t count = scanner->value_count;
-    const uint64_t rank = count - (uint64_t)ceil(gp_normal_tail(-sigmas) * (double)count);
+    const gp_rank rank = count - (uint64_t)ceil(gp_normal_tail(-sigmas) * (double)count);
     double value = 0;
     GP_TRY(draw_background(scanner, strength));
-    GP_TRY(gp_sort_doubles(scanner->values, count));
-    value = scanner->values[rank];
+    GP_TRY(gp_select_in_parallel((struct gp_piece){{(char *)scanner->values, count, sizeof(double)},
+                                                   {&rank, &value, .count = 1}}));
     const double threshold = gp_toy_threshold(&scanner->background, value);
     uint64_t extreme = 0;
     for (uint64_t toy = 0; toy < count; toy++) {
