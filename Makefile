@@ -5,6 +5,7 @@
 #   SANITIZE=LIST   as for -fsanitize
 #   WERROR=yes      warnings are errors
 #   BUILD, BIN      where objects and programs go
+#   PREFIX, DESTDIR where `make install` puts them
 VERSION := 0.1.0
 BUILD ?= build
 BIN ?= bin
@@ -15,7 +16,7 @@ NVCCFLAGS ?= -O3 -lineinfo
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all setup demo test test-gpu test-slow test-programs bench bench-programs lint format clean FORCE
+.PHONY: all setup demo test test-gpu test-slow test-programs bench bench-programs gallery fuzz lint format clean FORCE
 
 ifneq ($(CUDA),no)
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
@@ -122,6 +123,9 @@ LOCATIONS = GPTOOLS_BIN=$(abspath $(BIN)) GPTOOLS_BUILD=$(abspath $(BUILD))
 demo: all
 	@PATH=$(abspath $(BIN)):"$$PATH" samples/demo.sh
 
+gallery: all
+	@PATH=$(abspath $(BIN)):"$$PATH" samples/gallery.sh $(BUILD)/gallery
+
 test-programs: all $(TEST_PROGRAMS)
 
 test: test-programs
@@ -135,6 +139,15 @@ bench-programs: test-programs $(BENCH_PROGRAMS)
 bench: bench-programs
 	@$(LOCATIONS) tests/bench/run $(JOBS)
 
+# libFuzzer is clang's, and needs all the library built its way. RUNS is for each target.
+FUZZ_BUILD := $(BUILD)/fuzz
+fuzz: all
+	@$(MAKE) --no-print-directory CC=clang CXX=clang++ CUDA=no CFLAGS='-O1 -g' BUILD=$(FUZZ_BUILD) \
+		SANITIZE=address,undefined,fuzzer-no-link $(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
+	@PATH=$(abspath $(BIN)):"$$PATH" tests/fuzz/run $(abspath $(FUZZ_BUILD))/tests/fuzz $(RUNS)
+
+$(BUILD)/tests/fuzz/%: LINK += -fsanitize=fuzzer
+
 lint:
 	@.make/lint $(FILES) -- $(DEFINES)
 
@@ -144,4 +157,5 @@ format:
 clean:
 	rm -rf $(BUILD) $(BIN)
 
+include .make/install.mk
 -include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
