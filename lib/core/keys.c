@@ -3,7 +3,6 @@
 
 #include "lib/core/memory.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -65,23 +64,38 @@ static int store(struct gp_keys *keys, const char *text, size_t length)
     return GP_OK;
 }
 
+/* The key's slot, or the free one that it would take. */
+static uint64_t *find_slot(const struct gp_keys *keys, uint64_t hash, const char *text,
+                           size_t length)
+{
+    for (size_t place = hash;; place++) {
+        uint64_t *slot = &keys->slots[place & (keys->slot_count - 1)];
+        if (!*slot || (*slot >> 32 == hash && is_key(keys, (uint32_t)*slot - 1, text, length))) {
+            return slot;
+        }
+    }
+}
+
 int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *ordinal)
 {
     if (2 * keys->count >= keys->slot_count) {
         GP_TRY(enlarge(keys));
     }
     const uint64_t hash = hash_text(text, length);
-    size_t place = hash;
-    for (; keys->slots[place &= keys->slot_count - 1]; place++) {
-        *ordinal = (uint32_t)keys->slots[place] - 1;
-        if (keys->slots[place] >> 32 == hash && is_key(keys, *ordinal, text, length)) {
-            return GP_OK;
-        }
+    uint64_t *slot = find_slot(keys, hash, text, length);
+    if (!*slot) {
+        GP_TRY(store(keys, text, length));
+        *slot = hash << 32 | keys->count;
     }
-    *ordinal = keys->count;
-    GP_TRY(store(keys, text, length));
-    keys->slots[place] = hash << 32 | keys->count;
+    *ordinal = (uint32_t)*slot - 1;
     return GP_OK;
+}
+
+bool gp_keys_find(const struct gp_keys *keys, const char *text, size_t length, size_t *ordinal)
+{
+    const uint64_t slot = keys->count ? *find_slot(keys, hash_text(text, length), text, length) : 0;
+    *ordinal = (uint32_t)slot - 1;
+    return slot != 0;
 }
 
 void gp_keys_prefetch(const struct gp_keys *keys, const char *text, size_t length)

@@ -4,6 +4,7 @@
 
 #include "lib/core/buffer.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { GP_MOST_KEYS = INT32_MAX };
@@ -19,6 +20,8 @@ struct gp_keys {
 
 /* Finds a key or adds it. A new one has for its ordinal what `count` was before. */
 int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *ordinal);
+
+bool gp_keys_find(const struct gp_keys *keys, const char *text, size_t length, size_t *ordinal);
 
 /* Hints that a key will soon be added. Many hints wait for memory together. */
 void gp_keys_prefetch(const struct gp_keys *keys, const char *text, size_t length);

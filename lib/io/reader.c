@@ -147,7 +147,12 @@ static int open_file(struct gp_reader *reader, const char *path)
     const bool is_raw = reader->request.options.raw.size > 0;
     const bool verbatim = is_raw && strcmp(path, "-") == 0;
     bool is_npy = false;
-    GP_TRY(gp_source_open(&table->source, path, verbatim));
+    if (reader->request.source && *reader->request.source) {
+        table->source = *reader->request.source;
+        *reader->request.source = NULL;
+    } else {
+        GP_TRY(gp_source_open(&table->source, path, verbatim));
+    }
     table->name = gp_source_name(table->source);
     if (!verbatim) {
         GP_TRY(gp_source_starts_with(table->source, GP_NPY_MAGIC, GP_NPY_MAGIC_SIZE, &is_npy));

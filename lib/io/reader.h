@@ -28,6 +28,8 @@ enum gp_default_columns {
     GP_NO_COLUMNS
 };
 
+struct gp_source;
+
 /* The strings must outlive the reader. */
 struct gp_read_request {
     struct gp_input_options options;
@@ -40,6 +42,8 @@ struct gp_read_request {
     const char *const *extras;
     size_t extra_count;
     const char *key; /* a column wanted as text, as in -g COL */
+    /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */
+    struct gp_source **source;
 };
 
 struct gp_text {

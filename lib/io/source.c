@@ -269,6 +269,11 @@ bool gp_source_is_ready(const struct gp_source *source, int milliseconds)
            file_is_ready(source, milliseconds);
 }
 
+bool gp_source_is_file(const struct gp_source *source)
+{
+    return source->regular;
+}
+
 size_t gp_source_size_hint(const struct gp_source *source)
 {
     struct stat file;

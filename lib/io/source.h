@@ -34,6 +34,9 @@ int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t le
 /* Whether a read would return within that time. */
 bool gp_source_is_ready(const struct gp_source *source, int milliseconds);
 
+/* A regular file never keeps its reader waiting, as a pipe or a terminal may. */
+bool gp_source_is_file(const struct gp_source *source);
+
 /* The bytes still to come if they are known, as in a plain file, and else 0. */
 size_t gp_source_size_hint(const struct gp_source *source);
 
