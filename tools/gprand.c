@@ -1,10 +1,13 @@
 /* gprand: random numbers. */
 #include "lib/cli/tool.h"
+#include "lib/hmm/sample.h"
 #include "lib/rand/job.h"
 
 #include <math.h>
+#include <string.h>
 
 static struct gp_rand_settings settings = {.rows = GP_UNKNOWN_ROWS, .width = 1};
+static bool with_states;
 
 static const struct gp_option options[] = {
     {'n', "rows", "N", "how many rows (default: endless)", .parse = gp_option_count,
@@ -19,11 +22,20 @@ static const struct gp_option options[] = {
      .target = &settings.hist},
     {0, "tails", NULL, "add rows for the values outside the bins", .parse = gp_option_flag,
      .target = &settings.tails},
+    {0, "with-states", NULL, "for hmm: start each row with the hidden state",
+     .parse = gp_option_flag, .target = &with_states},
 };
 
 static int run(const struct gp_command *command)
 {
     GP_TRY(gp_refuse_together(command, "merge", "rows width stream offset hist"));
+    if (!command->merge && command->operands.count > 0 &&
+        strcmp(command->operands.items[0], "hmm") == 0) {
+        return gp_hmm_sample(&settings, command, with_states);
+    }
+    if (with_states) {
+        return GP_FAIL_USAGE("--with-states is for the distribution hmm");
+    }
     return command->merge ? gp_rand_merge(&settings, command) : gp_rand_run(&settings, command);
 }
 
@@ -42,7 +54,7 @@ int main(int argument_count, char **arguments)
         "  pareto SHAPE [MIN]      int LO HI               bernoulli P\n"
         "  binomial N P            poisson MEAN            geometric P\n"
         "  negbinomial N P         discrete FILE           mvnormal FILE\n"
-        "  bits\n",
+        "  hmm MODEL               bits\n",
         "  gprand int 1 6 -n 10 -k 2\n"
         "  gprand normal -1 2 -n 1e6 -k 3 -O f32 > points.bin\n"
         "  gprand normal -n 1e9 -S 1 --hist -6:6:120\n"

@@ -1,6 +1,7 @@
 /* Stands in for cuda.c and every .cu file in a build without CUDA. No card ever opens, so the
  * tables of launchers stay empty. */
 #include "kernels/histogram/histogram.h"
+#include "kernels/hmm/gpu.h"
 #include "kernels/quantile/quantile.h"
 #include "kernels/rand/rand.h"
 #include "kernels/toys/job.h"
@@ -24,6 +25,10 @@ const struct gp_gpu_runtime gp_gpu = {
     .open = open_card, .release = release, .stream_close = release};
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
+const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};
+const struct gp_hmm_many_launchers gp_hmm_many_gpu = {0};
+const struct gp_hmm_best_launchers gp_hmm_best_gpu = {0};
+const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};
 const struct gp_moment_launchers gp_moments_gpu = {0};
 const struct gp_rand_launchers gp_rand_gpu = {0};
 const struct gp_quantile_launchers gp_quantile_gpu = {0};

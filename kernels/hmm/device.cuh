@@ -1,0 +1,64 @@
+/* What the HMM's kernels on the card share. They scale and watch entries by their high words, which
+ * leaves the double units to the products. */
+#ifndef GP_HMM_DEVICE_CUH
+#define GP_HMM_DEVICE_CUH
+
+#include "kernels/common/launch.cuh"
+#include "kernels/hmm/gpu.h"
+
+enum { GP_LOW_WORD = (1023 + GP_HMM_LOW_EXPONENT) << 20 };
+
+#define GP_WHOLE_WARP 0xffffffffu
+
+struct gp_watch {
+    int top = GP_LOW_WORD;
+    unsigned least = ~0u; /* a zero wraps round and is passed over */
+
+    __device__ void see(double entry)
+    {
+        top = max(top, __double2hiint(entry));
+        least = min(least, (unsigned)__double2hiint(entry) - 1);
+    }
+
+    __device__ bool unsafe() const
+    {
+        return least < GP_LOW_WORD;
+    }
+};
+
+/* By how many powers of two an entry with that high word stands above 2^TOP. */
+__device__ inline int gp_excess(int top)
+{
+    return (top >> 20) - (1023 + GP_HMM_TOP);
+}
+
+__device__ inline double gp_scale_for(int top)
+{
+    return __hiloint2double((1023 - gp_excess(top)) << 20, 0);
+}
+
+/* The row of `factors` for a step. */
+__device__ inline const double *gp_factors_at(const gp_hmm_card_job &job, int64_t at)
+{
+    const uint8_t *symbols = job.job.steps.symbols;
+    return job.factors + (symbols ? symbols[at] : at) * job.chain.stride;
+}
+
+/* A step's exact likelihood over 2^powers[at]. */
+__device__ inline gp_wide gp_wide_factor(const gp_hmm_card_job &job, int64_t at, int state)
+{
+    const gp_hmm_chain &chain = job.chain;
+    if (job.job.steps.symbols) {
+        return chain.wide_by_symbol[job.job.steps.symbols[at] * chain.states + state];
+    }
+    const double factor = job.factors[at * chain.stride + state];
+    if (factor != GP_HMM_FLOOR) {
+        return gp_widen(factor, 0);
+    }
+    gp_wide exact = gp_wide_exp(gp_hmm_log_emission(
+        &chain.emitter, job.job.steps.values + at * chain.emitter.width, state));
+    exact.exponent -= job.powers[at];
+    return exact;
+}
+
+#endif

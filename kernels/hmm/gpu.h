@@ -1,0 +1,89 @@
+/* The HMM kernels for the card. All arrays are on the card unless said. */
+#ifndef GP_HMM_GPU_H
+#define GP_HMM_GPU_H
+
+#include "kernels/hmm/hmm.h"
+#include "kernels/hmm/moments.h"
+
+enum {
+    GP_HMM_SYMBOL_MARGIN = 32, /* bytes that can be read on either side of the symbols */
+    GP_HMM_BAND = 16,          /* columns of the spread matrix that share a range of rows */
+    GP_HMM_PRODUCT_THREADS = 256
+};
+
+struct gp_hmm_card_job {
+    struct gp_hmm_chain chain;
+    struct gp_hmm_job job;
+    uint32_t longest;      /* of the runs */
+    const double *factors; /* [symbol][stride], or without symbols [step][stride] */
+    const double *powers;  /* without symbols: of each step's factors */
+    const double *host_panels;
+    const double *matrix;  /* for sums over more than a few states: see `spread` */
+    const uint32_t *bands; /* the first row and the one past the last, for each band */
+    double *scratch;       /* gp_hmm_scratch_size doubles */
+};
+
+/* The side of the spread matrix. */
+static inline size_t gp_hmm_padded(int states)
+{
+    const size_t unit = states <= GP_HMM_SOME_STATES ? 16 : 64;
+    return ((size_t)states + unit - 1) / unit * unit;
+}
+
+static inline size_t gp_hmm_scratch_size(int states, size_t runs)
+{
+    return states <= GP_HMM_SOME_STATES ? 0
+                                        : (runs + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
+}
+
+/* A thread to a run, for few states. */
+struct gp_hmm_few_launchers {
+    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+    /* The matrix of all but the last step of each run, as [run][stride][stride]. Of the results it
+     * sets the power. */
+    int (*multiply)(const struct gp_card *card, const struct gp_hmm_card_job *job,
+                    struct gp_wide *products);
+};
+
+/* Sums over more states, as matrix products on the tensor cores. */
+struct gp_hmm_many_launchers {
+    /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
+    int (*spread)(const struct gp_card *card, const struct gp_hmm_chain *chain, double *matrix);
+    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+};
+
+/* Best paths over more states, a block to a run. */
+struct gp_hmm_best_launchers {
+    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+};
+
+/* A window's expected counts, in `chunks` parts of its steps. */
+struct gp_hmm_tally {
+    size_t length;
+    const double *rows[2];  /* forward and backward */
+    const double *row_sums; /* of A */
+    const uint8_t *opens;   /* a sequence starts at this step */
+    double *smoothed;       /* these three are [step][state], with GP_HMM_PANEL to spare */
+    double *before;
+    double *after;
+    int *too_wide; /* set if some pair of steps needs exponents; the counts are then void */
+    size_t chunks;
+    size_t entries;                 /* of the panels */
+    double *pairs;                  /* [chunk][entry][GP_HMM_PANEL], yet to be multiplied by A */
+    size_t columns;                 /* the symbols or dimensions, and one for pi */
+    struct gp_hmm_moments *moments; /* [chunk][column][state] */
+};
+
+struct gp_hmm_step_launchers {
+    int (*emit)(const struct gp_card *card, const struct gp_hmm_chain *chain, const double *values,
+                size_t length, double *factors, double *powers);
+    int (*tally)(const struct gp_card *card, const struct gp_hmm_card_job *job,
+                 const struct gp_hmm_tally *tally);
+};
+
+GP_EXTERN const struct gp_hmm_few_launchers gp_hmm_few_gpu;
+GP_EXTERN const struct gp_hmm_many_launchers gp_hmm_many_gpu;
+GP_EXTERN const struct gp_hmm_best_launchers gp_hmm_best_gpu;
+GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;
+
+#endif

@@ -1,0 +1,144 @@
+/* One recurrence serves every HMM tool. A vector v, the weight of each state before a step is seen,
+ * becomes (v o e) A, where e holds the step's likelihoods. Run backwards with A transposed, it
+ * gives beta; with (max, +) in place of (+, *), it is Viterbi's.
+ *
+ * The fast kernels work in plain doubles and prove their own result. Factors in e and A that are
+ * not 0 are raised to at least FLOOR, so nothing underflows and a 0 is a true 0. With the largest
+ * of v scaled to 2^TOP, that adds at most 2 N 2^TOP FLOOR to an entry: under 2^-56 of any entry
+ * that reaches LOW. A run in which an entry falls between 0 and LOW is marked unsafe, and is done
+ * again by the careful kernel, where each entry has its own exponent. */
+#ifndef GP_HMM_KERNEL_H
+#define GP_HMM_KERNEL_H
+
+#include "kernels/common/card.h"
+#include "kernels/hmm/emission.h"
+
+#define GP_HMM_FLOOR 0x1p-590
+#define GP_HMM_LOW 0x1p190
+#define GP_HMM_LARGEST_FACTOR 256.0
+
+enum {
+    GP_HMM_TOP = 700,
+    GP_HMM_LOW_EXPONENT = 190,
+    GP_HMM_PLAIN_PAIR = 450, /* two factors under this power of two can be multiplied and summed */
+    GP_HMM_PANEL = 4,
+    GP_HMM_FEW_STATES = 8,
+    GP_HMM_SOME_STATES = 64
+};
+
+/* A matrix in panels of GP_HMM_PANEL columns, each with only its rows that are not all zeros. With
+ * few states every row is there. */
+struct gp_hmm_panels {
+    const uint32_t *starts; /* a panel's first entry; one more marks the end */
+    const uint32_t *rows;
+    const double *values; /* GP_HMM_PANEL to an entry */
+};
+
+/* A model made ready for one direction of time. With `best`, factors are scores and 0 is -inf. */
+struct gp_hmm_chain {
+    int states;
+    int stride;    /* of vectors and rows of likelihoods, which are padded with zeros */
+    int direction; /* 1 or -1 */
+    bool best;
+    struct gp_hmm_panels panels;
+    const double *transitions; /* A as written */
+    struct gp_hmm_emitter emitter;
+    /* For symbols kept as bytes. The last stands for no observation. */
+    int symbols;
+    const double *by_symbol;              /* [symbol][stride] */
+    const struct gp_wide *wide_by_symbol; /* [symbol][state], exact */
+};
+
+/* Observations: bytes, or else rows of the emitter's width. */
+struct gp_hmm_steps {
+    const uint8_t *symbols;
+    const double *values;
+};
+
+/* One or more steps from `first`, in the chain's direction. */
+struct gp_hmm_run {
+    uint32_t first;
+    uint32_t length;
+    int32_t from; /* the vector it starts with */
+    int32_t to;   /* where its last vector goes; -1 for nowhere */
+};
+
+struct gp_hmm_result {
+    double power; /* the last vector and the total are to be multiplied by 2^power */
+    double total; /* the sum of v o e at the last step; with `best`, its best state or -1 */
+    bool unsafe;
+};
+
+/* What is kept of each step; any may be null. An entry of a row that is below LOW is kept as the
+ * negative number log2(entry / LOW). */
+struct gp_hmm_trail {
+    double *rows;    /* [step][state]: v */
+    double *powers;  /* of two, by which each row is to be multiplied */
+    uint16_t *links; /* [step][next state]: the best state at this step */
+};
+
+struct gp_hmm_job {
+    struct gp_hmm_steps steps;
+    const struct gp_hmm_run *runs;
+    size_t count;
+    double *vectors;
+    struct gp_hmm_result *results;
+    struct gp_hmm_trail trail;
+};
+
+GP_INLINE double gp_hmm_raise(double factor)
+{
+    return factor > 0 && factor < GP_HMM_FLOOR ? GP_HMM_FLOOR : factor;
+}
+
+GP_INLINE bool gp_hmm_is_unsafe(double entry)
+{
+    return entry > 0 && entry < GP_HMM_LOW;
+}
+
+GP_INLINE double gp_hmm_zero(const struct gp_hmm_chain *chain)
+{
+    return chain->best ? -INFINITY : 0;
+}
+
+/* A row's entry for wide / 2^exponent. */
+GP_INLINE double gp_hmm_pack(struct gp_wide wide, double exponent)
+{
+    const double height = wide.exponent - exponent - GP_HMM_LOW_EXPONENT;
+    if (height >= 0 || wide.mantissa == 0) {
+        return gp_narrow(wide, exponent);
+    }
+    const double packed = height + gp_log(wide.mantissa) * (1 / GP_LN2);
+    return packed < 0 ? packed : GP_HMM_LOW;
+}
+
+GP_INLINE struct gp_wide gp_hmm_unpack(double entry)
+{
+    if (entry >= 0) {
+        return gp_widen(entry, 0);
+    }
+    const double whole = floor(entry);
+    return gp_widen(gp_exp((entry - whole) * GP_LN2), whole + GP_HMM_LOW_EXPONENT);
+}
+
+/* The logarithms of a step's likelihoods over 2^power, or with `best` their scores. Returns the
+ * power. */
+GP_INLINE double gp_hmm_emit_logs(const struct gp_hmm_chain *chain, const double *row, double *logs)
+{
+    double power = 0;
+    const double rest = gp_split_log(gp_hmm_log_emissions(&chain->emitter, row, logs), &power);
+    for (int state = 0; state < chain->states; state++) {
+        logs[state] = chain->best ? gp_hmm_score_of_log(logs[state]) : logs[state] + rest;
+    }
+    for (int state = chain->states; state < chain->stride; state++) {
+        logs[state] = -INFINITY;
+    }
+    return power;
+}
+
+GP_INLINE double gp_hmm_factor_of_log(double logarithm)
+{
+    return logarithm > -INFINITY ? gp_larger(gp_exp(logarithm), GP_HMM_FLOOR) : 0;
+}
+
+#endif

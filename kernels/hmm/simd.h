@@ -1,0 +1,49 @@
+/* What the HMM's *_simd.c files share. */
+#ifndef GP_HMM_SIMD_H
+#define GP_HMM_SIMD_H
+
+#include "kernels/common/vector.h"
+#include "kernels/hmm/cpu.h"
+
+/* Sums need not have the same bits everywhere, so no level pays for an fma that it lacks. */
+#ifdef GP_X86
+#define GP_MULTIPLY_ADD(left, right, addend) GP_X86(fmadd_pd)(left, right, addend)
+#else
+#define GP_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
+#endif
+
+/* One entry of a panel. */
+typedef double gp_quad __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
+
+/* Both give `right` if `left` is NaN. */
+GP_INLINE gp_reals gp_vector_larger(gp_reals left, gp_reals right)
+{
+#ifdef GP_X86
+    return GP_X86(max_pd)(left, right);
+#else
+    return gp_vector_select(left > right, left, right);
+#endif
+}
+
+GP_INLINE gp_reals gp_vector_smaller(gp_reals left, gp_reals right)
+{
+#ifdef GP_X86
+    return GP_X86(min_pd)(left, right);
+#else
+    return gp_vector_select(left < right, left, right);
+#endif
+}
+
+/* gp_hmm_factor_of_log in place, rounding `count` up to whole vectors. */
+GP_INLINE void gp_hmm_factors_of_logs(double *logs, size_t count)
+{
+    for (size_t index = 0; index < count; index += GP_LANES) {
+        const gp_reals logarithm = *(gp_reals *)(logs + index);
+        const gp_reals factor = gp_vector_exp(gp_vector_larger(logarithm, gp_vector_splat(-500)));
+        *(gp_reals *)(logs + index) = gp_vector_select(
+            logarithm > -INFINITY, gp_vector_larger(factor, gp_vector_splat(GP_HMM_FLOOR)),
+            gp_vector_splat(0));
+    }
+}
+
+#endif

@@ -1,0 +1,168 @@
+/* From the rows that sweeps leave to the probabilities of states and of pairs of them. */
+#include "kernels/hmm/simd.h"
+
+enum { BLOCK = 32 };
+
+/* One step's rows. */
+struct step {
+    const double *forward;
+    const double *backward;
+    double *smoothed;
+    double *filtered;
+};
+
+/* Divides wide weights by their sum, which is returned. */
+static struct gp_wide normalize(const struct gp_wide *weights, int states, double *probabilities)
+{
+    double top = -INFINITY;
+    double sum = 0;
+    for (int state = 0; state < states; state++) {
+        top = gp_larger(weights[state].exponent, top);
+    }
+    for (int state = 0; state < states; state++) {
+        sum += gp_narrow(weights[state], top);
+    }
+    for (int state = 0; state < states && probabilities; state++) {
+        probabilities[state] = sum > 0 ? gp_narrow(weights[state], top) / sum : 0;
+    }
+    return gp_widen(sum, top);
+}
+
+static struct gp_wide weigh_exactly(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
+                                    size_t index, const struct step *step, double *work)
+{
+    double power = 0;
+    struct gp_wide *weights = (struct gp_wide *)work;
+    const struct gp_wide *factors =
+        gp_hmm_emit_wide(chain, steps, (ptrdiff_t)index, work + 2 * chain->stride, &power);
+    for (int state = 0; state < chain->states; state++) {
+        weights[state] = gp_wide_product(gp_hmm_unpack(step->forward[state]), factors[state]);
+    }
+    const struct gp_wide total = normalize(weights, chain->states, step->filtered);
+    if (step->backward) {
+        for (int state = 0; state < chain->states; state++) {
+            weights[state] = gp_wide_product(weights[state], gp_hmm_unpack(step->backward[state]));
+        }
+        normalize(weights, chain->states, step->smoothed);
+    }
+    return total;
+}
+
+GP_INLINE void divide(double *probabilities, const double *weights, int states, double sum)
+{
+    const double inverse = sum > 0 ? 1 / sum : 0;
+    for (int state = 0; state < states; state++) {
+        probabilities[state] = weights[state] < sum ? weights[state] * inverse : sum > 0;
+    }
+}
+
+/* Fails if an entry was packed or a likelihood raised. Nothing else can underflow here. */
+GP_INLINE bool weigh_plainly(int states, const double *factors, const struct step *step,
+                             double *weights, double *total)
+{
+    bool plain = true;
+    double sum = 0;
+    double smoothed_sum = 0;
+    for (int state = 0; state < states; state++) {
+        plain &= (step->forward[state] >= 0) & (factors[state] != GP_HMM_FLOOR);
+        weights[state] = step->forward[state] * factors[state];
+        sum += weights[state];
+        if (step->backward) {
+            plain &= step->backward[state] >= 0;
+            step->smoothed[state] = weights[state] * (step->backward[state] * 0x1p-700);
+            smoothed_sum += step->smoothed[state];
+        }
+    }
+    if (step->filtered) {
+        divide(step->filtered, weights, states, sum);
+    }
+    if (step->backward) {
+        divide(step->smoothed, step->smoothed, states, smoothed_sum);
+    }
+    *total = sum;
+    return plain;
+}
+
+static void emit_block(const struct gp_hmm_chain *chain, const double *values, size_t count,
+                       double *factors, double *powers)
+{
+    for (size_t index = 0; index < count; index++) {
+        powers[index] = gp_hmm_emit_logs(chain, values + index * chain->emitter.width,
+                                         factors + index * chain->stride);
+    }
+    gp_hmm_factors_of_logs(factors, count * chain->stride);
+}
+
+static void weigh(const struct gp_hmm_chain *chain, const struct gp_hmm_stretch *stretch,
+                  double *smoothed, double *filtered, struct gp_wide *totals, double *work)
+{
+    const struct gp_hmm_steps steps = stretch->steps;
+    const size_t stride = (size_t)chain->stride;
+    double *emitted = work + 5 * stride;
+    double powers[BLOCK] = {0};
+    for (size_t index = 0; index < stretch->count; index++) {
+        const size_t at = index * chain->states;
+        const size_t left = stretch->count - index;
+        if (!steps.symbols && index % BLOCK == 0) {
+            emit_block(chain, steps.values + index * chain->emitter.width,
+                       left < BLOCK ? left : BLOCK, emitted, powers);
+        }
+        const double *factors = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
+                                              : emitted + index % BLOCK * stride;
+        const struct step step = {stretch->forward + at,
+                                  stretch->backward ? stretch->backward + at : NULL,
+                                  smoothed ? smoothed + at : NULL, filtered ? filtered + at : NULL};
+        double sum = 0;
+        const struct gp_wide total = weigh_plainly(chain->states, factors, &step, work, &sum)
+                                         ? gp_widen(sum, 0)
+                                         : weigh_exactly(chain, steps, index, &step, work);
+        if (totals) {
+            totals[index] =
+                (struct gp_wide){total.mantissa, total.exponent + powers[index % BLOCK]};
+        }
+    }
+}
+
+/* `height` entries of a panel at once, so that the additions overlap. */
+GP_INLINE void pair_entries(const uint32_t *rows, int height, const double *before,
+                            const double *after, size_t states, size_t count, gp_quad *sums)
+{
+    gp_quad added[8] = {0};
+    for (size_t step = 0; step < count; step++) {
+        const gp_quad later = *(const gp_quad *)(after + step * states);
+        GP_UNROLL
+        for (int index = 0; index < height; index++) {
+            added[index] += later * before[step * states + rows[index]];
+        }
+    }
+    GP_UNROLL
+    for (int index = 0; index < height; index++) {
+        sums[index] += added[index];
+    }
+}
+
+static void pair(const struct gp_hmm_chain *chain, const double *before, const double *after,
+                 size_t count, double *sums)
+{
+    const struct gp_hmm_panels *panels = &chain->panels;
+    const size_t states = (size_t)chain->states;
+    for (size_t panel = 0; panel * GP_HMM_PANEL < states; panel++) {
+        const double *later = after + panel * GP_HMM_PANEL;
+        const size_t end = panels->starts[panel + 1];
+        size_t entry = panels->starts[panel];
+        for (; entry + 8 <= end; entry += 8) {
+            pair_entries(panels->rows + entry, 8, before, later, states, count,
+                         (gp_quad *)sums + entry);
+        }
+        for (; entry + 2 <= end; entry += 2) {
+            pair_entries(panels->rows + entry, 2, before, later, states, count,
+                         (gp_quad *)sums + entry);
+        }
+        if (entry < end) {
+            pair_entries(panels->rows + entry, 1, before, later, states, count,
+                         (gp_quad *)sums + entry);
+        }
+    }
+}
+
+const struct gp_hmm_weights_kernels GP_SIMD_TABLE(gp_hmm_weights) = {weigh, pair};

@@ -1,0 +1,86 @@
+/* Numbers that are not negative and carry their own exponent, so that they never underflow. */
+#ifndef GP_HMM_WIDE_H
+#define GP_HMM_WIDE_H
+
+#include "kernels/common/elementary.h"
+
+/* mantissa * 2^exponent, with the mantissa in [1, 2) and a whole exponent. Zero is {0, -inf}. */
+struct gp_wide {
+    double mantissa;
+    double exponent;
+};
+
+GP_INLINE double gp_larger(double left, double right)
+{
+    return left > right ? left : right;
+}
+
+/* 2^exponent for a whole exponent up to 1023; 0 below the normal doubles, and for NaN. */
+GP_INLINE double gp_power_of_two(double exponent)
+{
+    return exponent > -1023 ? gp_from_bits((uint64_t)(int64_t)(exponent + 1023) << 52) : 0;
+}
+
+/* value * 2^exponent */
+GP_INLINE struct gp_wide gp_widen(double value, double exponent)
+{
+    if (value < 0x1p-1022) {
+        value *= 0x1p100;
+        exponent = value > 0 ? exponent - 100 : -INFINITY;
+    }
+    const uint64_t bits = gp_to_bits(value);
+    const uint64_t one = exponent > -INFINITY ? 0x3ff0000000000000 : 0;
+    const struct gp_wide wide = {one ? gp_from_bits((bits & 0x000fffffffffffff) | one) : 0,
+                                 exponent + (double)((int)(bits >> 52) - 1023)};
+    return wide;
+}
+
+/* wide / 2^exponent as a double. */
+GP_INLINE double gp_narrow(struct gp_wide wide, double exponent)
+{
+    return wide.mantissa * gp_power_of_two(wide.exponent - exponent);
+}
+
+GP_INLINE struct gp_wide gp_wide_product(struct gp_wide left, struct gp_wide right)
+{
+    return gp_widen(left.mantissa * right.mantissa, left.exponent + right.exponent);
+}
+
+/* Adds a product to a sum whose mantissa may grow past 2. gp_wide_settle ends the sum. */
+GP_INLINE void gp_wide_add_product(struct gp_wide *sum, struct gp_wide left, struct gp_wide right)
+{
+    const double exponent = left.exponent + right.exponent;
+    const double top = gp_larger(exponent, sum->exponent);
+    sum->mantissa =
+        gp_narrow(*sum, top) + left.mantissa * right.mantissa * gp_power_of_two(exponent - top);
+    sum->exponent = top;
+}
+
+GP_INLINE struct gp_wide gp_wide_settle(struct gp_wide sum)
+{
+    return gp_widen(sum.mantissa, sum.exponent);
+}
+
+/* ln(wide * 2^power). The mantissa is brought near 1, lest a result near 0 cancel. */
+GP_INLINE double gp_wide_log(struct gp_wide wide, double power)
+{
+    const bool halve = wide.mantissa > 1.5;
+    return (wide.exponent + power + halve) * GP_LN2 +
+           gp_log(halve ? wide.mantissa / 2 : wide.mantissa);
+}
+
+/* Splits a finite logarithm into power * ln 2 and the small rest, which it returns. */
+GP_INLINE double gp_split_log(double logarithm, double *power)
+{
+    *power = rint(logarithm * (1 / GP_LN2));
+    return fabs(logarithm) < 1e15 ? fma(*power, -GP_LN2_REST, fma(*power, -GP_LN2, logarithm)) : 0;
+}
+
+GP_INLINE struct gp_wide gp_wide_exp(double logarithm)
+{
+    double power = 0;
+    const double value = logarithm > -INFINITY ? gp_exp(gp_split_log(logarithm, &power)) : 0;
+    return gp_widen(value, power);
+}
+
+#endif

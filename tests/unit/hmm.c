@@ -1,0 +1,278 @@
+/* Every use of the engine against the reference, for each shape of model and kind of emission, with
+ * N on both sides of each kernel's bounds. usage: hmm [DEVICE [SCALE [STATES]...]], where SCALE
+ * multiplies the lengths. */
+#include "lib/core/parallel.h"
+#include "lib/device/simd.h"
+#include "lib/hmm/counts.h"
+#include "lib/hmm/passes.h"
+#include "tests/unit/hmm_cases.h"
+#include "tests/unit/hmm_reference.h"
+
+struct trial {
+    struct hmm_case wanted;
+    struct gp_hmm_model model;
+    struct gp_hmm_data data;
+    struct reference reference;
+    struct gp_hmm_engine engine;
+    size_t window;
+    uint16_t *path;
+    double tolerance; /* of probabilities: the reference's own logarithms are rounded */
+};
+
+static double all_steps;
+static double fast_steps;
+
+static void open_engine(struct trial *trial, enum gp_hmm_purpose purpose)
+{
+    gp_hmm_engine_close(&trial->engine);
+    CHECK_OK(gp_hmm_engine_open(&trial->engine, &trial->model, purpose));
+    CHECK_OK(gp_hmm_engine_choose(&trial->engine, 0));
+    trial->engine.window_limit = trial->window;
+}
+
+static void check_likelihoods(const struct trial *trial)
+{
+    for (size_t index = 0; index < trial->data.count; index++) {
+        const double want = (double)trial->reference.likelihoods[index];
+        CHECK_NEAR(trial->data.sequences[index].outcome, want, 1e-12 * fabs(want) + 1e-13);
+        trial->data.sequences[index].outcome = 0;
+    }
+}
+
+/* Checks the window's filtered or smoothed probabilities. */
+static int check_rows(void *context)
+{
+    const struct trial *trial = context;
+    const struct gp_hmm_engine *engine = &trial->engine;
+    const size_t states = trial->model.states;
+    const bool smooths = engine->purpose == GP_HMM_SMOOTHING;
+    const struct gp_hmm_stretch stretch = {gp_hmm_data_steps(&trial->data, engine->first),
+                                           engine->length, engine->trails[0].rows,
+                                           engine->trails[1].rows};
+    double *rows = calloc(engine->length * (states + 2), sizeof *rows);
+    struct gp_wide *totals = (struct gp_wide *)(rows + engine->length * states);
+    GP_SIMD_CHOOSE(gp_hmm_weights)
+        ->weigh(&engine->tables.chains[0], &stretch, smooths ? rows : NULL, smooths ? NULL : rows,
+                totals, gp_hmm_engine_work(engine, 0));
+    for (size_t step = 0; step < engine->length; step++) {
+        const size_t at = (engine->first + step) * states;
+        const real so_far = log_sum(NULL, 0, trial->reference.log_alpha + at, states);
+        const size_t sequence = gp_hmm_data_find(&trial->data, engine->first + step);
+        if (!smooths) {
+            CHECK_NEAR(gp_wide_log(totals[step], engine->trails[0].powers[step]), (double)so_far,
+                       1e-12 * (1 - (double)so_far));
+        }
+        for (size_t state = 0; state < states; state++) {
+            const double want =
+                smooths ? reference_posterior(&trial->reference, sequence, at + state)
+                        : exp((double)(trial->reference.log_alpha[at + state] - so_far));
+            CHECK_NEAR(rows[step * states + state], want, trial->tolerance * want + 1e-300);
+        }
+    }
+    free(rows);
+    return GP_OK;
+}
+
+static void check_forward(struct trial *trial, enum gp_hmm_purpose purpose)
+{
+    open_engine(trial, purpose);
+    for (size_t first = 0; first < trial->data.length; first += trial->window) {
+        const size_t left = trial->data.length - first;
+        CHECK_OK(gp_hmm_engine_load(&trial->engine, &trial->data, first,
+                                    left < trial->window ? left : trial->window));
+        CHECK_OK(gp_hmm_engine_sweep(&trial->engine, GP_HMM_FORWARD, purpose == GP_HMM_FILTERING));
+        if (purpose == GP_HMM_FILTERING) {
+            check_rows(trial);
+        }
+    }
+    all_steps += (double)trial->data.length;
+    fast_steps += (double)(trial->data.length - trial->engine.careful_steps);
+    check_likelihoods(trial);
+}
+
+static int trace(void *context)
+{
+    const struct trial *trial = context;
+    const struct gp_hmm_engine *engine = &trial->engine;
+    for (size_t step = engine->first + engine->length; step-- > engine->first;) {
+        const size_t sequence = gp_hmm_data_find(&trial->data, step);
+        trial->path[step] =
+            step + 1 == gp_hmm_data_end(&trial->data, sequence)
+                ? (uint16_t)trial->data.sequences[sequence].outcome
+                : engine->trails[0]
+                      .links[(step - engine->first) * trial->model.states + trial->path[step + 1]];
+    }
+    return GP_OK;
+}
+
+/* The path must be a best one, and the very one that a single careful run finds. */
+static void check_path(struct trial *trial, size_t first, size_t end)
+{
+    struct gp_hmm_engine *engine = &trial->engine;
+    const size_t states = trial->model.states;
+    const struct gp_hmm_trail trail = {.links = calloc(end * states, sizeof *trail.links)};
+    const double best = (double)reference_path(&trial->reference, first, end, NULL);
+    CHECK_NEAR((double)reference_path(&trial->reference, first, end, trial->path), best,
+               1e-12 * (1 - best));
+    gp_hmm_state_copy(&engine->entering, &engine->openings[0], states);
+    size_t state =
+        (size_t)GP_SIMD_CHOOSE(gp_hmm_careful)
+            ->advance(&engine->tables.chains[0], gp_hmm_data_steps(&trial->data, 0),
+                      (struct gp_hmm_run){(uint32_t)first, (uint32_t)(end - first), 0, -1},
+                      &engine->entering, &trail, gp_hmm_engine_work(engine, 0));
+    for (size_t step = end; step-- > first && CHECK(trial->path[step] == state);) {
+        state = step > first ? trail.links[(step - 1) * states + state] : 0;
+    }
+    free(trail.links);
+}
+
+static void check_paths(struct trial *trial)
+{
+    trial->path = calloc(trial->data.length, sizeof *trial->path);
+    open_engine(trial, GP_HMM_DECODING);
+    CHECK_OK(gp_hmm_each_window(&trial->engine, &trial->data, false, trace, trial));
+    for (size_t index = 0; index < trial->data.count; index++) {
+        if (gp_hmm_data_end(&trial->data, index) > trial->data.sequences[index].first) {
+            check_path(trial, trial->data.sequences[index].first,
+                       gp_hmm_data_end(&trial->data, index));
+        }
+    }
+    free(trial->path);
+}
+
+static void check_new_emission(const struct trial *trial, const struct gp_hmm_model *fitted,
+                               size_t state, size_t column)
+{
+    const bool has_symbols = fitted->emission == GP_HMM_CATEGORICAL;
+    real sums[3] = {0};
+    for (size_t step = 0; step < trial->data.length; step++) {
+        const real value = observed(&trial->data, fitted->size, step, has_symbols ? 0 : column);
+        const real weight = reference_posterior(
+            &trial->reference, gp_hmm_data_find(&trial->data, step), step * fitted->states + state);
+        if (!isnan(value)) {
+            sums[0] += weight;
+            sums[1] += weight * (has_symbols ? value == column : value);
+            sums[2] += weight * value * value;
+        }
+    }
+    const real mean = sums[1] / sums[0];
+    if (sums[0] > 1e-200) {
+        CHECK_NEAR(fitted->emissions[state * fitted->size + column], (double)mean,
+                   trial->tolerance * (1 + (double)mean));
+    }
+    if (sums[0] > 1e-200 && fitted->variances) {
+        CHECK_NEAR(fitted->variances[state * fitted->size + column],
+                   (double)(sums[2] / sums[0] - mean * mean),
+                   trial->tolerance * (1 + (double)(mean * mean)));
+    }
+}
+
+static void check_new_state(const struct trial *trial, const struct gp_hmm_model *fitted,
+                            size_t state)
+{
+    const struct gp_hmm_data *data = &trial->data;
+    double *row = calloc(fitted->states, sizeof *row);
+    double initial = 0;
+    double sequences = 0;
+    reference_transitions(&trial->reference, state, row);
+    for (size_t to = gp_hmm_normalize(row, fitted->states) > 1e-100 ? 0 : fitted->states;
+         to < fitted->states; to++) {
+        CHECK_NEAR(fitted->transitions[state * fitted->states + to], row[to],
+                   trial->tolerance * row[to] + 1e-60);
+    }
+    for (size_t index = 0; index < data->count; index++) {
+        if (gp_hmm_data_end(data, index) > data->sequences[index].first) {
+            initial += reference_posterior(&trial->reference, index,
+                                           data->sequences[index].first * fitted->states + state);
+            sequences++;
+        }
+    }
+    CHECK_NEAR(fitted->initial[state], initial / sequences, trial->tolerance);
+    for (size_t column = 0; column < fitted->size && column < 5; column++) {
+        check_new_emission(trial, fitted, state, column);
+    }
+    free(row);
+}
+
+static void check_training(struct trial *trial)
+{
+    struct gp_hmm_model fitted = {.emission = trial->model.emission,
+                                  .states = trial->model.states,
+                                  .size = trial->model.size};
+    struct gp_hmm_counts counts;
+    CHECK_OK(gp_hmm_model_allocate(&fitted));
+    gp_hmm_model_copy(&fitted, &trial->model);
+    open_engine(trial, GP_HMM_TRAINING);
+    CHECK_OK(gp_hmm_count(&counts, &trial->engine, &trial->data));
+    gp_hmm_maximize(&counts, &fitted, (double[]){1e-300, 1e-300});
+    for (size_t state = 0; state < fitted.states; state += fitted.states / 8 + 1) {
+        check_new_state(trial, &fitted, state);
+    }
+    gp_hmm_counts_free(&counts);
+    gp_hmm_model_free(&fitted);
+}
+
+static void try_case(struct hmm_case wanted, size_t windows)
+{
+    const int failed_before = checks_failed;
+    struct trial trial = {
+        .wanted = wanted, .model = make_model(&wanted), .data = make_data(&wanted)};
+    trial.reference = reference_make(&trial.model, &trial.data);
+    trial.window = trial.data.length / windows + 1;
+    trial.tolerance = 1e-10 + 2e-15 * fabs((double)trial.reference.likelihoods[0]);
+    check_forward(&trial, GP_HMM_SCORING);
+    check_forward(&trial, GP_HMM_FILTERING);
+    open_engine(&trial, GP_HMM_SMOOTHING);
+    CHECK_OK(gp_hmm_each_window(&trial.engine, &trial.data, false, check_rows, &trial));
+    check_likelihoods(&trial);
+    check_training(&trial);
+    check_paths(&trial);
+    if (checks_failed > failed_before) {
+        fprintf(stderr,
+                "with %zu states, shape %d, emission %d of size %zu, %zu sequences of %zu, %zu "
+                "windows\n",
+                wanted.states, wanted.shape, wanted.emission, wanted.size, wanted.sequences,
+                wanted.length, windows);
+    }
+    gp_hmm_engine_close(&trial.engine);
+    free(trial.reference.log_transitions);
+    gp_hmm_data_free(&trial.data);
+    gp_hmm_model_free(&trial.model);
+}
+
+static void try_states(size_t states, double scale)
+{
+    static const struct {
+        enum gp_hmm_emission emission;
+        size_t size;
+    } kinds[] = {{GP_HMM_CATEGORICAL, 4},  {GP_HMM_GAUSSIAN, 2},      {GP_HMM_CATEGORICAL, 15},
+                 {GP_HMM_POISSON, 1},      {GP_HMM_CATEGORICAL, 255}, {GP_HMM_SUPPLIED, 0},
+                 {GP_HMM_CATEGORICAL, 16}, {GP_HMM_CATEGORICAL, 256}};
+    const size_t steps = (size_t)(scale * (1e5 / (double)(states * states + 12) + 100));
+    for (enum shape shape = 0; shape < SHAPES; shape++) {
+        for (size_t sequences = 1; sequences < 50; sequences += 40) {
+            const size_t kind = check_random() % GP_COUNT_OF(kinds);
+            try_case((struct hmm_case){states, shape, kinds[kind].emission, kinds[kind].size,
+                                       sequences, steps / sequences + 2, false},
+                     check_random() % 3 ? 1 : 3);
+        }
+    }
+}
+
+int main(int argument_count, char **arguments)
+{
+    static const size_t sizes[] = {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 48, 49, 64, 65};
+    const double scale = argument_count > 2 ? strtod(arguments[2], NULL) : 1;
+    check_start(argument_count, arguments);
+    CHECK_OK(gp_simd_configure(getenv("GPTOOLS_SIMD")));
+    gp_set_threads(3);
+    for (int index = 3; index < argument_count; index++) {
+        try_states(strtoul(arguments[index], NULL, 10), scale);
+    }
+    for (size_t index = 0; index < GP_COUNT_OF(sizes) && argument_count <= 3; index++) {
+        try_states(sizes[index], scale);
+    }
+    CHECK_THAT(fast_steps > all_steps / 4, "the fast kernels took only %g of %g steps", fast_steps,
+               all_steps);
+    return check_finish();
+}

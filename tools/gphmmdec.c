@@ -1,0 +1,53 @@
+/* Decoding under a hidden Markov model. */
+#include "lib/hmm/session.h"
+#include "lib/hmm/settings.h"
+
+static bool score;
+static bool segments;
+static bool posterior;
+
+static const struct gp_option options[] = {
+    GP_HMM_OPTIONS,
+    {0, "score", NULL, "each sequence: its best path's log-probability", .parse = gp_option_flag,
+     .target = &score},
+    {0, "segments", NULL, "the path's stretches in one state, as BED", .parse = gp_option_flag,
+     .target = &segments},
+    {0, "posterior", NULL, "each step: each state's chance, given all steps",
+     .parse = gp_option_flag, .target = &posterior},
+};
+
+static int run(const struct gp_command *command)
+{
+    const enum gp_hmm_report report = score       ? GP_HMM_SCORES
+                                      : segments  ? GP_HMM_SEGMENTS
+                                      : posterior ? GP_HMM_POSTERIOR
+                                                  : GP_HMM_PATH;
+    struct gp_hmm_source source;
+    struct gp_hmm_model model = {0};
+    GP_TRY(gp_refuse_together(command, "score", "segments posterior"));
+    GP_TRY(gp_refuse_together(command, "segments", "posterior"));
+    GP_TRY(gp_hmm_settings_source(command, &source));
+    int status = gp_hmm_settings_model(command, &model);
+    if (status == GP_OK) {
+        status = gp_hmm_report(&model, &source, report, &command->output);
+    }
+    gp_hmm_model_free(&model);
+    return status;
+}
+
+int main(int argument_count, char **arguments)
+{
+    static const struct gp_tool tool = {
+        "gphmmdec",
+        "usage: gphmmdec -m MODEL [OPTION]... [FILE]...\n"
+        "Prints the likeliest path of hidden states, as rows: sequence, t, state.\n"
+        "The input is symbols, UMDHMM's .seq, FASTA, or a row of numbers for each step.\n",
+        "  gphmmdec -m weather.hmm < days.seq\n"
+        "  gphmmdec -m cpg.hmm --segments genome.fa.gz > islands.bed\n"
+        "  gphmmdec -m regimes.hmm --posterior -c return prices.csv\n",
+        options,
+        GP_COUNT_OF(options),
+        GP_OFFERS_INPUT | GP_OFFERS_COLUMNS | GP_OFFERS_OUTPUT | GP_OFFERS_DIGITS,
+        run};
+    return gp_tool_main(&tool, argument_count, arguments);
+}

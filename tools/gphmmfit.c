@@ -1,0 +1,65 @@
+/* Training of a hidden Markov model. */
+#include "lib/hmm/fit.h"
+#include "lib/hmm/settings.h"
+
+static struct gp_hmm_training training = {.iterations = 100, .tolerance = 1e-6, .restarts = 1};
+static uint64_t states;
+static enum gp_hmm_emission emission;
+
+static const struct gp_option options[] = {
+    GP_HMM_OPTIONS,
+    {'n', "iterations", "N", "the most updates (default 100)", .parse = gp_option_count,
+     .target = &training.iterations, .highest = INFINITY},
+    {0, "tol", "R", "stop at a relative gain under R (default 1e-6)", .parse = gp_option_real,
+     .target = &training.tolerance, .highest = 1},
+    {0, "states", "N", "start at random with N states, in place of -m", .parse = gp_option_count,
+     .target = &states, .lowest = 1, .highest = GP_HMM_MOST_STATES},
+    {0, "emission", "categorical|gaussian|poisson", "what those states emit",
+     .parse = gp_option_choice, .target = &emission},
+    {0, "restarts", "R", "keep the best of R random starts (default 1)", .parse = gp_option_count,
+     .target = &training.restarts, .lowest = 1, .highest = INFINITY},
+};
+
+static int check_options(const struct gp_command *command)
+{
+    GP_TRY(gp_refuse_together(command, "model", "states"));
+    GP_TRY(gp_require_with(command, "states", "emission"));
+    GP_TRY(gp_require_with(command, "emission", "states"));
+    GP_TRY(gp_require_with(command, "restarts", "states"));
+    GP_TRY(gp_require_with(command, "normalize", "model"));
+    return gp_given(command, "model states")
+               ? GP_OK
+               : GP_FAIL_USAGE("give a model to start from with -m, or --states and --emission");
+}
+
+static int run(const struct gp_command *command)
+{
+    struct gp_hmm_source source;
+    struct gp_hmm_model model = {.emission = emission, .states = states};
+    GP_TRY(check_options(command));
+    GP_TRY(gp_hmm_settings_source(command, &source));
+    training.seed = command->seed;
+    training.restarts = states ? training.restarts : 0;
+    int status = states ? GP_OK : gp_hmm_settings_model(command, &model);
+    if (status == GP_OK) {
+        status = gp_hmm_fit(&model, &source, &training);
+    }
+    gp_hmm_model_free(&model);
+    return status;
+}
+
+int main(int argument_count, char **arguments)
+{
+    static const struct gp_tool tool = {
+        "gphmmfit",
+        "usage: gphmmfit -m MODEL [OPTION]... [FILE]...\n"
+        "       gphmmfit --states N --emission KIND [OPTION]... [FILE]...\n"
+        "Trains a hidden Markov model on the sequences by Baum-Welch, and prints it.\n",
+        "  gphmmfit -m start.hmm -n 50 < days.seq > fitted.hmm\n"
+        "  gphmmfit --states 3 --emission gaussian --restarts 10 series.txt\n",
+        options,
+        GP_COUNT_OF(options),
+        GP_OFFERS_INPUT | GP_OFFERS_COLUMNS | GP_OFFERS_SEED,
+        run};
+    return gp_tool_main(&tool, argument_count, arguments);
+}
