@@ -64,6 +64,15 @@ deep_trap() {
     GPTOOLS_GPU_PORTABLE=1 unit hmm gpu 1 3 17 65 129
 }
 
+@test "gpu: wide batches, which take the larger tiles, agree with the CPU" {
+    need_gpu
+    for case in '512 4096 20' '300 1500 20' '200 3000 30 banded' '1100 1 3000' '100 9000 20'; do
+        # shellcheck disable=SC2086 # the case is several words
+        for device in cpu gpu; do hmm_sweep $device $case | cut -d ' ' -f 2 >$device.out; done
+        agree 1e-12 cpu.out gpu.out
+    done
+}
+
 @test "each report of a sequence small enough to work out by hand" {
     echo 1 2 >in
     prints '1 2 -1.661' gphmmfwd -m two.hmm --digits 4 in
@@ -184,7 +193,7 @@ deep_trap() {
     prints '1 2|2 1|3 3' lengths -m two.hmm --split line in
     prints '1 2|2 4' lengths -m two.hmm --split blank in
     prints '1 2|2 1|3 3' lengths -m normal.hmm --split line in
-    prints '1 1|2 2' lengths -m normal.hmm --split blank -c 1 in
+    prints '1 1|2 2' lengths -m normal.hmm --split blank <<<$'1\n\n2\n3'
     prints 'a 2|b 1' lengths -m two.hmm -g 1 <<<$'a 1\na 2\nb 1'
     prints 'a 1|b 1' lengths -m normal.hmm -g id <<<$'x,id\n0.5,a\n1.5,b'
     prints 'a,1 2|b 1' lengths -m weather.hmm -g who -c did <<<$'title\nt,who,did\n1,"a,1",WALK\n2,"a,1",\n3,b,read'

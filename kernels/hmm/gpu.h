@@ -26,7 +26,7 @@ struct gp_hmm_card_job {
 /* The side of the spread matrix. */
 static inline size_t gp_hmm_padded(int states)
 {
-    const size_t unit = states <= GP_HMM_SOME_STATES ? 16 : 64;
+    const size_t unit = states <= 64 ? 16 : states <= GP_HMM_SOME_STATES ? 32 : 64;
     return ((size_t)states + unit - 1) / unit * unit;
 }
 

@@ -23,7 +23,7 @@ enum {
     GP_HMM_PLAIN_PAIR = 450, /* two factors under this power of two can be multiplied and summed */
     GP_HMM_PANEL = 4,
     GP_HMM_FEW_STATES = 8,
-    GP_HMM_SOME_STATES = 64
+    GP_HMM_SOME_STATES = 128
 };
 
 /* A matrix in panels of GP_HMM_PANEL columns, each with only its rows that are not all zeros. With

@@ -199,13 +199,14 @@ GP_INLINE void sum_panel(struct lanes *lanes, int panel)
 {
     const struct gp_hmm_panels panels = lanes->chain->panels;
     gp_reals sums[GP_HMM_PANEL * VECTORS] = {0};
+#pragma GCC unroll 4
     for (size_t entry = panels.starts[panel]; entry < panels.starts[panel + 1]; entry++) {
         const union slice *weighted = &lanes->weighted[panels.rows[entry]];
         const double *values = panels.values + entry * GP_HMM_PANEL;
         GP_UNROLL
         for (int index = 0; index < GP_HMM_PANEL * VECTORS; index++) {
-            sums[index] = GP_MULTIPLY_ADD(weighted->part[index % VECTORS],
-                                          gp_vector_splat(values[index / VECTORS]), sums[index]);
+            gp_vector_accumulate(&sums[index], weighted->part[index % VECTORS],
+                                 gp_vector_splat(values[index / VECTORS]));
         }
     }
     GP_UNROLL

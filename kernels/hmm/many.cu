@@ -42,10 +42,9 @@ static int spread(const gp_card *card, const gp_hmm_chain *chain, double *matrix
 }
 
 /* Keeps a pair of v for the step at `at`, and returns its v o e. */
-static __device__ double2 weigh_pair(const gp_hmm_card_job &job, const double *factors, int64_t at,
+static __device__ double2 weigh_pair(const gp_hmm_card_job &job, double2 likelihoods, int64_t at,
                                      int column, double2 pair)
 {
-    const double2 likelihoods = gp_load_pair(factors, column, job.chain.stride);
     if (job.job.trail.rows) {
         gp_store_pair(job.job.trail.rows + at * job.chain.states, column, job.chain.states, pair);
     }
@@ -66,8 +65,8 @@ static __global__ void start_runs(const __grid_constant__ gp_hmm_card_job job, r
                                               column, job.chain.stride);
             watch.see(pair.x);
             watch.see(pair.y);
-            *room.pair(0, index, column / 8, lane % 4) =
-                weigh_pair(job, factors, run.first, column, pair);
+            *room.pair(0, index, column / 8, lane % 4) = weigh_pair(
+                job, gp_load_pair(factors, column, job.chain.stride), run.first, column, pair);
         }
         for (int distance = 1; distance < 32; distance *= 2) {
             watch.top = max(watch.top, __shfl_xor_sync(GP_WHOLE_WARP, watch.top, distance));
@@ -118,7 +117,7 @@ static __device__ void account(const gp_hmm_card_job &job, const room &room, uin
     }
 }
 
-/* What a lane must know of a run at the end of a step. It is fetched before the product. */
+/* What a lane must know of a run at the end of a step. */
 struct ending {
     gp_hmm_run run;
     int top;
@@ -135,16 +134,20 @@ struct ending {
 };
 
 template <int WIDE>
-static __device__ __forceinline__ void end_step(const gp_hmm_card_job &job, const room &room,
-                                                uint32_t step, size_t index, int first_slice,
-                                                const gp_tile (&sums)[WIDE], int half)
+static __device__ __forceinline__ void
+end_step(const gp_hmm_card_job &job, const room &room, uint32_t step, size_t index, int first_slice,
+         const ending &mine, const gp_tile (&sums)[WIDE], int half)
 {
     const int place = threadIdx.x % 4;
-    ending mine;
-    mine.fetch(job, room, step, index);
     const double scale = gp_scale_for(mine.top);
     const int64_t next = mine.run.first + (int64_t)(step + 1) * job.chain.direction;
     gp_watch watch;
+    double2 likelihoods[WIDE];
+    GP_UNROLL
+    for (int tile = 0; tile < WIDE; tile++) {
+        likelihoods[tile] = gp_load_pair(mine.factors, 8 * (first_slice + tile) + 2 * place,
+                                         mine.factors ? job.chain.stride : 0);
+    }
     GP_UNROLL
     for (int tile = 0; tile < WIDE; tile++) {
         const int column = 8 * (first_slice + tile) + 2 * place;
@@ -154,7 +157,7 @@ static __device__ __forceinline__ void end_step(const gp_hmm_card_job &job, cons
         watch.see(pair.y);
         if (mine.factors) {
             *room.pair(step + 1, index, first_slice + tile, place) =
-                weigh_pair(job, mine.factors, next, column, pair);
+                weigh_pair(job, likelihoods[tile], next, column, pair);
         } else if (step + 1 == mine.run.length && mine.run.to >= 0) {
             gp_store_pair(job.job.vectors + (size_t)mine.run.to * job.chain.stride, column,
                           job.chain.stride, pair);
@@ -248,10 +251,15 @@ static __global__ void __launch_bounds__(32 * WARPS)
         even.load(vectors, matrix, room.slices, from + 2 * DEEP < end ? from + 2 * DEEP : from);
         odd.template add_to<TENSOR>(sums);
     }
+    ending endings[2 * HIGH];
     GP_UNROLL
     for (int row = 0; row < 2 * HIGH; row++) {
-        end_step(job, room, step, first_run + 8 * row + lane / 4, first_slice, sums[row / 2],
-                 row % 2);
+        endings[row].fetch(job, room, step, first_run + 8 * row + lane / 4);
+    }
+    GP_UNROLL
+    for (int row = 0; row < 2 * HIGH; row++) {
+        end_step(job, room, step, first_run + 8 * row + lane / 4, first_slice, endings[row],
+                 sums[row / 2], row % 2);
     }
 }
 
@@ -287,18 +295,19 @@ static int advance_many(const gp_card *card, const gp_hmm_card_job *job)
 template <int T> static int advance_some(const gp_card *card, const gp_hmm_card_job *job)
 {
     return gp_launch(card, card->capability < 90 ? gp_sum_some<T, false> : gp_sum_some<T, true>,
-                     (2 * job->job.count + GP_SOME_THREADS - 1) / GP_SOME_THREADS, GP_SOME_THREADS,
-                     0, *job);
+                     (job->job.count + 15) / 16, 16 * T, 0, *job);
 }
 
 static int advance(const gp_card *card, const gp_hmm_card_job *job)
 {
     const size_t padded = gp_hmm_padded(job->chain.states);
-    return (padded == 16   ? advance_some<2>
-            : padded == 32 ? advance_some<4>
-            : padded == 48 ? advance_some<6>
-            : padded == 64 ? advance_some<8>
-                           : advance_many)(card, job);
+    return (padded == 16    ? advance_some<2>
+            : padded == 32  ? advance_some<4>
+            : padded == 48  ? advance_some<6>
+            : padded == 64  ? advance_some<8>
+            : padded == 96  ? advance_some<12>
+            : padded == 128 ? advance_some<16>
+                            : advance_many)(card, job);
 }
 
 const gp_hmm_many_launchers gp_hmm_many_gpu = {spread, advance};

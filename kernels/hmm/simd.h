@@ -12,6 +12,16 @@
 #define GP_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
 #endif
 
+/* Spelt out because gcc, left to choose the form, moves the sums between registers in each turn. */
+GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right)
+{
+#ifdef GP_X86
+    __asm__("vfmadd231pd %2, %1, %0" : "+v"(*sum) : "v"(left), "v"(right));
+#else
+    *sum += left * right;
+#endif
+}
+
 /* One entry of a panel. */
 typedef double gp_quad __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
 

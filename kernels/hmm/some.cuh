@@ -1,153 +1,196 @@
-/* Up to GP_HMM_SOME_STATES: a warp keeps 16 runs in registers from start to end, with A in shared
- * memory. T is the number of tiles across. */
+/* Up to GP_HMM_SOME_STATES: a block takes 16 runs from start to end. Each warp keeps 16 columns of
+ * A in registers and makes those of v, and the warps trade v o e through shared memory. T is the
+ * number of tiles across. */
 #ifndef GP_HMM_SOME_CUH
 #define GP_HMM_SOME_CUH
 
 #include "kernels/hmm/tiles.cuh"
 
-enum { GP_SOME_THREADS = 64 };
+/* What the warps trade in one step. */
+template <int T> struct gp_exchange {
+    double2 weighted[T][2][32];
+    int tops[T / 2][16];
+};
 
-/* A lane's view of one of its two runs. */
+/* A lane's four columns of one of its two runs. The next step's likelihoods, and the symbol after
+ * that, are fetched ahead. A run that has ended stays at its last step. */
 struct gp_some_run {
     gp_hmm_run run = {0, 0, 0, -1};
     size_t index;
-    int64_t at;
-    const double *factors; /* of the step at `at` */
+    int column;
+    double2 vector[2];
+    double2 factors[2];
+    double emitted_power = 0;
+    uint32_t next_row;
     double power = 0;
     gp_watch watch;
+
+    __device__ uint32_t at(const gp_hmm_card_job &job, uint32_t step) const
+    {
+        return run.first + job.chain.direction * min(step, max(run.length, 1u) - 1);
+    }
+
+    __device__ uint32_t row(const gp_hmm_card_job &job, uint32_t step) const
+    {
+        const uint8_t *symbols = job.job.steps.symbols;
+        return symbols ? __ldg(symbols + at(job, step)) : at(job, step);
+    }
+
+    __device__ void load(const double *from, int stride, double2 (&pairs)[2]) const
+    {
+        pairs[0] = gp_load_pair(from, column, stride);
+        pairs[1] = gp_load_pair(from, column + 8, stride);
+    }
+
+    __device__ void store(double *to, int length) const
+    {
+        gp_store_pair(to, column, length, vector[0]);
+        gp_store_pair(to, column + 8, length, vector[1]);
+    }
+
+    __device__ void fetch(const gp_hmm_card_job &job, uint32_t step)
+    {
+        load(job.factors + (size_t)next_row * job.chain.stride, job.chain.stride, factors);
+        if (job.powers) {
+            emitted_power = job.powers[next_row];
+        }
+        next_row = row(job, step + 1);
+    }
+
+    __device__ void see()
+    {
+        watch.top = GP_LOW_WORD;
+        GP_UNROLL
+        for (int tile = 0; tile < 2; tile++) {
+            watch.see(vector[tile].x);
+            watch.see(vector[tile].y);
+        }
+    }
+
+    __device__ void start(const gp_hmm_card_job &job, size_t which)
+    {
+        index = which;
+        column = threadIdx.x / 32 * 16 + threadIdx.x % 4 * 2;
+        if (index < job.job.count) {
+            run = job.job.runs[index];
+        }
+        if (index < job.job.count && column == 0) {
+            job.job.results[index].unsafe = false;
+        }
+        load(job.job.vectors + (size_t)run.from * job.chain.stride, job.chain.stride, vector);
+        see();
+        watch.least = ~0u;
+        next_row = row(job, 0);
+        fetch(job, 0);
+    }
+
+    template <int T>
+    __device__ void weigh(const gp_hmm_card_job &job, uint32_t step, int half,
+                          gp_exchange<T> &exchange)
+    {
+        const gp_hmm_trail &trail = job.job.trail;
+        const int top = gp_row_top(watch.top);
+        if (trail.rows && step < run.length) {
+            store(trail.rows + (size_t)at(job, step) * job.chain.states, job.chain.states);
+            if (trail.powers && column == 0) {
+                trail.powers[at(job, step)] = power;
+            }
+        }
+        GP_UNROLL
+        for (int tile = 0; tile < 2; tile++) {
+            exchange.weighted[threadIdx.x / 32 * 2 + tile][half][threadIdx.x % 32] =
+                make_double2(vector[tile].x * factors[tile].x, vector[tile].y * factors[tile].y);
+        }
+        if (threadIdx.x % 4 == 0) {
+            exchange.tops[threadIdx.x / 32][8 * half + threadIdx.x % 32 / 4] = top;
+        }
+        power += emitted_power;
+        fetch(job, step + 1);
+    }
+
+    template <int T>
+    __device__ void finish(const gp_hmm_card_job &job, int half, const gp_exchange<T> &exchange,
+                           double scale) const
+    {
+        gp_hmm_result &result = job.job.results[index];
+        double total = 0;
+        if (run.to >= 0) {
+            store(job.job.vectors + (size_t)run.to * job.chain.stride, job.chain.stride);
+        }
+        if (column == 0) {
+#pragma unroll 1
+            for (int place = 0; place < 4 * T; place++) {
+                const double2 pair = exchange.weighted[place / 4][half][threadIdx.x + place % 4];
+                total += pair.x + pair.y;
+            }
+            result.power = power;
+            result.total = total * scale;
+        }
+        if (watch.unsafe() || gp_hmm_is_unsafe(total * scale)) {
+            result.unsafe = true;
+        }
+    }
+
+    /* Turns the sums into the next v. */
+    template <int T>
+    __device__ void settle(const gp_hmm_card_job &job, uint32_t step, int half,
+                           const gp_exchange<T> &exchange, const gp_tile (&sums)[2])
+    {
+        int top = GP_LOW_WORD;
+        GP_UNROLL
+        for (int warp = 0; warp < T / 2; warp++) {
+            top = max(top, exchange.tops[warp][8 * half + threadIdx.x % 32 / 4]);
+        }
+        const double scale = gp_scale_for(top);
+        power += gp_excess(top);
+        GP_UNROLL
+        for (int tile = 0; tile < 2; tile++) {
+            vector[tile] =
+                make_double2(sums[tile].half[half].x * scale, sums[tile].half[half].y * scale);
+        }
+        see();
+        if (step + 1 == run.length) {
+            finish(job, half, exchange, scale);
+        }
+    }
 };
 
-template <int T>
-__device__ __forceinline__ void gp_some_start(const gp_hmm_card_job &job, size_t index, int half,
-                                              gp_some_run &mine, gp_tile (&vectors)[T])
-{
-    const int stride = job.chain.stride;
-    if (index < job.job.count) {
-        mine.run = job.job.runs[index];
-    }
-    mine.index = index;
-    mine.at = mine.run.first;
-    mine.factors = gp_factors_at(job, mine.at);
-    GP_UNROLL
-    for (int tile = 0; tile < T; tile++) {
-        const double2 pair = gp_load_pair(job.job.vectors + (size_t)mine.run.from * stride,
-                                          8 * tile + threadIdx.x % 4 * 2, stride);
-        vectors[tile].half[half] = pair;
-        mine.watch.top = max(mine.watch.top, max(__double2hiint(pair.x), __double2hiint(pair.y)));
-    }
-}
-
-template <int T>
-__device__ __forceinline__ void gp_some_store(double *row, int length, int half,
-                                              const gp_tile (&vectors)[T])
-{
-    GP_UNROLL
-    for (int tile = 0; tile < T; tile++) {
-        gp_store_pair(row, 8 * tile + threadIdx.x % 4 * 2, length, vectors[tile].half[half]);
-    }
-}
-
-/* Turns v into v o e, and moves on. A run that has ended stays at its last step. */
-template <int T>
-__device__ __forceinline__ void gp_some_weigh(const gp_hmm_card_job &job, uint32_t step, int half,
-                                              gp_some_run &mine, gp_tile (&vectors)[T])
-{
-    const gp_hmm_trail &trail = job.job.trail;
-    if (trail.rows && step < mine.run.length) {
-        gp_some_store(trail.rows + mine.at * job.chain.states, job.chain.states, half, vectors);
-        if (trail.powers && threadIdx.x % 4 == 0) {
-            trail.powers[mine.at] = mine.power;
-        }
-    }
-    GP_UNROLL
-    for (int tile = 0; tile < T; tile++) {
-        const double2 factors =
-            gp_load_pair(mine.factors, 8 * tile + threadIdx.x % 4 * 2, job.chain.stride);
-        vectors[tile].half[half].x *= factors.x;
-        vectors[tile].half[half].y *= factors.y;
-    }
-    mine.power += job.powers ? job.powers[mine.at] : 0;
-    mine.at += step + 1 < mine.run.length ? job.chain.direction : 0;
-    mine.factors = gp_factors_at(job, mine.at);
-}
-
-template <int T>
-__device__ __forceinline__ double gp_some_total(int half, const gp_tile (&vectors)[T])
-{
-    double total = 0;
-    GP_UNROLL
-    for (int tile = 0; tile < T; tile++) {
-        total += vectors[tile].half[half].x + vectors[tile].half[half].y;
-    }
-    total += __shfl_xor_sync(GP_WHOLE_WARP, total, 1);
-    return total + __shfl_xor_sync(GP_WHOLE_WARP, total, 2);
-}
-
-/* Turns the sums into the next v, and reports a run that ends. */
-template <int T>
-__device__ __forceinline__ void gp_some_scale(const gp_hmm_card_job &job, uint32_t step, int half,
-                                              gp_some_run &mine, const gp_tile (&sums)[T],
-                                              gp_tile (&vectors)[T])
-{
-    const bool ends = step + 1 == mine.run.length;
-    const bool any_ends = __any_sync(GP_WHOLE_WARP, ends);
-    const int top = gp_row_top(mine.watch.top);
-    const double scale = gp_scale_for(top);
-    const double total = any_ends ? gp_some_total(half, vectors) * scale : 0;
-    mine.power += gp_excess(top);
-    mine.watch.top = GP_LOW_WORD;
-    GP_UNROLL
-    for (int tile = 0; tile < T; tile++) {
-        vectors[tile].half[half] =
-            make_double2(sums[tile].half[half].x * scale, sums[tile].half[half].y * scale);
-        mine.watch.see(vectors[tile].half[half].x);
-        mine.watch.see(vectors[tile].half[half].y);
-    }
-    if (any_ends) {
-        const bool unsafe = gp_row_top(mine.watch.unsafe()) || gp_hmm_is_unsafe(total);
-        if (ends && mine.run.to >= 0) {
-            gp_some_store(job.job.vectors + (size_t)mine.run.to * job.chain.stride,
-                          job.chain.stride, half, vectors);
-        }
-        if (ends && threadIdx.x % 4 == 0) {
-            job.job.results[mine.index] = {mine.power, total, unsafe};
-        }
-    }
-}
-
 template <int T, bool TENSOR>
-static __global__ void __launch_bounds__(GP_SOME_THREADS)
+static __global__ void __launch_bounds__(16 * T)
     gp_sum_some(const __grid_constant__ gp_hmm_card_job job)
 {
-    __shared__ double2 matrix[T * T * 32];
+    __shared__ gp_exchange<T> exchanges[2];
     const int lane = threadIdx.x % 32;
-    for (int index = threadIdx.x; index < T * T * 32; index += GP_SOME_THREADS) {
-        matrix[index] = ((const double2 *)job.matrix)[index];
+    double2 matrix[2 * T];
+    GP_UNROLL
+    for (int tile = 0; tile < 2 * T; tile++) {
+        matrix[tile] = ((const double2 *)job.matrix)[(threadIdx.x / 32 * 2 * T + tile) * 32 + lane];
     }
-    __syncthreads();
-    for (size_t first = gp_thread_index() / 32 * 16; first < job.job.count;
-         first += gp_thread_count() / 2) {
+    for (size_t first = 16 * (size_t)blockIdx.x; first < job.job.count; first += 16 * gridDim.x) {
         gp_some_run mine[2];
-        gp_tile vectors[T];
-        gp_some_start(job, first + lane / 4, 0, mine[0], vectors);
-        gp_some_start(job, first + lane / 4 + 8, 1, mine[1], vectors);
-        for (uint32_t step = 0;
-             __any_sync(GP_WHOLE_WARP, step < max(mine[0].run.length, mine[1].run.length));
-             step++) {
-            gp_tile sums[T] = {};
-            gp_some_weigh(job, step, 0, mine[0], vectors);
-            gp_some_weigh(job, step, 1, mine[1], vectors);
+        mine[0].start(job, first + lane / 4);
+        mine[1].start(job, first + lane / 4 + 8);
+        uint32_t longest = max(mine[0].run.length, mine[1].run.length);
+        for (int distance = 4; distance < 32; distance *= 2) {
+            longest = max(longest, __shfl_xor_sync(GP_WHOLE_WARP, longest, distance));
+        }
+        for (uint32_t step = 0; step < longest; step++) {
+            gp_exchange<T> &exchange = exchanges[step % 2];
+            gp_tile sums[2] = {};
+            mine[0].weigh(job, step, 0, exchange);
+            mine[1].weigh(job, step, 1, exchange);
+            __syncthreads();
             GP_UNROLL
             for (int from = 0; from < T; from++) {
-                GP_UNROLL
-                for (int to = 0; to < T; to++) {
-                    gp_multiply_tiles<TENSOR>(sums[to], vectors[from],
-                                              matrix[(to * T + from) * 32 + lane]);
-                }
+                const gp_tile left = {
+                    {exchange.weighted[from][0][lane], exchange.weighted[from][1][lane]}};
+                gp_multiply_tiles<TENSOR>(sums[0], left, matrix[from]);
+                gp_multiply_tiles<TENSOR>(sums[1], left, matrix[T + from]);
             }
-            gp_some_scale(job, step, 0, mine[0], sums, vectors);
-            gp_some_scale(job, step, 1, mine[1], sums, vectors);
+            mine[0].settle(job, step, 0, exchange, sums);
+            mine[1].settle(job, step, 1, exchange, sums);
         }
+        __syncthreads();
     }
 }
 

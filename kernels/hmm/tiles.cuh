@@ -67,7 +67,7 @@ __device__ inline int gp_row_top(int top)
 /* Rows have an even stride, and a column is even. */
 __device__ inline double2 gp_load_pair(const double *row, int column, int stride)
 {
-    return column < stride ? *(const double2 *)(row + column) : make_double2(0, 0);
+    return column < stride ? __ldg((const double2 *)(row + column)) : make_double2(0, 0);
 }
 
 __device__ inline void gp_store_pair(double *row, int column, int length, double2 pair)

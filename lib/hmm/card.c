@@ -193,7 +193,7 @@ size_t gp_hmm_card_width(const struct gp_hmm_card *card)
     const size_t padded = gp_hmm_padded(chain->states);
     const size_t each = chain->states <= GP_HMM_FEW_STATES    ? 128
                         : chain->best                         ? 4 + 512 / padded
-                        : chain->states <= GP_HMM_SOME_STATES ? (padded <= 32 ? 128 : 32)
+                        : chain->states <= GP_HMM_SOME_STATES ? (padded <= 32 ? 4096 / padded : 32)
                                                               : 16384 / padded;
     return each * card->device->multiprocessors;
 }

@@ -1,6 +1,6 @@
 /* Times the engine on a random model and random symbols, which are already on the device. That
  * covers the kernels and the joining of their results on the host. Prints steps a second, then the
- * first sequence's log-likelihood.
+ * sum of the log-likelihoods.
  *
  * usage: hmm_sweep DEVICE STATES SEQUENCES LENGTH [dense|sparse|sticky|banded|left-right] */
 #include "lib/cli/options.h"
@@ -37,7 +37,11 @@ int main(int argument_count, char **arguments)
         CHECK_OK(gp_hmm_engine_sweep(&engine, GP_HMM_FORWARD, false));
         best = fmin(best, gp_now() - started);
     }
-    printf("%.4g %.15g\n", (double)data.length / best, data.sequences[0].outcome);
+    double sum = 0;
+    for (size_t index = 0; index < data.count; index++) {
+        sum += data.sequences[index].outcome;
+    }
+    printf("%.4g %.15g\n", (double)data.length / best, sum);
     gp_hmm_engine_close(&engine);
     gp_hmm_data_free(&data);
     gp_hmm_model_free(&model);
