@@ -3,6 +3,7 @@
 #include "kernels/histogram/histogram.h"
 #include "kernels/hmm/gpu.h"
 #include "kernels/quantile/quantile.h"
+#include "kernels/melt/chain.h"
 #include "kernels/rand/rand.h"
 #include "kernels/toys/job.h"
 #include "kernels/walkers/moments.h"
@@ -29,6 +30,8 @@ const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};
 const struct gp_hmm_many_launchers gp_hmm_many_gpu = {0};
 const struct gp_hmm_best_launchers gp_hmm_best_gpu = {0};
 const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};
+const struct gp_melt_chain_launchers gp_melt_chain_gpu = {0};
+const struct gp_melt_field_launchers gp_melt_fields_gpu = {0};
 const struct gp_moment_launchers gp_moments_gpu = {0};
 const struct gp_rand_launchers gp_rand_gpu = {0};
 const struct gp_quantile_launchers gp_quantile_gpu = {0};

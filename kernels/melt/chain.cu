@@ -1,0 +1,231 @@
+#include "kernels/melt/planes.cuh"
+#include "kernels/melt/sums.cuh"
+
+#include <algorithm>
+
+/* blockIdx.y is the kind. */
+template <typename Real>
+static __global__ void make_weights(const __grid_constant__ gp_melt_chain chain,
+                                    const double *w_minus, const double *w_plus)
+{
+    const size_t quads = chain.slots / 4;
+    const double sign = blockIdx.y / 2 ? -1 : 1;
+    if (gp_thread_index() < quads) {
+        gp_melt_quad<Real> weights;
+        int points[4];
+        gp_melt_locate(chain, blockIdx.y % 2, gp_thread_index(), points);
+        GP_UNROLL
+        for (int slot = 0; slot < 4; slot++) {
+            const int point = max(points[slot], 0);
+            weights.values[slot] =
+                exp((w_plus[point] + sign * w_minus[point]) * (-1.0 / chain.beads));
+        }
+        ((gp_melt_quad<Real> *)chain.weights)[blockIdx.y * quads + gp_thread_index()] = weights;
+    }
+}
+
+template <typename Real> static __global__ void fill_with_ones(Real *field, int points)
+{
+    if (gp_thread_index() < (uint64_t)points) {
+        field[gp_thread_index()] = 1;
+    }
+}
+
+/* The products of the two ends' arrivals, summed over the beads of a kind. */
+template <typename Real>
+__device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad, double (&sums)[4])
+{
+    enum { AT_ONCE = 32 / sizeof(Real) };
+    const size_t quads = chain.slots / 4;
+    const auto *from_a = (const gp_melt_quad<Real> *)chain.arrivals + quad;
+    const auto *from_b = from_a + chain.beads * quads;
+    const int start = kind / 2 ? chain.a_beads : 0;
+    const int past = kind / 2 ? chain.beads : chain.a_beads;
+    for (int first = start + (start + kind) % 2; first < past; first += 2 * AT_ONCE) {
+        gp_melt_quad<Real> values[AT_ONCE][2] = {};
+        GP_UNROLL
+        for (int index = 0; index < AT_ONCE; index++) {
+            if (first + 2 * index < past) {
+                values[index][0] = from_a[(first + 2 * index) * quads];
+                values[index][1] = from_b[(first + 2 * index) * quads];
+            }
+        }
+        GP_UNROLL
+        for (int slot = 0; slot < 4; slot++) {
+            Real part = 0;
+            GP_UNROLL
+            for (int index = 0; index < AT_ONCE; index++) {
+                part = fma(values[index][0].values[slot], values[index][1].values[slot], part);
+            }
+            sums[slot] += part;
+        }
+    }
+}
+
+/* The density of the kind blockIdx.y times N Q, and each block's sum of it. */
+template <typename Real>
+static __global__ void sum_densities(const __grid_constant__ gp_melt_chain chain)
+{
+    const int quads = chain.slots / 4;
+    const int kind = blockIdx.y;
+    double total = 0;
+    for (int quad = gp_thread_index(); quad < quads; quad += gp_thread_count()) {
+        const auto weights = ((const gp_melt_quad<Real> *)chain.weights)[kind * quads + quad];
+        double sums[4] = {};
+        int points[4];
+        sum_beads<Real>(chain, kind, quad, sums);
+        gp_melt_locate(chain, kind % 2, quad, points);
+        GP_UNROLL
+        for (int slot = 0; slot < 4; slot++) {
+            if (points[slot] >= 0) {
+                const double density = sums[slot] * weights.values[slot];
+                chain.densities[kind * chain.mesh.points + points[slot]] = density;
+                total += density;
+            }
+        }
+    }
+    gp_melt_store_block_sum(total, chain.parts + kind * gridDim.x + blockIdx.x);
+}
+
+static __global__ void normalise(const gp_melt_chain chain, int parts, double *phi_minus,
+                                 double *excess)
+{
+    const int points = chain.mesh.points;
+    const double mean = gp_melt_sum_parts(chain.parts, parts) / points;
+    const double scale = 1 / mean;
+    for (int point = gp_thread_index(); point < points; point += gp_thread_count()) {
+        const double *densities = chain.densities + point;
+        const double a = densities[0] + densities[points];
+        const double b = densities[2 * points] + densities[3 * points];
+        phi_minus[point] = (a - b) * scale;
+        excess[point] = (a + b) * scale - 1;
+    }
+    if (gp_thread_index() == 0) {
+        *chain.mean_total = mean;
+    }
+}
+
+struct plane_kernel {
+    void (*function)(gp_melt_chain, int, int);
+    size_t shared_bytes;
+};
+
+template <typename Real, int PLACES, int PAIRS, bool FULL> static plane_kernel kernel_for()
+{
+    return {gp_melt_walk_planes<Real, PLACES, PAIRS, FULL>,
+            gp_melt_plane_work<Real, PLACES, PAIRS, FULL>::SHARED_BYTES};
+}
+
+static plane_kernel choose_kernel(const gp_melt_chain &chain)
+{
+    bool full = chain.single;
+    for (const int size : chain.mesh.size) {
+        full = full && size % (2 * chain.pairs) == 0;
+    }
+    if (!chain.single) {
+        return kernel_for<double, 64, 4, false>();
+    }
+    if (chain.places == 128) {
+        return kernel_for<float, 128, 8, false>();
+    }
+    if (chain.pairs == 8) {
+        return kernel_for<float, 64, 8, true>();
+    }
+    return full ? kernel_for<float, 64, 4, true>() : kernel_for<float, 64, 4, false>();
+}
+
+static void plan(const gp_card *card, gp_melt_chain *chain)
+{
+    const int *size = chain->mesh.size;
+    int places = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        places = std::max(places, 2 * gp_split_axis(size[axis]).pairs);
+    }
+    /* Small planes need many threads more than they need reuse. */
+    const bool is_large = places > 64 || (size[0] == 64 && size[1] == 64 && size[2] == 64);
+    chain->places = places <= 64 ? 64 : 128;
+    chain->pairs = is_large && chain->single ? 8 : 4;
+    if (places > (chain->single ? 128 : 64) ||
+        choose_kernel(*chain).shared_bytes > card->shared_bytes) {
+        chain->places = 0;
+        chain->slots = (chain->mesh.points + 3) / 4 * 4;
+        chain->passing_slots = chain->slots / 2;
+    } else {
+        chain->slots = 4 * size[2] *
+                       std::max(size[0] * gp_melt_row_quads(*chain, 0),
+                                size[1] * gp_melt_row_quads(*chain, 1));
+        chain->passing_slots = chain->places * chain->places * chain->places;
+    }
+}
+
+/* One launch if the card holds all the blocks at once, and else one for each bead. */
+static int walk_planes(const gp_card *card, gp_melt_chain chain)
+{
+    const plane_kernel kernel = choose_kernel(chain);
+    const gp_split_axis x(chain.mesh.size[0]);
+    const gp_split_axis y(chain.mesh.size[1]);
+    const gp_split_axis z(chain.mesh.size[2]);
+    const dim3 blocks(std::max(x.size, y.size), 2);
+    const int wanted = std::max(z.size * std::max(x.groups(chain.pairs), y.groups(chain.pairs)),
+                                (int)blocks.x * z.groups(chain.pairs));
+    const int threads = std::min<int>((wanted + 31) / 32 * 32, GP_MOST_PLANE_THREADS);
+    int resident = 0;
+    GP_CUDA_TRY(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                     (int)kernel.shared_bytes));
+    GP_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, threads,
+                                                              kernel.shared_bytes));
+    if (resident * card->multiprocessors >= 2 * (int)blocks.x) {
+        int first = 0;
+        void *arguments[] = {&chain, &first, &chain.beads};
+        return cudaLaunchCooperativeKernel(kernel.function, blocks, threads, arguments,
+                                           kernel.shared_bytes);
+    }
+    for (int step = 0; step < chain.beads; step++) {
+        kernel.function<<<blocks, threads, kernel.shared_bytes>>>(chain, step, step + 1);
+    }
+    return cudaGetLastError();
+}
+
+/* For planes too large for shared memory. */
+template <typename Real> static int walk_axes(const gp_melt_chain &chain)
+{
+    const size_t slots = chain.slots;
+    Real *const bonds[3] = {(Real *)chain.bonds[0], (Real *)chain.bonds[1], (Real *)chain.bonds[2]};
+    for (int end = 0; end < 2; end++) {
+        Real *arrivals = (Real *)chain.arrivals + end * chain.beads * slots;
+        const int direction = end ? -1 : 1;
+        int bead = end ? chain.beads - 1 : 0;
+        fill_with_ones<<<gp_melt_blocks(slots), GP_MELT_THREADS>>>(arrivals + bead * slots, slots);
+        for (int step = 1; step < chain.beads; step++, bead += direction) {
+            const Real *weights = (Real *)chain.weights + 2 * (bead >= chain.a_beads) * slots;
+            GP_CUDA_TRY(gp_melt_along_axes<Real>(chain.mesh, bonds, 1, arrivals + bead * slots,
+                                                 weights, arrivals + (bead + direction) * slots,
+                                                 (Real *)chain.passing));
+        }
+    }
+    return cudaSuccess;
+}
+
+template <typename Real>
+static int propagate_as(const gp_card *card, const gp_melt_chain &chain, const double *w_minus,
+                        const double *w_plus, double *phi_minus, double *excess)
+{
+    const unsigned blocks = gp_melt_blocks(chain.slots / 4);
+    const unsigned parts = std::min<unsigned>(blocks, GP_MELT_MOST_PARTS / GP_MELT_KINDS);
+    make_weights<Real><<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
+    GP_CUDA_TRY(cudaGetLastError());
+    GP_CUDA_TRY(chain.places ? walk_planes(card, chain) : walk_axes<Real>(chain));
+    sum_densities<Real><<<dim3(parts, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);
+    normalise<<<GP_MELT_KINDS * parts, GP_MELT_THREADS>>>(chain, GP_MELT_KINDS * parts, phi_minus,
+                                                          excess);
+    return cudaGetLastError();
+}
+
+static int propagate(const gp_card *card, const gp_melt_chain *chain, const double *w_minus,
+                     const double *w_plus, double *phi_minus, double *excess)
+{
+    return (chain->single ? propagate_as<float> : propagate_as<double>)(card, *chain, w_minus,
+                                                                        w_plus, phi_minus, excess);
+}
+
+const gp_melt_chain_launchers gp_melt_chain_gpu = {plan, propagate};

@@ -1,0 +1,100 @@
+/* The propagators of a chain, and the densities that they give.
+ *
+ * From either end, what arrives at a bead is v = 1 at the first and v' = B[e v] at the next, where
+ * e is the bead's Boltzmann weight. A bead's density is e times the product of the two ends' v.
+ *
+ * The bond step B is a convolution along each axis in turn, in any order. So a bead is handled
+ * plane by plane: a convolution down the plane's columns completes v; then come the weight, a
+ * convolution along the rows, and another down the columns. The next bead takes planes that cross
+ * these, and its first convolution is the one still owed. Each bond thus costs one sweep over the
+ * field and one exchange between the workers. A bead's parity says which way its planes lie: those
+ * of an even bead are at fixed x. */
+#ifndef GP_MELT_CHAIN_KERNEL_H
+#define GP_MELT_CHAIN_KERNEL_H
+
+#include "kernels/melt/fields.h"
+
+/* A bead's kind is twice its type, 0 for A and 1 for B, plus its parity. */
+enum { GP_MELT_KINDS = 4 };
+
+/* A convolution down columns, folded about the middle to halve the work: with s and d the sum and
+ * difference of rows k and size - 1 - k, row i becomes even s + odd d, and its mirror image
+ * even s - odd d. For each tile of i, then each k, `entries` has the tile's even, then its odd. */
+struct gp_melt_columns {
+    void *entries;
+    int size;
+};
+
+/* A convolution along rows of `vectors` vectors. If `split`, each half of a row starts on a vector,
+ * and the halves' sum and difference, `depth` long, meet the two halves of the matrix's rows. */
+struct gp_melt_rows {
+    void *entries; /* depth rows */
+    int depth;
+    int vectors;
+    bool split;
+};
+
+enum gp_melt_visit { GP_MELT_KEEP, GP_MELT_MEET };
+
+/* One bead on one plane, on the CPU. Arrays hold floats or doubles, and are aligned for vectors. */
+struct gp_melt_plane {
+    const struct gp_melt_columns *columns;
+    const struct gp_melt_rows *rows;
+    void *passing; /* what the bead before left, and then what this one leaves */
+    size_t passing_pitch;
+    const void *weights;
+    /* KEEP stores v in `kept`. MEET adds v times `kept` to `sums`. */
+    enum gp_melt_visit visit;
+    void *kept;
+    void *sums;
+    bool is_first;
+    bool is_last;
+    void *scratch; /* room for three planes and GP_MELT_SPARE_ROWS rows more */
+};
+
+enum { GP_MELT_SPARE_ROWS = 16 };
+
+struct gp_melt_chain_kernels {
+    int vector_bytes;
+    int tile; /* of gp_melt_columns */
+    void (*visit_floats)(const struct gp_melt_plane *plane);
+    void (*visit_doubles)(const struct gp_melt_plane *plane);
+    /* values = exp(values), rounding `count` up to whole vectors */
+    void (*exponentiate)(double *values, int count);
+};
+
+GP_SIMD_DECLARE(struct gp_melt_chain_kernels, gp_melt_chain);
+
+/* On the card. Arrays of void hold floats if `single`, and else doubles. */
+struct gp_melt_chain {
+    struct gp_melt_mesh mesh;
+    int beads;
+    int a_beads;
+    bool single;
+
+    /* From `plan`. */
+    int places; /* the most along an axis of the planes' kernel; 0 if a plane does not fit */
+    int pairs;  /* that each of its threads makes at a time */
+    int slots;  /* in a field, with its padding */
+    int passing_slots;
+
+    void *bonds[3];     /* each axis's matrix */
+    void *weights;      /* a field for each kind */
+    void *passing;      /* 4 buffers, which start as zeros */
+    void *arrivals;     /* a field for each bead: v from the A end, then from the B end */
+    double *densities;  /* an ordinary field for each kind */
+    double *parts;      /* GP_MELT_MOST_PARTS */
+    double *mean_total; /* pinned: N Q */
+};
+
+struct gp_melt_chain_launchers {
+    void (*plan)(const struct gp_card *card, struct gp_melt_chain *chain);
+    /* `excess` is phi+ - 1. */
+    int (*propagate)(const struct gp_card *card, const struct gp_melt_chain *chain,
+                     const double *w_minus, const double *w_plus, double *phi_minus,
+                     double *excess);
+};
+
+GP_EXTERN const struct gp_melt_chain_launchers gp_melt_chain_gpu;
+
+#endif

@@ -1,0 +1,104 @@
+/* The melt's work on whole fields of doubles: point by point, along an axis, and in sums. */
+#ifndef GP_MELT_FIELDS_KERNEL_H
+#define GP_MELT_FIELDS_KERNEL_H
+
+#include "kernels/common/card.h"
+#include "kernels/common/portable.h"
+
+/* Point (i, j, l) has index (i size[1] + j) size[2] + l. */
+struct gp_melt_mesh {
+    int size[3];
+    int points;
+};
+
+/* points.h says what each does. */
+enum gp_melt_operation {
+    GP_MELT_STEP,
+    GP_MELT_RESPOND,
+    GP_MELT_GATHER,
+    GP_MELT_DEMODULATE,
+    GP_MELT_MODULATE,
+    GP_MELT_COUPLE_AXES,
+    GP_MELT_WEIGH_MODES
+};
+
+struct gp_melt_map {
+    enum gp_melt_operation operation;
+    struct gp_melt_mesh mesh;
+    const double *in;
+    double *out; /* one field, or two in a row */
+    const double *table;
+    double *w_minus;
+    const double *phi_minus;
+    double fraction; /* of A beads */
+    double chi;      /* bare, times N */
+    double time_step;
+    double sigma;
+    double bias_scale;
+    double exponent;
+    uint64_t key;
+    uint64_t step; /* from 1 */
+};
+
+enum { GP_MELT_MOST_TERMS = 20 };
+
+/* Fields to add up with weights, or to take products with. */
+struct gp_melt_terms {
+    int count;
+    const double *fields[GP_MELT_MOST_TERMS];
+    double weights[GP_MELT_MOST_TERMS];
+};
+
+/* out = transform(factor in), on `count` fields in a row. The transform is Hartley's along
+ * each axis, which is its own inverse but for a factor of `points`, and which diagonalises any
+ * convolution that is even in each axis. `out` may be `in`. */
+struct gp_melt_transform {
+    const double *in;
+    double *out;
+    int count;
+    const double *factor; /* null for 1 */
+};
+
+/* A row-major product: out (rows by columns) = left (rows by depth) right (depth by columns). The
+ * rows of `right` and of `out` are `pitch` apart. */
+struct gp_melt_product {
+    const double *left;
+    const double *right;
+    double *out;
+    int rows;
+    int depth;
+    int columns;
+    size_t pitch;
+};
+
+/* `first` and `past` bound the points to work on. */
+struct gp_melt_field_kernels {
+    void (*map)(const struct gp_melt_map *map, int first, int past);
+    void (*combine)(const struct gp_melt_terms *terms, double *out, int first, int past);
+    double (*dot)(const double *left, const double *right, int first, int past);
+    void (*center)(double *field, int points);
+    void (*multiply)(const struct gp_melt_product *product);
+};
+
+GP_SIMD_DECLARE(struct gp_melt_field_kernels, gp_melt_fields);
+
+enum { GP_MELT_MOST_PARTS = 1024 };
+
+/* All arrays are on the card, but `parts`, which is pinned. */
+struct gp_melt_field_launchers {
+    int (*map)(const struct gp_melt_map *map);
+    /* The sum is moved to a mean of 0. `sums` is room on the card for GP_MELT_MOST_PARTS. */
+    int (*combine)(const struct gp_melt_terms *terms, double *out, int points, double *sums);
+    /* The product of `left` with term i is the sum of row i of `parts`, `part_count` long. */
+    int (*dots)(const double *left, const struct gp_melt_terms *terms, int points, int part_count,
+                double *parts);
+    /* `scratch` holds twice as many fields as are transformed. */
+    int (*transform)(struct gp_melt_mesh mesh, double *const matrices[3],
+                     const struct gp_melt_transform *transform, double *scratch);
+    /* Waits for the last `dots`, and not for what was launched after it. */
+    int (*await_dots)(void);
+};
+
+GP_EXTERN const struct gp_melt_field_launchers gp_melt_fields_gpu;
+
+#endif

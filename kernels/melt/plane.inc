@@ -1,0 +1,178 @@
+/* One bead on one plane: the body of chain_simd.c, compiled for floats and for doubles. Pitches are
+ * in vectors. */
+
+/* A strip of columns, `width` vectors wide; `width` is a constant. */
+GP_INLINE void NAME(convolve_strip)(const struct gp_melt_columns *columns, const VECTOR *in,
+                                    size_t in_pitch, VECTOR *out, size_t out_pitch, int width,
+                                    VECTOR *folded)
+{
+    const int size = columns->size;
+    const int half = (size + 1) / 2;
+    for (int row = 0; row < half; row++) {
+        GP_UNROLL
+        for (int vector = 0; vector < width; vector++) {
+            const VECTOR upper = in[row * in_pitch + vector];
+            const VECTOR lower = in[(size - 1 - row) * in_pitch + vector];
+            folded[(2 * row) * width + vector] = upper + lower;
+            folded[(2 * row + 1) * width + vector] = upper - lower;
+        }
+    }
+    const SCALAR *entries = columns->entries;
+    for (int first = 0; first < half; first += TILE) {
+        VECTOR sums[2 * TILE][2] = {0};
+        for (int inner = 0; inner < half; inner++, entries += 2 * TILE) {
+            GP_UNROLL
+            for (int entry = 0; entry < 2 * TILE; entry++) {
+                GP_UNROLL
+                for (int vector = 0; vector < width; vector++) {
+                    sums[entry][vector] = MULTIPLY_ADD(
+                        entries[entry], folded[(2 * inner + entry / TILE) * width + vector],
+                        sums[entry][vector]);
+                }
+            }
+        }
+        GP_UNROLL
+        for (int place = 0; place < TILE; place++) {
+            const int row = first + place;
+            GP_UNROLL
+            for (int vector = 0; vector < width; vector++) {
+                if (row < half) {
+                    const VECTOR even = sums[place][vector];
+                    const VECTOR odd = sums[TILE + place][vector];
+                    out[row * out_pitch + vector] = even + odd;
+                    out[(size - 1 - row) * out_pitch + vector] = even - odd;
+                }
+            }
+        }
+    }
+}
+
+static void NAME(convolve_columns)(const struct gp_melt_plane *plane, const VECTOR *in,
+                                   size_t in_pitch, VECTOR *out, size_t out_pitch, VECTOR *folded)
+{
+    const int vectors = plane->rows->vectors;
+    int first = 0;
+    for (; first + 2 <= vectors; first += 2) {
+        NAME(convolve_strip)
+        (plane->columns, in + first, in_pitch, out + first, out_pitch, 2, folded);
+    }
+    if (first < vectors) {
+        NAME(convolve_strip)
+        (plane->columns, in + first, in_pitch, out + first, out_pitch, 1, folded);
+    }
+}
+
+/* ROW_TILE rows of `width` vectors of output, `gap` apart. `width` and `split` are constants. */
+GP_INLINE void NAME(convolve_row_tile)(const struct gp_melt_rows *rows, const VECTOR *in,
+                                       VECTOR *out, int first, int width, bool split)
+{
+    const size_t vectors = (size_t)rows->vectors;
+    const size_t gap = split ? vectors / 2 : 1;
+    const VECTOR *entries = (const VECTOR *)rows->entries + first;
+    VECTOR sums[ROW_TILE][2] = {0};
+    for (int inner = 0; inner < rows->depth; inner++, entries += vectors) {
+        GP_UNROLL
+        for (int row = 0; row < ROW_TILE; row++) {
+            GP_UNROLL
+            for (int vector = 0; vector < width; vector++) {
+                const SCALAR *values =
+                    (const SCALAR *)(in + row * vectors + (split ? vector * gap : 0));
+                sums[row][vector] =
+                    MULTIPLY_ADD(values[inner], entries[vector * gap], sums[row][vector]);
+            }
+        }
+    }
+    GP_UNROLL
+    for (int row = 0; row < ROW_TILE; row++) {
+        VECTOR *place = out + row * vectors + first;
+        if (split) {
+            place[0] = sums[row][0] + sums[row][1];
+            place[gap] = sums[row][0] - sums[row][1];
+        } else {
+            place[0] = sums[row][0];
+            place[width - 1] = sums[row][width - 1];
+        }
+    }
+}
+
+/* The last tile may run into the spare rows. */
+static void NAME(convolve_rows)(const struct gp_melt_rows *rows, int count, const VECTOR *in,
+                                VECTOR *out)
+{
+    const int vectors = rows->vectors;
+    for (int row = 0; row < count; row += ROW_TILE) {
+        const size_t start = (size_t)row * vectors;
+        for (int first = 0; first < vectors; first += 2) {
+            if (rows->split) {
+                NAME(convolve_row_tile)(rows, in + start, out + start, first / 2, 2, true);
+            } else if (first + 1 < vectors) {
+                NAME(convolve_row_tile)(rows, in + start, out + start, first, 2, false);
+            } else {
+                NAME(convolve_row_tile)(rows, in + start, out + start, first, 1, false);
+            }
+        }
+    }
+}
+
+static void NAME(record)(const struct gp_melt_plane *plane, const VECTOR *arrived)
+{
+    const size_t total = (size_t)plane->columns->size * plane->rows->vectors;
+    const bool meets = plane->visit == GP_MELT_MEET;
+    VECTOR *kept = plane->kept;
+    VECTOR *sums = plane->sums;
+    for (size_t index = 0; index < total; index++) {
+        if (meets) {
+            sums[index] += kept[index] * arrived[index];
+        } else {
+            kept[index] = arrived[index];
+        }
+    }
+}
+
+/* Multiplies by the weights, and leaves split rows as their halves' sum and difference. */
+static void NAME(weigh)(const struct gp_melt_plane *plane, VECTOR *values)
+{
+    const VECTOR *weights = plane->weights;
+    const size_t vectors = (size_t)plane->rows->vectors;
+    const size_t total = plane->columns->size * vectors;
+    if (!plane->rows->split) {
+        for (size_t index = 0; index < total; index++) {
+            values[index] *= weights[index];
+        }
+        return;
+    }
+    const size_t gap = vectors / 2;
+    for (size_t first = 0; first < gap; first++) {
+        for (size_t index = first; index < total; index += vectors) {
+            const VECTOR left = values[index] * weights[index];
+            const VECTOR right = values[index + gap] * weights[index + gap];
+            values[index] = left + right;
+            values[index + gap] = left - right;
+        }
+    }
+}
+
+static void NAME(visit)(const struct gp_melt_plane *plane)
+{
+    const size_t vectors = (size_t)plane->rows->vectors;
+    const int count = plane->columns->size;
+    const size_t room = (size_t)(count + ROW_TILE - 1) / ROW_TILE * ROW_TILE * vectors;
+    VECTOR *arrived = plane->scratch;
+    VECTOR *leaving = arrived + room;
+    VECTOR *folded = leaving + room;
+    if (plane->is_first) {
+        for (size_t index = 0; index < room; index++) {
+            arrived[index] = 1 + (VECTOR){0};
+        }
+    } else {
+        NAME(convolve_columns)
+        (plane, plane->passing, plane->passing_pitch, arrived, vectors, folded);
+    }
+    NAME(record)(plane, arrived);
+    if (!plane->is_last) {
+        NAME(weigh)(plane, arrived);
+        NAME(convolve_rows)(plane->rows, count, arrived, leaving);
+        NAME(convolve_columns)
+        (plane, leaving, vectors, plane->passing, plane->passing_pitch, folded);
+    }
+}

@@ -1,0 +1,47 @@
+/* Sums over a block in a fixed order, so that a run repeats exactly. */
+#ifndef GP_MELT_SUMS_CUH
+#define GP_MELT_SUMS_CUH
+
+enum { GP_MELT_THREADS = 256 };
+
+static inline unsigned gp_melt_blocks(int points)
+{
+    return (points + GP_MELT_THREADS - 1) / GP_MELT_THREADS;
+}
+
+/* Every thread of a block of GP_MELT_THREADS calls it, once a kernel, and gets the sum. */
+__device__ inline double gp_melt_block_sum(double value)
+{
+    __shared__ double of_warps[GP_MELT_THREADS / 32];
+    for (int distance = 16; distance > 0; distance /= 2) {
+        value += __shfl_down_sync(0xffffffff, value, distance);
+    }
+    if (threadIdx.x % 32 == 0) {
+        of_warps[threadIdx.x / 32] = value;
+    }
+    __syncthreads();
+    double sum = 0;
+    for (int warp = 0; warp < GP_MELT_THREADS / 32; warp++) {
+        sum += of_warps[warp];
+    }
+    return sum;
+}
+
+__device__ inline void gp_melt_store_block_sum(double value, double *place)
+{
+    const double sum = gp_melt_block_sum(value);
+    if (threadIdx.x == 0) {
+        *place = sum;
+    }
+}
+
+__device__ inline double gp_melt_sum_parts(const double *parts, int count)
+{
+    double sum = 0;
+    for (int part = threadIdx.x; part < count; part += GP_MELT_THREADS) {
+        sum += parts[part];
+    }
+    return gp_melt_block_sum(sum);
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* A Langevin field-theoretic simulation of a diblock melt, from its input to its output. */
+#ifndef GP_MELT_MELT_H
+#define GP_MELT_MELT_H
+
+#include "lib/io/writer.h"
+
+#define GP_MELT_PRINT_NAMES "field|report|trace|phi|struct|bias"
+enum gp_melt_print {
+    GP_MELT_PRINT_FIELD,
+    GP_MELT_PRINT_REPORT,
+    GP_MELT_PRINT_TRACE,
+    GP_MELT_PRINT_PHI,
+    GP_MELT_PRINT_STRUCT,
+    GP_MELT_PRINT_BIAS
+};
+
+#define GP_MELT_PRECISION_NAMES "auto|32|64"
+enum gp_melt_precision { GP_MELT_AUTO, GP_MELT_FLOATS, GP_MELT_DOUBLES };
+
+struct gp_melt_request {
+    const char *path;
+    const char *bias_path; /* may be null, as may the next two */
+    const char *directory;
+    const char *steps; /* "EQ,ST" */
+    enum gp_melt_print print;
+    enum gp_melt_precision precision;
+    double tolerance;
+    double noise;
+    uint64_t seed;
+    bool seed_is_given; /* and so replaces a restart's */
+    struct gp_output_options output;
+};
+
+/* After SIGINT or SIGTERM it writes its output, and returns 128 plus the signal. */
+int gp_melt_simulate(const struct gp_melt_request *request);
+
+#endif

@@ -1,0 +1,54 @@
+/* A melt's parameters, and what follows from them alone. gptools-melt(7) has the formulas. */
+#ifndef GP_MELT_MODEL_H
+#define GP_MELT_MODEL_H
+
+#include "kernels/melt/fields.h"
+
+enum { GP_MELT_MOST_BEADS = 10000, GP_MELT_MOST_AXIS_POINTS = 1024, GP_MELT_MOST_POINTS = 1 << 27 };
+
+struct gp_melt_model {
+    int beads;
+    int a_beads;
+    double chi; /* times N, as it was given */
+    double concentration;
+    double time_step;
+    bool chi_is_effective;
+    struct gp_melt_mesh mesh;
+    double box[3];
+
+    /* From gp_melt_derive. */
+    double z_inf;
+    double bare_chi;
+    double effective_chi;
+    double chains;
+    double sigma;
+};
+
+int gp_melt_derive(struct gp_melt_model *model);
+
+/* |k| of a mode, whose index is made as a point's is. */
+double gp_melt_wave_number(const struct gp_melt_model *model, int mode);
+
+/* The first mode whose wave numbers differ from this one's only in sign. */
+size_t gp_melt_first_alike(const struct gp_melt_mesh *mesh, size_t mode);
+
+/* The ideal chain's correlations at k. */
+struct gp_melt_correlations {
+    double aa;
+    double ab;
+    double bb;
+    double total;
+};
+
+struct gp_melt_correlations gp_melt_correlate(const struct gp_melt_model *model, double k);
+
+/* S(k) in the random phase approximation; at k = 0, the mean of that mode. */
+double gp_melt_rpa(const struct gp_melt_model *model, double k);
+
+/* The bond's convolution along an axis, as its weight at each distance. */
+void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights);
+
+/* Hartley's transform, size by size. */
+void gp_melt_hartley(int size, double *matrix);
+
+#endif

@@ -1,0 +1,40 @@
+/* The melt's files as words, whatever their line breaks. Comments are skipped up to the line that
+ * opens a restart's trailer; within that, the # of each line is. */
+#ifndef GP_MELT_WORDS_H
+#define GP_MELT_WORDS_H
+
+#include "lib/io/lines.h"
+
+#define GP_MELT_TRAILER "# gptools-melt"
+
+struct gp_melt_words {
+    struct gp_lines lines;
+    const char *rest; /* of the line */
+    bool at_trailer;  /* the words before it have run out */
+    bool in_trailer;
+    const char *word; /* null at the end */
+    size_t length;
+};
+
+/* Close them even if this fails. */
+int gp_melt_words_open(struct gp_melt_words *words, const char *path);
+void gp_melt_words_close(struct gp_melt_words *words);
+
+int gp_melt_next_word(struct gp_melt_words *words);
+
+/* Fails with the place of the last word before the message. */
+int gp_melt_refuse(const struct gp_melt_words *words, const char *format, ...) GP_PRINTF(2);
+
+/* The next word must be such. `name` is for the message, and bounds are inclusive. */
+int gp_melt_read_real(struct gp_melt_words *words, const char *name, double lowest, double highest,
+                      double *value);
+int gp_melt_read_count(struct gp_melt_words *words, const char *name, uint64_t lowest,
+                       uint64_t highest, uint64_t *count);
+int gp_melt_read_int(struct gp_melt_words *words, const char *name, int lowest, int highest,
+                     int *value);
+int gp_melt_read_keyword(struct gp_melt_words *words, const char *keyword);
+
+/* Whether the last word is that one. */
+bool gp_melt_word_is(const struct gp_melt_words *words, const char *text);
+
+#endif
