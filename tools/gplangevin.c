@@ -1,8 +1,11 @@
+#include "lib/melt/melt.h"
 #include "lib/walkers/walkers.h"
 
 #include <math.h>
 
 static struct gp_walker_options walkers = {.temperature = 1, .mobility = 1, .sigma = -1};
+static struct gp_melt_request melt = {.tolerance = 1e-4, .noise = 1};
+static bool is_melt;
 static const char *steps;
 
 /* clang-format off */
@@ -19,7 +22,7 @@ static const struct gp_option options[] = {
         .parse = gp_option_strings, .target = &walkers.parameters},
     {0, "dt", "H", "the time step",
         .parse = gp_option_real, .target = &walkers.time_step, .lowest = -INFINITY, .highest = INFINITY},
-    {'n', "steps", "N", "how many steps",
+    {'n', "steps", "N", "how many steps; with --melt, EQ,ST",
         .parse = gp_option_string, .target = &steps},
     {0, "kT", "T", "the temperature (default: 1)",
         .parse = gp_option_real, .target = &walkers.temperature, .highest = INFINITY},
@@ -43,6 +46,20 @@ static const struct gp_option options[] = {
         .parse = gp_option_flag, .target = &walkers.tails},
     {0, "until", "EXPR", "stop a walker when this holds; print time x...",
         .parse = gp_option_string, .target = &walkers.until},
+    {0, "melt", NULL, "simulate the diblock melt of a field file",
+        .parse = gp_option_flag, .target = &is_melt},
+    {0, "print", GP_MELT_PRINT_NAMES, "what the melt prints (default: field)",
+        .parse = gp_option_choice, .target = &melt.print},
+    {0, "metad", "FILE", "well-tempered metadynamics, from a bias file",
+        .parse = gp_option_string, .target = &melt.bias_path},
+    {0, "save", "DIR", "write restarts, densities and S(k) or bias there",
+        .parse = gp_option_string, .target = &melt.directory},
+    {0, "tol", "E", "the greatest rms of phi+ - 1 (default: 1e-4)",
+        .parse = gp_option_real, .target = &melt.tolerance, .lowest = 1e-15, .highest = 1},
+    {0, "float", GP_MELT_PRECISION_NAMES, "the propagators' bits (default: to suit --tol)",
+        .parse = gp_option_choice, .target = &melt.precision},
+    {0, "noise", "SCALE", "scale the melt's noise; 0 for none (default: 1)",
+        .parse = gp_option_real, .target = &melt.noise, .highest = INFINITY},
 };
 /* clang-format on */
 
@@ -54,7 +71,7 @@ static const struct gp_option options[] = {
 static int check_walker_options(const struct gp_command *command)
 {
     if (!gp_given(command, "force potential")) {
-        return GP_FAIL_USAGE("give a force with -F or a potential with -U");
+        return GP_FAIL_USAGE("give a force with -F or a potential with -U, or use --melt");
     }
     GP_TRY(gp_refuse_together(command, "force", "potential"));
     GP_TRY(gp_require_with(command, "force potential", "dt"));
@@ -73,8 +90,27 @@ static int check_walker_options(const struct gp_command *command)
     return gp_option_count(&count, steps) ? GP_FAIL_USAGE("--steps: %s", gp_message()) : GP_OK;
 }
 
+static int run_melt(const struct gp_command *command)
+{
+    GP_TRY(
+        gp_refuse_together(command, "melt", "shard merge tails " WALKER_OPTIONS " " INPUT_OPTIONS));
+    if (command->operands.count > 1) {
+        return GP_FAIL_USAGE("--melt reads one file, not %zu", command->operands.count);
+    }
+    melt.path = command->operands.count > 0 ? command->operands.items[0] : "-";
+    melt.steps = steps;
+    melt.seed = command->seed;
+    melt.seed_is_given = gp_given(command, "seed");
+    melt.output = command->output;
+    return gp_melt_simulate(&melt);
+}
+
 static int run(const struct gp_command *command)
 {
+    if (is_melt) {
+        return run_melt(command);
+    }
+    GP_TRY(gp_require_with(command, "print metad save tol float noise", "melt"));
     if (command->merge) {
         GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " INPUT_OPTIONS));
         return gp_walkers_merge(command, walkers.tails);
@@ -88,12 +124,15 @@ int main(int argument_count, char **arguments)
     static const struct gp_tool tool = {
         "gplangevin",
         "usage: gplangevin -F EXPR... | -U EXPR  --dt H -n N [OPTION]... [FILE]...\n"
+        "       gplangevin --melt [OPTION]... [FILE]\n"
         "Overdamped Langevin dynamics. Each input row starts a walker; the final rows\n"
         "are printed. Expressions have awk's arithmetic, comparisons, && || ! ?:, t, pi,\n"
-        "and sin cos tan exp log sqrt tanh atan2 abs floor min max.\n",
+        "and sin cos tan exp log sqrt tanh atan2 abs floor min max. With --melt, a field\n"
+        "simulation of a diblock melt; see gptools-melt(5) and gptools-melt(7).\n",
         "  gplangevin -U '(x^2-1)^2' --kT 0.3 --dt 0.01 -n 1e4 -k 1e6 --hist -2:2:80\n"
         "  gplangevin -F '-x+y' -F '-y' --dt 0.01 -n 500 --every 50 < starts.txt\n"
-        "  gplangevin -F 1 --dt 1e-3 -n 1e6 -k 1e4 --until 'x > 2' --mean t\n",
+        "  gplangevin -F 1 --dt 1e-3 -n 1e6 -k 1e4 --until 'x > 2' --mean t\n"
+        "  gplangevin --melt < input > restart\n",
         options,
         GP_COUNT_OF(options),
         GP_OFFERS_INPUT | GP_OFFERS_COLUMNS | GP_OFFERS_OUTPUT | GP_OFFERS_DIGITS | GP_OFFERS_SEED |
