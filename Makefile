@@ -71,6 +71,12 @@ ARCHIVE := $(BUILD)/libgptools.a
 TOOLS := $(patsubst tools/%.c,$(BIN)/%,$(wildcard tools/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/programs/*.c))
 BENCH_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/bench/*.c $(if $(NVCC),tests/bench/*.cu))))
+# FFTW serves one benchmark's baseline, and is never linked into a tool.
+FFTW_BASELINE := $(BUILD)/tests/bench/melt_fftw
+ifeq ($(shell $(CC) $(CPPFLAGS) -include fftw3.h -E -x c /dev/null >/dev/null 2>&1 && echo found),)
+BENCH_PROGRAMS := $(filter-out $(FFTW_BASELINE),$(BENCH_PROGRAMS))
+endif
+$(FFTW_BASELINE): private LIBRARIES += -lfftw3
 
 all: $(TOOLS)
 
