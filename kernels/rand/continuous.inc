@@ -137,6 +137,14 @@ GP_INLINE REAL NAME(gamma_scaled)(const struct gp_gamma_law *law,
                           : variate.body * scale;
 }
 
+/* A negative binomial count is a Poisson count of this mean. */
+GP_INLINE REAL NAME(negbinomial_mean)(const struct gp_law *law, BITS item)
+{
+    struct NAME(gamma_variate) variates[2];
+    NAME(gamma_draw)(&law->gammas[0], law->stream.key, item, law->stream.place + 1, 1, variates);
+    return NAME(gamma_scaled)(&law->gammas[0], variates[0], law->second);
+}
+
 /* x / (x + y), with both divided by the larger of their powers of e. */
 GP_INLINE REAL NAME(beta_from)(const struct gp_law *law, struct NAME(gamma_variate) x,
                                struct NAME(gamma_variate) y)

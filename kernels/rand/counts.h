@@ -35,29 +35,65 @@ GP_INLINE uint64_t gp_int_draw(const struct gp_law *law, uint64_t item, struct g
     return low + gp_high_product(block.low, span);
 }
 
-GP_INLINE int64_t gp_binomial_draw(const struct gp_law *law, uint64_t item, struct gp_block block)
+GP_INLINE double gp_shortcut_offset(const struct gp_shortcuts *shortcuts, uint64_t word)
 {
-    const struct gp_binomial_law *binomial = &law->binomial;
-    for (uint64_t attempt = 1;; attempt++) {
-        const int64_t count = binomial->whole < GP_BINOMIAL_INVERSION_BELOW
-                                  ? gp_binomial_by_inversion(binomial, block)
-                                  : gp_binomial_trial(binomial, block);
-        if (count >= 0) {
-            return binomial->counts_failures ? binomial->trials - count : count;
-        }
-        block = gp_retry_block(law, item, attempt);
-    }
+    const double u = gp_uniform(word) - 0.5;
+    return floor((2 * shortcuts->hat.a / (0.5 - fabs(u)) + shortcuts->hat.b) * u +
+                 shortcuts->shift);
 }
 
-GP_INLINE int64_t gp_poisson_draw_from(const struct gp_law *law, uint64_t item,
-                                       struct gp_block block, double mean)
+/* Whether the table settles the trial. If so, `count` is its count or -1. */
+GP_INLINE bool gp_shortcut_trial(const struct gp_shortcuts *shortcuts, struct gp_block block,
+                                 int64_t *count)
+{
+    const struct gp_shortcut cell = shortcuts->cells[block.low >> (64 - GP_SHORTCUT_BITS)];
+    if (shortcuts->inverts) {
+        *count = (int64_t)cell.least;
+        return cell.least == cell.greatest;
+    }
+    const double v = gp_fine_uniform(block.high);
+    const bool is_accepted = v < cell.least;
+    if (is_accepted == (v > cell.greatest)) {
+        return false;
+    }
+    *count = (shortcuts->whole + (int64_t)gp_shortcut_offset(shortcuts, block.low)) |
+             ((int64_t)is_accepted - 1);
+    return true;
+}
+
+/* A Poisson count of that mean, or a binomial one of the rarer outcome, or -1. */
+GP_INLINE int64_t gp_full_trial(const struct gp_law *law, enum gp_law_kind kind, double mean,
+                                struct gp_block block)
+{
+    if (kind == GP_LAW_BINOMIAL) {
+        return law->binomial.whole < GP_BINOMIAL_INVERSION_BELOW
+                   ? gp_binomial_by_inversion(&law->binomial, block)
+                   : gp_binomial_trial(&law->binomial, block);
+    }
+    return (int64_t)(mean < GP_POISSON_INVERSION_BELOW ? gp_poisson_by_inversion(block, mean)
+                                                       : gp_poisson_trial(block, mean));
+}
+
+/* The value, or a negative number for another attempt. */
+GP_INLINE int64_t gp_count_trial(const struct gp_law *law, enum gp_law_kind kind, double mean,
+                                 struct gp_block block)
+{
+    int64_t count = 0;
+    if (!law->shortcuts.cells || !gp_shortcut_trial(&law->shortcuts, block, &count)) {
+        count = gp_full_trial(law, kind, mean, block);
+    }
+    return kind == GP_LAW_BINOMIAL && law->binomial.counts_failures
+               ? (law->binomial.trials - (count < 0 ? 0 : count)) | -(int64_t)(count < 0)
+               : count;
+}
+
+GP_INLINE uint64_t gp_draw_by_trials(const struct gp_law *law, enum gp_law_kind kind, double mean,
+                                     uint64_t item, struct gp_block block)
 {
     for (uint64_t attempt = 1;; attempt++) {
-        const double count = mean < GP_POISSON_INVERSION_BELOW
-                                 ? gp_poisson_by_inversion(block, mean)
-                                 : gp_poisson_trial(block, mean);
+        const int64_t count = gp_count_trial(law, kind, mean, block);
         if (count >= 0) {
-            return (int64_t)count;
+            return (uint64_t)count;
         }
         block = gp_retry_block(law, item, attempt);
     }
@@ -91,14 +127,6 @@ GP_INLINE uint64_t gp_discrete_draw(const struct gp_discrete_law *law, struct gp
     return law->values[row];
 }
 
-/* A Poisson count whose mean is a gamma variate. */
-GP_INLINE double gp_negbinomial_mean(const struct gp_law *law, uint64_t item)
-{
-    struct gp_gamma_variate variates[2];
-    gp_gamma_draw(&law->gammas[0], law->stream.key, item, law->stream.place + 1, 1, variates);
-    return gp_gamma_scaled(&law->gammas[0], variates[0], law->second);
-}
-
 /* `kind` is the law's: a caller that knows it gets only its code. */
 GP_INLINE uint64_t gp_count_draw(const struct gp_law *law, enum gp_law_kind kind, uint64_t item,
                                  struct gp_block block)
@@ -108,15 +136,14 @@ GP_INLINE uint64_t gp_count_draw(const struct gp_law *law, enum gp_law_kind kind
         return gp_int_draw(law, item, block);
     case GP_LAW_BERNOULLI:
         return gp_fine_uniform(block.low) <= law->first;
-    case GP_LAW_BINOMIAL:
-        return (uint64_t)gp_binomial_draw(law, item, block);
     case GP_LAW_GEOMETRIC:
         return (uint64_t)gp_geometric_draw(block, law->first);
     case GP_LAW_DISCRETE:
         return gp_discrete_draw(&law->discrete, block);
     default:
-        return (uint64_t)gp_poisson_draw_from(
-            law, item, block, kind == GP_LAW_POISSON ? law->first : gp_negbinomial_mean(law, item));
+        return gp_draw_by_trials(
+            law, kind, kind == GP_LAW_NEGBINOMIAL ? gp_negbinomial_mean(law, item) : law->first,
+            item, block);
     }
 }
 

@@ -12,6 +12,7 @@ GP_INLINE void gp_law_prepare(struct gp_law *law, struct gp_stream stream,
     const double first = parameters.items[0].real;
     const double second = parameters.items[1].real;
     law->stream = stream;
+    law->shortcuts.cells = NULL;
     law->first = first;
     law->second = second;
     switch (stream.kind) {

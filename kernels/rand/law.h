@@ -114,10 +114,30 @@ struct gp_discrete_law {
     int shift;
 };
 
+/* What is known beforehand of the Poisson or binomial trials whose first word lies in one cell of
+ * its range. For inversion, `least` and `greatest` bound the count. For rejection, they bound the
+ * share of the hat that the mass fills. It spares most trials their arithmetic, and changes no
+ * value. */
+struct gp_shortcut {
+    float least;
+    float greatest;
+};
+
+enum { GP_SHORTCUT_BITS = 11, GP_SHORTCUTS = 1 << GP_SHORTCUT_BITS };
+
+struct gp_shortcuts {
+    const struct gp_shortcut *cells; /* null if there are none */
+    bool inverts;
+    struct gp_poisson_hat hat;
+    int64_t whole; /* a trial's count is this plus an offset */
+    double shift;
+};
+
 struct gp_law {
     struct gp_stream stream;
     double first; /* the real parameters, or what gp_law_prepare makes of them */
     double second;
+    struct gp_shortcuts shortcuts;
     union {
         struct gp_uniform_law uniform;
         struct gp_gamma_law gammas[2];

@@ -14,26 +14,6 @@ template <gp_law_kind KIND, bool IS_ONLY_KIND> struct variant {
     }
 };
 
-template <typename Launch> static int with_variant(gp_law_kind kind, Launch launch)
-{
-    if (kind == GP_LAW_UNIFORM) {
-        return launch(variant<GP_LAW_UNIFORM, true>());
-    }
-    if (kind == GP_LAW_NORMAL || kind == GP_LAW_MVNORMAL) {
-        return launch(variant<GP_LAW_NORMAL, true>());
-    }
-    switch (GP_LAW_FAMILY(kind)) {
-    case GP_WORDS:
-        return launch(variant<GP_LAW_BITS, true>());
-    case GP_PAIRS:
-        return launch(variant<GP_LAW_UNIFORM, false>());
-    case GP_GAMMAS:
-        return launch(variant<GP_LAW_GAMMA, false>());
-    default:
-        return launch(variant<GP_LAW_INT, false>());
-    }
-}
-
 template <typename Variant>
 static __global__ void fill_items(const gp_law law, uint64_t first_item, uint64_t items,
                                   uint64_t *values)
@@ -74,6 +54,41 @@ static __global__ void count_items(const gp_law law, uint64_t first_item, uint64
     counts.finish();
 }
 
+static uint64_t blocks_for(uint64_t threads)
+{
+    return (threads + THREADS - 1) / THREADS;
+}
+
+template <typename Variant>
+static int launch_fill(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
+                       uint64_t *values)
+{
+    /* More blocks than the card holds at once even out the multiprocessors' shares. */
+    const uint64_t most = 64 * (uint64_t)card->multiprocessors;
+    const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
+    fill_items<Variant><<<(unsigned)blocks, THREADS>>>(*law, first_item, items, values);
+    return cudaGetLastError();
+}
+
+template <typename Variant>
+static int launch_count(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
+                        bool are_integers, gp_binning binning, uint64_t *slots)
+{
+    return gp_launch(card, count_items<Variant>, blocks_for(items), THREADS,
+                     gp_block_counts_bytes(binning), *law, first_item, items, are_integers, binning,
+                     slots);
+}
+
+struct item_launchers {
+    decltype(gp_rand_launchers::fill) fill;
+    decltype(gp_rand_launchers::count) count;
+};
+
+template <gp_law_kind KIND, bool IS_ONLY_KIND> static item_launchers launchers_of()
+{
+    return {launch_fill<variant<KIND, IS_ONLY_KIND>>, launch_count<variant<KIND, IS_ONLY_KIND>>};
+}
+
 static __global__ void fill_varied_rows(const gp_varied_rows rows, uint64_t *values)
 {
     const size_t count = rows.rows * rows.width;
@@ -98,28 +113,40 @@ static __global__ void correlate_vectors(const gp_correlation correlation, size_
     }
 }
 
-static uint64_t blocks_for(uint64_t threads)
+static item_launchers launchers_for(gp_law_kind kind)
 {
-    return (threads + THREADS - 1) / THREADS;
+    if (kind == GP_LAW_NORMAL || kind == GP_LAW_MVNORMAL) {
+        return launchers_of<GP_LAW_NORMAL, true>();
+    }
+    if (kind == GP_LAW_UNIFORM) {
+        return launchers_of<GP_LAW_UNIFORM, true>();
+    }
+    if (kind == GP_LAW_POISSON) {
+        return launchers_of<GP_LAW_POISSON, true>();
+    }
+    switch (GP_LAW_FAMILY(kind)) {
+    case GP_WORDS:
+        return launchers_of<GP_LAW_BITS, true>();
+    case GP_PAIRS:
+        return launchers_of<GP_LAW_UNIFORM, false>();
+    case GP_GAMMAS:
+        return launchers_of<GP_LAW_GAMMA, false>();
+    default:
+        return launchers_of<GP_LAW_INT, false>();
+    }
 }
 
 static int fill(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
                 uint64_t *values)
 {
-    return with_variant(law->stream.kind, [&](auto chosen) {
-        return gp_launch(card, fill_items<decltype(chosen)>, blocks_for(items), THREADS, 0, *law,
-                         first_item, items, values);
-    });
+    return launchers_for(law->stream.kind).fill(card, law, first_item, items, values);
 }
 
 static int count(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
                  bool are_integers, gp_binning binning, uint64_t *slots)
 {
-    return with_variant(law->stream.kind, [&](auto chosen) {
-        return gp_launch(card, count_items<decltype(chosen)>, blocks_for(items), THREADS,
-                         gp_block_counts_bytes(binning), *law, first_item, items, are_integers,
-                         binning, slots);
-    });
+    return launchers_for(law->stream.kind)
+        .count(card, law, first_item, items, are_integers, binning, slots);
 }
 
 static int fill_varied(const gp_card *card, const gp_varied_rows *rows, uint64_t *values)

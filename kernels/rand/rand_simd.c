@@ -14,16 +14,23 @@ struct batch {
     _Alignas(64) uint64_t highs[BATCH];
 };
 
-static void draw_blocks(const struct gp_stream *stream, struct batch *batch)
+/* The first blocks of all the items, or those of a later attempt for the `chosen` ones, which are
+ * counted within the batch. */
+GP_INLINE void draw_blocks(const struct gp_stream *stream, const uint64_t *chosen, size_t count,
+                           uint64_t attempt, struct batch *batch)
 {
     const uint64_t key = stream->key;
-    const gp_bits places = gp_vector_splat_bits(stream->place);
-    for (size_t index = 0; index < batch->items; index += GROUP) {
+    const gp_bits places = gp_vector_splat_bits(GP_PLACE(stream->place, attempt));
+    for (size_t index = 0; index < count; index += GROUP) {
         gp_bits items[GP_PHILOX_MOST_VECTORS];
         struct gp_vector_block blocks[GP_PHILOX_MOST_VECTORS];
         GP_UNROLL
         for (size_t vector = 0; vector < GP_PHILOX_MOST_VECTORS; vector++) {
             items[vector] = gp_vector_sequence(batch->first_item + index + vector * GP_LANES);
+            if (chosen) {
+                items[vector] =
+                    batch->first_item + *(const gp_bits *)&chosen[index + vector * GP_LANES];
+            }
         }
         gp_vector_philox_many(key, items, places, GP_PHILOX_MOST_VECTORS, blocks);
         GP_UNROLL
@@ -92,6 +99,43 @@ GP_INLINE void make_counts(const struct gp_law *shared_law, enum gp_law_kind kin
     }
 }
 
+/* The rejected items are gathered and tried again together, which leaves no branch to guess. */
+GP_INLINE void make_by_trials(const struct gp_law *shared_law, enum gp_law_kind kind,
+                              struct batch *batch, uint64_t *restrict values)
+{
+    const struct gp_law law = *shared_law;
+    uint64_t pending[BATCH];
+    size_t count = batch->items;
+    for (size_t index = 0; index < count; index += GP_LANES) {
+        *(gp_bits *)&pending[index] = gp_vector_sequence(index);
+    }
+    for (uint64_t attempt = 1; count > 0; attempt++) {
+        size_t rejected = 0;
+        for (size_t index = 0; index < count; index++) {
+            const struct gp_block block = {batch->lows[index], batch->highs[index]};
+            const int64_t value = gp_count_trial(&law, kind, law.first, block);
+            values[pending[index]] = (uint64_t)value;
+            pending[rejected] = pending[index];
+            rejected += value < 0;
+        }
+        count = rejected;
+        draw_blocks(&law.stream, pending, count, attempt, batch);
+    }
+}
+
+static void make_negbinomials(const struct gp_law *law, const struct batch *batch, uint64_t *values)
+{
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        const gp_bits items = gp_vector_sequence(batch->first_item + index);
+        const gp_reals means = gp_vector_negbinomial_mean(law, items);
+        for (size_t lane = 0; lane < GP_LANES; lane++) {
+            const struct gp_block block = {batch->lows[index + lane], batch->highs[index + lane]};
+            values[index + lane] =
+                gp_draw_by_trials(law, GP_LAW_NEGBINOMIAL, means[lane], items[lane], block);
+        }
+    }
+}
+
 static void make_values(const struct gp_law *law, struct batch *batch, uint64_t *values)
 {
     const enum gp_law_kind kind = law->stream.kind;
@@ -99,7 +143,7 @@ static void make_values(const struct gp_law *law, struct batch *batch, uint64_t 
         make_gammas(law, batch, values);
         return;
     }
-    draw_blocks(&law->stream, batch);
+    draw_blocks(&law->stream, NULL, batch->items, 0, batch);
     if (kind == GP_LAW_BITS) {
         make_words(batch, values);
     } else if (kind == GP_LAW_UNIFORM) {
@@ -110,6 +154,10 @@ static void make_values(const struct gp_law *law, struct batch *batch, uint64_t 
         make_pairs(law, kind, batch, values);
     } else if (kind == GP_LAW_INT) {
         make_counts(law, GP_LAW_INT, batch, values);
+    } else if (kind == GP_LAW_POISSON || kind == GP_LAW_BINOMIAL) {
+        make_by_trials(law, kind, batch, values);
+    } else if (kind == GP_LAW_NEGBINOMIAL) {
+        make_negbinomials(law, batch, values);
     } else {
         make_counts(law, kind, batch, values);
     }

@@ -1,6 +1,8 @@
 #include "lib/rand/sampler.h"
 
 #include "kernels/rand/draw.h"
+#include "kernels/rand/shortcuts.h"
+#include "lib/core/memory.h"
 #include "lib/core/parallel.h"
 #include "lib/device/device.h"
 #include "lib/device/simd.h"
@@ -76,6 +78,10 @@ static int move_to_card(struct gp_sampler *sampler, enum gp_sampler_use use)
     } else if (distribution->kind == GP_LAW_MVNORMAL) {
         GP_TRY(upload_correlation(sampler));
     }
+    if (sampler->shortcuts) {
+        GP_TRY(gp_device_upload(&sampler->card_law.shortcuts.cells, sampler->shortcuts,
+                                GP_SHORTCUTS * sizeof *sampler->shortcuts));
+    }
     if (distribution->varies) {
         GP_TRY(gp_gpu.allocate(&sampler->card_parameters,
                                sampler->capacity / sampler->width * sizeof(struct gp_parameters)));
@@ -90,6 +96,17 @@ int gp_sampler_fall_back(struct gp_sampler *sampler, int status)
 {
     sampler->on_gpu = sampler->on_gpu && status == GP_OK;
     return gp_device_fall_back(status);
+}
+
+static int add_shortcuts(struct gp_sampler *sampler, double values)
+{
+    const enum gp_law_kind kind = sampler->law.stream.kind;
+    if ((kind == GP_LAW_POISSON || kind == GP_LAW_BINOMIAL) && !sampler->distribution->varies &&
+        !sampler->shortcuts && (values == 0 || values > 2 * GP_SHORTCUTS)) {
+        GP_TRY(GP_ALLOCATE(sampler->shortcuts, GP_SHORTCUTS));
+        gp_law_add_shortcuts(&sampler->law, sampler->shortcuts);
+    }
+    return GP_OK;
 }
 
 int gp_sampler_choose(struct gp_sampler *sampler, double values, enum gp_sampler_use use)
@@ -108,6 +125,7 @@ int gp_sampler_choose(struct gp_sampler *sampler, double values, enum gp_sampler
     if (sampler->on_gpu) {
         return GP_OK;
     }
+    GP_TRY(add_shortcuts(sampler, values));
     GP_TRY(gp_device_choose(&cost, &sampler->on_gpu));
     return sampler->on_gpu ? gp_sampler_fall_back(sampler, move_to_card(sampler, use)) : GP_OK;
 }
@@ -195,6 +213,8 @@ void gp_sampler_close(struct gp_sampler *sampler)
     }
     gp_gpu.release((void *)sampler->card_correlation.means);
     gp_gpu.release((void *)sampler->card_correlation.factor);
+    gp_gpu.release((void *)sampler->card_law.shortcuts.cells);
+    free(sampler->shortcuts);
     gp_gpu.release(sampler->card_drawn);
     gp_gpu.release(sampler->card_correlated);
     gp_gpu.release(sampler->card_parameters);

@@ -10,6 +10,7 @@
 struct gp_sampler {
     const struct gp_distribution *distribution;
     struct gp_law law;
+    struct gp_shortcut *shortcuts;
     gp_uint128 origin;
     size_t width; /* values in a row */
 
@@ -35,7 +36,8 @@ enum gp_sampler_use {
     GP_VALUES_COUNTED /* on the device that draws them */
 };
 
-/* Moves to the card if that was asked for or should win, for a job of so many values. */
+/* Readies a job of so many values, 0 if that is unknown. It moves to the card if that was asked for
+ * or should win. */
 int gp_sampler_choose(struct gp_sampler *sampler, double values, enum gp_sampler_use use);
 
 /* For a GPU failure before any output: under `auto` the CPU takes over. */

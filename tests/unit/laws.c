@@ -152,12 +152,37 @@ static void check_vectors(const char *law, const struct gp_sampler *sampler)
     enum { COUNT = 20003 };
     static uint64_t values[COUNT];
     const uint64_t first = (UINT64_C(1) << 34) - 1001;
+    struct gp_law plain = sampler->law;
+    plain.shortcuts.cells = NULL;
     size_t different = 0;
     gp_sampler_fill(sampler, first, COUNT, values);
     for (size_t index = 0; index < COUNT; index++) {
-        different += values[index] != gp_value_draw(&sampler->law, 0, first + index);
+        different += values[index] != gp_value_draw(&plain, 0, first + index);
     }
     CHECK_THAT(different == 0, "%s: %zu values differ from the scalar code's", law, different);
+}
+
+/* At each cell's ends and within it, with v just past the bounds, where a wrong one would show. */
+static void check_shortcuts(const char *name, const struct gp_law *law)
+{
+    const int shift = 64 - GP_SHORTCUT_BITS;
+    size_t wrong = 0;
+    size_t settled = 0;
+    for (uint64_t trial = 0; law->shortcuts.cells && trial < 16 * GP_SHORTCUTS; trial++) {
+        const uint64_t cell = trial / 16;
+        const uint64_t within = trial % 8 == 0 ? 0 : trial % 8 == 1 ? UINT64_MAX : check_random();
+        const struct gp_shortcut bounds = law->shortcuts.cells[cell];
+        const double v = trial & 8 ? bounds.least * (1 - 1e-9) : bounds.greatest * (1 + 1e-9);
+        const struct gp_block block = {cell << shift | within >> GP_SHORTCUT_BITS,
+                                       (uint64_t)(fmax(0, fmin(v, 0.999999)) * 0x1p64)};
+        int64_t count = 0;
+        if (gp_shortcut_trial(&law->shortcuts, block, &count)) {
+            wrong += count != gp_full_trial(law, law->stream.kind, law->first, block);
+            settled++;
+        }
+    }
+    CHECK_THAT(wrong == 0 && (!law->shortcuts.cells || settled > 14 * GP_SHORTCUTS),
+               "%s: %zu of %zu shortcuts are wrong", name, wrong, settled);
 }
 
 /* What shows if a sampler goes through too few bits, or takes a remainder. */
@@ -276,6 +301,8 @@ int main(int argument_count, char **arguments)
     for (size_t index = 0; index < GP_COUNT_OF(laws); index++) {
         struct gp_distribution distribution;
         struct gp_sampler sampler = open_law(laws[index], &distribution);
+        CHECK_OK(gp_sampler_choose(&sampler, 0, GP_VALUES_TO_HOST));
+        check_shortcuts(laws[index], &sampler.law);
         check_fit(laws[index], &sampler, draws);
         check_vectors(laws[index], &sampler);
         gp_sampler_close(&sampler);
