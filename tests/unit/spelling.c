@@ -21,7 +21,7 @@ static double pick(int kind, int digits)
     case ANY_BITS:
         return gp_from_bits(check_random());
     case EVERYDAY:
-        return (check_uniform() - 0.5) * pow(10, exponent / 3);
+        return (check_uniform() - 0.5) * pow(10, exponent / 3.0);
     case FEW_DIGITS:
         return decimal(check_random() % bound, exponent);
     case NEAR_A_TIE:
