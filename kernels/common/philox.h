@@ -37,6 +37,15 @@ GP_INLINE uint32_t gp_block_word(struct gp_block block, int word)
     return (uint32_t)((word & 2 ? block.high : block.low) >> (32 * (word & 1)));
 }
 
+GP_INLINE uint64_t gp_word_product(uint32_t left, uint32_t right)
+{
+#ifdef __CUDACC_RTC__ /* which spends an instruction more on the plain spelling */
+    return gp_join_words(left * right, __umulhi(left, right));
+#else
+    return (uint64_t)left * right;
+#endif
+}
+
 GP_INLINE struct gp_block gp_philox(uint64_t key, uint64_t item, uint64_t place)
 {
     uint32_t words[4] = {(uint32_t)item, (uint32_t)(item >> 32), (uint32_t)place,
@@ -50,8 +59,8 @@ GP_INLINE struct gp_block gp_philox(uint64_t key, uint64_t item, uint64_t place)
 #else
     GP_UNROLL
     for (int round = 0; round < GP_PHILOX_ROUNDS; round++) {
-        const uint64_t first = (uint64_t)words[0] * GP_PHILOX_MULTIPLIER_0;
-        const uint64_t second = (uint64_t)words[2] * GP_PHILOX_MULTIPLIER_1;
+        const uint64_t first = gp_word_product(words[0], GP_PHILOX_MULTIPLIER_0);
+        const uint64_t second = gp_word_product(words[2], GP_PHILOX_MULTIPLIER_1);
         words[0] = (uint32_t)(second >> 32) ^ words[1] ^ keys[0];
         words[1] = (uint32_t)second;
         words[2] = (uint32_t)(first >> 32) ^ words[3] ^ keys[1];

@@ -18,17 +18,22 @@ GP_INLINE REAL NAME(exponential)(BITS bits)
     return 0.0 - NAME(log_scaled)(NAME(from_unsigned)(bits | 1), K(64));
 }
 
+/* The second half of normal_pair. A CPU overlaps more draws if each half has its own loop. */
+GP_INLINE void NAME(turn_to_normals)(REAL exponential, BITS angle, REAL *first, REAL *second)
+{
+    const REAL radius = NAME(sqrt)(2.0 * exponential);
+    const REAL turns = NAME(from_bits)((angle & 0x000fffffffffffff) | 0x3fd0000000000000) - 0.375;
+    REAL sine;
+    REAL cosine;
+    NAME(sincos_quarters)(angle >> 62, turns, &sine, &cosine);
+    *first = radius * cosine;
+    *second = radius * sine;
+}
+
 /* Two independent standard normals by Box and Muller's method, out to 9.4. The low half of the
  * block gives the radius; of the high half, two bits give the quarter and 52 the angle within it.
  */
 GP_INLINE void NAME(normal_pair)(struct NAME(block) block, REAL *first, REAL *second)
 {
-    const REAL radius = NAME(sqrt)(2.0 * NAME(exponential)(block.low));
-    const REAL turns =
-        NAME(from_bits)((block.high & 0x000fffffffffffff) | 0x3fd0000000000000) - 0.375;
-    REAL sine;
-    REAL cosine;
-    NAME(sincos_quarters)(block.high >> 62, turns, &sine, &cosine);
-    *first = radius * cosine;
-    *second = radius * sine;
+    NAME(turn_to_normals)(NAME(exponential)(block.low), block.high, first, second);
 }
