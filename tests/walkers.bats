@@ -134,6 +134,8 @@ in_every_mode() {
     prints '# x y z|0 0 -1' gplangevin -U z -k 1 -H "${still[@]}"
     prints '-2' gplangevin -U 'z*x' -P z=2 -k 1 "${still[@]}"
     prints '3 3' gplangevin -F y -F x "${still[@]}" <<<'1 2'
+    prints '1 2' gplangevin -F 0 -F 0 "${still[@]}" <<<$'y,x\n1,2'
+    contains "$stderr" 'the column "y" is taken for the variable x'
     prints '' gplangevin -F 1 "${still[@]}" </dev/null
 }
 
@@ -301,6 +303,7 @@ in_every_mode() {
     need_gpu
     names=$(seq -s , -f 'v%g' 64)
     same_on_gpu gplangevin --vars "$names" -U "${names//,/^2+}^2+sin(v1*v64)" --dt 0.1 -n 9 -k 300 -S 1
+    same_on_gpu gplangevin -U 'x^4+y^4+x*y*z+z^4' --dt 0.01 -n 99 -k 1e4 -S 1 --mean x --mean z
     same_on_gpu gplangevin "${WELL[@]}" -n 21 -k 5e6 --mean x --mean 'x>0?1e200:x^40' --every 2
     same_on_gpu gplangevin "${WELL[@]}" -n 5001 -k 1 --every 10 --from-step 8589934001
 }
@@ -308,7 +311,7 @@ in_every_mode() {
 @test "gpu: the first walker that diverges is named as on the CPU" {
     need_gpu
     for device in cpu gpu; do
-        refuses 1 'not finite' gplangevin -F '-x^3' --dt 0.15 -n 3000 -k 1000 -S 1 -D $device
+        refuses 1 'not finite' gplangevin -F '-x^3' --dt 0.25 -n 3000 -k 1000 -S 1 -D $device
         echo "$output $stderr" >$device.txt
     done
     cmp cpu.txt gpu.txt

@@ -185,7 +185,7 @@ GP_INLINE REAL NAME(real_power)(REAL x, REAL y)
     return NAME(scale_by_power)(1.0 + corrected, rounded);
 }
 
-/* The multiplications are those that gp_graph_expand_powers spells out for a constant y. */
+/* The multiplications are those that gp_graph_cheapen spells out for a constant y. */
 GP_INLINE REAL NAME(whole_power)(REAL x, REAL y)
 {
     const BITS count = NAME(to_bits)(NAME(abs)(y) + GP_ROUNDER);

@@ -24,7 +24,9 @@ struct gp_flock {
     uint64_t numbers[GP_REGISTER_LANES];
     uint64_t stops[GP_REGISTER_LANES];
     double *registers;
-    double *noise; /* [turn][variable][lane] */
+    double *noise;      /* [turn][variable][lane] */
+    double *ahead;      /* a lone walker's noise to come: [variable][even or odd][pair of steps] */
+    uint64_t ahead_end; /* the pair after its last */
     size_t count;
     size_t walking;
     uint64_t step;

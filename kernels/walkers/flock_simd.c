@@ -27,6 +27,17 @@ static gp_reals *noise_of(const struct gp_motion *motion, const struct gp_flock 
     return (gp_reals *)flock->noise + step % GP_NOISE_TURNS * motion->variables * VECTORS;
 }
 
+static void make_normals(const struct gp_vector_block *blocks, size_t vectors, gp_reals *even,
+                         gp_reals *odd)
+{
+    for (size_t vector = 0; vector < vectors; vector++) {
+        even[vector] = gp_vector_exponential(blocks[vector].low);
+    }
+    for (size_t vector = 0; vector < vectors; vector++) {
+        gp_vector_turn_to_normals(even[vector], blocks[vector].high, &even[vector], &odd[vector]);
+    }
+}
+
 static void draw_variable(uint64_t key, const gp_bits *numbers, uint64_t place, size_t vectors,
                           gp_reals *even, gp_reals *odd)
 {
@@ -39,8 +50,35 @@ static void draw_variable(uint64_t key, const gp_bits *numbers, uint64_t place, 
     for (; vector < vectors; vector++) {
         blocks[vector] = gp_vector_philox(key, numbers[vector], places);
     }
-    for (vector = 0; vector < vectors; vector++) {
-        gp_vector_normal_pair(blocks[vector], &even[vector], &odd[vector]);
+    make_normals(blocks, vectors, even, odd);
+}
+
+/* A lone walker would waste all lanes but one, so they draw its later steps instead. */
+static void draw_ahead(const struct gp_motion *motion, struct gp_flock *flock, uint64_t pair)
+{
+    const gp_bits numbers = gp_vector_splat_bits(flock->numbers[0]);
+    for (size_t variable = 0; variable < motion->variables; variable++) {
+        gp_reals *even = (gp_reals *)flock->ahead + 2 * variable * VECTORS;
+        struct gp_vector_block blocks[VECTORS];
+        for (size_t vector = 0; vector < VECTORS; vector++) {
+            const gp_bits places = gp_vector_sequence(GP_PLACE(pair + vector * GP_LANES, variable));
+            blocks[vector] = gp_vector_philox(motion->dynamics.key, numbers, places);
+        }
+        make_normals(blocks, VECTORS, even, even + VECTORS);
+    }
+    flock->ahead_end = pair + GP_REGISTER_LANES;
+}
+
+static void draw_alone(const struct gp_motion *motion, struct gp_flock *flock, uint64_t pair,
+                       gp_reals *even, gp_reals *odd)
+{
+    if (pair >= flock->ahead_end) {
+        draw_ahead(motion, flock, pair);
+    }
+    const double *ahead = flock->ahead + GP_REGISTER_LANES - (flock->ahead_end - pair);
+    for (size_t variable = 0; variable < motion->variables; variable++) {
+        even[variable * VECTORS] = gp_vector_splat(ahead[2 * variable * GP_REGISTER_LANES]);
+        odd[variable * VECTORS] = gp_vector_splat(ahead[(2 * variable + 1) * GP_REGISTER_LANES]);
     }
 }
 
@@ -49,8 +87,14 @@ static void draw(const struct gp_motion *motion, struct gp_flock *flock, uint64_
 {
     gp_reals *even = noise_of(motion, flock, 2 * pair);
     gp_reals *odd = noise_of(motion, flock, 2 * pair + 1);
-    for (size_t variable = 0; variable < motion->variables && motion->dynamics.sigma != 0;
-         variable++) {
+    if (motion->dynamics.sigma == 0) {
+        return;
+    }
+    if (flock->walking == 1) {
+        draw_alone(motion, flock, pair, even, odd);
+        return;
+    }
+    for (size_t variable = 0; variable < motion->variables; variable++) {
         draw_variable(motion->dynamics.key, (const gp_bits *)flock->numbers,
                       GP_PLACE(pair, variable), vectors_for(flock->walking),
                       even + variable * VECTORS, odd + variable * VECTORS);
@@ -90,18 +134,16 @@ static bool take_step(const struct gp_motion *motion, struct gp_flock *flock)
         const gp_reals *force = (gp_reals *)register_of(flock, results[0]);
         const gp_reals *bias = (gp_reals *)register_of(flock, results[motion->variables]);
         gp_reals *x = (gp_reals *)register_of(flock, variable);
+        const gp_reals before = x[last_vector];
+        gp_reals moved = {0};
         for (size_t vector = 0; vector <= last_vector; vector++) {
-            gp_reals moved =
-                gp_vector_langevin_step(x[vector], force[vector], bias[vector], dynamics.drift,
-                                        dynamics.sigma, last[vector], next[vector]);
-            gp_bits nan_or_zero = (gp_bits)(moved * 0.0);
-            if (vector == last_vector) {
-                moved = gp_vector_select(walks, moved, x[vector]);
-                nan_or_zero &= (gp_bits)walks;
-            }
+            spoilt |= (gp_bits)(moved * 0.0); /* NaN, or a zero */
+            moved = gp_vector_langevin_step(x[vector], force[vector], bias[vector], dynamics.drift,
+                                            dynamics.sigma, last[vector], next[vector]);
             x[vector] = moved;
-            spoilt |= nan_or_zero;
         }
+        spoilt |= (gp_bits)(moved * 0.0) & (gp_bits)walks;
+        x[last_vector] = gp_vector_select(walks, moved, before);
         last += VECTORS;
         next += VECTORS;
     }
@@ -161,6 +203,7 @@ static void halt_arrived(const struct gp_motion *motion, struct gp_flock *flock)
 
 static void start(const struct gp_motion *motion, struct gp_flock *flock)
 {
+    flock->ahead_end = 0;
     draw(motion, flock, flock->step / 2);
     halt_arrived(motion, flock);
 }

@@ -2,12 +2,23 @@
 #include "kernels/walkers/moments.h"
 
 /* A warp sums one slice of one series. */
-enum { THREADS = 256, WARP = 32, SLICE = 2048 };
+enum { THREADS = 256, WARP = 32, SLICE = 4096, LOADS = 4 };
 
 static __device__ void spill(uint64_t *sum, double value)
 {
     if (value != 0) {
         gp_exact_add_atomically(sum, value);
+    }
+}
+
+static __device__ void add_value(gp_cascades &cascades, double value, uint64_t *sum)
+{
+    double left[3];
+    gp_cascade_moments(&cascades, value, left);
+    if (left[0] != 0 || left[1] != 0 || left[2] != 0) {
+        spill(sum, left[0]);
+        spill(sum + GP_EXACT_WORDS, left[1]);
+        spill(sum + GP_EXACT_WORDS, left[2]);
     }
 }
 
@@ -41,12 +52,16 @@ static __global__ void add_slices(const double *__restrict__ values, size_t seri
         const size_t first = task % slices * SLICE;
         const size_t end = min(first + SLICE, count);
         gp_cascades cascades = {};
-        for (size_t index = first + threadIdx.x % WARP; index < end; index += WARP) {
-            double left[3];
-            gp_cascade_moments(&cascades, run[index], left);
-            spill(sum, left[0]);
-            spill(sum + GP_EXACT_WORDS, left[1]);
-            spill(sum + GP_EXACT_WORDS, left[2]);
+        for (size_t index = first + threadIdx.x % WARP; index < end; index += LOADS * WARP) {
+            double loaded[LOADS];
+            GP_UNROLL
+            for (int load = 0; load < LOADS; load++) {
+                loaded[load] = index + load * WARP < end ? run[index + load * WARP] : 0;
+            }
+            GP_UNROLL
+            for (int load = 0; load < LOADS; load++) {
+                add_value(cascades, loaded[load], sum);
+            }
         }
         gather<GP_VALUE_DEPTH>(cascades.values, sum);
         gather<GP_SQUARE_DEPTH>(cascades.squares, sum + GP_EXACT_WORDS);

@@ -17,6 +17,7 @@ __asm__(".pushsection .rodata\n"
         EMBED("kernels/expression/functions.inc")
         EMBED("kernels/langevin/step.h")
         EMBED("kernels/langevin/step.inc")
+        EMBED("kernels/walkers/noise.cuh")
         EMBED("kernels/walkers/walk.cuh")
         EMBED("kernels/walkers/walkers.h")
         ".byte 0\n"

@@ -1,17 +1,21 @@
 /* A thread for each walker. NVRTC compiles this after the code that lib/walkers/card.c writes:
  *
  *     VARIABLES, WIDTH, OBSERVABLES    counts; WIDTH includes the parameters
+ *     KEY                              that of the dynamics; as a constant it takes no registers
  *     HAS_NOISE, HAS_CONDITION
  *     IS_LIGHT                         the noise is much of a step's work
  *     force                            its results are the forces, then the biases
  *     condition, observe
  */
-#include "kernels/common/variates.h"
 #include "kernels/langevin/step.h"
+#include "kernels/walkers/noise.cuh"
 #include "kernels/walkers/walkers.h"
 
 /* Beyond this many variables the noise is a loop, or compiling would take seconds. */
 enum { UNROLLED_DRAWS = VARIABLES <= 8 ? VARIABLES : 1 };
+
+/* The hot loop draws this many pairs of steps together, in at most 128 registers. */
+enum { PAIRS = VARIABLES < 4 ? 4 / VARIABLES : 1, LEAST_BLOCKS = IS_LIGHT ? 4 : 1 };
 
 struct walker {
     uint64_t number;
@@ -23,19 +27,16 @@ struct noise {
     double values[VARIABLES];
 };
 
-GP_INLINE void draw(const gp_dynamics &dynamics, const walker &one, uint64_t pair, noise &even,
-                    noise &odd)
+GP_INLINE void draw(const walker &one, uint64_t pair, noise &even, noise &odd)
 {
 #pragma unroll UNROLLED_DRAWS
     for (int variable = 0; variable < VARIABLES; variable++) {
-        double first = 0;
-        double second = 0;
         if (HAS_NOISE) {
-            gp_normal_pair(gp_philox(dynamics.key, one.number, GP_PLACE(pair, variable)), &first,
-                           &second);
+            tame::normal_pair(gp_philox(KEY, one.number, pair | GP_PLACE(0, variable)),
+                              &even.values[variable], &odd.values[variable]);
+        } else {
+            even.values[variable] = odd.values[variable] = 0;
         }
-        even.values[variable] = first;
-        odd.values[variable] = second;
     }
 }
 
@@ -71,29 +72,35 @@ GP_INLINE bool is_finite(const walker &one)
     return finite;
 }
 
-/* The hot loop: from an odd step, two steps to a draw, with no test for finiteness. It stays within
- * one high word of the counter, which lets part of Philox leave the loop. These three functions
- * return whether the walker has halted. */
-GP_INLINE bool take_pairs(const gp_dynamics &dynamics, walker &one, noise &last, uint64_t target)
+/* How often the hot loop can go round. It starts from an odd step, and stays within one high word
+ * of the counter, which lets part of Philox leave it. */
+GP_INLINE uint32_t count_rounds(uint64_t step, uint64_t target)
+{
+    const uint64_t first = (step + 1) / 2;
+    return step % 2 ? (min((target + 1) / 2, (first | 0xffffffff) + 1) - first) / PAIRS : 0;
+}
+
+/* The hot loop, which makes no test for finiteness. These functions return whether the walker has
+ * halted. */
+GP_INLINE bool take_rounds(const gp_dynamics &dynamics, walker &one, noise &last, uint32_t rounds)
 {
     const uint64_t first = (one.step + 1) / 2;
-    const uint64_t high = first >> 32 << 32;
-    const uint32_t end = (uint32_t)min((target + 1) / 2 - high, 1ull << 32);
-    uint32_t low = (uint32_t)first;
-    do {
-        noise even;
-        noise odd;
-        draw(dynamics, one, high | low, even, odd);
-        take_step(dynamics, one, last, even);
-        if (has_arrived(dynamics, one)) {
-            return true;
+#pragma unroll 1
+    for (uint32_t low = (uint32_t)first; rounds > 0; rounds--, low += PAIRS) {
+        noise drawn[2 * PAIRS];
+        GP_UNROLL
+        for (int pair = 0; pair < PAIRS; pair++) {
+            draw(one, gp_join_words(low + pair, first >> 32), drawn[2 * pair], drawn[2 * pair + 1]);
         }
-        take_step(dynamics, one, even, odd);
-        last = odd;
-        if (has_arrived(dynamics, one)) {
-            return true;
+        GP_UNROLL
+        for (int turn = 0; turn < 2 * PAIRS; turn++) {
+            take_step(dynamics, one, last, drawn[turn]);
+            last = drawn[turn];
+            if (has_arrived(dynamics, one)) {
+                return true;
+            }
         }
-    } while (++low != end);
+    }
     return false;
 }
 
@@ -101,7 +108,7 @@ GP_INLINE bool take_one(const gp_dynamics &dynamics, walker &one, noise &last, n
 {
     noise next = spare;
     if (one.step % 2) {
-        draw(dynamics, one, (one.step + 1) / 2, next, spare);
+        draw(one, (one.step + 1) / 2, next, spare);
     }
     take_step(dynamics, one, last, next);
     last = next;
@@ -113,9 +120,9 @@ GP_INLINE bool advance(const gp_dynamics &dynamics, walker &one, noise &last, no
 {
     bool halted = false;
     while (!halted && one.step < target) {
-        halted = hurries && one.step % 2 && target - one.step >= 2
-                     ? take_pairs(dynamics, one, last, target)
-                     : take_one(dynamics, one, last, spare);
+        const uint32_t rounds = hurries ? count_rounds(one.step, target) : 0;
+        halted = rounds ? take_rounds(dynamics, one, last, rounds)
+                        : take_one(dynamics, one, last, spare);
     }
     return halted;
 }
@@ -145,7 +152,7 @@ GP_INLINE bool walk_leg(const gp_walk_launch &launch, uint32_t index, walker &on
     }
     noise last;
     noise spare;
-    draw(launch.dynamics, one, one.step / 2, last, spare);
+    draw(one, one.step / 2, last, spare);
     if (one.step % 2) {
         last = spare;
     }
@@ -161,7 +168,8 @@ GP_INLINE bool walk_leg(const gp_walk_launch &launch, uint32_t index, walker &on
     return halted;
 }
 
-extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS) walk(const gp_walk_launch launch)
+extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, LEAST_BLOCKS)
+    walk(const gp_walk_launch launch)
 {
     const uint32_t thread = blockIdx.x * GP_WALK_THREADS + threadIdx.x;
     if (thread >= launch.threads) {
@@ -192,6 +200,8 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS) walk(const gp_walk
         launch.stops[index] = halted ? one.step : GP_NEVER;
         if (!halted) {
             launch.survivors[atomicAdd(&launch.result->walking, 1ull)] = index;
+        } else if (one.step > launch.leg.first_step) {
+            atomicAdd(&launch.result->last_steps, one.step - launch.leg.first_step);
         }
     }
 }

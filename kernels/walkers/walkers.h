@@ -36,8 +36,9 @@ struct gp_leg {
 };
 
 struct gp_leg_result {
-    uint64_t walking; /* how many have not halted, where there is a condition */
-    uint64_t failure; /* the least gp_failure of a walker that is not finite, or GP_NEVER */
+    uint64_t walking;    /* how many have not halted, where there is a condition */
+    uint64_t last_steps; /* all that were taken by those that halted in this leg */
+    uint64_t failure;    /* the least gp_failure of a walker that is not finite, or GP_NEVER */
 };
 
 GP_INLINE uint64_t gp_failure(uint64_t index, uint64_t step, const struct gp_leg *leg)

@@ -13,21 +13,15 @@ struct scaled {
     gp_term term; /* NONE for 1 */
 };
 
-static bool is_power_of_two(const struct gp_graph *graph, gp_term term, double *value)
-{
-    int exponent = 0;
-    return gp_graph_is_constant(graph, term, value) && fabs(frexp(*value, &exponent)) == 0.5 &&
-           abs(exponent) < 32;
-}
-
 static struct scaled take_scale(const struct gp_graph *graph, gp_term term)
 {
     const struct gp_node *node = &graph->nodes[term];
     double scale = 1;
-    if (is_power_of_two(graph, term, &scale)) {
+    if (gp_graph_is_power_of_two(graph, term, &scale)) {
         return (struct scaled){scale, NONE};
     }
-    if (node->operation == GP_OP_MULTIPLY && is_power_of_two(graph, node->operands[0], &scale)) {
+    if (node->operation == GP_OP_MULTIPLY &&
+        gp_graph_is_power_of_two(graph, node->operands[0], &scale)) {
         return (struct scaled){scale, node->operands[1]};
     }
     return node->operation == GP_OP_NEGATE ? (struct scaled){-1, node->operands[0]}

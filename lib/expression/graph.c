@@ -46,6 +46,13 @@ bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *va
     return is_constant;
 }
 
+bool gp_graph_is_power_of_two(const struct gp_graph *graph, gp_term term, double *value)
+{
+    int exponent = 0;
+    return gp_graph_is_constant(graph, term, value) && fabs(frexp(*value, &exponent)) == 0.5 &&
+           abs(exponent) < 32;
+}
+
 #define CALL(name) gp_##name
 #define FOLD(name, arity, cost, formula)                                                           \
     case GP_OP_##name:                                                                             \
@@ -109,17 +116,20 @@ static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp
     for (int index = 0; index < 3; index++) {
         node.operands[index] = expanded[node.operands[index]];
     }
-    double exponent = 0;
-    if (node.operation == GP_OP_POWER && gp_graph_is_constant(graph, node.operands[1], &exponent)) {
-        if (exponent == floor(exponent) && fabs(exponent) <= GP_MOST_WHOLE_POWER) {
-            return multiply_out(graph, node.operands[0], (int)exponent);
+    double b = 0;
+    if (node.operation == GP_OP_DIVIDE && gp_graph_is_power_of_two(graph, node.operands[1], &b)) {
+        return GP_APPLY(graph, MULTIPLY, node.operands[0], gp_graph_constant(graph, 1 / b));
+    }
+    if (node.operation == GP_OP_POWER && gp_graph_is_constant(graph, node.operands[1], &b)) {
+        if (b == floor(b) && fabs(b) <= GP_MOST_WHOLE_POWER) {
+            return multiply_out(graph, node.operands[0], (int)b);
         }
-        node.operation = exponent == 0.5 ? GP_OP_SQRT : GP_OP_POWER;
+        node.operation = b == 0.5 ? GP_OP_SQRT : GP_OP_POWER;
     }
     return gp_graph_apply(graph, node.operation, node.operands);
 }
 
-int gp_graph_expand_powers(struct gp_graph *graph, gp_term *terms, size_t count)
+int gp_graph_cheapen(struct gp_graph *graph, gp_term *terms, size_t count)
 {
     const size_t old_count = graph->count;
     bool *used = NULL;

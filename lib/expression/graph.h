@@ -45,12 +45,15 @@ gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
 /* `value` is NaN if the term is no constant. */
 bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *value);
 
+/* Of either sign, and within 2^32 of 1. */
+bool gp_graph_is_power_of_two(const struct gp_graph *graph, gp_term term, double *value);
+
 /* Sets `used`, which is allocated here, for each node that the terms rest on. */
 int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t count, bool **used);
 
-/* Replaces the terms by ones with the same bits, in which x^3 is multiplied out and x^0.5 is a
- * square root. */
-int gp_graph_expand_powers(struct gp_graph *graph, gp_term *terms, size_t count);
+/* Replaces the terms by ones with the same bits, in which x^3 is multiplied out, x^0.5 is a
+ * square root and x/4 a product. */
+int gp_graph_cheapen(struct gp_graph *graph, gp_term *terms, size_t count);
 
 /* Minus the derivative of `potential` by each of the first `count` variables. */
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);

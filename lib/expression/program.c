@@ -115,7 +115,7 @@ int gp_program_make(struct gp_program *program, struct gp_graph *graph, gp_term 
                                    .time_register = plan->variables + plan->parameters,
                                    .first_constant = first_free,
                                    .register_count = first_free};
-    GP_TRY(gp_graph_expand_powers(graph, terms, count));
+    GP_TRY(gp_graph_cheapen(graph, terms, count));
     detach_results(graph, terms, count);
     struct maker maker = {.program = program, .graph = graph};
     const int status = fill(&maker, terms, count, plan->variables);

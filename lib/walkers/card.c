@@ -7,6 +7,8 @@
 #include "lib/expression/program.h"
 #include "lib/walkers/crowd.h"
 
+#include <inttypes.h>
+
 int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
                            struct gp_kernel_source *source)
 {
@@ -18,11 +20,13 @@ int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
     gp_program_write_cuda(&motion->condition, "condition", text);
     gp_program_write_cuda(&motion->observe, "observe", text);
     gp_buffer_print(text,
+                    "#define KEY %" PRIu64 "ull\n"
                     "enum { VARIABLES = %zu, WIDTH = %zu, OBSERVABLES = %zu };\n"
                     "enum { HAS_NOISE = %d, HAS_CONDITION = %d, IS_LIGHT = %d };\n"
                     "#include \"kernels/walkers/walk.cuh\"\n",
-                    motion->variables, motion->width, motion->observe.result_count,
-                    motion->dynamics.sigma != 0, gp_model_has_condition(model), is_light);
+                    motion->dynamics.key, motion->variables, motion->width,
+                    motion->observe.result_count, motion->dynamics.sigma != 0,
+                    gp_model_has_condition(model), is_light);
     *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
     return text->status;
 }
@@ -46,6 +50,23 @@ static int build_kernel(struct gp_card_walkers *card, const struct gp_model *mod
     return status;
 }
 
+static int add_moments(struct gp_card_walkers *card, const struct gp_crowd *crowd, size_t series,
+                       uint64_t *moments)
+{
+    const size_t words = series * GP_MOMENT_WORDS;
+    GP_TRY(gp_gpu.zero(card->moments, words * sizeof *moments));
+    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_card(), card->samples, series,
+                                              crowd->stride, crowd->count, card->moments),
+                           "summing"));
+    GP_TRY(gp_gpu.copy(card->fetched_moments, card->moments, words * sizeof *moments));
+    for (size_t word = 0; word < words; word++) {
+        moments[word] += card->fetched_moments[word];
+    }
+    return GP_OK;
+}
+
+/* A kernel takes its memory at its first launch, so each is launched on nothing while a failure can
+ * still leave the job to the CPU. */
 int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *model,
                          const struct gp_room *room, struct gp_histogram *histogram)
 {
@@ -62,23 +83,14 @@ int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *mo
     if (model->outcome == GP_MEANS) {
         GP_TRY(GP_ALLOCATE(card->fetched_moments, room->means * GP_MOMENT_WORDS));
         GP_TRY(gp_gpu.allocate(&card->moments, room->means * GP_MOMENT_WORDS * sizeof(uint64_t)));
+        GP_TRY(add_moments(card, &(struct gp_crowd){0}, 0, NULL));
     }
-    return model->outcome == GP_HISTOGRAM ? gp_histogram_to_card(histogram) : GP_OK;
-}
-
-static int add_moments(struct gp_card_walkers *card, const struct gp_crowd *crowd, size_t series,
-                       uint64_t *moments)
-{
-    const size_t words = series * GP_MOMENT_WORDS;
-    GP_TRY(gp_gpu.zero(card->moments, words * sizeof *moments));
-    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_card(), card->samples, series,
-                                              crowd->stride, crowd->count, card->moments),
-                           "summing"));
-    GP_TRY(gp_gpu.copy(card->fetched_moments, card->moments, words * sizeof *moments));
-    for (size_t word = 0; word < words; word++) {
-        moments[word] += card->fetched_moments[word];
+    if (model->outcome == GP_HISTOGRAM) {
+        GP_TRY(gp_histogram_to_card(histogram));
+        GP_TRY(gp_histogram_add_on_card(histogram, card->samples, 0));
     }
-    return GP_OK;
+    GP_TRY(gp_kernel_launch(&card->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
+    return gp_gpu.wait();
 }
 
 static int drain(struct gp_card_walkers *card, const struct gp_model *model,

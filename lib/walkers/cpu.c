@@ -23,7 +23,7 @@ struct job {
 static int make_flock(const struct gp_motion *motion, struct gp_flock **made)
 {
     const size_t head = (sizeof **made / CACHE_LINE + 1) * CACHE_LINE;
-    const size_t rows = motion->register_count + GP_NOISE_TURNS * motion->variables;
+    const size_t rows = motion->register_count + (GP_NOISE_TURNS + 2) * motion->variables;
     const size_t bytes = head + rows * GP_REGISTER_LANES * sizeof(double);
     struct gp_flock *flock = aligned_alloc(CACHE_LINE, bytes);
     if (!flock) {
@@ -32,6 +32,7 @@ static int make_flock(const struct gp_motion *motion, struct gp_flock **made)
     memset(flock, 0, bytes);
     flock->registers = (double *)((char *)flock + head);
     flock->noise = flock->registers + motion->register_count * GP_REGISTER_LANES;
+    flock->ahead = flock->noise + GP_NOISE_TURNS * motion->variables * GP_REGISTER_LANES;
     gp_program_set_constants(&motion->force, flock->registers);
     gp_program_set_constants(&motion->condition, flock->registers);
     gp_program_set_constants(&motion->observe, flock->registers);
@@ -87,6 +88,12 @@ static void store(const struct job *job, const struct gp_flock *flock)
             crowd->stops[index] = flock->stops[lane];
         }
     }
+    uint64_t last_steps = 0;
+    for (size_t lane = flock->walking; lane < flock->count; lane++) {
+        const uint64_t stop = flock->stops[lane];
+        last_steps += stop > job->leg->first_step ? stop - job->leg->first_step : 0;
+    }
+    __atomic_fetch_add(&job->result->last_steps, last_steps, __ATOMIC_RELAXED);
     __atomic_fetch_add(&job->result->walking, flock->walking, __ATOMIC_RELAXED);
 }
 

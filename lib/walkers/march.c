@@ -109,7 +109,7 @@ static int take_leg(struct gp_march *march, struct position *position)
     const uint64_t steps = leg->last_step - leg->first_step;
     const double halted = (double)(position->walking - result.walking);
     march->seconds += seconds;
-    march->steps_taken += (double)steps * ((double)result.walking + halted / 2);
+    march->steps_taken += (double)steps * (double)result.walking + (double)result.last_steps;
     march->steps_passed += (double)steps * (double)march->crowd.stride;
     gp_progress_update(&march->progress, march->steps_passed);
     if (steps == position->pace) {

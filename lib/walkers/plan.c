@@ -8,7 +8,7 @@ enum {
     LEAST_FLOCKS_A_THREAD = 16,
     LEAST_LEG = 16, /* a leg costs about two steps to start */
     MOST_LEG = 1 << 30,
-    CARD_THREADS = 100000 /* fewer leave an H100 waiting on each thread's own arithmetic */
+    CARD_THREADS = 40000 /* fewer leave an H100 waiting on each thread's own arithmetic */
 };
 
 /* Work is counted as in kernels/expression/program.h. The times are from tests/bench/walkers.sh. */
@@ -16,8 +16,8 @@ enum {
 #define UPDATE_WORK 4.0
 #define SAMPLE_WORK 60.0
 #define CPU_SECONDS_FOR_WORK 6.5e-11
-#define GPU_SECONDS_FOR_WORK 7.5e-14
-#define COMPILING_SECONDS 0.25
+#define GPU_SECONDS_FOR_WORK 9.5e-14
+#define COMPILING_SECONDS 0.3
 #define COMPILING_SECONDS_FOR_INSTRUCTION 5e-4
 #define COPYING_SECONDS_FOR_VALUE 1.5e-9
 

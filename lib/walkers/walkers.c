@@ -13,6 +13,7 @@ struct intake {
     struct gp_march *march;
     struct gp_reader *reader;
     uint64_t expected; /* the walkers that have come, or that a file promises */
+    bool columns_were_chosen;
     double patience;
     double deadline;
 };
@@ -43,6 +44,19 @@ static int check_width(const struct gp_model *model, const struct gp_batch *batc
                    batch->main_width > variables ? "; name more with --vars" : "");
 }
 
+/* Columns go by their order, which a header may belie. */
+static void note_names(const struct gp_model *model, const struct gp_batch *batch)
+{
+    for (size_t column = 0; column < batch->main_width; column++) {
+        const char *name = batch->names[column];
+        if (strcmp(name, model->names[column]) != 0 && name[strspn(name, "0123456789")]) {
+            gp_note("%s: the column %s is taken for the variable %s; -c chooses others",
+                    batch->file, gp_quote_string(name).text, model->names[column]);
+            return;
+        }
+    }
+}
+
 /* A parameter may be infinite, but a variable may not. */
 static int check_row(const struct gp_model *model, const struct gp_batch *batch, size_t row)
 {
@@ -71,6 +85,9 @@ static int take_batch(struct intake *intake, const struct gp_batch *batch)
     const uint64_t arrived = crowd->first_walker + crowd->count;
     const uint64_t coming = batch->starts_file && batch->rows_hint ? batch->rows_hint : batch->rows;
     GP_TRY(check_width(march->model, batch));
+    if (arrived == 0 && !intake->columns_were_chosen) {
+        note_names(march->model, batch);
+    }
     intake->expected = arrived + coming > intake->expected ? arrived + coming : intake->expected;
     GP_TRY(gp_march_choose_device(march, intake->expected));
     const size_t most = gp_plan_crowd(march->model, &march->room, march->use_gpu);
@@ -113,7 +130,9 @@ static int walk_from_input(struct gp_march *march, const struct gp_command *comm
     request.most_default_columns = motion->variables;
     request.extras = march->model->parameter_columns;
     request.extra_count = motion->width - motion->variables;
-    struct intake intake = {.march = march, .patience = LEAST_PATIENCE_SECONDS};
+    struct intake intake = {.march = march,
+                            .columns_were_chosen = command->input.columns != NULL,
+                            .patience = LEAST_PATIENCE_SECONDS};
     int status = gp_reader_open(&intake.reader, &request);
     if (status == GP_OK) {
         status = take_batches(&intake, prints_rows);
