@@ -3,7 +3,8 @@
  *     VARIABLES, WIDTH, OBSERVABLES    counts; WIDTH includes the parameters
  *     KEY                              that of the dynamics; as a constant it takes no registers
  *     HAS_NOISE, HAS_CONDITION
- *     IS_LIGHT                         the noise is much of a step's work
+ *     IS_LIGHT                         the noise is so much of a step that a hot loop pays
+ *     PAIRS                            of steps, which that loop draws together
  *     force                            its results are the forces, then the biases
  *     condition, observe
  */
@@ -14,8 +15,8 @@
 /* Beyond this many variables the noise is a loop, or compiling would take seconds. */
 enum { UNROLLED_DRAWS = VARIABLES <= 8 ? VARIABLES : 1 };
 
-/* The hot loop draws this many pairs of steps together, in at most 128 registers. */
-enum { PAIRS = VARIABLES < 4 ? 4 / VARIABLES : 1, LEAST_BLOCKS = IS_LIGHT ? 4 : 1 };
+/* The hot loop gets at most 128 registers. */
+enum { LEAST_BLOCKS = IS_LIGHT ? 4 : 1 };
 
 struct walker {
     uint64_t number;

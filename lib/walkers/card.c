@@ -12,21 +12,24 @@
 int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
                            struct gp_kernel_source *source)
 {
-    enum { LIGHT_VARIABLES = 4, LIGHT_COST = 300 };
+    /* The hot loop repeats a step's code, so it is kept short enough to compile quickly. */
+    enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MOST_PAIRS = 4 };
     const struct gp_motion *motion = &model->motion;
-    const bool is_light = motion->variables <= LIGHT_VARIABLES &&
-                          motion->force.cost + motion->condition.cost <= LIGHT_COST;
+    const double cost =
+        motion->force.cost + motion->condition.cost + DRAW_COST * (double)motion->variables;
+    const bool is_light = motion->variables <= 4 && cost <= LIGHT_COST;
+    const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MOST_PAIRS));
     gp_program_write_cuda(&motion->force, "force", text);
     gp_program_write_cuda(&motion->condition, "condition", text);
     gp_program_write_cuda(&motion->observe, "observe", text);
     gp_buffer_print(text,
                     "#define KEY %" PRIu64 "ull\n"
                     "enum { VARIABLES = %zu, WIDTH = %zu, OBSERVABLES = %zu };\n"
-                    "enum { HAS_NOISE = %d, HAS_CONDITION = %d, IS_LIGHT = %d };\n"
+                    "enum { HAS_NOISE = %d, HAS_CONDITION = %d, IS_LIGHT = %d, PAIRS = %d };\n"
                     "#include \"kernels/walkers/walk.cuh\"\n",
                     motion->dynamics.key, motion->variables, motion->width,
                     motion->observe.result_count, motion->dynamics.sigma != 0,
-                    gp_model_has_condition(model), is_light);
+                    gp_model_has_condition(model), is_light, pairs);
     *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
     return text->status;
 }

@@ -37,7 +37,7 @@ def with_jax(walkers: int, steps: int) -> tuple[float, Any]:
 
     def advance(state: Any, key: Any) -> Any:
         noise = jax.random.normal(key, (walkers,))
-        return (step(*state, noise), noise), None
+        return (step(state[0], state[1], noise), noise), None
 
     @jax.jit
     def walk(keys: Any) -> Any:
