@@ -68,6 +68,7 @@ rejects() {
     rejects '1 oops\n3 4\n' 'in.txt:1: column 2: "oops"' --numeric
     rejects 'a,b\n1,oops\n3,4\n' 'in.txt:2: column 2: "oops"' -c 2
     rejects 'value\noops\n1\n' 'in.txt:2: column 1: "oops"' -c value
+    rejects 'a,b\n1,x\n2,y\n3,z\n4,5\n' 'in.txt:2: column 2: "x"' -c 2
     reads 'key,value\na,\nb,2\n' 'a nan|b 2' -g 1
     reads 'a NA\nb 2\n' 'a nan|b 2' -g 1
     reads 'NA\n1\n' 'nan|1'
@@ -94,7 +95,17 @@ rejects() {
     reads '2024-01-01 12:00:00,5\n' '5' -c 2
     reads 'GET /a,b 12\n' '12' -c 3
     reads '1.5 all is well\n2.5 fine\n3.5\n' '1.5|2.5|3.5' -c 1
+    reads 'a,b\nx\0y,5\n' '5' -c b
+    reads 'x,remark,y\n1,,\n2,late,3\n' '1 nan|2 3' --numeric
+    rejects 'x,y\n1,\n2,3\n4,oops\n' 'in.txt:4: column 2: "oops"' --numeric
     rejects '1,2.5\n"3,4\n' 'in.txt:2: a quote is never closed'
+}
+
+@test "a last row that is labelled as a total gets a note" {
+    reads 'name,x\na,1\nb,2\nTotal,3\n,\n' '1|2|3' -c x
+    contains "$stderr" 'in.txt:4: the last row looks like a total'
+    reads 'name,x\ntotal,1\nb,2\n' '1|2' -c x
+    equal "$stderr" ''
 }
 
 @test "a row of another length is refused" {
@@ -166,6 +177,9 @@ rejects() {
                 line += row % 97 == 0
             }
         }' >in.txt
+        same_on_every_cpu columns -c 3,2 --places in.txt
+        cmp reference.out wanted.txt
+        sed -i 's/$/\r/' in.txt
         same_on_every_cpu columns -c 3,2 --places in.txt
         cmp reference.out wanted.txt
     done

@@ -38,6 +38,9 @@ struct gp_bulk_kernels {
     void (*split)(const char *text, size_t length, char delimiter, struct gp_split *split);
     /* How far into whole lines each is sure to be one record. */
     size_t (*plain_length)(const char *text, size_t length, char delimiter);
+    /* Copies text without the CR of each CRLF, until a lone CR or the end is near. It moves both
+     * pointers on; `to` may be `from`, or before it. */
+    void (*drop_carriages)(char **to, const char **from, const char *end);
     /* Correctly rounded, for [sign]digits[POINTdigits][e sign dd] with up to 23 digits. */
     struct gp_converted (*convert)(struct gp_spans spans, char point, double *values);
 };

@@ -147,6 +147,24 @@ GP_INLINE gp_reals eight_digits(gp_bits digits)
     return (gp_reals)(whole | gp_to_bits(0x1p52)) - 0x1p52;
 }
 
+/* The powers that numbers without an exponent need fit in three registers, which beats a gather. */
+GP_INLINE gp_reals look_up_powers(const double *table, gp_mask exponents)
+{
+    table += GP_LARGEST_SPLIT_POWER;
+#if GP_LANES == 8
+    const __m512i places = (__m512i)(exponents + 23);
+    if (!_mm512_cmpgt_epu64_mask(places, _mm512_set1_epi64(23))) {
+        const __m512d small = _mm512_permutex2var_pd(_mm512_loadu_pd(table - 23), places,
+                                                     _mm512_loadu_pd(table - 15));
+        return _mm512_mask_permutexvar_pd(small,
+                                          _mm512_test_epi64_mask(places, _mm512_set1_epi64(16)),
+                                          places, _mm512_loadu_pd(table - 7));
+    }
+#endif
+    return gp_vector_gather(table - GP_LARGEST_SPLIT_POWER,
+                            (gp_bits)exponents + GP_LARGEST_SPLIT_POWER);
+}
+
 /* The digits are exact as the sum of two doubles, and a power of ten is so to 104 bits. Their
  * product rounds as the exact one would, unless moving it by 2^-90 changes the rounding. */
 GP_INLINE gp_reals scale_digits(struct numbers *numbers, int used)
@@ -160,11 +178,10 @@ GP_INLINE gp_reals scale_digits(struct numbers *numbers, int used)
     }
     const gp_reals high = used > 1 ? gp_vector_fma(leading, eight_places, last) : last;
     const gp_reals low = gp_vector_fma(leading, eight_places, -high) + last;
-    const gp_bits place = (gp_bits)numbers->exponent + GP_LARGEST_SPLIT_POWER;
-    const gp_reals power = gp_vector_gather(gp_split_powers[0], place);
+    const gp_reals power = look_up_powers(gp_split_powers[0], numbers->exponent);
     const gp_reals product = high * power;
     gp_reals rest = gp_vector_fma(high, power, -product);
-    rest = gp_vector_fma(high, gp_vector_gather(gp_split_powers[1], place), rest);
+    rest = gp_vector_fma(high, look_up_powers(gp_split_powers[1], numbers->exponent), rest);
     rest = used > 1 ? gp_vector_fma(low, power, rest) : rest;
     const gp_reals rounded = product + gp_vector_fma(product, gp_vector_splat(0x1p-90), rest);
     numbers->faults |=

@@ -34,4 +34,5 @@ static struct gp_converted convert(struct gp_spans spans, char point, double *va
 
 #endif
 
-const struct gp_bulk_kernels GP_SIMD_TABLE(gp_bulk_kernels) = {split_fields, plain_length, convert};
+const struct gp_bulk_kernels GP_SIMD_TABLE(gp_bulk_kernels) = {split_fields, plain_length,
+                                                               drop_carriages, convert};

@@ -141,3 +141,30 @@ static void split_fields(const char *text, size_t length, char delimiter, struct
     }
     split->lines = lines;
 }
+
+/* Whole blocks are copied and then partly overwritten, so the output gathers apart. */
+static void drop_carriages(char **to, const char **from, const char *end)
+{
+    enum { GATHERED = 32 * BLOCK };
+    char gathered[GATHERED + BLOCK];
+    for (bool is_plain = true; is_plain && end - *from >= GATHERED + BLOCK;) {
+        const char *block = *from;
+        char *next = gathered;
+        for (; block < *from + GATHERED; block += BLOCK) {
+            uint64_t carriages = find_bytes(block, '\r');
+            if (carriages & ~find_bytes(block + 1, '\n')) {
+                is_plain = false;
+                break;
+            }
+            memcpy(next, block, BLOCK);
+            for (; carriages; carriages &= carriages - 1, next--) {
+                const int place = __builtin_ctzll(carriages);
+                memcpy(next + place, block + place + 1, BLOCK);
+            }
+            next += BLOCK;
+        }
+        memcpy(*to, gathered, (size_t)(next - gathered));
+        *to += next - gathered;
+        *from = block;
+    }
+}

@@ -1,5 +1,8 @@
 #include "lib/io/encoding.h"
 
+#include "lib/device/simd.h"
+#include "lib/io/bulk.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -51,6 +54,10 @@ size_t gp_unify_line_ends(char *text, size_t length, char *last_byte)
     const char *from = text + (*last_byte == '\r' && *text == '\n');
     char *to = text;
     *last_byte = end[-1];
+    if (to == from && !memchr(text, '\r', length)) {
+        return length;
+    }
+    GP_SIMD_CHOOSE(gp_bulk_kernels)->drop_carriages(&to, &from, end);
     while (from < end) {
         const char *carriage = memchr(from, '\r', (size_t)(end - from));
         const size_t run = (size_t)((carriage ? carriage : end) - from);

@@ -128,6 +128,15 @@ static bool follows_full_header(const struct gp_head *head, const struct gp_surv
            header.delimiter == survey->delimiter && header.kinds[GP_FIELD_EMPTY] == 0;
 }
 
+/* Then it is data even if the chosen columns hold words, and these get their error. */
+static bool starts_rows_with_numbers(const struct gp_head *head, const struct gp_head_line *line,
+                                     const struct gp_survey *survey)
+{
+    struct gp_survey next;
+    return survey->kinds[GP_FIELD_NUMBER] > 0 && gp_head_look_ahead(head, line, &next, 1) == 1 &&
+           next.fields == survey->fields && next.kinds[GP_FIELD_NUMBER] > 0;
+}
+
 static bool looks_like_data(const struct gp_head *head, const struct gp_head_line *line,
                             const struct gp_survey *survey)
 {
@@ -135,7 +144,8 @@ static bool looks_like_data(const struct gp_head *head, const struct gp_head_lin
     if (gp_survey_text(survey) == 0) {
         return true;
     }
-    if (chosen[GP_FIELD_EMPTY] > 0 && follows_full_header(head, survey)) {
+    if (follows_full_header(head, survey) &&
+        (chosen[GP_FIELD_EMPTY] > 0 || starts_rows_with_numbers(head, line, survey))) {
         return true;
     }
     const bool has_values = chosen[GP_FIELD_NUMBER] + chosen[GP_FIELD_MISSING] > 0;
@@ -208,7 +218,7 @@ static int take_record(struct gp_head *head, struct position *position,
     const struct gp_head_line line = {position->offset, (size_t)(survey->end - survey->start),
                                       position->line, survey->delimiter};
     const char *comment = gp_comment_text(survey->start);
-    if (memchr(survey->start, '\0', line.length)) {
+    if (memchr(survey->start, '\0', line.length) && !follows_full_header(head, survey)) {
         return GP_FAIL("%s:%" PRIu64 ": a NUL byte: for binary input use -I; UTF-16 needs a BOM",
                        head->table->name, line.number);
     }

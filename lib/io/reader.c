@@ -22,6 +22,7 @@ struct gp_reader {
     uint64_t next_line;
     struct gp_marks marks;
     bool after_blank;
+    uint64_t total_line; /* of the last row so far, if that looks like a sum; else 0 */
 
     /* Of the first file with data: it names the columns for all. */
     struct gp_selection first_selection;
@@ -199,6 +200,8 @@ static void show_chunk(struct gp_reader *reader, struct gp_chunk *chunk)
     check_decimal_marks(reader, chunk);
     if (chunk->origins && chunk->rows > 0) {
         chunk->origins[0].after_blank |= reader->after_blank;
+        reader->total_line =
+            chunk->ends_in_total ? reader->next_line + chunk->origins[chunk->rows - 1].line : 0;
     }
     reader->after_blank = chunk->ends_blank || (reader->after_blank && chunk->rows == 0);
     batch->starts_file = batch->starts_file && batch->rows == 0;
@@ -210,6 +213,15 @@ static void show_chunk(struct gp_reader *reader, struct gp_chunk *chunk)
     reader->next_line += chunk->lines;
     reader->rows += chunk->rows;
     reader->chunk = chunk;
+}
+
+static void note_total(struct gp_reader *reader)
+{
+    if (reader->total_line) {
+        gp_note("%s:%" PRIu64 ": the last row looks like a total, but was read as data",
+                reader->table.name, reader->total_line);
+    }
+    reader->total_line = 0;
 }
 
 static int advance(struct gp_reader *reader, const struct gp_batch **batch)
@@ -228,6 +240,7 @@ static int advance(struct gp_reader *reader, const struct gp_batch **batch)
         void *chunk = NULL;
         GP_TRY(gp_pipeline_next(reader->pipeline, &chunk));
         if (!chunk) {
+            note_total(reader);
             close_file(reader);
             continue;
         }

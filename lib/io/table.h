@@ -72,6 +72,7 @@ struct gp_chunk {
     struct gp_buffer key_text; /* of numbers in binary input */
     struct gp_marks marks;
     bool ends_blank;
+    bool ends_in_total; /* its last row is labelled as a spreadsheet's sum is */
     /* Only the reader knows the line that a chunk starts on, so it completes the message. */
     bool too_long;
     char failure[GP_MESSAGE_SIZE]; /* empty, or what is wrong after `lines` lines */

@@ -112,6 +112,39 @@ static int split_first_row(struct builder *builder)
     return GP_OK;
 }
 
+/* A column of remarks is often empty at the top. If the rows that have arrived show text in it and
+ * no number, reading it could only fail. */
+static int find_late_text(struct builder *builder)
+{
+    const struct gp_head *head = &builder->head;
+    const char *end = head->table->carried.bytes + head->whole_lines;
+    const size_t count = builder->columns.count;
+    bool *holds_numbers = NULL;
+    if (builder->data.kinds[GP_FIELD_EMPTY] + builder->data.kinds[GP_FIELD_MISSING] == 0 ||
+        head->wishes->main_count > 0 ||
+        head->wishes->request->default_columns != GP_NUMERIC_COLUMNS) {
+        return GP_OK;
+    }
+    GP_TRY(GP_ALLOCATE(holds_numbers, 2 * count));
+    bool *shows_text = holds_numbers + count;
+    for (const char *at = builder->data.start; at < end;) {
+        struct gp_cursor cursor = gp_record_start(at, end, builder->data.delimiter);
+        struct gp_field field;
+        for (size_t column = 0; column < count && gp_record_next(&cursor, &field); column++) {
+            const enum gp_field_kind kind = gp_field_kind(&field);
+            holds_numbers[column] |= kind == GP_FIELD_NUMBER;
+            shows_text[column] |= kind >= GP_FIELD_DAMAGED;
+        }
+        gp_record_skip(&cursor);
+        at = cursor.at;
+    }
+    for (size_t column = 0; column < count; column++) {
+        builder->holds_text[column] |= shows_text[column] && !holds_numbers[column];
+    }
+    free(holds_numbers);
+    return GP_OK;
+}
+
 /* "1,5" is two columns or one number, unless an option or a header says which. */
 static int check_lone_comma(const struct builder *builder)
 {
@@ -237,6 +270,7 @@ static int build_layout(struct builder *builder)
     GP_TRY(find_header(builder));
     GP_TRY(check_lone_comma(builder));
     GP_TRY(split_first_row(builder));
+    GP_TRY(find_late_text(builder));
     GP_TRY(gp_select_columns(&table->selection, builder->head.wishes, &builder->columns));
     GP_TRY(check_text_columns(builder));
     table->text.delimiter = builder->data.delimiter;

@@ -214,11 +214,32 @@ int gp_parser_make_room(const struct gp_parser *parser, size_t rows)
                                        : GP_RESERVE(chunk->keys, chunk->key_capacity, capacity);
 }
 
+static bool ends_in_total(const char *text, const char *end, char delimiter)
+{
+    static const char *const labels[] = {"total", "totals", "total:", "grand total", "sum"};
+    const char *last = end;
+    while (last > text && (last[-1] == '\n' || last[-1] == delimiter)) {
+        last--;
+    }
+    struct gp_field field = {"", 0, false};
+    if (last > text) {
+        struct gp_cursor cursor = gp_record_start(start_of_line(last, text), end, delimiter);
+        gp_record_next(&cursor, &field);
+    }
+    for (size_t index = 0; index < GP_COUNT_OF(labels); index++) {
+        if (gp_is_word(field.text, field.length, labels[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int gp_text_parse(void *context, void *slot)
 {
     struct gp_chunk *chunk = slot;
     struct gp_parser parser = {context, chunk, chunk->bytes.bytes + GP_BULK_LEAD,
                                chunk->bytes.bytes + chunk->bytes.length, false};
+    chunk->ends_in_total = ends_in_total(parser.at, parser.end, parser.table->text.delimiter);
     chunk->rows = 0;
     chunk->lines = 0;
     chunk->marks = (struct gp_marks){0};

@@ -19,6 +19,8 @@ struct stretch {
     const char *text;
     bool is_lone; /* each line is taken for one field */
     bool all_fit; /* every line has the layout's fields */
+    bool has_nul; /* known only if a key is wanted */
+    bool any_point;
     struct gp_split split;
     int32_t *befores; /* of the wanted fields, row by row */
     int32_t *ends;
@@ -164,11 +166,7 @@ static bool read_key(const struct stretch *stretch, ptrdiff_t line, struct gp_te
     const size_t quoted =
         whole.length > 1 && whole.text[0] == '"' && whole.text[whole.length - 1] == '"';
     *key = (struct gp_text){whole.text + quoted, whole.length - 2 * quoted};
-    bool is_plain = true;
-    for (size_t index = 0; index < key->length; index++) {
-        is_plain &= key->bytes[index] != '"' && key->bytes[index] != '\0';
-    }
-    return is_plain;
+    return !stretch->has_nul && (*whole.text != '"' || !memchr(key->bytes, '"', key->length));
 }
 
 static bool has_point(const struct stretch *stretch, size_t first, size_t count)
@@ -190,10 +188,12 @@ static bool complete_row(const struct stretch *stretch, ptrdiff_t line, double *
     struct gp_chunk *chunk = stretch->parser->chunk;
     const size_t width = stretch->selection->width;
     size_t numbers = 0;
-    if (!fits_layout(stretch, line)) {
+    bool may_have_point = stretch->any_point;
+    if (!stretch->all_fit && !fits_layout(stretch, line)) {
         return false;
     }
     for (size_t index = 0; index < width; index++) {
+        may_have_point |= isnan(row[index]) != 0;
         if (isnan(row[index]) &&
             !read_left_value(stretch, (size_t)line * width + index, &row[index])) {
             return false;
@@ -205,7 +205,7 @@ static bool complete_row(const struct stretch *stretch, ptrdiff_t line, double *
          !read_key(stretch, line, &chunk->keys[chunk->rows]))) {
         return false;
     }
-    if (!*first_mark && has_point(stretch, (size_t)line * width, width)) {
+    if (!*first_mark && may_have_point && has_point(stretch, (size_t)line * width, width)) {
         *first_mark = chunk->lines + 1;
     }
     return true;
@@ -238,6 +238,11 @@ static int take_lines_singly(struct stretch *stretch, uint64_t *first_mark)
     return GP_OK;
 }
 
+static size_t passed(const struct stretch *stretch)
+{
+    return (size_t)stretch->split.line_ends[stretch->split.lines - 1] + 1;
+}
+
 static void take_all_lines(const struct stretch *stretch)
 {
     struct gp_parser *parser = stretch->parser;
@@ -251,7 +256,7 @@ static void take_all_lines(const struct stretch *stretch)
     chunk->rows += lines;
     chunk->lines += lines;
     parser->after_blank = false;
-    parser->at = stretch->text + stretch->split.line_ends[lines - 1] + 1;
+    parser->at = stretch->text + passed(stretch);
 }
 
 static size_t stretch_length(const struct gp_parser *parser)
@@ -289,6 +294,9 @@ int gp_parse_stretch(struct gp_parser *parser)
     }
     if (converted.any_left || !stretch.all_fit || table->selection.key != GP_NO_KEY ||
         table->selection.width == 0) {
+        stretch.any_point = converted.any_point;
+        stretch.has_nul =
+            table->selection.key != GP_NO_KEY && memchr(stretch.text, '\0', passed(&stretch));
         return take_lines_singly(&stretch, first_mark);
     }
     take_all_lines(&stretch);
