@@ -31,12 +31,14 @@ int64_t gp_sketch_largest_bucket(int precision)
     return bucket_of_magnitude(gp_to_bits(INFINITY), precision);
 }
 
+/* Neighbouring buckets have neighbouring slots, so that the common ones seldom meet. Those that do
+ * go on in hashed steps. */
 static inline struct gp_weighted *find_slot(const struct gp_sketch *sketch, int64_t bucket)
 {
     const size_t last = sketch->slot_count - 1;
-    size_t place = (uint64_t)bucket * 0x9e3779b97f4a7c15 >> __builtin_clzll(last);
+    size_t place = ((uint64_t)bucket << 1 ^ (uint64_t)(bucket >> 63)) & last;
     while (sketch->slots[place].weight && sketch->slots[place].value != (double)bucket) {
-        place = (place + 1) & last;
+        place = (place + ((uint64_t)bucket * 0x9e3779b97f4a7c15 >> 32 | 1)) & last;
     }
     return &sketch->slots[place];
 }

@@ -4,7 +4,7 @@
 #include "lib/numbers/format.h"
 
 /* Rows are taken a few at a time, so that what one pass brings into the cache serves the next. */
-enum { STRETCH = 512 };
+enum { STRETCH = 512, SERIES_IN_CACHE = 1024 };
 
 static int extend(struct gp_tally *tally, size_t groups)
 {
@@ -92,19 +92,22 @@ static int take_weights(struct gp_tally *tally, struct stretch *stretch)
 static int take_keys(struct gp_tally *tally, struct stretch *stretch)
 {
     const struct gp_text *keys = stretch->batch->keys + stretch->first;
-    for (size_t row = 0; row < stretch->rows; row++) {
-        gp_keys_prefetch(&tally->keys, keys[row].bytes, keys[row].length);
+    const size_t rows = stretch->rows;
+    uint32_t hashes[STRETCH];
+    for (size_t row = 0; row < rows; row++) {
+        hashes[row] = gp_keys_hash(keys[row].bytes, keys[row].length);
     }
-    for (size_t row = 0; row < stretch->rows; row++) {
-        GP_TRY(gp_keys_add(&tally->keys, keys[row].bytes, keys[row].length, &stretch->groups[row]));
+    gp_keys_prefetch(&tally->keys, hashes, rows);
+    for (size_t row = 0; row < rows; row++) {
+        GP_TRY(gp_keys_add_hashed(&tally->keys, keys[row].bytes, keys[row].length, hashes[row],
+                                  &stretch->groups[row]));
     }
     return extend(tally, tally->keys.count);
 }
 
 /* Adding 0 turns -0 into 0. A value that is left out is written and then overwritten. */
-static inline int store_values(struct gp_store *store, struct gp_series *series,
-                               const double *values, size_t step, const uint64_t *weights,
-                               size_t rows)
+GP_INLINE int store_values(struct gp_store *store, struct gp_series *series, const double *values,
+                           size_t step, const uint64_t *weights, size_t rows)
 {
     GP_TRY(gp_store_reserve(store, series, rows));
     char *bytes = series->bytes;
@@ -131,9 +134,8 @@ static inline int store_values(struct gp_store *store, struct gp_series *series,
     return GP_OK;
 }
 
-static inline int add_to_series(struct gp_tally *tally, size_t series,
-                                const struct stretch *stretch, size_t column, size_t row,
-                                size_t rows)
+GP_INLINE int add_to_series(struct gp_tally *tally, size_t series, const struct stretch *stretch,
+                            size_t column, size_t row, size_t rows)
 {
     const struct gp_batch *batch = stretch->batch;
     const double *values = batch->values + (stretch->first + row) * batch->width + column;
@@ -151,7 +153,13 @@ static void prefetch_series(const struct gp_tally *tally, const struct stretch *
                             size_t column)
 {
     const struct gp_store *store = &tally->store;
-    for (size_t row = 0; row < stretch->rows && !tally->sketches; row++) {
+    if (store->count < SERIES_IN_CACHE) {
+        return;
+    }
+    for (size_t row = 0; row < stretch->rows; row++) {
+        __builtin_prefetch(&store->series[stretch->groups[row] * tally->width + column], 1);
+    }
+    for (size_t row = 0; row < stretch->rows; row++) {
         const struct gp_series *series =
             &store->series[stretch->groups[row] * tally->width + column];
         if (series->bytes) {
