@@ -196,7 +196,7 @@ deep_trap() {
     prints '1 1|2 2' lengths -m normal.hmm --split blank <<<$'1\n\n2\n3'
     prints 'a 2|b 1' lengths -m two.hmm -g 1 <<<$'a 1\na 2\nb 1'
     prints 'a 1|b 1' lengths -m normal.hmm -g id <<<$'x,id\n0.5,a\n1.5,b'
-    prints 'a,1 2|b 1' lengths -m weather.hmm -g who -c did <<<$'title\nt,who,did\n1,"a,1",WALK\n2,"a,1",\n3,b,read'
+    prints 'a,1 2|b 1' lengths -m weather.hmm -g WHO -c did <<<$'title\nt,who,did\n1,"a,1",WALK\n2,"a,1",\n3,b,read'
     prints 'one 0|two 3|3 1' lengths -m cpg.hmm <<<$'>one\n>two words\nAC\nG\n>\nT'
     refuses 1 'stdin:3: the key "a" returns after other keys; bring its rows together with sort -s' \
         gphmmfwd -m two.hmm -g 1 <<<$'a 1\nb 2\na 1'

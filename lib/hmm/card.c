@@ -77,7 +77,7 @@ static int put_matrix(struct gp_hmm_card *card, int way)
     const struct gp_hmm_chain *chain = &card->tables->chains[way];
     const struct gp_hmm_panels *panels = &chain->panels;
     const size_t padded = gp_hmm_padded(chain->states);
-    uint32_t bands[GP_HMM_MOST_STATES / GP_HMM_BAND][2];
+    uint32_t bands[GP_HMM_MOST_STATES / GP_HMM_BAND][2] = {{0}};
     for (size_t band = 0; band < padded / GP_HMM_BAND; band++) {
         bands[band][0] = (uint32_t)padded;
         bands[band][1] = 0;

@@ -92,9 +92,10 @@ static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_shar
         gp_hmm_data_steps(counts->engine->data, counts->engine->first + first);
     const size_t states = model->states;
     for (size_t step = 0; step < count; step++) {
-        const double symbol = !share->symbols ? NAN
-                              : steps.symbols ? (double)steps.symbols[step]
-                                              : steps.values[step];
+        const double symbol =
+            share->symbols
+                ? gp_hmm_data_symbol(counts->engine->data, counts->engine->first + first + step)
+                : NAN;
         for (size_t state = 0; state < states && symbol < (double)model->size; state++) {
             share->symbols[(size_t)symbol * states + state] += smoothed[step * states + state];
         }

@@ -73,6 +73,12 @@ static inline struct gp_hmm_steps gp_hmm_data_steps(const struct gp_hmm_data *da
                              : (struct gp_hmm_steps){.values = data->values + first * data->width};
 }
 
+/* In categorical data. It is below M unless nothing was observed. */
+static inline double gp_hmm_data_symbol(const struct gp_hmm_data *data, size_t step)
+{
+    return data->has_symbols ? (double)data->symbols[step] : data->values[step];
+}
+
 /* Fails, saying that no path explains the sequence. */
 int gp_hmm_data_impossible(const struct gp_hmm_data *data, size_t sequence);
 

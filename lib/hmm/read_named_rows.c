@@ -43,20 +43,25 @@ static int split(struct table *table, struct gp_cursor *cursor)
     return GP_OK;
 }
 
-/* The column that an option gives by number, or by a name in this row; else SIZE_MAX. */
+/* The column that an option gives by number, or by a name in this row; else SIZE_MAX. A name
+ * in the same case is preferred. */
 static size_t find_column(const struct table *table, const char *wish)
 {
     uint64_t number = 0;
     if (gp_parse_count(wish, strlen(wish), &number)) {
         return (size_t)number - 1;
     }
+    size_t found = SIZE_MAX;
     for (size_t column = 0; column < table->count; column++) {
         const struct gp_field *field = &table->fields[column];
-        if (field->length == strlen(wish) && memcmp(field->text, wish, field->length) == 0) {
-            return column;
+        if (gp_is_word(field->text, field->length, wish)) {
+            if (memcmp(field->text, wish, field->length) == 0) {
+                return column;
+            }
+            found = found < column ? found : column;
         }
     }
-    return SIZE_MAX;
+    return found;
 }
 
 static bool find_columns(struct table *table)

@@ -42,7 +42,7 @@ static void start_symbols(struct gp_hmm_model *model, const struct gp_hmm_data *
 {
     double *counts = memset(model->emissions, 0, model->size * sizeof *counts);
     for (size_t step = 0; step < data->length; step++) {
-        const double symbol = data->has_symbols ? (double)data->symbols[step] : data->values[step];
+        const double symbol = gp_hmm_data_symbol(data, step);
         if (symbol < (double)model->size) {
             counts[(size_t)symbol]++;
         }
