@@ -23,7 +23,7 @@ int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *o
 
 bool gp_keys_find(const struct gp_keys *keys, const char *text, size_t length, size_t *ordinal);
 
-/* The same in three steps, so that many keys can wait for memory together. */
+/* gp_keys_add in three steps, so that many keys can wait for memory together. */
 uint32_t gp_keys_hash(const char *text, size_t length);
 void gp_keys_prefetch(const struct gp_keys *keys, const uint32_t *hashes, size_t count);
 int gp_keys_add_hashed(struct gp_keys *keys, const char *text, size_t length, uint32_t hash,
