@@ -30,7 +30,7 @@ static char guess_delimiter(const struct table *table, const char *line)
             return *mark;
         }
     }
-    return given ? given : GP_BLANKS;
+    return (char)(given ? given : GP_BLANKS);
 }
 
 static int split(struct table *table, struct gp_cursor *cursor)

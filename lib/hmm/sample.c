@@ -31,13 +31,14 @@ struct sampler {
 
 static int accumulate(double *rows, size_t count, size_t length, const char *section)
 {
-    for (double *row = rows; row < rows + count * length; row += length) {
+    for (size_t place = 0; place < count; place++) {
+        double *row = rows + place * length;
         for (size_t index = 1; index < length; index++) {
             row[index] += row[index - 1];
         }
         if (!(row[length - 1] > 1e-290)) {
-            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it",
-                           (size_t)(row - rows) / length + 1, section);
+            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it", place + 1,
+                           section);
         }
     }
     return GP_OK;
