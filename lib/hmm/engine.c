@@ -92,7 +92,7 @@ static double step_work(const struct gp_hmm_engine *engine)
     return (double)gp_hmm_entry_count(&engine->tables.chains[0]) * GP_HMM_PANEL;
 }
 
-/* Nanoseconds a step, as tests/bench/hmm.sh measures them. Rows must cross to the host. */
+/* Nanoseconds a step, scaled from the forward rates in tests/bench/hmm.sh. */
 static struct gp_cost estimate(const struct gp_hmm_engine *engine, double steps)
 {
     static const double sweeps[] = {1, 1, 4, 3, 3};

@@ -85,17 +85,18 @@ static inline struct gp_hmm_model make_model(const struct hmm_case *wanted)
 /* The steps owe nothing to the model, so they keep surprising it. */
 static inline void add_step(const struct hmm_case *wanted, struct gp_hmm_data *data)
 {
+    const size_t symbols = wanted->size ? wanted->size : 1;
     const bool is_missing = !wanted->is_even && check_uniform() < 0.03;
     const double spread = wanted->shape == LEFT_RIGHT || wanted->shape == TINY ? 400 : 4;
     if (data->has_symbols) {
         data->symbols[data->length] =
-            (uint8_t)(is_missing ? wanted->size : check_random() % wanted->size);
+            (uint8_t)(is_missing ? wanted->size : check_random() % symbols);
     }
     for (size_t column = 0; column < data->width && !data->has_symbols; column++) {
         const double value = check_uniform() * spread;
         data->values[data->length * data->width + column] =
             is_missing && (column == 0 || wanted->emission == GP_HMM_SUPPLIED) ? NAN
-            : wanted->emission == GP_HMM_CATEGORICAL ? (double)(check_random() % wanted->size)
+            : wanted->emission == GP_HMM_CATEGORICAL ? (double)(check_random() % symbols)
             : wanted->emission == GP_HMM_POISSON     ? floor(value)
             : wanted->emission == GP_HMM_SUPPLIED    ? -2 * value
                                                      : value;
