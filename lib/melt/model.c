@@ -113,7 +113,7 @@ void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights)
                    cos(2 * GP_PI * (index * distance % size) / size);
         }
         weights[distance] = sum / size;
-        weights[(size - distance) % size] = sum / size;
+        weights[distance ? size - distance : 0] = sum / size;
     }
 }
 
