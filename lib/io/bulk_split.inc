@@ -157,11 +157,12 @@ static void drop_carriages(char **to, const char **from, const char *end)
                 break;
             }
             memcpy(next, block, BLOCK);
-            for (; carriages; carriages &= carriages - 1, next--) {
+            int dropped = 0;
+            for (; carriages; carriages &= carriages - 1, dropped++) {
                 const int place = __builtin_ctzll(carriages);
-                memcpy(next + place, block + place + 1, BLOCK);
+                memcpy(next + (place - dropped), block + place + 1, BLOCK);
             }
-            next += BLOCK;
+            next += BLOCK - dropped;
         }
         memcpy(*to, gathered, (size_t)(next - gathered));
         *to += next - gathered;
