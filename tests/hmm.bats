@@ -363,3 +363,13 @@ deep_trap() {
     equal "$(limited 1900000 gphmmdec --score | cut -f 2)" 250000000
     equal "$(limited 1900000 gphmmdec --posterior -O f64 | wc -c)" 20000000000
 }
+
+@test "after T=, digits number the symbols of an alphabet, and two together are no symbol" {
+    echo 'M= 4 N= 1 alphabet: ACGT A: 1 B: 0.1 0.2 0.3 0.4 pi: 1' >letters.hmm
+    gprand int 1 4 -n 999 -S 1 >numbers.txt
+    equal "$(cat <(echo T= 999) numbers.txt | gphmmfwd -m letters.hmm)" \
+        "$(tr 1234 ACGT <numbers.txt | gphmmfwd -m letters.hmm)"
+    for bad in 11 5; do
+        refuses 1 'stdin:1001: ' gphmmfwd -m letters.hmm < <(echo T= 1000 && cat numbers.txt && echo "$bad")
+    done
+}

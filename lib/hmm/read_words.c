@@ -15,6 +15,7 @@ struct words {
     struct gp_hmm_reading *reading;
     uint8_t kinds[256];
     uint8_t codes[256];
+    uint8_t numbered_codes[256]; /* of lone bytes after a T=, where digits count too */
     bool skips_line;
     bool line_is_blank;
     bool field_is_empty;
@@ -178,8 +179,10 @@ static const char *take_spaced_letters(struct words *words, const char *at)
         return at;
     }
     struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reading->line};
+    const bool numbered = words->promised_at && !reading->symbols.learns;
     GP_SIMD_CHOOSE(gp_hmm_letters)
-        ->spaced(words->codes, &cursor, reading->options->split != GP_HMM_SPLIT_LINE);
+        ->spaced(numbered ? words->numbered_codes : words->codes, &cursor,
+                 reading->options->split != GP_HMM_SPLIT_LINE);
     data->length = (size_t)(cursor.symbols - data->symbols);
     reading->line = cursor.line;
     if (cursor.at > at) {
@@ -269,11 +272,29 @@ static void classify(struct words *words)
     }
 }
 
+static int number_codes(struct words *words)
+{
+    struct gp_hmm_reading *reading = words->reading;
+    memcpy(words->numbered_codes, words->codes, sizeof words->codes);
+    if (reading->model->emission != GP_HMM_CATEGORICAL || reading->symbols.learns) {
+        return GP_OK;
+    }
+    for (const char *digit = "123456789"; *digit; digit++) {
+        int symbol = 0;
+        GP_TRY(gp_hmm_symbol_of_word(&reading->symbols, digit, 1, true, &symbol));
+        if (symbol >= 0 && symbol < GP_HMM_NO_CODE) {
+            words->numbered_codes[(uint8_t)*digit] = (uint8_t)symbol;
+        }
+    }
+    return GP_OK;
+}
+
 int gp_hmm_read_words(struct gp_hmm_reading *reading)
 {
     struct words words = {.reading = reading, .line_is_blank = true, .field_is_empty = true};
     reading->data->width += reading->data->width == 0;
     classify(&words);
+    GP_TRY(number_codes(&words));
     while (!reading->has_ended) {
         const char *at = reading->text.bytes;
         GP_TRY(gp_hmm_reading_place(reading, parse(&words, &at, at + reading->text.length)));
