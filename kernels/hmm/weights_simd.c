@@ -110,7 +110,7 @@ static void weigh(const struct gp_hmm_chain *chain, const struct gp_hmm_stretch 
         const double *factors = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
                                               : emitted + index % BLOCK * stride;
         const struct step step = {stretch->forward + at,
-                                  stretch->backward ? stretch->backward + at : NULL,
+                                  stretch->backward && smoothed ? stretch->backward + at : NULL,
                                   smoothed ? smoothed + at : NULL, filtered ? filtered + at : NULL};
         double sum = 0;
         const struct gp_wide total = weigh_plainly(chain->states, factors, &step, work, &sum)

@@ -117,6 +117,8 @@ int gp_hmm_reading_check(const struct gp_hmm_reading *reading, const double *val
 static int skip_head(struct gp_hmm_reading *reading)
 {
     size_t at = 0;
+    gp_buffer_append(&reading->text, "", 0);
+    GP_TRY(reading->text.status);
     for (reading->line = 1; !reading->has_ended;) {
         const char *line = reading->text.bytes + at;
         const size_t left = reading->text.length - at;
