@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Starting CUDA and leaving it, as tests/bench measures on an H100's host. */
-#define STARTUP_SECONDS 0.45
+#define STARTUP_SECONDS 0.3
 
 enum { H100_MULTIPROCESSORS = 132, T4_CAPABILITY = 75, T4_SHARED_BYTES = 64 << 10 };
 
@@ -82,7 +82,8 @@ double gp_device_card_seconds(const struct gp_cost *cost, const struct gp_gpu_de
 static bool gpu_should_win(const struct gp_cost *cost)
 {
     static const double slowness[] = {[GP_BASELINE] = 5, [GP_AVX2] = 1.5, [GP_AVX512] = 1};
-    const double cpu_seconds = cost->cpu_seconds * slowness[gp_simd_level()] / gp_threads();
+    const double share = cost->serial_share + (1 - cost->serial_share) / gp_threads();
+    const double cpu_seconds = cost->cpu_seconds * slowness[gp_simd_level()] * share;
     return cpu_seconds > (is_open ? gp_device_card_seconds(cost, &description)
                                   : STARTUP_SECONDS + cost->gpu_seconds);
 }

@@ -11,10 +11,11 @@ int gp_device_configure(const char *request);
 
 /* A job's estimated cost. Starting CUDA is added here. */
 struct gp_cost {
-    double cpu_seconds;  /* on one core with AVX-512; it is taken to spread over the threads */
+    double cpu_seconds;  /* on one core with AVX-512 */
     double gpu_seconds;  /* on an H100, with the copies and any library that must load */
     double double_share; /* of gpu_seconds, the part that the H100's double units are busy */
     size_t gpu_bytes;    /* the least card memory that will do */
+    double serial_share; /* of cpu_seconds, the part that more threads do not shorten */
 };
 
 /* The job's time on that card: longer with fewer multiprocessors, or with slow doubles. */

@@ -2,8 +2,8 @@
  * tables of launchers stay empty. */
 #include "kernels/histogram/histogram.h"
 #include "kernels/hmm/gpu.h"
-#include "kernels/quantile/quantile.h"
 #include "kernels/melt/chain.h"
+#include "kernels/quantile/quantile.h"
 #include "kernels/rand/rand.h"
 #include "kernels/toys/job.h"
 #include "kernels/walkers/moments.h"

@@ -135,7 +135,7 @@ static int choose_device(const struct block *block, uint64_t items, bool *use_gp
     const struct gp_cost cost = {.cpu_seconds = all_short || tally->job->memory ? 0
                                                 : answers <= 8
                                                     ? 0.12e-9 * bytes
-                                                    : 0.1e-9 * bytes * (2 + log2(answers)),
+                                                    : 0.3e-9 * bytes * (2 + log2(answers)),
                                  .gpu_seconds = 0.13e-9 * bytes,
                                  .gpu_bytes = GP_LEAST_CARD_BYTES};
     return gp_device_choose(&cost, use_gpu);

@@ -49,8 +49,10 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     /* A toy that is drawn whole has one thread, so few of them cannot fill the card. */
     const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
     time.gpu *= fmax(1, scratch_bytes / 4e4);
-    return (struct gp_cost){1e-9 * time.cpu, 1e-9 * time.gpu,
-                            job->tables.hold_terms && !job->tables.some_direct ? 0.1 : 0.6, 0};
+    return (struct gp_cost){.cpu_seconds = 1e-9 * time.cpu,
+                            .gpu_seconds = 1e-9 * time.gpu,
+                            .double_share =
+                                job->tables.hold_terms && !job->tables.some_direct ? 0.1 : 0.6};
 }
 
 void gp_toy_merge_tally(struct gp_toy_tally *total, const struct gp_toy_tally *part)

@@ -95,8 +95,11 @@ struct gp_cost gp_plan_cost(const struct gp_model *model, const struct gp_room *
                                                       : model->outcome == GP_FINAL_ROWS;
     const double copying = COPYING_SECONDS_FOR_VALUE * (double)(walkers * motion->width) * values;
     const double total = walking + compiling + copying;
-    return (struct gp_cost){CPU_SECONDS_FOR_WORK * walker_work(model) * (double)walkers, total,
-                            walking / total, gp_card_walkers_bytes(model, room)};
+    return (struct gp_cost){.cpu_seconds =
+                                CPU_SECONDS_FOR_WORK * walker_work(model) * (double)walkers,
+                            .gpu_seconds = total,
+                            .double_share = walking / total,
+                            .gpu_bytes = gp_card_walkers_bytes(model, room)};
 }
 
 uint64_t gp_plan_first_leg(const struct gp_model *model, size_t crowd, bool use_gpu)
