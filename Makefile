@@ -9,7 +9,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 BIN ?= bin
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 CXXFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O3 -lineinfo
 
@@ -25,7 +25,7 @@ override NVCC :=
 endif
 
 WARNINGS := -Wall -Wextra -Wshadow $(if $(WERROR),-Werror)
-SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+SANITIZER := $(if $(SANITIZE),-DGP_SANITIZED -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 DEFINES := -I. -D_GNU_SOURCE -DGP_VERSION='"$(VERSION)"'
 # These come after the user's flags: the same seed must give the same bytes everywhere.
 EXACT := -fno-fast-math -ffp-contract=off -fno-math-errno
@@ -148,8 +148,8 @@ bench: bench-programs
 # libFuzzer is clang's, and needs all the library built its way. RUNS is for each target.
 FUZZ_BUILD := $(BUILD)/fuzz
 fuzz: all
-	@$(MAKE) --no-print-directory CC=clang CXX=clang++ CUDA=no CFLAGS='-O1 -g' BUILD=$(FUZZ_BUILD) \
-		SANITIZE=address,undefined,fuzzer-no-link $(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
+	@$(MAKE) --no-print-directory CC=clang CXX=clang++ CUDA=no BUILD=$(FUZZ_BUILD) BIN=$(FUZZ_BUILD)/bin \
+		SANITIZE=address,undefined,fuzzer-no-link all $(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
 	@PATH=$(abspath $(BIN)):"$$PATH" tests/fuzz/run $(abspath $(FUZZ_BUILD))/tests/fuzz $(RUNS)
 
 $(BUILD)/tests/fuzz/%: LINK += -fsanitize=fuzzer

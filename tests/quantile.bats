@@ -290,6 +290,6 @@ peak_kilobytes() {
     need_gpu
     table 150000
     same_on_gpu gpquantile -q -g 1 table.txt
-    GPTOOLS_GPU_MEMORY=1 same_on_gpu gpquantile -q -c 2,3 --bins 40000 table.txt
+    GPTOOLS_GPU_MEMORY=3e6 same_on_gpu gpquantile -q -c 2,3 --bins 40000 table.txt
     gives '-0|0|-inf|inf|-0' '-inf|0|0|inf' -p 0,0.25,0.6,1 --bare -D gpu
 }

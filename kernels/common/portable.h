@@ -24,10 +24,15 @@ typedef long long int64_t;
 #define GP_UNROLL _Pragma("unroll")
 #define GP_EXTERN extern "C"
 #else
+#ifdef GP_SANITIZED /* forced inlining and unrolling make such a build many times slower */
+#define GP_INLINE static inline
+#define GP_UNROLL
+#else
 #define GP_INLINE static inline __attribute__((always_inline))
+#define GP_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define GP_RARE static __attribute__((noinline, unused))
 #define GP_TABLE static const
-#define GP_UNROLL _Pragma("GCC unroll 16")
 #define GP_EXTERN extern
 #endif
 

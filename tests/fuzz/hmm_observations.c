@@ -1,0 +1,31 @@
+/* Observations: .seq files, bare symbols, FASTA and rows. The input's length picks the model. */
+#include "lib/hmm/input.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static const char *const models[] = {
+    "M= 4 N= 1 alphabet: A C G T A: 1 B: .25 .25 .25 .25 pi: 1",
+    "M= 3 N= 1 alphabet: walk shop read A: 1 B: .5 .25 .25 pi: 1",
+    "M= 3 N= 1 A: 1 B: .5 .25 .25 pi: 1",
+    "D= 1 N= 1 A: 1 rate: 2 pi: 1",
+    "N= 2 A: 1 0 0 1 pi: 1 0",
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const char *text = models[size % GP_COUNT_OF(models)];
+    struct gp_hmm_model model = {0};
+    fuzz_require(gp_hmm_model_read(&model, fuzz_file((const uint8_t *)text, strlen(text)), false) ==
+                 GP_OK);
+    const char *path = fuzz_file(bytes, size);
+    const struct gp_hmm_source source = {
+        .request = {.paths = &path, .path_count = 1, .key = size % 7 == 0 ? "1" : NULL},
+        .split = size % 7 == 0 ? GP_HMM_SPLIT_NONE : (enum gp_hmm_split)((int)(size % 3) - 1),
+        .unknown = (enum gp_hmm_unknown)((int)(size % 2) - 1)};
+    struct gp_hmm_sink sink = {0};
+    fuzz_succeeded(gp_hmm_read(&source, &model, &sink));
+    gp_hmm_data_free(&sink.data);
+    gp_hmm_model_free(&model);
+    return 0;
+}
