@@ -18,5 +18,13 @@ show 'The median and the 99th percentile of a million of them' \
     'gprand normal -n 1e6 | gpquantile -p 0.5,99% --digits 4'
 show 'The event masses behind those counts' \
     'gphist -b 100:160:12 --plot toys/masses.txt'
+show 'How likely are these sequences under a hidden Markov model?' \
+    'gphmmfwd -m hmm/weather.hmm --digits 4 hmm/days.seq'
+show 'The likeliest hidden states' \
+    'echo walk shop read read | gphmmdec -m hmm/weather.hmm'
+show 'A model of two levels, learnt from a series' \
+    'gprand hmm hmm/regimes.hmm -n 2000 | gphmmfit --states 2 --emission gaussian -q'
+show 'Three steps of a polymer melt' \
+    'gplangevin --melt -n 3,0 --print trace --digits 4 -H melt/disordered.txt'
 show 'Walkers in a double well: the mean of x^2 and its error' \
     "gplangevin -U '(x^2-1)^2' --kT 0.3 --dt 0.01 -n 1000 -k 1e4 --mean 'x^2' --digits 4"

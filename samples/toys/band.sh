@@ -12,7 +12,7 @@ gnuplot <<END
 \$scan << ROWS
 $(toys --scan 0:1.6:33)
 ROWS
-set terminal pngcairo size 640,400
+set terminal pngcairo size 560,320
 set output "band.png"
 set xlabel "signal strength"
 set ylabel "CLs"
