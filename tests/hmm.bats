@@ -373,3 +373,17 @@ deep_trap() {
         refuses 1 'stdin:1001: ' gphmmfwd -m letters.hmm < <(echo T= 1000 && cat numbers.txt && echo "$bad")
     done
 }
+
+@test "slow: a state that sinks in the middle of 1e8 symbols is not lost" {
+    # The states never change, and only symbols 1 and 2 tell them apart.
+    echo 'M= 3 N= 2 A: 1 0 0 1 B: 0.49 0.01 0.5 0.01 0.49 0.5 pi: 0.5 0.5' >two.hmm
+    for stretch in 50000000:3 400:1 800:2 50000000:3; do
+        head -c "${stretch%:*}" /dev/zero | tr '\0' "\\${stretch#*:}"
+    done >symbols.bin
+    near "$(gphmmfwd -m two.hmm -I u8 symbols.bin | cut -f 3)" \
+        "$(awk 'BEGIN { printf "%.6f", 100000001 * log(0.5) + 400 * log(0.01) + 800 * log(0.49) }')" 0.007
+}
+
+@test "a NUL in FASTA is refused, even if unknown symbols are missing" {
+    refuses 1 'stdin:2: a NUL byte' gphmmfwd -m "$ROOT/samples/hmm/cpg.hmm" --unknown missing < <(printf '>x\nA\0C\n')
+}

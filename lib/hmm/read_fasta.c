@@ -16,6 +16,10 @@ static int take_letter(struct fasta *fasta, char letter)
 {
     struct gp_hmm_reading *reading = fasta->reading;
     struct gp_hmm_symbols *symbols = &reading->symbols;
+    /* The kernels stop at the NUL after the text, so it must never get a code. */
+    if (letter == '\0') {
+        return GP_FAIL("a NUL byte: this is not text");
+    }
     const bool is_gap =
         (letter == 'N' || letter == 'n') && reading->options->unknown != GP_HMM_UNKNOWN_ERROR;
     int symbol = symbols->by_byte[(uint8_t)letter];

@@ -121,7 +121,8 @@ static int take_observation(struct words *words, const char *word, size_t length
         return take_letters(words, word, length);
     }
     if (length == 1 && symbol >= 0 && symbol < GP_HMM_NO_CODE &&
-        words->kinds[(uint8_t)*word] == IN_WORD && *word != '#' && reading->symbols.learns) {
+        words->kinds[(uint8_t)*word] == IN_WORD && *word != '#' && *word != '\0' &&
+        reading->symbols.learns) {
         words->codes[(uint8_t)*word] = (uint8_t)symbol;
     }
     return gp_hmm_reading_symbol(reading, symbol, word, length);
@@ -266,7 +267,8 @@ static void classify(struct words *words)
                              : parts && byte != ' '        ? COMMA
                              : byte == ' ' || byte == '\t' ? BLANK
                                                            : IN_WORD;
-        const bool is_plain = words->kinds[byte] == IN_WORD && byte != '#' && byte != '"';
+        const bool is_plain =
+            words->kinds[byte] == IN_WORD && byte != '#' && byte != '"' && byte != 0;
         words->codes[byte] =
             (uint8_t)(is_plain && symbol >= 0 && symbol < GP_HMM_NO_CODE ? symbol : GP_HMM_NO_CODE);
     }
