@@ -40,6 +40,8 @@ LIBRARIES := -lz -lm -ldl
 SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(shell uname -m)),avx2 avx512)
 SIMD_FLAGS_avx2 := -mavx2 -mfma -mbmi2
 SIMD_FLAGS_avx512 := $(SIMD_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
+# Below -O2 a sanitized kernel calls a function for every vector operation.
+SIMD_SPEED := $(if $(SANITIZE),-O2)
 
 SIMD_SOURCES := $(wildcard kernels/*/*_simd.c lib/*/*_simd.c)
 SOURCES := $(filter-out $(SIMD_SOURCES) lib/device/cuda.c lib/device/no_cuda.c, \
@@ -108,7 +110,7 @@ $(BUILD)/kernels/walkers/sources.c.o: $(shell sed -n 's/^ *EMBED("\(.*\)")$$/\1/
 
 define SIMD_RULE
 $$(BUILD)/%.c.$(1).o: %.c $$(BUILD)/settings
-	$$(call step,CC,$$(COMPILE_C) -DGP_SIMD_LEVEL=$(1) $$(SIMD_FLAGS_$(1)) $$(DEPEND) -c -o $$@ $$<)
+	$$(call step,CC,$$(COMPILE_C) -DGP_SIMD_LEVEL=$(1) $$(SIMD_FLAGS_$(1)) $$(SIMD_SPEED) $$(DEPEND) -c -o $$@ $$<)
 endef
 $(foreach level,$(SIMD_LEVELS),$(eval $(call SIMD_RULE,$(level))))
 
