@@ -24,6 +24,10 @@ load helpers
     unit keys
 }
 
+@test "parallel loops visit each item once, and report the first failure" {
+    unit parallel
+}
+
 @test "exact sums are rounded once, whatever the order" {
     unit exact_sum
 }

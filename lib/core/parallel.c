@@ -164,3 +164,25 @@ int gp_parallel_for(size_t count, gp_task *task, void *context)
     }
     return loop.status;
 }
+
+struct ranges {
+    size_t count;
+    size_t grain;
+    gp_range_task *task;
+    void *context;
+};
+
+static int run_range(void *context, size_t index, int worker)
+{
+    const struct ranges *ranges = context;
+    const size_t first = index * ranges->grain;
+    const size_t end =
+        ranges->count - first < ranges->grain ? ranges->count : first + ranges->grain;
+    return ranges->task(ranges->context, first, end, worker);
+}
+
+int gp_parallel_ranges(size_t count, size_t grain, gp_range_task *task, void *context)
+{
+    return gp_parallel_for(count / grain + (count % grain != 0), run_range,
+                           &(struct ranges){count, grain, task, context});
+}

@@ -58,13 +58,11 @@ static int answer_row(const struct monitor *monitor, size_t row)
     return GP_OK;
 }
 
-static int answer_rows(void *context, size_t task, int worker)
+static int answer_rows(void *context, size_t first, size_t end, int worker)
 {
-    const struct monitor *monitor = context;
     (void)worker;
-    for (size_t row = task * ROWS_A_TASK;
-         row < (task + 1) * ROWS_A_TASK && row < monitor->batch->rows; row++) {
-        GP_TRY(answer_row(monitor, row));
+    for (size_t row = first; row < end; row++) {
+        GP_TRY(answer_row(context, row));
     }
     return GP_OK;
 }
@@ -82,8 +80,7 @@ static int answer_batch(void *context, const struct gp_batch *batch)
     GP_TRY(GP_RESERVE(monitor->cells, monitor->capacity, batch->rows * WIDTH));
     memset(monitor->cells, 0, batch->rows * WIDTH * sizeof *monitor->cells);
     monitor->batch = batch;
-    const int status =
-        gp_parallel_for((batch->rows + ROWS_A_TASK - 1) / ROWS_A_TASK, answer_rows, monitor);
+    const int status = gp_parallel_ranges(batch->rows, ROWS_A_TASK, answer_rows, monitor);
     size_t answered = 0;
     while (answered < batch->rows && monitor->cells[answered * WIDTH + 4].text) {
         answered++;

@@ -90,13 +90,11 @@ static void tilt_bin(const struct misfit *misfit, size_t bin)
         sums[2] / sums[0] - misfit->term_means[bin] * misfit->term_means[bin];
 }
 
-static int tilt_bins(void *context, size_t task, int worker)
+static int tilt_bins(void *context, size_t first, size_t end, int worker)
 {
-    const struct misfit *misfit = context;
     (void)worker;
-    for (size_t bin = task * BINS_A_TASK;
-         bin < (task + 1) * BINS_A_TASK && bin < misfit->job->test.bins; bin++) {
-        tilt_bin(misfit, bin);
+    for (size_t bin = first; bin < end; bin++) {
+        tilt_bin(context, bin);
     }
     return GP_OK;
 }
@@ -105,7 +103,7 @@ static struct moments take_moments(struct misfit *misfit)
 {
     const uint32_t bins = misfit->job->test.bins;
     struct moments total = {0};
-    gp_parallel_for((bins + BINS_A_TASK - 1) / BINS_A_TASK, tilt_bins, misfit);
+    gp_parallel_ranges(bins, BINS_A_TASK, tilt_bins, misfit);
     for (uint32_t bin = 0; bin < bins; bin++) {
         total.log_norm += misfit->log_norms[bin];
         total.mean += misfit->term_means[bin];

@@ -118,12 +118,11 @@ static void fill_table(const struct builder *builder, uint32_t bin)
     pair_slots(units, table->mask, builder->entries + table->offset);
 }
 
-static int treat_bins(void *context, size_t task, int worker)
+static int treat_bins(void *context, size_t first, size_t end, int worker)
 {
     const struct builder *builder = context;
     (void)worker;
-    for (size_t bin = task * BINS_A_TASK;
-         bin < (task + 1) * BINS_A_TASK && bin < builder->job->test.bins; bin++) {
+    for (size_t bin = first; bin < end; bin++) {
         builder->treat(builder, (uint32_t)bin);
     }
     return GP_OK;
@@ -133,10 +132,9 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
 {
     struct gp_toy_tables *tables = &simulation->job.tables;
     const uint32_t bins = simulation->job.test.bins;
-    const size_t tasks = (bins + BINS_A_TASK - 1) / BINS_A_TASK;
     GP_TRY(GP_TOY_ARRAY(simulation, tables.bins, builder->bins, (size_t)bins + 1));
     builder->treat = size_table;
-    GP_TRY(gp_parallel_for(tasks, treat_bins, builder));
+    GP_TRY(gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder));
     uint32_t slots = 0;
     for (uint32_t bin = 0; bin < bins; bin++) {
         struct gp_toy_bin *table = &builder->bins[bin];
@@ -149,7 +147,7 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
     GP_TRY(GP_TOY_ARRAY(simulation, tables.entries, builder->entries, slots));
     GP_TRY(GP_TOY_ARRAY(simulation, tables.values, builder->values, slots));
     builder->treat = fill_table;
-    return gp_parallel_for(tasks, treat_bins, builder);
+    return gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder);
 }
 
 int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt)
