@@ -71,6 +71,7 @@ rejects() {
     rejects 'a,b\n1,x\n2,y\n3,z\n4,5\n' 'in.txt:2: column 2: "x"' -c 2
     reads 'key,value\na,\nb,2\n' 'a nan|b 2' -g 1
     reads 'a NA\nb 2\n' 'a nan|b 2' -g 1
+    reads 'a 1\nb NA\n' 'a 1|b nan' -g 1
     reads 'NA\n1\n' 'nan|1'
     reads 'a,b,c\n1,2,\n4,5,6\n' '1 2 nan|4 5 6'
 }
@@ -88,6 +89,25 @@ rejects() {
     rejects 'a,b\nx,2\ny,3\n' 'no column is named "c": there are "a", "b"' -c c
     rejects 'a,a\n1,2\n' '2 columns are named "a"' -c a
     rejects '1 2\n' 'in.txt:1: there is no column 3' -c 3
+}
+
+@test "every row under a header is read when a column is chosen by name" {
+    for header in '# name\tvalue' '##format 4\n#name\tvalue' '# the value\nRun results\nname\tvalue' \
+        'a value report\nRun 42\nname\tvalue'; do
+        reads "$header"'\na\t1\nb\t2\nc\t3\n' '1|2|3' -c value
+    done
+    reads '# name\tvalue\na\t\nb\tNA\nc\t3\n' 'nan|nan|3' -c value
+    reads '"x" "y"\n"1" 5 6\n"2" 7 8\n"3" 9 9\n' '6|8|9' -c y
+    reads 'Time (s)\n1\n2\n3\n' '1|2|3' -c 'Time (s)'
+    reads 'a,b\n1,2,\n3,4,\n5,6,\n' '2|4|6' -c b
+    reads 'a;b\n1;;\n3;4;\n' 'nan|4' -c b
+    reads 'Run 42\n# time,run\n1,2\n3,4\n' '2|4' -c run
+    reads 'a,b,\n1,2\n3,4\n5,6\n' '2|4|6' -c b
+    equal "$stderr" ''
+    rejects '# name value\na oops\nb 2\n' 'in.txt:2: column 2: "oops"' -c value
+    rejects 'x y\n1 10 20\n2 30 40\n' 'in.txt:2: the row has 3 columns, but the header on line 1 has 2' -c x
+    reads '# name value\nend of notes\na 1\n' 1 -c value
+    contains "$stderr" 'in.txt:2: skipped the title "end of notes"'
 }
 
 @test "columns that are not chosen may hold anything" {
@@ -133,6 +153,8 @@ rejects() {
     : >empty.txt
     prints '1 2|3 4|5 6' columns -c a,b one.csv empty.txt two.tsv - <<<$'a b\n5 6'
     refuses 1 'two.tsv: the columns are not in the order of one.csv' columns one.csv two.tsv
+    refuses 1 'stdin: the columns are not in the order of one.csv' columns one.csv - <<<$'b c\n3 4'
+    prints '1 2|3 4' columns one.csv - <<<$'c b\n3 4'
     refuses 1 'stdin:1: 1 column to read, but one.csv has 2' columns one.csv - <<<7
     refuses 1 'none.txt: No such file' columns none.txt
     refuses 1 '.: Is a directory' columns .
@@ -145,6 +167,14 @@ rejects() {
     refuses 1 'short: the gzip stream is cut short' columns short
     echo more >>data
     refuses 1 'data: the gzip stream is damaged' columns data
+}
+
+@test "other packed formats are named" {
+    rejects 'BZh91AY&SY\0' 'in.txt: this is packed with bzip2'
+    rejects '\xfd7zXZ\0' 'in.txt: this is packed with xz'
+    rejects '\x28\xb5\x2f\xfd\0' 'in.txt: this is packed with zstd'
+    rejects 'PK\x03\x04\0' 'in.txt: this is a zip archive'
+    reads 'PAR1,PAR2\n1,2\n' '1 2'
 }
 
 @test "many chunks keep their order, and an error its line" {

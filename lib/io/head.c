@@ -39,8 +39,7 @@ static int read_more(struct gp_head *head, struct position *position, bool *ende
 static void forget_passed_text(struct gp_head *head, struct position *position)
 {
     struct gp_buffer *text = &head->table->carried;
-    const struct gp_head_line *last =
-        head->title_count ? &head->titles[head->title_count - 1] : NULL;
+    const struct gp_head_line *last = gp_head_last_title(head);
     size_t kept = last ? last->offset + last->length : 0;
     if (head->comment.number && head->comment.offset >= kept) {
         memmove(text->bytes + kept, text->bytes + head->comment.offset, head->comment.length);
@@ -56,6 +55,11 @@ static void forget_passed_text(struct gp_head *head, struct position *position)
     }
 }
 
+const struct gp_head_line *gp_head_last_title(const struct gp_head *head)
+{
+    return head->title_count ? &head->titles[head->title_count - 1] : NULL;
+}
+
 struct gp_survey gp_head_survey(const struct gp_head *head, const struct gp_head_line *line)
 {
     const char *start = head->table->carried.bytes + line->offset;
@@ -67,7 +71,7 @@ static struct gp_survey guess(const struct gp_head *head, size_t offset)
     const char *text = head->table->carried.bytes;
     struct gp_survey header;
     if (head->title_count) {
-        header = gp_head_survey(head, &head->titles[head->title_count - 1]);
+        header = gp_head_survey(head, gp_head_last_title(head));
     }
     return gp_survey_guess(text + offset, text + head->whole_lines,
                            head->title_count ? &header : NULL, head->wishes);
@@ -87,13 +91,19 @@ size_t gp_head_look_ahead(const struct gp_head *head, const struct gp_head_line 
     return count;
 }
 
+static bool has_values(const size_t kinds[GP_FIELD_KINDS])
+{
+    return kinds[GP_FIELD_NUMBER] + kinds[GP_FIELD_MISSING] > 0;
+}
+
 static bool could_follow(const struct gp_head *head, const struct gp_survey *row,
                          const struct gp_survey *next)
 {
     const struct gp_survey alike =
         gp_survey_record(next->start, next->end, row->delimiter, head->wishes);
     const bool is_padded_title = row->filled == 1 && row->fields > 1;
-    if (alike.chosen[GP_FIELD_NUMBER] == 0 || is_padded_title ||
+    /* Until the header is known, a name may stand for any column. */
+    if (!has_values(head->wishes->by_name ? alike.kinds : alike.chosen) || is_padded_title ||
         (alike.fields == 1 && next->fields > 1)) {
         return false;
     }
@@ -123,7 +133,7 @@ static bool follows_full_header(const struct gp_head *head, const struct gp_surv
     if (head->title_count == 0) {
         return false;
     }
-    const struct gp_survey header = gp_head_survey(head, &head->titles[head->title_count - 1]);
+    const struct gp_survey header = gp_head_survey(head, gp_head_last_title(head));
     return header.fields > 1 && header.fields == survey->fields &&
            header.delimiter == survey->delimiter && header.kinds[GP_FIELD_EMPTY] == 0;
 }
@@ -148,11 +158,10 @@ static bool looks_like_data(const struct gp_head *head, const struct gp_head_lin
         (chosen[GP_FIELD_EMPTY] > 0 || starts_rows_with_numbers(head, line, survey))) {
         return true;
     }
-    const bool has_values = chosen[GP_FIELD_NUMBER] + chosen[GP_FIELD_MISSING] > 0;
     const bool only_damaged = chosen[GP_FIELD_DAMAGED] > 0 && chosen[GP_FIELD_WORD] == 0;
-    const bool has_other_numbers = survey->kinds[GP_FIELD_NUMBER] > 0 && head->title_count > 0 &&
-                                   follows_full_header(head, survey);
-    return (has_values || only_damaged || has_other_numbers) &&
+    const bool has_other_numbers =
+        survey->kinds[GP_FIELD_NUMBER] > 0 && follows_full_header(head, survey);
+    return (has_values(chosen) || only_damaged || has_other_numbers) &&
            !is_unlike_what_follows(head, line, survey);
 }
 
@@ -164,33 +173,63 @@ static bool shows_names(const struct gp_head *head, const struct gp_head_line *l
                .has_names;
 }
 
-static bool is_data(const struct gp_head *head, const struct gp_head_line *line,
-                    const struct gp_survey *survey)
+/* A title or a comment may mention the names too. The true header then comes later. */
+static bool names_come_later(const struct gp_head *head, const struct gp_head_line *line)
 {
-    const struct gp_wishes *wishes = head->wishes;
-    if (wishes->request->options.no_header) {
-        return true;
+    struct gp_survey next[LOOK_AHEAD];
+    const size_t count = gp_head_look_ahead(head, line, next, LOOK_AHEAD);
+    for (size_t index = 0; index < count; index++) {
+        const struct gp_survey header = gp_survey_header(next[index].start, next[index].end,
+                                                         next[index].delimiter, 0, head->wishes);
+        if (header.has_names && !has_values(header.kinds)) {
+            return true;
+        }
     }
-    if (!wishes->by_name) {
-        return looks_like_data(head, line, survey);
-    }
-    /* A title may mention the name too, but is then not followed by a row like this one. */
-    const bool has_numbers = survey->kinds[GP_FIELD_NUMBER] + survey->kinds[GP_FIELD_MISSING] > 0;
-    const struct gp_head_line *last =
-        head->title_count ? &head->titles[head->title_count - 1] : NULL;
-    if (last && shows_names(head, last)) {
-        const struct gp_survey header = gp_head_survey(head, last);
-        const bool same_shape = header.has_names && header.fields == survey->fields;
-        return same_shape ? has_numbers || !shows_names(head, line)
-                          : !shows_names(head, line) && has_numbers &&
-                                !is_unlike_what_follows(head, line, survey);
+    return false;
+}
+
+/* Empty fields at the end of either do not count against it. */
+static bool fits_header(const struct gp_head *head, const struct gp_head_line *line,
+                        const struct gp_survey *row)
+{
+    const char *start = head->table->carried.bytes + line->offset;
+    const struct gp_survey header =
+        gp_survey_record(start, start + line->length, row->delimiter, head->wishes);
+    return header.has_names && header.filled <= row->fields && row->filled <= header.fields;
+}
+
+/* Where columns are wanted by name, the data follows the line that shows the names. */
+static bool follows_names(const struct gp_head *head, const struct gp_head_line *line,
+                          const struct gp_survey *survey)
+{
+    const struct gp_head_line *title = gp_head_last_title(head);
+    const bool is_under_title = title && shows_names(head, title);
+    if (is_under_title) {
+        const struct gp_survey header = gp_head_survey(head, title);
+        if (header.has_names && header.fields == survey->fields) {
+            return has_values(survey->kinds) || !shows_names(head, line);
+        }
     }
     if (shows_names(head, line)) {
         return false;
     }
-    return has_numbers &&
-           (gp_survey_text(survey) == 0 ||
-            (shows_names(head, &head->comment) && !is_unlike_what_follows(head, line, survey)));
+    if (!is_under_title && has_values(survey->kinds) && gp_survey_text(survey) == 0) {
+        return true;
+    }
+    const struct gp_head_line *header = is_under_title ? title : &head->comment;
+    return shows_names(head, header) &&
+           (fits_header(head, header, survey) ||
+            (has_values(survey->kinds) && !is_unlike_what_follows(head, line, survey))) &&
+           !names_come_later(head, line);
+}
+
+static bool is_data(const struct gp_head *head, const struct gp_head_line *line,
+                    const struct gp_survey *survey)
+{
+    if (head->wishes->request->options.no_header) {
+        return true;
+    }
+    return (head->wishes->by_name ? follows_names : looks_like_data)(head, line, survey);
 }
 
 /* With no header in sight, the first row that holds a number lets the selection name the fault. */
@@ -205,11 +244,18 @@ static int settle_for_first_numbers(struct gp_head *head)
         }
     }
     /* A header alone is an empty table; more lines of words are data that is not numbers. */
-    if (head->title_count > 1 && !shows_names(head, &head->titles[head->title_count - 1])) {
+    if (head->title_count > 1 && !shows_names(head, gp_head_last_title(head))) {
         head->data = head->titles[1];
         head->title_count = 1;
     }
     return GP_OK;
+}
+
+static void watch_for_names(struct gp_head *head, const struct gp_head_line *line)
+{
+    if (head->wishes->by_name && !head->names_line && shows_names(head, line)) {
+        head->names_line = line->number;
+    }
 }
 
 static int take_record(struct gp_head *head, struct position *position,
@@ -228,11 +274,13 @@ static int take_record(struct gp_head *head, struct position *position,
         if (length > 1) {
             head->comment = (struct gp_head_line){line.offset + line.length - length, length,
                                                   line.number, GP_BLANKS};
+            watch_for_names(head, &head->comment);
         }
     } else if (survey->filled > 0 && is_data(head, &line, survey)) {
         head->data = line;
     } else if (survey->filled > 0) {
         head->titles[head->title_count++] = line;
+        watch_for_names(head, &line);
     }
     position->offset += line.length;
     position->line += survey->lines;

@@ -22,11 +22,15 @@ struct gp_head {
     size_t title_count;
     struct gp_head_line comment; /* the text after the # of the last one; number 0 if none */
     struct gp_head_line data;    /* likewise */
+    uint64_t names_line;         /* the first that shows the wished names; 0 if none */
     size_t whole_lines;          /* the length of the carried text up to its last line end */
 };
 
 /* Reads no further than the first data row, and what has already arrived. */
 int gp_head_read(struct gp_head *head);
+
+/* Null if there is none. */
+const struct gp_head_line *gp_head_last_title(const struct gp_head *head);
 
 struct gp_survey gp_head_survey(const struct gp_head *head, const struct gp_head_line *line);
 

@@ -1,5 +1,6 @@
 #include "lib/io/reader.h"
 
+#include "lib/core/keys.h"
 #include "lib/core/log.h"
 #include "lib/core/memory.h"
 #include "lib/core/pipeline.h"
@@ -79,14 +80,26 @@ static void close_file(struct gp_reader *reader)
     reader->chunk = NULL;
 }
 
-static bool has_name(const struct gp_selection *selection, const char *name)
+/* Names that differ are no fault, but one that has moved would mix two quantities. */
+static int find_moved_name(const struct gp_selection *first, const struct gp_selection *later,
+                           bool *moved)
 {
-    for (size_t index = 0; index < selection->width; index++) {
-        if (strcmp(selection->names[index], name) == 0) {
-            return true;
+    struct gp_keys differing = {0};
+    size_t ordinal = 0;
+    int status = GP_OK;
+    for (size_t index = 0; index < first->width && status == GP_OK; index++) {
+        const char *name = first->names[index];
+        if (strcmp(name, later->names[index]) != 0) {
+            status = gp_keys_add(&differing, name, strlen(name), &ordinal);
         }
     }
-    return false;
+    *moved = false;
+    for (size_t index = 0; index < later->width && status == GP_OK && !*moved; index++) {
+        const char *name = later->names[index];
+        *moved = gp_keys_find(&differing, name, strlen(name), &ordinal);
+    }
+    gp_keys_free(&differing);
+    return status;
 }
 
 static int check_against_first_file(struct gp_reader *reader)
@@ -104,15 +117,13 @@ static int check_against_first_file(struct gp_reader *reader)
                        table->first_line, selection->width, gp_plural(selection->width),
                        reader->first_name, first->width);
     }
-    for (size_t index = 0; index < first->width && first->has_header && selection->has_header;
-         index++) {
-        if (strcmp(selection->names[index], first->names[index]) != 0) {
-            return has_name(selection, first->names[index])
-                       ? GP_FAIL("%s: the columns are not in the order of %s; choose them by name "
-                                 "with -c",
-                                 table->name, reader->first_name)
-                       : GP_OK;
-        }
+    bool moved = false;
+    if (first->has_header && selection->has_header) {
+        GP_TRY(find_moved_name(first, selection, &moved));
+    }
+    if (moved) {
+        return GP_FAIL("%s: the columns are not in the order of %s; choose them by name with -c",
+                       table->name, reader->first_name);
     }
     return GP_OK;
 }

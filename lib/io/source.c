@@ -246,10 +246,34 @@ int gp_source_open(struct gp_source **opened, const char *path, bool verbatim)
     return verbatim ? GP_OK : detect_gzip(source);
 }
 
+/* Their NUL bytes would otherwise bring the advice to read them as raw values. */
+static int refuse_packed_formats(struct gp_source *source)
+{
+    static const struct {
+        const char *magic;
+        const char *cause;
+    } formats[] = {{"BZh91AY&SY", "packed with bzip2; pipe it through bzcat"},
+                   {"\xfd\x37zXZ", "packed with xz; pipe it through xzcat"},
+                   {"\x28\xb5\x2f\xfd", "packed with zstd; pipe it through zstdcat"},
+                   {"PK\x03\x04", "a zip archive, as .xlsx and .npz are; give text or .npy"},
+                   {"PAR1\x15", "Parquet; give text or .npy"},
+                   {"\x89HDF", "HDF5; give text or .npy"}};
+    for (size_t index = 0; index < GP_COUNT_OF(formats); index++) {
+        const char *magic = formats[index].magic;
+        bool found = false;
+        GP_TRY(gp_source_starts_with(source, magic, strlen(magic), &found));
+        if (found) {
+            return GP_FAIL("%s: this is %s", source->name, formats[index].cause);
+        }
+    }
+    return GP_OK;
+}
+
 int gp_source_expect_text(struct gp_source *source)
 {
     static const char *const marks[] = {
         [GP_UTF8] = "\xef\xbb\xbf", [GP_UTF16_LITTLE] = "\xff\xfe", [GP_UTF16_BIG] = "\xfe\xff"};
+    GP_TRY(refuse_packed_formats(source));
     source->text = true;
     source->last_byte = '\n';
     bool found = false;

@@ -20,7 +20,7 @@ const char *gp_source_name(const struct gp_source *source);
 int gp_source_starts_with(struct gp_source *source, const char *magic, size_t length, bool *does);
 
 /* From here on the bytes are text: no BOM, UTF-8 in place of UTF-16, and every line, the last too,
- * ends in one LF. */
+ * ends in one LF. It fails on the common packed formats that cannot be read. */
 int gp_source_expect_text(struct gp_source *source);
 
 /* Appends up to about `wanted` bytes, waiting only for the first. It appends none only at the end.

@@ -67,11 +67,21 @@ static int try_header(struct builder *builder, const struct gp_head_line *line)
     return GP_OK;
 }
 
+static bool is_parted_as_data(const struct builder *builder, const struct gp_head_line *line)
+{
+    const struct gp_survey header = survey_header(builder, line, builder->data.fields);
+    return header.has_names && header.delimiter == builder->data.delimiter;
+}
+
 static int find_header(struct builder *builder)
 {
     const struct gp_head *head = &builder->head;
-    const struct gp_head_line *title =
-        head->title_count ? &head->titles[head->title_count - 1] : NULL;
+    const struct gp_head_line *title = gp_head_last_title(head);
+    /* A title's words may include the name, and by chance be as many as the columns. */
+    if (title && head->comment.number && is_parted_as_data(builder, &head->comment) &&
+        !is_parted_as_data(builder, title)) {
+        GP_TRY(try_header(builder, &head->comment));
+    }
     if (title) {
         GP_TRY(try_header(builder, title));
     }
@@ -245,14 +255,19 @@ static void allow_free_tail(const struct builder *builder, struct gp_text_layout
     layout->columns = layout->free_tail && needed > 0 ? needed : layout->columns;
 }
 
+/* Who names a column expects lines above its name, but one below it may have been a row. */
 static void note_skipped_lines(const struct builder *builder)
 {
     const struct gp_head *head = &builder->head;
-    for (size_t index = 0; index < head->title_count && !head->table->selection.by_name; index++) {
+    for (size_t index = 0; index < head->title_count; index++) {
         const struct gp_head_line *line = &head->titles[index];
-        gp_note("%s:%" PRIu64 ": skipped the %s %s", head->table->name, line->number,
-                line == builder->header ? "header" : "title",
-                gp_quote(head->table->carried.bytes + line->offset, line->length - 1).text);
+        const bool is_header = line == builder->header;
+        const bool is_below_names = head->names_line && line->number > head->names_line;
+        if (!head->table->selection.by_name || (is_below_names && !is_header)) {
+            gp_note("%s:%" PRIu64 ": skipped the %s %s", head->table->name, line->number,
+                    is_header ? "header" : "title",
+                    gp_quote(head->table->carried.bytes + line->offset, line->length - 1).text);
+        }
     }
 }
 
