@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Shards and partials, through gprand and gphist.
+# Shards and partials, mostly through gprand and gphist.
 # shellcheck disable=SC2154 # bats sets stderr
 load helpers
 
@@ -104,6 +104,17 @@ shard_from() {
     printf 'end\t%s\n' $(($(gzip -c newer | tail -c 8 | od -An -tu4 -N4))) >ending
     refuses 1 'shard 3/3 is of another tool or version of its sampler' \
         gprand --merge part1 part2 <(cat newer ending)
+}
+
+# Version 0.1.0 wrote each job's two partials and its whole run. They are never to be made anew.
+@test "stored partials of every tool merge to the whole run" {
+    cd "$ROOT/tests/data/partials"
+    while read -ra words; do
+        name=${words[0]}
+        "${words[1]}" -q --merge "$name.partial" | cmp - "$name.whole" || fail "merging $name"
+        grep -q '^shard' "$name.partial" || words+=(rows1.csv rows2.csv)
+        "${words[@]:1}" -q </dev/null | cmp - "$name.whole" || fail "running $name"
+    done <jobs.txt
 }
 
 @test "--shard needs a seed, a count and a valid index" {

@@ -25,7 +25,7 @@ struct gp_partial {
 };
 
 /* `sampler` is the version of the tool's arithmetic: raise it when the same job gives other sums.
- */
+ * Partials stored under the earlier versions must still merge among themselves. */
 struct gp_partial gp_partial_start(const char *tool, int sampler, const struct gp_command *command);
 
 /* Any text will do as a value. Doubles go in as gp_show gives them. */
