@@ -40,6 +40,15 @@ prepare() {
     gptoys --merge parts/*.part | cmp - whole.txt
 }
 
+@test "a finished shard is kept for the same command, and run anew for another" {
+    prepare
+    "$RECIPES/shard.sh" parts 1/1 "${JOB[@]}" -n 99
+    "$RECIPES/shard.sh" parts 1/1 "${JOB[@]}"
+    rm 'my obs.txt'
+    "$RECIPES/shard.sh" parts 1/1 "${JOB[@]}"
+    gptoys --merge parts/*.part | cmp - whole.txt
+}
+
 @test "slow: Slurm gives the bytes of one run" {
     need_command sbatch
     sinfo >/dev/null 2>&1 || skip 'no Slurm controller answers'

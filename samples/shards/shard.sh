@@ -2,7 +2,8 @@
 # usage: shard.sh FOLDER I/N|env TOOL [ARGUMENT]...
 # Runs one shard of a job into a file of FOLDER. The other recipes here call it. The job needs -S,
 # and must read files, not stdin. A file appears only once it is whole, so a shard that was killed
-# leaves none, and running it again mends the set.
+# leaves none, and running it again mends the set. A shard that the same command has finished is not
+# run again, so take a new FOLDER when an input file changes.
 set -eu
 folder=$1
 shard=$2
@@ -17,7 +18,10 @@ if [ "$shard" = env ]; then
 else
     name=$(printf %07d "${shard%/*}")
 fi
-if [ ! -e "$folder/$name.part" ]; then
+command=$(printf '%s\n' "$@" --shard "$shard")
+if [ ! -e "$folder/$name.part" ] || [ "$(cat "$folder/$name.command" 2>/dev/null)" != "$command" ]; then
+    rm -f "$folder/$name.part"
+    printf '%s\n' "$command" >"$folder/$name.command"
     "$@" --shard "$shard" >"$folder/$name.unfinished" </dev/null
     mv "$folder/$name.unfinished" "$folder/$name.part"
 fi
