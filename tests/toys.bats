@@ -185,6 +185,18 @@ list_jobs() {
     within limit 6.9077553 0.01
 }
 
+@test "events on no background have a finite limit" {
+    # CLs = P(N <= 2) at mean mu
+    report 2 -b 0 -s 1 --cls --limit -n 2e5
+    agrees cls 0.9196986
+    agrees limit 6.2957936
+    report 2 -b 0 -s 20 --cls -n 1e5
+    agrees cls 4.5551495e-7
+    # CLs = P(N1 = 0) + P(N1 = 1) P(N2 <= 5)
+    report '1 5' -b 0,4 -s 1,2 --cls -n 2e5
+    agrees cls 0.53183582
+}
+
 @test "with no signal there is no finite limit" {
     report 4 -b 3.2 -s 0 --limit --interval --cls -n 1e4
     equal "$(value cls) $(value limit) $(value expected_0) $(value mu_low) $(value mu_high)" '1 inf inf 0 inf'
@@ -279,8 +291,8 @@ list_jobs() {
     for job in '' '-b 1 -t llr' '-b 1 --cls' '-b 1 -s 1 -t ks --limit' '-b 1 --dump --hist 0:1:2' '-b 1 --under sb' \
         '-b 1 -n 0' '-b 1 -n 1.5' '-b 1 -n 2e15' '-b 1 --kappa 0.9' '-b 1 -t ks --windows 1:1' '-b 1 --windows 2:3' \
         '-b 1 -O f64' '-b 1 --dump -O json' '-b 1 -s 1 --scan -1:1:3' '-b 1 -s 1 --limit --cl 1' '-b 1 --shard 1/2' \
-        '-b 1 -s 1 --limit -S 1 --shard 1/2' '-b 1 --merge' '-b -'; do
-        refuses 2 '(see gptoys --help)' gptoys $job <<<1 || fail "for: $job"
+        '-b 1 -n 1e15 --hist 0:1:2 -O json' '-b 1 -s 1 --limit -S 1 --shard 1/2' '-b 1 --merge' '-b -'; do
+        refuses 2 '(see gptoys --help)' timeout 60 gptoys $job <<<1 || fail "for: $job"
     done
 }
 

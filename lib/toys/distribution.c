@@ -28,6 +28,7 @@ int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram
                            bool tails)
 {
     struct gp_toy_simulation simulation = {0};
+    GP_TRY(gp_histogram_check_output(&analysis->command->output));
     const int status =
         draw_into(analysis, &simulation, (struct gp_toy_sink){.histogram = histogram});
     gp_toy_close(&simulation);

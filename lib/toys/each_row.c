@@ -3,9 +3,8 @@
 #include "lib/core/parallel.h"
 #include "lib/toys/analysis.h"
 #include "lib/toys/inference.h"
-#include "lib/toys/sort.h"
 
-enum { WIDTH = 5, ROWS_A_TASK = 64 };
+enum { WIDTH = 5, ROWS_A_TASK = 64, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
 struct monitor {
     struct gp_toy_analysis *analysis;
@@ -16,6 +15,40 @@ struct monitor {
     union gp_cell *cells;
     size_t capacity;
 };
+
+/* With the sign bit flipped, and all the bits of a negative number, doubles order as integers. */
+static size_t digit_of(double value, int shift)
+{
+    const uint64_t bits = gp_to_bits(value);
+    return (bits ^ (bits >> 63 ? UINT64_MAX : UINT64_C(1) << 63)) >> shift & (DIGITS - 1);
+}
+
+static void distribute(const double *from, double *to, size_t count, int shift)
+{
+    size_t places[DIGITS + 1] = {0};
+    for (size_t index = 0; index < count; index++) {
+        places[digit_of(from[index], shift) + 1]++;
+    }
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        places[digit + 1] += places[digit];
+    }
+    for (size_t index = 0; index < count; index++) {
+        to[places[digit_of(from[index], shift)]++] = from[index];
+    }
+}
+
+/* A radix sort from the lowest digit up. There is no NaN. */
+static int sort_values(double *values, size_t count)
+{
+    double *spare = NULL;
+    GP_TRY(GP_ALLOCATE(spare, count));
+    for (int shift = 0; shift < 64; shift += 2 * DIGIT_BITS) {
+        distribute(values, spare, count, shift);
+        distribute(spare, values, count, shift + DIGIT_BITS);
+    }
+    free(spare);
+    return GP_OK;
+}
 
 static uint64_t count_reaching(const struct monitor *monitor, double threshold)
 {
@@ -105,7 +138,7 @@ static int monitor_input(struct monitor *monitor)
     GP_TRY(gp_toy_sample_plainly(&monitor->simulation));
     GP_TRY(gp_toy_run(&analysis->engine, &monitor->simulation, gp_toy_stream(GP_FOR_P),
                       (struct gp_span){0, toys}, (struct gp_toy_sink){.values = monitor->sorted}));
-    GP_TRY(gp_sort_doubles(monitor->sorted, toys));
+    GP_TRY(sort_values(monitor->sorted, toys));
     const struct gp_read_request request = gp_main_input(analysis->command);
     return gp_read_batches(&request, answer_batch, monitor);
 }

@@ -8,6 +8,8 @@
 
 enum { MOST_BAND_TOYS = 1 << 24, MOST_TRIALS = 60, TRIALS_EXPECTED = 4 };
 
+#define VANISHING_BACKGROUND 1e-300
+
 const char *const gp_toy_expected_names[GP_TOY_CURVES - 1] = {
     "expected_-2", "expected_-1", "expected_0", "expected_+1", "expected_+2"};
 
@@ -42,13 +44,19 @@ static struct gp_toy_question against_signal(const struct gp_toy_analysis *analy
 int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_effort *effort,
                      double strength, struct gp_toy_tail *with_signal, struct gp_toy_tail *without)
 {
-    const struct gp_toy_question signal = against_signal(analysis, strength, strength);
-    const struct gp_toy_question background = against_signal(analysis, strength, 0);
+    struct gp_toy_question question = against_signal(analysis, strength, strength);
     double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &signal, &value));
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &signal, value, effort,
+    GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
+    /* Events where there is no background make q infinite, so that one would tie with a thousand.
+     * A vanishing background ranks them by their number. */
+    if (isinf(value)) {
+        question.least_background = VANISHING_BACKGROUND;
+        GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
+    }
+    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, effort,
                              GP_FOR_CLSB, with_signal));
-    return gp_toy_count_tail(&analysis->engine, &analysis->model, &background, value, effort,
+    question.truth = 0;
+    return gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, effort,
                              GP_FOR_CLB, without);
 }
 

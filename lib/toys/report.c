@@ -86,6 +86,10 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     gp_toy_summary_store(&summary, &partial);
+    /* Shards that let all infinite values of q tie must not be mixed with these. */
+    if (analysis->wants_cls && summary.statistic == GP_LLR && summary.tails[GP_FOR_P].impossible) {
+        gp_partial_describe(&partial, "infinite_q", "ranked");
+    }
     return gp_partial_write(&partial, analysis->effort.shard);
 }
 

@@ -39,7 +39,7 @@ static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *
     struct gp_toy_test *test = &simulation->job.test;
     const double twice = simulation->question.aim == GP_AGAINST_SIGNAL ? -2 : 2;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        const double b = model->background.counts[bin];
+        const double b = fmax(model->background.counts[bin], simulation->question.least_background);
         const double s = simulation->question.tested * model->signal.counts[bin];
         const double logarithm = b > 0 && isfinite(s / b) ? gp_log1p(s / b)
                                  : b > 0                  ? gp_log(s) - gp_log(b)

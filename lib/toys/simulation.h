@@ -26,6 +26,7 @@ struct gp_toy_question {
     double truth;  /* that in the toys */
     uint32_t narrowest;
     uint32_t widest;
+    double least_background; /* in llr's formula; the toys keep the true one */
 };
 
 enum { GP_TOY_MOST_ARRAYS = 24, GP_TOY_MOST_WINDOWS = 20000000 };

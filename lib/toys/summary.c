@@ -189,7 +189,6 @@ static int load_statistic(struct gp_toy_summary *summary, const struct gp_partia
 
 int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial)
 {
-
     uint64_t words[GP_COUNT_OF(summary->tails) * TALLY_WORDS];
     *summary = (struct gp_toy_summary){0};
     GP_TRY(load_statistic(summary, partial));
@@ -203,7 +202,6 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     if (summary->tail_count != 1 && summary->tail_count != GP_COUNT_OF(summary->tails)) {
         return GP_FAIL("the partials describe no report that this gptoys knows");
     }
-
     GP_TRY(gp_partial_sums(partial, words, summary->tail_count * TALLY_WORDS));
     for (uint64_t index = 0; index < summary->tail_count; index++) {
         memcpy(&summary->tails[index].tally, words + index * TALLY_WORDS,
