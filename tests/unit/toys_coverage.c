@@ -95,8 +95,8 @@ static void check_problem(const struct problem *problem)
             model.factor_columns |= problem->factors[which][bin] != 0;
         }
     }
-    const struct gp_toy_question question = {
-        problem->statistic, problem->aim, 1.5, problem->truth, 1, 2};
+    const struct gp_toy_question question = {problem->statistic, problem->aim,   1.5,
+                                             problem->truth,     .narrowest = 1, .widest = 2};
     check_coverage(problem->name, &model, &question, exact_p(&model, &question));
 }
 
