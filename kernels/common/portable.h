@@ -20,7 +20,6 @@ typedef long long int64_t;
 #ifdef __CUDACC__
 #define GP_INLINE static __device__ __forceinline__
 #define GP_RARE inline __device__ __noinline__
-#define GP_TABLE static __device__ const
 #define GP_UNROLL _Pragma("unroll")
 #define GP_EXTERN extern "C"
 #else
@@ -32,7 +31,6 @@ typedef long long int64_t;
 #define GP_UNROLL _Pragma("GCC unroll 16")
 #endif
 #define GP_RARE static __attribute__((noinline, unused))
-#define GP_TABLE static const
 #define GP_EXTERN extern
 #endif
 

@@ -4,8 +4,6 @@
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 
-static int opened_index;
-
 static int check(int status, const char *action)
 {
     if (status == cudaSuccess) {
@@ -13,11 +11,6 @@ static int check(int status, const char *action)
     }
     cudaGetLastError(); /* so that the next launch does not report it again */
     return GP_FAIL_GPU("the GPU failed (%s): %s", action, cudaGetErrorString((cudaError_t)status));
-}
-
-static int attach(void)
-{
-    return check(cudaSetDevice(opened_index), "starting");
 }
 
 static int find_card(int index)
@@ -41,8 +34,7 @@ static int open_card(int index, struct gp_gpu_description *description)
 {
     struct cudaDeviceProp properties;
     GP_TRY(find_card(index));
-    opened_index = index;
-    GP_TRY(attach());
+    GP_TRY(check(cudaSetDevice(index), "starting"));
     GP_TRY(check(cudaGetDeviceProperties(&properties, index), "starting"));
     GP_TRY(check(cudaDeviceGetAttribute(&description->floats_per_double,
                                         cudaDevAttrSingleToDoublePrecisionPerfRatio, index),
@@ -75,7 +67,7 @@ static int allocate(void *pointer_address, size_t bytes)
     snprintf(action, sizeof action, "allocating %.3g MB", (double)bytes / 1e6);
     GP_TRY(check(cudaMalloc(pointer_address, bytes ? bytes : 1), action));
     GP_TRY(zero(*(void **)pointer_address, bytes));
-    /* The zeros must be there before another stream writes. */
+    /* Clearing does not wait. Its failure must show now, while the CPU can still take over. */
     return check(cudaStreamSynchronize(NULL), action);
 }
 
@@ -99,37 +91,13 @@ static int copy(void *to, const void *from, size_t bytes)
                  : GP_OK;
 }
 
-static int stream_wait(void *stream)
-{
-    return check(cudaStreamSynchronize(stream), "running");
-}
-
 static int wait(void)
 {
-    return stream_wait(NULL);
-}
-
-static int stream_open(void **stream)
-{
-    return check(cudaStreamCreateWithFlags((cudaStream_t *)stream, cudaStreamNonBlocking),
-                 "making a stream");
-}
-
-static int stream_copy(void *stream, void *to, const void *from, size_t bytes)
-{
-    return check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copying");
-}
-
-static void stream_close(void *stream)
-{
-    if (stream) {
-        cudaStreamDestroy(stream);
-    }
+    return check(cudaStreamSynchronize(NULL), "running");
 }
 
 const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
                                       .open = open_card,
-                                      .attach = attach,
                                       .free_bytes = free_bytes,
                                       .allocate = allocate,
                                       .allocate_pinned = allocate_pinned,
@@ -137,8 +105,4 @@ const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
                                       .zero = zero,
                                       .copy = copy,
                                       .wait = wait,
-                                      .stream_open = stream_open,
-                                      .stream_copy = stream_copy,
-                                      .stream_wait = stream_wait,
-                                      .stream_close = stream_close,
                                       .launched = check};

@@ -1,6 +1,6 @@
-/* The card's memory and streams, every call checked. cuda.c fills the table, or no_cuda.c in a
- * build without CUDA. Use it once gp_device_choose has chosen the GPU, from that thread or one that
- * has called `attach`. A failure is GP_GPU_FAILED. */
+/* The card's memory, every call checked. cuda.c fills the table, or no_cuda.c in a
+ * build without CUDA. Use it once gp_device_choose has chosen the GPU, and from that thread alone:
+ * any other would get card 0. A failure is GP_GPU_FAILED. */
 #ifndef GP_DEVICE_GPU_H
 #define GP_DEVICE_GPU_H
 
@@ -17,7 +17,6 @@ struct gp_gpu_description {
 struct gp_gpu_runtime {
     const char *name; /* null without CUDA */
     int (*open)(int index, struct gp_gpu_description *description);
-    int (*attach)(void);
     int (*free_bytes)(size_t *bytes);
 
     /* Both take the address of a pointer. Card memory starts as zeros. */
@@ -25,16 +24,11 @@ struct gp_gpu_runtime {
     int (*allocate_pinned)(void *pointer_address, size_t bytes);
     void (*release)(void *memory); /* of either kind */
 
-    /* In order with the kernels of the default stream. `copy` goes in any direction, and waits. */
+    /* In order with the kernels. `copy` goes in any direction, and returns once it has finished
+     * with the host's memory. Only `wait` and a copy to the host are sure to wait for the card. */
     int (*zero)(void *memory, size_t bytes);
     int (*copy)(void *to, const void *from, size_t bytes);
     int (*wait)(void);
-
-    /* Streams that run beside the default one, for copies from and to pinned memory. */
-    int (*stream_open)(void **stream);
-    int (*stream_copy)(void *stream, void *to, const void *from, size_t bytes);
-    int (*stream_wait)(void *stream);
-    void (*stream_close)(void *stream);
 
     /* Turns what a launcher returned into a status. */
     int (*launched)(int cuda_status, const char *kernel);

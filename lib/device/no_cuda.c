@@ -22,8 +22,7 @@ static void release(void *nothing)
     (void)nothing;
 }
 
-const struct gp_gpu_runtime gp_gpu = {
-    .open = open_card, .release = release, .stream_close = release};
+const struct gp_gpu_runtime gp_gpu = {.open = open_card, .release = release};
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
 const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};
