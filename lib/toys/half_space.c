@@ -1,7 +1,7 @@
 #include "lib/toys/half_space.h"
 
 #include "kernels/toys/toy.h"
-#include "lib/core/memory.h"
+#include "lib/core/status.h"
 
 /* Factors stay finite and above 0, so that their logarithms are finite. */
 #define LARGEST_EXPONENT 650
@@ -221,16 +221,19 @@ static double search_rays(const struct search *search, const double *start)
     return best;
 }
 
-int gp_toy_approach_jointly(const struct gp_toy_job *job, const struct gp_toy_region *region,
-                            double *centre, double *factors, double *rate)
+double gp_toy_approach_jointly(const struct gp_toy_job *job, const struct gp_toy_region *region,
+                               double *centre, double *factors, double *scratch)
 {
     const size_t count = job->nuisance_count;
-    double *memory = NULL;
-    GP_TRY(GP_ALLOCATE(memory, 3 * count + job->test.bins));
-    const struct search search = {job,    region,         factors,           memory + 3 * count,
-                                  memory, memory + count, memory + 2 * count};
-    *rate = search_rays(&search, centre);
+    const struct search search = {.job = job,
+                                  .region = region,
+                                  .factors = factors,
+                                  .point = scratch,
+                                  .direction = scratch + count,
+                                  .best_direction = scratch + 2 * count,
+                                  .means = scratch + 3 * count};
+    memset(search.best_direction, 0, count * sizeof *search.best_direction);
+    const double rate = search_rays(&search, centre);
     memcpy(centre, search.point, count * sizeof *centre);
-    free(memory);
-    return GP_OK;
+    return rate;
 }

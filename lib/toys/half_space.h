@@ -22,9 +22,11 @@ struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job);
 double gp_toy_approach(const struct gp_toy_job *job, const struct gp_toy_region *region,
                        const double *means, double *factors, double *theta);
 
+#define GP_TOY_APPROACH_SCRATCH(job) (3 * (size_t)(job)->nuisance_count + (job)->test.bins)
+
 /* The same over the nuisances too, whose likeliest values go to `centre`. It follows the slope from
  * 0, or first the direction that `centre` holds if that is not 0, so it finds one local optimum. */
-int gp_toy_approach_jointly(const struct gp_toy_job *job, const struct gp_toy_region *region,
-                            double *centre, double *factors, double *rate);
+double gp_toy_approach_jointly(const struct gp_toy_job *job, const struct gp_toy_region *region,
+                               double *centre, double *factors, double *scratch);
 
 #endif

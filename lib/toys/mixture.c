@@ -6,7 +6,7 @@
 #include "lib/toys/importance.h"
 #include "lib/toys/regions.h"
 
-enum { MOST_STARTING_AXES = 16, MOST_CENTRE_VALUES = 20000000 };
+enum { MOST_STARTING_AXES = 16, MOST_CENTRE_VALUES = 20000000, MOST_TASKS = 4096 };
 
 #define NEGLIGIBLE_RATE 14 /* above the best: a region a million times less likely */
 
@@ -35,17 +35,13 @@ static double *centre_of(const struct builder *builder, size_t index)
     return builder->centres + index * builder->job->nuisance_count;
 }
 
-static int approach(void *context, size_t index, int worker)
+static void approach(const struct builder *builder, size_t index, double *factors, double *scratch)
 {
-    const struct builder *builder = context;
     const uint32_t bins = builder->job->test.bins;
     struct candidate *candidate = &builder->candidates[index];
     const struct gp_toy_region *region = candidate->region;
-    double *factors = NULL;
-    (void)worker;
-    GP_TRY(GP_ALLOCATE(factors, bins));
-    const int status = gp_toy_approach_jointly(builder->job, region, centre_of(builder, index),
-                                               factors, &candidate->rate);
+    candidate->rate =
+        gp_toy_approach_jointly(builder->job, region, centre_of(builder, index), factors, scratch);
     candidate->factor = factors[region->first];
     if (region->weights) {
         memcpy(builder->factors + index * bins, factors, bins * sizeof *factors);
@@ -56,8 +52,20 @@ static int approach(void *context, size_t index, int worker)
         expects = expects || builder->job->background.nominal[bin] > 0;
     }
     candidate->rate = expects && isfinite(candidate->rate) ? candidate->rate : INFINITY;
-    free(factors);
-    return status;
+}
+
+static int approach_some(void *context, size_t first, size_t end, int worker)
+{
+    const struct builder *builder = context;
+    const uint32_t bins = builder->job->test.bins;
+    double *memory = NULL;
+    (void)worker;
+    GP_TRY(GP_ALLOCATE(memory, bins + GP_TOY_APPROACH_SCRATCH(builder->job)));
+    for (size_t index = first; index < end; index++) {
+        approach(builder, index, memory, memory + bins);
+    }
+    free(memory);
+    return GP_OK;
 }
 
 /* The variance, in units of the counts' own, that each nuisance adds along its direction. */
@@ -108,7 +116,9 @@ static int find_candidates(struct builder *builder)
         measure_leverages(builder);
         add_misfit_starts(builder);
     }
-    return gp_parallel_for(builder->count, approach, builder);
+    /* Clearing memory for every bin costs more than a window's search, so many share it. */
+    return gp_parallel_ranges(builder->count, builder->count / MOST_TASKS + 1, approach_some,
+                              builder);
 }
 
 static bool repeats_earlier_misfit(const struct builder *builder, size_t index)
