@@ -276,7 +276,7 @@ static int scan_rows(struct scanner *scanner, struct gp_writer *writer, const do
         gp_progress_update(&scanner->progress, (double)point + 1);
     }
     if (bounds > 0) {
-        gp_note("%llu value%s had too few extreme toys, and stand as upper limits",
+        gp_note("too few toys were extreme for %llu value%s, so an upper limit is printed there",
                 (unsigned long long)bounds, gp_plural(bounds));
     }
     return GP_OK;
