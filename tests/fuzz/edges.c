@@ -1,0 +1,13 @@
+/* The edges of gpquantile --apply. They are applied to themselves, so that the columns agree. */
+#include "lib/quantile/job.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const char *path = fuzz_file(bytes, size);
+    const struct gp_quantile_job job = {.refuses_missing = size % 2};
+    const struct gp_command command = {
+        .input.columns = "2-", .output.header = true, .operands = {&path, 1, 1}};
+    fuzz_succeeded(gp_quantile_apply(&job, path, &command));
+    return 0;
+}

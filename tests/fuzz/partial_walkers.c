@@ -1,0 +1,14 @@
+/* The walkers' means or histogram, from partials. */
+#include "lib/walkers/walkers.h"
+#include "tests/fuzz/partials.h"
+
+static int merge(const struct gp_command *command)
+{
+    return gp_walkers_merge(command, false);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    fuzz_merge(bytes, size, merge);
+    return 0;
+}
