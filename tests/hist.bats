@@ -78,6 +78,7 @@ edges() {
     equal "$(counts -b 0:4:2 -c 1 -w 1 <<<$'1\n3\n3')" '1 6'
     refuses 1 'stdin:2: column 2: a weight must be finite' gphist -w 2 <<<$'0 1\n1 inf'
     refuses 2 'at most 1000000 bins' gphist -w 2 -b 0:1:2e6 /dev/null
+    refuses 2 'at most 1000000 bins' gphist -w 2 -b 2e6 <<<$'0 1\nunread'
 }
 
 @test "missing values are skipped with a note, or refused" {

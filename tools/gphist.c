@@ -37,7 +37,7 @@ static const struct gp_option options[] = {
     {0, "log", NULL, "edges in equal ratios", .parse = gp_option_flag, .target = &settings.log},
     {'w', "weights", "COL", "add up this column instead of counting", .parse = gp_option_string,
      .target = &settings.bins.weights},
-    {0, "missing", "skip|error", "what a missing value does (default: skip)",
+    {0, "missing", "skip|error", "what to do with missing values (default: skip)",
      .parse = gp_option_choice, .target = &settings.missing},
     {0, "tails", NULL, "add rows for the values outside the bins", .parse = gp_option_flag,
      .target = &settings.tails},

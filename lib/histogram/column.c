@@ -53,28 +53,26 @@ static int count_part(struct tally *tally, const double *values, size_t rows, in
 struct parts {
     struct tally *tally;
     const double *values;
-    size_t rows;
 };
 
-static int count_task(void *context, size_t index, int worker)
+static int count_range(void *context, size_t first, size_t end, int worker)
 {
     const struct parts *parts = context;
-    const size_t left = parts->rows - index * PART_ROWS;
-    return count_part(parts->tally, parts->values + index * PART_ROWS * parts->tally->width,
-                      left < PART_ROWS ? left : PART_ROWS, worker);
+    return count_part(parts->tally, parts->values + first * parts->tally->width, end - first,
+                      worker);
 }
 
 static int count_rows(struct tally *tally, const double *values, size_t rows)
 {
-    struct parts parts = {tally, values, rows};
-    const size_t count = (rows + PART_ROWS - 1) / PART_ROWS;
+    struct parts parts = {tally, values};
     const double started = gp_now();
     if (tally->on_gpu || tally->bins->weights) {
-        for (size_t index = 0; index < count; index++) {
-            GP_TRY(count_task(&parts, index, 0));
+        for (size_t first = 0; first < rows; first += PART_ROWS) {
+            GP_TRY(
+                count_range(&parts, first, rows - first < PART_ROWS ? rows : first + PART_ROWS, 0));
         }
     } else {
-        GP_TRY(gp_parallel_for(count, count_task, &parts));
+        GP_TRY(gp_parallel_ranges(rows, PART_ROWS, count_range, &parts));
     }
     tally->rows_counted += (double)rows;
     tally->seconds += gp_now() - started;
@@ -176,8 +174,10 @@ static int span_held(struct tally *tally)
 static int run_tally(struct tally *tally, const struct gp_read_request *request)
 {
     const struct gp_column_bins *bins = tally->bins;
-    if (bins->range && gp_histogram_parse_spaced(tally->histogram, bins->range, bins->spacing)) {
-        return GP_FAIL_USAGE("--bins: %s", gp_message());
+    if (bins->range) {
+        GP_TRY(gp_histogram_parse_option(tally->histogram, "--bins", bins->range, bins->spacing));
+    } else if (bins->weights) {
+        GP_TRY(gp_histogram_check_weighted(bins->count));
     }
     /* Counting a value costs less than sending it to the card, so `auto` is always the CPU. */
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &tally->on_gpu));

@@ -93,13 +93,13 @@ static void measure_margin(struct gp_binning *binning)
     }
 }
 
-int gp_histogram_from_edges(struct gp_histogram *histogram, double *edges, uint32_t bins)
+static int make_slots(struct gp_histogram *histogram, uint32_t bins)
 {
+    const double *edges = histogram->edges;
+    /* In halves, since the whole width may overflow. */
     const double scale = 0.5 * bins / (0.5 * edges[bins] - 0.5 * edges[0]);
-    *histogram =
-        (struct gp_histogram){.binning = {edges, bins, edges[0], edges[bins], .scale = scale},
-                              .edges = edges,
-                              .slot_count = (size_t)bins + GP_EXTRA_SLOTS};
+    histogram->binning = (struct gp_binning){edges, bins, edges[0], edges[bins], .scale = scale};
+    histogram->slot_count = (size_t)bins + GP_EXTRA_SLOTS;
     measure_margin(&histogram->binning);
     GP_TRY(GP_ALLOCATE(histogram->slots, histogram->slot_count));
     return GP_ALLOCATE(histogram->worker_slots, GP_MOST_THREADS);
@@ -137,16 +137,25 @@ int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
                               enum gp_spacing spacing)
 {
     uint32_t count = 0;
-    *histogram = (struct gp_histogram){0};
+    *histogram = (struct gp_histogram){.spacing = spacing};
     GP_TRY(make_points(text, 1, spacing, &histogram->edges, &count));
-    GP_TRY(gp_histogram_from_edges(histogram, histogram->edges, count - 1));
-    histogram->spacing = spacing;
+    GP_TRY(make_slots(histogram, count - 1));
     return spell_range(histogram, text);
 }
 
 int gp_histogram_parse(struct gp_histogram *histogram, const char *text)
 {
     return gp_histogram_parse_spaced(histogram, text, GP_EVEN_EDGES);
+}
+
+int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,
+                              enum gp_spacing spacing)
+{
+    const int status = gp_histogram_parse_spaced(histogram, text, spacing);
+    if (status != GP_OK) {
+        gp_set_message("%s: %s", option, gp_message());
+    }
+    return status;
 }
 
 /* The ends go by their shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */

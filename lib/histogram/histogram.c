@@ -44,11 +44,17 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
     return GP_OK;
 }
 
-int gp_histogram_weigh(struct gp_histogram *histogram)
+int gp_histogram_check_weighted(uint32_t bins)
 {
-    if (histogram->binning.bins > GP_MOST_WEIGHTED_BINS) {
+    if (bins > GP_MOST_WEIGHTED_BINS) {
         return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MOST_WEIGHTED_BINS);
     }
+    return GP_OK;
+}
+
+int gp_histogram_weigh(struct gp_histogram *histogram)
+{
+    GP_TRY(gp_histogram_check_weighted(histogram->binning.bins));
     return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
 }
 

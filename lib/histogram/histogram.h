@@ -13,7 +13,7 @@ enum gp_spacing { GP_EVEN_EDGES, GP_GEOMETRIC_EDGES };
 /* All zeros may be freed. */
 struct gp_histogram {
     struct gp_binning binning;
-    char *range; /* LO:HI:BINS in one spelling, unless it was made from edges */
+    char *range; /* LO:HI:BINS in one spelling */
     enum gp_spacing spacing;
     double *edges;
     uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
@@ -36,13 +36,14 @@ int gp_histogram_parse(struct gp_histogram *histogram, const char *text);
 int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
                               enum gp_spacing spacing);
 
+/* The same for the value of an option, such as "--hist", which a failure names. */
+int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,
+                              enum gp_spacing spacing);
+
 /* Bins from `least` to `greatest`, which are finite, and positive for geometric edges. A range too
  * narrow for so many bins is widened. */
 int gp_histogram_span(struct gp_histogram *histogram, double least, double greatest, uint32_t bins,
                       enum gp_spacing spacing);
-
-/* Takes over `edges`, which are allocated and rise strictly. */
-int gp_histogram_from_edges(struct gp_histogram *histogram, double *edges, uint32_t bins);
 
 void gp_histogram_free(struct gp_histogram *histogram);
 
@@ -55,6 +56,9 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
 int gp_histogram_to_card(struct gp_histogram *histogram);
 int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
                              size_t count);
+
+/* Refuses more bins than can have weights, so that a long read need not find out at its end. */
+int gp_histogram_check_weighted(uint32_t bins);
 
 /* Makes it a histogram of weights, before anything is added and before it goes to the card. One
  * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */

@@ -12,8 +12,7 @@ struct counter {
     const struct gp_sampler *sampler;
     struct gp_histogram *histogram;
     size_t piece;   /* values: whole draws */
-    uint64_t first; /* the values of the CPU's present step */
-    uint64_t end;
+    uint64_t first; /* the first value of the CPU's present step */
 };
 
 int gp_count_drawn(const struct gp_sampler *sampler, union gp_cell *values, size_t count,
@@ -27,17 +26,14 @@ int gp_count_drawn(const struct gp_sampler *sampler, union gp_cell *values, size
     return gp_histogram_add(histogram, &values->real, count, 1, worker);
 }
 
-static int count_task(void *context, size_t index, int worker)
+static int count_range(void *context, size_t first, size_t end, int worker)
 {
     const struct counter *counter = context;
     _Alignas(64) union gp_cell values[PIECE_VALUES];
-    uint64_t first = counter->first + index * PIECES_IN_A_TASK * counter->piece;
-    for (int piece = 0; piece < PIECES_IN_A_TASK && first < counter->end; piece++) {
-        const uint64_t left = counter->end - first;
-        const size_t count = left < counter->piece ? (size_t)left : counter->piece;
-        gp_sampler_fill(counter->sampler, first, count, values);
+    for (; first < end; first += counter->piece) {
+        const size_t count = end - first < counter->piece ? end - first : counter->piece;
+        gp_sampler_fill(counter->sampler, counter->first + first, count, values);
         GP_TRY(gp_count_drawn(counter->sampler, values, count, worker, counter->histogram));
-        first += count;
     }
     return GP_OK;
 }
@@ -45,10 +41,8 @@ static int count_task(void *context, size_t index, int worker)
 static int count_on_cpu(void *context, uint64_t first, uint64_t count)
 {
     struct counter *counter = context;
-    const size_t task = PIECES_IN_A_TASK * counter->piece;
     counter->first = first;
-    counter->end = first + count;
-    return gp_parallel_for((size_t)((count + task - 1) / task), count_task, counter);
+    return gp_parallel_ranges(count, PIECES_IN_A_TASK * counter->piece, count_range, counter);
 }
 
 /* The kernel takes whole items, which leaves the CPU up to three values at either end. */

@@ -69,9 +69,8 @@ static bool read_label(const char *label, enum gp_column_kind kind, char point, 
         return false;
     }
     if (kind == GP_INTEGER) {
-        return point == '.'
-                   ? gp_parse_integer(label, length, &cell->integer)
-                   : !strchr(label, '.') && gp_parse_integer(label, length, &cell->integer);
+        return (point == '.' || !strchr(label, '.')) &&
+               gp_parse_integer(label, length, &cell->integer);
     }
     return gp_parse_real(label, length, point, &cell->real) == GP_PARSED_NUMBER;
 }

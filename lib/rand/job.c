@@ -121,11 +121,7 @@ static int write_histogram(struct job *job)
     if (settings->rows != GP_UNKNOWN_ROWS && settings->rows > INT64_MAX / job->sampler.width) {
         return GP_FAIL_USAGE("--hist counts fewer than 2^63 values");
     }
-    const int status = gp_histogram_parse(&job->histogram, settings->hist);
-    if (status != GP_OK) {
-        gp_set_message("--hist: %s", gp_message());
-        return status;
-    }
+    GP_TRY(gp_histogram_parse_option(&job->histogram, "--hist", settings->hist, GP_EVEN_EDGES));
     GP_TRY(gp_histogram_check_output(&command->output));
     GP_TRY(job->distribution.varies
                ? gp_draw_for_input(&job->sampler, &command->input, job->rows, NULL, &job->histogram)

@@ -134,6 +134,7 @@ struct gp_position gp_sampler_position(const struct gp_sampler *sampler, gp_uint
 {
     const unsigned per_item = values_per_item(sampler);
     value += sampler->origin;
+    /* For 1, 2 and 4, half is the logarithm. */
     return (struct gp_position){(uint64_t)(value >> per_item / 2), (uint64_t)value % per_item};
 }
 
@@ -169,19 +170,17 @@ int gp_sampler_launch(const struct gp_sampler *sampler, gp_uint128 first, size_t
 
 struct varied_loop {
     struct gp_varied_rows all;
-    size_t task_rows;
     uint64_t *values;
 };
 
-static int fill_varied_task(void *context, size_t index, int worker)
+static int fill_varied_range(void *context, size_t first, size_t end, int worker)
 {
     (void)worker;
     const struct varied_loop *loop = context;
-    const size_t first = index * loop->task_rows;
     struct gp_varied_rows part = loop->all;
     part.start.skip += first * part.width;
     part.parameters += first;
-    part.rows = part.rows - first < loop->task_rows ? part.rows - first : loop->task_rows;
+    part.rows = end - first;
     GP_SIMD_CHOOSE(gp_rand_cpu)->fill_varied(&part, loop->values + first * part.width);
     return GP_OK;
 }
@@ -194,8 +193,8 @@ int gp_sampler_fill_varied(const struct gp_sampler *sampler, uint64_t first_row,
                                  gp_sampler_position(sampler, (gp_uint128)first_row * width),
                                  parameters, rows, width};
     if (!sampler->on_gpu) {
-        struct varied_loop loop = {all, (TASK_VALUES - 1) / width + 1, values};
-        return gp_parallel_for((rows - 1) / loop.task_rows + 1, fill_varied_task, &loop);
+        return gp_parallel_ranges(rows, (TASK_VALUES - 1) / width + 1, fill_varied_range,
+                                  &(struct varied_loop){all, values});
     }
     all.parameters = sampler->card_parameters;
     GP_TRY(gp_gpu.copy(sampler->card_parameters, parameters, rows * sizeof *parameters));
