@@ -135,6 +135,33 @@ peak_kilobytes() {
     equal "$(answers_at_once '401\n' gpquantile --apply edges.tsv)" 2
 }
 
+@test "--apply reads edges in every form that --bins writes, and tells of columns in another order" {
+    seq 8 | paste - - >pairs.txt
+    for form in '' -H '-O csv' '-H -O csv' '-O npy'; do
+        read -ra words <<<"$form"
+        gpquantile --bins 2 "${words[@]}" pairs.txt >edges
+        gives '3 5|4 4' '1 2|2 1' --apply edges
+        equal "$stderr" ''
+    done
+    printf 'a,b\n1,10\n2,20\n' | gpquantile --bins 2 -H >edges
+    gives 'b,a|10,1' '2 1' --apply edges
+    contains "$stderr" '"b" gets the edges that edges has for "a"'
+    gives 'b,a|10,1' '1 1' --apply edges -c a,b
+    equal "$stderr" ''
+    refuses 1 'stdin: there are no edges' gpquantile --apply - in.txt </dev/null
+}
+
+@test "--apply and --every answer all that comes before a bad row" {
+    printf '1 5\n2 9\n' >edges
+    refuses 1 'stdin:3: column 1: the value is missing' gpquantile --apply edges --missing error <<<$'7\n1\nNA\n1'
+    equal "$output" $'2\n1'
+    refuses 1 'stdin:4: column 2: the value is missing' \
+        gpquantile --every 2 -p 1 --bare --missing error <<<$'1 2\n3 4\n5 6\n7 NA'
+    equal "$output" $'3\t4'
+    refuses 1 'stdin:2: column 2: -1 is not' gpquantile --every 1 -p 1 --bare -w 2 <<<$'7 1\n8 -1'
+    equal "$output" 7
+}
+
 @test "weights of any size count, and bad ones are refused" {
     gives '1 1e-300|2 1e300|3 1e-300' '1|2|3' -w 2 -p 0,0.5,1 --bare
     gives '1 1.7e308|2 1.7e308|3 1.7e308' '1|2|3' -w 2 -p 0.33,0.34,0.67 --bare

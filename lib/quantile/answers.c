@@ -74,7 +74,6 @@ struct block {
     size_t first;
     size_t count;
     uint64_t long_size; /* a series of so many items is done apart from the rest */
-    size_t tasks;
 };
 
 static int answer_series(const struct block *block, size_t index, struct gp_card_space *card,
@@ -99,11 +98,10 @@ static int answer_series(const struct block *block, size_t index, struct gp_card
     return GP_OK;
 }
 
-static int answer_share(void *context, size_t task, int worker)
+static int answer_short_series(void *context, size_t first, size_t end, int worker)
 {
     const struct block *block = context;
-    const size_t past = (task + 1) * block->count / block->tasks;
-    for (size_t index = task * block->count / block->tasks; index < past; index++) {
+    for (size_t index = first; index < end; index++) {
         if (gp_tally_size(block->answers->tally, block->first + index) < block->long_size) {
             GP_TRY(answer_series(block, index, NULL, worker));
         }
@@ -156,8 +154,10 @@ static int compute(struct block *block)
     block->long_size = tally->store.file.length > 0 ? 0
                        : use_gpu                    ? fewest_on_card
                                                     : items / 3 + SHORT_SERIES;
-    block->tasks = items / ITEMS_A_TASK < 16 * threads ? items / ITEMS_A_TASK + 1 : 16 * threads;
-    GP_TRY(gp_parallel_for(block->tasks, answer_share, block));
+    const size_t tasks =
+        items / ITEMS_A_TASK < 16 * threads ? items / ITEMS_A_TASK + 1 : 16 * threads;
+    GP_TRY(gp_parallel_ranges(block->count, (block->count - 1) / tasks + 1, answer_short_series,
+                              block));
     for (size_t index = 0; index < block->count; index++) {
         const uint64_t size = gp_tally_size(tally, block->first + index);
         if (size >= block->long_size) {

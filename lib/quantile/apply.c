@@ -1,8 +1,10 @@
 /* Replaces values by the numbers of their bins. */
+#include "lib/core/keys.h"
 #include "lib/core/log.h"
 #include "lib/core/memory.h"
 #include "lib/core/parallel.h"
 #include "lib/device/device.h"
+#include "lib/io/source.h"
 #include "lib/numbers/format.h"
 #include "lib/quantile/job.h"
 #include "lib/quantile/missing.h"
@@ -15,11 +17,13 @@ enum { ROWS_AT_ONCE = 1024, VALUES_A_TASK = 4096 };
 struct binner {
     const struct gp_quantile_job *job;
     const struct gp_command *command;
-    const char *edges_name;
+    const char *edges_path;
+    const char *edges_name;         /* for messages */
+    struct gp_source *edges_source; /* until the reader takes it */
+    struct gp_keys edge_names;      /* of the columns, as long as they all differ */
     struct gp_store edges; /* a series for each column; all NaN for one that had no values */
     size_t bins;
     const struct gp_batch *batch;
-    size_t rows_a_task;
     struct gp_writer writer;
     uint64_t missing;
     double seconds;
@@ -40,9 +44,21 @@ static int take_edge(struct binner *binner, const struct gp_batch *batch, size_t
     return GP_OK;
 }
 
+static int take_names(struct gp_keys *names, const struct gp_batch *batch)
+{
+    for (size_t column = 0; column < batch->main_width && column == names->count; column++) {
+        size_t ordinal = 0;
+        GP_TRY(gp_keys_add(names, batch->names[column], strlen(batch->names[column]), &ordinal));
+    }
+    return GP_OK;
+}
+
 static int take_edges(void *context, const struct gp_batch *batch)
 {
     struct binner *binner = context;
+    if (batch->starts_file) {
+        GP_TRY(take_names(&binner->edge_names, batch));
+    }
     GP_TRY(gp_store_extend(&binner->edges, batch->main_width));
     for (size_t row = 0; row < batch->rows; row++) {
         const double number = batch->values[row * batch->width + batch->main_width];
@@ -59,15 +75,46 @@ static int take_edges(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
+/* For columns without names, -H -O csv writes "k,1,2", which the reader would take for data. */
+static int skip_numbered_header(struct gp_source *source, struct gp_input_options *options)
+{
+    bool found = false;
+    for (char start[] = "k,1"; start[2] <= '9' && !found; start[2]++) {
+        GP_TRY(gp_source_starts_with(source, start, strlen(start), &found));
+    }
+    options->skip_lines = found;
+    return GP_OK;
+}
+
 static int read_edges(struct binner *binner)
 {
-    const struct gp_read_request request = {.options.columns = "2-",
-                                            .paths = &binner->edges_name,
-                                            .path_count = 1,
-                                            .extras = (const char *const[]){"1"},
-                                            .extra_count = 1};
+    struct gp_read_request request = {.options.columns = "2-",
+                                      .paths = &binner->edges_path,
+                                      .path_count = 1,
+                                      .extras = (const char *const[]){"1"},
+                                      .extra_count = 1,
+                                      .source = &binner->edges_source};
+    GP_TRY(gp_source_open(&binner->edges_source, binner->edges_path, false));
+    binner->edges_name = gp_source_name(binner->edges_source);
+    GP_TRY(skip_numbered_header(binner->edges_source, &request.options));
     GP_TRY(gp_read_batches(&request, take_edges, binner));
     return binner->bins ? GP_OK : GP_FAIL("%s: there are no edges in it", binner->edges_name);
+}
+
+/* A column with no name has its number for one, which tells nothing of what it holds. */
+static void note_other_order(const struct binner *binner, const struct gp_batch *batch)
+{
+    for (size_t column = 0; column < binner->edge_names.count; column++) {
+        const char *name = batch->names[column];
+        size_t place = 0;
+        if (name[strspn(name, "0123456789")] &&
+            gp_keys_find(&binner->edge_names, name, strlen(name), &place) && place != column) {
+            gp_note("%s gets the edges that %s has for %s; -c can put the columns in their order",
+                    gp_quote_string(name).text, binner->edges_name,
+                    gp_quote_string(gp_keys_text(&binner->edge_names, column)).text);
+            return;
+        }
+    }
 }
 
 static int open_writer(struct binner *binner, const struct gp_batch *batch)
@@ -77,6 +124,7 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch)
                        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->width,
                        gp_plural(batch->width), binner->edges_name, binner->edges.count);
     }
+    note_other_order(binner, batch);
     struct gp_column *columns = NULL;
     GP_TRY(GP_ALLOCATE(columns, batch->width));
     for (size_t column = 0; column < batch->width; column++) {
@@ -107,32 +155,34 @@ static void bin_column(const struct binner *binner, size_t column, size_t first,
     }
 }
 
-static int bin_rows(void *context, size_t task, int worker)
+static int bin_rows(void *context, size_t first, size_t end, int worker)
 {
     const struct binner *binner = context;
-    const size_t first = task * binner->rows_a_task;
-    const size_t left = binner->batch->rows - first;
     (void)worker;
     for (size_t column = 0; column < binner->batch->width; column++) {
-        bin_column(binner, column, first, left < binner->rows_a_task ? left : binner->rows_a_task);
+        bin_column(binner, column, first, end - first);
     }
     return GP_OK;
 }
 
+/* The rows before a bad one are written, however the input was cut into batches. */
 static int bin_batch(void *context, const struct gp_batch *batch)
 {
     struct binner *binner = context;
     if (!binner->batch) {
         GP_TRY(open_writer(binner, batch));
-        const size_t fitting = VALUES_A_TASK / batch->width + 1;
-        binner->rows_a_task = fitting < ROWS_AT_ONCE ? fitting : ROWS_AT_ONCE;
     }
     binner->batch = batch;
-    GP_TRY(gp_count_missing(batch, 0, batch->rows, binner->job->refuses_missing, &binner->missing));
+    const size_t rows = binner->job->refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
+    const size_t fitting = VALUES_A_TASK / batch->width + 1;
+    binner->missing += gp_count_missing(batch);
     const double started = gp_now();
-    gp_parallel_for((batch->rows - 1) / binner->rows_a_task + 1, bin_rows, binner);
+    gp_parallel_ranges(rows, fitting < ROWS_AT_ONCE ? fitting : ROWS_AT_ONCE, bin_rows, binner);
     binner->seconds += gp_now() - started;
-    return gp_writer_rows(&binner->writer, batch->values, batch->rows);
+    if (rows > 0) {
+        GP_TRY(gp_writer_rows(&binner->writer, batch->values, rows));
+    }
+    return rows < batch->rows ? gp_refuse_missing(batch, rows) : GP_OK;
 }
 
 static int apply(struct binner *binner)
@@ -143,7 +193,7 @@ static int apply(struct binner *binner)
     for (size_t index = 0; index < request.path_count; index++) {
         reads_stdin = reads_stdin || strcmp(request.paths[index], "-") == 0;
     }
-    if (reads_stdin && strcmp(binner->edges_name, "-") == 0) {
+    if (reads_stdin && strcmp(binner->edges_path, "-") == 0) {
         return GP_FAIL_USAGE("--apply: the edges and the rows cannot both come from stdin");
     }
     bool use_gpu = false;
@@ -166,6 +216,8 @@ int gp_quantile_apply(const struct gp_quantile_job *job, const char *edges_path,
 {
     struct binner binner = {job, command, edges_path, .edges.item_size = sizeof(double)};
     const int status = gp_writer_close(&binner.writer, apply(&binner));
+    gp_source_close(binner.edges_source);
+    gp_keys_free(&binner.edge_names);
     gp_store_free(&binner.edges);
     return status;
 }

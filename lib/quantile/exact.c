@@ -22,22 +22,19 @@ struct division {
     double done;
 };
 
-static int locate_part(void *context, size_t part, int worker)
+static int locate_range(void *context, size_t first, size_t end, int worker)
 {
     struct division *division = context;
-    const size_t first = part * LOCATED_AT_ONCE;
-    const size_t left = division->block.count - first;
     (void)worker;
-    gp_quantile_cpu()->locate(
-        gp_items_part(division->block, first, left < LOCATED_AT_ONCE ? left : LOCATED_AT_ONCE),
-        division->cuts, CUTS, division->places + first);
+    gp_quantile_cpu()->locate(gp_items_part(division->block, first, end - first), division->cuts,
+                              CUTS, division->places + first);
     return GP_OK;
 }
 
 static void locate_block(struct division *division, struct gp_items block)
 {
     division->block = block;
-    gp_parallel_for((block.count + LOCATED_AT_ONCE - 1) / LOCATED_AT_ONCE, locate_part, division);
+    gp_parallel_ranges(block.count, LOCATED_AT_ONCE, locate_range, division);
     division->done += (double)block.count;
     gp_progress_update(&division->progress, division->done);
 }

@@ -19,19 +19,27 @@ static uint64_t count_nans(const double *values, size_t count)
     return total;
 }
 
-int gp_count_missing(const struct gp_batch *batch, size_t first, size_t rows, bool refuse,
-                     uint64_t *count)
+uint64_t gp_count_missing(const struct gp_batch *batch)
 {
-    const double *values = batch->values + first * batch->width;
-    const uint64_t missing = count_nans(values, rows * batch->width);
-    *count += missing;
-    if (missing == 0 || !refuse) {
-        return GP_OK;
-    }
+    return count_nans(batch->values, batch->rows * batch->width);
+}
+
+static size_t find_nan(const double *values)
+{
     size_t index = 0;
     while (!isnan(values[index])) {
         index++;
     }
+    return index;
+}
+
+size_t gp_count_complete_rows(const struct gp_batch *batch)
+{
+    return gp_count_missing(batch) ? find_nan(batch->values) / batch->width : batch->rows;
+}
+
+int gp_refuse_missing(const struct gp_batch *batch, size_t row)
+{
     return GP_FAIL("%s: the value is missing",
-                   gp_batch_place(batch, first + index / batch->width, index % batch->width).text);
+                   gp_batch_place(batch, row, find_nan(batch->values + row * batch->width)).text);
 }

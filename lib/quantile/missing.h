@@ -4,8 +4,13 @@
 
 #include "lib/io/reader.h"
 
-/* Adds the missing values and weights in those rows to `count`, or refuses the first. */
-int gp_count_missing(const struct gp_batch *batch, size_t first, size_t rows, bool refuse,
-                     uint64_t *count);
+/* Weights count too. */
+uint64_t gp_count_missing(const struct gp_batch *batch);
+
+/* The rows before the first that lacks a value or a weight; all of them if none does. */
+size_t gp_count_complete_rows(const struct gp_batch *batch);
+
+/* Fails, with the place of the first thing that this row lacks. */
+int gp_refuse_missing(const struct gp_batch *batch, size_t row);
 
 #endif

@@ -42,8 +42,8 @@ int gp_probability_compare(const struct gp_probability *left, const struct gp_pr
     return 0;
 }
 
-struct gp_position gp_probability_position(const struct gp_probability *probability,
-                                           uint64_t factor, unsigned addend, unsigned divisor)
+struct gp_mixed_number gp_probability_position(const struct gp_probability *probability,
+                                               uint64_t factor, unsigned addend, unsigned divisor)
 {
     gp_uint128 carry = 0;
     double tail = 0; /* what the later limbs leave, in units of the first */
@@ -61,6 +61,6 @@ struct gp_position gp_probability_position(const struct gp_probability *probabil
     const uint64_t unit = divisor * GP_LIMB_BASE;
     const uint64_t whole = (uint64_t)(carry / unit);
     const uint64_t past = (uint64_t)(carry - (gp_uint128)whole * unit);
-    return (struct gp_position){whole, past == 0 && !has_tail, (double)past + tail,
-                                (double)(unit - 1 - past) + tail_short_by};
+    return (struct gp_mixed_number){whole, past == 0 && !has_tail, (double)past + tail,
+                                    (double)(unit - 1 - past) + tail_short_by};
 }

@@ -24,7 +24,7 @@ int gp_probability_compare(const struct gp_probability *left, const struct gp_pr
 
 /* A number that lies `past` above `whole` and `short_by` below the next whole number, both in a
  * unit in which they are exact if the probability has one limb. */
-struct gp_position {
+struct gp_mixed_number {
     uint64_t whole;
     bool is_whole;
     double past;
@@ -32,7 +32,7 @@ struct gp_position {
 };
 
 /* (factor p + addend) / divisor, for a divisor up to 8 and a dividend below 2^63. */
-struct gp_position gp_probability_position(const struct gp_probability *probability,
-                                           uint64_t factor, unsigned addend, unsigned divisor);
+struct gp_mixed_number gp_probability_position(const struct gp_probability *probability,
+                                               uint64_t factor, unsigned addend, unsigned divisor);
 
 #endif

@@ -58,20 +58,21 @@ void gp_question_free(struct gp_question *question)
 }
 
 /* Hyndman and Fan (1996), counting from 1: the position is n p + m, with an m for each type. */
-static struct gp_position position_by_type(int type, const struct gp_probability *p, uint64_t n)
+static struct gp_mixed_number position_by_type(int type, const struct gp_probability *p, uint64_t n)
 {
-    struct gp_position position;
+    struct gp_mixed_number position;
     switch (type) {
     case 1:
         position = gp_probability_position(p, n, 0, 1);
-        return (struct gp_position){position.whole + !position.is_whole, true, 0, 0};
+        return (struct gp_mixed_number){position.whole + !position.is_whole, true, 0, 0};
     case 2:
         position = gp_probability_position(p, n, 0, 1);
-        return (struct gp_position){position.whole + !position.is_whole, !position.is_whole, 1, 1};
+        return (struct gp_mixed_number){position.whole + !position.is_whole, !position.is_whole, 1,
+                                        1};
     case 3: /* the nearest, and of two the even one */
         position = gp_probability_position(p, 2 * n, 1, 2);
-        return (struct gp_position){position.whole - (position.is_whole && position.whole % 2),
-                                    true, 0, 0};
+        return (struct gp_mixed_number){position.whole - (position.is_whole && position.whole % 2),
+                                        true, 0, 0};
     case 4:
         return gp_probability_position(p, n, 0, 1);
     case 5:
@@ -130,9 +131,9 @@ static struct gp_blend plan_quantile(struct gp_plan *plan, const struct gp_quest
         return (struct gp_blend){add_rank(plan, rank), {.is_whole = true}};
     }
     const uint64_t count = (uint64_t)plan->mass;
-    struct gp_position position = position_by_type(question->type, probability, count);
+    struct gp_mixed_number position = position_by_type(question->type, probability, count);
     if (position.whole < 1 || position.whole >= count) {
-        position = (struct gp_position){position.whole < 1 ? 1 : count, true, 0, 0};
+        position = (struct gp_mixed_number){position.whole < 1 ? 1 : count, true, 0, 0};
     }
     const struct gp_blend blend = {add_rank(plan, position.whole - 1), position};
     if (!position.is_whole) {
@@ -180,7 +181,7 @@ static double weighted_mean(double low, double high, double short_by, double pas
     return mean + (fma(-mean, total, sum) + error) / total;
 }
 
-static double interpolate(double low, double high, struct gp_position position)
+static double interpolate(double low, double high, struct gp_mixed_number position)
 {
     if (low == high || isinf(low) || isinf(high)) {
         return low == high ? low : low == -INFINITY && high == INFINITY ? NAN : low + high;

@@ -27,7 +27,7 @@ void gp_question_free(struct gp_question *question);
 /* An answer lies between the value of one rank and that of the next. */
 struct gp_blend {
     size_t low; /* among the plan's ranks */
-    struct gp_position position;
+    struct gp_mixed_number position;
 };
 
 /* The ranks that a question needs of a series. All zeros may be made, and made again. */

@@ -41,18 +41,15 @@ static int start(struct run *run, const struct gp_batch *batch)
                                                &run->command->output);
 }
 
-static int take_batch(void *context, const struct gp_batch *batch)
+static int take_rows(struct run *run, const struct gp_batch *batch)
 {
-    struct run *run = context;
     const uint64_t every = run->job->every;
-    if (!run->tally.job) {
-        GP_TRY(start(run, batch));
-    }
-    const uint64_t written = run->answers.writer.rows;
-    for (size_t first = 0, rows = 0; first < batch->rows; first += rows) {
+    const bool refuses_missing = run->job->refuses_missing;
+    const size_t end = refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
+    run->missing += refuses_missing ? 0 : gp_count_missing(batch);
+    for (size_t first = 0, rows = 0; first < end; first += rows) {
         const uint64_t left_in_block = every ? every - run->rows % every : UINT64_MAX;
-        rows = batch->rows - first < left_in_block ? batch->rows - first : left_in_block;
-        GP_TRY(gp_count_missing(batch, first, rows, run->job->refuses_missing, &run->missing));
+        rows = end - first < left_in_block ? end - first : left_in_block;
         GP_TRY(gp_tally_add(&run->tally, batch, first, rows));
         run->rows += rows;
         if (rows == left_in_block) {
@@ -60,7 +57,22 @@ static int take_batch(void *context, const struct gp_batch *batch)
             GP_TRY(gp_tally_clear(&run->tally));
         }
     }
-    return run->answers.writer.rows > written ? gp_writer_flush(&run->answers.writer) : GP_OK;
+    return end < batch->rows ? gp_refuse_missing(batch, end) : GP_OK;
+}
+
+/* The blocks before a bad row are answered, however the input was cut into batches. */
+static int take_batch(void *context, const struct gp_batch *batch)
+{
+    struct run *run = context;
+    if (!run->tally.job) {
+        GP_TRY(start(run, batch));
+    }
+    const uint64_t written = run->answers.writer.rows;
+    const int status = take_rows(run, batch);
+    if (run->answers.writer.rows > written) {
+        GP_TRY(gp_writer_flush(&run->answers.writer));
+    }
+    return status;
 }
 
 static int finish(struct run *run)

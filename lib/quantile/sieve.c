@@ -184,15 +184,13 @@ static void take_census(struct gp_items items, struct gp_census *census)
     }
 }
 
-static int sift_part(void *context, size_t task, int worker)
+static int sift_range(void *context, size_t first, size_t end, int worker)
 {
     struct sifting *sifting = context;
-    const size_t end =
-        sifting->items.count / TASK > task ? (task + 1) * TASK : sifting->items.count;
     struct gp_sieve_counts counts = {0};
     double kept[2 * BLOCK];
     (void)worker;
-    for (size_t first = task * TASK; first < end; first += BLOCK) {
+    for (; first < end; first += BLOCK) {
         const size_t count = end - first < BLOCK ? end - first : BLOCK;
         gp_quantile_cpu()->sift(gp_items_part(sifting->items, first, count), &sifting->sieve,
                                 &counts, kept);
@@ -219,7 +217,7 @@ static bool try_sieve(struct sifting *sifting, const struct gp_piece *piece)
         GP_ALLOCATE(sifting->kept, sifting->room) != GP_OK) {
         return false;
     }
-    gp_parallel_for((piece->items.count + TASK - 1) / TASK, sift_part, sifting);
+    gp_parallel_ranges(piece->items.count, TASK, sift_range, sifting);
     struct gp_sieve_counts counts = {.kept = sifting->kept_count};
     for (int cut = 0; cut < sifting->sieve.cut_count; cut++) {
         counts.above[cut] = sifting->above[cut];
