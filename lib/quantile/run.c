@@ -53,6 +53,7 @@ static int take_rows(struct run *run, const struct gp_batch *batch)
         GP_TRY(gp_tally_add(&run->tally, batch, first, rows));
         run->rows += rows;
         if (rows == left_in_block) {
+            GP_TRY(gp_tally_settle(&run->tally));
             GP_TRY(gp_answers_write(&run->answers, run->rows));
             GP_TRY(gp_tally_clear(&run->tally));
         }
@@ -82,6 +83,7 @@ static int finish(struct run *run)
         gp_note("skipped %" PRIu64 " missing value%s%s", run->missing, gp_plural(run->missing),
                 job->weights ? ", weights included" : "");
     }
+    GP_TRY(gp_tally_settle(&run->tally));
     if (job->partial) {
         return gp_quantile_write_partial(job, &run->tally, run->command);
     }

@@ -4,7 +4,7 @@
 #include "lib/numbers/format.h"
 
 /* Rows are taken a few at a time, so that what one pass brings into the cache serves the next. */
-enum { STRETCH = 512, SERIES_IN_CACHE = 1024 };
+enum { STRETCH = 512, SERIES_IN_CACHE = 1024, SERIES_FOR_A_BACKLOG = 1 << 16 };
 
 static int extend(struct gp_tally *tally, size_t groups)
 {
@@ -168,6 +168,42 @@ static void prefetch_series(const struct gp_tally *tally, const struct stretch *
     }
 }
 
+static int add_to_backlog(struct gp_tally *tally, const struct stretch *stretch, size_t column)
+{
+    const struct gp_batch *batch = stretch->batch;
+    size_t series[STRETCH];
+    for (size_t row = 0; row < stretch->rows; row++) {
+        series[row] = stretch->groups[row] * tally->width + column;
+    }
+    return gp_backlog_add(&tally->backlog, &tally->store, series,
+                          batch->values + stretch->first * batch->width + column, batch->width,
+                          stretch->rows);
+}
+
+/* Rows that are sorted by key, or go round the keys in turn, find their series in the cache. */
+static bool is_scattered(const struct stretch *stretch)
+{
+    size_t jumps = 0;
+    for (size_t row = 1; row < stretch->rows; row++) {
+        jumps += stretch->groups[row] - stretch->groups[row - 1] > 1;
+    }
+    return jumps > stretch->rows / 4;
+}
+
+static int add_to_groups(struct gp_tally *tally, const struct stretch *stretch, size_t column)
+{
+    if (tally->store.count >= SERIES_FOR_A_BACKLOG && !stretch->is_weighted &&
+        !tally->store.budget && is_scattered(stretch)) {
+        return add_to_backlog(tally, stretch, column);
+    }
+    prefetch_series(tally, stretch, column);
+    for (size_t row = 0; row < stretch->rows; row++) {
+        const size_t series = stretch->groups[row] * tally->width + column;
+        GP_TRY(add_to_series(tally, series, stretch, column, row, 1));
+    }
+    return GP_OK;
+}
+
 static int add_stretch(struct gp_tally *tally, struct stretch *stretch)
 {
     stretch->is_weighted = tally->job->weights;
@@ -182,11 +218,7 @@ static int add_stretch(struct gp_tally *tally, struct stretch *stretch)
     }
     GP_TRY(take_keys(tally, stretch));
     for (size_t column = 0; column < tally->width; column++) {
-        prefetch_series(tally, stretch, column);
-        for (size_t row = 0; row < stretch->rows; row++) {
-            const size_t series = stretch->groups[row] * tally->width + column;
-            GP_TRY(add_to_series(tally, series, stretch, column, row, 1));
-        }
+        GP_TRY(add_to_groups(tally, stretch, column));
     }
     return GP_OK;
 }
@@ -202,6 +234,11 @@ int gp_tally_add(struct gp_tally *tally, const struct gp_batch *batch, size_t fi
         GP_TRY(add_stretch(tally, &stretch));
     }
     return GP_OK;
+}
+
+int gp_tally_settle(struct gp_tally *tally)
+{
+    return gp_backlog_settle(&tally->backlog, &tally->store);
 }
 
 uint64_t gp_tally_size(const struct gp_tally *tally, size_t series)
@@ -226,6 +263,7 @@ static void forget_rows(struct gp_tally *tally)
     for (size_t series = 0; tally->sketches && series < tally->series_count; series++) {
         gp_sketch_free(&tally->sketches[series]);
     }
+    gp_backlog_free(&tally->backlog);
     gp_store_free(&tally->store);
     gp_keys_free(&tally->keys);
     tally->series_count = 0;

@@ -3,6 +3,7 @@
 #define GP_QUANTILE_TALLY_H
 
 #include "lib/core/keys.h"
+#include "lib/quantile/backlog.h"
 #include "lib/quantile/job.h"
 #include "lib/quantile/sketch.h"
 #include "lib/quantile/store.h"
@@ -15,6 +16,7 @@ struct gp_tally {
     struct gp_keys keys;
     size_t series_count;
     struct gp_store store;
+    struct gp_backlog backlog;
     struct gp_sketch *sketches;
     size_t sketch_capacity;
     int precision;
@@ -27,6 +29,9 @@ int gp_tally_start(struct gp_tally *tally, const struct gp_quantile_job *job, si
 
 /* Adds some of a batch's rows. Missing values and weights are passed over. */
 int gp_tally_add(struct gp_tally *tally, const struct gp_batch *batch, size_t first, size_t rows);
+
+/* Completes the series after the last rows, for the functions below and for answering. */
+int gp_tally_settle(struct gp_tally *tally);
 
 /* The items that a series holds: values, or a sketch's buckets. */
 uint64_t gp_tally_size(const struct gp_tally *tally, size_t series);
