@@ -151,6 +151,10 @@ peak_kilobytes() {
     refuses 1 'stdin: there are no edges' gpquantile --apply - in.txt </dev/null
 }
 
+@test "edges that version 0.1.0 wrote are read whole" {
+    gives '-1 1|0.3 0|0.31 13' '1 2|2 1|3 3' --apply "$ROOT/tests/data/quantile/edges.tsv"
+}
+
 @test "--apply and --every answer all that comes before a bad row" {
     printf '1 5\n2 9\n' >edges
     refuses 1 'stdin:3: column 1: the value is missing' gpquantile --apply edges --missing error <<<$'7\n1\nNA\n1'
@@ -190,6 +194,21 @@ peak_kilobytes() {
     gives 'a 1|a 2|b 3' 'a 1 1|a 2 2|b 1 3|b 2 3' -g 1 --bins 2
     seq 60000 | awk '{ print "key" $1 % 20000, $1 }' | gpquantile -g 1 -p 0.5 -j 3 |
         cmp - <(seq 20000 | awk '{ print "key" $1 % 20000 "\t0.5\t" $1 + 20000 }')
+}
+
+@test "values reach their series among very many, as they do under --memory" {
+    awk 'BEGIN {
+        for (row = 0; row < 150000; row++) {
+            x = (x * 48271 + 11) % 2147483647
+            print x % 3 ? x % 9000 : x % 9, x % 1001, x % 7 ? x % 5 : "NA", "-0"
+        }
+    }' >keyed.txt
+    columns -O f32 keyed.txt >keyed.raw
+    for input in keyed.txt '-I f32:4 keyed.raw' '--every 100000 keyed.txt'; do
+        read -ra words <<<"-q -g 1 -c 2-4,2-4,2-4,2-4 -p 0,0.4,1 $input"
+        gpquantile "${words[@]}" --memory 1G >wanted
+        gpquantile "${words[@]}" | cmp - wanted
+    done
 }
 
 @test "--every answers each block by itself, and at once" {
