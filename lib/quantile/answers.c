@@ -129,7 +129,7 @@ static int choose_device(const struct block *block, uint64_t items, bool *use_gp
     }
     const double bytes = (double)items * (double)tally->store.item_size;
     const double answers = (double)tally->job->question.count;
-    const bool all_short = items / block->count < SHORT_SERIES;
+    const bool all_short = items < SHORT_SERIES * block->count;
     const struct gp_cost cost = {.cpu_seconds = all_short || tally->job->memory ? 0
                                                 : answers <= 8
                                                     ? 0.12e-9 * bytes
@@ -154,10 +154,10 @@ static int compute(struct block *block)
     block->long_size = tally->store.file.length > 0 ? 0
                        : use_gpu                    ? fewest_on_card
                                                     : items / 3 + SHORT_SERIES;
-    const size_t tasks =
-        items / ITEMS_A_TASK < 16 * threads ? items / ITEMS_A_TASK + 1 : 16 * threads;
-    GP_TRY(gp_parallel_ranges(block->count, (block->count - 1) / tasks + 1, answer_short_series,
-                              block));
+    const size_t worth_a_task = block->count / (items / ITEMS_A_TASK + 1);
+    const size_t share = block->count / (16 * threads);
+    GP_TRY(gp_parallel_ranges(block->count, 1 + (share > worth_a_task ? share : worth_a_task),
+                              answer_short_series, block));
     for (size_t index = 0; index < block->count; index++) {
         const uint64_t size = gp_tally_size(tally, block->first + index);
         if (size >= block->long_size) {
