@@ -153,7 +153,7 @@ int main(int argument_count, char **arguments)
     }
     check_spellings();
     check_counts();
-    for (int exponent = -310; exponent<305; exponent += exponent> - 25 && exponent < 25 ? 1 : 15) {
+    for (int exponent = -310; exponent < 305; exponent += abs(exponent) < 25 ? 1 : 15) {
         check_range(-31, 77, exponent);
     }
     return check_finish();
