@@ -177,8 +177,8 @@ static int walk_planes(const gp_card *card, gp_melt_chain chain)
     if (resident * card->multiprocessors >= 2 * (int)blocks.x) {
         int first = 0;
         void *arguments[] = {&chain, &first, &chain.beads};
-        return cudaLaunchCooperativeKernel(kernel.function, blocks, threads, arguments,
-                                           kernel.shared_bytes);
+        return cudaLaunchCooperativeKernel((const void *)kernel.function, blocks, threads,
+                                           arguments, kernel.shared_bytes);
     }
     for (int step = 0; step < chain.beads; step++) {
         kernel.function<<<blocks, threads, kernel.shared_bytes>>>(chain, step, step + 1);
