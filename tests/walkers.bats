@@ -286,6 +286,14 @@ in_every_mode() {
     [[ $output != *unusual* ]]
 }
 
+@test "NVRTC works from a folder that the system's loader does not know" {
+    loader=$(ldd "$(command -v walk_kernel)" | awk '$1 ~ /^\/.*\/ld-linux/ { print $1 }')
+    [[ $loader ]] || skip 'the loader is not that of glibc'
+    run env -u LD_LIBRARY_PATH "$loader" --inhibit-cache "$(command -v walk_kernel)" -U x --ptx
+    [[ $status != 3 || $output != *'can be loaded'* ]] || skip 'NVRTC is not under CUDA_HOME'
+    contains "$output" '.entry walk'
+}
+
 @test "the samples draw their plots" {
     need_command gnuplot
     for name in double-well escape tracks; do

@@ -12,6 +12,7 @@ enum { COMMON_CAPABILITY = 75, MOST_HEADERS = 64 };
 
 /* Declared here, so that this file builds without CUDA. Every call returns 0 for success. */
 static struct {
+    int (*version)(int *major, int *minor);
     int (*create)(void **program, const char *text, const char *name, int header_count,
                   const char *const *headers, const char *const *names);
     int (*compile)(void *program, int option_count, const char *const *options);
@@ -32,12 +33,17 @@ static struct {
     int (*explain)(int status, const char **text);
 } driver;
 
-static const struct gp_symbol nvrtc_symbols[] = {
-    {"nvrtcCreateProgram", &nvrtc.create},       {"nvrtcCompileProgram", &nvrtc.compile},
-    {"nvrtcDestroyProgram", &nvrtc.destroy},     {"nvrtcGetErrorString", &nvrtc.explain},
-    {"nvrtcGetProgramLogSize", &nvrtc.log.size}, {"nvrtcGetProgramLog", &nvrtc.log.get},
-    {"nvrtcGetPTXSize", &nvrtc.ptx.size},        {"nvrtcGetPTX", &nvrtc.ptx.get},
-    {"nvrtcGetCUBINSize", &nvrtc.cubin.size},    {"nvrtcGetCUBIN", &nvrtc.cubin.get}};
+static const struct gp_symbol nvrtc_symbols[] = {{"nvrtcCreateProgram", &nvrtc.create},
+                                                 {"nvrtcCompileProgram", &nvrtc.compile},
+                                                 {"nvrtcDestroyProgram", &nvrtc.destroy},
+                                                 {"nvrtcGetErrorString", &nvrtc.explain},
+                                                 {"nvrtcGetProgramLogSize", &nvrtc.log.size},
+                                                 {"nvrtcGetProgramLog", &nvrtc.log.get},
+                                                 {"nvrtcGetPTXSize", &nvrtc.ptx.size},
+                                                 {"nvrtcGetPTX", &nvrtc.ptx.get},
+                                                 {"nvrtcGetCUBINSize", &nvrtc.cubin.size},
+                                                 {"nvrtcGetCUBIN", &nvrtc.cubin.get},
+                                                 {"nvrtcVersion", &nvrtc.version}};
 
 static const struct gp_symbol driver_symbols[] = {{"cuModuleLoadData", &driver.load},
                                                   {"cuModuleGetFunction", &driver.find},
@@ -65,6 +71,19 @@ static int check_driver(int status, const char *action)
     }
     driver.explain(status, &text);
     return GP_FAIL_GPU("the GPU failed (%s): %s", action, text ? text : "unknown error");
+}
+
+/* NVRTC opens its builtins by name, and does not look in its own folder. */
+static int load_nvrtc(void)
+{
+    int major = 0;
+    int minor = 0;
+    char builtins[64];
+    GP_TRY(gp_library_load(&nvrtc_library));
+    GP_TRY(check_nvrtc(nvrtc.version(&major, &minor)));
+    snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+    gp_library_load_beside(&nvrtc_library, builtins);
+    return GP_OK;
 }
 
 static int fetch(void *program, const struct product *product, struct gp_buffer *bytes)
@@ -100,7 +119,7 @@ int gp_compile(const struct gp_kernel_source *source, int capability, bool as_pt
     const char *const options[] = {architecture, "--std=c++17", "--fmad=false",
                                    "--no-source-include", "--disable-warnings"};
     void *program = NULL;
-    GP_TRY(gp_library_load(&nvrtc_library));
+    GP_TRY(load_nvrtc());
     GP_TRY(create(source, &program));
     int status = check_nvrtc(nvrtc.compile(program, GP_COUNT_OF(options), options));
     if (status == GP_OK) {

@@ -63,3 +63,18 @@ int gp_library_load(struct gp_library *library)
     library->is_loaded = true;
     return GP_OK;
 }
+
+void gp_library_load_beside(const struct gp_library *library, const char *file)
+{
+    void *address = NULL;
+    Dl_info found;
+    memcpy(&address, library->symbols[0].pointer_address, sizeof address);
+    if (!dladdr(address, &found) || found.dli_fname[0] != '/') {
+        return;
+    }
+    const int folder_length = (int)(strrchr(found.dli_fname, '/') - found.dli_fname);
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%.*s/%s", folder_length, found.dli_fname, file) < PATH_MAX) {
+        dlopen(path, RTLD_LAZY);
+    }
+}

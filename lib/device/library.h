@@ -24,4 +24,8 @@ struct gp_library {
  * that built this program. A failure is GP_GPU_FAILED. For one thread's use. */
 int gp_library_load(struct gp_library *library);
 
+/* Loads `file` from the folder of a loaded library, if it is there. A library that opens another by
+ * its bare name then gets this one, though the system's loader does not know the folder. */
+void gp_library_load_beside(const struct gp_library *library, const char *file);
+
 #endif
