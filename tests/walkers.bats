@@ -133,6 +133,7 @@ in_every_mode() {
     prints '2|4' gplangevin -F 1 "${still[@]}" <<<$'1 first\n3 second'
     prints '# x y z|0 0 -1' gplangevin -U z -k 1 -H "${still[@]}"
     prints '-2' gplangevin -U 'z*x' -P z=2 -k 1 "${still[@]}"
+    prints '# a b|1 2' gplangevin --vars ' a , b ' --start ' 1 , 2 ' -U 0 -k 1 -H "${still[@]}"
     prints '3 3' gplangevin -F y -F x "${still[@]}" <<<'1 2'
     prints '1 2' gplangevin -F 0 -F 0 "${still[@]}" <<<$'y,x\n1,2'
     contains "$stderr" 'the column "y" is taken for the variable x'

@@ -1,5 +1,4 @@
-/* The syntax of expressions: awk's arithmetic, comparisons and logic, t, pi, and a few functions.
- */
+/* The syntax of expressions: awk's arithmetic, comparisons and logic, t, pi and some functions. */
 #ifndef GP_EXPRESSION_PARSE_H
 #define GP_EXPRESSION_PARSE_H
 

@@ -1,5 +1,4 @@
-/* A leg on the card. The walkers stay there from leg to leg, and their samples are reduced there.
- */
+/* A leg on the card. The walkers stay there between legs, and their samples are reduced there. */
 #include "kernels/walkers/moments.h"
 #include "kernels/walkers/sources.h"
 #include "lib/core/memory.h"

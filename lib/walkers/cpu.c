@@ -16,7 +16,6 @@ struct job {
     const struct gp_leg *leg;
     const struct gp_sinks *sinks;
     struct gp_leg_result *result;
-    size_t flock_size;
 };
 
 /* The flock, its registers and its noise are one aligned block, which no other worker is near. */
@@ -120,7 +119,7 @@ static int record(const struct job *job, struct gp_flock *flock, uint64_t sample
     return GP_OK;
 }
 
-static int walk_flock(void *context, size_t task, int worker)
+static int walk_flock(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
     const struct gp_motion *motion = &job->model->motion;
@@ -129,12 +128,14 @@ static int walk_flock(void *context, size_t task, int worker)
         GP_TRY(make_flock(motion, &job->cpu->flocks[worker]));
     }
     struct gp_flock *flock = job->cpu->flocks[worker];
-    const size_t first = task * job->flock_size;
-    const size_t left = job->crowd->count - first;
-    load(job, flock, first, left < job->flock_size ? left : job->flock_size);
+    load(job, flock, first, end - first);
     job->kernels->start(motion, flock);
     for (uint64_t sample = 0; sample < leg->samples; sample++) {
         job->kernels->advance(motion, flock, leg->sample_step + sample * leg->every);
+        /* A track ends at its walker's halt; a mean goes on counting the walker. */
+        if (flock->walking == 0 && job->model->outcome == GP_TRACKS) {
+            break;
+        }
         GP_TRY(record(job, flock, sample, worker));
     }
     job->kernels->advance(motion, flock, leg->last_step);
@@ -150,10 +151,9 @@ int gp_cpu_walk(struct gp_cpu_walkers *cpu, const struct gp_model *model, struct
     const size_t share = (crowd->count - 1) / (size_t)gp_threads() / WIDEST_VECTOR + 1;
     const size_t size =
         share * WIDEST_VECTOR < GP_REGISTER_LANES ? share * WIDEST_VECTOR : GP_REGISTER_LANES;
-    struct job job = {cpu, GP_SIMD_CHOOSE(gp_flock_kernels), model, crowd, leg, sinks, result,
-                      size};
+    struct job job = {cpu, GP_SIMD_CHOOSE(gp_flock_kernels), model, crowd, leg, sinks, result};
     *result = (struct gp_leg_result){.failure = GP_NEVER};
-    return gp_parallel_for((crowd->count + size - 1) / size, walk_flock, &job);
+    return gp_parallel_ranges(crowd->count, size, walk_flock, &job);
 }
 
 void gp_cpu_walkers_free(struct gp_cpu_walkers *cpu)

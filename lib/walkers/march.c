@@ -102,7 +102,7 @@ static int take_leg(struct gp_march *march, struct position *position)
     plan_leg(march, position);
     GP_TRY(run_leg(march, position, &result));
     if (result.failure != GP_NEVER) {
-        march->crowd.count = result.failure >> 32;
+        march->crowd.count = result.failure >> 32; /* as gp_failure packs them */
         position->failed_step = leg->first_step + (uint32_t)result.failure;
     }
     const double seconds = gp_now() - started;

@@ -1,5 +1,4 @@
-/* Takes one crowd after another from the first step to the last, and passes on what becomes of it.
- */
+/* Takes each crowd from the first step to the last, and passes on what becomes of it. */
 #ifndef GP_WALKERS_MARCH_H
 #define GP_WALKERS_MARCH_H
 

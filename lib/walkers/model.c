@@ -98,18 +98,24 @@ static int add_variable(struct maker *maker, const char *text, size_t length)
                     gp_graph_leaf(&maker->graph, GP_OP_VARIABLE, maker->plan.variables++));
 }
 
+/* Takes the text up to a comma, less the spaces around it. After the last, `list` is null. */
+static struct gp_text take_item(const char **list)
+{
+    const char *start = *list + strspn(*list, " ");
+    size_t length = strcspn(start, ",");
+    *list = start[length] ? start + length + 1 : NULL;
+    while (length > 0 && start[length - 1] == ' ') {
+        length--;
+    }
+    return (struct gp_text){start, length};
+}
+
 static int add_listed_variables(struct maker *maker, const char *list)
 {
-    do {
-        list += strspn(list, " ");
-        const size_t span = strcspn(list, ",");
-        size_t length = span;
-        while (length > 0 && list[length - 1] == ' ') {
-            length--;
-        }
-        GP_TRY(add_variable(maker, list, length));
-        list += span;
-    } while (*list++);
+    while (list) {
+        const struct gp_text name = take_item(&list);
+        GP_TRY(add_variable(maker, name.bytes, name.length));
+    }
     return GP_OK;
 }
 
@@ -155,7 +161,7 @@ static int keep_names(struct maker *maker)
         }
         const size_t before = node->operation == GP_OP_PARAMETER ? maker->plan.variables : 0;
         char **kept = &maker->model->names[before + (size_t)node->value];
-        GP_TRY(*kept ? GP_OK : gp_copy_text(kept, name->text, name->length));
+        GP_TRY(gp_copy_text(kept, name->text, name->length));
     }
     return GP_OK;
 }
@@ -237,16 +243,18 @@ static int make_observables(struct maker *maker)
 static int parse_start(struct maker *maker, const char *list)
 {
     size_t count = 0;
-    do {
-        list += strspn(list, " ");
-        const size_t length = strcspn(list, ",");
+    for (; list; count++) {
+        const struct gp_text item = take_item(&list);
         double value = 0;
-        if (gp_parse_real(list, length, '.', &value) != GP_PARSED_NUMBER || !isfinite(value)) {
-            return GP_FAIL_USAGE("--start: %s is not a finite number", gp_quote(list, length).text);
+        if (gp_parse_real(item.bytes, item.length, '.', &value) != GP_PARSED_NUMBER ||
+            !isfinite(value)) {
+            return GP_FAIL_USAGE("--start: %s is not a finite number",
+                                 gp_quote(item.bytes, item.length).text);
         }
-        maker->model->start[count++ % GP_MOST_VARIABLES] = value;
-        list += length;
-    } while (*list++);
+        if (count < maker->plan.variables) {
+            maker->model->start[count] = value;
+        }
+    }
     return check_count(maker, "start", count);
 }
 

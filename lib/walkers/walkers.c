@@ -138,7 +138,8 @@ static int walk_from_input(struct gp_march *march, const struct gp_command *comm
         status = take_batches(&intake, prints_rows);
     }
     gp_reader_close(intake.reader);
-    /* The rows before a bad one are answered, as they would have been in a slower stream. */
+    /* The rows before a bad one are answered, as they would have been in a slower stream. A crowd
+     * that has set out is itself what failed. */
     if (status == GP_FAILED && prints_rows && march->crowd.stride == 0) {
         char cause[GP_MESSAGE_SIZE];
         snprintf(cause, sizeof cause, "%s", gp_message());
@@ -153,6 +154,7 @@ static int run(struct gp_march *march, const struct gp_model *model,
 {
     const struct gp_span span = gp_shard_span(command->shard, options->walkers);
     const bool prints_rows = gp_model_prints_rows(model);
+    /* A shard may have no walkers, but to the march 0 would mean an unknown number. */
     GP_TRY(gp_march_open(march, model, options->walkers && !span.count ? 1 : span.count));
     GP_TRY(prints_rows ? gp_walker_rows_open(&march->rows, model, command, options->walkers)
                        : gp_summary_start(&march->summary, model, options, command));
