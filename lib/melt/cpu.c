@@ -28,7 +28,6 @@ struct job {
     const double *in;
     double *out;
     const double *factor;
-    int share; /* of the columns or of the planes, for each task */
 };
 
 static int open_melt(void **self, const struct gp_melt_model *model, bool single)
@@ -89,101 +88,95 @@ static int propagate(void *self, const double *w_minus, const double *w_plus, do
     return gp_melt_chain_propagate(melt->chain, w_minus, w_plus, phi_minus, excess, &melt->q);
 }
 
-static int start_of(const struct job *job, size_t chunk)
+static int for_chunks(struct job *job, gp_range_task *task)
 {
-    return chunk < job->melt->chunks ? (int)(chunk * CHUNK) : job->melt->mesh.points;
+    return gp_parallel_ranges((size_t)job->melt->mesh.points, CHUNK, task, job);
 }
 
-static int map_chunk(void *context, size_t chunk, int worker)
+static int map_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
     (void)worker;
-    job->melt->kernels->map(job->map, start_of(job, chunk), start_of(job, chunk + 1));
+    job->melt->kernels->map(job->map, (int)first, (int)end);
     return GP_OK;
 }
 
 static int map_points(void *self, const struct gp_melt_map *map)
 {
     struct job job = {.melt = self, .map = map};
-    return gp_parallel_for(job.melt->chunks, map_chunk, &job);
+    return for_chunks(&job, map_chunk);
 }
 
-static int combine_chunk(void *context, size_t chunk, int worker)
+static int combine_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
     (void)worker;
-    job->melt->kernels->combine(job->terms, job->out, start_of(job, chunk),
-                                start_of(job, chunk + 1));
+    job->melt->kernels->combine(job->terms, job->out, (int)first, (int)end);
     return GP_OK;
 }
 
 static int combine(void *self, const struct gp_melt_terms *terms, double *out)
 {
     struct job job = {.melt = self, .terms = terms, .out = out};
-    GP_TRY(gp_parallel_for(job.melt->chunks, combine_chunk, &job));
+    GP_TRY(for_chunks(&job, combine_chunk));
     job.melt->kernels->center(out, job.melt->mesh.points);
     return GP_OK;
 }
 
-static int scale_chunk(void *context, size_t chunk, int worker)
+static int scale_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    const int past = start_of(job, chunk + 1);
     (void)worker;
-    for (int point = start_of(job, chunk); point < past; point++) {
+    for (size_t point = first; point < end; point++) {
         job->melt->stages[1][point] = job->in[point] * job->factor[point];
     }
     return GP_OK;
 }
 
-static int transform_along_x(void *context, size_t task, int worker)
+/* `first` and `end` bound the points of a plane. */
+static int transform_along_x(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
     const struct host_melt *melt = job->melt;
     const int size = melt->mesh.size[0];
-    const int columns = melt->mesh.points / size;
-    const int first = (int)task * job->share;
-    const int count = columns - first < job->share ? columns - first : job->share;
+    const size_t area = (size_t)(melt->mesh.points / size);
     const double *in = job->factor ? melt->stages[1] : job->in;
     (void)worker;
-    melt->kernels->multiply(&(struct gp_melt_product){
-        melt->hartley[0], in + first, melt->stages[0] + first, size, size, count, (size_t)columns});
+    melt->kernels->multiply(&(struct gp_melt_product){melt->hartley[0], in + first,
+                                                      melt->stages[0] + first, size, size,
+                                                      (int)(end - first), area});
     return GP_OK;
 }
 
-static int transform_planes(void *context, size_t task, int worker)
+static int transform_planes(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
     const struct host_melt *melt = job->melt;
     const int rows = melt->mesh.size[1];
     const int columns = melt->mesh.size[2];
-    const int area = rows * columns;
     (void)worker;
-    for (int plane = (int)task * job->share;
-         plane < ((int)task + 1) * job->share && plane < melt->mesh.size[0]; plane++) {
-        const int first = plane * area;
-        double *in = melt->stages[0] + first;
-        double *between = melt->stages[1] + first;
+    for (size_t plane = first; plane < end; plane++) {
+        const size_t start = plane * rows * columns;
+        double *in = melt->stages[0] + start;
+        double *between = melt->stages[1] + start;
         melt->kernels->multiply(&(struct gp_melt_product){melt->hartley[1], in, between, rows, rows,
                                                           columns, (size_t)columns});
         melt->kernels->multiply(&(struct gp_melt_product){
-            between, melt->hartley[2], job->out + first, rows, columns, columns, (size_t)columns});
+            between, melt->hartley[2], job->out + start, rows, columns, columns, (size_t)columns});
     }
     return GP_OK;
 }
 
+/* Each task has about a chunk of points; along x, in whole tiles of the widest product. */
 static int transform_field(struct job *job)
 {
-    const struct host_melt *melt = job->melt;
-    const int planes = melt->mesh.size[0];
-    const int area = melt->mesh.points / planes;
-    if (job->factor) {
-        GP_TRY(gp_parallel_for(melt->chunks, scale_chunk, job));
-    }
-    job->share = (CHUNK / planes + 15) / 16 * 16;
-    GP_TRY(gp_parallel_for((size_t)(area + job->share - 1) / job->share, transform_along_x, job));
-    job->share = (CHUNK + area - 1) / area;
-    return gp_parallel_for((size_t)(planes + job->share - 1) / job->share, transform_planes, job);
+    enum { TILE = 16 };
+    const size_t planes = (size_t)job->melt->mesh.size[0];
+    const size_t area = (size_t)job->melt->mesh.points / planes;
+    const size_t lines = (CHUNK / planes + TILE - 1) / TILE * TILE;
+    GP_TRY(job->factor ? for_chunks(job, scale_chunk) : GP_OK);
+    GP_TRY(gp_parallel_ranges(area, lines, transform_along_x, job));
+    return gp_parallel_ranges(planes, (CHUNK + area - 1) / area, transform_planes, job);
 }
 
 static int transform_fields(void *self, const struct gp_melt_transform *transform)
@@ -200,13 +193,14 @@ static int transform_fields(void *self, const struct gp_melt_transform *transfor
     return GP_OK;
 }
 
-static int measure_chunk(void *context, size_t chunk, int worker)
+static int measure_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
+    double *parts = job->melt->parts + first / CHUNK * GP_MELT_MOST_TERMS;
     (void)worker;
     for (int term = 0; term < job->terms->count; term++) {
-        job->melt->parts[chunk * GP_MELT_MOST_TERMS + term] = job->melt->kernels->dot(
-            job->in, job->terms->fields[term], start_of(job, chunk), start_of(job, chunk + 1));
+        parts[term] =
+            job->melt->kernels->dot(job->in, job->terms->fields[term], (int)first, (int)end);
     }
     return GP_OK;
 }
@@ -216,7 +210,7 @@ static int measure(void *self, const double *left, const struct gp_melt_terms *t
     struct host_melt *melt = self;
     struct job job = {.melt = melt, .terms = terms, .in = left};
     melt->measured = terms->count;
-    return gp_parallel_for(melt->chunks, measure_chunk, &job);
+    return for_chunks(&job, measure_chunk);
 }
 
 static int collect(void *self, double *means, double *q)
