@@ -8,6 +8,7 @@ A1=$MELT_CASES/a1.input
 A3=$MELT_CASES/a3.input
 BIAS=$MELT_CASES/a1.bias
 SAMPLES=$ROOT/samples/melt
+WIDE='90 40 16.6 100 8 0  128 1 1 11 1 1  0 0 1 1 2'
 
 melt() {
     gplangevin --melt "$@"
@@ -106,7 +107,7 @@ stop_with() {
 }
 
 @test "wide domains, where preconditioning fails, are solved by plain mixing" {
-    refuses 0 '64 bits from here on' melt --print report <<<'90 40 16.6 100 8 0  128 1 1 11 1 1  0 0 1 1 2'
+    refuses 0 '64 bits from here on' melt --print report <<<"$WIDE"
     near "$(value lnQ)" 5.059221 1e-4
 }
 
@@ -114,6 +115,27 @@ stop_with() {
     cuts_exactly
     contains "$(grep -A 1 '^# bias' whole)" '4 6.02 11 5 0 101 1.4 10 1'
     cuts_exactly --tol 1e-8
+}
+
+@test "a cut run is exact after a change to 64 bits too" {
+    echo "$WIDE" >wide
+    melt wide -S 1 -n 4,0 -q >whole
+    melt wide -S 1 -n 2,0 -q >part
+    melt part -n 2,0 | cmp - whole
+    refuses 0 '32-bit propagators' melt part -n 1,0 --float 32 -v
+    [[ $output != *'## float'* ]]
+}
+
+@test "a large restart keeps its w+ if the mean is rounding, and else loses the mean" {
+    raise() {
+        awk -v by="$1" 'NR > 3 + 65536 && !/#/ { printf "%.17g\n", $1 + by; next } 1' restart
+    }
+    melt -S 1 <<<'4 2 1 1e4 0.1 0  64 32 32 64 32 32  0 0 1 1 0' >restart
+    raise 4e-12 >rounded
+    melt rounded >kept
+    close_fields kept rounded 0
+    raise 1e-9 | melt >centred
+    close_fields centred restart 1e-13
 }
 
 @test "threads change nothing, and instruction sets little" {
@@ -140,6 +162,10 @@ stop_with() {
     near "$(value H)" -0.04109718374651766 1e-8
     run melt "$MELT_CASES/version1.restart" --tol 1e-11 --print struct -q
     near "$(awk 'NR == 2 { print $2 }' <<<"$output")" 3.536594493204109 1e-8
+}
+
+@test "a stored bias file is read whole" {
+    melt "$A1" -n 0,0 --metad "$MELT_CASES/version1.bias" --print bias | cmp - "$MELT_CASES/version1.bias"
 }
 
 @test "a restart keeps every digit, and the header's convention" {
@@ -193,7 +219,7 @@ stop_with() {
 
 @test "any line breaks, comments, CRLF and gzip are read" {
     melt "$A3" -S 1 >plain
-    xargs -n 7 <"$A3" | sed '1i # a melt' | sed '3s/$/ # remark/; s/$/\r/' | gzip | melt -S 1 | cmp - plain
+    xargs -n 7 <"$A3" | sed '1i # gptools-melt(5) describes this' | sed '3s/$/ # remark/; s/$/\r/' | gzip | melt -S 1 | cmp - plain
 }
 
 @test "bad parameters are refused by name and line" {

@@ -6,8 +6,10 @@
 
 #include <unistd.h>
 
+/* The sum of the parts in share_memory. */
 enum { FIELD_COUNT = 14 + 2 * GP_MELT_MOST_TERMS };
 
+/* With a device's four fields of scratch, and so many fields in the propagators' precision. */
 static double bytes_needed(const struct gp_melt_fields *fields, double propagators)
 {
     return (double)fields->points *

@@ -26,7 +26,9 @@ static void catch_signals(void)
 static int settle(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_bias *bias = &simulation->state.bias;
+    const bool was_single = simulation->fields.single;
     GP_TRY(gp_melt_solve(&simulation->fields, simulation->request->tolerance));
+    simulation->state.is_widened |= was_single && !simulation->fields.single;
     return bias->nodes
                ? gp_melt_order_parameter(&simulation->fields, bias->exponent, &simulation->psi)
                : GP_OK;

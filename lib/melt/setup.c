@@ -113,15 +113,17 @@ static void make_start(struct gp_melt_state *state)
     }
 }
 
-/* A mean that is only rounding stays, so that a restart's bits do. */
-static void remove_mean(double *field, size_t points)
+/* A mean that is only rounding stays, so that a restart's bits do. Over the equal values of
+ * noiseless lamellae, the sum's own rounding grows with the mesh. */
+static void remove_mean(double *field, size_t points, bool is_restart)
 {
+    const double rounding = fmax(1e-12, is_restart ? 1e-16 * (double)points : 0);
     double mean = 0;
     for (size_t point = 0; point < points; point++) {
         mean += field[point];
     }
     mean /= (double)points;
-    for (size_t point = 0; fabs(mean) > 1e-12 && point < points; point++) {
+    for (size_t point = 0; fabs(mean) > rounding && point < points; point++) {
         field[point] -= mean;
     }
 }
@@ -131,17 +133,18 @@ static int open_fields(struct gp_melt_simulation *simulation)
     const struct gp_melt_request *request = simulation->request;
     struct gp_melt_state *state = &simulation->state;
     struct gp_melt_fields *fields = &simulation->fields;
-    const bool single = request->precision == GP_MELT_AUTO
-                            ? request->tolerance >= LEAST_FLOAT_TOLERANCE
-                            : request->precision == GP_MELT_FLOATS;
+    const bool is_auto = request->precision == GP_MELT_AUTO;
+    state->is_widened &= is_auto;
+    const bool single = is_auto ? !state->is_widened && request->tolerance >= LEAST_FLOAT_TOLERANCE
+                                : request->precision == GP_MELT_FLOATS;
     const double steps = (double)(state->left[0] + state->left[1]);
     GP_TRY(gp_melt_fields_open(fields, &state->model, single,
                                FIRST_EVALUATIONS + USUAL_EVALUATIONS * steps));
-    fields->may_widen = request->precision == GP_MELT_AUTO;
+    fields->may_widen = is_auto;
     if (state->load_type != GP_MELT_LOAD_FIELDS) {
         make_start(state);
     }
-    remove_mean(state->fields + fields->points, fields->points);
+    remove_mean(state->fields + fields->points, fields->points, state->is_restart);
     GP_TRY(fields->backend->copy(fields->w_minus, state->fields, fields->points));
     GP_TRY(fields->backend->copy(fields->w_plus, state->fields + fields->points, fields->points));
     return state->bias.nodes ? gp_melt_set_cutoff(fields, state->bias.cutoff) : GP_OK;

@@ -172,6 +172,7 @@ static int read_trailer(struct gp_melt_state *state, struct gp_melt_words *words
     if (!gp_melt_word_is(words, "end")) {
         return gp_melt_refuse(words, "\"# end\" should be here: the restart is cut or damaged");
     }
+    state->is_widened = words->saw_widened;
     words->in_trailer = false;
     words->at_trailer = false;
     GP_TRY(gp_melt_next_word(words));
@@ -237,6 +238,9 @@ void gp_melt_state_write(const struct gp_melt_state *state, struct gp_melt_sink 
     gp_melt_put(sink, "# done %" PRIu64 " %" PRIu64 "\n", state->done[0], state->done[1]);
     gp_melt_put(sink, "# left %" PRIu64 " %" PRIu64 "\n", state->left[0], state->left[1]);
     gp_melt_put(sink, "# evaluations %" PRIu64 "\n", state->evaluations);
+    if (state->is_widened) {
+        gp_melt_put(sink, GP_MELT_WIDENED "\n");
+    }
     if (state->structure.samples > 0) {
         write_structure(&state->structure, parameters, sink);
     }

@@ -23,6 +23,7 @@ struct gp_melt_state {
     uint64_t done[GP_MELT_PHASES];
     uint64_t left[GP_MELT_PHASES];
     uint64_t evaluations;
+    bool is_widened; /* --float auto has changed to doubles */
     struct gp_melt_structure structure;
     struct gp_melt_bias bias;
 };

@@ -20,6 +20,13 @@ void gp_melt_words_close(struct gp_melt_words *words)
     gp_lines_close(&words->lines);
 }
 
+/* A comment that names the manual's page, gptools-melt(5), does not. */
+static bool opens_trailer(const char *line)
+{
+    const size_t length = strlen(GP_MELT_TRAILER);
+    return strncmp(line, GP_MELT_TRAILER, length) == 0 && line[length] != '(';
+}
+
 /* Leaves `rest` null at the end. */
 static int next_line(struct gp_melt_words *words)
 {
@@ -30,8 +37,9 @@ static int next_line(struct gp_melt_words *words)
         return GP_OK;
     }
     if (words->in_trailer) {
+        words->saw_widened |= strcmp(words->rest, GP_MELT_WIDENED) == 0;
         words->rest++;
-    } else if (strncmp(words->rest, GP_MELT_TRAILER, strlen(GP_MELT_TRAILER)) == 0) {
+    } else if (opens_trailer(words->rest)) {
         words->rest += strlen(GP_MELT_TRAILER);
         words->at_trailer = true;
     }

@@ -7,11 +7,15 @@
 
 #define GP_MELT_TRAILER "# gptools-melt"
 
+/* A line of the trailer. Its second # makes it a comment to a reader that does not know it. */
+#define GP_MELT_WIDENED "## float 64"
+
 struct gp_melt_words {
     struct gp_lines lines;
     const char *rest; /* of the line */
     bool at_trailer;  /* the words before it have run out */
     bool in_trailer;
+    bool saw_widened; /* the line GP_MELT_WIDENED */
     const char *word; /* null at the end */
     size_t length;
 };
