@@ -15,7 +15,6 @@ NVCCFLAGS ?= -O3 -lineinfo
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
 .PHONY: all setup demo test test-gpu test-slow test-programs bench bench-programs gallery fuzz lint format clean FORCE
 
 ifneq ($(CUDA),no)
@@ -51,6 +50,8 @@ ifneq ($(NVCC),)
 CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
 	tr -d . | grep -Ex "$$($(NVCC) --list-gpu-code | sed 's/sm_//' | paste -sd'|')" | sort -nu)
 ARCHITECTURES := $(or $(strip $(CUDA_ARCH)),75 80 90)
+# The driver compiles these for a card that falls in a gap of the list, or beyond it.
+PTX_ARCHITECTURES := $(sort $(firstword $(ARCHITECTURES)) $(lastword $(ARCHITECTURES)))
 CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
 # nvcc knows where its headers and libraries are, wherever it was installed.
 CUDA_PATHS := $(shell $(NVCC) --dryrun -c none.cu 2>&1 | grep -E '^.. (INCLUDES|LIBRARIES)=' | \
@@ -61,7 +62,7 @@ DEFINES += $(patsubst -I%,-isystem %,$(filter -I%,$(CUDA_PATHS))) \
 COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(NVCCFLAGS) --fmad=false -Xcompiler -Wall,-Wextra,-ffp-contract=off \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
 	$(foreach arch,$(ARCHITECTURES),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-	-gencode arch=compute_$(lastword $(ARCHITECTURES)),code=compute_$(lastword $(ARCHITECTURES))
+	$(foreach arch,$(PTX_ARCHITECTURES),-gencode arch=compute_$(arch),code=compute_$(arch))
 SOURCES += lib/device/cuda.c $(wildcard kernels/*/*.cu)
 LIBRARIES += $(filter -L%,$(CUDA_PATHS)) -lcudart_static -lrt
 else
@@ -81,6 +82,10 @@ endif
 $(FFTW_BASELINE): private LIBRARIES += -lfftw3
 
 all: $(TOOLS)
+
+# Named here, the programs' objects are no intermediate files, which make would delete.
+MAIN_SOURCES := $(wildcard tools/*.c tests/*/*.c tests/*/*.cu)
+$(MAIN_SOURCES:%=$(BUILD)/%.o):
 
 setup:
 	@.make/setup
