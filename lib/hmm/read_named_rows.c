@@ -2,6 +2,7 @@
 #include "lib/core/memory.h"
 #include "lib/hmm/reading.h"
 #include "lib/io/fields.h"
+#include "lib/io/head.h"
 #include "lib/numbers/parse.h"
 
 #include <inttypes.h>
@@ -15,6 +16,7 @@ struct table {
     size_t columns[ROLES];
     char delimiter;
     bool is_laid_out;
+    size_t titles; /* rows above the header */
     bool after_blank;
     struct gp_field *fields; /* of the row in hand */
     size_t count;
@@ -125,6 +127,16 @@ static bool is_blank_row(const struct table *table)
     return true;
 }
 
+static int refuse_names(struct table *table)
+{
+    table->count = 0; /* so that only a number is found */
+    const bool blames_key =
+        !table->wishes[SYMBOL] || find_column(table, table->wishes[SYMBOL]) != SIZE_MAX;
+    return GP_FAIL("no header has the column %s%s",
+                   gp_quote_string(table->wishes[blames_key ? KEY : SYMBOL]).text,
+                   !blames_key && table->wishes[KEY] ? " and that of -g" : "");
+}
+
 /* Names are looked for in each row, comments too, until one has them all. */
 static int take_record(struct table *table, bool is_comment)
 {
@@ -137,7 +149,8 @@ static int take_record(struct table *table, bool is_comment)
         return take_row(table, false);
     }
     if (!find_columns(table) || (is_comment && !table->is_by_name)) {
-        return GP_OK;
+        table->titles += !is_comment;
+        return table->titles < GP_MOST_TITLES ? GP_OK : refuse_names(table);
     }
     GP_TRY(settle_columns(table));
     return table->is_by_name
@@ -181,12 +194,8 @@ static int read_all(struct table *table)
         parsed = (size_t)(at - reading->text.bytes);
     }
     if (!table->is_laid_out && table->is_by_name && reading->line > 1) {
-        table->count = 0;
-        const bool blames_key =
-            !table->wishes[SYMBOL] || find_column(table, table->wishes[SYMBOL]) != SIZE_MAX;
-        return GP_FAIL("%s: no header has the column %s%s", reading->file,
-                       gp_quote_string(table->wishes[blames_key ? KEY : SYMBOL]).text,
-                       !blames_key && table->wishes[KEY] ? " and that of -g" : "");
+        reading->line--;
+        return gp_hmm_reading_place(reading, refuse_names(table));
     }
     return GP_OK;
 }
