@@ -61,12 +61,14 @@ deep_trap() {
     need_gpu
     unit hmm gpu
     unit hmm gpu 1 96 97 128 129
+    unit hmm gpu 15 130:1500
     GPTOOLS_GPU_PORTABLE=1 unit hmm gpu 1 3 17 65 129
 }
 
 @test "gpu: wide batches, which take the larger tiles, agree with the CPU" {
     need_gpu
-    for case in '512 4096 20' '300 1500 20' '200 3000 30 banded' '1100 1 3000' '100 9000 20'; do
+    for case in '512 4500 20' '450 1000 9 sparse' '400 1000 9 banded' '330 1000 9' '300 1500 20 banded' \
+        '200 3000 30 banded' '600 4096 9' '520 900 9 banded' '1100 1 3000' '100 9000 20'; do
         # shellcheck disable=SC2086 # the case is several words
         for device in cpu gpu; do hmm_sweep $device $case | cut -d ' ' -f 2 >$device.out; done
         agree 1e-12 cpu.out gpu.out
@@ -232,7 +234,8 @@ deep_trap() {
     refuses 1 'stdin:1: the model takes 1 number a step, but the row has 2' gphmmfwd -m normal.hmm <<<'1 2'
     refuses 1 'stdin:2: column 1: inf is not' gphmmfwd -m normal.hmm <<<$'1\ninf'
     refuses 1 '2.5 is not a count' gphmmfit --states 2 --emission poisson <<<2.5
-    refuses 1 'no header has the column "x"' gphmmfwd -m weather.hmm -c x <<<'a,b'
+    refuses 1 'stdin:1: no header has the column "x"' gphmmfwd -m weather.hmm -c x <<<'a,b'
+    refuses 1 'stdin:100: no header has' gphmmfwd -m weather.hmm -c read < <(yes walk | head -n 200 && echo read)
     refuses 1 'is a word of over 1024 bytes' gphmmfwd -m two.hmm /dev/zero
     printf '>x\nACGT\n' | gzip | head -c 20 >cut.gz
     refuses 1 'cut short' gphmmfwd -m cpg.hmm cut.gz
@@ -313,6 +316,13 @@ deep_trap() {
     for file in numbers words; do
         gphmmfit --states 1 --emission categorical -S 1 $file >fitted.hmm
         near "$(last_field gphmmfwd -m fitted.hmm $file)" -1711.13474239686 1e-9
+    done
+}
+
+@test "models that version 0.1.0 wrote still open whole" {
+    for model in "$ROOT"/tests/data/hmm/*.hmm; do
+        gphmmfit -m "$model" -n 0 /dev/null | grep -v '^#' | diff - <(grep -v '^#' "$model")
+        near "$(last_field gphmmfwd -m "$model" "${model%.hmm}.txt")" "$(awk '/^# loglik/ { print $3 }' "$model")" 1e-10
     done
 }
 

@@ -1,5 +1,4 @@
 /* Decoding under a hidden Markov model. */
-#include "lib/hmm/session.h"
 #include "lib/hmm/settings.h"
 
 static bool score;
@@ -22,17 +21,9 @@ static int run(const struct gp_command *command)
                                       : segments  ? GP_HMM_SEGMENTS
                                       : posterior ? GP_HMM_POSTERIOR
                                                   : GP_HMM_PATH;
-    struct gp_hmm_source source;
-    struct gp_hmm_model model = {0};
     GP_TRY(gp_refuse_together(command, "score", "segments posterior"));
     GP_TRY(gp_refuse_together(command, "segments", "posterior"));
-    GP_TRY(gp_hmm_settings_source(command, &source));
-    int status = gp_hmm_settings_model(command, &model);
-    if (status == GP_OK) {
-        status = gp_hmm_report(&model, &source, report, &command->output);
-    }
-    gp_hmm_model_free(&model);
-    return status;
+    return gp_hmm_settings_report(command, report);
 }
 
 int main(int argument_count, char **arguments)

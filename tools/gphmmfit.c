@@ -8,15 +8,15 @@ static enum gp_hmm_emission emission;
 
 static const struct gp_option options[] = {
     GP_HMM_OPTIONS,
-    {'n', "iterations", "N", "the most updates (default 100)", .parse = gp_option_count,
+    {'n', "iterations", "N", "the most updates (default: 100)", .parse = gp_option_count,
      .target = &training.iterations, .highest = INFINITY},
-    {0, "tol", "R", "stop at a relative gain under R (default 1e-6)", .parse = gp_option_real,
+    {0, "tol", "R", "stop at a relative gain under R (default: 1e-6)", .parse = gp_option_real,
      .target = &training.tolerance, .highest = 1},
     {0, "states", "N", "start at random with N states, in place of -m", .parse = gp_option_count,
      .target = &states, .lowest = 1, .highest = GP_HMM_MOST_STATES},
     {0, "emission", "categorical|gaussian|poisson", "what those states emit",
      .parse = gp_option_choice, .target = &emission},
-    {0, "restarts", "R", "keep the best of R random starts (default 1)", .parse = gp_option_count,
+    {0, "restarts", "R", "keep the best of R random starts (default: 1)", .parse = gp_option_count,
      .target = &training.restarts, .lowest = 1, .highest = INFINITY},
 };
 

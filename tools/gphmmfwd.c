@@ -1,5 +1,4 @@
 /* Likelihood and filtering under a hidden Markov model. */
-#include "lib/hmm/session.h"
 #include "lib/hmm/settings.h"
 
 static bool filter;
@@ -18,16 +17,8 @@ static int run(const struct gp_command *command)
     const enum gp_hmm_report report = filter  ? GP_HMM_FILTER
                                       : alpha ? GP_HMM_ALPHA
                                               : GP_HMM_LIKELIHOODS;
-    struct gp_hmm_source source;
-    struct gp_hmm_model model = {0};
     GP_TRY(gp_refuse_together(command, "filter", "alpha"));
-    GP_TRY(gp_hmm_settings_source(command, &source));
-    int status = gp_hmm_settings_model(command, &model);
-    if (status == GP_OK) {
-        status = gp_hmm_report(&model, &source, report, &command->output);
-    }
-    gp_hmm_model_free(&model);
-    return status;
+    return gp_hmm_settings_report(command, report);
 }
 
 int main(int argument_count, char **arguments)

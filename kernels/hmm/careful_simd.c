@@ -5,6 +5,16 @@
  * 2^LIFTED. As in the fast kernels, what reaches LOW is right. The rest is summed exactly. */
 enum { LIFTED = 110 };
 
+/* No step can enlarge the greatest relative error of a vector's entries, since nothing is negative.
+ * So a piece adds at most this to the error of a log-likelihood. */
+#define AGREEMENT 0x1p-43
+
+/* For numbers or vectors of them. It is false for NaN, and for a guess that is unsafe. */
+#define AGREES(truth, guess, ratio)                                                                \
+    (((guess) * (ratio) - (truth) <= AGREEMENT * (truth)) &                                        \
+     ((truth) - (guess) * (ratio) <= AGREEMENT * (truth)) &                                        \
+     (((guess) == 0) | ((guess) >= GP_HMM_LOW)))
+
 struct room {
     struct gp_wide *weighted;
     double *plain;
@@ -181,4 +191,30 @@ static double advance(const struct gp_hmm_chain *chain, struct gp_hmm_steps step
     return (chain->best ? advance_best : advance_sums)(chain, steps, run, state, trail, &room);
 }
 
-const struct gp_hmm_careful_kernels GP_SIMD_TABLE(gp_hmm_careful) = {advance};
+static double compare(const struct gp_hmm_chain *chain, const double *truth, const double *guess)
+{
+    int anchor = 0;
+    int index = 0;
+    bool agrees = true;
+    if (chain->best) {
+        for (; index < chain->states; index++) {
+            agrees &= truth[index] == guess[index];
+        }
+        return agrees;
+    }
+    while (anchor + 1 < chain->states && truth[anchor] == 0) {
+        anchor++;
+    }
+    const double ratio = truth[anchor] / guess[anchor];
+    for (; index + GP_LANES <= chain->states; index += GP_LANES) {
+        const gp_reals right = *(const gp_reals *)(truth + index);
+        const gp_reals guessed = *(const gp_reals *)(guess + index);
+        agrees &= !gp_vector_which(~AGREES(right, guessed, ratio));
+    }
+    for (; index < chain->states; index++) {
+        agrees &= AGREES(truth[index], guess[index], ratio);
+    }
+    return agrees ? ratio : 0;
+}
+
+const struct gp_hmm_careful_kernels GP_SIMD_TABLE(gp_hmm_careful) = {advance, compare};

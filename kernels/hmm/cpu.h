@@ -19,6 +19,7 @@ struct gp_hmm_lanes_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_lanes_kernels, gp_hmm_lanes);
+GP_SIMD_DECLARE(struct gp_hmm_lanes_kernels, gp_hmm_by_words);
 
 /* A vector of any range: its entries times 2^power. With `best`, their exponents are the scores. */
 struct gp_hmm_state {
@@ -31,6 +32,8 @@ struct gp_hmm_careful_kernels {
     double (*advance)(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
                       struct gp_hmm_run run, struct gp_hmm_state *state,
                       const struct gp_hmm_trail *trail, double *work);
+    /* The factor that turns the vector `guess` into `truth`, or 0 if there is none. */
+    double (*compare)(const struct gp_hmm_chain *chain, const double *truth, const double *guess);
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_careful_kernels, gp_hmm_careful);

@@ -6,9 +6,10 @@
 #include "kernels/hmm/moments.h"
 
 enum {
-    GP_HMM_SYMBOL_MARGIN = 32, /* bytes that can be read on either side of the symbols */
-    GP_HMM_BAND = 16,          /* columns of the spread matrix that share a range of rows */
-    GP_HMM_PRODUCT_THREADS = 256
+    GP_HMM_SYMBOL_MARGIN = 32,   /* bytes that can be read on either side of the symbols */
+    GP_HMM_FACTOR_MARGIN = 64,   /* finite doubles that can be read after the factors */
+    GP_HMM_BAND = 16,            /* columns of the spread matrix that share a range of rows */
+    GP_HMM_STREAMED_STATES = 512 /* the most whose vectors can stay in shared memory */
 };
 
 struct gp_hmm_card_job {
@@ -39,8 +40,11 @@ static inline size_t gp_hmm_scratch_size(int states, size_t runs)
 /* A thread to a run, for few states. */
 struct gp_hmm_few_launchers {
     int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
-    /* The matrix of all but the last step of each run, as [run][stride][stride]. Of the results it
-     * sets the power. */
+};
+
+/* The matrix of each run, as [run][stride][stride], for few states. Of the results it sets the
+ * power. */
+struct gp_hmm_product_launchers {
     int (*multiply)(const struct gp_card *card, const struct gp_hmm_card_job *job,
                     struct gp_wide *products);
 };
@@ -49,6 +53,12 @@ struct gp_hmm_few_launchers {
 struct gp_hmm_many_launchers {
     /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
     int (*spread)(const struct gp_card *card, const struct gp_hmm_chain *chain, double *matrix);
+    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+};
+
+/* The same in one launch, for the jobs that it takes. */
+struct gp_hmm_some_launchers {
+    bool (*takes)(const struct gp_card *card, const struct gp_hmm_card_job *job);
     int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
 };
 
@@ -82,6 +92,8 @@ struct gp_hmm_step_launchers {
 };
 
 GP_EXTERN const struct gp_hmm_few_launchers gp_hmm_few_gpu;
+GP_EXTERN const struct gp_hmm_product_launchers gp_hmm_product_gpu;
+GP_EXTERN const struct gp_hmm_some_launchers gp_hmm_some_gpu;
 GP_EXTERN const struct gp_hmm_many_launchers gp_hmm_many_gpu;
 GP_EXTERN const struct gp_hmm_best_launchers gp_hmm_best_gpu;
 GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;

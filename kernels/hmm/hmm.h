@@ -12,9 +12,11 @@
 
 #include "kernels/common/card.h"
 #include "kernels/hmm/emission.h"
+#include "kernels/hmm/words.h"
 
 #define GP_HMM_FLOOR 0x1p-590
 #define GP_HMM_LOW 0x1p190
+#define GP_HMM_UNIT 0x1p700 /* 2^TOP */
 #define GP_HMM_LARGEST_FACTOR 256.0
 
 enum {
@@ -42,11 +44,14 @@ struct gp_hmm_chain {
     bool best;
     struct gp_hmm_panels panels;
     const double *transitions; /* A as written */
+    /* With few states and no `best`: [from][to] in the chain's direction, each `stride` long. */
+    const struct gp_wide *wide_transitions;
     struct gp_hmm_emitter emitter;
     /* For symbols kept as bytes. The last stands for no observation. */
     int symbols;
     const double *by_symbol;              /* [symbol][stride] */
     const struct gp_wide *wide_by_symbol; /* [symbol][state], exact */
+    const struct gp_hmm_words *words;     /* null unless the model has them */
 };
 
 /* Observations: bytes, or else rows of the emitter's width. */
@@ -99,6 +104,45 @@ GP_INLINE bool gp_hmm_is_unsafe(double entry)
 GP_INLINE double gp_hmm_zero(const struct gp_hmm_chain *chain)
 {
     return chain->best ? -INFINITY : 0;
+}
+
+/* row = row * matrix, for few states. The matrix's rows are `size` long too, and that is a
+ * constant. */
+GP_INLINE void gp_hmm_multiply_row(struct gp_wide *row, const struct gp_wide *matrix, int size)
+{
+    struct gp_wide sums[GP_HMM_FEW_STATES];
+    GP_UNROLL
+    for (int to = 0; to < size; to++) {
+        double top = -INFINITY;
+        double sum = 0;
+        GP_UNROLL
+        for (int from = 0; from < size; from++) {
+            top = gp_larger(row[from].exponent + matrix[from * size + to].exponent, top);
+        }
+        GP_UNROLL
+        for (int from = 0; from < size; from++) {
+            const struct gp_wide factor = matrix[from * size + to];
+            sum += row[from].mantissa * factor.mantissa *
+                   gp_power_of_two(row[from].exponent + factor.exponent - top);
+        }
+        sums[to] = gp_widen(sum, top);
+    }
+    GP_UNROLL
+    for (int to = 0; to < size; to++) {
+        row[to] = sums[to];
+    }
+}
+
+/* The same for a chain's stride. */
+GP_INLINE void gp_hmm_multiply_vector(struct gp_wide *row, const struct gp_wide *matrix, int stride)
+{
+    if (stride == 2) {
+        gp_hmm_multiply_row(row, matrix, 2);
+    } else if (stride == 4) {
+        gp_hmm_multiply_row(row, matrix, 4);
+    } else {
+        gp_hmm_multiply_row(row, matrix, GP_HMM_FEW_STATES);
+    }
 }
 
 /* A row's entry for wide / 2^exponent. */

@@ -1,6 +1,6 @@
 /* Many states: each step of all the runs is one matrix product, and one launch. The vectors v o e
  * and A are stored in the lanes' own order, so a warp loads its tiles straight into registers. */
-#include "kernels/hmm/some.cuh"
+#include "kernels/hmm/tiles.cuh"
 
 enum { THREADS = 256, RUN_UNIT = 32 };
 
@@ -9,15 +9,21 @@ enum { THREADS = 256, RUN_UNIT = 32 };
 struct room {
     size_t runs;       /* rounded up */
     int slices;        /* of 8 states */
-    double2 *weighted; /* [step % 2][run / 16][slice][half][lane] */
+    double2 *weighted; /* [step % 2][run / 16][slice][column of the lane's two][lane] */
     double *scales;    /* of each run's last step */
     int *tops;         /* [step % 3][run] */
 
-    __device__ double2 *pair(uint32_t step, size_t run, int slice, int place) const
+    /* The first column of a lane's tile; the second is 32 places on. */
+    __device__ double2 *tile(uint32_t step, size_t run, int slice, int place) const
     {
-        return weighted +
-               (((step % 2 * runs + run) / 16 * slices + slice) * 2 + run % 16 / 8) * 32 +
-               run % 8 * 4 + place;
+        return weighted + ((step % 2 * runs + run) / 16 * slices + slice) * 64 + run % 8 * 4 +
+               place;
+    }
+
+    __device__ double &entry(uint32_t step, size_t run, int column) const
+    {
+        double2 &pair = tile(step, run, column / 8, column % 8 / 2)[column % 2 * 32];
+        return run % 16 < 8 ? pair.x : pair.y;
     }
 };
 
@@ -41,14 +47,11 @@ static int spread(const gp_card *card, const gp_hmm_chain *chain, double *matrix
                      gp_hmm_padded(chain->states), matrix);
 }
 
-/* Keeps a pair of v for the step at `at`, and returns its v o e. */
-static __device__ double2 weigh_pair(const gp_hmm_card_job &job, double2 likelihoods, int64_t at,
-                                     int column, double2 pair)
+static __device__ void keep_pair(const gp_hmm_card_job &job, int64_t at, int column, double2 pair)
 {
     if (job.job.trail.rows) {
         gp_store_pair(job.job.trail.rows + at * job.chain.states, column, job.chain.states, pair);
     }
-    return make_double2(pair.x * likelihoods.x, pair.y * likelihoods.y);
 }
 
 /* This and finish_runs give a warp to each run. */
@@ -63,10 +66,12 @@ static __global__ void start_runs(const __grid_constant__ gp_hmm_card_job job, r
         for (int column = 2 * lane; column < 8 * room.slices; column += 64) {
             const double2 pair = gp_load_pair(job.job.vectors + (size_t)run.from * job.chain.stride,
                                               column, job.chain.stride);
+            const double2 likelihoods = gp_load_pair(factors, column, job.chain.stride);
             watch.see(pair.x);
             watch.see(pair.y);
-            *room.pair(0, index, column / 8, lane % 4) = weigh_pair(
-                job, gp_load_pair(factors, column, job.chain.stride), run.first, column, pair);
+            keep_pair(job, run.first, column, pair);
+            room.entry(0, index, column) = pair.x * likelihoods.x;
+            room.entry(0, index, column + 1) = pair.y * likelihoods.y;
         }
         for (int distance = 1; distance < 32; distance *= 2) {
             watch.top = max(watch.top, __shfl_xor_sync(GP_WHOLE_WARP, watch.top, distance));
@@ -88,9 +93,8 @@ static __global__ void finish_runs(const __grid_constant__ gp_hmm_card_job job, 
     for (size_t index = gp_thread_index() / 32; index < job.job.count;
          index += gp_thread_count() / 32) {
         double total = 0;
-        for (int slice = lane / 4; slice < room.slices; slice += 8) {
-            const double2 pair = *room.pair(job.job.runs[index].length - 1, index, slice, lane % 4);
-            total += pair.x + pair.y;
+        for (int column = lane; column < 8 * room.slices; column += 32) {
+            total += room.entry(job.job.runs[index].length - 1, index, column);
         }
         for (int distance = 1; distance < 32; distance *= 2) {
             total += __shfl_xor_sync(GP_WHOLE_WARP, total, distance);
@@ -133,10 +137,11 @@ struct ending {
     }
 };
 
+/* Turns one of the two rows of some tiles from sums into the next v, and that into v o e. */
 template <int WIDE>
-static __device__ __forceinline__ void
-end_step(const gp_hmm_card_job &job, const room &room, uint32_t step, size_t index, int first_slice,
-         const ending &mine, const gp_tile (&sums)[WIDE], int half)
+static __device__ __forceinline__ void end_row(const gp_hmm_card_job &job, const room &room,
+                                               uint32_t step, size_t index, int first_slice,
+                                               const ending &mine, gp_tile (&sums)[WIDE], int half)
 {
     const int place = threadIdx.x % 4;
     const double scale = gp_scale_for(mine.top);
@@ -151,17 +156,16 @@ end_step(const gp_hmm_card_job &job, const room &room, uint32_t step, size_t ind
     GP_UNROLL
     for (int tile = 0; tile < WIDE; tile++) {
         const int column = 8 * (first_slice + tile) + 2 * place;
-        const double2 pair =
-            make_double2(sums[tile].half[half].x * scale, sums[tile].half[half].y * scale);
+        const double2 pair = {sums[tile].row[half].x * scale, sums[tile].row[half].y * scale};
         watch.see(pair.x);
         watch.see(pair.y);
         if (mine.factors) {
-            *room.pair(step + 1, index, first_slice + tile, place) =
-                weigh_pair(job, likelihoods[tile], next, column, pair);
+            keep_pair(job, next, column, pair);
         } else if (step + 1 == mine.run.length && mine.run.to >= 0) {
             gp_store_pair(job.job.vectors + (size_t)mine.run.to * job.chain.stride, column,
                           job.chain.stride, pair);
         }
+        sums[tile].row[half] = {pair.x * likelihoods[tile].x, pair.y * likelihoods[tile].y};
     }
     const int top = gp_row_top(watch.top);
     if (step < mine.run.length && watch.unsafe()) {
@@ -175,9 +179,25 @@ end_step(const gp_hmm_card_job &job, const room &room, uint32_t step, size_t ind
     }
 }
 
+/* Stores the rows of the runs that go on. The last v o e of the others must stay for finish_runs.
+ */
+static __device__ void store_tile(double2 *to, const gp_tile &tile, bool upper, bool lower)
+{
+    if (upper && lower) {
+        to[0] = {tile.row[0].x, tile.row[1].x};
+        to[32] = {tile.row[0].y, tile.row[1].y};
+    } else if (upper) {
+        to[0].x = tile.row[0].x;
+        to[32].x = tile.row[0].y;
+    } else if (lower) {
+        to[0].y = tile.row[1].x;
+        to[32].y = tile.row[1].y;
+    }
+}
+
 /* DEEP slices of both factors. */
 template <int HIGH, int WIDE, int DEEP> struct operands {
-    gp_tile left[DEEP][HIGH];
+    gp_left_tile left[DEEP][HIGH];
     double2 right[DEEP][WIDE];
 
     __device__ __forceinline__ void load(const double2 *vectors, const double2 *matrix, int slices,
@@ -187,8 +207,8 @@ template <int HIGH, int WIDE, int DEEP> struct operands {
         for (int deep = 0; deep < DEEP; deep++) {
             GP_UNROLL
             for (int high = 0; high < HIGH; high++) {
-                left[deep][high].half[0] = __ldg(vectors + (high * slices + first + deep) * 64);
-                left[deep][high].half[1] =
+                left[deep][high].column[0] = __ldg(vectors + (high * slices + first + deep) * 64);
+                left[deep][high].column[1] =
                     __ldg(vectors + (high * slices + first + deep) * 64 + 32);
             }
             GP_UNROLL
@@ -230,25 +250,20 @@ static __global__ void __launch_bounds__(32 * WARPS)
                     watched < job.job.count && step < job.job.runs[watched].length)) {
         return;
     }
-    int from = room.slices;
-    int end = 0;
-    GP_UNROLL
-    for (int band = 0; band < 8 * WIDE / GP_HMM_BAND; band++) {
-        const uint32_t *range = job.bands + 2 * (8 * first_slice / GP_HMM_BAND + band);
-        from = min(from, (int)range[0] / 8 / (2 * DEEP) * (2 * DEEP));
-        end = max(end, ((int)range[1] + 7) / 8);
-    }
-    const double2 *vectors = room.pair(step, first_run, 0, lane);
+    const gp_slice_range range(job, first_slice, WIDE, 2 * DEEP);
+    const double2 *vectors = room.tile(step, first_run, 0, lane);
     const double2 *matrix =
         (const double2 *)job.matrix + (size_t)first_slice * room.slices * 32 + lane;
     gp_tile sums[HIGH][WIDE] = {};
     operands<HIGH, WIDE, DEEP> even;
     operands<HIGH, WIDE, DEEP> odd;
-    even.load(vectors, matrix, room.slices, from < end ? from : 0);
-    for (; from < end; from += 2 * DEEP) {
+    even.load(vectors, matrix, room.slices, range.first);
+#pragma unroll 1
+    for (int from = range.first; from < range.end; from += 2 * DEEP) {
         odd.load(vectors, matrix, room.slices, from + DEEP);
         even.template add_to<TENSOR>(sums);
-        even.load(vectors, matrix, room.slices, from + 2 * DEEP < end ? from + 2 * DEEP : from);
+        even.load(vectors, matrix, room.slices,
+                  from + 2 * DEEP < range.end ? from + 2 * DEEP : from);
         odd.template add_to<TENSOR>(sums);
     }
     ending endings[2 * HIGH];
@@ -258,8 +273,13 @@ static __global__ void __launch_bounds__(32 * WARPS)
     }
     GP_UNROLL
     for (int row = 0; row < 2 * HIGH; row++) {
-        end_step(job, room, step, first_run + 8 * row + lane / 4, first_slice, endings[row],
-                 sums[row / 2], row % 2);
+        end_row(job, room, step, first_run + 8 * row + lane / 4, first_slice, endings[row],
+                sums[row / 2], row % 2);
+        GP_UNROLL
+        for (int tile = 0; tile < WIDE && row % 2; tile++) {
+            store_tile(room.tile(step + 1, first_run + 16 * (row / 2), first_slice + tile, lane),
+                       sums[row / 2][tile], endings[row / 2 * 2].factors, endings[row].factors);
+        }
     }
 }
 
@@ -275,7 +295,7 @@ static int launch_steps(const gp_hmm_card_job *job, const room &room)
     return cudaGetLastError();
 }
 
-static int advance_many(const gp_card *card, const gp_hmm_card_job *job)
+static int advance(const gp_card *card, const gp_hmm_card_job *job)
 {
     const size_t runs = (job->job.count + RUN_UNIT - 1) / RUN_UNIT * RUN_UNIT;
     const size_t padded = gp_hmm_padded(job->chain.states);
@@ -285,29 +305,11 @@ static int advance_many(const gp_card *card, const gp_hmm_card_job *job)
     const size_t share = runs * padded / card->multiprocessors; /* entries a multiprocessor */
     const size_t blocks = (job->job.count * 32 + THREADS - 1) / THREADS;
     GP_CUDA_TRY(gp_launch(card, start_runs, blocks, THREADS, 0, *job, room));
-    GP_CUDA_TRY((card->capability < 90 ? launch_steps<1, 2, 1, 4, false>
-                 : share >= 12000      ? launch_steps<2, 8, 1, 8, true>
-                 : share >= 3000       ? launch_steps<2, 4, 2, 4, true>
-                                       : launch_steps<1, 2, 4, 4, true>)(job, room));
+    GP_CUDA_TRY((!gp_has_tensor_cores(card) ? launch_steps<1, 2, 1, 4, false>
+                 : share >= 12000           ? launch_steps<2, 8, 1, 8, true>
+                 : share >= 3000            ? launch_steps<2, 4, 2, 4, true>
+                                            : launch_steps<1, 2, 4, 4, true>)(job, room));
     return gp_launch(card, finish_runs, blocks, THREADS, 0, *job, room);
-}
-
-template <int T> static int advance_some(const gp_card *card, const gp_hmm_card_job *job)
-{
-    return gp_launch(card, card->capability < 90 ? gp_sum_some<T, false> : gp_sum_some<T, true>,
-                     (job->job.count + 15) / 16, 16 * T, 0, *job);
-}
-
-static int advance(const gp_card *card, const gp_hmm_card_job *job)
-{
-    const size_t padded = gp_hmm_padded(job->chain.states);
-    return (padded == 16    ? advance_some<2>
-            : padded == 32  ? advance_some<4>
-            : padded == 48  ? advance_some<6>
-            : padded == 64  ? advance_some<8>
-            : padded == 96  ? advance_some<12>
-            : padded == 128 ? advance_some<16>
-                            : advance_many)(card, job);
 }
 
 const gp_hmm_many_launchers gp_hmm_many_gpu = {spread, advance};

@@ -9,9 +9,22 @@
 
 #include "kernels/hmm/device.cuh"
 
+/* The instruction wants a product's registers by row and its left factor's by column. Any other
+ * order in memory costs eight moves a product. */
 struct gp_tile {
-    double2 half[2];
+    double2 row[2];
 };
+
+struct gp_left_tile {
+    double2 column[2];
+};
+
+/* A tile of v o e. */
+__device__ inline gp_left_tile gp_weigh_tile(const gp_tile &vectors, const gp_tile &likelihoods)
+{
+    return {{{vectors.row[0].x * likelihoods.row[0].x, vectors.row[1].x * likelihoods.row[1].x},
+             {vectors.row[0].y * likelihoods.row[0].y, vectors.row[1].y * likelihoods.row[1].y}}};
+}
 
 /* Where an entry of A stands in the spread matrix, which is [column / 8][row / 8][lane][2]. */
 __device__ inline size_t gp_spread_place(size_t padded, size_t row, size_t column)
@@ -20,41 +33,90 @@ __device__ inline size_t gp_spread_place(size_t padded, size_t row, size_t colum
            row % 2;
 }
 
+/* The slices of 8 rows of A outside which some tiles across hold only zeros, widened to multiples
+ * of `unit`. */
+struct gp_slice_range {
+    int first;
+    int end;
+
+    __device__ gp_slice_range(const gp_hmm_card_job &job, int first_tile, int tiles, int unit)
+        : first(INT_MAX), end(0)
+    {
+        for (int band = 8 * first_tile / GP_HMM_BAND; band * GP_HMM_BAND < 8 * (first_tile + tiles);
+             band++) {
+            first = min(first, (int)job.bands[2 * band] / 8 / unit * unit);
+            end = max(end, ((int)job.bands[2 * band + 1] + 7) / 8);
+        }
+        first = first < end ? first : 0;
+    }
+};
+
 /* Cards without double tensor cores have slow doubles too, so the shuffles cost them little. */
-__device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_tile &left, double2 right)
+__device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_left_tile &left,
+                                               double2 right)
 {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
     for (int inner = 0; inner < 4; inner++) {
-        const int source = lane % 4 * 8 + inner;
-        const double2 even = {__shfl_sync(GP_WHOLE_WARP, right.x, source),
-                              __shfl_sync(GP_WHOLE_WARP, right.y, source)};
-        const double2 odd = {__shfl_sync(GP_WHOLE_WARP, right.x, source + 4),
-                             __shfl_sync(GP_WHOLE_WARP, right.y, source + 4)};
         GP_UNROLL
-        for (int half = 0; half < 2; half++) {
-            const double first = __shfl_sync(GP_WHOLE_WARP, left.half[half].x, inner, 4);
-            const double second = __shfl_sync(GP_WHOLE_WARP, left.half[half].y, inner, 4);
-            sum.half[half].x = fma(second, even.y, fma(first, even.x, sum.half[half].x));
-            sum.half[half].y = fma(second, odd.y, fma(first, odd.x, sum.half[half].y));
+        for (int column = 0; column < 2; column++) {
+            const double entry = column ? right.y : right.x;
+            const double even = __shfl_sync(GP_WHOLE_WARP, entry, lane % 4 * 8 + inner);
+            const double odd = __shfl_sync(GP_WHOLE_WARP, entry, lane % 4 * 8 + inner + 4);
+            const double upper = __shfl_sync(GP_WHOLE_WARP, left.column[column].x, inner, 4);
+            const double lower = __shfl_sync(GP_WHOLE_WARP, left.column[column].y, inner, 4);
+            sum.row[0] = {fma(upper, even, sum.row[0].x), fma(upper, odd, sum.row[0].y)};
+            sum.row[1] = {fma(lower, even, sum.row[1].x), fma(lower, odd, sum.row[1].y)};
         }
     }
 }
 
-template <bool TENSOR>
-__device__ __forceinline__ void gp_multiply_tiles(gp_tile &sum, const gp_tile &left, double2 right)
-{
 #if __CUDA_ARCH__ >= 900
-    if (TENSOR) {
-        asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
-            "{%8,%9}, {%0,%1,%2,%3};"
-            : "+d"(sum.half[0].x), "+d"(sum.half[0].y), "+d"(sum.half[1].x), "+d"(sum.half[1].y)
-            : "d"(left.half[0].x), "d"(left.half[1].x), "d"(left.half[0].y), "d"(left.half[1].y),
-              "d"(right.x), "d"(right.y));
-        return;
-    }
-#endif
+__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+{
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
+        "{%8,%9}, {%0,%1,%2,%3};"
+        : "+d"(sum.row[0].x), "+d"(sum.row[0].y), "+d"(sum.row[1].x), "+d"(sum.row[1].y)
+        : "d"(left.column[0].x), "d"(left.column[0].y), "d"(left.column[1].x),
+          "d"(left.column[1].y), "d"(right.x), "d"(right.y));
+}
+#elif __CUDA_ARCH__ >= 800
+/* The A100's instruction does a quarter as much. */
+__device__ inline void gp_multiply_quarter(double2 &sum, double left, double right)
+{
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(sum.x), "+d"(sum.y)
+        : "d"(left), "d"(right));
+}
+
+__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+{
+    gp_multiply_quarter(sum.row[0], left.column[0].x, right.x);
+    gp_multiply_quarter(sum.row[1], left.column[0].y, right.x);
+    gp_multiply_quarter(sum.row[0], left.column[1].x, right.y);
+    gp_multiply_quarter(sum.row[1], left.column[1].y, right.y);
+}
+#else
+__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+{
     gp_multiply_by_shuffles(sum, left, right);
+}
+#endif
+
+static inline bool gp_has_tensor_cores(const gp_card *card)
+{
+    return card->capability >= 80;
+}
+
+template <bool TENSOR>
+__device__ __forceinline__ void gp_multiply_tiles(gp_tile &sum, const gp_left_tile &left,
+                                                  double2 right)
+{
+    if (TENSOR) {
+        gp_multiply_on_cores(sum, left, right);
+    } else {
+        gp_multiply_by_shuffles(sum, left, right);
+    }
 }
 
 /* Over the four lanes that hold a row. */

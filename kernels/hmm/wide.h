@@ -18,7 +18,8 @@ GP_INLINE double gp_larger(double left, double right)
 /* 2^exponent for a whole exponent up to 1023; 0 below the normal doubles, and for NaN. */
 GP_INLINE double gp_power_of_two(double exponent)
 {
-    return exponent > -1023 ? gp_from_bits((uint64_t)(int64_t)(exponent + 1023) << 52) : 0;
+    /* Adding 2^52 leaves the whole number in the low bits, sooner than a conversion would. */
+    return gp_from_bits(gp_to_bits(gp_larger(exponent, -1023) + (0x1p52 + 1023)) << 52);
 }
 
 /* value * 2^exponent */
@@ -61,12 +62,13 @@ GP_INLINE struct gp_wide gp_wide_settle(struct gp_wide sum)
     return gp_widen(sum.mantissa, sum.exponent);
 }
 
-/* ln(wide * 2^power). The mantissa is brought near 1, lest a result near 0 cancel. */
+/* ln(wide * 2^power). The mantissa is brought near 1, lest a result near 0 cancel. Sums need not
+ * have the same bits everywhere, so this takes libm's log, which is quicker where fma is a call. */
 GP_INLINE double gp_wide_log(struct gp_wide wide, double power)
 {
     const bool halve = wide.mantissa > 1.5;
     return (wide.exponent + power + halve) * GP_LN2 +
-           gp_log(halve ? wide.mantissa / 2 : wide.mantissa);
+           log(halve ? wide.mantissa / 2 : wide.mantissa);
 }
 
 /* Splits a finite logarithm into power * ln 2 and the small rest, which it returns. */

@@ -26,6 +26,8 @@ const struct gp_gpu_runtime gp_gpu = {.open = open_card, .release = release};
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
 const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};
+const struct gp_hmm_product_launchers gp_hmm_product_gpu = {0};
+const struct gp_hmm_some_launchers gp_hmm_some_gpu = {0};
 const struct gp_hmm_many_launchers gp_hmm_many_gpu = {0};
 const struct gp_hmm_best_launchers gp_hmm_best_gpu = {0};
 const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};

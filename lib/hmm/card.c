@@ -5,19 +5,19 @@
 
 /* Those from STARTS are kept for each way. */
 enum purse {
-    TRANSITIONS,
     CENTRES,
     SLOPES,
     LOGS,
     BY_SYMBOL,
     WIDE_BY_SYMBOL,
+    WORDS,
     STEPS,
     FACTORS,
     FACTOR_POWERS,
     RUNS,
     VECTORS,
     RESULTS,
-    PRODUCTS,
+    PRODUCTS, /* pinned on the host */
     SCRATCH,
     POWERS,
     LINKS,
@@ -28,7 +28,8 @@ enum purse {
     STARTS,
     PANEL_ROWS = STARTS + GP_HMM_WAYS,
     PANEL_VALUES = PANEL_ROWS + GP_HMM_WAYS,
-    MATRIX = PANEL_VALUES + GP_HMM_WAYS,
+    TRANSITIONS = PANEL_VALUES + GP_HMM_WAYS,
+    MATRIX = TRANSITIONS + GP_HMM_WAYS,
     BANDS = MATRIX + GP_HMM_WAYS,
     ROWS = BANDS + GP_HMM_WAYS,
     PURSES = ROWS + GP_HMM_WAYS
@@ -58,13 +59,20 @@ static int reserve(struct gp_hmm_card *card, int purse, size_t bytes)
     gp_gpu.release(card->memory[purse]);
     card->sizes[purse] = card->memory[purse] ? bytes + bytes / 8 : bytes;
     card->memory[purse] = NULL;
-    return gp_gpu.allocate(&card->memory[purse], card->sizes[purse]);
+    return (purse == PRODUCTS ? gp_gpu.allocate_pinned : gp_gpu.allocate)(&card->memory[purse],
+                                                                          card->sizes[purse]);
 }
 
 static int put(struct gp_hmm_card *card, int purse, const void *from, size_t bytes)
 {
     GP_TRY(reserve(card, purse, bytes));
     return gp_gpu.copy(card->memory[purse], from, bytes);
+}
+
+static int reserve_factors(struct gp_hmm_card *card, int purse, size_t rows)
+{
+    const size_t stride = (size_t)card->tables->chains[GP_HMM_FORWARD].stride;
+    return reserve(card, purse, (rows * stride + GP_HMM_FACTOR_MARGIN) * sizeof(double));
 }
 
 static bool needs_matrix(const struct gp_hmm_chain *chain)
@@ -108,10 +116,14 @@ static int put_chain(struct gp_hmm_card *card, int way)
     GP_TRY(put(card, PANEL_ROWS + way, host->panels.rows, entries * sizeof(uint32_t)));
     GP_TRY(put(card, PANEL_VALUES + way, host->panels.values,
                entries * GP_HMM_PANEL * sizeof(double)));
+    GP_TRY(put(card, TRANSITIONS + way, host->wide_transitions,
+               host->wide_transitions ? sizeof(struct gp_wide) * host->stride * host->stride : 0));
     *chain = *host;
     chain->panels = (struct gp_hmm_panels){memory[STARTS + way], memory[PANEL_ROWS + way],
                                            memory[PANEL_VALUES + way]};
-    chain->transitions = memory[TRANSITIONS];
+    chain->transitions = NULL;
+    chain->wide_transitions = memory[TRANSITIONS + way];
+    chain->words = host->words ? memory[WORDS] : NULL;
     chain->emitter.centres = memory[CENTRES];
     chain->emitter.slopes = memory[SLOPES];
     chain->emitter.logs = memory[LOGS];
@@ -126,11 +138,11 @@ int gp_hmm_card_refresh(struct gp_hmm_card *card)
     const struct gp_hmm_emitter *emitter = &host->emitter;
     const size_t row_bytes = host->states * sizeof(double);
     const bool has_centres = emitter->kind == GP_HMM_GAUSSIAN || emitter->kind == GP_HMM_POISSON;
-    GP_TRY(put(card, TRANSITIONS, host->transitions,
-               host->states <= GP_HMM_FEW_STATES ? row_bytes * host->states : 0));
+    GP_TRY(put(card, WORDS, host->words, host->words ? sizeof *host->words : 0));
     GP_TRY(put(card, CENTRES, emitter->centres, has_centres ? row_bytes * emitter->width : 0));
     GP_TRY(put(card, SLOPES, emitter->slopes, has_centres ? row_bytes * emitter->width : 0));
     GP_TRY(put(card, LOGS, emitter->logs, card->tables->log_count * sizeof(double)));
+    GP_TRY(reserve_factors(card, BY_SYMBOL, (size_t)host->symbols));
     GP_TRY(put(card, BY_SYMBOL, host->by_symbol, sizeof(double) * host->symbols * host->stride));
     GP_TRY(put(card, WIDE_BY_SYMBOL, host->wide_by_symbol, 2 * row_bytes * host->symbols));
     for (int way = 0; way < card->tables->ways; way++) {
@@ -191,16 +203,17 @@ size_t gp_hmm_card_width(const struct gp_hmm_card *card)
 {
     const struct gp_hmm_chain *chain = &card->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
-    const size_t each = chain->states <= GP_HMM_FEW_STATES    ? 128
-                        : chain->best                         ? 4 + 512 / padded
-                        : chain->states <= GP_HMM_SOME_STATES ? (padded <= 32 ? 4096 / padded : 32)
-                                                              : 16384 / padded;
+    const size_t each = chain->states <= GP_HMM_FEW_STATES ? 128
+                        : chain->best                      ? 4 + 512 / padded
+                        : padded <= 32                     ? 4096 / padded
+                        : padded <= GP_HMM_STREAMED_STATES ? 32
+                                                           : 16384 / padded;
     return each * card->device->multiprocessors;
 }
 
 size_t gp_hmm_card_product_width(const struct gp_hmm_card *card)
 {
-    return 2 * (size_t)card->device->multiprocessors;
+    return (card->chains[GP_HMM_FORWARD].words ? 1 : 2) * (size_t)card->device->multiprocessors;
 }
 
 int gp_hmm_card_load(struct gp_hmm_card *card, struct gp_hmm_steps steps, size_t length)
@@ -224,7 +237,7 @@ static int start_job(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hm
     const struct gp_hmm_chain *chain = &card->chains[way];
     void *const *memory = card->memory;
     if (!card->has_factors) {
-        GP_TRY(reserve(card, FACTORS, card->length * chain->stride * sizeof(double)));
+        GP_TRY(reserve_factors(card, FACTORS, card->length));
         GP_TRY(reserve(card, FACTOR_POWERS, card->length * sizeof(double)));
         GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.emit(card->device, chain, card->steps.values,
                                                     card->length, memory[FACTORS],
@@ -259,6 +272,18 @@ static int put_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
     return GP_OK;
 }
 
+static int launch_runs(const struct gp_card *device, const struct gp_hmm_card_job *job)
+{
+    if (job->chain.states <= GP_HMM_FEW_STATES) {
+        return gp_hmm_few_gpu.advance(device, job);
+    }
+    if (job->chain.best) {
+        return gp_hmm_best_gpu.advance(device, job);
+    }
+    return gp_hmm_some_gpu.takes(device, job) ? gp_hmm_some_gpu.advance(device, job)
+                                              : gp_hmm_many_gpu.advance(device, job);
+}
+
 /* `results` may be null. */
 static int advance_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
                         const struct gp_hmm_run *runs, size_t count, struct gp_hmm_result *results)
@@ -266,10 +291,7 @@ static int advance_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
     const size_t most = batch_size(&job->chain);
     for (size_t first = 0; first < count; first += most) {
         GP_TRY(put_runs(card, job, runs + first, count - first < most ? count - first : most));
-        GP_TRY(gp_gpu.launched((job->chain.states <= GP_HMM_FEW_STATES ? gp_hmm_few_gpu.advance
-                                : job->chain.best                      ? gp_hmm_best_gpu.advance
-                                                  : gp_hmm_many_gpu.advance)(card->device, job),
-                               "sweeping"));
+        GP_TRY(gp_gpu.launched(launch_runs(card->device, job), "sweeping"));
         if (results) {
             GP_TRY(
                 gp_gpu.copy(results + first, job->job.results, job->job.count * sizeof *results));
@@ -308,18 +330,28 @@ int gp_hmm_card_advance(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp
                        (plan->vector_count * stride - fixed) * sizeof(double));
 }
 
+/* The kernel reads its runs from the host and writes there: three copies would take longer than it.
+ */
 int gp_hmm_card_multiply(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_plan *plan)
 {
-    const size_t stride = (size_t)card->chains[way].stride;
-    const size_t bytes = plan->count * stride * stride * sizeof *plan->products;
+    const size_t entries = plan->count * card->chains[way].stride * card->chains[way].stride;
     struct gp_hmm_card_job job;
     GP_TRY(start_job(card, way, &job));
-    GP_TRY(put_runs(card, &job, plan->runs, plan->count));
-    GP_TRY(reserve(card, PRODUCTS, bytes));
-    GP_TRY(gp_gpu.launched(gp_hmm_few_gpu.multiply(card->device, &job, card->memory[PRODUCTS]),
-                           "multiplying"));
-    GP_TRY(gp_gpu.copy(plan->results, job.job.results, plan->count * sizeof *plan->results));
-    return gp_gpu.copy(plan->products, card->memory[PRODUCTS], bytes);
+    GP_TRY(reserve(card, PRODUCTS,
+                   entries * sizeof *plan->products +
+                       plan->count * (sizeof *plan->runs + sizeof *plan->results)));
+    struct gp_wide *products = card->memory[PRODUCTS];
+    struct gp_hmm_run *runs = (struct gp_hmm_run *)(products + entries);
+    job.job.runs = memcpy(runs, plan->runs, plan->count * sizeof *runs);
+    job.job.count = plan->count;
+
+    job.job.results = (struct gp_hmm_result *)(runs + plan->count);
+    GP_TRY(
+        gp_gpu.launched(gp_hmm_product_gpu.multiply(card->device, &job, products), "multiplying"));
+    GP_TRY(gp_gpu.wait());
+    memcpy(plan->results, job.job.results, plan->count * sizeof *plan->results);
+    memcpy(plan->products, products, entries * sizeof *products);
+    return GP_OK;
 }
 
 static int copy_trail(const struct gp_hmm_trail *to, const struct gp_hmm_trail *from, size_t states,

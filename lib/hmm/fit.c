@@ -1,5 +1,6 @@
 #include "lib/hmm/fit.h"
 
+#include "kernels/common/exact_sum.h"
 #include "lib/core/log.h"
 #include "lib/core/memory.h"
 #include "lib/hmm/counts.h"
@@ -57,11 +58,27 @@ static int count_once(struct trainer *trainer)
     return gp_hmm_count(&trainer->counts, &trainer->engine, &trainer->sink.data);
 }
 
+static int sum_likelihoods(const struct gp_hmm_data *data, double *likelihood)
+{
+    uint64_t sum[GP_EXACT_WORDS] = {0};
+    for (size_t index = 0; index < data->count; index++) {
+        if (data->sequences[index].outcome == -INFINITY) {
+            return gp_hmm_data_impossible(data, index);
+        }
+        gp_exact_add(sum, data->sequences[index].outcome);
+        if (index % GP_EXACT_MOST_TERMS == 0) {
+            gp_exact_carry(sum);
+        }
+    }
+    *likelihood = gp_exact_value(sum);
+    return GP_OK;
+}
+
 static int expect(struct trainer *trainer, double *likelihood)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     const double likely_passes = fmax(fmin(trainer->progress.total, 30), ++trainer->passes);
-    double lost = 0;
+
     GP_TRY(gp_hmm_engine_refresh(&trainer->engine));
     GP_TRY(gp_hmm_engine_choose(&trainer->engine, likely_passes * (double)data->length));
     const int status = count_once(trainer);
@@ -69,18 +86,7 @@ static int expect(struct trainer *trainer, double *likelihood)
         GP_TRY(gp_hmm_engine_fall_back(&trainer->engine, status));
         GP_TRY(count_once(trainer));
     }
-    *likelihood = 0;
-    for (size_t index = 0; index < data->count; index++) {
-        const double term = data->sequences[index].outcome;
-        const double sum = *likelihood + term;
-        if (term == -INFINITY) {
-            return gp_hmm_data_impossible(data, index);
-        }
-        lost += fabs(*likelihood) >= fabs(term) ? (*likelihood - sum) + term
-                                                : (term - sum) + *likelihood;
-        *likelihood = sum;
-    }
-    *likelihood += lost;
+    GP_TRY(sum_likelihoods(data, likelihood));
     gp_progress_update(&trainer->progress, trainer->passes);
     return GP_OK;
 }

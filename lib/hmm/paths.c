@@ -1,23 +1,21 @@
 /* The reports that come from the best path. */
+#include "kernels/common/exact_sum.h"
 #include "lib/core/log.h"
 #include "lib/core/memory.h"
 #include "lib/core/parallel.h"
 #include "lib/hmm/passes.h"
 #include "lib/hmm/session.h"
 
-enum { STEPS_A_TASK = 1 << 16 };
-
-struct tracing {
-    struct gp_hmm_session *session;
-    size_t count; /* of spans or sequences */
-    size_t tasks;
+enum {
+    STEPS_A_TASK = 1 << 16,
+    STEPS_UNSETTLED = 512 /* whose mantissas cannot overflow a product */
 };
 
-static int share_out(struct gp_hmm_session *session, size_t count, size_t steps, gp_task *task)
+/* Of `count` spans or sequences with that many steps in all, how many make a task. */
+static size_t grain(size_t count, size_t steps)
 {
-    const size_t wanted = steps / STEPS_A_TASK + 1;
-    return gp_parallel_for(wanted < count ? wanted : count, task,
-                           &(struct tracing){session, count, wanted < count ? wanted : count});
+    const size_t items = count / (steps / STEPS_A_TASK + 1);
+    return items > 0 ? items : 1;
 }
 
 /* A sequence that is impossible gets some path, and keeps the outcome -1. */
@@ -37,13 +35,12 @@ static void trace_span(struct gp_hmm_session *session, const struct gp_hmm_span 
     }
 }
 
-static int trace_share(void *context, size_t task, int worker)
+static int trace_spans(void *context, size_t first, size_t end, int worker)
 {
-    const struct tracing *tracing = context;
+    struct gp_hmm_session *session = context;
     (void)worker;
-    for (size_t index = tracing->count * task / tracing->tasks;
-         index < tracing->count * (task + 1) / tracing->tasks; index++) {
-        trace_span(tracing->session, &tracing->session->engine.spans[index]);
+    for (size_t index = first; index < end; index++) {
+        trace_span(session, &session->engine.spans[index]);
     }
     return GP_OK;
 }
@@ -52,7 +49,8 @@ static int trace_window(void *context)
 {
     struct gp_hmm_session *session = context;
     const double started = gp_now();
-    GP_TRY(share_out(session, session->engine.span_count, session->engine.length, trace_share));
+    const size_t spans = session->engine.span_count;
+    GP_TRY(gp_parallel_ranges(spans, grain(spans, session->engine.length), trace_spans, session));
     session->engine.seconds += gp_now() - started;
     return GP_OK;
 }
@@ -64,8 +62,7 @@ static double log_probability(const struct gp_hmm_session *session, size_t first
     const struct gp_hmm_model *model = session->engine.model;
     const struct gp_hmm_chain *chain = &session->engine.tables.chains[GP_HMM_FORWARD];
     struct gp_wide product = {1, 0};
-    double sum = 0;
-    double lost = 0;
+    uint64_t logs[GP_EXACT_WORDS] = {0};
     for (size_t step = first; step < end; step++) {
         const size_t state = session->path[step];
         struct gp_wide factor = gp_widen(
@@ -76,28 +73,27 @@ static double log_probability(const struct gp_hmm_session *session, size_t first
             factor = gp_wide_product(
                 factor, chain->wide_by_symbol[data->symbols[step] * model->states + state]);
         } else {
-            const double term =
-                gp_hmm_log_emission(&chain->emitter, data->values + step * data->width, (int)state);
-            lost +=
-                fabs(sum) >= fabs(term) ? (sum - (sum + term)) + term : (term - (sum + term)) + sum;
-            sum += term;
+            gp_exact_add(logs, gp_hmm_log_emission(&chain->emitter,
+                                                   data->values + step * data->width, (int)state));
         }
         product = (struct gp_wide){product.mantissa * factor.mantissa,
                                    product.exponent + factor.exponent};
-        product = (step - first) % 512 ? product : gp_wide_settle(product);
+        if ((step - first) % STEPS_UNSETTLED == STEPS_UNSETTLED - 1) {
+            product = gp_wide_settle(product);
+            gp_exact_carry(logs);
+        }
     }
-    return gp_wide_log(gp_wide_settle(product), 0) + (isfinite(sum) ? sum + lost : sum);
+    return gp_wide_log(gp_wide_settle(product), 0) + (data->has_symbols ? 0 : gp_exact_value(logs));
 }
 
-static int score_share(void *context, size_t task, int worker)
+static int score_sequences(void *context, size_t first, size_t end, int worker)
 {
-    const struct tracing *tracing = context;
-    const struct gp_hmm_data *data = &tracing->session->sink.data;
+    const struct gp_hmm_session *session = context;
+    const struct gp_hmm_data *data = &session->sink.data;
     (void)worker;
-    for (size_t index = tracing->count * task / tracing->tasks;
-         index < tracing->count * (task + 1) / tracing->tasks; index++) {
-        data->sequences[index].outcome = log_probability(
-            tracing->session, data->sequences[index].first, gp_hmm_data_end(data, index));
+    for (size_t index = first; index < end; index++) {
+        data->sequences[index].outcome =
+            log_probability(session, data->sequences[index].first, gp_hmm_data_end(data, index));
     }
     return GP_OK;
 }
@@ -148,7 +144,7 @@ static int write_report(struct gp_hmm_session *session, size_t count)
     if (session->report == GP_HMM_PATH) {
         return gp_writer_generate(&session->writer, steps, make_path_rows, session);
     }
-    GP_TRY(share_out(session, count, steps, score_share));
+    GP_TRY(gp_parallel_ranges(count, grain(count, steps), score_sequences, session));
     return gp_hmm_write_outcomes(session, count);
 }
 

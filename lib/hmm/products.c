@@ -39,30 +39,25 @@ static double finish_row(struct batch *batch, size_t index, struct gp_wide *row)
 static void join(struct batch *batch, size_t first, struct gp_wide *product, double *power)
 {
     const int states = batch->sweep->chain->states;
-    const size_t stride = (size_t)batch->sweep->chain->stride;
-    struct gp_wide matrix[MOST][MOST];
+    const int stride = batch->sweep->chain->stride;
+    struct gp_wide matrix[MOST * MOST];
     double powers[MOST];
     double top = -INFINITY;
     for (int from = 0; from < states; from++) {
-        powers[from] = finish_row(batch, first + from, matrix[from]);
+        powers[from] = finish_row(batch, first + from, matrix + from * stride);
         top = gp_larger(powers[from], top);
     }
     *power += top;
+    for (int from = 0; from < stride; from++) {
+        for (int to = 0; to < stride; to++) {
+            struct gp_wide *entry = &matrix[from * stride + to];
+            *entry = from < states && to < states
+                         ? (struct gp_wide){entry->mantissa, entry->exponent + (powers[from] - top)}
+                         : gp_widen(0, 0);
+        }
+    }
     for (int row = 0; row < states; row++) {
-        struct gp_wide sums[MOST];
-        for (int to = 0; to < states; to++) {
-            sums[to] = (struct gp_wide){0, -INFINITY};
-        }
-        for (int from = 0; from < states; from++) {
-            struct gp_wide left = product[row * stride + from];
-            left.exponent += powers[from] - top;
-            for (int to = 0; to < states && left.mantissa > 0; to++) {
-                gp_wide_add_product(&sums[to], left, matrix[from][to]);
-            }
-        }
-        for (int to = 0; to < states; to++) {
-            product[row * stride + to] = gp_wide_settle(sums[to]);
-        }
+        gp_hmm_multiply_vector(product + row * stride, matrix, stride);
     }
 }
 
@@ -82,7 +77,7 @@ static bool run_batch(struct batch *batch, struct gp_hmm_run *rest, uint32_t str
     }
     const struct gp_hmm_job job = {batch->sweep->steps, batch->runs,    batch->count,
                                    batch->vectors,      batch->results, {0}};
-    GP_SIMD_CHOOSE(gp_hmm_lanes)->advance(chain, &job, batch->work);
+    gp_hmm_sweep_lanes(batch->sweep)->advance(chain, &job, batch->work);
     for (size_t index = 0; index < batch->count; index++) {
         safe &= !batch->results[index].unsafe;
     }
@@ -103,7 +98,7 @@ static int multiply_run(void *context, size_t index, int worker)
         batch.vectors[entry] = gp_narrow(product[entry], -GP_HMM_TOP);
     }
     plan->results[index].power = 0;
-    for (rest.length--; rest.length > 0;) {
+    while (rest.length > 0) {
         const bool safe = run_batch(&batch, &rest, (uint32_t)stretch / GP_HMM_BLOCK * GP_HMM_BLOCK);
         stretch = safe ? fmin(stretch * 1.03, LONGEST) : fmax(stretch / 2, SHORTEST);
         for (size_t first = 0; first < batch.count; first += (size_t)sweep->chain->states) {

@@ -24,7 +24,7 @@ static int take_letter(struct fasta *fasta, char letter)
         (letter == 'N' || letter == 'n') && reading->options->unknown != GP_HMM_UNKNOWN_ERROR;
     int symbol = symbols->by_byte[(uint8_t)letter];
     if (symbols->learns && !is_gap) {
-        const char upper = (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+        const char upper = gp_hmm_upper(letter);
         GP_TRY(gp_hmm_symbol_of_word(symbols, &upper, 1, false, &symbol));
     }
     if (symbol == GP_HMM_UNKNOWN && letter >= 'A' && !symbols->learns &&

@@ -8,7 +8,7 @@
 #include "lib/core/parallel.h"
 #include "lib/device/device.h"
 #include "lib/histogram/histogram.h"
-#include "lib/hmm/model.h"
+#include "lib/hmm/session.h"
 
 #include <stdio.h>
 
@@ -55,21 +55,11 @@ static size_t invert(const double *sums, size_t length, double uniform)
     return found;
 }
 
-static size_t task_end(const struct sampler *sampler, size_t task)
-{
-    return (task + 1) * TASK_STEPS < sampler->count ? (task + 1) * TASK_STEPS : sampler->count;
-}
-
-static int for_each_task(struct sampler *sampler, gp_task *task)
-{
-    return gp_parallel_for((sampler->count + TASK_STEPS - 1) / TASK_STEPS, task, sampler);
-}
-
-static int draw_uniforms(void *context, size_t task, int worker)
+static int draw_uniforms(void *context, size_t first, size_t end, int worker)
 {
     const struct sampler *sampler = context;
     (void)worker;
-    for (size_t step = task * TASK_STEPS; step < task_end(sampler, task); step++) {
+    for (size_t step = first; step < end; step++) {
         sampler->uniforms[step] = gp_uniform(gp_philox(sampler->key, sampler->first + step, 0).low);
     }
     return GP_OK;
@@ -79,7 +69,7 @@ static int walk(struct sampler *sampler)
 {
     const struct gp_hmm_model *model = &sampler->model;
     size_t state = sampler->state;
-    GP_TRY(for_each_task(sampler, draw_uniforms));
+    GP_TRY(gp_parallel_ranges(sampler->count, TASK_STEPS, draw_uniforms, sampler));
     for (size_t step = 0; step < sampler->count; step++) {
         const double *sums = sampler->first + step == 0
                                  ? model->initial
@@ -135,16 +125,16 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
 }
 
 /* The walk is done with its uniforms, so the values take their place. */
-static int count_values(void *context, size_t task, int worker)
+static int count_values(void *context, size_t first, size_t end, int worker)
 {
     struct sampler *sampler = context;
-    const size_t first = task * TASK_STEPS;
+
     for (size_t column = 0; column < sampler->width; column++) {
-        for (size_t step = first; step < task_end(sampler, task); step++) {
+        for (size_t step = first; step < end; step++) {
             sampler->uniforms[step] = observe(sampler, step, column);
         }
-        GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first,
-                                task_end(sampler, task) - first, 1, worker));
+        GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first, end - first, 1,
+                                worker));
     }
     return GP_OK;
 }
@@ -159,7 +149,7 @@ static int draw(struct sampler *sampler, uint64_t steps, bool shows)
         GP_TRY(walk(sampler));
         if (shows) {
             GP_TRY(sampler->settings->hist
-                       ? for_each_task(sampler, count_values)
+                       ? gp_parallel_ranges(sampler->count, TASK_STEPS, count_values, sampler)
                        : gp_writer_generate(&sampler->writer, sampler->count, make_rows, sampler));
         }
         gp_progress_update(&progress,
@@ -171,7 +161,7 @@ static int draw(struct sampler *sampler, uint64_t steps, bool shows)
 static int open_writer(struct sampler *sampler, const struct gp_output_options *output)
 {
     const struct gp_hmm_model *model = &sampler->model;
-    const bool is_text = output->format == GP_TSV || output->format == GP_CSV;
+    const bool is_text = gp_hmm_prints_names(output);
     const size_t width = sampler->with_states + sampler->width;
     const enum gp_column_kind kind = model->variances                   ? GP_REAL
                                      : is_text && model->alphabet.count ? GP_TEXT

@@ -43,11 +43,6 @@ static const struct {
                           {"p", GP_PROBABILITY}},
 };
 
-static bool is_text(const struct gp_output_options *output)
-{
-    return output->format == GP_TSV || output->format == GP_CSV;
-}
-
 static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model *model,
                        const struct gp_output_options *output)
 {
@@ -62,7 +57,7 @@ static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model
     for (const struct gp_column *column = reports[session->report].columns; column->name;
          column++) {
         const bool is_numbered =
-            column->kind == GP_TEXT && !(is_text(output) && model->names.count);
+            column->kind == GP_TEXT && !(gp_hmm_prints_names(output) && model->names.count);
         columns[width++] =
             (struct gp_column){column->name, is_numbered ? GP_INTEGER : column->kind};
     }
@@ -127,7 +122,7 @@ static int take(void *context, bool urgent)
         return GP_OK;
     }
     session->writer.kinds[0] =
-        data->has_names && is_text(&session->writer.options) ? GP_TEXT : GP_INTEGER;
+        data->has_names && gp_hmm_prints_names(&session->writer.options) ? GP_TEXT : GP_INTEGER;
     GP_TRY(reports[session->report].answer(session));
     gp_hmm_data_drop(data, streams);
     return GP_OK;

@@ -36,6 +36,11 @@ int gp_hmm_answer_paths(struct gp_hmm_session *session);
 int gp_hmm_answer_posterior(struct gp_hmm_session *session);
 
 /* Binary output has no room for names, so there sequences and states go by their numbers. */
+static inline bool gp_hmm_prints_names(const struct gp_output_options *output)
+{
+    return output->format == GP_TSV || output->format == GP_CSV;
+}
+
 static inline union gp_cell gp_hmm_sequence_cell(const struct gp_hmm_session *session, size_t index)
 {
     const struct gp_hmm_data *data = &session->sink.data;

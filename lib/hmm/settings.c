@@ -29,3 +29,16 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
     }
     return gp_hmm_model_read(model, path, gp_hmm_settings.normalize);
 }
+
+int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report)
+{
+    struct gp_hmm_source source;
+    struct gp_hmm_model model = {0};
+    GP_TRY(gp_hmm_settings_source(command, &source));
+    int status = gp_hmm_settings_model(command, &model);
+    if (status == GP_OK) {
+        status = gp_hmm_report(&model, &source, report, &command->output);
+    }
+    gp_hmm_model_free(&model);
+    return status;
+}

@@ -3,7 +3,7 @@
 #define GP_HMM_SETTINGS_H
 
 #include "lib/cli/tool.h"
-#include "lib/hmm/input.h"
+#include "lib/hmm/session.h"
 
 struct gp_hmm_settings {
     const char *model;
@@ -34,5 +34,8 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
 
 /* Reads the model of -m. Free it even if this fails. */
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model);
+
+/* Reads the model and the observations, and prints the report. */
+int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report);
 
 #endif

@@ -2,11 +2,7 @@
 #include "lib/device/simd.h"
 #include "lib/hmm/sweep.h"
 
-/* No step can enlarge the greatest relative error of a vector's entries, since nothing is negative.
- * So a piece adds at most this to the error of a log-likelihood. */
-#define AGREEMENT 0x1p-43
-
-enum { ENTRIES_A_TASK = 1 << 17 };
+enum { ENTRIES_A_TASK = 1 << 17, ENTRIES_A_RUN = 64 };
 
 bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_state *state,
                          double *vector, double *power)
@@ -30,23 +26,6 @@ bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_s
     }
     *power = state->power + exponent;
     return is_plain;
-}
-
-double gp_hmm_agreement(const struct gp_hmm_chain *chain, const double *truth, const double *guess)
-{
-    int anchor = 0;
-    bool agrees = true;
-    while (!chain->best && anchor + 1 < chain->states && truth[anchor] == 0) {
-        anchor++;
-    }
-    const double ratio = chain->best ? 1 : truth[anchor] / guess[anchor];
-    for (int index = 0; index < chain->states; index++) {
-        agrees &= chain->best
-                      ? truth[index] == guess[index]
-                      : fabs(guess[index] * ratio - truth[index]) <= AGREEMENT * truth[index] &&
-                            !gp_hmm_is_unsafe(guess[index]);
-    }
-    return agrees ? ratio : 0;
 }
 
 /* The true vector on the way along a span: `vector` times `factor`, or else `state`. */
@@ -79,8 +58,10 @@ static void shift_powers(const struct gp_hmm_sweep *sweep, struct gp_hmm_run run
     }
 }
 
-/* Takes a fast run's result, if it started from the truth and stayed safe. */
-static bool accept_run(const struct gp_hmm_sweep *sweep, size_t index, struct truth *truth)
+/* Takes a fast run's result, if it started from the truth and stayed safe. Before the last, the
+ * outcome only tells whether the sequence is possible. */
+static bool accept_run(const struct gp_hmm_sweep *sweep, size_t index, bool is_last,
+                       struct truth *truth)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
@@ -94,19 +75,23 @@ static bool accept_run(const struct gp_hmm_sweep *sweep, size_t index, struct tr
          !gp_hmm_narrow_state(chain, &truth->state, truth->narrowed, &factor.exponent))) {
         return false;
     }
-    const double ratio = vector == start ? 1 : gp_hmm_agreement(chain, vector, start);
+    const double ratio =
+        vector == start ? 1 : GP_SIMD_CHOOSE(gp_hmm_careful)->compare(chain, vector, start);
     if (ratio == 0) {
         return false;
     }
-    factor = gp_widen(factor.mantissa * ratio, factor.exponent);
+    factor = ratio == 1 ? factor : gp_widen(factor.mantissa * ratio, factor.exponent);
     if (sweep->trail.powers) {
         shift_powers(sweep, run, factor);
     }
     truth->factor = (struct gp_wide){factor.mantissa, factor.exponent + result.power};
     truth->vector = plan->vectors + (size_t)(run.to < 0 ? 0 : run.to) * chain->stride;
-    truth->outcome = chain->best ? result.total
-                                 : gp_wide_log(gp_widen(result.total * factor.mantissa, 0),
-                                               truth->factor.exponent);
+    if (chain->best) {
+        truth->outcome = result.total;
+    } else if (is_last || result.total == 0) {
+        truth->outcome =
+            gp_wide_log(gp_widen(result.total * factor.mantissa, 0), truth->factor.exponent);
+    }
     return true;
 }
 
@@ -118,29 +103,40 @@ static void redo_run(const struct gp_hmm_sweep *sweep, struct gp_hmm_run run, st
             ->advance(sweep->chain, sweep->steps, run, &truth->state, &sweep->trail, truth->work);
 }
 
-/* A product leaves out its run's last step, which gives the outcome. */
-static void apply_product(const struct gp_hmm_sweep *sweep, size_t index, struct truth *truth)
+/* The products leave out the span's last step, which gives the outcome. */
+static void apply_products(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
+                           struct truth *truth)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
-    const int states = sweep->chain->states;
-    const size_t stride = (size_t)sweep->chain->stride;
-    const struct gp_wide *product = plan->products + index * stride * stride;
-    struct gp_wide sums[GP_HMM_FEW_STATES];
-    struct gp_hmm_run last = plan->runs[index];
-    widen(sweep->chain, truth);
-    for (int to = 0; to < states; to++) {
-        sums[to] = (struct gp_wide){0, -INFINITY};
-        for (int from = 0; from < states; from++) {
-            gp_wide_add_product(&sums[to], truth->state.entries[from], product[from * stride + to]);
+    const struct gp_hmm_chain *chain = sweep->chain;
+    const uint32_t last = chain->direction > 0 ? span->first + span->length - 1 : span->first;
+    widen(chain, truth);
+    for (int state = chain->states; state < chain->stride; state++) {
+        truth->state.entries[state] = gp_widen(0, 0);
+    }
+    for (size_t index = span[0].first_run; index < span[1].first_run; index++) {
+        gp_hmm_multiply_vector(truth->state.entries,
+                               plan->products + index * chain->stride * chain->stride,
+                               chain->stride);
+        truth->state.power += plan->results[index].power;
+        plan->redone[index] = false;
+    }
+    redo_run(sweep, (struct gp_hmm_run){.first = last, .length = 1}, truth);
+}
+
+static void apply_runs(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
+                       struct truth *truth)
+{
+    const struct gp_hmm_plan *plan = &sweep->engine->plan;
+    for (size_t index = span[0].first_run; index < span[1].first_run; index++) {
+        const bool is_settled = truth->outcome == -INFINITY && !sweep->keeps;
+        plan->redone[index] =
+            !is_settled && !(sweep->method == GP_HMM_BY_RUNS &&
+                             accept_run(sweep, index, index + 1 == span[1].first_run, truth));
+        if (plan->redone[index]) {
+            redo_run(sweep, plan->runs[index], truth);
         }
     }
-    for (int to = 0; to < states; to++) {
-        truth->state.entries[to] = gp_wide_settle(sums[to]);
-    }
-    truth->state.power += plan->results[index].power;
-    last.first += (uint32_t)sweep->chain->direction * (last.length - 1);
-    last.length = 1;
-    redo_run(sweep, last, truth);
 }
 
 static void stitch_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
@@ -159,16 +155,7 @@ static void stitch_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_sp
                                                   : &engine->entering,
                           engine->model->states);
     }
-    for (size_t index = span[0].first_run; index < span[1].first_run; index++) {
-        const bool is_settled = truth->outcome == -INFINITY && !sweep->keeps;
-        plan->redone[index] = !is_settled && sweep->method != GP_HMM_BY_PRODUCTS &&
-                              !(sweep->method == GP_HMM_BY_RUNS && accept_run(sweep, index, truth));
-        if (plan->redone[index]) {
-            redo_run(sweep, plan->runs[index], truth);
-        } else if (sweep->method == GP_HMM_BY_PRODUCTS) {
-            apply_product(sweep, index, truth);
-        }
-    }
+    (sweep->method == GP_HMM_BY_PRODUCTS ? apply_products : apply_runs)(sweep, span, truth);
     if (sweep->way == GP_HMM_FORWARD && (span->closes || !sweep->chain->best)) {
         engine->data->sequences[span->sequence].outcome = truth->outcome;
     }
@@ -178,23 +165,17 @@ static void stitch_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_sp
     }
 }
 
-struct stitching {
-    const struct gp_hmm_sweep *sweep;
-    size_t tasks;
-};
-
-static int stitch_share(void *context, size_t task, int worker)
+static int stitch_spans(void *context, size_t first, size_t end, int worker)
 {
-    const struct stitching *stitching = context;
-    const struct gp_hmm_engine *engine = stitching->sweep->engine;
-    const size_t stride = (size_t)stitching->sweep->chain->stride;
+    const struct gp_hmm_sweep *sweep = context;
+    const struct gp_hmm_engine *engine = sweep->engine;
+    const size_t stride = (size_t)sweep->chain->stride;
     double *work = gp_hmm_engine_work(engine, worker);
     struct truth truth = {.state.entries = (struct gp_wide *)work,
                           .narrowed = work + 2 * stride,
                           .work = work + 4 * stride};
-    const size_t end = engine->span_count * (task + 1) / stitching->tasks;
-    for (size_t index = engine->span_count * task / stitching->tasks; index < end; index++) {
-        stitch_span(stitching->sweep, &engine->spans[index], &truth);
+    for (size_t index = first; index < end; index++) {
+        stitch_span(sweep, &engine->spans[index], &truth);
     }
     return GP_OK;
 }
@@ -203,13 +184,13 @@ int gp_hmm_stitch(const struct gp_hmm_sweep *sweep)
 {
     const struct gp_hmm_engine *engine = sweep->engine;
     const struct gp_hmm_plan *plan = &engine->plan;
-    size_t entries = plan->count * 8 + plan->vector_count * sweep->chain->stride;
+    size_t entries = plan->count * ENTRIES_A_RUN + plan->vector_count * sweep->chain->stride;
     for (size_t index = 0; index < plan->count && sweep->method != GP_HMM_BY_PRODUCTS; index++) {
         const bool is_lost = sweep->method == GP_HMM_BY_NOTHING || plan->results[index].unsafe ||
                              plan->runs[index].from >= GP_HMM_FIXED_VECTORS;
         entries += is_lost ? (size_t)plan->runs[index].length * sweep->chain->stride : 0;
     }
-    const size_t wanted = entries / ENTRIES_A_TASK + 1;
-    struct stitching stitching = {sweep, wanted < engine->span_count ? wanted : engine->span_count};
-    return gp_parallel_for(stitching.tasks, stitch_share, &stitching);
+    const size_t grain = engine->span_count / (entries / ENTRIES_A_TASK + 1);
+    return gp_parallel_ranges(engine->span_count, grain > 0 ? grain : 1, stitch_spans,
+                              (void *)sweep);
 }

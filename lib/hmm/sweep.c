@@ -11,7 +11,8 @@ enum {
     PATIENCE = 16,
     LEAST_MEMORY = 16,
     LONGEST_RUN_ON_CARD = 1 << 17, /* beyond this a lone run is quicker on the host */
-    SHORTEST_PRODUCT = 2048
+    SHORTEST_PRODUCT = 2048,
+    PRODUCT_UNIT = 16 /* whole words of symbols go fastest */
 };
 
 static size_t larger(size_t left, size_t right)
@@ -24,24 +25,26 @@ static int add_vector(struct gp_hmm_plan *plan)
     return (int)plan->vector_count++;
 }
 
-/* Each piece after the first gets a warm-up, unless `warm` is 0. */
-static int cut_span(const struct gp_hmm_sweep *sweep, struct gp_hmm_span *span, size_t piece,
-                    size_t warm)
+/* Each piece after the first gets a warm-up, unless `warm` is 0. Products leave out the last step.
+ */
+static void cut_span(const struct gp_hmm_sweep *sweep, struct gp_hmm_span *span, size_t piece,
+                     size_t warm)
 {
     struct gp_hmm_plan *plan = &sweep->engine->plan;
-    const size_t pieces = larger((span->length + piece / 2) / piece, 1);
+    const bool is_product = sweep->method == GP_HMM_BY_PRODUCTS;
+    const uint32_t length = span->length - is_product;
+    const size_t pieces = length < piece ? 1 : (length + piece / 2) / piece;
     const int opening = gp_hmm_span_starts(sweep, span) ? GP_HMM_OPENING : GP_HMM_CARRIED;
     const int64_t direction = sweep->chain->direction;
     const int64_t start = direction > 0 ? span->first : span->first + span->length - 1;
     span->first_run = plan->count;
-    GP_TRY(GP_RESERVE(plan->runs, plan->capacity, plan->count + pieces));
-    GP_TRY(GP_RESERVE(plan->warmups, plan->warmup_capacity, plan->warmup_count + pieces));
-    for (size_t index = 0; index < pieces; index++) {
-        const size_t before = span->length * index / pieces;
+
+    for (size_t index = 0, before = 0; index < pieces; index++) {
+        const size_t even = index + 1 < pieces ? length * (index + 1) / pieces : length;
+        const size_t end = even - (is_product && even < length ? (start + even) % PRODUCT_UNIT : 0);
         const size_t lead = before < warm ? before : warm;
         struct gp_hmm_run run = {(uint32_t)(start + direction * (int64_t)before),
-                                 (uint32_t)(span->length * (index + 1) / pieces - before), opening,
-                                 -1};
+                                 (uint32_t)(end - before), opening, -1};
         if (lead > 0) {
             run.from = add_vector(plan);
             plan->warmups[plan->warmup_count++] = (struct gp_hmm_run){
@@ -53,8 +56,8 @@ static int cut_span(const struct gp_hmm_sweep *sweep, struct gp_hmm_span *span, 
             run.to = add_vector(plan);
         }
         plan->runs[plan->count++] = run;
+        before = end;
     }
-    return GP_OK;
 }
 
 static int make_plan(struct gp_hmm_sweep *sweep, size_t piece, size_t warm)
@@ -63,10 +66,13 @@ static int make_plan(struct gp_hmm_sweep *sweep, size_t piece, size_t warm)
     struct gp_hmm_plan *plan = &engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
     const size_t stride = (size_t)chain->stride;
+    const size_t most_runs = engine->span_count + engine->length / piece;
+    GP_TRY(GP_RESERVE(plan->runs, plan->capacity, most_runs));
+    GP_TRY(GP_RESERVE(plan->warmups, plan->warmup_capacity, most_runs));
     plan->count = plan->warmup_count = 0;
     plan->vector_count = GP_HMM_FIXED_VECTORS;
     for (size_t index = 0; index < engine->span_count; index++) {
-        GP_TRY(cut_span(sweep, &engine->spans[index], piece, warm));
+        cut_span(sweep, &engine->spans[index], piece, warm);
     }
     engine->spans[engine->span_count].first_run = plan->count;
     GP_TRY(GP_RESERVE(plan->vectors, plan->vector_capacity, plan->vector_count * stride));
@@ -95,7 +101,7 @@ static int advance_share(void *context, size_t task, int worker)
     job.runs += first;
     job.results += first;
     job.count = share->job.count * (task + 1) / share->tasks - first;
-    GP_SIMD_CHOOSE(gp_hmm_lanes)
+    gp_hmm_sweep_lanes(share->sweep)
         ->advance(share->sweep->chain, &job, gp_hmm_engine_work(share->sweep->engine, worker));
     return GP_OK;
 }
@@ -104,7 +110,7 @@ static int advance_on_cpu(const struct gp_hmm_sweep *sweep, const struct gp_hmm_
                           size_t count, struct gp_hmm_trail trail)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
-    const size_t lanes = (size_t)GP_SIMD_CHOOSE(gp_hmm_lanes)->lanes;
+    const size_t lanes = (size_t)gp_hmm_sweep_lanes(sweep)->lanes;
     const size_t threads = (size_t)gp_threads();
     const size_t groups = (count + lanes - 1) / lanes;
     struct share share = {sweep,
@@ -143,11 +149,12 @@ static double share_missed(const struct gp_hmm_sweep *sweep, double *share_unsaf
         if (plan->results[index - 1].unsafe) {
             unsafe++;
         } else if ((size_t)guesses % spacing == 0) {
-            missed +=
-                gp_hmm_agreement(sweep->chain, plan->vectors + plan->runs[index - 1].to * stride,
-                                 plan->vectors + plan->runs[index].from * stride) > 0
-                    ? 0
-                    : (double)spacing;
+            missed += GP_SIMD_CHOOSE(gp_hmm_careful)
+                                  ->compare(sweep->chain,
+                                            plan->vectors + plan->runs[index - 1].to * stride,
+                                            plan->vectors + plan->runs[index].from * stride) > 0
+                          ? 0
+                          : (double)spacing;
         }
     }
     *share_unsafe = guesses ? unsafe / guesses : 0;
@@ -172,7 +179,7 @@ static size_t even_share(const struct gp_hmm_sweep *sweep)
         return larger(engine->length / gp_hmm_card_width(engine->card),
                       states <= GP_HMM_FEW_STATES ? 256 : 32);
     }
-    const size_t lanes = (size_t)GP_SIMD_CHOOSE(gp_hmm_lanes)->lanes * gp_threads();
+    const size_t lanes = (size_t)gp_hmm_sweep_lanes(sweep)->lanes * gp_threads();
     return larger((engine->length + lanes - 1) / lanes, larger(16384 / (states * states), 16));
 }
 
@@ -229,7 +236,7 @@ static int by_whole_spans(struct gp_hmm_sweep *sweep, size_t longest)
                                      (are_few && longest > 1024 && states <= GP_HMM_SOME_STATES)
                                : are_few && states > GP_HMM_FEW_STATES;
     sweep->method = is_futile ? GP_HMM_BY_NOTHING : GP_HMM_BY_RUNS;
-    GP_TRY(make_plan(sweep, engine->length, 0));
+    GP_TRY(make_plan(sweep, larger(engine->length, 1), 0));
     return is_futile ? GP_OK : advance(sweep);
 }
 

@@ -2,6 +2,7 @@
 #ifndef GP_HMM_SWEEP_H
 #define GP_HMM_SWEEP_H
 
+#include "lib/device/simd.h"
 #include "lib/hmm/engine.h"
 
 struct gp_hmm_sweep {
@@ -30,12 +31,17 @@ static inline bool gp_hmm_span_ends(const struct gp_hmm_sweep *sweep,
     return sweep->way == GP_HMM_FORWARD ? span->closes : span->opens;
 }
 
+/* The fast kernel of the CPU. */
+static inline const struct gp_hmm_lanes_kernels *
+gp_hmm_sweep_lanes(const struct gp_hmm_sweep *sweep)
+{
+    return sweep->chain->words && !sweep->keeps ? GP_SIMD_CHOOSE(gp_hmm_by_words)
+                                                : GP_SIMD_CHOOSE(gp_hmm_lanes);
+}
+
 /* Writes a state as a vector times 2^power. Returns whether no entry was too small for that. */
 bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_state *state,
                          double *vector, double *power);
-
-/* The factor that turns `guess` into `truth`, or 0 if there is none. */
-double gp_hmm_agreement(const struct gp_hmm_chain *chain, const double *truth, const double *guess);
 
 /* Joins the runs of each span, and does again those that cannot be trusted. */
 int gp_hmm_stitch(const struct gp_hmm_sweep *sweep);

@@ -4,16 +4,11 @@
 #include "lib/numbers/format.h"
 #include "lib/numbers/parse.h"
 
-static char upper(char letter)
-{
-    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
-}
-
 static const char *spell(const struct gp_hmm_symbols *symbols, const char *word, size_t length,
                          char *room)
 {
     for (size_t index = 0; index < length && symbols->folds; index++) {
-        room[index] = upper(word[index]);
+        room[index] = gp_hmm_upper(word[index]);
     }
     return symbols->folds ? room : word;
 }

@@ -19,6 +19,11 @@ struct gp_hmm_symbols {
     int by_byte[256];     /* the symbol of each word of one byte */
 };
 
+static inline char gp_hmm_upper(char letter)
+{
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+}
+
 /* Free them even if this fails. */
 int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model);
 void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols);

@@ -7,6 +7,8 @@
 /* Panels that one task fills: together they are a few cache lines wide. */
 enum { BUNDLE = 16 };
 
+enum { CACHE_LINE = 64 };
+
 #define OWN(tables, pointer, count)                                                                \
     (((pointer) = (tables)->owned[(tables)->owned_count++] =                                       \
           gp_allocate((count), sizeof *(pointer)))                                                 \
@@ -85,6 +87,43 @@ static int make_panels(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
     GP_TRY(OWN(tables, packing.values, (size_t)packing.starts[panels] * GP_HMM_PANEL));
     chain->panels = (struct gp_hmm_panels){packing.starts, packing.rows, packing.values};
     return gp_parallel_for(bundles, pack_bundle, &packing);
+}
+
+static int widen_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    const int states = chain->states;
+    struct gp_wide *wide = NULL;
+    GP_TRY(OWN(tables, wide, (size_t)chain->stride * chain->stride));
+    for (int from = 0; from < chain->stride; from++) {
+        for (int to = 0; to < chain->stride; to++) {
+            const int at = chain->direction > 0 ? from * states + to : to * states + from;
+            wide[from * chain->stride + to] =
+                gp_widen(from < states && to < states ? chain->transitions[at] : 0, 0);
+        }
+    }
+    chain->wide_transitions = wide;
+    return GP_OK;
+}
+
+static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    GP_TRY(make_panels(tables, chain));
+    return chain->states <= GP_HMM_FEW_STATES && !chain->best ? widen_transitions(tables, chain)
+                                                              : GP_OK;
+}
+
+/* Only sweeps that go forward and keep nothing can skip steps. */
+static int make_words(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    char *room = NULL;
+    if (chain->best || chain->states > GP_HMM_WORD_STATES || !chain->by_symbol ||
+        chain->symbols > GP_HMM_WORD_SYMBOLS + 1) {
+        return GP_OK;
+    }
+    GP_TRY(OWN(tables, room, sizeof *chain->words + CACHE_LINE));
+    struct gp_hmm_words *words = (struct gp_hmm_words *)(room + -(uintptr_t)room % CACHE_LINE);
+    chain->words = gp_hmm_words_make(words, chain) ? words : NULL;
+    return GP_OK;
 }
 
 static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain,
@@ -170,8 +209,8 @@ int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *
     GP_TRY(make_emitter(tables, forward, model));
     *backward = *forward;
     backward->direction = -1;
-    GP_TRY(make_panels(tables, forward));
-    return ways > 1 ? make_panels(tables, backward) : GP_OK;
+    GP_TRY(make_transitions(tables, forward));
+    return ways > 1 ? make_transitions(tables, backward) : make_words(tables, forward);
 }
 
 void gp_hmm_tables_free(struct gp_hmm_tables *tables)

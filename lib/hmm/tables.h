@@ -21,6 +21,9 @@ int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *
                        bool best);
 void gp_hmm_tables_free(struct gp_hmm_tables *tables);
 
+/* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */
+bool gp_hmm_words_make(struct gp_hmm_words *words, const struct gp_hmm_chain *chain);
+
 static inline size_t gp_hmm_panel_count(const struct gp_hmm_chain *chain)
 {
     return ((size_t)chain->stride + GP_HMM_PANEL - 1) / GP_HMM_PANEL;

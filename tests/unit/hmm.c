@@ -1,6 +1,6 @@
 /* Every use of the engine against the reference, for each shape of model and kind of emission, with
- * N on both sides of each kernel's bounds. usage: hmm [DEVICE [SCALE [STATES]...]], where SCALE
- * multiplies the lengths. */
+ * N on both sides of each kernel's bounds. usage: hmm [DEVICE [SCALE [STATES[:SEQUENCES]]...]],
+ * where SCALE multiplies the lengths. */
 #include "lib/core/parallel.h"
 #include "lib/device/simd.h"
 #include "lib/hmm/counts.h"
@@ -34,7 +34,10 @@ static void check_likelihoods(const struct trial *trial)
 {
     for (size_t index = 0; index < trial->data.count; index++) {
         const double want = (double)trial->reference.likelihoods[index];
-        CHECK_NEAR(trial->data.sequences[index].outcome, want, 1e-12 * fabs(want) + 1e-13);
+        /* A likelihood near 1 shows the rounding of every step. */
+        const double rounding = 0x1p-53 * (double)trial->wanted.length;
+        CHECK_NEAR(trial->data.sequences[index].outcome, want,
+                   1e-12 * fabs(want) + 1e-13 + rounding);
         trial->data.sequences[index].outcome = 0;
     }
 }
@@ -212,6 +215,14 @@ static void check_training(struct trial *trial)
     gp_hmm_model_free(&fitted);
 }
 
+static void close_trial(struct trial *trial)
+{
+    gp_hmm_engine_close(&trial->engine);
+    free(trial->reference.log_transitions);
+    gp_hmm_data_free(&trial->data);
+    gp_hmm_model_free(&trial->model);
+}
+
 static void try_case(struct hmm_case wanted, size_t windows)
 {
     const int failed_before = checks_failed;
@@ -234,13 +245,10 @@ static void try_case(struct hmm_case wanted, size_t windows)
                 wanted.states, wanted.shape, wanted.emission, wanted.size, wanted.sequences,
                 wanted.length, windows);
     }
-    gp_hmm_engine_close(&trial.engine);
-    free(trial.reference.log_transitions);
-    gp_hmm_data_free(&trial.data);
-    gp_hmm_model_free(&trial.model);
+    close_trial(&trial);
 }
 
-static void try_states(size_t states, double scale)
+static void try_batch(size_t states, size_t sequences, double scale)
 {
     static const struct {
         enum gp_hmm_emission emission;
@@ -250,12 +258,40 @@ static void try_states(size_t states, double scale)
                  {GP_HMM_CATEGORICAL, 16}, {GP_HMM_CATEGORICAL, 256}};
     const size_t steps = (size_t)(scale * (1e5 / (double)(states * states + 12) + 100));
     for (enum shape shape = 0; shape < SHAPES; shape++) {
-        for (size_t sequences = 1; sequences < 50; sequences += 40) {
-            const size_t kind = check_random() % GP_COUNT_OF(kinds);
-            try_case((struct hmm_case){states, shape, kinds[kind].emission, kinds[kind].size,
-                                       sequences, steps / sequences + 2, false},
-                     check_random() % 3 ? 1 : 3);
-        }
+
+        const size_t kind = check_random() % GP_COUNT_OF(kinds);
+        try_case((struct hmm_case){states, shape, kinds[kind].emission, kinds[kind].size, sequences,
+                                   steps / sequences + 2, false},
+                 check_random() % 3 ? 1 : 3);
+    }
+}
+
+static void try_states(size_t states, double scale)
+{
+    try_batch(states, 1, scale);
+    try_batch(states, 41, scale);
+}
+
+/* Scoring alone takes few states and symbols by words. The lengths reach past the card's chunks,
+ * and fall on every side of a word's borders. */
+static void try_words(double scale)
+{
+    for (size_t index = 0; index < (size_t)4 * SHAPES; index++) {
+        const bool is_long = index % 3 == 0;
+        struct trial trial = {.wanted = {.states = 1 + index % 4,
+                                         .shape = index / 4,
+                                         .emission = GP_HMM_CATEGORICAL,
+                                         .size = index % 5 ? 4 : 1 + index / 5 % 3,
+                                         .sequences = is_long ? 3 : 60,
+                                         .length = (size_t)(scale * (is_long ? 12000 : 70)) + index,
+                                         .is_even = index % 2 == index / 4 % 2}};
+        trial.model = make_model(&trial.wanted);
+        trial.data = make_data(&trial.wanted);
+        trial.reference = reference_make(&trial.model, &trial.data);
+        trial.window = trial.data.length / (1 + index % 2) + 1;
+        check_forward(&trial, GP_HMM_SCORING);
+        CHECK(trial.engine.tables.chains[GP_HMM_FORWARD].words != NULL);
+        close_trial(&trial);
     }
 }
 
@@ -267,11 +303,18 @@ int main(int argument_count, char **arguments)
     CHECK_OK(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     gp_set_threads(3);
     for (int index = 3; index < argument_count; index++) {
-        try_states(strtoul(arguments[index], NULL, 10), scale);
+        char *rest = NULL;
+        const size_t states = strtoul(arguments[index], &rest, 10);
+        if (*rest == ':') {
+            try_batch(states, strtoul(rest + 1, NULL, 10), scale);
+        } else {
+            try_states(states, scale);
+        }
     }
     for (size_t index = 0; index < GP_COUNT_OF(sizes) && argument_count <= 3; index++) {
         try_states(sizes[index], scale);
     }
+    try_words(scale);
     CHECK_THAT(fast_steps > all_steps / 4, "the fast kernels took only %g of %g steps", fast_steps,
                all_steps);
     return check_finish();

@@ -1,0 +1,126 @@
+/* Models with few states: a thread keeps a whole vector in registers, and A comes from the constant
+ * bank. S is the stride. */
+#ifndef GP_HMM_FEW_CUH
+#define GP_HMM_FEW_CUH
+
+#include "kernels/hmm/device.cuh"
+
+enum { GP_SYMBOLS_A_LOAD = 8 };
+
+template <int S> struct gp_few_matrix {
+    double at[S][S];
+};
+
+template <int S> static gp_few_matrix<S> gp_unpack_panels(const double *panels)
+{
+    gp_few_matrix<S> unpacked;
+    for (int from = 0; from < S; from++) {
+        for (int to = 0; to < S; to++) {
+            unpacked.at[from][to] =
+                panels[(to / GP_HMM_PANEL * S + from) * GP_HMM_PANEL + to % GP_HMM_PANEL];
+        }
+    }
+    return unpacked;
+}
+
+/* The next GP_SYMBOLS_A_LOAD symbols, the first in the low byte. */
+__device__ inline uint64_t gp_load_symbols(const uint8_t *at, int direction)
+{
+    const uintptr_t address = (uintptr_t)(direction > 0 ? at : at - (GP_SYMBOLS_A_LOAD - 1));
+    const uint64_t *aligned = (const uint64_t *)(address & ~(uintptr_t)(GP_SYMBOLS_A_LOAD - 1));
+    const int shift = 8 * (address % GP_SYMBOLS_A_LOAD);
+    const uint64_t word = __ldg(aligned) >> shift | __ldg(aligned + 1) << 1 << (63 - shift);
+    return direction > 0
+               ? word
+               : gp_join_words(__byte_perm(word >> 32, 0, 0x0123), __byte_perm(word, 0, 0x0123));
+}
+
+template <int S> static __device__ void gp_load_row(const double *row, double (&values)[S])
+{
+    GP_UNROLL
+    for (int state = 0; state < S; state += 2) {
+        const double2 pair = *(const double2 *)(row + state);
+        values[state] = pair.x;
+        values[state + 1] = pair.y;
+    }
+}
+
+/* Calls step(factors, at) for each step of a run. */
+template <int S, typename Step>
+static __device__ __forceinline__ void gp_walk(const gp_hmm_card_job &job, const double *table,
+                                               int64_t at, uint32_t length, Step step)
+{
+    const int direction = job.chain.direction;
+    const uint8_t *symbols = job.job.steps.symbols;
+    double factors[S];
+    if (!symbols) {
+        for (; length > 0; length--, at += direction) {
+            gp_load_row(job.factors + at * S, factors);
+            step(factors, at);
+        }
+        return;
+    }
+    uint64_t word = gp_load_symbols(symbols + at, direction);
+    for (; length >= GP_SYMBOLS_A_LOAD; length -= GP_SYMBOLS_A_LOAD) {
+        const uint64_t next =
+            gp_load_symbols(symbols + at + GP_SYMBOLS_A_LOAD * direction, direction);
+        GP_UNROLL
+        for (int index = 0; index < GP_SYMBOLS_A_LOAD; index++, at += direction) {
+            gp_load_row(table + (unsigned)(word >> 8 * index & 255) * S, factors);
+            step(factors, at);
+        }
+        word = next;
+    }
+    for (; length > 0; length--, at += direction, word >>= 8) {
+        gp_load_row(table + (unsigned)(word & 255) * S, factors);
+        step(factors, at);
+    }
+}
+
+template <int S> struct gp_summer {
+    double vector[S];
+    double weighted[S];
+    double scale = 1;
+    int excess = 0; /* a run is too short for this to overflow */
+    gp_watch watch;
+
+    __device__ void start()
+    {
+        GP_UNROLL
+        for (int state = 0; state < S; state++) {
+            watch.top = max(watch.top, __double2hiint(vector[state]));
+        }
+    }
+
+    __device__ void step(const gp_few_matrix<S> &transitions, const double (&factors)[S])
+    {
+        scale = gp_scale_for(watch.top);
+        excess += gp_excess(watch.top);
+        watch.top = GP_LOW_WORD;
+        GP_UNROLL
+        for (int state = 0; state < S; state++) {
+            weighted[state] = vector[state] * factors[state];
+        }
+        GP_UNROLL
+        for (int to = 0; to < S; to++) {
+            double sum = weighted[0] * transitions.at[0][to];
+            GP_UNROLL
+            for (int from = 1; from < S; from++) {
+                sum = fma(weighted[from], transitions.at[from][to], sum);
+            }
+            vector[to] = sum * scale;
+            watch.see(vector[to]);
+        }
+    }
+};
+
+__device__ inline void gp_share_table(const gp_hmm_card_job &job, double *table)
+{
+    for (int index = threadIdx.x; index < job.chain.symbols * job.chain.stride;
+         index += blockDim.x) {
+        table[index] = job.factors[index];
+    }
+    __syncthreads();
+}
+
+#endif
