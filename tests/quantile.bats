@@ -299,6 +299,7 @@ peak_kilobytes() {
     [[ -s tails.png ]]
 }
 
+# This needs 9 GB in $TMPDIR, and then as much memory.
 @test "slow: more than 2^31 rows are counted and ranked" {
     zeros_then_one() {
         head -c 2147483649 /dev/zero && printf '\1'
