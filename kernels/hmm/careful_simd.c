@@ -5,6 +5,8 @@
  * 2^LIFTED. As in the fast kernels, what reaches LOW is right. The rest is summed exactly. */
 enum { LIFTED = 110 };
 
+enum { GROUP = 8 };
+
 /* No step can enlarge the greatest relative error of a vector's entries, since nothing is negative.
  * So a piece adds at most this to the error of a log-likelihood. */
 #define AGREEMENT 0x1p-43
@@ -130,26 +132,74 @@ static double advance_sums(const struct gp_hmm_chain *chain, struct gp_hmm_steps
     return gp_wide_log(gp_widen(total, -GP_HMM_TOP), state->power);
 }
 
+/* The best score into each column of a panel, over its entries from `first` to `end`. */
+GP_INLINE void best_of_entries(const struct gp_hmm_panels *panels, const double *weighted,
+                               size_t first, size_t end, gp_quad *best)
+{
+    const gp_quad *values = (const gp_quad *)panels->values;
+    gp_quad other = *best = -INFINITY - (gp_quad){0};
+    for (; first + 2 <= end; first += 2) {
+        const gp_quad even = values[first] + weighted[panels->rows[first]];
+        const gp_quad odd = values[first + 1] + weighted[panels->rows[first + 1]];
+        *best = GP_QUAD_LARGER(even, *best);
+        other = GP_QUAD_LARGER(odd, other);
+    }
+    if (first < end) {
+        const gp_quad last = values[first] + weighted[panels->rows[first]];
+        other = GP_QUAD_LARGER(last, other);
+    }
+    *best = GP_QUAD_LARGER(other, *best);
+}
+
+/* Finds the best scores a group of entries at a time, noting the first entry of the first group
+ * that has each. That is far less work than to note a row for every entry. */
+GP_INLINE void best_of_panel(const struct gp_hmm_panels *panels, const double *weighted, int panel,
+                             gp_quad *best, gp_quad *groups)
+{
+    const size_t end = panels->starts[panel + 1];
+    *best = -INFINITY - (gp_quad){0};
+    *groups = (gp_quad){0};
+    for (size_t first = panels->starts[panel]; first < end; first += GROUP) {
+        gp_quad found;
+        if (first + GROUP <= end) {
+            best_of_entries(panels, weighted, first, first + GROUP, &found);
+        } else {
+            best_of_entries(panels, weighted, first, end, &found);
+        }
+        *groups = GP_QUAD_SELECT(found > *best, (double)(int64_t)first - (gp_quad){0}, *groups);
+        *best = GP_QUAD_LARGER(found, *best);
+    }
+}
+
+/* Rows rise, so a tie takes the lowest state. */
+GP_INLINE uint16_t find_link(const struct gp_hmm_panels *panels, const double *weighted, int to,
+                             size_t entry, double best)
+{
+    while (panels->values[entry * GP_HMM_PANEL + to % GP_HMM_PANEL] +
+               weighted[panels->rows[entry]] <
+           best) {
+        entry++;
+    }
+    return (uint16_t)panels->rows[entry];
+}
+
 static void step_best(const struct gp_hmm_chain *chain, const double *weighted,
                       struct gp_wide *entries, uint16_t *links)
 {
-    const struct gp_hmm_panels *panels = &chain->panels;
     double top = -INFINITY;
-    for (int to = 0; to < chain->states; to++) {
-        const int panel = to / GP_HMM_PANEL;
-        double best = -INFINITY;
-        uint32_t link = 0;
-        for (size_t entry = panels->starts[panel]; entry < panels->starts[panel + 1]; entry++) {
-            const uint32_t row = panels->rows[entry];
-            const double score =
-                weighted[row] + panels->values[entry * GP_HMM_PANEL + to % GP_HMM_PANEL];
-            link = score > best ? row : link;
-            best = gp_larger(score, best);
-        }
-        entries[to].exponent = best;
-        top = gp_larger(best, top);
-        if (links) {
-            links[to] = (uint16_t)link;
+    for (int first = 0; first < chain->states; first += GP_HMM_PANEL) {
+        gp_quad bests;
+        gp_quad groups;
+        best_of_panel(&chain->panels, weighted, first / GP_HMM_PANEL, &bests, &groups);
+        for (int to = first; to < first + GP_HMM_PANEL && to < chain->states; to++) {
+            const double best = bests[to - first];
+            entries[to].exponent = best;
+            top = gp_larger(best, top);
+            if (links) {
+                links[to] = best > -INFINITY ? find_link(&chain->panels, weighted, to,
+                                                         (size_t)(int64_t)groups[to - first], best)
+                                             : 0;
+            }
         }
     }
     for (int to = 0; to < chain->states && top > -INFINITY; to++) {

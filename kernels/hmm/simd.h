@@ -24,8 +24,23 @@ GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right
 
 /* One entry of a panel. */
 typedef double gp_quad __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
+typedef uint64_t gp_quad_bits __attribute__((vector_size(sizeof(gp_quad))));
 
-/* Both give `right` if `left` is NaN. */
+/* These are macros, and quads go by address, since a build without AVX has no way to pass one. */
+#define GP_QUAD_SELECT(condition, left, right)                                                     \
+    (gp_quad)(((gp_quad_bits)(condition) & (gp_quad_bits)(left)) |                                 \
+              (~(gp_quad_bits)(condition) & (gp_quad_bits)(right)))
+#ifdef GP_X86
+#define GP_QUAD_MULTIPLY_ADD _mm256_fmadd_pd
+#define GP_QUAD_LARGER _mm256_max_pd
+#define GP_QUAD_SMALLER _mm256_min_pd
+#else
+#define GP_QUAD_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
+#define GP_QUAD_LARGER(left, right) GP_QUAD_SELECT((left) > (right), left, right)
+#define GP_QUAD_SMALLER(left, right) GP_QUAD_SELECT((left) < (right), left, right)
+#endif
+
+/* Both give `right` if `left` is NaN, as do those for quads. */
 GP_INLINE gp_reals gp_vector_larger(gp_reals left, gp_reals right)
 {
 #ifdef GP_X86

@@ -4,31 +4,15 @@
 
 enum { SIDE = GP_HMM_WORD_STATES, LANES = 4, TWO_WORDS = 8 };
 
-typedef uint64_t quad_bits __attribute__((vector_size(sizeof(gp_quad))));
-
-/* Quads go by address, since a build without AVX has no way to pass them. */
 struct lane {
     gp_quad vector;
-    gp_quad least;       /* just under the least entries so far that were not 0 */
-    quad_bits exponents; /* the sum of those taken out, as stored: with their bias */
+    gp_quad least;          /* just under the least entries so far that were not 0 */
+    gp_quad_bits exponents; /* the sum of those taken out, as stored: with their bias */
     const uint8_t *at;
     uint32_t left; /* 0 in an idle lane */
     int64_t scalings;
     size_t run;
 };
-
-#ifdef GP_X86
-#define QUAD_MULTIPLY_ADD _mm256_fmadd_pd
-#define QUAD_LARGER _mm256_max_pd
-#define QUAD_SMALLER _mm256_min_pd
-#else
-#define QUAD_SELECT(condition, left, right)                                                        \
-    (gp_quad)(((quad_bits)(condition) & (quad_bits)(left)) |                                       \
-              (~(quad_bits)(condition) & (quad_bits)(right)))
-#define QUAD_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
-#define QUAD_LARGER(left, right) QUAD_SELECT((left) > (right), left, right)
-#define QUAD_SMALLER(left, right) QUAD_SELECT((left) < (right), left, right)
-#endif
 
 /* Puts each of the vector's entries in all places of a quad. */
 GP_INLINE void spread(const gp_quad *vector, gp_quad *entries)
@@ -43,17 +27,18 @@ GP_INLINE void multiply(const gp_quad *entries, const struct gp_hmm_words *words
                         gp_quad *product)
 {
     const gp_quad *rows = (const gp_quad *)words->by_rows[index];
-    *product = QUAD_MULTIPLY_ADD(entries[1], rows[1], entries[0] * rows[0]) +
-               QUAD_MULTIPLY_ADD(entries[3], rows[3], entries[2] * rows[2]);
+    *product = GP_QUAD_MULTIPLY_ADD(entries[1], rows[1], entries[0] * rows[0]) +
+               GP_QUAD_MULTIPLY_ADD(entries[3], rows[3], entries[2] * rows[2]);
 }
 
 /* Counts the power of two that brings the largest of the entries to 2^TOP, and gives it. */
 GP_INLINE void find_scale(struct lane *lane, const gp_quad *entries, gp_quad *scale)
 {
-    const gp_quad upper = QUAD_LARGER(entries[0], entries[1]);
-    const gp_quad lower = QUAD_LARGER(entries[2], entries[3]);
-    const gp_quad either = QUAD_LARGER(upper, lower);
-    const quad_bits exponent = (quad_bits)QUAD_LARGER(either, GP_HMM_LOW - (gp_quad){0}) >> 52;
+    const gp_quad upper = GP_QUAD_LARGER(entries[0], entries[1]);
+    const gp_quad lower = GP_QUAD_LARGER(entries[2], entries[3]);
+    const gp_quad either = GP_QUAD_LARGER(upper, lower);
+    const gp_quad_bits exponent =
+        (gp_quad_bits)GP_QUAD_LARGER(either, GP_HMM_LOW - (gp_quad){0}) >> 52;
     lane->exponents += exponent;
     *scale = (gp_quad)((2046 + GP_HMM_TOP - exponent) << 52);
 }
@@ -80,8 +65,8 @@ GP_INLINE double add_two(struct lane *lanes, int count, const struct gp_hmm_word
         multiply(entries, words, seconds[index], &product);
         product *= scales[index];
         /* One less than the bits of 0 is a NaN, which the minimum passes over. */
-        const gp_quad under = (gp_quad)((quad_bits)product - 1);
-        lanes[index].least = QUAD_SMALLER(under, lanes[index].least);
+        const gp_quad under = (gp_quad)((gp_quad_bits)product - 1);
+        lanes[index].least = GP_QUAD_SMALLER(under, lanes[index].least);
         lanes[index].vector = product;
     }
     return scales[0][0];
