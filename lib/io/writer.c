@@ -88,14 +88,20 @@ static int start_text(struct gp_writer *writer, const struct gp_column *columns)
     return writer->pending.status;
 }
 
+int gp_writer_check_format(const struct gp_output_options *options)
+{
+    if (options->format == GP_JSON) {
+        return GP_FAIL_USAGE("-O json is for reports; these rows can be tsv, csv or binary");
+    }
+    return GP_OK;
+}
+
 int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,
                    const struct gp_column *columns, size_t width, uint64_t rows)
 {
     *writer = (struct gp_writer){.options = *options, .width = width, .rows_promised = rows};
     const bool is_binary = options->format == GP_RAW || options->format == GP_NPY;
-    if (options->format == GP_JSON) {
-        return GP_FAIL_USAGE("-O json is for reports; these rows can be tsv, csv or binary");
-    }
+    GP_TRY(gp_writer_check_format(options));
     GP_TRY(GP_ALLOCATE(writer->kinds, width));
     for (size_t column = 0; column < width; column++) {
         writer->kinds[column] = columns[column].kind;

@@ -59,6 +59,9 @@ struct gp_writer {
     double seconds;
 };
 
+/* What gp_writer_open would say of the format, for a tool to learn before a long run. */
+int gp_writer_check_format(const struct gp_output_options *options);
+
 /* `rows` is how many will come, or GP_UNKNOWN_ROWS. The header waits for the first flush. Close the
  * writer even if this fails; all zeros may be closed too. */
 int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,

@@ -105,9 +105,7 @@ static size_t count_words(const struct gp_schedule *schedule, uint64_t means)
 int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
                      const struct gp_walker_options *options, const struct gp_command *command)
 {
-    if (command->output.format == GP_JSON) {
-        return GP_FAIL_USAGE("-O json is for reports; these rows can be tsv, csv or binary");
-    }
+    GP_TRY(gp_writer_check_format(&command->output));
     if (model->outcome == GP_MEANS) {
         return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
     }
