@@ -86,37 +86,9 @@ int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status)
     return GP_OK;
 }
 
-/* The products of a step. */
-static double step_work(const struct gp_hmm_engine *engine)
-{
-    return (double)gp_hmm_entry_count(&engine->tables.chains[0]) * GP_HMM_PANEL;
-}
-
-/* Nanoseconds a step, scaled from the forward rates in tests/bench/hmm.sh. */
-static struct gp_cost estimate(const struct gp_hmm_engine *engine, double steps)
-{
-    static const double sweeps[] = {1, 1, 4, 3, 3};
-    static const double bytes_back[] = {0, 8, 2, 16, 0};
-    const struct gp_hmm_chain *chain = &engine->tables.chains[0];
-    const double states = chain->states;
-    const double values = chain->by_symbol ? 0 : chain->emitter.width;
-    const double densities = chain->emitter.kind == GP_HMM_SUPPLIED ? 1 : values;
-    const double per_state = 0.25 + (values ? 4 + 2 * densities : 0) + (engine->purpose ? 1 : 0);
-    const double cpu = sweeps[engine->purpose] * (step_work(engine) / 18 + states * per_state);
-    const double arithmetic =
-        sweeps[engine->purpose] *
-        (step_work(engine) / (chain->best ? 1000 : 12000) + states * (1 + densities) / 400);
-    const double copies = (states * bytes_back[engine->purpose] + 1 + 8 * values) / 10;
-    return (struct gp_cost){.cpu_seconds = steps * cpu * 1e-9,
-                            .gpu_seconds =
-                                steps * (arithmetic + copies) * 1e-9 + step_work(engine) * 1e-9,
-                            .double_share = arithmetic / (arithmetic + copies),
-                            .gpu_bytes = gp_hmm_card_least_bytes(&engine->tables)};
-}
-
 int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
 {
-    const struct gp_cost cost = estimate(engine, steps);
+    const struct gp_cost cost = gp_hmm_engine_cost(engine, steps);
     bool use_gpu = false;
     GP_TRY(engine->card ? GP_OK : gp_device_choose(&cost, &use_gpu));
     return use_gpu
@@ -148,11 +120,12 @@ size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
                        stays_on_card ? 0x1p31 : 0x1p28) /
                 bytes;
         steps = within(
-            steps, 0, within((chain->best ? 0x1p36 : 0x1p40) / (step_work(engine) + 1), 0, 0x1p26));
+            steps, 0,
+            within((chain->best ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
     } else {
         steps = within(threads * 0x1p25, 0, 0x1p28) / bytes;
-        steps =
-            within(steps, 0, threads * within(0x1p34 / (step_work(engine) + 1), 0x1p10, 0x1p21));
+        steps = within(steps, 0,
+                       threads * within(0x1p34 / (gp_hmm_step_work(chain) + 1), 0x1p10, 0x1p21));
     }
     return (size_t)within(steps, 1, engine->window_limit ? (double)engine->window_limit : 0x1p26);
 }

@@ -8,6 +8,7 @@
 #define GP_HMM_ENGINE_H
 
 #include "kernels/hmm/cpu.h"
+#include "lib/device/device.h"
 #include "lib/hmm/data.h"
 #include "lib/hmm/tables.h"
 
@@ -87,6 +88,8 @@ void gp_hmm_engine_close(struct gp_hmm_engine *engine);
 
 /* After the model's numbers have changed. */
 int gp_hmm_engine_refresh(struct gp_hmm_engine *engine);
+
+struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double steps);
 
 /* Chooses the device for a job that is now known to have that many steps. */
 int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps);

@@ -33,7 +33,7 @@ static void cut_span(const struct gp_hmm_sweep *sweep, struct gp_hmm_span *span,
     struct gp_hmm_plan *plan = &sweep->engine->plan;
     const bool is_product = sweep->method == GP_HMM_BY_PRODUCTS;
     const uint32_t length = span->length - is_product;
-    const size_t pieces = length < piece ? 1 : (length + piece / 2) / piece;
+    const size_t pieces = length < piece + piece / 2 ? 1 : (length + piece / 2) / piece;
     const int opening = gp_hmm_span_starts(sweep, span) ? GP_HMM_OPENING : GP_HMM_CARRIED;
     const int64_t direction = sweep->chain->direction;
     const int64_t start = direction > 0 ? span->first : span->first + span->length - 1;

@@ -34,4 +34,10 @@ static inline size_t gp_hmm_entry_count(const struct gp_hmm_chain *chain)
     return chain->panels.starts[gp_hmm_panel_count(chain)];
 }
 
+/* The products of a step. */
+static inline double gp_hmm_step_work(const struct gp_hmm_chain *chain)
+{
+    return (double)gp_hmm_entry_count(chain) * GP_HMM_PANEL;
+}
+
 #endif

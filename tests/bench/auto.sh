@@ -14,7 +14,7 @@ compare() {
     taken=$("${@:2}" -v -D auto 2>&1 >/dev/null | awk '$2 == "device:" { last = substr($3, 1, 3) } END { print last }')
     awk -v label="$1" -v cpu="$cpu" -v gpu="$gpu" -v taken="$taken" 'BEGIN {
         loss = (taken == "gpu" ? gpu : cpu) / (cpu < gpu ? cpu : gpu)
-        printf "%-36s cpu %7.3f s  gpu %6.3f s  auto: %s, %.2fx%s\n", label, cpu, gpu, taken, loss, (loss > 1.3 ? " MISSED" : "")
+        printf "%-40s cpu %7.3f s  gpu %6.3f s  auto: %s, %.2fx%s\n", label, cpu, gpu, taken, loss, (loss > 1.3 ? " MISSED" : "")
     }'
 }
 
@@ -42,6 +42,15 @@ compare 'gphmmfwd, N=2, 3e8' gphmmfwd -m hmm/weather.hmm -I u8 symbols.bin
 for length in 2000000 40000000; do
     head -c "$length" symbols.bin >some.bin
     compare "gphmmfwd, N=64, $length" gphmmfwd -m 64.hmm --normalize -I u8 some.bin
+done
+head -c 2000000 symbols.bin >some.bin
+HMM=(-m 64.hmm --normalize -I u8 some.bin)
+compare 'gphmmdec, N=64, 2e6' gphmmdec "${HMM[@]}" --segments
+compare 'gphmmdec --posterior, N=64, 2e6' gphmmdec "${HMM[@]}" --posterior -O f64
+compare 'gphmmfit, N=64, 2e6, 3 updates' gphmmfit "${HMM[@]}" -n 3 --tol 0
+for length in 2e5 2e6; do
+    gprand hmm hmm/regimes.hmm -S 1 -n "$length" -O f64 >regimes.bin
+    compare "gphmmfit, Gaussian, $length, 30 updates" gphmmfit -m hmm/regimes.hmm -I f64 regimes.bin -n 30 --tol 0
 done
 for walkers in 1e5 1e6 6e6; do
     compare "gplangevin, $walkers x 1000" gplangevin -U '(x^2-1)^2' --dt 0.01 -n 1000 -k "$walkers" --mean x

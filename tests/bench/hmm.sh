@@ -55,8 +55,8 @@ if on_cpu; then
 fi
 
 if on_gpu; then
-    cases=(4:1:16777216 64:4096:1000 512:1:10000 512:4096:200)
-    bars=(10 6 3 1)
+    cases=(4:1:16777216 4:1:67108864 64:4096:1000 512:1:10000 512:4096:200)
+    bars=(10 10 6 3 1)
     peers=()
     if has_python jax; then
         mapfile -t peers < <(python3 "$BENCH/hmm_jax.py" "${cases[@]}")

@@ -87,7 +87,7 @@ int main(int argument_count, char **arguments)
         shape(std::find(shapes.begin(), shapes.end(), arguments[1]) - shapes.begin());
     const size_t size = std::string(arguments[2]) == "f32" ? sizeof(float) : sizeof(double);
     const size_t count = size_t(1) << atoi(arguments[3]);
-    const gp_cost cost = {0, 0, 0, 3 * count * size};
+    const gp_cost cost = {0, 0, 0, 3 * count * size, 0};
     bool use_gpu = false;
     gp_card_space space = {};
     gp_question question = {};
