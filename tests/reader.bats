@@ -226,3 +226,13 @@ rejects() {
     equal "$(answers_at_once 'value\n7\n' columns -q)" 7
     equal "$(answers_at_once 'a 7\r' columns -c 2)" 7
 }
+
+@test "a header of years that passes for data gets a note" {
+    printf 'id,2019,2020\n1,5,6\n2,7,8\n' >years.csv
+    run --separate-stderr columns -c 2 years.csv
+    [[ $stderr == *'years.csv:1: read as data, though "id" stands above numbers'* ]]
+    for option in --no-header --skip-lines=1; do
+        run --separate-stderr columns -c 2 "$option" years.csv
+        equal "$status ${lines[-1]} $stderr" '0 7 '
+    done
+}

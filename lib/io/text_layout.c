@@ -173,18 +173,14 @@ static int check_lone_comma(const struct builder *builder)
     return GP_OK;
 }
 
-/* A column left out for its first value must not be one of numbers with a slip at the top. */
-static int check_text_columns(const struct builder *builder)
+/* The first column but the key that has text in the first row and mostly numbers in the next few,
+ * or SIZE_MAX. */
+static size_t find_text_over_numbers(const struct builder *builder)
 {
     enum { ROWS = 8 };
-    const struct gp_wishes *wishes = builder->head.wishes;
-    const struct gp_selection *selection = &builder->head.table->selection;
     struct gp_survey next[ROWS];
-    if (wishes->main_count > 0 || wishes->request->default_columns != GP_NUMERIC_COLUMNS) {
-        return GP_OK;
-    }
-    const size_t rows = gp_head_look_ahead(&builder->head, &builder->head.data, next, ROWS);
     struct gp_cursor cursors[ROWS];
+    const size_t rows = gp_head_look_ahead(&builder->head, &builder->head.data, next, ROWS);
     for (size_t row = 0; row < rows; row++) {
         cursors[row] = gp_record_start(next[row].start, next[row].end, builder->data.delimiter);
     }
@@ -195,12 +191,47 @@ static int check_text_columns(const struct builder *builder)
             numbers +=
                 gp_record_next(&cursors[row], &field) && gp_field_kind(&field) == GP_FIELD_NUMBER;
         }
-        if (builder->holds_text[column] && column != selection->key && 2 * numbers > rows) {
-            field = builder->fields[column];
-            return GP_FAIL("column %zu: %s is not a number, as those below are; choose columns "
-                           "with -c, or skip a header with --skip-lines",
-                           column + 1, gp_quote(field.text, field.length).text);
+        if (builder->holds_text[column] && column != builder->head.table->selection.key &&
+            2 * numbers > rows) {
+            return column;
         }
+    }
+    return SIZE_MAX;
+}
+
+static bool is_selected(const struct gp_selection *selection, size_t column)
+{
+    for (size_t index = 0; index < selection->width; index++) {
+        if (selection->columns[index] == column) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A column left out for its first value must not be one of numbers with a slip at the top. If it
+ * was not chosen anyway, the row may yet be a header whose other names are numbers, such as years.
+ */
+static int check_text_columns(const struct builder *builder)
+{
+    const struct gp_table *table = builder->head.table;
+    const struct gp_wishes *wishes = builder->head.wishes;
+    const size_t column = find_text_over_numbers(builder);
+    if (column == SIZE_MAX) {
+        return GP_OK;
+    }
+    const struct gp_quoted text =
+        gp_quote(builder->fields[column].text, builder->fields[column].length);
+    if (wishes->main_count == 0 && wishes->request->default_columns == GP_NUMERIC_COLUMNS) {
+        return GP_FAIL("column %zu: %s is not a number, as those below are; choose columns "
+                       "with -c, or skip a header with --skip-lines",
+                       column + 1, text.text);
+    }
+    if (!builder->header && !wishes->request->options.no_header &&
+        !is_selected(&table->selection, column)) {
+        gp_note("%s:%" PRIu64 ": read as data, though %s stands above numbers; see --skip-lines "
+                "and --no-header",
+                table->name, table->first_line, text.text);
     }
     return GP_OK;
 }
