@@ -340,3 +340,9 @@ peak_kilobytes() {
     GPTOOLS_GPU_MEMORY=3e6 same_on_gpu gpquantile -q -c 2,3 --bins 40000 table.txt
     gives '-0|0|-inf|inf|-0' '-inf|0|0|inf' -p 0,0.25,0.6,1 --bare -D gpu
 }
+
+@test "--apply writes a whole .npy file even for no rows" {
+    printf '1 2\n3 4\n' | gpquantile --bins 2 >edges.tsv
+    gpquantile --apply edges.tsv -O npy </dev/null >empty.npy
+    grep -qa "'shape': (0, 2)" empty.npy
+}

@@ -137,6 +137,20 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch)
     return status;
 }
 
+/* A .npy file of no rows still has a header. */
+static int write_empty_array(struct binner *binner)
+{
+    struct gp_column *columns = NULL;
+    GP_TRY(GP_ALLOCATE(columns, binner->edges.count));
+    for (size_t column = 0; column < binner->edges.count; column++) {
+        columns[column] = (struct gp_column){"", GP_WHOLE};
+    }
+    const int status =
+        gp_writer_open(&binner->writer, &binner->command->output, columns, binner->edges.count, 0);
+    free(columns);
+    return status;
+}
+
 static void bin_column(const struct binner *binner, size_t column, size_t first, size_t rows)
 {
     const size_t width = binner->batch->width;
@@ -203,6 +217,9 @@ static int apply(struct binner *binner)
     }
     GP_TRY(read_edges(binner));
     GP_TRY(gp_read_batches(&request, bin_batch, binner));
+    if (!binner->batch && binner->command->output.format == GP_NPY) {
+        GP_TRY(write_empty_array(binner));
+    }
     gp_verbose_rate("computing", binner->seconds, (double)binner->writer.rows, "rows");
     if (binner->missing > 0) {
         gp_note("left %" PRIu64 " missing value%s as nan", binner->missing,
