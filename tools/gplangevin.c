@@ -42,7 +42,7 @@ static const struct gp_option options[] = {
         .parse = gp_option_strings, .target = &walkers.means},
     {0, "hist", "LO:HI:BINS", "print the first variable's histogram at the end",
         .parse = gp_option_string, .target = &walkers.histogram},
-    {0, "tails", NULL, "with rows for what falls outside it",
+    {0, "tails", NULL, "add rows for the values outside the bins",
         .parse = gp_option_flag, .target = &walkers.tails},
     {0, "until", "EXPR", "stop a walker when this holds; print time x...",
         .parse = gp_option_string, .target = &walkers.until},

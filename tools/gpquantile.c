@@ -81,9 +81,7 @@ static int check_options(const struct gp_command *command)
     if (gp_given(command, "weights") && gp_given(command, "type") && job.question.type != 1) {
         return GP_FAIL_USAGE("--weights has only --type 1; --counts takes any");
     }
-    if (command->output.format == GP_JSON) {
-        return GP_FAIL_USAGE("-O json is for reports; these rows can be tsv, csv or binary");
-    }
+    GP_TRY(gp_writer_check_format(&command->output));
     return gp_require_with(command, "partial", "approx merge");
 }
 

@@ -109,11 +109,8 @@ int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
     if (model->outcome == GP_MEANS) {
         return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
     }
-    const int status = gp_histogram_parse(&summary->histogram, options->histogram);
-    if (status != GP_OK) {
-        gp_set_message("--hist: %s", gp_message());
-    }
-    return status;
+    return gp_histogram_parse_option(&summary->histogram, "--hist", options->histogram,
+                                     GP_EVEN_EDGES);
 }
 
 static struct gp_partial describe(const struct gp_model *model,
