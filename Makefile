@@ -11,7 +11,8 @@ BUILD ?= build
 BIN ?= bin
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 CXXFLAGS ?= -O2 -g
-NVCCFLAGS ?= -O3 -lineinfo
+# Add -lineinfo to profile. It is no default because it crashes the ptxas of CUDA 12.1.
+NVCCFLAGS ?= -O3
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
