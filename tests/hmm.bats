@@ -22,6 +22,10 @@ last_field() {
     "$@" | awk 'END { print $NF }'
 }
 
+lengths() {
+    gphmmfwd "$@" | cut -f 1,2
+}
+
 # agree TOLERANCE FILE FILE: the same words, with numbers within that share of their size.
 agree() {
     [[ -s $2 ]] && paste -d '\n' "$2" "$3" | awk -v tolerance="$1" '
@@ -189,7 +193,6 @@ deep_trap() {
 }
 
 @test "sequences are split by file, line, blank line, key and record" {
-    lengths() { gphmmfwd "$@" | cut -f 1,2; }
     printf '1 2\n\n# note\n1\n2 2 2\n' >in
     prints '1 6|2 6' lengths -m two.hmm in in
     prints '1 2|2 1|3 3' lengths -m two.hmm --split line in
@@ -203,6 +206,49 @@ deep_trap() {
     refuses 1 'stdin:3: the key "a" returns after other keys; bring its rows together with sort -s' \
         gphmmfwd -m two.hmm -g 1 <<<$'a 1\nb 2\na 1'
     refuses 0 'stdin:1: the row with "did" is taken for a header' gphmmfwd -m weather.hmm -g 1 <<<$'who did\na walk'
+}
+
+@test "a table of named symbols loses no row to its titles, comments and quotes" {
+    wanted=$(gphmmfwd -m weather.hmm -g 1 <<<$'a walk\na NA\nb read')
+    reads() {
+        for unknown in error missing; do
+            equal "$(printf %b "$1" | gphmmfwd -m weather.hmm --unknown $unknown "${@:2}")" "$wanted" || return
+        done
+    }
+    rows='a,walk\na,\nb,read'
+    for head in '\xef\xbb\xbf"who","did"\r' '# who did\nwho,did' 'Those who did it\nexported\nwho,did' \
+        '## who did' '# who,did\n# did is what who did' '# a 5 "nail\nwho,did,'; do
+        reads "$head\n$rows" -g who -c did
+    done
+    reads '"who" "did"\n"1" "a" "walk"\n"2" "a" NA\n"3" "b" "read"' -g who -c did
+    reads 'who,did,\na,walk,\na,,\nb,read,' -g who
+    reads "2024,\"a,b\"\n$rows" -g '"2024"' -c '"a,b"'
+    reads "a,walk\n$rows" -g a -c walk
+    reads '"open\na,walk\na,"NA"\nb,read' -g 1 -c 2- --skip-lines 1
+    reads '# a 5 "nail\na walk # or 6", maybe\na NA\nb read' -g 1
+    reads 'a,"x;y",walk\na,z,\nb,z,read' -g 1 -c 3
+    reads 'who did why\na walk to town, slowly\na NA\nb read on' -g who -c did
+    prints '1 2' lengths -m weather.hmm -c 2 <<<$'a walk\na shop late'
+    prints '1 3' lengths -m weather.hmm -c did <<<$'did\nwalk\n""\nshop'
+    prints 'a 1' lengths -m weather.hmm -g 1 -c 3 <<<$'Survey\n\nwho,t,did\na,1,walk'
+    contains "$stderr" 'stdin:1: "Survey" is taken for a title'
+    refuses 0 'stdin:1: the row with "did" is taken for a step' gphmmfwd -m weather.hmm -c 1 --unknown missing <<<did
+    gphmmfit --states 1 --emission categorical -c t <<<$'# t is the base\nt\nT\nA' | grep -x 'alphabet: A T'
+}
+
+@test "a table whose symbols could be taken from the wrong column is refused" {
+    bad() { refuses 1 "$1" gphmmfwd -m weather.hmm "${@:3}" < <(printf %b "$2"); }
+    bad 'stdin:3: the row has 3 columns, but the first data row has 2' 'who,did\na,walk\nb,,shop' -c did
+    bad 'stdin:2: the row has 2 columns, but the first data row has 3' 'a,walk,1\nb,' -c 2
+    bad 'stdin:2: the row has 3 columns, but the header on line 1 has 2' 'who\tdid\n1\ta\twalk' -c did --unknown missing
+    bad 'stdin:2: the row has 1 column, but the header on line 1 has 2' 'who,did\nwalk\na,shop' -c did
+    bad 'stdin:2: 2 columns are named "did"' 'did,did\nwalk,shop' -c did
+    bad 'stdin:1: there is no column 3' 'a,walk\nb,shop' -c 3
+    bad 'stdin:2: "b" is not a symbol' 'a,walk\nb,shop' -c 1
+    bad 'stdin:2: "b" is not a symbol' 'a\nb walk' -c 1
+    bad 'stdin:1: the symbols could be in 2 columns' 'a,1,walk' -g 1
+    bad 'stdin:2: column 1: the key holds a NUL' 'a,walk\nb\0,shop' -g 1
+    refuses 2 'with --no-header' gphmmfwd -m weather.hmm -c did --no-header <<<did
 }
 
 @test "names: case counts if the alphabet has both, and binary output has numbers" {

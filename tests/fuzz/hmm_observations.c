@@ -19,10 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     fuzz_require(gp_hmm_model_read(&model, fuzz_file((const uint8_t *)text, strlen(text)), false) ==
                  GP_OK);
     const char *path = fuzz_file(bytes, size);
-    const struct gp_hmm_source source = {
-        .request = {.paths = &path, .path_count = 1, .key = size % 7 == 0 ? "1" : NULL},
-        .split = size % 7 == 0 ? GP_HMM_SPLIT_NONE : (enum gp_hmm_split)((int)(size % 3) - 1),
-        .unknown = (enum gp_hmm_unknown)((int)(size % 2) - 1)};
+    const char *key = size % 7 == 0 ? "1" : size % 7 == 1 ? "key" : NULL;
+    const struct gp_hmm_source source = {.request = {.paths = &path, .path_count = 1, .key = key},
+                                         .split = key ? GP_HMM_SPLIT_NONE
+                                                      : (enum gp_hmm_split)((int)(size % 3) - 1),
+                                         .unknown = (enum gp_hmm_unknown)((int)(size % 2) - 1)};
     struct gp_hmm_sink sink = {0};
     fuzz_succeeded(gp_hmm_read(&source, &model, &sink));
     gp_hmm_data_free(&sink.data);
