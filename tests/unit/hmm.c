@@ -258,7 +258,6 @@ static void try_batch(size_t states, size_t sequences, double scale)
                  {GP_HMM_CATEGORICAL, 16}, {GP_HMM_CATEGORICAL, 256}};
     const size_t steps = (size_t)(scale * (1e5 / (double)(states * states + 12) + 100));
     for (enum shape shape = 0; shape < SHAPES; shape++) {
-
         const size_t kind = check_random() % GP_COUNT_OF(kinds);
         try_case((struct hmm_case){states, shape, kinds[kind].emission, kinds[kind].size, sequences,
                                    steps / sequences + 2, false},
