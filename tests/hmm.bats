@@ -56,6 +56,16 @@ deep_trap() {
     GPTOOLS_SIMD=baseline unit hmm cpu 0.3 3 9
 }
 
+@test "the table of words is right for zeros, tiny factors and large ones" {
+    unit hmm_words
+    GPTOOLS_SIMD=baseline unit hmm_words
+}
+
+@test "gpu: so it is on the card" {
+    need_gpu
+    unit hmm_words gpu
+}
+
 @test "slow: the reference, with long sequences and with many states" {
     unit hmm cpu 10
     unit hmm cpu 1 96 97 128 129 300
@@ -287,6 +297,15 @@ deep_trap() {
     refuses 1 'cut short' gphmmfwd -m cpg.hmm cut.gz
 }
 
+@test "a spreadsheet's #N/A among bare observations is no comment" {
+    refuses 1 'stdin:1: "#N/A" is not a symbol' gphmmfwd -m cpg.hmm <<<$'#N/A\nA'
+    refuses 1 'stdin:1: "#DIV/0!" is not a number' gphmmfwd -m normal.hmm --split line <<<'1,#DIV/0!,3'
+    prints '1 3' lengths -m cpg.hmm --unknown missing <<<$'A\n#N/A\nC #\n#N'
+    # Here it straddles the end of the first read.
+    { repeat A 262141; echo ' #N/A C'; } >in
+    prints '1 262143' lengths -m cpg.hmm --unknown missing in
+}
+
 @test "bad models are refused with file and line" {
     bad() { printf %b "$2" >bad.hmm && refuses 1 "bad.hmm:$1" gphmmfwd -m bad.hmm /dev/null; }
     bad '3: A: ends after 3 of its 4 numbers' 'N= 2\nA: 1 0\n0'
@@ -440,6 +459,7 @@ deep_trap() {
         "$(awk 'BEGIN { printf "%.6f", 100000001 * log(0.5) + 400 * log(0.01) + 800 * log(0.49) }')" 0.007
 }
 
-@test "a NUL in FASTA is refused, even if unknown symbols are missing" {
+@test "a NUL or a misplaced > in FASTA is refused, even if unknown symbols are missing" {
+    refuses 1 'stdin:2: a record' gphmmfwd -m cpg.hmm --unknown missing <<<$'>x\nAC>cat\nGT'
     refuses 1 'stdin:2: a NUL byte' gphmmfwd -m "$ROOT/samples/hmm/cpg.hmm" --unknown missing < <(printf '>x\nA\0C\n')
 }

@@ -344,7 +344,6 @@ int gp_hmm_card_multiply(struct gp_hmm_card *card, enum gp_hmm_way way, struct g
     struct gp_hmm_run *runs = (struct gp_hmm_run *)(products + entries);
     job.job.runs = memcpy(runs, plan->runs, plan->count * sizeof *runs);
     job.job.count = plan->count;
-
     job.job.results = (struct gp_hmm_result *)(runs + plan->count);
     GP_TRY(
         gp_gpu.launched(gp_hmm_product_gpu.multiply(card->device, &job, products), "multiplying"));

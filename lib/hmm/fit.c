@@ -78,7 +78,6 @@ static int expect(struct trainer *trainer, double *likelihood)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     const double likely_passes = fmax(fmin(trainer->progress.total, 30), ++trainer->passes);
-
     GP_TRY(gp_hmm_engine_refresh(&trainer->engine));
     GP_TRY(gp_hmm_engine_choose(&trainer->engine, likely_passes * (double)data->length));
     const int status = count_once(trainer);

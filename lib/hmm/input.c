@@ -1,4 +1,5 @@
 #include "lib/hmm/reading.h"
+#include "lib/io/fields.h"
 #include "lib/io/npy.h"
 #include "lib/numbers/format.h"
 
@@ -123,7 +124,7 @@ static int skip_head(struct gp_hmm_reading *reading)
         const char *line = reading->text.bytes + at;
         const size_t left = reading->text.length - at;
         const size_t indent = left ? strspn(line, " \t") : 0;
-        const bool is_comment = indent < left && (line[indent] == '#' || line[indent] == '\n');
+        const bool is_comment = indent < left && (gp_comment_text(line) || line[indent] == '\n');
         if (indent < left && !is_comment &&
             reading->line > reading->options->request.options.skip_lines) {
             break;

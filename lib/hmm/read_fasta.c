@@ -20,6 +20,10 @@ static int take_letter(struct fasta *fasta, char letter)
     if (letter == '\0') {
         return GP_FAIL("a NUL byte: this is not text");
     }
+    /* As where files without a last line end were joined. The name must not pass for symbols. */
+    if (letter == '>') {
+        return GP_FAIL("a record's \">\" must start its line");
+    }
     const bool is_gap =
         (letter == 'N' || letter == 'n') && reading->options->unknown != GP_HMM_UNKNOWN_ERROR;
     int symbol = symbols->by_byte[(uint8_t)letter];
@@ -33,7 +37,7 @@ static int take_letter(struct fasta *fasta, char letter)
     }
     symbol = symbol == GP_HMM_UNKNOWN && is_gap ? GP_HMM_MISSING : symbol;
     GP_TRY(gp_hmm_reading_symbol(reading, symbol, &letter, 1));
-    if (reading->data->has_symbols && letter != '>' && letter != ';') {
+    if (reading->data->has_symbols && letter != ';') {
         fasta->codes[(uint8_t)letter] = reading->data->symbols[reading->data->length - 1];
     }
     return GP_OK;

@@ -2,12 +2,16 @@
 #include "kernels/hmm/letters.h"
 #include "lib/device/simd.h"
 #include "lib/hmm/reading.h"
+#include "lib/io/fields.h"
 #include "lib/numbers/parse.h"
 
 #include <inttypes.h>
 
 /* Of letters run together, so many wait for the rest that they cannot pass for "null". */
 enum { LONGEST_WORD = 1024, LETTERS_HELD = 8 };
+
+/* So many bytes tell a comment from a spreadsheet's failed cell, such as #DIV/0!. */
+enum { COMMENT_SHOWN = 8 };
 
 enum kind { IN_WORD, BLANK, COMMA, LINE_END };
 
@@ -96,14 +100,15 @@ static int take_letters(struct words *words, const char *word, size_t length)
     return GP_OK;
 }
 
-/* A word of letters is one unknown symbol, unless it holds a known one. */
+/* A word of letters is one unknown symbol, unless it holds a known one and is no #N/A. */
 static bool is_letters(const struct gp_hmm_symbols *symbols, const char *word, size_t length)
 {
     size_t at = 0;
     while (at < length && symbols->by_byte[(uint8_t)word[at]] < 0) {
         at++;
     }
-    return symbols->are_letters && length > 1 && (at < length || word[0] == word[1]);
+    return symbols->are_letters && length > 1 && *word != '#' &&
+           (at < length || word[0] == word[1]);
 }
 
 static int take_observation(struct words *words, const char *word, size_t length)
@@ -239,7 +244,11 @@ static int parse(struct words *words, const char **at, const char *end)
             GP_TRY(take_separator(words, words->kinds[(uint8_t) * (*at)++]));
             continue;
         }
-        if (*word == '#') {
+        if (*word == '#' && end - word < COMMENT_SHOWN &&
+            !memchr(word, '\n', (size_t)(end - word))) {
+            break;
+        }
+        if (*word == '#' && gp_comment_text(word)) {
             words->skips_line = true;
         } else if ((*at = find_word_end(words, word, end)) < end) {
             GP_TRY(take_word(words, word, (size_t)(*at - word)));

@@ -128,7 +128,6 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
 static int count_values(void *context, size_t first, size_t end, int worker)
 {
     struct sampler *sampler = context;
-
     for (size_t column = 0; column < sampler->width; column++) {
         for (size_t step = first; step < end; step++) {
             sampler->uniforms[step] = observe(sampler, step, column);
