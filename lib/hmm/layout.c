@@ -214,9 +214,8 @@ static int refuse_names(const struct gp_hmm_head *head)
 static bool shows_names(const struct gp_hmm_head *head, const char *start, const char *end)
 {
     const char given = head->wishes->request->options.delimiter;
-    const struct gp_survey survey =
-        gp_survey_header(start, end, given ? given : GP_BLANKS, 0, head->wishes);
-    return survey.has_names;
+    return gp_survey_header(start, end, (char)(given ? given : GP_BLANKS), 0, head->wishes)
+        .has_names;
 }
 
 /* Of very many, the latest takes the last place. */

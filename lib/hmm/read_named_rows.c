@@ -15,7 +15,7 @@ struct row {
 
 static struct row split(const struct gp_hmm_layout *layout, struct gp_cursor *cursor)
 {
-    struct row row = {0};
+    struct row row = {.word.text = cursor->at, .key.text = cursor->at};
     struct gp_field field;
     while (gp_record_next(cursor, &field)) {
         if (row.fields == layout->symbol_column) {

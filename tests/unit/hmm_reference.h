@@ -119,9 +119,11 @@ static inline struct reference reference_make(const struct gp_hmm_model *model,
     for (size_t index = 0; index < states * states; index++) {
         reference.log_transitions[index] = log_of(model->transitions[index]);
     }
-    for (size_t index = 0; index < entries; index++) {
-        reference.log_emissions[index] =
-            reference_emission(model, data, index / states, index % states);
+    for (size_t step = 0; step < data->length; step++) {
+        for (size_t state = 0; state < states; state++) {
+            reference.log_emissions[step * states + state] =
+                reference_emission(model, data, step, state);
+        }
     }
     for (size_t index = 0; index < data->count; index++) {
         reference.likelihoods[index] =
