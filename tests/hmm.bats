@@ -238,6 +238,10 @@ deep_trap() {
     reads '# a 5 "nail\na walk # or 6", maybe\na NA\nb read' -g 1
     reads 'a,"x;y",walk\na,z,\nb,z,read' -g 1 -c 3
     reads 'who did why\na walk to town, slowly\na NA\nb read on' -g who -c did
+    reads 'who,did,why\na,walk\na,NA,rain\nb,read' -g who -c did
+    prints '1 3' lengths -m weather.hmm -c 2 <<<$'a,walk\na,shop,late\na,read,,early'
+    equal "$stderr" 'gphmmfwd: note: stdin:2: the row has 3 columns, but the first data row has 2; such rows are read all the same'
+    gphmmfit --states 1 --emission categorical -c t <<<$'t,u,v\nT,1\nA,1,2' | grep -x 'alphabet: A T'
     prints '1 2' lengths -m weather.hmm -c 2 <<<$'a walk\na shop late'
     prints '1 3' lengths -m weather.hmm -c did <<<$'did\nwalk\n""\nshop'
     prints 'a 1' lengths -m weather.hmm -g 1 -c 3 <<<$'Survey\n\nwho,t,did\na,1,walk'

@@ -126,7 +126,7 @@ static int refuse_shape(const struct guess *guess)
 }
 
 /* Fails if the row cannot be read in that way. A log line need not fit its header, if it has a
- * symbol in the right place. */
+ * symbol in the right place; or, while any word is one, if it only lacks its last columns. */
 static int try_guess(const struct gp_hmm_head *head, struct guess *guess)
 {
     guess->symbol = GP_HMM_UNKNOWN;
@@ -135,13 +135,14 @@ static int try_guess(const struct gp_hmm_head *head, struct guess *guess)
         return find_symbol(head, guess);
     }
     match_header(head, guess);
-    if (!guess->fits &&
-        (guess->row.delimiter != GP_BLANKS || guess->names.delimiter != GP_BLANKS)) {
+    if (!guess->fits && guess->row.delimiter != guess->names.delimiter) {
         return refuse_shape(guess);
     }
     const int status = select_columns(head, guess);
     GP_TRY(status == GP_OK ? find_symbol(head, guess) : GP_OK);
-    return guess->fits || guess->symbol >= 0 ? status : refuse_shape(guess);
+    const bool lacks_last = head->reading->symbols.learns && guess->row.delimiter != GP_BLANKS &&
+                            guess->row.fields < guess->names.fields;
+    return guess->fits || guess->symbol >= 0 || lacks_last ? status : refuse_shape(guess);
 }
 
 /* Evidence, from the weightiest: the header fits; the alphabet agrees; the header is parted as the

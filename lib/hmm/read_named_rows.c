@@ -1,9 +1,12 @@
 /* Observations as rows of text, with a symbol's name in one column and perhaps a key in another. */
 #include "lib/hmm/layout.h"
 
+#include <inttypes.h>
+
 struct table {
     struct gp_hmm_head head;
     bool after_blank;
+    bool is_ragged;
 };
 
 struct row {
@@ -38,17 +41,41 @@ static struct gp_text unquote(const struct gp_field *field)
     return (struct gp_text){field->text, gp_field_copy(field, (char *)field->text)};
 }
 
+static int refuse_shape(const struct gp_hmm_layout *layout, const struct row *row)
+{
+    return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu", row->fields,
+                   gp_plural(row->fields), layout->most_columns == SIZE_MAX ? "at least " : "",
+                   layout->least_columns);
+}
+
+/* Logs often leave out their last columns. Such a row passes if its word shows that none has moved.
+ */
+static int check_shape(struct table *table, const struct row *row, int symbol)
+{
+    const struct gp_hmm_reading *reading = table->head.reading;
+    const struct gp_hmm_layout *layout = &table->head.layout;
+    if (row->fields >= layout->least_columns && row->filled <= layout->most_columns) {
+        return GP_OK;
+    }
+    const int status = refuse_shape(layout, row);
+    if (row->word.length == 0 || symbol == GP_HMM_UNKNOWN ||
+        (layout->key_column != GP_NO_KEY && layout->key_column >= row->fields)) {
+        return status;
+    }
+    if (!table->is_ragged) {
+        gp_note("%s:%" PRIu64 ": %s; such rows are read all the same", reading->file, reading->line,
+                gp_message());
+    }
+    table->is_ragged = true;
+    return GP_OK;
+}
+
 static int take_row(struct table *table, const struct row *row)
 {
     struct gp_hmm_reading *reading = table->head.reading;
     const struct gp_hmm_layout *layout = &table->head.layout;
     const bool has_key = layout->key_column != GP_NO_KEY;
     int symbol = 0;
-    if (row->fields < layout->least_columns || row->filled > layout->most_columns) {
-        return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu", row->fields,
-                       gp_plural(row->fields), layout->most_columns == SIZE_MAX ? "at least " : "",
-                       layout->least_columns);
-    }
     const struct gp_text word = unquote(&row->word);
     const struct gp_text key =
         has_key && layout->key_column != layout->symbol_column ? unquote(&row->key) : word;
@@ -56,6 +83,7 @@ static int take_row(struct table *table, const struct row *row)
         return GP_FAIL("column %zu: the key holds a NUL byte", layout->key_column + 1);
     }
     GP_TRY(gp_hmm_symbol_of_word(&reading->symbols, word.bytes, word.length, false, &symbol));
+    GP_TRY(check_shape(table, row, symbol));
     GP_TRY(gp_hmm_reading_row(reading, has_key ? &key : NULL, table->after_blank));
     table->after_blank = false;
     return gp_hmm_reading_symbol(reading, symbol, word.bytes, word.length);

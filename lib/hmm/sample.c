@@ -219,7 +219,9 @@ static int run(struct sampler *sampler, const struct gp_command *command)
     const double started = gp_now();
     bool has_card = false;
     GP_TRY(check_options(command));
-    GP_TRY(settings->hist ? gp_histogram_parse(&sampler->histogram, settings->hist) : GP_OK);
+    GP_TRY(settings->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", settings->hist,
+                                                      GP_EVEN_EDGES)
+                          : GP_OK);
     GP_TRY(gp_hmm_model_read(&sampler->model, command->operands.items[1], false));
     if (prepare(sampler) != GP_OK) {
         return GP_FAIL("%s: %s", command->operands.items[1], gp_message());
