@@ -258,7 +258,8 @@ static int take_row_by_names(struct gp_hmm_head *head, const struct gp_survey *r
     struct guess guess = {0};
     const bool has_names = shows_names(head, record->start, record->end);
     const bool is_row = head->header_count && choose_guess(head, record, end, &guess) == GP_OK;
-    const bool is_alike = is_row && guess.fits && guess.names.delimiter == guess.row.delimiter;
+    const bool is_alike = is_row && (guess.fits || guess.row.delimiter != GP_BLANKS) &&
+                          guess.names.delimiter == guess.row.delimiter;
     if (has_names ? is_alike && is_data_despite_names(head, &guess) : is_row) {
         head->layout = guess.layout;
         return head->fault_line ? raise_fault(head) : GP_OK;
