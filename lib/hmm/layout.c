@@ -1,7 +1,5 @@
 #include "lib/hmm/layout.h"
 
-#include "lib/core/memory.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -35,22 +33,6 @@ static void match_header(const struct gp_hmm_head *head, struct guess *guess)
     guess->unnamed = *row->start == '"' && *names.start == '"' && row->fields == names.fields + 1;
     guess->fits = names.filled + guess->unnamed <= row->fields &&
                   row->filled <= names.fields + guess->unnamed;
-}
-
-static int copy_names(const struct guess *guess, struct gp_columns *columns)
-{
-    struct gp_cursor cursor =
-        gp_record_start(guess->names.start, guess->names.end, guess->names.delimiter);
-    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
-    for (size_t column = 0; column < columns->count; column++) {
-        struct gp_field field = {"", 0, false};
-        if (column >= guess->unnamed) {
-            gp_record_next(&cursor, &field);
-        }
-        GP_TRY(GP_ALLOCATE(columns->names[column], field.length + 1));
-        gp_field_copy(&field, columns->names[column]);
-    }
-    return GP_OK;
 }
 
 /* A delimiter at the end of the row makes no column, unless one is named or needed there. */
@@ -90,13 +72,11 @@ static int select_columns(const struct gp_hmm_head *head, struct guess *guess)
     guess->layout = (struct gp_hmm_layout){.delimiter = guess->row.delimiter,
                                            .least_columns = columns.count,
                                            .most_columns = guess->row.fields};
-    int status = guess->header ? copy_names(guess, &columns) : GP_OK;
+    int status =
+        guess->header ? gp_survey_copy_names(&guess->names, guess->unnamed, &columns) : GP_OK;
     status = status == GP_OK ? gp_select_columns(&selection, head->wishes, &columns) : status;
     status = status == GP_OK ? take_selection(head, &guess->layout, &selection) : status;
-    for (size_t column = 0; columns.names && column < columns.count; column++) {
-        free(columns.names[column]);
-    }
-    free(columns.names);
+    gp_survey_free_names(&columns);
     gp_selection_free(&selection);
     return status;
 }

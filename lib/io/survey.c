@@ -1,5 +1,6 @@
 #include "lib/io/survey.h"
 
+#include "lib/core/memory.h"
 #include "lib/numbers/parse.h"
 #include "lib/numbers/scan.h"
 
@@ -156,4 +157,27 @@ struct gp_survey gp_survey_header(const char *start, const char *text_end, char 
         }
         survey = gp_survey_record(start, text_end, delimiters[index], wishes);
     }
+}
+
+int gp_survey_copy_names(const struct gp_survey *header, size_t first, struct gp_columns *columns)
+{
+    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
+    struct gp_cursor cursor = gp_record_start(header->start, header->end, header->delimiter);
+    for (size_t column = 0; column < columns->count; column++) {
+        struct gp_field field = {"", 0, false};
+        if (column >= first) {
+            gp_record_next(&cursor, &field);
+        }
+        GP_TRY(GP_ALLOCATE(columns->names[column], field.length + 1));
+        gp_field_copy(&field, columns->names[column]);
+    }
+    return GP_OK;
+}
+
+void gp_survey_free_names(struct gp_columns *columns)
+{
+    for (size_t column = 0; columns->names && column < columns->count; column++) {
+        free(columns->names[column]);
+    }
+    free(columns->names);
 }

@@ -50,4 +50,9 @@ struct gp_survey gp_survey_guess(const char *start, const char *text_end,
 struct gp_survey gp_survey_header(const char *start, const char *text_end, char delimiter,
                                   size_t columns, const struct gp_wishes *wishes);
 
+/* Names the columns from `first` on after the header's fields. Free the names even if this fails.
+ */
+int gp_survey_copy_names(const struct gp_survey *header, size_t first, struct gp_columns *columns);
+void gp_survey_free_names(struct gp_columns *columns);
+
 #endif

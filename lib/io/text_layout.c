@@ -23,22 +23,6 @@ static struct gp_survey survey_header(const struct builder *builder,
                             builder->head.wishes);
 }
 
-static int take_names(struct builder *builder, const struct gp_survey *header, size_t first)
-{
-    struct gp_columns *columns = &builder->columns;
-    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
-    struct gp_cursor cursor = gp_record_start(header->start, header->end, header->delimiter);
-    for (size_t column = 0; column < columns->count; column++) {
-        struct gp_field field = {"", 0, false};
-        if (column >= first) {
-            gp_record_next(&cursor, &field);
-        }
-        GP_TRY(GP_ALLOCATE(columns->names[column], field.length + 1));
-        gp_field_copy(&field, columns->names[column]);
-    }
-    return GP_OK;
-}
-
 /* Takes the line for the header if it has a name for each column of the data. */
 static int try_header(struct builder *builder, const struct gp_head_line *line)
 {
@@ -61,7 +45,7 @@ static int try_header(struct builder *builder, const struct gp_head_line *line)
             if (header.filled + unnamed > builder->columns.count) {
                 builder->columns.count = header.filled + unnamed;
             }
-            return take_names(builder, &header, unnamed);
+            return gp_survey_copy_names(&header, unnamed, &builder->columns);
         }
     }
     return GP_OK;
@@ -104,7 +88,7 @@ static int find_header(struct builder *builder)
                        header.filled);
     }
     builder->columns.count = header.filled;
-    return take_names(builder, &header, 0);
+    return gp_survey_copy_names(&header, 0, &builder->columns);
 }
 
 static int split_first_row(struct builder *builder)
@@ -349,10 +333,7 @@ int gp_text_open(struct gp_table *table, const struct gp_wishes *wishes)
 {
     struct builder builder = {.head = {.table = table, .wishes = wishes}};
     const int status = open_with(&builder);
-    for (size_t column = 0; builder.columns.names && column < builder.columns.count; column++) {
-        free(builder.columns.names[column]);
-    }
-    free(builder.columns.names);
+    gp_survey_free_names(&builder.columns);
     free(builder.fields);
     free(builder.holds_text);
     return status;
