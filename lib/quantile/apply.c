@@ -117,7 +117,22 @@ static void note_other_order(const struct binner *binner, const struct gp_batch 
     }
 }
 
-static int open_writer(struct binner *binner, const struct gp_batch *batch)
+/* Without a batch the columns have no names. */
+static int open_writer(struct binner *binner, const struct gp_batch *batch, uint64_t rows)
+{
+    const size_t width = binner->edges.count;
+    struct gp_column *columns = NULL;
+    GP_TRY(GP_ALLOCATE(columns, width));
+    for (size_t column = 0; column < width; column++) {
+        columns[column] = (struct gp_column){batch ? batch->names[column] : "", GP_WHOLE};
+    }
+    const int status =
+        gp_writer_open(&binner->writer, &binner->command->output, columns, width, rows);
+    free(columns);
+    return status;
+}
+
+static int start_output(struct binner *binner, const struct gp_batch *batch)
 {
     if (batch->width != binner->edges.count) {
         return GP_FAIL("%s: %zu column%s to read, but %s has edges for %zu",
@@ -125,30 +140,8 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch)
                        gp_plural(batch->width), binner->edges_name, binner->edges.count);
     }
     note_other_order(binner, batch);
-    struct gp_column *columns = NULL;
-    GP_TRY(GP_ALLOCATE(columns, batch->width));
-    for (size_t column = 0; column < batch->width; column++) {
-        columns[column] = (struct gp_column){batch->names[column], GP_WHOLE};
-    }
     const bool is_sized = batch->rows_hint > 0 && binner->command->operands.count <= 1;
-    const int status = gp_writer_open(&binner->writer, &binner->command->output, columns,
-                                      batch->width, is_sized ? batch->rows_hint : GP_UNKNOWN_ROWS);
-    free(columns);
-    return status;
-}
-
-/* A .npy file of no rows still has a header. */
-static int write_empty_array(struct binner *binner)
-{
-    struct gp_column *columns = NULL;
-    GP_TRY(GP_ALLOCATE(columns, binner->edges.count));
-    for (size_t column = 0; column < binner->edges.count; column++) {
-        columns[column] = (struct gp_column){"", GP_WHOLE};
-    }
-    const int status =
-        gp_writer_open(&binner->writer, &binner->command->output, columns, binner->edges.count, 0);
-    free(columns);
-    return status;
+    return open_writer(binner, batch, is_sized ? batch->rows_hint : GP_UNKNOWN_ROWS);
 }
 
 static void bin_column(const struct binner *binner, size_t column, size_t first, size_t rows)
@@ -184,7 +177,7 @@ static int bin_batch(void *context, const struct gp_batch *batch)
 {
     struct binner *binner = context;
     if (!binner->batch) {
-        GP_TRY(open_writer(binner, batch));
+        GP_TRY(start_output(binner, batch));
     }
     binner->batch = batch;
     const size_t rows = binner->job->refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
@@ -217,8 +210,9 @@ static int apply(struct binner *binner)
     }
     GP_TRY(read_edges(binner));
     GP_TRY(gp_read_batches(&request, bin_batch, binner));
+    /* A .npy file of no rows still has a header. */
     if (!binner->batch && binner->command->output.format == GP_NPY) {
-        GP_TRY(write_empty_array(binner));
+        GP_TRY(open_writer(binner, NULL, 0));
     }
     gp_verbose_rate("computing", binner->seconds, (double)binner->writer.rows, "rows");
     if (binner->missing > 0) {
