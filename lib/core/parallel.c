@@ -183,6 +183,7 @@ static int run_range(void *context, size_t index, int worker)
 
 int gp_parallel_ranges(size_t count, size_t grain, gp_range_task *task, void *context)
 {
+    grain = grain > 0 ? grain : 1;
     return gp_parallel_for(count / grain + (count % grain != 0), run_range,
                            &(struct ranges){count, grain, task, context});
 }

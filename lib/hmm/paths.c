@@ -14,8 +14,7 @@ enum {
 /* Of `count` spans or sequences with that many steps in all, how many make a task. */
 static size_t grain(size_t count, size_t steps)
 {
-    const size_t items = count / (steps / STEPS_A_TASK + 1);
-    return items > 0 ? items : 1;
+    return count / (steps / STEPS_A_TASK + 1);
 }
 
 /* A sequence that is impossible gets some path, and keeps the outcome -1. */

@@ -191,6 +191,5 @@ int gp_hmm_stitch(const struct gp_hmm_sweep *sweep)
         entries += is_lost ? (size_t)plan->runs[index].length * sweep->chain->stride : 0;
     }
     const size_t grain = engine->span_count / (entries / ENTRIES_A_TASK + 1);
-    return gp_parallel_ranges(engine->span_count, grain > 0 ? grain : 1, stitch_spans,
-                              (void *)sweep);
+    return gp_parallel_ranges(engine->span_count, grain, stitch_spans, (void *)sweep);
 }
