@@ -467,3 +467,15 @@ deep_trap() {
     refuses 1 'stdin:2: a record' gphmmfwd -m cpg.hmm --unknown missing <<<$'>x\nAC>cat\nGT'
     refuses 1 'stdin:2: a NUL byte' gphmmfwd -m "$ROOT/samples/hmm/cpg.hmm" --unknown missing < <(printf '>x\nA\0C\n')
 }
+
+@test "lines passed over at the top of a file add no steps" {
+    printf 'A\nC\nG\nT\n' >bare
+    printf '>s\nGATTACA\n' >fasta
+    for top in '# x\n' '\n\n\n\n' "$(repeat '\n' 5000 | sed 's/^/\\n/' | tr -d '\n')"; do
+        for file in bare fasta; do
+            { printf %b "$top" && cat $file; } >topped
+            equal "$(gphmmfwd -m cpg.hmm <topped)" "$(gphmmfwd -m cpg.hmm <$file)"
+        done
+    done
+    equal "$({ echo bases && cat bare; } | lengths -m cpg.hmm --skip-lines 1)" $'1\t4'
+}

@@ -51,8 +51,9 @@ void gp_buffer_print(struct gp_buffer *buffer, const char *format, ...)
 void gp_buffer_consume(struct gp_buffer *buffer, size_t count)
 {
     buffer->length -= count;
-    if (count > 0 && buffer->length > 0) {
+    if (count > 0) {
         memmove(buffer->bytes, buffer->bytes + count, buffer->length);
+        memset(buffer->bytes + buffer->length, 0, count);
     }
 }
 

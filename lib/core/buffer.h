@@ -23,7 +23,7 @@ void gp_buffer_print(struct gp_buffer *buffer, const char *format, ...) GP_PRINT
 void gp_buffer_print_list(struct gp_buffer *buffer, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
-/* Drops the first `count` bytes. */
+/* Drops the first `count` bytes. Zeros that followed the last byte still follow it. */
 void gp_buffer_consume(struct gp_buffer *buffer, size_t count);
 
 void gp_buffer_free(struct gp_buffer *buffer);
