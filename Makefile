@@ -36,16 +36,17 @@ STATIC_CXX = $(if $(SANITIZE),,$(if $(wildcard $(shell $(CXX) -print-file-name=l
 LINK = $(CXX) -pthread $(SANITIZER) $(STATIC_CXX) -Wl,--gc-sections $(LDFLAGS)
 LIBRARIES := -lz -lm -ldl
 
-# Each *_simd.c is built once a level. lib/device/simd.c tests for the same features.
+# Each *_simd.c is built once a level. lib/base/simd.c tests for the same features.
 SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(shell uname -m)),avx2 avx512)
 SIMD_FLAGS_avx2 := -mavx2 -mfma -mbmi2
 SIMD_FLAGS_avx512 := $(SIMD_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
 # Below -O2 a sanitized kernel calls a function for every vector operation.
 SIMD_SPEED := $(if $(SANITIZE),-O2)
 
-SIMD_SOURCES := $(wildcard kernels/*/*_simd.c lib/*/*_simd.c)
-SOURCES := $(filter-out $(SIMD_SOURCES) lib/device/cuda.c lib/device/no_cuda.c, \
-	$(wildcard lib/*/*.c lib/*/*.cc kernels/*/*.c))
+HOST_SOURCES := $(sort $(shell find lib kernels -name '*.c' -o -name '*.cc'))
+SIMD_SOURCES := $(filter %_simd.c,$(HOST_SOURCES))
+WITHOUT_CUDA := $(filter %/no_cuda.c,$(HOST_SOURCES))
+SOURCES := $(filter-out $(SIMD_SOURCES) $(WITHOUT_CUDA) lib/device/cuda.c,$(HOST_SOURCES))
 
 ifneq ($(NVCC),)
 CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
@@ -67,7 +68,7 @@ COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(NVCCFLAGS) --fmad=false -Xcompiler -Wall
 SOURCES += lib/device/cuda.c $(wildcard kernels/*/*.cu)
 LIBRARIES += $(filter -L%,$(CUDA_PATHS)) -lcudart_static -lrt
 else
-SOURCES += lib/device/no_cuda.c
+SOURCES += $(WITHOUT_CUDA)
 endif
 
 OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(foreach level,$(SIMD_LEVELS),$(SIMD_SOURCES:%=$(BUILD)/%.$(level).o))
@@ -172,4 +173,4 @@ clean:
 	rm -rf $(BUILD) $(BIN)
 
 include .make/install.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(MAIN_SOURCES:%=$(BUILD)/%.d))

@@ -1,7 +1,7 @@
 /* gphist: the histogram of a column. */
+#include "lib/base/log.h"
 #include "lib/cli/tool.h"
-#include "lib/core/log.h"
-#include "lib/histogram/column.h"
+#include "lib/jobs/hist/column.h"
 
 #include <inttypes.h>
 

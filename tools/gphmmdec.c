@@ -1,5 +1,5 @@
 /* Decoding under a hidden Markov model. */
-#include "lib/hmm/settings.h"
+#include "lib/cli/hmm_settings.h"
 
 static bool score;
 static bool segments;

@@ -1,6 +1,6 @@
 /* Training of a hidden Markov model. */
-#include "lib/hmm/fit.h"
-#include "lib/hmm/settings.h"
+#include "lib/cli/hmm_settings.h"
+#include "lib/jobs/hmm/train/fit.h"
 
 static struct gp_hmm_training training = {.iterations = 100, .tolerance = 1e-6, .restarts = 1};
 static uint64_t states;

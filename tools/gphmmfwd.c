@@ -1,5 +1,5 @@
 /* Likelihood and filtering under a hidden Markov model. */
-#include "lib/hmm/settings.h"
+#include "lib/cli/hmm_settings.h"
 
 static bool filter;
 static bool alpha;

@@ -1,5 +1,5 @@
-#include "lib/melt/melt.h"
-#include "lib/walkers/walkers.h"
+#include "lib/jobs/melt/melt.h"
+#include "lib/jobs/walkers/walkers.h"
 
 #include <math.h>
 

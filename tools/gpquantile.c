@@ -1,7 +1,7 @@
 /* gpquantile: quantiles and equal-count bin edges. */
-#include "lib/numbers/parse.h"
-#include "lib/quantile/job.h"
-#include "lib/quantile/sketch.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/jobs/quantile/job.h"
+#include "lib/jobs/quantile/sketch.h"
 
 static struct gp_quantile_job job = {.probabilities = "0,0.25,0.5,0.75,1", .question.type = 7};
 static uint64_t bins;

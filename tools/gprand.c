@@ -1,7 +1,7 @@
 /* gprand: random numbers. */
 #include "lib/cli/tool.h"
-#include "lib/hmm/sample.h"
-#include "lib/rand/job.h"
+#include "lib/jobs/hmm/output/sample.h"
+#include "lib/jobs/rand/job.h"
 
 #include <math.h>
 #include <string.h>

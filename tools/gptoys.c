@@ -1,7 +1,7 @@
 /* gptoys: significance and limits for binned counts, by toy Monte Carlo. */
-#include "lib/core/memory.h"
-#include "lib/numbers/parse.h"
-#include "lib/toys/analysis.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/jobs/toys/analysis.h"
 
 #include <unistd.h>
 

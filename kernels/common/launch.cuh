@@ -2,7 +2,7 @@
 #ifndef GP_COMMON_LAUNCH_CUH
 #define GP_COMMON_LAUNCH_CUH
 
-#include "kernels/common/card.h"
+#include "kernels/common/gpu_properties.h"
 
 #include <stdint.h>
 

@@ -2,7 +2,7 @@
 #ifndef GP_HISTOGRAM_KERNEL_H
 #define GP_HISTOGRAM_KERNEL_H
 
-#include "kernels/common/card.h"
+#include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
 
 struct gp_binning {

@@ -10,7 +10,7 @@
 #ifndef GP_HMM_KERNEL_H
 #define GP_HMM_KERNEL_H
 
-#include "kernels/common/card.h"
+#include "kernels/common/gpu_properties.h"
 #include "kernels/hmm/emission.h"
 #include "kernels/hmm/words.h"
 

@@ -39,8 +39,8 @@ static __device__ gp_wide team_sum(gp_wide sum, int team)
     return gp_wide_settle(sum);
 }
 
-/* The count of i at one step and j at the next is before[i] A[i][j] after[j], as lib/hmm/counts.c
- * tells. A team of lanes takes each step. */
+/* The count of i at one step and j at the next is before[i] A[i][j] after[j], as
+ * lib/jobs/hmm/train/counts.c tells. A team of lanes takes each step. */
 static __global__ void weigh_steps(const __grid_constant__ gp_hmm_card_job job,
                                    const __grid_constant__ gp_hmm_tally tally, int team)
 {

@@ -2,7 +2,7 @@
 #ifndef GP_MELT_FIELDS_KERNEL_H
 #define GP_MELT_FIELDS_KERNEL_H
 
-#include "kernels/common/card.h"
+#include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
 
 /* Point (i, j, l) has index (i size[1] + j) size[2] + l. */

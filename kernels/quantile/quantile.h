@@ -6,7 +6,7 @@
 #ifndef GP_QUANTILE_KERNEL_H
 #define GP_QUANTILE_KERNEL_H
 
-#include "kernels/common/card.h"
+#include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
 
 struct gp_weighted {

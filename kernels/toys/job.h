@@ -3,8 +3,8 @@
 #ifndef GP_TOYS_JOB_H
 #define GP_TOYS_JOB_H
 
-#include "kernels/common/card.h"
 #include "kernels/common/exact_sum.h"
+#include "kernels/common/gpu_properties.h"
 
 /* What `centres` and `scales` hold is given beside each. The first three are sums over the bins. */
 enum gp_toy_formula {

@@ -2,8 +2,8 @@
 #ifndef GP_TOYS_STATISTIC_H
 #define GP_TOYS_STATISTIC_H
 
+#include "kernels/common/tails.h"
 #include "kernels/toys/job.h"
-#include "kernels/toys/tails.h"
 
 /* The end of the widest window that starts at a bin. */
 GP_INLINE uint32_t gp_toy_window_end(const struct gp_toy_test *test, uint32_t first)

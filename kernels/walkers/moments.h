@@ -2,8 +2,8 @@
 #ifndef GP_WALKERS_MOMENTS_H
 #define GP_WALKERS_MOMENTS_H
 
-#include "kernels/common/card.h"
 #include "kernels/common/exact_sum.h"
+#include "kernels/common/gpu_properties.h"
 
 /* The two sums stand one after the other. */
 enum { GP_MOMENT_WORDS = 2 * GP_EXACT_WORDS };

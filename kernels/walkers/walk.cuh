@@ -1,4 +1,4 @@
-/* A thread for each walker. NVRTC compiles this after the code that lib/walkers/card.c writes:
+/* A thread for each walker. NVRTC compiles this after the code that lib/jobs/walkers/gpu.c writes:
  *
  *     VARIABLES, WIDTH, OBSERVABLES    counts; WIDTH includes the parameters
  *     KEY                              that of the dynamics; as a constant it takes no registers

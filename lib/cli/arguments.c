@@ -1,8 +1,8 @@
 #include "lib/cli/arguments.h"
 
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
 #include "lib/cli/shared.h"
-#include "lib/numbers/parse.h"
-#include "lib/numbers/scan.h"
 
 struct parser {
     const struct gp_tool *tool;

@@ -1,8 +1,8 @@
 #include "lib/cli/options.h"
 
-#include "lib/core/memory.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "lib/cli/shared.h"
 
-#include "lib/core/parallel.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/parallel.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 #include "lib/cli/tool.h"
 
+#include "lib/base/log.h"
+#include "lib/base/parallel.h"
+#include "lib/base/simd.h"
 #include "lib/cli/arguments.h"
 #include "lib/cli/shared.h"
-#include "lib/core/log.h"
-#include "lib/core/parallel.h"
 #include "lib/device/device.h"
-#include "lib/device/simd.h"
 #include "lib/io/files.h"
 
 #include <errno.h>

@@ -4,8 +4,8 @@
 
 #include "lib/cli/options.h"
 #include "lib/io/reader.h"
+#include "lib/io/shard/shard.h"
 #include "lib/io/writer.h"
-#include "lib/shard/shard.h"
 
 /* The groups of shared options. Every tool has -D, -j, -v, -q, -h and -V. */
 enum {

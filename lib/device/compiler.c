@@ -1,6 +1,6 @@
 #include "lib/device/compiler.h"
 
-#include "lib/core/log.h"
+#include "lib/base/log.h"
 #include "lib/device/device.h"
 #include "lib/device/library.h"
 

@@ -2,7 +2,7 @@
 #ifndef GP_DEVICE_COMPILER_H
 #define GP_DEVICE_COMPILER_H
 
-#include "lib/core/buffer.h"
+#include "lib/base/buffer.h"
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
-#include "lib/core/status.h"
-#include "lib/device/gpu.h"
+#include "lib/base/status.h"
+#include "lib/device/runtime.h"
 
 #include <cuda_runtime_api.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "lib/device/device.h"
 
-#include "lib/core/log.h"
-#include "lib/core/parallel.h"
-#include "lib/device/simd.h"
-#include "lib/numbers/parse.h"
+#include "lib/base/log.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/parallel.h"
+#include "lib/base/simd.h"
 
 #include <stdlib.h>
 #include <string.h>

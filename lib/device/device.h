@@ -2,7 +2,7 @@
 #ifndef GP_DEVICE_DEVICE_H
 #define GP_DEVICE_DEVICE_H
 
-#include "lib/device/gpu.h"
+#include "lib/device/runtime.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 #include "lib/device/library.h"
 
-#include "lib/core/status.h"
-#include "lib/device/gpu.h"
+#include "lib/base/status.h"
+#include "lib/device/runtime.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -7,8 +7,8 @@
 #include "kernels/rand/rand.h"
 #include "kernels/toys/job.h"
 #include "kernels/walkers/moments.h"
-#include "lib/core/status.h"
-#include "lib/device/gpu.h"
+#include "lib/base/status.h"
+#include "lib/device/runtime.h"
 
 static int open_card(int index, struct gp_gpu_description *description)
 {

@@ -1,6 +1,6 @@
 #include "lib/device/pace.h"
 
-#include "lib/core/log.h"
+#include "lib/base/log.h"
 
 #define SHORT_STEP_SECONDS 0.03
 

@@ -1,6 +1,6 @@
 /* Derivatives, carried forward from each variable. The reverse order would be shorter, but it would
  * multiply 0 by the NaN in the branch of "x > 0 ? sqrt(x) : 0" that was not taken. */
-#include "lib/core/memory.h"
+#include "lib/base/memory.h"
 #include "lib/expression/graph.h"
 
 /* The derivative of what does not depend on the variable. */

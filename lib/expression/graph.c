@@ -1,7 +1,7 @@
 #include "lib/expression/graph.h"
 
 #include "kernels/expression/functions.h"
-#include "lib/core/memory.h"
+#include "lib/base/memory.h"
 
 #define DESCRIBE(name, arity, cost, formula) {arity, cost, #formula},
 const struct gp_operation_facts gp_operations[GP_OP_TIME + 1] = {GP_OPERATIONS(DESCRIBE)};

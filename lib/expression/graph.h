@@ -5,7 +5,7 @@
 #define GP_EXPRESSION_GRAPH_H
 
 #include "kernels/expression/program.h"
-#include "lib/core/keys.h"
+#include "lib/base/keys.h"
 
 enum { GP_MOST_NODES = 200000 };
 

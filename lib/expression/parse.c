@@ -1,7 +1,7 @@
 #include "lib/expression/parse.h"
 
 #include "kernels/common/elementary.h"
-#include "lib/numbers/parse.h"
+#include "lib/base/numbers/parse.h"
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"

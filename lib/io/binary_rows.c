@@ -1,8 +1,8 @@
 /* Raw rows and .npy arrays, as chunks and then as doubles. */
-#include "lib/core/memory.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
 #include "lib/io/npy.h"
 #include "lib/io/table.h"
-#include "lib/numbers/format.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "lib/io/bulk.h"
 
 #include "kernels/common/vector.h"
+#include "lib/base/numbers/scan.h"
 #include "lib/io/fields.h"
-#include "lib/numbers/scan.h"
 
 typedef GP_VECTOR_OF(unsigned char) lane_bytes;
 

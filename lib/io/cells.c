@@ -1,10 +1,10 @@
 #include "lib/io/cells.h"
 
-#include "lib/device/simd.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/spelling.h"
+#include "lib/base/simd.h"
 #include "lib/io/fields.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
-#include "lib/numbers/spelling.h"
 
 #include <inttypes.h>
 #include <math.h>

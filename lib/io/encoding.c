@@ -1,6 +1,6 @@
 #include "lib/io/encoding.h"
 
-#include "lib/device/simd.h"
+#include "lib/base/simd.h"
 #include "lib/io/bulk.h"
 
 #include <stdint.h>

@@ -2,7 +2,7 @@
 #ifndef GP_IO_ENCODING_H
 #define GP_IO_ENCODING_H
 
-#include "lib/core/buffer.h"
+#include "lib/base/buffer.h"
 
 enum gp_encoding { GP_UTF8, GP_UTF16_LITTLE, GP_UTF16_BIG };
 

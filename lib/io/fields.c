@@ -1,6 +1,6 @@
 #include "lib/io/fields.h"
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "lib/io/files.h"
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 
 #include <errno.h>
 #include <fcntl.h>

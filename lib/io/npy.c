@@ -1,6 +1,6 @@
 #include "lib/io/npy.h"
 
-#include "lib/numbers/parse.h"
+#include "lib/base/numbers/parse.h"
 
 #include <inttypes.h>
 #include <stdio.h>

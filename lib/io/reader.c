@@ -1,9 +1,9 @@
 #include "lib/io/reader.h"
 
-#include "lib/core/keys.h"
-#include "lib/core/log.h"
-#include "lib/core/memory.h"
-#include "lib/core/pipeline.h"
+#include "lib/base/keys.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/pipeline.h"
 #include "lib/io/npy.h"
 #include "lib/io/table.h"
 

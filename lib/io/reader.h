@@ -3,7 +3,7 @@
 #ifndef GP_IO_READER_H
 #define GP_IO_READER_H
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/io/types.h"
 
 #include <stdint.h>

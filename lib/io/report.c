@@ -1,9 +1,9 @@
 #include "lib/io/report.h"
 
-#include "lib/core/log.h"
+#include "lib/base/log.h"
+#include "lib/base/numbers/format.h"
 #include "lib/io/cells.h"
 #include "lib/io/files.h"
-#include "lib/numbers/format.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 #include "lib/io/selection.h"
 
-#include "lib/core/buffer.h"
-#include "lib/core/memory.h"
+#include "lib/base/buffer.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
 #include "lib/io/fields.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Three layers, each with a buffer of bytes taken from the one below: the file, gzip, and text. */
 #include "lib/io/source.h"
 
-#include "lib/core/memory.h"
+#include "lib/base/memory.h"
 #include "lib/io/encoding.h"
 #include "lib/io/files.h"
 

@@ -3,7 +3,7 @@
 #ifndef GP_IO_SOURCE_H
 #define GP_IO_SOURCE_H
 
-#include "lib/core/buffer.h"
+#include "lib/base/buffer.h"
 
 #include <stdbool.h>
 

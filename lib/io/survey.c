@@ -1,8 +1,8 @@
 #include "lib/io/survey.h"
 
-#include "lib/core/memory.h"
-#include "lib/numbers/parse.h"
-#include "lib/numbers/scan.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
 
 #include <strings.h>
 

@@ -1,6 +1,6 @@
 /* From a file's head to its layout: the delimiter, the names, the decimal mark and the columns. */
-#include "lib/core/log.h"
-#include "lib/core/memory.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
 #include "lib/io/head.h"
 
 #include <inttypes.h>

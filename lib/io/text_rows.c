@@ -1,10 +1,10 @@
 /* Cuts text into chunks of whole records, and parses a record in any form. */
-#include "lib/core/memory.h"
-#include "lib/device/simd.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/simd.h"
 #include "lib/io/bulk.h"
 #include "lib/io/survey.h"
 #include "lib/io/text_parser.h"
-#include "lib/numbers/parse.h"
 
 #include <stdio.h>
 

@@ -1,12 +1,12 @@
 /* The fast path for text: splits a stretch of lines, converts all their wanted fields together,
  * and then goes through the lines one by one only if something in them was not plain. */
-#include "lib/core/memory.h"
-#include "lib/device/simd.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
+#include "lib/base/simd.h"
 #include "lib/io/bulk.h"
 #include "lib/io/fields.h"
 #include "lib/io/text_parser.h"
-#include "lib/numbers/parse.h"
-#include "lib/numbers/scan.h"
 
 /* A stretch and its places stay in the first cache. A line that is far longer is not worth the
  * memory that its places would take. */

@@ -1,7 +1,7 @@
 #include "lib/io/types.h"
 
-#include "lib/core/status.h"
-#include "lib/numbers/parse.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/status.h"
 
 bool gp_type_parse(const char *name, size_t length, struct gp_type *type)
 {

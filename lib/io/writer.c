@@ -1,12 +1,12 @@
 #include "lib/io/writer.h"
 
-#include "lib/core/log.h"
-#include "lib/core/memory.h"
-#include "lib/core/pipeline.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/pipeline.h"
 #include "lib/io/cells.h"
 #include "lib/io/files.h"
 #include "lib/io/npy.h"
-#include "lib/numbers/parse.h"
 
 #include <errno.h>
 #include <fcntl.h>

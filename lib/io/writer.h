@@ -3,7 +3,7 @@
 #ifndef GP_IO_WRITER_H
 #define GP_IO_WRITER_H
 
-#include "lib/core/buffer.h"
+#include "lib/base/buffer.h"
 #include "lib/io/types.h"
 
 #include <stdint.h>

@@ -4,8 +4,8 @@
  *
  * usage: melt_fftw RESTART STEPS     prints the seconds a step, the evaluations a step, and H */
 #include "kernels/melt/points.h"
-#include "lib/core/log.h"
-#include "lib/melt/state.h"
+#include "lib/base/log.h"
+#include "lib/jobs/melt/state.h"
 
 #include <fftw3.h>
 #include <stdio.h>

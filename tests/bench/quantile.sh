@@ -60,7 +60,7 @@ fi
 
 if on_gpu; then
     for data in 'normal f64' 'normal f32' 'sorted f64' 'tied f64'; do
-        times=$(quantile_card "${data% *}" "${data#* }" 28 "$QUARTILES")
+        times=$(quantile_gpu "${data% *}" "${data#* }" 28 "$QUARTILES")
         row "3 quantiles of 2^28 $data, on the card" ms "${times% *}" "CUB's sort" "${times#* }" 5
     done
     gprand normal -n $((1 << 28)) -S 1 -O f64 -D cpu >doubles.raw

@@ -4,7 +4,7 @@
 #include "kernels/rand/rand.h"
 
 extern "C" {
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/device/device.h"
 #include "lib/device/library.h"
 }

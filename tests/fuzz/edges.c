@@ -1,5 +1,5 @@
 /* The edges of gpquantile --apply. They are applied to themselves, so that the columns agree. */
-#include "lib/quantile/job.h"
+#include "lib/jobs/quantile/job.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

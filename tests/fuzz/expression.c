@@ -1,5 +1,5 @@
 /* Expressions: parsing, the gradient, and the code made from them. */
-#include "lib/core/memory.h"
+#include "lib/base/memory.h"
 #include "lib/expression/parse.h"
 #include "lib/expression/program.h"
 #include "tests/fuzz/fuzz.h"

@@ -3,8 +3,8 @@
 #ifndef GP_TESTS_FUZZ_H
 #define GP_TESTS_FUZZ_H
 
-#include "lib/core/log.h"
-#include "lib/core/parallel.h"
+#include "lib/base/log.h"
+#include "lib/base/parallel.h"
 
 #include <stdint.h>
 #include <stdio.h>

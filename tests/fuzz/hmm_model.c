@@ -1,5 +1,5 @@
 /* Hidden Markov model files. */
-#include "lib/hmm/model.h"
+#include "lib/jobs/hmm/model/model.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,5 +1,5 @@
 /* Observations: .seq files, bare symbols, FASTA and rows. The input's length picks the model. */
-#include "lib/hmm/input.h"
+#include "lib/jobs/hmm/input/input.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

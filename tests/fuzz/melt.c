@@ -1,5 +1,5 @@
 /* The melt's files: parameters and fields with a restart's trailer, and bias files. */
-#include "lib/melt/state.h"
+#include "lib/jobs/melt/state.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

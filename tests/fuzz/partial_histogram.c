@@ -1,6 +1,6 @@
 /* The partials of gprand and gphist, as rows, as bars and as a partial again. */
-#include "lib/histogram/histogram.h"
-#include "lib/rand/job.h"
+#include "lib/jobs/rand/job.h"
+#include "lib/stats/histogram/histogram.h"
 #include "tests/fuzz/partials.h"
 
 static int merge_drawn(const struct gp_command *command)

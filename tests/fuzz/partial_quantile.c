@@ -1,5 +1,5 @@
 /* gpquantile's sketches, as answers and as a partial again. */
-#include "lib/quantile/job.h"
+#include "lib/jobs/quantile/job.h"
 #include "tests/fuzz/partials.h"
 
 static int merge(const struct gp_command *command, bool partial)

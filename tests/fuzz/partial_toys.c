@@ -1,5 +1,5 @@
 /* Merging partials, and printing the toys' report or histogram from them. */
-#include "lib/toys/analysis.h"
+#include "lib/jobs/toys/analysis.h"
 #include "tests/fuzz/partials.h"
 
 static int merge(const struct gp_command *command)

@@ -1,5 +1,5 @@
 /* The walkers' means or histogram, from partials. */
-#include "lib/walkers/walkers.h"
+#include "lib/jobs/walkers/walkers.h"
 #include "tests/fuzz/partials.h"
 
 static int merge(const struct gp_command *command)

@@ -2,8 +2,8 @@
 #ifndef GP_TESTS_FUZZ_PARTIALS_H
 #define GP_TESTS_FUZZ_PARTIALS_H
 
-#include "lib/numbers/parse.h"
-#include "lib/shard/partial.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/io/shard/partial.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The files of gprand's discrete and mvnormal, and draws from those that are accepted. */
-#include "lib/rand/sampler.h"
+#include "lib/jobs/rand/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
 static void draw(const struct gp_distribution *distribution)

@@ -1,6 +1,6 @@
 /* The reader joined to the writer: copies the chosen columns, so that tests see what was read. */
+#include "lib/base/memory.h"
 #include "lib/cli/tool.h"
-#include "lib/core/memory.h"
 
 static struct {
     const char *key;

@@ -3,9 +3,9 @@
  * sum of the log-likelihoods.
  *
  * usage: hmm_sweep DEVICE STATES SEQUENCES LENGTH [dense|sparse|sticky|banded|left-right] */
+#include "lib/base/log.h"
 #include "lib/cli/options.h"
-#include "lib/core/log.h"
-#include "lib/hmm/engine.h"
+#include "lib/jobs/hmm/engine/engine.h"
 #include "tests/unit/hmm_cases.h"
 
 enum { MOST_REPEATS = 8 };

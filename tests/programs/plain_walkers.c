@@ -4,7 +4,7 @@
  *         --sigma 0.3 --mobility 0.75 --from-step 3 -n 100 -k 300 -S 5 --until 'x < -1'
  */
 #include "kernels/common/variates.h"
-#include "lib/numbers/format.h"
+#include "lib/base/numbers/format.h"
 
 #include <stdio.h>
 

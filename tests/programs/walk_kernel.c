@@ -1,6 +1,6 @@
 /* Compiles the walkers' kernel as gplangevin would, with no card, and prints the machine code. */
 #include "lib/io/files.h"
-#include "lib/walkers/crowd.h"
+#include "lib/jobs/walkers/crowd.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The shortcuts to a value's slot against a walk along the edges, and geometric edges. */
-#include "lib/device/simd.h"
-#include "lib/histogram/histogram.h"
+#include "lib/base/simd.h"
+#include "lib/stats/histogram/histogram.h"
 #include "tests/unit/check.h"
 
 enum { VALUES = 6001 };

@@ -1,7 +1,7 @@
 /* The vectors' conversion of text against the C library's, at every instruction set. */
 #include "lib/io/bulk.h"
-#include "lib/core/buffer.h"
-#include "lib/device/simd.h"
+#include "lib/base/buffer.h"
+#include "lib/base/simd.h"
 #include "tests/unit/check.h"
 
 enum { FIELDS = 1003, ROUNDS = 200 };

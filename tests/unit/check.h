@@ -3,7 +3,7 @@
 #ifndef GP_TESTS_CHECK_H
 #define GP_TESTS_CHECK_H
 
-#include "lib/core/status.h"
+#include "lib/base/status.h"
 #include "lib/device/device.h"
 
 #include <math.h>

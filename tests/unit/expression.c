@@ -1,8 +1,8 @@
 /* Expressions: their functions against the system's in long double, the interpreter against the
  * folding of constants, and gradients against differences. */
 #include "kernels/expression/functions.h"
-#include "lib/core/memory.h"
-#include "lib/device/simd.h"
+#include "lib/base/memory.h"
+#include "lib/base/simd.h"
 #include "lib/expression/parse.h"
 #include "lib/expression/program.h"
 #include "tests/unit/check.h"

@@ -1,10 +1,10 @@
 /* Every use of the engine against the reference, for each shape of model and kind of emission, with
  * N on both sides of each kernel's bounds. usage: hmm [DEVICE [SCALE [STATES[:SEQUENCES]]...]],
  * where SCALE multiplies the lengths. */
-#include "lib/core/parallel.h"
-#include "lib/device/simd.h"
-#include "lib/hmm/counts.h"
-#include "lib/hmm/passes.h"
+#include "lib/base/parallel.h"
+#include "lib/base/simd.h"
+#include "lib/jobs/hmm/engine/passes.h"
+#include "lib/jobs/hmm/train/counts.h"
 #include "tests/unit/hmm_cases.h"
 #include "tests/unit/hmm_reference.h"
 

@@ -2,8 +2,8 @@
 #ifndef GP_TESTS_HMM_CASES_H
 #define GP_TESTS_HMM_CASES_H
 
-#include "lib/hmm/data.h"
-#include "lib/hmm/model.h"
+#include "lib/jobs/hmm/input/data.h"
+#include "lib/jobs/hmm/model/model.h"
 #include "tests/unit/check.h"
 
 enum shape { DENSE, SPARSE, STICKY, BANDED, LEFT_RIGHT, PERIODIC, TINY, SHAPES };

@@ -2,8 +2,8 @@
 #ifndef GP_TESTS_HMM_REFERENCE_H
 #define GP_TESTS_HMM_REFERENCE_H
 
-#include "lib/hmm/data.h"
-#include "lib/hmm/tables.h"
+#include "lib/jobs/hmm/engine/tables.h"
+#include "lib/jobs/hmm/input/data.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Scoring by the table of words, at the edges of its proof. usage: hmm_words [DEVICE] */
-#include "lib/device/simd.h"
-#include "lib/hmm/engine.h"
+#include "lib/base/simd.h"
+#include "lib/jobs/hmm/engine/engine.h"
 #include "tests/unit/hmm_cases.h"
 #include "tests/unit/hmm_reference.h"
 

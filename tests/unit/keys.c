@@ -1,4 +1,4 @@
-#include "lib/core/keys.h"
+#include "lib/base/keys.h"
 #include "tests/unit/check.h"
 
 enum { KEYS = 200000 };

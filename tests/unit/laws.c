@@ -1,7 +1,7 @@
 /* gprand's samplers against their distribution functions, and the vector code against the scalar.
  * $GPTOOLS_TEST_DRAWS sets the size of each sample. */
 #include "kernels/rand/draw.h"
-#include "lib/rand/sampler.h"
+#include "lib/jobs/rand/sampler.h"
 #include "tests/unit/check.h"
 #include "tests/unit/laws_reference.h"
 

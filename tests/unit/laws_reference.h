@@ -2,7 +2,7 @@
 #ifndef GP_TESTS_LAWS_REFERENCE_H
 #define GP_TESTS_LAWS_REFERENCE_H
 
-#include "lib/rand/distribution.h"
+#include "lib/jobs/rand/distribution.h"
 
 static inline long double normal_below(long double z)
 {

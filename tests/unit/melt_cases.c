@@ -1,7 +1,7 @@
 /* The melt against stored values. $MELT_CASES names their folder. */
-#include "lib/melt/fields.h"
-#include "lib/melt/saddle.h"
-#include "lib/melt/state.h"
+#include "lib/jobs/melt/fields.h"
+#include "lib/jobs/melt/saddle.h"
+#include "lib/jobs/melt/state.h"
 #include "tests/unit/check.h"
 
 enum { MOST_POINTS = 512 };

@@ -1,9 +1,9 @@
 /* The melt's kernels against plain Fourier sums, on meshes that take each of their paths. */
 #include "kernels/common/elementary.h"
-#include "lib/core/memory.h"
-#include "lib/core/parallel.h"
-#include "lib/device/simd.h"
-#include "lib/melt/saddle.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/base/simd.h"
+#include "lib/jobs/melt/saddle.h"
 #include "tests/unit/check.h"
 
 #include <complex.h>

@@ -1,8 +1,8 @@
 /* Conversions between text and doubles, against the C library's. */
-#include "lib/numbers/decimal.h"
-#include "lib/numbers/format.h"
-#include "lib/numbers/parse.h"
-#include "lib/numbers/scan.h"
+#include "lib/base/numbers/decimal.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
 #include "tests/unit/check.h"
 
 #include <float.h>

@@ -1,5 +1,5 @@
 /* The parallel loops visit everything once, and report the first failure. */
-#include "lib/core/parallel.h"
+#include "lib/base/parallel.h"
 #include "tests/unit/check.h"
 
 enum { MOST_ITEMS = 1000 };

@@ -1,8 +1,8 @@
 /* Selection, in memory, through a file and on the card, against sorting. */
-#include "lib/core/memory.h"
-#include "lib/device/simd.h"
-#include "lib/quantile/exact.h"
-#include "lib/quantile/sieve.h"
+#include "lib/base/memory.h"
+#include "lib/base/simd.h"
+#include "lib/jobs/quantile/exact.h"
+#include "lib/jobs/quantile/sieve.h"
 #include "tests/unit/check.h"
 
 enum shape { SMOOTH, RISING, FALLING, CONSTANT, FEW, SPIKED, INFINITE, ANY_BITS, DECOY, SHAPES };

@@ -1,5 +1,5 @@
 /* The sketch's bound on its error, at every rank and over the whole range of doubles. */
-#include "lib/quantile/sketch.h"
+#include "lib/jobs/quantile/sketch.h"
 #include "tests/unit/check.h"
 
 enum { COUNT = 3000 };

@@ -1,6 +1,6 @@
 /* The vector formatter against the exact one. $GPTOOLS_TEST_ROUNDS lengthens the test. */
-#include "lib/numbers/spelling.h"
-#include "lib/device/simd.h"
+#include "lib/base/numbers/spelling.h"
+#include "lib/base/simd.h"
 #include "tests/unit/check.h"
 
 enum { ANY_BITS, EVERYDAY, FEW_DIGITS, NEAR_A_TIE, NEAR_A_POWER, DYADIC, KINDS };

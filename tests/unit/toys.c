@@ -1,8 +1,8 @@
 /* Toys against slow references: the tables, the kernels and every statistic. With the
  * argument "gpu" the toys are drawn on the card. */
 #include "kernels/toys/counts.h"
-#include "lib/toys/inference.h"
-#include "lib/toys/tail.h"
+#include "lib/jobs/toys/tail.h"
+#include "lib/stats/inference.h"
 #include "tests/unit/poisson_reference.h"
 #include "tests/unit/toys_reference.h"
 

@@ -1,5 +1,5 @@
 /* Whether p and its error are honest: over many seeds, against p from every possible outcome. */
-#include "lib/toys/analysis.h"
+#include "lib/jobs/toys/analysis.h"
 #include "tests/unit/toys_reference.h"
 
 enum { SEEDS = 60, TOYS = 20000, BINS = 3, REACH = 56, NODES = 120 };

@@ -2,7 +2,7 @@
 #ifndef GP_TESTS_TOYS_REFERENCE_H
 #define GP_TESTS_TOYS_REFERENCE_H
 
-#include "lib/toys/simulation.h"
+#include "lib/jobs/toys/simulation.h"
 #include "tests/unit/poisson_reference.h"
 
 /* ln P(N >= n) */

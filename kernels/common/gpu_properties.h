@@ -1,0 +1,15 @@
+/* What a kernel's launcher needs to know of the card. */
+#ifndef GP_COMMON_GPU_PROPERTIES_H
+#define GP_COMMON_GPU_PROPERTIES_H
+
+#include <stddef.h>
+
+struct gp_card {
+    int capability; /* 90 for Hopper */
+    int multiprocessors;
+    size_t shared_bytes; /* the most that a block can opt in to */
+};
+
+/* Launchers return a cudaError_t as an int, for gp_gpu.launched. */
+
+#endif

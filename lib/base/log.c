@@ -1,0 +1,114 @@
+#include "lib/base/log.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *program_name = "gptools";
+static bool is_quiet;
+static bool is_verbose;
+static atomic_bool progress_shows;
+
+void gp_log_configure(const char *program, bool quiet, bool verbose)
+{
+    program_name = program;
+    is_quiet = quiet;
+    is_verbose = verbose;
+}
+
+/* One write a line, so that the tools of a pipeline do not mix theirs. */
+__attribute__((format(printf, 2, 0))) static void print_line(const char *label, const char *format,
+                                                             va_list arguments)
+{
+    char text[2 * GP_MESSAGE_SIZE];
+    vsnprintf(text, sizeof text, format, arguments);
+    gp_progress_clear();
+    fprintf(stderr, "%s: %s%s\n", program_name, label, text);
+}
+
+void gp_log_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("", format, arguments);
+    va_end(arguments);
+}
+
+void gp_note(const char *format, ...)
+{
+    if (is_quiet) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("note: ", format, arguments);
+    va_end(arguments);
+}
+
+void gp_verbose(const char *format, ...)
+{
+    if (!is_verbose) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("", format, arguments);
+    va_end(arguments);
+}
+
+void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit)
+{
+    const double rate = seconds > 0 ? amount / seconds : 0;
+    gp_verbose("%s: %.4g s, %.6g %s, %.4g %s/s", activity, seconds, amount, unit, rate, unit);
+}
+
+double gp_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+struct gp_progress gp_progress_start(const char *unit, double total)
+{
+    const double now = gp_now();
+    const bool wanted = !is_quiet && isatty(STDERR_FILENO);
+    return (struct gp_progress){unit, total, now, wanted ? now + 2 : INFINITY};
+}
+
+void gp_progress_update(struct gp_progress *progress, double done)
+{
+    if (isinf(progress->next_showing) || gp_now() < progress->next_showing || done <= 0) {
+        return;
+    }
+    const double now = gp_now();
+    const double rate = done / (now - progress->started);
+    progress->next_showing = now + 0.25;
+    progress_shows = true;
+    if (progress->total < done) {
+        fprintf(stderr, "\r%s: %.3g %s, %.3g a second\033[K", program_name, done, progress->unit,
+                rate);
+        return;
+    }
+    const double left = ceil((progress->total - done) / rate);
+    fprintf(stderr, "\r%s: %.0f%% of %.3g %s, %.0f:%02.0f:%02.0f left\033[K", program_name,
+            floor(100 * done / progress->total), progress->total, progress->unit,
+            floor(left / 3600), fmod(floor(left / 60), 60), fmod(left, 60));
+}
+
+void gp_progress_clear(void)
+{
+    if (atomic_exchange(&progress_shows, false)) {
+        fputs("\r\033[K", stderr);
+    }
+}
+
+void gp_progress_clear_for_output(void)
+{
+    if (progress_shows && isatty(STDOUT_FILENO)) {
+        gp_progress_clear();
+    }
+}

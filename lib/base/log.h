@@ -1,0 +1,42 @@
+/* All that goes to stderr: errors, notes, the lines of -v, and progress. */
+#ifndef GP_BASE_LOG_H
+#define GP_BASE_LOG_H
+
+#include "lib/base/status.h"
+
+#include <stdbool.h>
+
+void gp_log_configure(const char *program, bool quiet, bool verbose);
+
+void gp_log_error(const char *format, ...) GP_PRINTF(1);
+
+/* Something that the user should know; -q hides it. */
+void gp_note(const char *format, ...) GP_PRINTF(1);
+
+/* Shown by -v alone. */
+void gp_verbose(const char *format, ...) GP_PRINTF(1);
+
+/* For -v: "computing: 0.5 s, 1e+09 toys, 2e+09 toys/s". */
+void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit);
+
+/* Seconds on a clock that never goes back. */
+double gp_now(void);
+
+/* A line on the terminal for work that lasts over two seconds. For one thread's use. */
+struct gp_progress {
+    const char *unit;
+    double total; /* 0 if unknown */
+    double started;
+    double next_showing;
+};
+
+struct gp_progress gp_progress_start(const char *unit, double total);
+void gp_progress_update(struct gp_progress *progress, double done);
+
+/* Wipes the line, if one shows. Any message does so too. */
+void gp_progress_clear(void);
+
+/* The same, if stdout is the terminal too. */
+void gp_progress_clear_for_output(void);
+
+#endif

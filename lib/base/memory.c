@@ -1,0 +1,59 @@
+#include "lib/base/memory.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static void report_shortage(size_t count, size_t size)
+{
+    gp_set_message("out of memory: %.3g MB more were needed", (double)count * (double)size / 1e6);
+}
+
+/* Faulting a large array in by 4 kB pages can take longer than filling it. */
+static void ask_for_huge_pages(char *memory, size_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+    const size_t huge_page = (size_t)2 << 20;
+    if (bytes >= 4 * huge_page) {
+        const size_t skipped = -(uintptr_t)memory % huge_page;
+        madvise(memory + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+#else
+    (void)memory;
+    (void)bytes;
+#endif
+}
+
+void *gp_allocate(size_t count, size_t size)
+{
+    void *memory = count <= PTRDIFF_MAX / size ? calloc(count ? count : 1, size) : NULL;
+    if (!memory) {
+        report_shortage(count, size);
+        return NULL;
+    }
+    ask_for_huge_pages(memory, count * size);
+    return memory;
+}
+
+void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size)
+{
+    if (array && needed <= *capacity) {
+        return array;
+    }
+    const size_t generous = *capacity + *capacity / 2 + 8;
+    const size_t count = needed > generous ? needed : generous;
+    void *grown = count <= PTRDIFF_MAX / size ? realloc(array, count * size) : NULL;
+    if (!grown) {
+        report_shortage(count, size);
+        return array;
+    }
+    *capacity = count;
+    return grown;
+}
+
+int gp_copy_text(char **copy, const char *text, size_t length)
+{
+    GP_TRY(GP_ALLOCATE(*copy, length + 1));
+    memcpy(*copy, text, length);
+    return GP_OK;
+}

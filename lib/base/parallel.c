@@ -1,0 +1,189 @@
+#include "lib/base/parallel.h"
+
+#include "lib/base/status.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct loop {
+    gp_task *task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    int seats;  /* helpers that may still join */
+    int joined; /* helpers that have */
+    int active; /* helpers not yet finished */
+    int status;
+    size_t failed_index;
+    char message[GP_MESSAGE_SIZE];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t loop_posted = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t helper_finished = PTHREAD_COND_INITIALIZER;
+static struct loop *posted;
+static int helpers_started;
+static atomic_int thread_count;
+
+/* A container's CPU quota does not show in the affinity mask. */
+static long quota_cpus(void)
+{
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
+    if (!file) {
+        return GP_MOST_THREADS;
+    }
+    char *rest = fgets(line, sizeof line, file);
+    fclose(file);
+    const long quota = rest ? strtol(line, &rest, 10) : 0;
+    const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
+    return period > 0 ? (quota + period - 1) / period : GP_MOST_THREADS;
+}
+
+static int usable_cpus(void)
+{
+    long count = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        count = CPU_COUNT(&allowed);
+    }
+#endif
+    const long quota = quota_cpus();
+    count = count < quota ? count : quota;
+    count = count < GP_MOST_THREADS ? count : GP_MOST_THREADS;
+    return count > 1 ? (int)count : 1;
+}
+
+void gp_set_threads(int count)
+{
+    thread_count = count;
+}
+
+int gp_threads(void)
+{
+    if (thread_count == 0) {
+        thread_count = usable_cpus();
+    }
+    return thread_count;
+}
+
+static void record_failure(struct loop *loop, size_t index, int status)
+{
+    loop->next = loop->count;
+    pthread_mutex_lock(&lock);
+    if (loop->status == GP_OK || index < loop->failed_index) {
+        loop->status = status;
+        loop->failed_index = index;
+        snprintf(loop->message, sizeof loop->message, "%s", gp_message());
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void run_tasks(struct loop *loop, int worker)
+{
+    for (size_t index = loop->next++; index < loop->count; index = loop->next++) {
+        const int status = loop->task(loop->context, index, worker);
+        if (status != GP_OK) {
+            record_failure(loop, index, status);
+        }
+    }
+}
+
+static void *help(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        while (!posted || posted->seats == 0) {
+            pthread_cond_wait(&loop_posted, &lock);
+        }
+        struct loop *loop = posted;
+        const int worker = ++loop->joined;
+        loop->seats--;
+        loop->active++;
+        pthread_mutex_unlock(&lock);
+        run_tasks(loop, worker);
+        pthread_mutex_lock(&lock);
+        loop->seats = 0;
+        if (--loop->active == 0) {
+            pthread_cond_signal(&helper_finished);
+        }
+    }
+    return unused;
+}
+
+/* A thread that cannot start only costs speed. */
+static void start_helpers(int wanted)
+{
+    pthread_t thread;
+    while (helpers_started < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
+        pthread_detach(thread);
+        helpers_started++;
+    }
+}
+
+static int post(struct loop *loop)
+{
+    pthread_mutex_lock(&lock);
+    const int pool_is_free = !posted;
+    if (pool_is_free) {
+        start_helpers(loop->seats);
+        posted = loop;
+        pthread_cond_broadcast(&loop_posted);
+    }
+    pthread_mutex_unlock(&lock);
+    return pool_is_free;
+}
+
+static void withdraw(struct loop *loop)
+{
+    pthread_mutex_lock(&lock);
+    loop->seats = 0;
+    while (loop->active > 0) {
+        pthread_cond_wait(&helper_finished, &lock);
+    }
+    posted = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+int gp_parallel_for(size_t count, gp_task *task, void *context)
+{
+    const int workers = count < (size_t)gp_threads() ? (int)count : gp_threads();
+    struct loop loop = {.task = task, .context = context, .count = count, .seats = workers - 1};
+    const int shared = workers > 1 && post(&loop);
+    run_tasks(&loop, 0);
+    if (shared) {
+        withdraw(&loop);
+    }
+    if (loop.status != GP_OK) {
+        gp_set_message("%s", loop.message);
+    }
+    return loop.status;
+}
+
+struct ranges {
+    size_t count;
+    size_t grain;
+    gp_range_task *task;
+    void *context;
+};
+
+static int run_range(void *context, size_t index, int worker)
+{
+    const struct ranges *ranges = context;
+    const size_t first = index * ranges->grain;
+    const size_t end =
+        ranges->count - first < ranges->grain ? ranges->count : first + ranges->grain;
+    return ranges->task(ranges->context, first, end, worker);
+}
+
+int gp_parallel_ranges(size_t count, size_t grain, gp_range_task *task, void *context)
+{
+    grain = grain > 0 ? grain : 1;
+    return gp_parallel_for(count / grain + (count % grain != 0), run_range,
+                           &(struct ranges){count, grain, task, context});
+}

@@ -1,0 +1,36 @@
+/* An ordered pipeline: slots are filled one after another, worked on by all threads, and handed to
+ * the caller in the order of filling. Memory is bounded by the number of slots. */
+#ifndef GP_BASE_PIPELINE_H
+#define GP_BASE_PIPELINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct gp_stages {
+    void *context;
+    size_t slot_size; /* slots start as zeros, and are used again and again */
+    /* Never runs twice at once. Sets `ended` in place of filling the slot. */
+    int (*fill)(void *context, void *slot, bool *ended);
+    int (*work)(void *context, void *slot);
+    /* Frees what a slot has gathered. */
+    void (*release)(void *slot);
+    /* Optional: makes a waiting `fill` return, from another thread. */
+    void (*interrupt)(void *context);
+};
+
+struct gp_pipeline;
+
+int gp_pipeline_open(struct gp_pipeline **pipeline, const struct gp_stages *stages);
+
+/* The next slot, the caller's until its next call, or null at the end. A stage's failure is
+ * returned in its turn. */
+int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot);
+
+/* The slot that gp_pipeline_next will give, if it is done within `seconds`; else null, as for the
+ * end or a failure. It needs a slot to have been taken, and works ahead even with one thread. */
+const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds);
+
+/* May come before the end. Accepts null. */
+void gp_pipeline_close(struct gp_pipeline *pipeline);
+
+#endif

@@ -1,0 +1,41 @@
+/* The options that the HMM tools have in common. */
+#ifndef GP_CLI_HMM_SETTINGS_H
+#define GP_CLI_HMM_SETTINGS_H
+
+#include "lib/cli/tool.h"
+#include "lib/jobs/hmm/output/session.h"
+
+struct gp_hmm_settings {
+    const char *model;
+    bool normalize;
+    const char *group;
+    enum gp_hmm_split split;
+    enum gp_hmm_unknown unknown;
+};
+
+extern struct gp_hmm_settings gp_hmm_settings;
+
+/* clang-format off */
+#define GP_HMM_OPTIONS \
+    {'m', "model", "FILE", "the model; see gptools-hmm(5)", \
+        .parse = gp_option_string, .target = &gp_hmm_settings.model}, \
+    {0, "normalize", NULL, "rescale the model's rows to sum to 1", \
+        .parse = gp_option_flag, .target = &gp_hmm_settings.normalize}, \
+    {0, "split", "line|blank", "each line, or each blank line, starts a sequence", \
+        .parse = gp_option_choice, .target = &gp_hmm_settings.split}, \
+    {'g', "group", "COL", "rows with one key in this column are a sequence", \
+        .parse = gp_option_string, .target = &gp_hmm_settings.group}, \
+    {0, "unknown", "missing|error", "what a symbol outside the alphabet is", \
+        .parse = gp_option_choice, .target = &gp_hmm_settings.unknown}
+/* clang-format on */
+
+/* Checks them, and says where the observations come from. */
+int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source);
+
+/* Reads the model of -m. Free it even if this fails. */
+int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model);
+
+/* Reads the model and the observations, and prints the report. */
+int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report);
+
+#endif

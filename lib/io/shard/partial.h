@@ -1,0 +1,59 @@
+/* Partials: what a shard writes in place of a report, a histogram or a mean. One is a description
+ * of its job, which all must share, and numbered 64-bit sums, which merging adds modulo 2^64.
+ * Integer sums make the merged result the bytes of one run. gptools-partial(5) gives the format. */
+#ifndef GP_IO_SHARD_PARTIAL_H
+#define GP_IO_SHARD_PARTIAL_H
+
+#include "lib/cli/tool.h"
+
+/* From this index on, merging keeps the largest value in place of the sum. */
+#define GP_FIRST_MAXIMUM (UINT64_C(1) << 63)
+
+struct gp_sum {
+    uint64_t index;
+    uint64_t value;
+};
+
+/* All zeros may be freed. */
+struct gp_partial {
+    struct gp_buffer job; /* lines "key<TAB>value" */
+    struct gp_sum *sums;  /* after merging: by rising index, each once, none zero */
+    size_t sum_count;
+    size_t sum_capacity;
+    struct gp_output_options output; /* the shards', but for those given with --merge */
+    int status;                      /* of what was added so far */
+};
+
+/* `sampler` is the version of the tool's arithmetic: raise it when the same job gives other sums.
+ * Partials stored under the earlier versions must still merge among themselves. */
+struct gp_partial gp_partial_start(const char *tool, int sampler, const struct gp_command *command);
+
+/* Any text will do as a value. Doubles go in as gp_show gives them. */
+void gp_partial_describe(struct gp_partial *partial, const char *key, const char *format, ...)
+    GP_PRINTF(3);
+
+/* A checksum in place of inputs too large to describe. Start from 0. */
+uint32_t gp_partial_digest(uint32_t digest, const void *bytes, size_t length);
+
+void gp_partial_add(struct gp_partial *partial, uint64_t first_index, const uint64_t *values,
+                    size_t count);
+
+/* To stdout, and frees it. A run that is no shard writes a partial with no index. If that has no
+ * sums, as when the input was empty, it may leave out the last lines of its job. */
+int gp_partial_write(struct gp_partial *partial, struct gp_shard shard);
+
+/* Reads and adds up the partials in the command's operands. */
+int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
+                     const struct gp_command *command);
+
+/* These fail if the key is absent or its value is of another kind. The text must be freed. */
+int gp_partial_text(const struct gp_partial *partial, const char *key, char **text);
+int gp_partial_count(const struct gp_partial *partial, const char *key, uint64_t *count);
+int gp_partial_real(const struct gp_partial *partial, const char *key, double *value);
+
+/* Spreads all the sums into an array, and fails if one lies past it. */
+int gp_partial_sums(const struct gp_partial *partial, uint64_t *values, size_t count);
+
+void gp_partial_free(struct gp_partial *partial);
+
+#endif

@@ -1,0 +1,31 @@
+/* One machine's part of a job. */
+#ifndef GP_IO_SHARD_SHARD_H
+#define GP_IO_SHARD_SHARD_H
+
+#include "lib/io/writer.h"
+
+enum { GP_MOST_SHARDS = 1000000 };
+
+struct gp_shard {
+    uint32_t index; /* from 1 */
+    uint32_t count; /* 0 for a run that is no shard */
+};
+
+struct gp_span {
+    uint64_t first;
+    uint64_t count;
+};
+
+/* I/N, or "env" for what a Slurm array, srun or mpirun has set. */
+int gp_shard_parse(const char *text, struct gp_shard *shard);
+
+/* The shard's part of `total` items; all of them for a run that is no shard. */
+struct gp_span gp_shard_span(struct gp_shard shard, uint64_t total);
+
+/* Opens a writer for a part of the whole run's `total_rows`, such that the shards' outputs,
+ * concatenated, are the whole run's. Only shard 1 prints a header. */
+int gp_shard_open_writer(struct gp_shard shard, struct gp_writer *writer,
+                         const struct gp_output_options *output, const struct gp_column *columns,
+                         size_t width, uint64_t total_rows);
+
+#endif

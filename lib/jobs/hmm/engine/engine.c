@@ -1,0 +1,195 @@
+#include "lib/jobs/hmm/engine/engine.h"
+
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/device/device.h"
+#include "lib/jobs/hmm/engine/gpu.h"
+
+enum { FIRST_MEMORY = 32 };
+
+static int way_count(const struct gp_hmm_engine *engine)
+{
+    return engine->purpose >= GP_HMM_SMOOTHING ? 2 : 1;
+}
+
+int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *model,
+                       enum gp_hmm_purpose purpose)
+{
+    *engine = (struct gp_hmm_engine){
+        .model = model, .purpose = purpose, .memory = {FIRST_MEMORY, FIRST_MEMORY}};
+    for (int way = 0; way < GP_HMM_WAYS; way++) {
+        GP_TRY(GP_ALLOCATE(engine->openings[way].entries, model->states));
+        GP_TRY(GP_ALLOCATE(engine->carried[way].entries, model->states));
+    }
+    GP_TRY(GP_ALLOCATE(engine->entering.entries, model->states));
+    GP_TRY(gp_hmm_engine_refresh(engine));
+    engine->work_size = gp_hmm_work_size(engine->tables.chains[0].stride);
+    return GP_ALLOCATE(engine->work, engine->work_size * gp_threads() + 8);
+}
+
+int gp_hmm_engine_refresh(struct gp_hmm_engine *engine)
+{
+    const struct gp_hmm_model *model = engine->model;
+    const bool best = engine->purpose == GP_HMM_DECODING;
+    gp_hmm_tables_free(&engine->tables);
+    GP_TRY(gp_hmm_tables_make(&engine->tables, model, way_count(engine), best));
+    for (size_t state = 0; state < model->states; state++) {
+        const double initial = model->initial[state];
+        engine->openings[GP_HMM_FORWARD].entries[state] =
+            best ? (struct gp_wide){1, gp_hmm_score(initial)} : gp_widen(initial, 0);
+        engine->openings[GP_HMM_BACKWARD].entries[state] = gp_widen(1, 0);
+    }
+    return engine->card ? gp_hmm_engine_fall_back(engine, gp_hmm_card_refresh(engine->card))
+                        : GP_OK;
+}
+
+static void free_trails(struct gp_hmm_engine *engine)
+{
+    for (int way = 0; way < GP_HMM_WAYS; way++) {
+        free(engine->trails[way].rows);
+        free(engine->trails[way].powers);
+        free(engine->trails[way].links);
+        engine->trails[way] = (struct gp_hmm_trail){0};
+    }
+    engine->trail_capacity = 0;
+}
+
+void gp_hmm_engine_close(struct gp_hmm_engine *engine)
+{
+    gp_hmm_card_close(engine->card);
+    gp_hmm_tables_free(&engine->tables);
+    free_trails(engine);
+    for (int way = 0; way < GP_HMM_WAYS; way++) {
+        free(engine->openings[way].entries);
+        free(engine->carried[way].entries);
+    }
+    free(engine->entering.entries);
+    free(engine->work);
+    free(engine->spans);
+    free(engine->plan.runs);
+    free(engine->plan.warmups);
+    free(engine->plan.vectors);
+    free(engine->plan.results);
+    free(engine->plan.products);
+    free(engine->plan.redone);
+    *engine = (struct gp_hmm_engine){0};
+}
+
+int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status)
+{
+    if (status != GP_OK) {
+        GP_TRY(gp_device_fall_back(status));
+        gp_hmm_card_close(engine->card);
+        engine->card = NULL;
+    }
+    return GP_OK;
+}
+
+int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
+{
+    const struct gp_cost cost = gp_hmm_engine_cost(engine, steps);
+    bool use_gpu = false;
+    GP_TRY(engine->card ? GP_OK : gp_device_choose(&cost, &use_gpu));
+    return use_gpu
+               ? gp_hmm_engine_fall_back(engine, gp_hmm_card_open(&engine->card, &engine->tables))
+               : GP_OK;
+}
+
+static double within(double value, double least, double most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Large enough to keep the device busy, and small enough for memory and for progress to show. */
+size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
+{
+    const struct gp_hmm_chain *chain = &engine->tables.chains[0];
+    const double threads = gp_threads();
+    const double trail_bytes =
+        (engine->purpose == GP_HMM_DECODING ? 2.0 : 8.0) * chain->states * way_count(engine);
+    const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
+    double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trail_bytes + 8);
+    double steps = 0;
+    if (engine->card) {
+        const bool stays_on_card =
+            engine->purpose == GP_HMM_SCORING || engine->purpose == GP_HMM_TRAINING;
+        bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) +
+                 (engine->purpose == GP_HMM_TRAINING ? 1.5 * trail_bytes : 0);
+        steps = within((double)gp_hmm_card_spare_bytes(engine->card), 0,
+                       stays_on_card ? 0x1p31 : 0x1p28) /
+                bytes;
+        steps = within(
+            steps, 0,
+            within((chain->best ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
+    } else {
+        steps = within(threads * 0x1p25, 0, 0x1p28) / bytes;
+        steps = within(steps, 0,
+                       threads * within(0x1p34 / (gp_hmm_step_work(chain) + 1), 0x1p10, 0x1p21));
+    }
+    return (size_t)within(steps, 1, engine->window_limit ? (double)engine->window_limit : 0x1p26);
+}
+
+static int find_spans(struct gp_hmm_engine *engine)
+{
+    const struct gp_hmm_data *data = engine->data;
+    const size_t end = engine->first + engine->length;
+    engine->span_count = 0;
+    for (size_t index = gp_hmm_data_find(data, engine->first);
+         index < data->count && data->sequences[index].first < end; index++) {
+        const struct gp_hmm_sequence *sequence = &data->sequences[index];
+        const size_t from = sequence->first > engine->first ? sequence->first : engine->first;
+        const size_t last = gp_hmm_data_end(data, index);
+        if (last > from) {
+            GP_TRY(GP_RESERVE(engine->spans, engine->span_capacity, engine->span_count + 2));
+            engine->spans[engine->span_count++] =
+                (struct gp_hmm_span){.first = (uint32_t)(from - engine->first),
+                                     .length = (uint32_t)((last < end ? last : end) - from),
+                                     .sequence = index,
+                                     .opens = from == sequence->first && sequence->passed == 0,
+                                     .closes = last <= end && index < gp_hmm_data_ended(data)};
+        }
+    }
+    return GP_OK;
+}
+
+static int reserve_trails(struct gp_hmm_engine *engine)
+{
+    if (engine->purpose == GP_HMM_SCORING || engine->length <= engine->trail_capacity) {
+        return GP_OK;
+    }
+    const size_t entries = engine->length * engine->model->states;
+    free_trails(engine);
+    if (engine->purpose == GP_HMM_DECODING) {
+        GP_TRY(GP_ALLOCATE(engine->trails[GP_HMM_FORWARD].links, entries));
+    }
+    if (engine->purpose == GP_HMM_FILTERING) {
+        GP_TRY(GP_ALLOCATE(engine->trails[GP_HMM_FORWARD].powers, engine->length));
+    }
+    for (int way = 0; way < way_count(engine) && engine->purpose != GP_HMM_DECODING; way++) {
+        GP_TRY(GP_ALLOCATE(engine->trails[way].rows, entries));
+    }
+    engine->trail_capacity = engine->length;
+    return GP_OK;
+}
+
+int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, size_t first,
+                       size_t length)
+{
+    engine->data = data;
+    engine->first = first;
+    engine->length = length;
+    GP_TRY(find_spans(engine));
+    GP_TRY(reserve_trails(engine));
+    if (!engine->card) {
+        return GP_OK;
+    }
+    return gp_hmm_engine_fall_back(
+        engine, gp_hmm_card_load(engine->card, gp_hmm_data_steps(data, first), length));
+}
+
+void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps)
+{
+    gp_verbose_rate("computing", engine->seconds, steps, "steps");
+    gp_verbose("steps taken one by one, with exponents: %.3g", (double)engine->careful_steps);
+}

@@ -1,0 +1,125 @@
+/* Sweeps the recurrence of kernels/hmm/hmm.h over a window of the data, on either device.
+ *
+ * Long sequences are cut into pieces that run side by side. A piece starts from a guess some way
+ * before its first step, since most models forget where they began. It counts only if its start
+ * then proves to agree, entry by entry, with the end of the piece before. Any other piece is done
+ * again by the careful kernel. A small model that does not forget goes by products of matrices. */
+#ifndef GP_HMM_ENGINE_ENGINE_H
+#define GP_HMM_ENGINE_ENGINE_H
+
+#include "kernels/hmm/cpu.h"
+#include "lib/device/device.h"
+#include "lib/jobs/hmm/engine/tables.h"
+#include "lib/jobs/hmm/input/data.h"
+
+enum gp_hmm_purpose {
+    GP_HMM_SCORING,
+    GP_HMM_FILTERING,
+    GP_HMM_DECODING,
+    GP_HMM_SMOOTHING,
+    GP_HMM_TRAINING
+};
+
+/* The part of a sequence that lies in the window. */
+struct gp_hmm_span {
+    uint32_t first; /* in the window */
+    uint32_t length;
+    size_t sequence;
+    bool opens; /* it has the sequence's first step */
+    bool closes;
+    size_t first_run;
+};
+
+/* The first vectors of a sweep's job. */
+enum { GP_HMM_OPENING, GP_HMM_GUESS, GP_HMM_CARRIED, GP_HMM_FIXED_VECTORS };
+
+struct gp_hmm_plan {
+    struct gp_hmm_run *runs;
+    size_t count;
+    size_t capacity;
+    struct gp_hmm_run *warmups; /* they lead up to the runs that start from a guess */
+    size_t warmup_count;
+    size_t warmup_capacity;
+    double *vectors;
+    size_t vector_count;
+    size_t vector_capacity;
+    struct gp_hmm_result *results;
+    size_t result_capacity;
+    struct gp_wide *products; /* [run][from][to] */
+    size_t product_capacity;
+    bool *redone; /* of each run: the careful kernel did it */
+    size_t redone_capacity;
+};
+
+/* All zeros may be closed. */
+struct gp_hmm_engine {
+    const struct gp_hmm_model *model;
+    enum gp_hmm_purpose purpose;
+    struct gp_hmm_tables tables;
+    struct gp_hmm_card *card; /* null on the CPU */
+    double *work;
+    size_t work_size; /* of a thread's share */
+
+    struct gp_hmm_data *data;
+    size_t first; /* the window's place in the data */
+    size_t length;
+    struct gp_hmm_span *spans;
+    size_t span_count;
+    size_t span_capacity;
+
+    struct gp_hmm_plan plan;
+    double memory[GP_HMM_WAYS]; /* steps that the model is thought to need to forget */
+    int patience[GP_HMM_WAYS];  /* sweeps until guessing is tried again */
+    struct gp_hmm_state openings[GP_HMM_WAYS];
+    struct gp_hmm_state entering;
+    /* Of a sequence that runs on past a window: a sweep starts from it, and leaves the next. */
+    struct gp_hmm_state carried[GP_HMM_WAYS];
+    struct gp_hmm_trail trails[GP_HMM_WAYS];
+    size_t trail_capacity; /* in steps */
+
+    size_t window_limit; /* in steps, or 0 for the device's own */
+    double seconds;      /* of computing */
+    uint64_t careful_steps;
+};
+
+int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *model,
+                       enum gp_hmm_purpose purpose);
+void gp_hmm_engine_close(struct gp_hmm_engine *engine);
+
+/* After the model's numbers have changed. */
+int gp_hmm_engine_refresh(struct gp_hmm_engine *engine);
+
+struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double steps);
+
+/* Chooses the device for a job that is now known to have that many steps. */
+int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps);
+
+/* The most steps that a window may have. */
+size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine);
+
+int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, size_t first,
+                       size_t length);
+
+/* A forward sweep sets the outcome of each span's sequence. With `keep`, it fills the trail. */
+int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_way way, bool keep);
+
+/* The lines of -v. */
+void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);
+
+/* If `status` is a failure of the card that `auto` allows, moves to the CPU and returns GP_OK. */
+int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status);
+
+static inline double *gp_hmm_engine_work(const struct gp_hmm_engine *engine, int worker)
+{
+    return engine->work + -(uintptr_t)engine->work % 64 / sizeof(double) +
+           worker * engine->work_size;
+}
+
+static inline void gp_hmm_state_copy(struct gp_hmm_state *to, const struct gp_hmm_state *from,
+                                     size_t states)
+{
+    to->power = from->power;
+    memcpy(to->entries, from->entries, states * sizeof *to->entries);
+}
+
+#endif

@@ -1,0 +1,222 @@
+#include "lib/jobs/hmm/engine/tables.h"
+
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/jobs/hmm/input/data.h"
+
+/* Panels that one task fills: together they are a few cache lines wide. */
+enum { BUNDLE = 16 };
+
+enum { CACHE_LINE = 64 };
+
+#define OWN(tables, pointer, count)                                                                \
+    (((pointer) = (tables)->owned[(tables)->owned_count++] =                                       \
+          gp_allocate((count), sizeof *(pointer)))                                                 \
+         ? GP_OK                                                                                   \
+         : GP_FAILED)
+
+static double factor_of(const struct gp_hmm_chain *chain, double probability)
+{
+    return chain->best ? gp_hmm_score(probability) : gp_hmm_raise(probability);
+}
+
+struct packing {
+    const struct gp_hmm_chain *chain;
+    uint32_t *starts; /* at first, each panel's count, one place on */
+    uint32_t *rows;   /* null while counting */
+    double *values;
+};
+
+/* Returns whether the panel has this row. */
+static bool gather(const struct gp_hmm_chain *chain, size_t panel, size_t row, double *values)
+{
+    const size_t states = (size_t)chain->states;
+    bool any = states <= GP_HMM_FEW_STATES;
+    for (size_t index = 0; index < GP_HMM_PANEL; index++) {
+        const size_t column = panel * GP_HMM_PANEL + index;
+        const size_t at = chain->direction > 0 ? row * states + column : column * states + row;
+        values[index] = row < states && column < states ? chain->transitions[at] : 0;
+        any |= values[index] > 0;
+    }
+    return any;
+}
+
+static int pack_bundle(void *context, size_t bundle, int worker)
+{
+    const struct packing *packing = context;
+    const struct gp_hmm_chain *chain = packing->chain;
+    const size_t first = bundle * BUNDLE;
+    const size_t count =
+        gp_hmm_panel_count(chain) - first < BUNDLE ? gp_hmm_panel_count(chain) - first : BUNDLE;
+    uint32_t found[BUNDLE] = {0};
+    (void)worker;
+    for (size_t row = 0; row < (size_t)chain->stride; row++) {
+        for (size_t index = 0; index < count; index++) {
+            double values[GP_HMM_PANEL];
+            if (!gather(chain, first + index, row, values)) {
+                continue;
+            }
+            if (packing->rows) {
+                const size_t entry = packing->starts[first + index] + found[index];
+                packing->rows[entry] = (uint32_t)row;
+                for (size_t column = 0; column < GP_HMM_PANEL; column++) {
+                    packing->values[entry * GP_HMM_PANEL + column] =
+                        factor_of(chain, values[column]);
+                }
+            }
+            found[index]++;
+        }
+    }
+    if (!packing->rows) {
+        memcpy(packing->starts + first + 1, found, count * sizeof *found);
+    }
+    return GP_OK;
+}
+
+static int make_panels(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    const size_t panels = gp_hmm_panel_count(chain);
+    const size_t bundles = (panels + BUNDLE - 1) / BUNDLE;
+    struct packing packing = {.chain = chain};
+    GP_TRY(OWN(tables, packing.starts, panels + 1));
+    GP_TRY(gp_parallel_for(bundles, pack_bundle, &packing));
+    for (size_t panel = 0; panel < panels; panel++) {
+        packing.starts[panel + 1] += packing.starts[panel];
+    }
+    GP_TRY(OWN(tables, packing.rows, packing.starts[panels]));
+    GP_TRY(OWN(tables, packing.values, (size_t)packing.starts[panels] * GP_HMM_PANEL));
+    chain->panels = (struct gp_hmm_panels){packing.starts, packing.rows, packing.values};
+    return gp_parallel_for(bundles, pack_bundle, &packing);
+}
+
+static int widen_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    const int states = chain->states;
+    struct gp_wide *wide = NULL;
+    GP_TRY(OWN(tables, wide, (size_t)chain->stride * chain->stride));
+    for (int from = 0; from < chain->stride; from++) {
+        for (int to = 0; to < chain->stride; to++) {
+            const int at = chain->direction > 0 ? from * states + to : to * states + from;
+            wide[from * chain->stride + to] =
+                gp_widen(from < states && to < states ? chain->transitions[at] : 0, 0);
+        }
+    }
+    chain->wide_transitions = wide;
+    return GP_OK;
+}
+
+static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    GP_TRY(make_panels(tables, chain));
+    return chain->states <= GP_HMM_FEW_STATES && !chain->best ? widen_transitions(tables, chain)
+                                                              : GP_OK;
+}
+
+/* Only sweeps that go forward and keep nothing can skip steps. */
+static int make_words(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+{
+    char *room = NULL;
+    if (chain->best || chain->states > GP_HMM_WORD_STATES || !chain->by_symbol ||
+        chain->symbols > GP_HMM_WORD_SYMBOLS + 1) {
+        return GP_OK;
+    }
+    GP_TRY(OWN(tables, room, sizeof *chain->words + CACHE_LINE));
+    struct gp_hmm_words *words = (struct gp_hmm_words *)(room + -(uintptr_t)room % CACHE_LINE);
+    chain->words = gp_hmm_words_make(words, chain) ? words : NULL;
+    return GP_OK;
+}
+
+static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain,
+                            const struct gp_hmm_model *model)
+{
+    double *plain = NULL;
+    struct gp_wide *wide = NULL;
+    chain->symbols = (int)model->size + 1;
+    GP_TRY(OWN(tables, plain, (size_t)chain->symbols * chain->stride));
+    GP_TRY(OWN(tables, wide, chain->symbols * model->states));
+    for (size_t symbol = 0; symbol <= model->size; symbol++) {
+        for (size_t state = 0; state < (size_t)chain->stride; state++) {
+            const double probability = state >= model->states ? 0
+                                       : symbol == model->size
+                                           ? 1
+                                           : model->emissions[state * model->size + symbol];
+            plain[symbol * chain->stride + state] = factor_of(chain, probability);
+            if (state < model->states) {
+                wide[symbol * model->states + state] = gp_widen(probability, 0);
+            }
+        }
+    }
+    chain->by_symbol = plain;
+    chain->wide_by_symbol = wide;
+    return GP_OK;
+}
+
+static void fill_emitter(const struct gp_hmm_model *model, double *slopes, double *logs)
+{
+    for (size_t index = 0; index < model->states * model->size; index++) {
+        if (model->emission == GP_HMM_CATEGORICAL) {
+            logs[index % model->size * model->states + index / model->size] =
+                gp_log(model->emissions[index]);
+        } else if (model->emission == GP_HMM_GAUSSIAN) {
+            slopes[index] = -0.5 / model->variances[index];
+            logs[index] = -0.5 * (gp_log(2 * GP_PI) + gp_log(model->variances[index]));
+        } else {
+            slopes[index] = gp_log(model->emissions[index]);
+        }
+    }
+    for (int count = 2; count < GP_HMM_SMALL_COUNTS && model->emission == GP_HMM_POISSON; count++) {
+        logs[count] = (count + 0.5) * gp_log(count) - count + 0.5 * gp_log(2 * GP_PI) +
+                      gp_stirling_error(count);
+    }
+}
+
+static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain,
+                        const struct gp_hmm_model *model)
+{
+    const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
+    const size_t count = model->states * model->size;
+    double *slopes = NULL;
+    double *logs = NULL;
+    tables->log_count = model->emission == GP_HMM_POISSON ? GP_HMM_SMALL_COUNTS : count;
+    GP_TRY(OWN(tables, slopes, has_symbols ? 0 : count));
+    GP_TRY(OWN(tables, logs, tables->log_count));
+    fill_emitter(model, slopes, logs);
+    chain->emitter = (struct gp_hmm_emitter){.kind = model->emission,
+                                             .states = chain->states,
+                                             .width = has_symbols   ? 1
+                                                      : model->size ? (int)model->size
+                                                                    : chain->states,
+                                             .centres = model->emissions,
+                                             .slopes = slopes,
+                                             .logs = logs};
+    return has_symbols && model->size <= GP_HMM_BYTE_SYMBOLS
+               ? tabulate_symbols(tables, chain, model)
+               : GP_OK;
+}
+
+int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model, int ways,
+                       bool best)
+{
+    const int states = (int)model->states;
+    struct gp_hmm_chain *forward = &tables->chains[GP_HMM_FORWARD];
+    struct gp_hmm_chain *backward = &tables->chains[GP_HMM_BACKWARD];
+    *tables = (struct gp_hmm_tables){.ways = ways};
+    *forward = (struct gp_hmm_chain){.states = states,
+                                     .stride = states <= 2 ? 2 : (states + 3) / 4 * 4,
+                                     .direction = 1,
+                                     .best = best,
+                                     .transitions = model->transitions};
+    GP_TRY(make_emitter(tables, forward, model));
+    *backward = *forward;
+    backward->direction = -1;
+    GP_TRY(make_transitions(tables, forward));
+    return ways > 1 ? make_transitions(tables, backward) : make_words(tables, forward);
+}
+
+void gp_hmm_tables_free(struct gp_hmm_tables *tables)
+{
+    for (size_t index = 0; index < tables->owned_count; index++) {
+        free(tables->owned[index]);
+    }
+    *tables = (struct gp_hmm_tables){0};
+}

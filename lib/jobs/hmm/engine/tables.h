@@ -1,0 +1,43 @@
+/* A model in the forms that the kernels want. */
+#ifndef GP_HMM_ENGINE_TABLES_H
+#define GP_HMM_ENGINE_TABLES_H
+
+#include "kernels/hmm/hmm.h"
+#include "lib/jobs/hmm/model/model.h"
+
+enum gp_hmm_way { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_WAYS };
+
+/* It points into the model. All zeros may be freed. */
+struct gp_hmm_tables {
+    struct gp_hmm_chain chains[GP_HMM_WAYS];
+    int ways; /* that are made */
+    size_t log_count;
+    void *owned[16];
+    size_t owned_count;
+};
+
+/* Free them even if this fails. `best` makes Viterbi's scores. */
+int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model, int ways,
+                       bool best);
+void gp_hmm_tables_free(struct gp_hmm_tables *tables);
+
+/* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */
+bool gp_hmm_words_make(struct gp_hmm_words *words, const struct gp_hmm_chain *chain);
+
+static inline size_t gp_hmm_panel_count(const struct gp_hmm_chain *chain)
+{
+    return ((size_t)chain->stride + GP_HMM_PANEL - 1) / GP_HMM_PANEL;
+}
+
+static inline size_t gp_hmm_entry_count(const struct gp_hmm_chain *chain)
+{
+    return chain->panels.starts[gp_hmm_panel_count(chain)];
+}
+
+/* The products of a step. */
+static inline double gp_hmm_step_work(const struct gp_hmm_chain *chain)
+{
+    return (double)gp_hmm_entry_count(chain) * GP_HMM_PANEL;
+}
+
+#endif

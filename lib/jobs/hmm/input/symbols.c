@@ -1,0 +1,215 @@
+#include "lib/jobs/hmm/input/symbols.h"
+
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+
+static const char *spell(const struct gp_hmm_symbols *symbols, const char *word, size_t length,
+                         char *room)
+{
+    for (size_t index = 0; index < length && symbols->folds; index++) {
+        room[index] = gp_hmm_upper(word[index]);
+    }
+    return symbols->folds ? room : word;
+}
+
+static int index_names(struct gp_hmm_symbols *symbols)
+{
+    const struct gp_keys *alphabet = &symbols->model->alphabet;
+    for (size_t index = 0; index < alphabet->count; index++) {
+        char room[GP_HMM_LONGEST_NAME];
+        const char *name = gp_keys_text(alphabet, index);
+        const size_t length = strlen(name);
+        size_t ordinal = 0;
+        GP_TRY(gp_keys_add(&symbols->words, spell(symbols, name, length, room), length, &ordinal));
+        symbols->are_letters &= length == 1;
+        symbols->have_digits |= *name >= '0' && *name <= '9';
+    }
+    return GP_OK;
+}
+
+int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model)
+{
+    const bool named = model->alphabet.count > 0;
+    const bool learns = model->size == 0;
+    *symbols =
+        (struct gp_hmm_symbols){.model = model,
+                                .learns = learns,
+                                .folds = named,
+                                .are_letters = named,
+                                .missing = (uint8_t)(learns ? GP_HMM_BYTE_SYMBOLS : model->size)};
+    GP_TRY(index_names(symbols));
+    if (symbols->words.count < model->alphabet.count) {
+        gp_keys_free(&symbols->words);
+        symbols->words = (struct gp_keys){0};
+        symbols->folds = false;
+        GP_TRY(index_names(symbols));
+    }
+    for (int byte = 0; byte < 256; byte++) {
+        symbols->by_byte[byte] = GP_HMM_UNKNOWN;
+        if (!learns) {
+            GP_TRY(gp_hmm_symbol_of_word(symbols, &(char){(char)byte}, 1, false,
+                                         &symbols->by_byte[byte]));
+        }
+    }
+    return GP_OK;
+}
+
+void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols)
+{
+    gp_keys_free(&symbols->words);
+}
+
+static int learn(struct gp_hmm_symbols *symbols, const char *word, size_t length, int *symbol)
+{
+    size_t ordinal = 0;
+    if (length > GP_HMM_LONGEST_NAME || memchr(word, '\0', length) || memchr(word, '\n', length)) {
+        return GP_FAIL("%s cannot name a symbol, which takes one line of at most %d bytes of text",
+                       gp_quote(word, length).text, GP_HMM_LONGEST_NAME);
+    }
+    GP_TRY(gp_keys_add(&symbols->words, word, length, &ordinal));
+    if (ordinal == GP_HMM_MOST_SYMBOLS) {
+        return GP_FAIL("there are over %d different symbols", GP_HMM_MOST_SYMBOLS);
+    }
+    *symbol = (int)ordinal;
+    if (length == 1) {
+        symbols->by_byte[(uint8_t)*word] = *symbol;
+    }
+    return GP_OK;
+}
+
+static bool is_symbol_number(double number, size_t most)
+{
+    return number >= 1 && number <= (double)most && number == (int)number;
+}
+
+int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *symbol)
+{
+    const bool is_valid =
+        is_symbol_number(number, symbols->learns ? GP_HMM_MOST_SYMBOLS : symbols->model->size);
+    *symbol = is_valid ? (int)number - 1 : isnan(number) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
+    if (is_valid && symbols->learns) {
+        const struct gp_shown shown = gp_show(number);
+        return learn(symbols, shown.text, strlen(shown.text), symbol);
+    }
+    return GP_OK;
+}
+
+int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
+                          bool numbered, int *symbol)
+{
+    char room[GP_HMM_LONGEST_NAME];
+    size_t ordinal = 0;
+    double number = 0;
+    const bool named = symbols->model->alphabet.count > 0;
+    if (named && length <= GP_HMM_LONGEST_NAME &&
+        gp_keys_find(&symbols->words, spell(symbols, word, length, room), length, &ordinal)) {
+        *symbol = (int)ordinal;
+        return GP_OK;
+    }
+    const enum gp_parsed parsed = gp_parse_real(word, length, '.', &number);
+    if (symbols->learns && parsed != GP_PARSED_MISSING) {
+        return learn(symbols, word, length, symbol);
+    }
+    *symbol = parsed == GP_PARSED_MISSING ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
+    const bool counts =
+        parsed == GP_PARSED_NUMBER && (!named || (numbered && !symbols->have_digits));
+    return counts ? gp_hmm_symbol_of_number(symbols, number, symbol) : GP_OK;
+}
+
+int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word, size_t length)
+{
+    const struct gp_quoted quoted = gp_quote(word, length);
+    if (symbols->model->alphabet.count > 0) {
+        return GP_FAIL("%s is not a symbol of the model's alphabet; see --unknown", quoted.text);
+    }
+    return GP_FAIL("%s is not a symbol from 1 to %zu; see --unknown", quoted.text,
+                   symbols->learns ? GP_HMM_MOST_SYMBOLS : symbols->model->size);
+}
+
+int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol)
+{
+    if (data->has_symbols && symbol >= GP_HMM_BYTE_SYMBOLS) {
+        GP_TRY(gp_hmm_data_widen(data, symbols->missing));
+    }
+    if (data->has_symbols) {
+        data->symbols[data->length++] = symbol < 0 ? symbols->missing : (uint8_t)symbol;
+    } else {
+        data->values[data->length++] = symbol < 0 ? NAN : (double)symbol;
+    }
+    return GP_OK;
+}
+
+/* Words that are all numbers from 1 are the symbols' own numbers. */
+static bool number_words(const struct gp_keys *words, int *places, size_t *size)
+{
+    for (size_t index = 0; index < words->count; index++) {
+        double number = 0;
+        if (!gp_parse_finite(gp_keys_text(words, index), &number) ||
+            !is_symbol_number(number, GP_HMM_MOST_SYMBOLS)) {
+            return false;
+        }
+        places[index] = (int)number - 1;
+        *size = (size_t)number > *size ? (size_t)number : *size;
+    }
+    return true;
+}
+
+struct entry {
+    const char *word;
+    size_t index;
+};
+
+static int compare_entries(const void *left, const void *right)
+{
+    return strcmp(((const struct entry *)left)->word, ((const struct entry *)right)->word);
+}
+
+static int sort_words(const struct gp_keys *words, int *places, struct gp_keys *alphabet)
+{
+    struct entry *entries = NULL;
+    GP_TRY(GP_ALLOCATE(entries, words->count));
+    for (size_t index = 0; index < words->count; index++) {
+        entries[index] = (struct entry){gp_keys_text(words, index), index};
+    }
+    qsort(entries, words->count, sizeof *entries, compare_entries);
+    int status = GP_OK;
+    for (size_t place = 0; place < words->count && status == GP_OK; place++) {
+        size_t ordinal = 0;
+        places[entries[place].index] = (int)place;
+        status = gp_keys_add(alphabet, entries[place].word, strlen(entries[place].word), &ordinal);
+    }
+    free(entries);
+    return status;
+}
+
+static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int *places)
+{
+    struct gp_hmm_model *model = symbols->model;
+    if (!number_words(&symbols->words, places, &model->size)) {
+        model->size = symbols->words.count;
+        GP_TRY(sort_words(&symbols->words, places, &model->alphabet));
+    }
+    if (data->has_symbols && model->size > GP_HMM_BYTE_SYMBOLS) {
+        GP_TRY(gp_hmm_data_widen(data, symbols->missing));
+    }
+    for (size_t step = 0; step < data->length; step++) {
+        if (data->has_symbols) {
+            const uint8_t symbol = data->symbols[step];
+            data->symbols[step] =
+                (uint8_t)(symbol == symbols->missing ? (int)model->size : places[symbol]);
+        } else if (!isnan(data->values[step])) {
+            data->values[step] = places[(size_t)data->values[step]];
+        }
+    }
+    return GP_OK;
+}
+
+int gp_hmm_symbols_settle(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data)
+{
+    int *places = NULL;
+    GP_TRY(GP_ALLOCATE(places, symbols->words.count + 1));
+    const int status = renumber(symbols, data, places);
+    free(places);
+    return status;
+}

@@ -1,0 +1,45 @@
+/* From the words of the input to a model's symbols. */
+#ifndef GP_HMM_INPUT_SYMBOLS_H
+#define GP_HMM_INPUT_SYMBOLS_H
+
+#include "lib/jobs/hmm/input/data.h"
+#include "lib/jobs/hmm/model/model.h"
+
+/* Symbols count from 0. These stand where there is none. */
+enum { GP_HMM_MISSING = -1, GP_HMM_UNKNOWN = -2 };
+
+struct gp_hmm_symbols {
+    struct gp_hmm_model *model;
+    bool learns;          /* the model has no symbols yet, so every new word is one */
+    bool folds;           /* case is ignored */
+    bool are_letters;     /* each name is one byte */
+    bool have_digits;     /* some name does, so a number cannot stand for a symbol */
+    uint8_t missing;      /* the byte that is stored for no observation */
+    struct gp_keys words; /* the names, folded; or those seen so far */
+    int by_byte[256];     /* the symbol of each word of one byte */
+};
+
+static inline char gp_hmm_upper(char letter)
+{
+    return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
+}
+
+/* Free them even if this fails. */
+int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model);
+void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols);
+
+/* With `numbered`, a number stands for a symbol even if they have names. */
+int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
+                          bool numbered, int *symbol);
+int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *symbol);
+
+/* Fails, saying why the word is no symbol. */
+int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word, size_t length);
+
+/* Appends a step, for which there is room. */
+int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol);
+
+/* After learning: gives the model its size and alphabet, and renumbers the data to suit. */
+int gp_hmm_symbols_settle(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
+
+#endif

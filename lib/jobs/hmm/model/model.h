@@ -1,0 +1,44 @@
+/* A hidden Markov model, and its file: gptools-hmm(5). */
+#ifndef GP_HMM_MODEL_MODEL_H
+#define GP_HMM_MODEL_MODEL_H
+
+#include "kernels/hmm/emission.h"
+#include "lib/base/keys.h"
+
+enum {
+    GP_HMM_MOST_STATES = 8192,
+    GP_HMM_MOST_SYMBOLS = 1 << 20,
+    GP_HMM_MOST_EMISSIONS = 1 << 27, /* states times `size` */
+    GP_HMM_LONGEST_NAME = 255
+};
+
+#define GP_HMM_LEAST_VARIANCE 1e-300
+
+/* All zeros may be freed. */
+struct gp_hmm_model {
+    enum gp_hmm_emission emission;
+    size_t states;
+    size_t size;             /* M symbols or D dimensions; 0 if likelihoods are supplied */
+    double *transitions;     /* [from][to] */
+    double *emissions;       /* [state][size]: B, means or rates */
+    double *variances;       /* likewise */
+    double *initial;         /* pi */
+    struct gp_keys alphabet; /* either may be empty */
+    struct gp_keys names;    /* of the states */
+};
+
+/* Free the model even if these fail. */
+int gp_hmm_model_read(struct gp_hmm_model *model, const char *path, bool normalize);
+int gp_hmm_model_allocate(struct gp_hmm_model *model); /* from `emission`, `states` and `size` */
+void gp_hmm_model_free(struct gp_hmm_model *model);
+
+/* Copies the numbers between models of one shape. */
+void gp_hmm_model_copy(struct gp_hmm_model *to, const struct gp_hmm_model *from);
+
+/* To stdout, so that it reads back exactly. */
+int gp_hmm_model_write(const struct gp_hmm_model *model);
+
+/* Divides by the sum, which is returned, unless that is 0. */
+double gp_hmm_normalize(double *row, size_t length);
+
+#endif

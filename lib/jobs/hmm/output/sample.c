@@ -1,0 +1,258 @@
+/* The stream is permanent. Step t is the item t. At place 0, the low half of its block picks the
+ * state and the high half the symbol, each by inversion of its row's running sums. The dimension d
+ * takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
+#include "lib/jobs/hmm/output/sample.h"
+
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/device/device.h"
+#include "lib/jobs/hmm/output/session.h"
+#include "lib/stats/histogram/histogram.h"
+
+#include <stdio.h>
+
+enum { BATCH_STEPS = 1 << 20, TASK_STEPS = 1 << 14, LABEL_SIZE = 24 };
+
+struct sampler {
+    const struct gp_rand_settings *settings;
+    struct gp_hmm_model model; /* its rows of probabilities become running sums */
+    bool with_states;
+    size_t width; /* of an observation */
+    uint64_t key;
+    uint64_t first; /* step of the batch */
+    size_t count;
+    double *uniforms;
+    uint16_t *states;
+    size_t state; /* the latest */
+    struct gp_writer writer;
+    struct gp_histogram histogram;
+};
+
+static int accumulate(double *rows, size_t count, size_t length, const char *section)
+{
+    for (size_t place = 0; place < count; place++) {
+        double *row = rows + place * length;
+        for (size_t index = 1; index < length; index++) {
+            row[index] += row[index - 1];
+        }
+        if (!(row[length - 1] > 1e-290)) {
+            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it", place + 1,
+                           section);
+        }
+    }
+    return GP_OK;
+}
+
+/* The first entry whose running sum is above that share of the last. */
+static size_t invert(const double *sums, size_t length, double uniform)
+{
+    const double target = uniform * sums[length - 1];
+    size_t found = 0;
+    for (; length > 1; length -= length / 2) {
+        found += sums[found + length / 2 - 1] <= target ? length / 2 : 0;
+    }
+    return found;
+}
+
+static int draw_uniforms(void *context, size_t first, size_t end, int worker)
+{
+    const struct sampler *sampler = context;
+    (void)worker;
+    for (size_t step = first; step < end; step++) {
+        sampler->uniforms[step] = gp_uniform(gp_philox(sampler->key, sampler->first + step, 0).low);
+    }
+    return GP_OK;
+}
+
+static int walk(struct sampler *sampler)
+{
+    const struct gp_hmm_model *model = &sampler->model;
+    size_t state = sampler->state;
+    GP_TRY(gp_parallel_ranges(sampler->count, TASK_STEPS, draw_uniforms, sampler));
+    for (size_t step = 0; step < sampler->count; step++) {
+        const double *sums = sampler->first + step == 0
+                                 ? model->initial
+                                 : model->transitions + state * model->states;
+        state = invert(sums, model->states, sampler->uniforms[step]);
+        sampler->states[step] = (uint16_t)state;
+    }
+    sampler->state = state;
+    return GP_OK;
+}
+
+/* A symbol counts from 1. */
+static double observe(const struct sampler *sampler, size_t step, size_t column)
+{
+    const struct gp_hmm_model *model = &sampler->model;
+    const uint64_t item = sampler->first + step;
+    const size_t index = sampler->states[step] * model->size + column;
+    double normals[2];
+    if (model->emission == GP_HMM_CATEGORICAL) {
+        return 1 + (double)invert(model->emissions + index, model->size,
+                                  gp_uniform(gp_philox(sampler->key, item, 0).high));
+    }
+    if (model->emission == GP_HMM_POISSON) {
+        return gp_poisson_draw(sampler->key, item, GP_PLACE(1 + column, 0),
+                               model->emissions[index]);
+    }
+    gp_normal_pair(gp_philox(sampler->key, item, GP_PLACE(1 + column / 2, 0)), &normals[0],
+                   &normals[1]);
+    return fma(sqrt(model->variances[index]), normals[column % 2], model->emissions[index]);
+}
+
+static union gp_cell make_cell(enum gp_column_kind kind, const struct gp_keys *names, double value)
+{
+    return kind == GP_TEXT      ? (union gp_cell){.text = gp_keys_text(names, (size_t)value - 1)}
+           : kind == GP_INTEGER ? (union gp_cell){.integer = (int64_t)value}
+                                : (union gp_cell){.real = value};
+}
+
+static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
+{
+    const struct sampler *sampler = context;
+    const enum gp_column_kind *kinds = sampler->writer.kinds;
+    for (size_t step = first; step < first + rows; step++) {
+        if (sampler->with_states) {
+            *cells++ = make_cell(kinds[0], &sampler->model.names, sampler->states[step] + 1);
+        }
+        for (size_t column = 0; column < sampler->width; column++) {
+            *cells++ = make_cell(kinds[sampler->with_states], &sampler->model.alphabet,
+                                 observe(sampler, step, column));
+        }
+    }
+    return GP_OK;
+}
+
+/* The walk is done with its uniforms, so the values take their place. */
+static int count_values(void *context, size_t first, size_t end, int worker)
+{
+    struct sampler *sampler = context;
+    for (size_t column = 0; column < sampler->width; column++) {
+        for (size_t step = first; step < end; step++) {
+            sampler->uniforms[step] = observe(sampler, step, column);
+        }
+        GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first, end - first, 1,
+                                worker));
+    }
+    return GP_OK;
+}
+
+static int draw(struct sampler *sampler, uint64_t steps, bool shows)
+{
+    const uint64_t end = steps < UINT64_MAX - sampler->first ? sampler->first + steps : UINT64_MAX;
+    const size_t batch = BATCH_STEPS / (sampler->width + 1) + 1;
+    struct gp_progress progress = gp_progress_start("steps", end == UINT64_MAX ? 0 : (double)steps);
+    for (; sampler->first < end; sampler->first += sampler->count) {
+        sampler->count = end - sampler->first < batch ? (size_t)(end - sampler->first) : batch;
+        GP_TRY(walk(sampler));
+        if (shows) {
+            GP_TRY(sampler->settings->hist
+                       ? gp_parallel_ranges(sampler->count, TASK_STEPS, count_values, sampler)
+                       : gp_writer_generate(&sampler->writer, sampler->count, make_rows, sampler));
+        }
+        gp_progress_update(&progress,
+                           (double)(sampler->first - (shows ? sampler->settings->offset : 0)));
+    }
+    return GP_OK;
+}
+
+static int open_writer(struct sampler *sampler, const struct gp_output_options *output)
+{
+    const struct gp_hmm_model *model = &sampler->model;
+    const bool is_text = gp_hmm_prints_names(output);
+    const size_t width = sampler->with_states + sampler->width;
+    const enum gp_column_kind kind = model->variances                   ? GP_REAL
+                                     : is_text && model->alphabet.count ? GP_TEXT
+                                                                        : GP_INTEGER;
+    struct gp_column *columns = gp_allocate(width, sizeof *columns + LABEL_SIZE);
+    if (!columns) {
+        return GP_FAILED;
+    }
+    columns[0] = (struct gp_column){"state", is_text && model->names.count ? GP_TEXT : GP_INTEGER};
+    for (size_t column = 0; column < sampler->width; column++) {
+        char *label = (char *)(columns + width) + column * LABEL_SIZE;
+        snprintf(label, LABEL_SIZE, "x%zu", column + 1);
+        columns[sampler->with_states + column] =
+            (struct gp_column){sampler->width > 1 ? label : "x", kind};
+    }
+    const int status =
+        gp_writer_open(&sampler->writer, output, columns, width, sampler->settings->rows);
+    free(columns);
+    return status;
+}
+
+static int prepare(struct sampler *sampler)
+{
+    struct gp_hmm_model *model = &sampler->model;
+    const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
+    sampler->width = has_symbols ? 1 : model->size;
+    if (sampler->width == 0 && !sampler->with_states) {
+        return GP_FAIL("the model has no emissions; --with-states draws its states alone");
+    }
+    GP_TRY(accumulate(model->initial, 1, model->states, "pi:"));
+    GP_TRY(accumulate(model->transitions, model->states, model->states, "A:"));
+    GP_TRY(has_symbols ? accumulate(model->emissions, model->states, model->size, "B:") : GP_OK);
+    GP_TRY(GP_ALLOCATE(sampler->uniforms, BATCH_STEPS + 1));
+    return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
+}
+
+static int check_options(const struct gp_command *command)
+{
+    if (command->operands.count != 2) {
+        return GP_FAIL_USAGE("hmm takes one parameter, the model's file");
+    }
+    if (gp_given(command, "width shard")) {
+        return GP_FAIL_USAGE("hmm draws one chain, so it cannot go with --width or --shard");
+    }
+    if (command->output.format == GP_NPY && !gp_given(command, "rows")) {
+        return GP_FAIL_USAGE("-O npy needs --rows");
+    }
+    GP_TRY(gp_refuse_together(command, "hist", "with-states"));
+    GP_TRY(gp_require_with(command, "tails", "hist"));
+    return gp_require_with(command, "hist", "rows");
+}
+
+static int run(struct sampler *sampler, const struct gp_command *command)
+{
+    const struct gp_rand_settings *settings = sampler->settings;
+    const double started = gp_now();
+    bool has_card = false;
+    GP_TRY(check_options(command));
+    GP_TRY(settings->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", settings->hist,
+                                                      GP_EVEN_EDGES)
+                          : GP_OK);
+    GP_TRY(gp_hmm_model_read(&sampler->model, command->operands.items[1], false));
+    if (prepare(sampler) != GP_OK) {
+        return GP_FAIL("%s: %s", command->operands.items[1], gp_message());
+    }
+    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_card));
+    if (has_card) {
+        gp_verbose("a chain goes step by step, so it is drawn on the CPU");
+    }
+    GP_TRY(settings->hist ? gp_histogram_check_output(&command->output)
+                          : open_writer(sampler, &command->output));
+    GP_TRY(draw(sampler, settings->offset, false));
+    GP_TRY(draw(sampler, settings->rows, true));
+    gp_verbose_rate("computing", gp_now() - started - sampler->writer.seconds,
+                    (double)sampler->first, "steps");
+    GP_TRY(settings->hist ? gp_histogram_collect(&sampler->histogram) : GP_OK);
+    return settings->hist
+               ? gp_histogram_write(&sampler->histogram, &command->output, settings->tails)
+               : GP_OK;
+}
+
+int gp_hmm_sample(const struct gp_rand_settings *settings, const struct gp_command *command,
+                  bool with_states)
+{
+    struct sampler sampler = {
+        .settings = settings,
+        .with_states = with_states,
+        .key = gp_random_key(command->seed, GP_DOMAIN_RAND_HMM, settings->stream)};
+    const int status = gp_writer_close(&sampler.writer, run(&sampler, command));
+    gp_histogram_free(&sampler.histogram);
+    gp_hmm_model_free(&sampler.model);
+    free(sampler.uniforms);
+    free(sampler.states);
+    return status;
+}

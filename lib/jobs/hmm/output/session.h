@@ -1,0 +1,59 @@
+/* What gphmmfwd and gphmmdec share: observations come in, and rows about them go out. */
+#ifndef GP_HMM_OUTPUT_SESSION_H
+#define GP_HMM_OUTPUT_SESSION_H
+
+#include "lib/io/writer.h"
+#include "lib/jobs/hmm/engine/engine.h"
+#include "lib/jobs/hmm/input/input.h"
+
+enum gp_hmm_report {
+    GP_HMM_LIKELIHOODS,
+    GP_HMM_FILTER,
+    GP_HMM_ALPHA,
+    GP_HMM_PATH,
+    GP_HMM_SCORES,
+    GP_HMM_SEGMENTS,
+    GP_HMM_POSTERIOR
+};
+
+int gp_hmm_report(struct gp_hmm_model *model, const struct gp_hmm_source *source,
+                  enum gp_hmm_report report, const struct gp_output_options *output);
+
+/* The rest is for the makers of each report. */
+
+struct gp_hmm_session {
+    enum gp_hmm_report report;
+    struct gp_hmm_engine engine;
+    struct gp_hmm_sink sink;
+    struct gp_writer writer;
+    uint16_t *path;
+    size_t path_capacity;
+};
+
+/* Each answers what it can of the data. */
+int gp_hmm_answer_forward(struct gp_hmm_session *session);
+int gp_hmm_answer_paths(struct gp_hmm_session *session);
+int gp_hmm_answer_posterior(struct gp_hmm_session *session);
+
+/* Binary output has no room for names, so there sequences and states go by their numbers. */
+static inline bool gp_hmm_prints_names(const struct gp_output_options *output)
+{
+    return output->format == GP_TSV || output->format == GP_CSV;
+}
+
+static inline union gp_cell gp_hmm_sequence_cell(const struct gp_hmm_session *session, size_t index)
+{
+    const struct gp_hmm_data *data = &session->sink.data;
+    return session->writer.kinds[0] == GP_TEXT
+               ? (union gp_cell){.text = data->names.bytes + data->sequences[index].name}
+               : (union gp_cell){.integer = (int64_t)data->sequences[index].ordinal};
+}
+
+/* Starts the rows of `count` steps from `first` with their sequence and t. */
+void gp_hmm_label_steps(const struct gp_hmm_session *session, size_t first, size_t count,
+                        union gp_cell *cells);
+
+/* The row `sequence length outcome` of each of the first `count` sequences. */
+int gp_hmm_write_outcomes(struct gp_hmm_session *session, size_t count);
+
+#endif

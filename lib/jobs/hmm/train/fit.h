@@ -1,0 +1,24 @@
+/* Training by Baum and Welch's method. */
+#ifndef GP_HMM_TRAIN_FIT_H
+#define GP_HMM_TRAIN_FIT_H
+
+#include "lib/jobs/hmm/input/input.h"
+
+struct gp_hmm_training {
+    uint64_t iterations;
+    double tolerance;
+    uint64_t restarts; /* random starts; 0 starts from the model's own numbers */
+    uint64_t seed;
+};
+
+/* Reads the data, trains the model and prints it. For random starts, the model needs only its
+ * states and its kind of emission. */
+int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
+               const struct gp_hmm_training *training);
+
+/* Fills in the model's numbers at random, in keeping with the data. `variances` has one for each
+ * dimension. */
+int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                           const double *variances, uint64_t key);
+
+#endif

@@ -1,0 +1,37 @@
+/* What the melt asks of a device. Fields live in the device's memory, and its work may lag behind
+ * the calls, in their order. */
+#ifndef GP_MELT_BACKEND_H
+#define GP_MELT_BACKEND_H
+
+#include "lib/jobs/melt/model.h"
+
+struct gp_melt_backend {
+    /* Whether work that may prove needless is free while the caller waits for `collect`. */
+    bool runs_ahead;
+
+    /* `single` asks for propagators in floats. Close it even if this fails. */
+    int (*open)(void **self, const struct gp_melt_model *model, bool single);
+    void (*close)(void *self);
+
+    int (*allocate)(double **zeros, size_t count);
+    void (*release)(double *fields);
+    /* To or from the host. It waits. */
+    int (*copy)(double *to, const double *from, size_t count);
+
+    /* `excess` is phi+ - 1. */
+    int (*propagate)(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
+                     double *excess);
+    int (*map)(void *self, const struct gp_melt_map *map);
+    /* The terms' weighted sum, less its mean. */
+    int (*combine)(void *self, const struct gp_melt_terms *terms, double *out);
+    int (*transform)(void *self, const struct gp_melt_transform *transform);
+
+    /* `measure` begins the means of `left` times each term. `collect` waits for them, and for the Q
+     * of the `propagate` before. */
+    int (*measure)(void *self, const double *left, const struct gp_melt_terms *terms);
+    int (*collect)(void *self, double *means, double *q);
+};
+
+extern const struct gp_melt_backend gp_melt_on_cpu, gp_melt_on_gpu;
+
+#endif

@@ -1,0 +1,46 @@
+/* Well-tempered metadynamics: the tables over the order parameter Psi, and their file. */
+#ifndef GP_MELT_BIAS_H
+#define GP_MELT_BIAS_H
+
+#include "lib/jobs/melt/sink.h"
+#include "lib/jobs/melt/words.h"
+
+#define GP_MELT_MOST_STEPS UINT64_C(10000000000000)
+
+struct gp_melt_bias_node {
+    double u;
+    double slope;
+    double visits;  /* I0 */
+    double squares; /* I1 */
+};
+
+/* All zeros is no metadynamics. */
+struct gp_melt_bias {
+    double exponent;
+    double cutoff;
+    double width;
+    double tempering;
+    double lowest;
+    int count;
+    double spacing;
+    uint64_t interval;
+    bool is_active;  /* a hill was added, or tables were loaded */
+    uint64_t origin; /* a hash of the numbers in the file that it began from */
+    struct gp_melt_bias_node *nodes;
+};
+
+/* Free it even if these fail. The first takes the words of a bias file from within another. */
+int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_melt_words *words);
+int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path);
+void gp_melt_bias_free(struct gp_melt_bias *bias);
+
+/* `prefix` starts each line. Without `tables`, read_bias is 0. */
+void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_melt_sink *sink,
+                        const char *prefix, bool tables);
+
+void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, double mean_square);
+
+/* What multiplies gp_melt_bias_shape to make the force. Fails if Psi is off the grid. */
+int gp_melt_bias_scale(const struct gp_melt_bias *bias, double psi, size_t points, double *scale);
+
+#endif

@@ -1,0 +1,291 @@
+/* Each end first walks to the middle of the chain, keeping what arrives at each bead. It then walks
+ * on through the beads that the other end kept, and sums the densities. */
+#include "lib/jobs/melt/chain.h"
+
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+
+/* Less than this is not worth handing to another core. */
+enum { LEAST_TASK_POINTS = 4096 };
+
+/* An end's tasks are numbered bead by bead, and are taken in that order. */
+struct walk {
+    atomic_int taken;
+    atomic_int finished;
+    char *passing;
+    char own_cache_line[64];
+};
+
+/* Fields are stacks of planes, which lie as their bead's parity says. */
+struct gp_melt_cpu_chain {
+    struct gp_melt_layout layout;
+    int beads;
+    int a_beads;
+    int points;
+    int tasks; /* for each bead of each end */
+    size_t field_bytes;
+    size_t passing_pitch; /* in bytes, between values of the first axis */
+    size_t scratch_bytes;
+    char *weights; /* a field for each kind */
+    char *sums;    /* a field for each end and kind */
+    char *kept;    /* a field for each bead */
+    char *scratch;
+    double *slab_sums;
+    struct walk walks[2];
+
+    enum gp_melt_visit visit;
+    const double *w_minus;
+    const double *w_plus;
+    double *phi_minus;
+    double *excess;
+};
+
+static int count_tasks(const struct gp_melt_cpu_chain *chain)
+{
+    const int *size = chain->layout.size;
+    const int limits[] = {size[0], size[1], chain->points / LEAST_TASK_POINTS};
+    int tasks = gp_threads() / 2;
+    for (size_t index = 0; index < GP_COUNT_OF(limits); index++) {
+        tasks = tasks < limits[index] ? tasks : limits[index];
+    }
+    return tasks > 1 ? tasks : 1;
+}
+
+int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_model *model,
+                       bool single)
+{
+    GP_TRY(GP_ALLOCATE(*opened, 1));
+    struct gp_melt_cpu_chain *chain = *opened;
+    const struct gp_melt_layout *layout = &chain->layout;
+    GP_TRY(gp_melt_layout_make(&chain->layout, model, single));
+    const int rows = layout->size[0] > layout->size[1] ? layout->size[0] : layout->size[1];
+    chain->beads = model->beads;
+    chain->a_beads = model->a_beads;
+    chain->points = model->mesh.points;
+    chain->tasks = count_tasks(chain);
+    chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
+    /* One row more keeps the rows of a crossing plane out of each other's sets in the cache. */
+    chain->passing_pitch = layout->row_bytes * (layout->size[1] | 1);
+    chain->scratch_bytes = layout->row_bytes * (3 * rows + GP_MELT_SPARE_ROWS);
+    for (int end = 0; end < 2; end++) {
+        GP_TRY(gp_melt_allocate_aligned(&chain->walks[end].passing,
+                                        chain->passing_pitch * layout->size[0]));
+    }
+    GP_TRY(gp_melt_allocate_aligned(&chain->weights, GP_MELT_KINDS * chain->field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&chain->sums, 2 * GP_MELT_KINDS * chain->field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&chain->kept, chain->beads * chain->field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&chain->scratch, 2 * chain->tasks * chain->scratch_bytes));
+    return GP_ALLOCATE(chain->slab_sums, (size_t)layout->size[0]);
+}
+
+void gp_melt_chain_close(struct gp_melt_cpu_chain *chain)
+{
+    if (chain) {
+        gp_melt_layout_free(&chain->layout);
+        free(chain->walks[0].passing);
+        free(chain->walks[1].passing);
+        free(chain->weights);
+        free(chain->sums);
+        free(chain->kept);
+        free(chain->scratch);
+        free(chain->slab_sums);
+        free(chain);
+    }
+}
+
+/* Where the row at (slab, row) of the first two axes is, in an array of a field for each kind. */
+static size_t row_offset(const struct gp_melt_cpu_chain *chain, int kind, size_t slab, size_t row)
+{
+    const int *size = chain->layout.size;
+    const size_t index = kind % 2 ? row * size[0] + slab : slab * size[1] + row;
+    return kind * chain->field_bytes + index * chain->layout.row_bytes;
+}
+
+static void weigh_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row, int type)
+{
+    const struct gp_melt_layout *layout = &chain->layout;
+    const size_t first = slab * layout->stride[0] + row * layout->stride[1];
+    const double of_plus = -1.0 / chain->beads;
+    const double of_minus = type ? -of_plus : of_plus;
+    const int count = layout->size[2];
+    double values[GP_MELT_MOST_AXIS_POINTS + 8];
+    for (int index = 0; index < count; index++) {
+        const size_t point = first + (size_t)index * layout->stride[2];
+        values[index] = of_plus * chain->w_plus[point] + of_minus * chain->w_minus[point];
+    }
+    memset(values + count, 0, 8 * sizeof *values);
+    layout->kernels->exponentiate(values, count);
+    char *weights = chain->weights + row_offset(chain, 2 * type, slab, row);
+    for (int index = 0; index < count; index++) {
+        gp_melt_store(layout->single, weights, (size_t)layout->places[index], values[index]);
+    }
+    memcpy(chain->weights + row_offset(chain, 2 * type + 1, slab, row), weights, layout->row_bytes);
+}
+
+static int prepare_slab(void *context, size_t slab, int worker)
+{
+    const struct gp_melt_cpu_chain *chain = context;
+    const size_t share = 2 * GP_MELT_KINDS * chain->field_bytes / chain->layout.size[0];
+    (void)worker;
+    for (size_t row = 0; row < (size_t)chain->layout.size[1]; row++) {
+        weigh_row(chain, slab, row, 0);
+        weigh_row(chain, slab, row, 1);
+    }
+    memset(chain->sums + slab * share, 0, share);
+    return GP_OK;
+}
+
+/* One task's share of the planes of the bead that is `step` beads from its end. */
+static void visit_planes(const struct gp_melt_cpu_chain *chain, int end, int step, int task,
+                         void *scratch)
+{
+    const struct gp_melt_layout *layout = &chain->layout;
+    const int bead = end ? chain->beads - 1 - step : step;
+    const int odd = bead % 2;
+    const int kind = 2 * (bead >= chain->a_beads) + odd;
+    const int planes = layout->size[odd];
+    const size_t plane_bytes = chain->field_bytes / planes;
+    const size_t pitches[2] = {chain->passing_pitch, layout->row_bytes};
+    struct gp_melt_plane plane = {.columns = &layout->columns[1 - odd],
+                                  .rows = &layout->rows,
+                                  .passing_pitch = pitches[1 - odd] / layout->kernels->vector_bytes,
+                                  .visit = chain->visit,
+                                  .is_first = step == 0,
+                                  .is_last = step == chain->beads - 1,
+                                  .scratch = scratch};
+    for (int index = planes * task / chain->tasks; index < planes * (task + 1) / chain->tasks;
+         index++) {
+        const size_t offset = index * plane_bytes;
+        plane.passing = chain->walks[end].passing + index * pitches[odd];
+        plane.weights = chain->weights + kind * chain->field_bytes + offset;
+        plane.kept = chain->kept + bead * chain->field_bytes + offset;
+        plane.sums = chain->sums + (end * GP_MELT_KINDS + kind) * chain->field_bytes + offset;
+        (layout->single ? layout->kernels->visit_floats : layout->kernels->visit_doubles)(&plane);
+    }
+}
+
+/* What it waits for has been taken by a thread that is at work, and lasts microseconds: too short
+ * to sleep through. */
+static void await_tasks(const struct walk *walk, int count)
+{
+    for (int tries = 0; walk->finished < count; tries++) {
+        if (tries > 2000) {
+            sched_yield();
+        }
+    }
+}
+
+static int walk_half(void *context, size_t index, int worker)
+{
+    struct gp_melt_cpu_chain *chain = context;
+    const int end = (int)(index % 2);
+    struct walk *walk = &chain->walks[end];
+    const int middle = end ? chain->beads - chain->beads / 2 : chain->beads / 2;
+    const int first = chain->visit == GP_MELT_KEEP ? 0 : middle;
+    const int count =
+        chain->tasks * (chain->visit == GP_MELT_KEEP ? middle : chain->beads - middle);
+    (void)worker;
+    for (int ticket = walk->taken++; ticket < count; ticket = walk->taken++) {
+        await_tasks(walk, ticket - ticket % chain->tasks);
+        visit_planes(chain, end, first + ticket / chain->tasks, ticket % chain->tasks,
+                     chain->scratch + index * chain->scratch_bytes);
+        walk->finished++;
+    }
+    return GP_OK;
+}
+
+/* Leaves the densities times N Q. `single` is a constant. */
+GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row,
+                         bool single)
+{
+    const struct gp_melt_layout *layout = &chain->layout;
+    const size_t first = slab * layout->stride[0] + row * layout->stride[1];
+    const char *other_end = chain->sums + GP_MELT_KINDS * chain->field_bytes;
+    size_t offsets[GP_MELT_KINDS];
+    double total = 0;
+    for (int kind = 0; kind < GP_MELT_KINDS; kind++) {
+        offsets[kind] = row_offset(chain, kind, slab, row);
+    }
+    for (int index = 0; index < layout->size[2]; index++) {
+        const size_t place = (size_t)layout->places[index];
+        const size_t point = first + (size_t)index * layout->stride[2];
+        double sums[GP_MELT_KINDS];
+        GP_UNROLL
+        for (int kind = 0; kind < GP_MELT_KINDS; kind++) {
+            sums[kind] = gp_melt_load(single, chain->sums + offsets[kind], place) +
+                         gp_melt_load(single, other_end + offsets[kind], place);
+        }
+        const double a =
+            (sums[0] + sums[1]) * gp_melt_load(single, chain->weights + offsets[0], place);
+        const double b =
+            (sums[2] + sums[3]) * gp_melt_load(single, chain->weights + offsets[2], place);
+        chain->phi_minus[point] = a - b;
+        chain->excess[point] = a + b;
+        total += a + b;
+    }
+    return total;
+}
+
+static int sum_slab(void *context, size_t slab, int worker)
+{
+    const struct gp_melt_cpu_chain *chain = context;
+    double total = 0;
+    (void)worker;
+    for (size_t row = 0; row < (size_t)chain->layout.size[1]; row++) {
+        total += chain->layout.single ? sum_row(chain, slab, row, true)
+                                      : sum_row(chain, slab, row, false);
+    }
+    chain->slab_sums[slab] = total;
+    return GP_OK;
+}
+
+/* Waking threads would cost a small mesh more than they give. */
+static int share_out(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task, int least_points)
+{
+    if (chain->points >= least_points) {
+        return gp_parallel_for(count, task, chain);
+    }
+    for (size_t index = 0; index < count; index++) {
+        GP_TRY(task(chain, index, 0));
+    }
+    return GP_OK;
+}
+
+static int walk_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_visit visit)
+{
+    chain->visit = visit;
+    for (int end = 0; end < 2; end++) {
+        chain->walks[end].taken = 0;
+        chain->walks[end].finished = 0;
+    }
+    return share_out(chain, 2 * (size_t)chain->tasks, walk_half,
+                     32 * LEAST_TASK_POINTS / chain->beads);
+}
+
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
+                            const double *w_plus, double *phi_minus, double *excess, double *q)
+{
+    const size_t slabs = (size_t)chain->layout.size[0];
+    chain->w_minus = w_minus;
+    chain->w_plus = w_plus;
+    chain->phi_minus = phi_minus;
+    chain->excess = excess;
+    GP_TRY(share_out(chain, slabs, prepare_slab, 4 * LEAST_TASK_POINTS));
+    GP_TRY(walk_both_ends(chain, GP_MELT_KEEP));
+    GP_TRY(walk_both_ends(chain, GP_MELT_MEET));
+    GP_TRY(share_out(chain, slabs, sum_slab, 4 * LEAST_TASK_POINTS));
+    double total = 0;
+    for (size_t slab = 0; slab < slabs; slab++) {
+        total += chain->slab_sums[slab];
+    }
+    const double scale = chain->points / total;
+    for (int point = 0; point < chain->points; point++) {
+        phi_minus[point] *= scale;
+        excess[point] = excess[point] * scale - 1;
+    }
+    *q = total / chain->points / chain->beads;
+    return GP_OK;
+}

@@ -1,0 +1,17 @@
+/* The propagators on the CPU, by the scheme of kernels/melt/chain.h. */
+#ifndef GP_MELT_CHAIN_H
+#define GP_MELT_CHAIN_H
+
+#include "lib/jobs/melt/layout.h"
+
+struct gp_melt_cpu_chain;
+
+/* Close it even if this fails. */
+int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_model *model,
+                       bool single);
+void gp_melt_chain_close(struct gp_melt_cpu_chain *chain);
+
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
+                            const double *w_plus, double *phi_minus, double *excess, double *q);
+
+#endif

@@ -1,0 +1,280 @@
+#include "lib/jobs/melt/fields.h"
+
+#include "kernels/common/philox.h"
+#include "lib/base/memory.h"
+#include "lib/device/device.h"
+
+#include <unistd.h>
+
+/* The sum of the parts in share_memory. */
+enum { FIELD_COUNT = 14 + 2 * GP_MELT_MOST_TERMS };
+
+/* With a device's four fields of scratch, and so many fields in the propagators' precision. */
+static double bytes_needed(const struct gp_melt_fields *fields, double propagators)
+{
+    return (double)fields->points *
+           (8 * (FIELD_COUNT + 4) + (fields->single ? 4 : 8) * propagators);
+}
+
+static struct gp_cost estimate(const struct gp_melt_fields *fields, double evaluations)
+{
+    const struct gp_melt_model *model = fields->model;
+    const int *size = model->mesh.size;
+    const double bonds = evaluations * model->beads;
+    const double work = bonds * (double)fields->points * (size[0] + size[1] + size[2] + 32) *
+                        (fields->single ? 1 : 2);
+    return (struct gp_cost){.cpu_seconds = 2.5e-11 * work,
+                            .serial_share = 0.12, /* 16 threads take a sixth of the time */
+                            .gpu_seconds = 6e-5 * evaluations + 1.2e-6 * bonds + 8e-14 * work,
+                            .double_share = fields->single ? 0.03 : 0.4,
+                            .gpu_bytes = (size_t)bytes_needed(fields, 2 * model->beads + 6)};
+}
+
+/* The system would grant the memory, and then kill the process for using it. */
+static int check_host_memory(const struct gp_melt_fields *fields)
+{
+    const double needed = bytes_needed(fields, fields->model->beads + 14);
+    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (present > 0 && needed > present) {
+        return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
+                       needed / 1e9, present / 1e9);
+    }
+    return GP_OK;
+}
+
+static int share_memory(struct gp_melt_fields *fields)
+{
+    const struct {
+        double **first;
+        size_t count;
+    } parts[] = {{&fields->w_minus, 1},
+                 {&fields->w_plus, 1},
+                 {&fields->last_w_plus, 1},
+                 {&fields->settled_w_plus, 1},
+                 {&fields->phi_minus, 1},
+                 {&fields->work, 2},
+                 {&fields->responses, 3},
+                 {&fields->preconditioner, 2},
+                 {&fields->cutoff, 1},
+                 {&fields->weighed_modes, 1},
+                 {&fields->excesses, GP_MELT_MOST_TERMS},
+                 {&fields->proposals, GP_MELT_MOST_TERMS}};
+    GP_TRY(fields->backend->allocate(&fields->memory, FIELD_COUNT * fields->points));
+    double *next = fields->memory;
+    for (size_t part = 0; part < GP_COUNT_OF(parts); part++) {
+        *parts[part].first = next;
+        next += parts[part].count * fields->points;
+    }
+    return GP_OK;
+}
+
+/* In a uniform melt, 1/GT undoes an excess. Among domains, a w+ that follows their pattern barely
+ * acts, since each chain has a block in each, and those modes would converge last. So the slowly
+ * varying envelope of the pattern in the excess gets this gain besides. The constants suit
+ * lamellae, cylinders and disorder alike; they change the speed and never the answer. */
+static double envelope_gain(double k)
+{
+    return 10 * exp(-k * k / (2.5 * 2.5));
+}
+
+/* `responses`, and `preconditioner` after them. */
+static int tabulate_responses(const struct gp_melt_fields *fields)
+{
+    const struct gp_melt_model *model = fields->model;
+    const size_t points = fields->points;
+    double *tables = NULL;
+    GP_TRY(GP_ALLOCATE(tables, 5 * points));
+    for (size_t mode = 0; mode < points; mode++) {
+        const size_t first = gp_melt_first_alike(&model->mesh, mode);
+        if (first == mode) {
+            const double k = gp_melt_wave_number(model, (int)mode);
+            const struct gp_melt_correlations g = gp_melt_correlate(model, k);
+            tables[mode] = g.aa;
+            tables[points + mode] = g.ab;
+            tables[2 * points + mode] = g.bb;
+            tables[3 * points + mode] = mode ? 1 / (g.total * (double)points) : 0;
+            tables[4 * points + mode] = envelope_gain(k) / (double)points;
+        }
+        for (size_t table = 0; table < 5; table++) {
+            tables[table * points + mode] = tables[table * points + first];
+        }
+    }
+    const int status = fields->backend->copy(fields->responses, tables, 5 * points);
+    free(tables);
+    return status;
+}
+
+static int open_on(struct gp_melt_fields *fields, const struct gp_melt_backend *backend)
+{
+    fields->backend = backend;
+    GP_TRY(backend->open(&fields->device, fields->model, fields->single));
+    GP_TRY(share_memory(fields));
+    return tabulate_responses(fields);
+}
+
+int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
+                        bool single, double evaluations)
+{
+    *fields = (struct gp_melt_fields){
+        .model = model, .single = single, .points = (size_t)model->mesh.points};
+    const struct gp_cost cost = estimate(fields, evaluations);
+    bool use_gpu = false;
+    GP_TRY(gp_device_choose(&cost, &use_gpu));
+    if (use_gpu) {
+        const int status = open_on(fields, &gp_melt_on_gpu);
+        if (status == GP_OK) {
+            return GP_OK;
+        }
+        gp_melt_fields_close(fields);
+        GP_TRY(gp_device_fall_back(status));
+        GP_TRY(gp_device_choose(&cost, &use_gpu));
+    }
+    GP_TRY(check_host_memory(fields));
+    return open_on(fields, &gp_melt_on_cpu);
+}
+
+void gp_melt_fields_close(struct gp_melt_fields *fields)
+{
+    if (fields->backend) {
+        fields->backend->close(fields->device);
+        fields->backend->release(fields->memory);
+    }
+    fields->backend = NULL;
+    fields->device = NULL;
+    fields->memory = NULL;
+}
+
+int gp_melt_fields_widen(struct gp_melt_fields *fields)
+{
+    fields->backend->close(fields->device);
+    fields->device = NULL;
+    fields->single = false;
+    GP_TRY(fields->backend == &gp_melt_on_cpu ? check_host_memory(fields) : GP_OK);
+    return fields->backend->open(&fields->device, fields->model, false);
+}
+
+int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
+                         const double *right, double *mean)
+{
+    const struct gp_melt_terms terms = {.count = 1, .fields = {right}};
+    double q = 0;
+    GP_TRY(fields->backend->measure(fields->device, left, &terms));
+    return fields->backend->collect(fields->device, mean, &q);
+}
+
+static int transform(const struct gp_melt_fields *fields, const double *in, double *out, int count)
+{
+    const struct gp_melt_transform job = {.in = in, .out = out, .count = count};
+    return fields->backend->transform(fields->device, &job);
+}
+
+static int apply(const struct gp_melt_fields *fields, struct gp_melt_map map)
+{
+    map.mesh = fields->model->mesh;
+    map.phi_minus = fields->phi_minus;
+    map.fraction = (double)fields->model->a_beads / fields->model->beads;
+    return fields->backend->map(fields->device, &map);
+}
+
+/* `work` holds an excess, and its product with the pattern. */
+static int precondition(const struct gp_melt_fields *fields, double *out)
+{
+    double *work = fields->work;
+    const struct gp_melt_transform back = {work, work, 2, fields->preconditioner};
+    GP_TRY(transform(fields, work, work, 2));
+    GP_TRY(fields->backend->transform(fields->device, &back));
+    return apply(fields, (struct gp_melt_map){.operation = GP_MELT_MODULATE,
+                                              .in = work,
+                                              .table = fields->w_plus,
+                                              .out = out});
+}
+
+int gp_melt_correct(const struct gp_melt_fields *fields, const double *excess, double *out)
+{
+    GP_TRY(apply(fields, (struct gp_melt_map){
+                             .operation = GP_MELT_DEMODULATE, .in = excess, .out = fields->work}));
+    return precondition(fields, out);
+}
+
+/* After GP_MELT_STEP. */
+static int predict(struct gp_melt_fields *fields)
+{
+    double *work = fields->work;
+    const struct gp_melt_terms guess = {1, {fields->proposals}, {1}};
+    GP_TRY(transform(fields, work, work, 2));
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_RESPOND,
+                                              .out = work,
+                                              .table = fields->responses}));
+    GP_TRY(transform(fields, work, work, 2));
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_GATHER, .out = work}));
+    GP_TRY(precondition(fields, fields->proposals));
+    double *spare = fields->settled_w_plus;
+    fields->settled_w_plus = fields->w_plus;
+    fields->w_plus = spare;
+    return fields->backend->combine(fields->device, &guess, fields->w_plus);
+}
+
+int gp_melt_advance(struct gp_melt_fields *fields, uint64_t seed, uint64_t step, double noise,
+                    double bias_scale)
+{
+    const struct gp_melt_model *model = fields->model;
+    double *work = fields->work;
+    if (bias_scale != 0) {
+        GP_TRY(gp_melt_bias_shape(fields));
+    }
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_STEP,
+                                              .in = bias_scale != 0 ? work + fields->points : NULL,
+                                              .out = work,
+                                              .w_minus = fields->w_minus,
+                                              .chi = model->bare_chi,
+                                              .time_step = model->time_step,
+                                              .sigma = noise * model->sigma,
+                                              .bias_scale = bias_scale,
+                                              .key = gp_random_key(seed, GP_DOMAIN_MELT_NOISE, 0),
+                                              .step = step}));
+    return predict(fields);
+}
+
+int gp_melt_fetch_modes(const struct gp_melt_fields *fields, double *modes)
+{
+    GP_TRY(transform(fields, fields->w_minus, fields->work, 1));
+    return fields->backend->copy(modes, fields->work, fields->points);
+}
+
+int gp_melt_set_cutoff(const struct gp_melt_fields *fields, double wave_number)
+{
+    double *weights = NULL;
+    GP_TRY(GP_ALLOCATE(weights, fields->points));
+    for (size_t mode = 0; mode < fields->points; mode++) {
+        const double k = gp_melt_wave_number(fields->model, (int)mode);
+        weights[mode] = 1 / (1 + exp(12 * (k / wave_number - 1)));
+    }
+    const int status = fields->backend->copy(fields->cutoff, weights, fields->points);
+    free(weights);
+    return status;
+}
+
+int gp_melt_order_parameter(const struct gp_melt_fields *fields, double exponent, double *psi)
+{
+    double *modes = fields->work + fields->points;
+    double mean = 0;
+    GP_TRY(transform(fields, fields->w_minus, fields->work, 1));
+    GP_TRY(apply(fields, (struct gp_melt_map){
+                             .operation = GP_MELT_COUPLE_AXES, .in = fields->work, .out = modes}));
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_WEIGH_MODES,
+                                              .in = modes,
+                                              .out = fields->weighed_modes,
+                                              .table = fields->cutoff,
+                                              .exponent = exponent}));
+    GP_TRY(gp_melt_mean_product(fields, modes, fields->weighed_modes, &mean));
+    *psi = pow(mean / (double)fields->points, 1 / exponent);
+    return GP_OK;
+}
+
+int gp_melt_bias_shape(const struct gp_melt_fields *fields)
+{
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_COUPLE_AXES,
+                                              .in = fields->weighed_modes,
+                                              .out = fields->work}));
+    return transform(fields, fields->work, fields->work + fields->points, 1);
+}

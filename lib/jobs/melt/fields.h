@@ -1,0 +1,65 @@
+/* A melt's fields on a device, and what can be done to them. */
+#ifndef GP_MELT_FIELDS_H
+#define GP_MELT_FIELDS_H
+
+#include "lib/jobs/melt/backend.h"
+
+struct gp_melt_fields {
+    const struct gp_melt_model *model;
+    const struct gp_melt_backend *backend;
+    void *device;
+    bool single;
+    bool may_widen; /* from floats to doubles, if a solve fails */
+    size_t points;
+
+    /* On the device, all in one allocation. */
+    double *memory;
+    double *w_minus;
+    double *w_plus;
+    double *last_w_plus;    /* the solver's last good iterate */
+    double *settled_w_plus; /* from before the step; 0 before the first */
+    double *phi_minus;
+    double *work;           /* two fields */
+    double *responses;      /* GAA, GAB and GBB */
+    double *preconditioner; /* two fields */
+    double *cutoff;         /* Psi's weight of each mode */
+    double *weighed_modes;  /* from the last gp_melt_order_parameter */
+    double *excesses;       /* phi+ - 1 at each of the solver's iterates */
+    double *proposals;      /* and the w+ that each suggests */
+
+    /* From the last solve. */
+    const double *excess;
+    double log_q;
+    int evaluations;
+};
+
+/* Chooses the device that suits about that many evaluations. Close them even if this fails. */
+int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
+                        bool single, double evaluations);
+void gp_melt_fields_close(struct gp_melt_fields *fields);
+
+/* Changes to propagators in doubles. */
+int gp_melt_fields_widen(struct gp_melt_fields *fields);
+
+/* The mean of left times right. */
+int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
+                         const double *right, double *mean);
+
+/* out = w+ + what should cancel `excess`, but for a constant. It spoils `work`. */
+int gp_melt_correct(const struct gp_melt_fields *fields, const double *excess, double *out);
+
+/* Moves w- by one Langevin step, and w+ to a guess at its new saddle point. The bias force is
+ * `bias_scale` times gp_melt_bias_shape. */
+int gp_melt_advance(struct gp_melt_fields *fields, uint64_t seed, uint64_t step, double noise,
+                    double bias_scale);
+
+/* Copies to the host a transform of w- in which each shell of modes has its true sum of squares. */
+int gp_melt_fetch_modes(const struct gp_melt_fields *fields, double *modes);
+
+int gp_melt_set_cutoff(const struct gp_melt_fields *fields, double wave_number);
+int gp_melt_order_parameter(const struct gp_melt_fields *fields, double exponent, double *psi);
+
+/* After gp_melt_order_parameter: M^2 Psi^(exponent - 1) dPsi/dw-, in the second field of `work`. */
+int gp_melt_bias_shape(const struct gp_melt_fields *fields);
+
+#endif

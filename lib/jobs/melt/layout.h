@@ -1,0 +1,42 @@
+/* How the CPU's propagators lie in memory, with the bond's matrices packed to suit. Rows follow
+ * whichever axis fills vectors best, and are padded to whole ones. */
+#ifndef GP_MELT_LAYOUT_H
+#define GP_MELT_LAYOUT_H
+
+#include "kernels/melt/chain.h"
+#include "lib/jobs/melt/model.h"
+
+struct gp_melt_layout {
+    const struct gp_melt_chain_kernels *kernels;
+    bool single;
+    int size[3];   /* the mesh's axes, reordered: the last is along the rows */
+    int stride[3]; /* of each, in an ordinary field */
+    int places[GP_MELT_MOST_AXIS_POINTS]; /* of each point in its row */
+    size_t row_bytes;
+    struct gp_melt_columns columns[2];
+    struct gp_melt_rows rows;
+};
+
+/* Free it even if this fails. */
+int gp_melt_layout_make(struct gp_melt_layout *layout, const struct gp_melt_model *model,
+                        bool single);
+void gp_melt_layout_free(struct gp_melt_layout *layout);
+
+/* Zeros that start on a cache line. It takes the address of a pointer; release with free(). */
+int gp_melt_allocate_aligned(void *pointer_address, size_t bytes);
+
+static inline void gp_melt_store(bool single, void *array, size_t index, double value)
+{
+    if (single) {
+        ((float *)array)[index] = (float)value;
+    } else {
+        ((double *)array)[index] = value;
+    }
+}
+
+static inline double gp_melt_load(bool single, const void *array, size_t index)
+{
+    return single ? ((const float *)array)[index] : ((const double *)array)[index];
+}
+
+#endif

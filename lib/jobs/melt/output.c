@@ -1,0 +1,237 @@
+#include "lib/base/log.h"
+#include "lib/io/report.h"
+#include "lib/jobs/melt/simulation.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Into the state's buffer. */
+static int fetch(struct gp_melt_simulation *simulation, const double *first, const double *second)
+{
+    const struct gp_melt_fields *fields = &simulation->fields;
+    GP_TRY(fields->backend->copy(simulation->state.fields, first, fields->points));
+    return fields->backend->copy(simulation->state.fields + fields->points, second, fields->points);
+}
+
+static int fetch_fields(struct gp_melt_simulation *simulation)
+{
+    return fetch(simulation, simulation->fields.w_minus, simulation->fields.w_plus);
+}
+
+static int fetch_densities(struct gp_melt_simulation *simulation)
+{
+    const struct gp_melt_fields *fields = &simulation->fields;
+    GP_TRY(fetch(simulation, fields->phi_minus, fields->excess));
+    for (size_t point = 0; point < fields->points; point++) {
+        simulation->state.fields[fields->points + point] += 1;
+    }
+    return GP_OK;
+}
+
+/* The mean of w+ is 0. */
+static int find_energy(const struct gp_melt_fields *fields, double *energy)
+{
+    GP_TRY(gp_melt_mean_product(fields, fields->w_minus, fields->w_minus, energy));
+    *energy = *energy / fields->model->bare_chi - fields->log_q;
+    return GP_OK;
+}
+
+int gp_melt_open_trace(struct gp_melt_simulation *simulation)
+{
+    static const struct gp_column columns[] = {{"step", GP_WHOLE},
+                                               {"lnQ", GP_REAL},
+                                               {"H", GP_REAL},
+                                               {"evaluations", GP_WHOLE},
+                                               {"Psi", GP_REAL}};
+    const struct gp_melt_request *request = simulation->request;
+    if (request->print != GP_MELT_PRINT_TRACE) {
+        return GP_OK;
+    }
+    /* A signal may cut the rows short. */
+    return gp_writer_open(&simulation->trace, &request->output, columns,
+                          GP_COUNT_OF(columns) - !simulation->state.bias.nodes, GP_UNKNOWN_ROWS);
+}
+
+int gp_melt_trace_step(struct gp_melt_simulation *simulation)
+{
+    const struct gp_melt_fields *fields = &simulation->fields;
+    double energy = 0;
+    if (simulation->request->print != GP_MELT_PRINT_TRACE) {
+        return GP_OK;
+    }
+    GP_TRY(find_energy(fields, &energy));
+    const union gp_cell row[] = {{(double)gp_melt_steps_done(&simulation->state)},
+                                 {fields->log_q},
+                                 {energy},
+                                 {fields->evaluations},
+                                 {simulation->psi}};
+    GP_TRY(gp_writer_row(&simulation->trace, row));
+    if (gp_now() < simulation->next_flush) {
+        return GP_OK;
+    }
+    simulation->next_flush = gp_now() + 0.1;
+    return gp_writer_flush(&simulation->trace);
+}
+
+static void open_file(struct gp_melt_sink *sink, const struct gp_melt_simulation *simulation,
+                      const char *kind, const char *suffix)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s_%s", kind, suffix);
+    gp_melt_sink_file(sink, simulation->request->directory, name);
+}
+
+static int save_fields(struct gp_melt_simulation *simulation, const char *suffix)
+{
+    struct gp_melt_sink sink;
+    GP_TRY(fetch_fields(simulation));
+    open_file(&sink, simulation, "w", suffix);
+    gp_melt_state_write(&simulation->state, &sink, 0);
+    GP_TRY(gp_melt_sink_close(&sink));
+    GP_TRY(fetch_densities(simulation));
+    open_file(&sink, simulation, "phi", suffix);
+    gp_melt_put_column(&sink, simulation->state.fields, 2 * simulation->fields.points,
+                       simulation->request->output.digits);
+    return gp_melt_sink_close(&sink);
+}
+
+static int save_statistics(const struct gp_melt_simulation *simulation, const char *suffix)
+{
+    const struct gp_melt_state *state = &simulation->state;
+    const struct gp_melt_structure *structure = &state->structure;
+    struct gp_melt_sink sink;
+    if (state->bias.nodes) {
+        open_file(&sink, simulation, "bias", suffix);
+        gp_melt_bias_write(&state->bias, &sink, "", true);
+    } else if (structure->samples > 0) {
+        open_file(&sink, simulation, "struct", suffix);
+        for (size_t shell = 0; shell < structure->count; shell++) {
+            gp_melt_put(&sink, "%.8f\t%.8f\n", structure->shells[shell].k,
+                        gp_melt_structure_at(structure, &state->model, shell));
+        }
+    } else {
+        return GP_OK;
+    }
+    return gp_melt_sink_close(&sink);
+}
+
+int gp_melt_save_start(struct gp_melt_simulation *simulation)
+{
+    return simulation->request->directory ? save_fields(simulation, "0") : GP_OK;
+}
+
+int gp_melt_save(struct gp_melt_simulation *simulation, enum gp_melt_phase phase)
+{
+    char suffix[32];
+    if (!simulation->request->directory) {
+        return GP_OK;
+    }
+    snprintf(suffix, sizeof suffix, "%s_%" PRIu64, phase == GP_MELT_STATISTICS ? "st" : "eq",
+             simulation->state.done[phase]);
+    GP_TRY(save_fields(simulation, suffix));
+    return phase == GP_MELT_STATISTICS ? save_statistics(simulation, suffix) : GP_OK;
+}
+
+static int print_report(const struct gp_melt_simulation *simulation)
+{
+    const struct gp_melt_state *state = &simulation->state;
+    double energy = 0;
+    GP_TRY(find_energy(&simulation->fields, &energy));
+    struct gp_report report = gp_report_start(&simulation->request->output);
+    gp_report_real(&report, "z_inf", state->model.z_inf);
+    gp_report_real(&report, "XbN", state->model.bare_chi);
+    gp_report_real(&report, "XeN", state->model.effective_chi);
+    gp_report_real(&report, "sigma", state->model.sigma);
+    gp_report_real(&report, "n", state->model.chains);
+    gp_report_real(&report, "lnQ", simulation->fields.log_q);
+    gp_report_real(&report, "H", energy);
+    gp_report_count(&report, "steps", gp_melt_steps_done(state));
+    gp_report_count(&report, "evaluations", state->evaluations);
+    gp_report_seed(&report, "seed", state->seed);
+    if (state->bias.nodes) {
+        gp_report_real(&report, "Psi", simulation->psi);
+    }
+    return gp_report_end(&report);
+}
+
+static int make_density_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
+{
+    const struct gp_melt_state *state = context;
+    const struct gp_melt_mesh *mesh = &state->model.mesh;
+    for (size_t point = first; point < first + rows; point++, cells += 5) {
+        int rest = (int)point;
+        for (int axis = 2; axis >= 0; axis--) {
+            cells[axis].real = rest % mesh->size[axis] * state->model.box[axis] / mesh->size[axis];
+            rest /= mesh->size[axis];
+        }
+        cells[3].real = state->fields[point];
+        cells[4].real = state->fields[mesh->points + point];
+    }
+    return GP_OK;
+}
+
+static int make_structure_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
+{
+    const struct gp_melt_state *state = context;
+    for (size_t shell = first; shell < first + rows; shell++, cells += 3) {
+        cells[0].real = state->structure.shells[shell].k;
+        cells[1].real = gp_melt_structure_at(&state->structure, &state->model, shell);
+        cells[2].real = gp_melt_rpa(&state->model, cells[0].real);
+    }
+    return GP_OK;
+}
+
+static int print_rows(struct gp_melt_simulation *simulation, const struct gp_column *columns,
+                      size_t width, size_t rows, gp_row_maker *make)
+{
+    struct gp_writer writer = {0};
+    int status = gp_writer_open(&writer, &simulation->request->output, columns, width, rows);
+    status = status ? status : gp_writer_generate(&writer, rows, make, &simulation->state);
+    return gp_writer_close(&writer, status);
+}
+
+static int print_densities(struct gp_melt_simulation *simulation)
+{
+    static const struct gp_column columns[] = {{"x", GP_REAL},
+                                               {"y", GP_REAL},
+                                               {"z", GP_REAL},
+                                               {"phi_minus", GP_REAL},
+                                               {"phi_plus", GP_REAL}};
+    GP_TRY(fetch_densities(simulation));
+    return print_rows(simulation, columns, GP_COUNT_OF(columns), simulation->fields.points,
+                      make_density_rows);
+}
+
+/* A signal may have come before the first sample. */
+static int print_structure(struct gp_melt_simulation *simulation)
+{
+    static const struct gp_column columns[] = {{"k", GP_REAL}, {"S", GP_REAL}, {"S_rpa", GP_REAL}};
+    const struct gp_melt_structure *structure = &simulation->state.structure;
+    return print_rows(simulation, columns, GP_COUNT_OF(columns),
+                      structure->samples > 0 ? structure->count : 0, make_structure_rows);
+}
+
+int gp_melt_print(struct gp_melt_simulation *simulation)
+{
+    struct gp_melt_sink sink;
+    switch (simulation->request->print) {
+    case GP_MELT_PRINT_FIELD:
+        GP_TRY(fetch_fields(simulation));
+        gp_melt_sink_stdout(&sink);
+        gp_melt_state_write(&simulation->state, &sink, simulation->request->output.digits);
+        return gp_melt_sink_close(&sink);
+    case GP_MELT_PRINT_BIAS:
+        gp_melt_sink_stdout(&sink);
+        gp_melt_bias_write(&simulation->state.bias, &sink, "", true);
+        return gp_melt_sink_close(&sink);
+    case GP_MELT_PRINT_REPORT:
+        return print_report(simulation);
+    case GP_MELT_PRINT_PHI:
+        return print_densities(simulation);
+    case GP_MELT_PRINT_STRUCT:
+        return print_structure(simulation);
+    case GP_MELT_PRINT_TRACE:
+        break;
+    }
+    return GP_OK;
+}

@@ -1,0 +1,221 @@
+#include "lib/jobs/melt/saddle.h"
+
+#include "lib/base/log.h"
+
+enum { DEPTH = GP_MELT_MOST_TERMS, MOST_EVALUATIONS = 2000 };
+
+/* An error this small that falls no further is rounding. */
+#define ROUNDING_ERROR 1e-5
+
+/* Iterates stand in a ring of slots. Age 0 is the one being tried. */
+struct history {
+    struct gp_melt_fields *fields;
+    double plain_gain; /* 0 for preconditioned proposals */
+    int depth;
+    int newest;
+    int count;                     /* with the newest */
+    double products[DEPTH][DEPTH]; /* the means of the excesses' products, by slot */
+};
+
+static int slot_of(const struct history *history, int age)
+{
+    return (history->newest + DEPTH - age) % DEPTH;
+}
+
+static struct gp_melt_terms list_by_age(const struct history *history, const double *slots)
+{
+    struct gp_melt_terms terms = {.count = history->count};
+    for (int age = 0; age < history->count; age++) {
+        terms.fields[age] = slots + slot_of(history, age) * history->fields->points;
+    }
+    return terms;
+}
+
+static int propose(const struct history *history)
+{
+    const struct gp_melt_fields *fields = history->fields;
+    double *proposal = fields->proposals + history->newest * fields->points;
+    if (history->plain_gain > 0) {
+        const struct gp_melt_terms terms = {
+            2, {fields->w_plus, fields->excess}, {1, history->plain_gain}};
+        return fields->backend->combine(fields->device, &terms, proposal);
+    }
+    return gp_melt_correct(fields, fields->excess, proposal);
+}
+
+/* With `ahead`, the device goes on to the proposal while the host waits for the error. */
+static int evaluate(struct history *history, bool ahead, double *error)
+{
+    struct gp_melt_fields *fields = history->fields;
+    const struct gp_melt_backend *backend = fields->backend;
+    const struct gp_melt_terms earlier = list_by_age(history, fields->excesses);
+    double *excess = fields->excesses + history->newest * fields->points;
+    double means[DEPTH];
+    double q = 0;
+    fields->excess = excess;
+    fields->evaluations++;
+    GP_TRY(backend->propagate(fields->device, fields->w_minus, fields->w_plus, fields->phi_minus,
+                              excess));
+    GP_TRY(backend->measure(fields->device, excess, &earlier));
+    GP_TRY(ahead ? propose(history) : GP_OK);
+    GP_TRY(backend->collect(fields->device, means, &q));
+    for (int age = 0; age < history->count; age++) {
+        history->products[history->newest][slot_of(history, age)] = means[age];
+        history->products[slot_of(history, age)][history->newest] = means[age];
+    }
+    fields->log_q = log(q);
+    *error = isfinite(fields->log_q) ? sqrt(means[0]) : NAN;
+    return GP_OK;
+}
+
+/* The mean of (d(left) - d(0)) (d(right) - d(0)), where d is the excess at an age. */
+static double product_of_changes(const struct history *history, int left, int right)
+{
+    const double *of_left = history->products[slot_of(history, left)];
+    const double *of_newest = history->products[history->newest];
+    const int slot = slot_of(history, right);
+    return (of_left[slot] - of_left[history->newest]) -
+           (of_newest[slot] - of_newest[history->newest]);
+}
+
+/* The weights, of sum 1, that make the least excess: Cholesky's method, newest first. An iterate
+ * that adds nothing to the newer ones gets a pivot of infinity, and so no weight. */
+static void choose_weights(const struct history *history, double *weights)
+{
+    const double *of_newest = history->products[history->newest];
+    double lower[DEPTH][DEPTH];
+    for (int row = 1; row < history->count; row++) {
+        const double square = product_of_changes(history, row, row);
+        double pivot = square;
+        weights[row] = of_newest[history->newest] - of_newest[slot_of(history, row)];
+        for (int column = 1; column < row; column++) {
+            double entry = product_of_changes(history, row, column);
+            for (int inner = 1; inner < column; inner++) {
+                entry -= lower[row][inner] * lower[column][inner];
+            }
+            lower[row][column] = entry / lower[column][column];
+            pivot -= lower[row][column] * lower[row][column];
+            weights[row] -= lower[row][column] * weights[column];
+        }
+        lower[row][row] = pivot > 0 && pivot > 1e-10 * square ? sqrt(pivot) : INFINITY;
+        weights[row] /= lower[row][row];
+    }
+    weights[0] = 1;
+    for (int row = history->count - 1; row > 0; row--) {
+        for (int later = row + 1; later < history->count; later++) {
+            weights[row] -= lower[later][row] * weights[later];
+        }
+        weights[row] /= lower[row][row];
+        weights[0] -= weights[row];
+    }
+}
+
+static int mix(struct history *history)
+{
+    struct gp_melt_fields *fields = history->fields;
+    struct gp_melt_terms terms = list_by_age(history, fields->proposals);
+    double *next = fields->last_w_plus;
+    choose_weights(history, terms.weights);
+    fields->last_w_plus = fields->w_plus;
+    fields->w_plus = next;
+    history->newest = (history->newest + 1) % DEPTH;
+    history->count += history->count < history->depth;
+    return fields->backend->combine(fields->device, &terms, next);
+}
+
+/* Goes most of the way back to the last good w+, and forgets all before that. */
+static int retreat(struct history *history)
+{
+    const struct gp_melt_fields *fields = history->fields;
+    const struct gp_melt_terms terms = {2, {fields->last_w_plus, fields->w_plus}, {0.7, 0.3}};
+    history->count = 2;
+    return fields->backend->combine(fields->device, &terms, fields->w_plus);
+}
+
+static int give_up(const struct gp_melt_fields *fields, double least_error, double tolerance)
+{
+    const char *advice =
+        least_error > ROUNDING_ERROR ? "a smaller Ndt or a finer mesh" : "a larger --tol";
+    const char *precision = fields->single ? "--float 64, or " : "";
+    if (isinf(least_error)) {
+        return GP_FAIL("the fields have diverged, or are too strong for this mesh; try %s%s",
+                       precision, advice);
+    }
+    return GP_FAIL("w+ did not converge: after %d evaluations the error is %.3g, above the "
+                   "tolerance of %g; try %s%s",
+                   fields->evaluations, least_error, tolerance, precision, advice);
+}
+
+/* Preconditioned mixing, until the error meets the tolerance or stops falling. The saddle point has
+ * the least ln Q, so a move that raises it has gone too far. */
+static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *least_error)
+{
+    enum { PATIENCE = 15 };
+    const double rounding = fields->model->beads * (fields->single ? 2e-7 : 1e-13);
+    struct history history = {.fields = fields, .depth = DEPTH, .count = 1};
+    double log_q = INFINITY;
+    for (int idle = 0; idle < PATIENCE && fields->evaluations < MOST_EVALUATIONS; idle++) {
+        const bool ahead = fields->backend->runs_ahead && *least_error > 4 * tolerance;
+        double error = 0;
+        GP_TRY(evaluate(&history, ahead, &error));
+        if (error <= tolerance) {
+            *least_error = error;
+            break;
+        }
+        if (error < 3 * *least_error && fields->log_q < log_q + rounding) {
+            idle = error < *least_error ? 0 : idle;
+            *least_error = fmin(error, *least_error);
+            log_q = fields->log_q;
+            GP_TRY(ahead ? GP_OK : propose(&history));
+            GP_TRY(mix(&history));
+        } else if (history.count > 1) {
+            GP_TRY(retreat(&history));
+        } else {
+            break;
+        }
+    }
+    return GP_OK;
+}
+
+/* Where domains are far wider than a chain, the propagators span so many orders that a slight
+ * ripple in w+ upsets them, and ln Q is no guide. Plain mixing leaves short waves almost alone. */
+static int mix_gently(struct gp_melt_fields *fields, double tolerance, double *least_error)
+{
+    enum { PATIENCE = 200, PLAIN_DEPTH = 11 };
+    const struct gp_melt_terms start = {1, {fields->settled_w_plus}, {1}};
+    struct history history = {.fields = fields, .depth = PLAIN_DEPTH, .count = 1};
+    double own_least = INFINITY;
+    GP_TRY(fields->backend->combine(fields->device, &start, fields->w_plus));
+    for (int idle = 0; idle < PATIENCE && fields->evaluations < MOST_EVALUATIONS; idle++) {
+        double error = 0;
+        history.plain_gain = 0.1 + 0.9 * history.plain_gain;
+        GP_TRY(evaluate(&history, true, &error));
+        idle = error < own_least ? 0 : idle;
+        own_least = fmin(error, own_least);
+        if (error <= tolerance || isinf(own_least)) {
+            break;
+        }
+        GP_TRY(isfinite(error) ? mix(&history) : retreat(&history));
+    }
+    *least_error = fmin(own_least, *least_error);
+    return GP_OK;
+}
+
+int gp_melt_solve(struct gp_melt_fields *fields, double tolerance)
+{
+    double error = INFINITY;
+    fields->evaluations = 0;
+    GP_TRY(mix_boldly(fields, tolerance, &error));
+    if (error <= tolerance) {
+        return GP_OK;
+    }
+    if (fields->single && fields->may_widen) {
+        gp_note("w+ is hard to solve for, so the propagators have 64 bits from here on");
+        GP_TRY(gp_melt_fields_widen(fields));
+        error = INFINITY;
+    }
+    if (error > ROUNDING_ERROR) {
+        GP_TRY(mix_gently(fields, tolerance, &error));
+    }
+    return error <= tolerance ? GP_OK : give_up(fields, error, tolerance);
+}

@@ -1,0 +1,12 @@
+/* The saddle point of w+, by Anderson mixing of preconditioned corrections. */
+#ifndef GP_MELT_SADDLE_H
+#define GP_MELT_SADDLE_H
+
+#include "lib/jobs/melt/fields.h"
+
+/* Moves w+ until the root mean square of phi+ - 1 is within the tolerance, and leaves the densities
+ * and ln Q of that very w+. It depends on the fields and the propagators' precision alone, never on
+ * an earlier solve's iterates. It may change that precision, if `may_widen`. */
+int gp_melt_solve(struct gp_melt_fields *fields, double tolerance);
+
+#endif

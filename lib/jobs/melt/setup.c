@@ -1,0 +1,176 @@
+#include "kernels/common/variates.h"
+#include "lib/base/log.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/io/report.h"
+#include "lib/jobs/melt/simulation.h"
+
+#include <inttypes.h>
+
+/* Floats leave phi+ with an error of up to 1e-6. */
+#define LEAST_FLOAT_TOLERANCE 1e-5
+
+enum { USUAL_EVALUATIONS = 6, FIRST_EVALUATIONS = 20 };
+
+static int parse_steps(const char *text, uint64_t *steps)
+{
+    const char *comma = strchr(text, ',');
+    if (!comma || !gp_parse_count(text, (size_t)(comma - text), &steps[0]) ||
+        !gp_parse_count(comma + 1, strlen(comma + 1), &steps[1]) || steps[0] > GP_MELT_MOST_STEPS ||
+        steps[1] > GP_MELT_MOST_STEPS) {
+        return GP_FAIL_USAGE("--steps: %s is not EQ,ST, two whole numbers up to 1e13",
+                             gp_quote_string(text).text);
+    }
+    return GP_OK;
+}
+
+static int check_output(const struct gp_melt_request *request)
+{
+    const struct gp_output_options *output = &request->output;
+    if (request->print == GP_MELT_PRINT_REPORT) {
+        return gp_report_check(output);
+    }
+    if (request->print == GP_MELT_PRINT_FIELD || request->print == GP_MELT_PRINT_BIAS) {
+        return output->format == GP_TSV && !output->header
+                   ? GP_OK
+                   : GP_FAIL_USAGE("-O and -H do not apply to a field or bias file; see --print");
+    }
+    return output->format == GP_JSON ? GP_FAIL_USAGE("-O json is for --print report") : GP_OK;
+}
+
+/* `asked` is from -n, or null. */
+static void plan_steps(struct gp_melt_state *state, const uint64_t *asked)
+{
+    const uint64_t interval = state->sample_interval;
+    const bool is_rounded = state->steps[0] % interval || state->steps[1] % interval;
+    state->steps[0] -= state->steps[0] % interval;
+    state->steps[1] -= state->steps[1] % interval;
+    if (!asked && state->left[0] + state->left[1] > 0) {
+        gp_note("finishing the run that this restart is from: %" PRIu64 ",%" PRIu64
+                " steps are left",
+                state->left[0], state->left[1]);
+        return;
+    }
+    if (!asked && is_rounded) {
+        gp_note("n_eq and n_st are rounded down to multiples of n_smpl: %" PRIu64 " and %" PRIu64,
+                state->steps[0], state->steps[1]);
+    }
+    memcpy(state->left, asked ? asked : state->steps, sizeof state->left);
+}
+
+/* A restart goes on with its own tables if they grew from this same file. */
+static int choose_bias(struct gp_melt_bias *bias, const char *path)
+{
+    struct gp_melt_bias given = {0};
+    const int status = gp_melt_bias_load(&given, path);
+    if (status != GP_OK || (bias->nodes && bias->origin == given.origin)) {
+        gp_melt_bias_free(&given);
+        return status;
+    }
+    if (bias->is_active) {
+        gp_note("%s takes the place of the restart's bias, which began from another file", path);
+    }
+    gp_melt_bias_free(bias);
+    *bias = given;
+    return GP_OK;
+}
+
+static int check_plan(const struct gp_melt_request *request, const struct gp_melt_state *state)
+{
+    const struct gp_melt_model *model = &state->model;
+    const uint64_t until_sample =
+        state->sample_interval - state->done[GP_MELT_STATISTICS] % state->sample_interval;
+    if (state->left[0] + state->left[1] > 0 && model->time_step >= model->bare_chi) {
+        return GP_FAIL("Ndt is %g, and the steps diverge unless it is below the bare XN, %g",
+                       model->time_step, model->bare_chi);
+    }
+    if (request->print == GP_MELT_PRINT_STRUCT && state->structure.samples == 0 &&
+        state->left[GP_MELT_STATISTICS] < until_sample) {
+        return GP_FAIL("S(k) would have no samples: the first needs %" PRIu64
+                       " steps of the second phase",
+                       until_sample);
+    }
+    if (request->print == GP_MELT_PRINT_BIAS && !state->bias.nodes) {
+        return GP_FAIL_USAGE("--print bias needs --metad, or a restart that has a bias");
+    }
+    return GP_OK;
+}
+
+static void make_start(struct gp_melt_state *state)
+{
+    const struct gp_melt_model *model = &state->model;
+    const uint64_t key = gp_random_key(state->seed, GP_DOMAIN_MELT_START, 0);
+    const int planes = model->mesh.size[0];
+    for (int point = 0; point < model->mesh.points; point++) {
+        double value = 0;
+        if (state->load_type == GP_MELT_LOAD_LAMELLAE) {
+            const int plane = point / (model->mesh.points / planes);
+            double sine = 0;
+            gp_sincos_turns(3.0 * plane / planes, &sine, &value);
+        } else {
+            value = gp_uniform(gp_philox(key, (uint64_t)point, 0).low) - 0.5;
+        }
+        state->fields[point] = model->bare_chi * value;
+    }
+}
+
+/* A mean that is only rounding stays, so that a restart's bits do. Over the equal values of
+ * noiseless lamellae, the sum's own rounding grows with the mesh. */
+static void remove_mean(double *field, size_t points, bool is_restart)
+{
+    const double rounding = fmax(1e-12, is_restart ? 1e-16 * (double)points : 0);
+    double mean = 0;
+    for (size_t point = 0; point < points; point++) {
+        mean += field[point];
+    }
+    mean /= (double)points;
+    for (size_t point = 0; fabs(mean) > rounding && point < points; point++) {
+        field[point] -= mean;
+    }
+}
+
+static int open_fields(struct gp_melt_simulation *simulation)
+{
+    const struct gp_melt_request *request = simulation->request;
+    struct gp_melt_state *state = &simulation->state;
+    struct gp_melt_fields *fields = &simulation->fields;
+    const bool is_auto = request->precision == GP_MELT_AUTO;
+    state->is_widened &= is_auto;
+    const bool single = is_auto ? !state->is_widened && request->tolerance >= LEAST_FLOAT_TOLERANCE
+                                : request->precision == GP_MELT_FLOATS;
+    const double steps = (double)(state->left[0] + state->left[1]);
+    GP_TRY(gp_melt_fields_open(fields, &state->model, single,
+                               FIRST_EVALUATIONS + USUAL_EVALUATIONS * steps));
+    fields->may_widen = is_auto;
+    if (state->load_type != GP_MELT_LOAD_FIELDS) {
+        make_start(state);
+    }
+    remove_mean(state->fields + fields->points, fields->points, state->is_restart);
+    GP_TRY(fields->backend->copy(fields->w_minus, state->fields, fields->points));
+    GP_TRY(fields->backend->copy(fields->w_plus, state->fields + fields->points, fields->points));
+    return state->bias.nodes ? gp_melt_set_cutoff(fields, state->bias.cutoff) : GP_OK;
+}
+
+int gp_melt_set_up(struct gp_melt_simulation *simulation)
+{
+    const struct gp_melt_request *request = simulation->request;
+    struct gp_melt_state *state = &simulation->state;
+    uint64_t asked[GP_MELT_PHASES] = {0};
+    GP_TRY(request->steps ? parse_steps(request->steps, asked) : GP_OK);
+    GP_TRY(check_output(request));
+    const double started = gp_now();
+    GP_TRY(gp_melt_state_load(state, request->path));
+    GP_TRY(request->bias_path ? choose_bias(&state->bias, request->bias_path) : GP_OK);
+    gp_verbose_rate("reading", gp_now() - started, state->model.mesh.points, "points");
+    if (state->is_restart && !request->seed_is_given) {
+        gp_verbose("seed: %" PRIu64 ", from the restart", state->seed);
+    } else {
+        state->seed = request->seed;
+    }
+    plan_steps(state, request->steps ? asked : NULL);
+    GP_TRY(check_plan(request, state));
+    GP_TRY(request->directory ? gp_melt_prepare_directory(request->directory) : GP_OK);
+    GP_TRY(open_fields(simulation));
+    return state->left[GP_MELT_STATISTICS] > 0
+               ? gp_melt_structure_prepare(&state->structure, &state->model)
+               : GP_OK;
+}

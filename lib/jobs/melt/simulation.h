@@ -1,0 +1,32 @@
+/* A simulation under way, for the files of this folder: setup.c prepares it, melt.c steps it, and
+ * output.c writes it. */
+#ifndef GP_MELT_SIMULATION_H
+#define GP_MELT_SIMULATION_H
+
+#include "lib/jobs/melt/fields.h"
+#include "lib/jobs/melt/melt.h"
+#include "lib/jobs/melt/state.h"
+
+struct gp_melt_simulation {
+    const struct gp_melt_request *request;
+    struct gp_melt_state state; /* its fields are a buffer, once the device has them */
+    struct gp_melt_fields fields;
+    double psi; /* of the present w-, with metadynamics */
+    struct gp_writer trace;
+    double next_flush;
+};
+
+/* Reads the inputs, checks the request against them, and puts the fields on a device. */
+int gp_melt_set_up(struct gp_melt_simulation *simulation);
+
+int gp_melt_open_trace(struct gp_melt_simulation *simulation);
+int gp_melt_trace_step(struct gp_melt_simulation *simulation);
+
+/* The files of --save: the first pair, or those of a phase's present step. */
+int gp_melt_save_start(struct gp_melt_simulation *simulation);
+int gp_melt_save(struct gp_melt_simulation *simulation, enum gp_melt_phase phase);
+
+/* What goes to stdout at the end. */
+int gp_melt_print(struct gp_melt_simulation *simulation);
+
+#endif

@@ -1,0 +1,33 @@
+/* The values at given ranks, found on the card: by sieves for a few ranks, else by sorting. */
+#ifndef GP_QUANTILE_GPU_H
+#define GP_QUANTILE_GPU_H
+
+#include "lib/stats/select.h"
+
+enum { GP_LEAST_CARD_BYTES = 2 << 20 };
+
+/* Card memory, kept from one array to the next. All zeros holds none. */
+struct gp_card_space {
+    size_t room; /* bytes in each of `items` and `sort.spare` */
+    bool is_all_there_is;
+    bool has_failed; /* for the caller to set */
+    char *items;
+    struct gp_sort_space sort;
+    struct gp_census *census;
+    struct gp_sieve_counts *counts;
+    uint64_t *places;
+    char *fetched; /* pinned, on the host */
+    double copying_seconds;
+};
+
+/* Makes room for that many bytes of items, or as many as the card can hold. */
+int gp_card_space_reserve(struct gp_card_space *space, size_t bytes);
+void gp_card_space_free(struct gp_card_space *space);
+
+/* For floats or doubles that stand in `space->items`, which it spoils. */
+int gp_select_resident(struct gp_card_space *space, struct gp_piece piece);
+
+/* For floats or doubles on the host. More than the card holds are first split there. */
+int gp_select_on_card(struct gp_card_space *space, struct gp_piece piece);
+
+#endif

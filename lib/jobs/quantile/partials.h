@@ -1,0 +1,11 @@
+/* Sketches as partials. gp_quantile_merge reads them back. */
+#ifndef GP_QUANTILE_PARTIALS_H
+#define GP_QUANTILE_PARTIALS_H
+
+#include "lib/jobs/quantile/tally.h"
+
+/* The tally is all zeros if there were no rows. */
+int gp_quantile_write_partial(const struct gp_quantile_job *job, struct gp_tally *tally,
+                              const struct gp_command *command);
+
+#endif

@@ -1,0 +1,213 @@
+#include "lib/jobs/quantile/question.h"
+
+#include "lib/base/memory.h"
+#include "lib/cli/options.h"
+
+static int compare_probabilities(const void *left, const void *right)
+{
+    return gp_probability_compare(*(const struct gp_probability *const *)left,
+                                  *(const struct gp_probability *const *)right);
+}
+
+int gp_question_parse(struct gp_question *question, const char *list)
+{
+    gp_question_free(question);
+    size_t count = 1;
+    for (const char *comma = list; (comma = strchr(comma, ',')); comma++) {
+        count++;
+    }
+    GP_TRY(GP_ALLOCATE(question->probabilities, count));
+    question->rising = gp_allocate(count, sizeof(void *));
+    if (!question->rising) {
+        return GP_FAILED;
+    }
+    for (size_t index = 0; index < count; index++) {
+        list += strspn(list, " ");
+        const size_t length = strcspn(list, ",");
+        GP_TRY(gp_probability_parse(list, length, &question->probabilities[index]));
+        question->rising[index] = &question->probabilities[index];
+        list += length + 1;
+    }
+    question->count = count;
+    qsort(question->rising, count, sizeof(void *), compare_probabilities);
+    return GP_OK;
+}
+
+int gp_question_parse_type(const char *text, int *type)
+{
+    static const char names[] =
+        "inverted_cdf|averaged_inverted_cdf|closest_observation|interpolated_inverted_cdf|hazen|"
+        "weibull|linear|median_unbiased|normal_unbiased";
+    if (text[0] >= '1' && text[0] <= '9' && !text[1]) {
+        *type = text[0] - '0';
+        return GP_OK;
+    }
+    if (gp_parse_choice(names, text, type) != GP_OK) {
+        return GP_FAIL_USAGE("%s is not 1 to 9, or one of %s", gp_quote_string(text).text, names);
+    }
+    ++*type;
+    return GP_OK;
+}
+
+void gp_question_free(struct gp_question *question)
+{
+    free(question->probabilities);
+    free(question->rising);
+    question->probabilities = NULL;
+    question->rising = NULL;
+}
+
+/* Hyndman and Fan (1996), counting from 1: the position is n p + m, with an m for each type. */
+static struct gp_mixed_number position_by_type(int type, const struct gp_probability *p, uint64_t n)
+{
+    struct gp_mixed_number position;
+    switch (type) {
+    case 1:
+        position = gp_probability_position(p, n, 0, 1);
+        return (struct gp_mixed_number){position.whole + !position.is_whole, true, 0, 0};
+    case 2:
+        position = gp_probability_position(p, n, 0, 1);
+        return (struct gp_mixed_number){position.whole + !position.is_whole, !position.is_whole, 1,
+                                        1};
+    case 3: /* the nearest, and of two the even one */
+        position = gp_probability_position(p, 2 * n, 1, 2);
+        return (struct gp_mixed_number){position.whole - (position.is_whole && position.whole % 2),
+                                        true, 0, 0};
+    case 4:
+        return gp_probability_position(p, n, 0, 1);
+    case 5:
+        return gp_probability_position(p, 2 * n, 1, 2);
+    case 6:
+        return gp_probability_position(p, n + 1, 0, 1);
+    case 7:
+        return gp_probability_position(p, n - 1, 1, 1);
+    case 8:
+        return gp_probability_position(p, 3 * n + 1, 1, 3);
+    default:
+        return gp_probability_position(p, 8 * n + 2, 3, 8);
+    }
+}
+
+/* The slack lets ten weights of 0.1 reach 0.3 at the third. With the roundings here it stays
+ * between 2e-16 and 1e-15. */
+static gp_rank rank_by_weight(double share, bool is_all, gp_rank mass)
+{
+    const gp_rank reached = is_all ? mass : (gp_rank)((double)mass * share * (1 - 0x1.8p-51));
+    return reached > 0 ? reached - 1 : 0;
+}
+
+/* This is cuML's rule, with its rounding in doubles. */
+static gp_rank rank_of_edge(size_t edge, size_t bins, uint64_t rows)
+{
+    const uint64_t place = (uint64_t)round((double)edge * ((double)rows / (double)bins));
+    return place < 1 ? 0 : place > rows || edge == bins ? rows - 1 : place - 1;
+}
+
+/* Ranks come in order, but for one that the last answer has needed too. */
+static size_t add_rank(struct gp_plan *plan, gp_rank rank)
+{
+    if (plan->rank_count == 0 || rank > plan->ranks[plan->rank_count - 1]) {
+        plan->ranks[plan->rank_count++] = rank;
+    }
+    return plan->rank_count - (rank == plan->ranks[plan->rank_count - 1] ? 1 : 2);
+}
+
+static struct gp_blend plan_edge(struct gp_plan *plan, const struct gp_question *question,
+                                 size_t edge)
+{
+    const size_t bins = question->count;
+    const gp_rank rank = question->by_weight
+                             ? rank_by_weight((double)edge / (double)bins, edge == bins, plan->mass)
+                             : rank_of_edge(edge, bins, (uint64_t)plan->mass);
+    return (struct gp_blend){add_rank(plan, rank), {.is_whole = true}};
+}
+
+static struct gp_blend plan_quantile(struct gp_plan *plan, const struct gp_question *question,
+                                     const struct gp_probability *probability)
+{
+    if (question->by_weight) {
+        const gp_rank rank =
+            rank_by_weight(probability->value, probability->limbs[0] == GP_LIMB_BASE, plan->mass);
+        return (struct gp_blend){add_rank(plan, rank), {.is_whole = true}};
+    }
+    const uint64_t count = (uint64_t)plan->mass;
+    struct gp_mixed_number position = position_by_type(question->type, probability, count);
+    if (position.whole < 1 || position.whole >= count) {
+        position = (struct gp_mixed_number){position.whole < 1 ? 1 : count, true, 0, 0};
+    }
+    const struct gp_blend blend = {add_rank(plan, position.whole - 1), position};
+    if (!position.is_whole) {
+        add_rank(plan, position.whole);
+    }
+    return blend;
+}
+
+int gp_plan_make(struct gp_plan *plan, const struct gp_question *question, gp_rank mass)
+{
+    if (mass == plan->mass) {
+        return GP_OK;
+    }
+    if (!plan->blends) {
+        GP_TRY(GP_ALLOCATE(plan->ranks, 2 * question->count));
+        GP_TRY(GP_ALLOCATE(plan->values, 2 * question->count));
+        GP_TRY(GP_ALLOCATE(plan->blends, question->count));
+    }
+    plan->mass = mass;
+    plan->rank_count = 0;
+    for (size_t index = 0; index < question->count; index++) {
+        if (question->probabilities) {
+            const struct gp_probability *probability = question->rising[index];
+            plan->blends[probability - question->probabilities] =
+                plan_quantile(plan, question, probability);
+        } else {
+            plan->blends[index] = plan_edge(plan, question, index + 1);
+        }
+    }
+    return GP_OK;
+}
+
+/* (low short_by + high past) / (short_by + past), with the errors of the products and the sum
+ * carried along, so that all but always it rounds as the exact value would. */
+static double weighted_mean(double low, double high, double short_by, double past)
+{
+    const double left = low * short_by;
+    const double right = high * past;
+    const double sum = left + right;
+    const double right_as_added = sum - left;
+    const double error = (left - (sum - right_as_added)) + (right - right_as_added) +
+                         (fma(low, short_by, -left) + fma(high, past, -right));
+    const double total = short_by + past;
+    const double mean = sum / total;
+    return mean + (fma(-mean, total, sum) + error) / total;
+}
+
+static double interpolate(double low, double high, struct gp_mixed_number position)
+{
+    if (low == high || isinf(low) || isinf(high)) {
+        return low == high ? low : low == -INFINITY && high == INFINITY ? NAN : low + high;
+    }
+    const double largest = fmax(-low, high);
+    const double scale = largest > 0x1p900 ? 0x1p-64 : largest < 0x1p-800 ? 0x1p200 : 1;
+    const double mean =
+        weighted_mean(low * scale, high * scale, position.short_by, position.past) / scale;
+    return (mean < low ? low : mean > high ? high : mean) + 0.0;
+}
+
+void gp_plan_answer(const struct gp_plan *plan, const struct gp_question *question, double *answers)
+{
+    for (size_t index = 0; index < question->count; index++) {
+        const struct gp_blend *blend = &plan->blends[index];
+        const double *values = &plan->values[blend->low];
+        answers[index] = blend->position.is_whole
+                             ? values[0]
+                             : interpolate(values[0], values[1], blend->position);
+    }
+}
+
+void gp_plan_free(struct gp_plan *plan)
+{
+    free(plan->ranks);
+    free(plan->values);
+    free(plan->blends);
+    *plan = (struct gp_plan){0};
+}

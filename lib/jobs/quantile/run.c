@@ -1,0 +1,118 @@
+/* From the input to the answers, for all of it or a block of rows at a time. */
+#include "lib/base/log.h"
+#include "lib/base/parallel.h"
+#include "lib/device/device.h"
+#include "lib/jobs/quantile/answers.h"
+#include "lib/jobs/quantile/missing.h"
+#include "lib/jobs/quantile/partials.h"
+
+#include <inttypes.h>
+
+struct run {
+    const struct gp_quantile_job *job;
+    const struct gp_command *command;
+    size_t budget;
+    struct gp_tally tally;
+    struct gp_answers answers;
+    uint64_t rows;
+    uint64_t missing;
+};
+
+/* The program and each thread's chunks of input come out of the memory first, and a sieve or the
+ * holes in the heap may add a quarter to the rest. */
+static size_t plan_memory(uint64_t memory)
+{
+    const uint64_t program = 8 << 20;
+    const uint64_t a_thread = 6 << 20;
+    const uint64_t least = 256 << 10;
+    const uint64_t affordable = memory / 4 / a_thread;
+    if (affordable < (uint64_t)gp_threads()) {
+        gp_set_threads(affordable ? (int)affordable : 1);
+    }
+    const uint64_t reserve = program + (gp_threads() > 1 ? (uint64_t)gp_threads() * a_thread : 0);
+    return memory > reserve + 2 * least ? (memory - reserve) / 4 * 3 : least;
+}
+
+static int start(struct run *run, const struct gp_batch *batch)
+{
+    GP_TRY(gp_tally_start(&run->tally, run->job, batch->main_width, batch->names, run->budget));
+    return run->job->partial ? GP_OK
+                             : gp_answers_open(&run->answers, &run->tally, batch->key_name,
+                                               &run->command->output);
+}
+
+static int take_rows(struct run *run, const struct gp_batch *batch)
+{
+    const uint64_t every = run->job->every;
+    const bool refuses_missing = run->job->refuses_missing;
+    const size_t end = refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
+    run->missing += refuses_missing ? 0 : gp_count_missing(batch);
+    for (size_t first = 0, rows = 0; first < end; first += rows) {
+        const uint64_t left_in_block = every ? every - run->rows % every : UINT64_MAX;
+        rows = end - first < left_in_block ? end - first : left_in_block;
+        GP_TRY(gp_tally_add(&run->tally, batch, first, rows));
+        run->rows += rows;
+        if (rows == left_in_block) {
+            GP_TRY(gp_tally_settle(&run->tally));
+            GP_TRY(gp_answers_write(&run->answers, run->rows));
+            GP_TRY(gp_tally_clear(&run->tally));
+        }
+    }
+    return end < batch->rows ? gp_refuse_missing(batch, end) : GP_OK;
+}
+
+/* The blocks before a bad row are answered, however the input was cut into batches. */
+static int take_batch(void *context, const struct gp_batch *batch)
+{
+    struct run *run = context;
+    if (!run->tally.job) {
+        GP_TRY(start(run, batch));
+    }
+    const uint64_t written = run->answers.writer.rows;
+    const int status = take_rows(run, batch);
+    if (run->answers.writer.rows > written) {
+        GP_TRY(gp_writer_flush(&run->answers.writer));
+    }
+    return status;
+}
+
+static int finish(struct run *run)
+{
+    const struct gp_quantile_job *job = run->job;
+    if (run->missing > 0) {
+        gp_note("skipped %" PRIu64 " missing value%s%s", run->missing, gp_plural(run->missing),
+                job->weights ? ", weights included" : "");
+    }
+    GP_TRY(gp_tally_settle(&run->tally));
+    if (job->partial) {
+        return gp_quantile_write_partial(job, &run->tally, run->command);
+    }
+    if (job->every) {
+        return run->rows % job->every ? gp_answers_write(&run->answers, run->rows) : GP_OK;
+    }
+    if (gp_tally_is_empty(&run->tally)) {
+        return GP_FAIL("there are no values%s",
+                       job->weights && run->rows ? " with a weight above 0" : " in the input");
+    }
+    return gp_answers_write(&run->answers, run->rows);
+}
+
+int gp_quantile_run(const struct gp_quantile_job *job, const struct gp_command *command)
+{
+    struct run run = {job, command, job->memory ? plan_memory(job->memory) : 0, .rows = 0};
+    struct gp_read_request request = gp_main_input(command);
+    request.default_columns = GP_NUMERIC_COLUMNS;
+    request.key = job->key;
+    request.extras = &job->weights;
+    request.extra_count = job->weights != NULL;
+    /* A card that was asked for and is not there should be told of before a long read. */
+    bool use_gpu = false;
+    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
+    if (use_gpu && (job->weights || job->approximation)) {
+        gp_verbose("weights, counts and sketches are worked on by the CPU");
+    }
+    int status = gp_read_batches(&request, take_batch, &run);
+    status = gp_answers_close(&run.answers, status == GP_OK ? finish(&run) : status);
+    gp_tally_free(&run.tally);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* The reasoning around a sieve, which both devices share, and the CPU's use of one. The census is
+ * only a guide: the sieve's counts are exact, and show if a rank was missed. */
+#ifndef GP_QUANTILE_SIEVE_H
+#define GP_QUANTILE_SIEVE_H
+
+#include "lib/stats/select.h"
+
+enum { GP_MOST_SIEVED_RANKS = 64 };
+
+/* Makes cuts as struct gp_census describes them, up to as many. It reorders the sample. */
+void gp_cuts_from_sample(double *sample, size_t count, size_t item_size, double *cuts);
+
+/* Whether only one value, its upper cut, can fall in a bucket or zone. */
+bool gp_bucket_is_single(const double *cuts, size_t cut_count, size_t bucket, size_t item_size);
+
+/* False if the sieve would need too many cuts, or keep over an eighth of the items. */
+bool gp_sieve_plan(struct gp_sieve *sieve, const struct gp_census *census,
+                   const struct gp_piece *piece);
+
+/* The ranks that are left after a sieve, as ranks among what it kept. */
+struct gp_remainder {
+    gp_rank ranks[GP_MOST_SIEVED_RANKS];
+    double values[GP_MOST_SIEVED_RANKS];
+    double *destinations[GP_MOST_SIEVED_RANKS];
+    struct gp_wanted wanted;
+};
+
+/* Answers the ranks that fell on a single value. False if one fell in a zone that was dropped. */
+bool gp_sieve_resolve(const struct gp_sieve *sieve, const struct gp_sieve_counts *counts,
+                      const struct gp_piece *piece, struct gp_remainder *remainder);
+void gp_remainder_deliver(const struct gp_remainder *remainder);
+
+/* As gp_select_in_parallel, through a sieve where that is faster. */
+int gp_select_quickly(struct gp_piece piece);
+
+#endif

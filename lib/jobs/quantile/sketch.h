@@ -1,0 +1,42 @@
+/* Counts of values by their leading binary digits, with the extremes of each sign kept exactly.
+ * It is DDSketch's idea (Masson, Rim and Lee, 2019), but takes no logarithm and never joins
+ * buckets, so that its state is the same for any order of the values and on any machine. */
+#ifndef GP_QUANTILE_SKETCH_H
+#define GP_QUANTILE_SKETCH_H
+
+#include "lib/jobs/quantile/question.h"
+
+#define GP_FINEST_APPROXIMATION 1e-8
+
+/* The bits after the leading one that keep the relative error below `error`: at most 27. */
+int gp_sketch_precision(double error);
+
+/* A bucket's number has the sign of its values, and rises with them. Its size is below 2^39. */
+int64_t gp_sketch_largest_bucket(int precision);
+
+/* The bits of the largest magnitude, and minus those of the smallest, modulo 2^64. So both only
+ * ever rise, from 0. */
+enum { GP_LARGEST, GP_SMALLEST };
+
+/* All zeros is empty. */
+struct gp_sketch {
+    struct gp_weighted *slots; /* a hash table of buckets' numbers and counts; count 0 is free */
+    size_t slot_count;
+    size_t used;
+    uint64_t extremes[2][2]; /* of the positive values, then of the negative ones */
+};
+
+/* Adds every `step`th value, once or as often as its count says. NaN is passed over. */
+int gp_sketch_add(struct gp_sketch *sketch, int precision, const double *values, size_t step,
+                  const uint64_t *counts, size_t count);
+int gp_sketch_add_to_bucket(struct gp_sketch *sketch, int64_t bucket, uint64_t count);
+
+/* Puts the used slots first. After that the sketch can only be asked or freed. */
+void gp_sketch_close(struct gp_sketch *sketch);
+
+/* Makes the plan for a closed sketch that is not empty, and fills its values. */
+int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_question *question,
+                     struct gp_plan *plan);
+void gp_sketch_free(struct gp_sketch *sketch);
+
+#endif

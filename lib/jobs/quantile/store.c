@@ -1,0 +1,293 @@
+#include "lib/jobs/quantile/store.h"
+
+#include "lib/base/memory.h"
+
+#include <sys/mman.h>
+
+/* A large series has pages of its own, which grow without a copy and go back to the system when
+ * freed. Huge ones halve the cost of filling it, but would swell a table of many short columns. */
+enum { OWN_PAGES = 1 << 18, HUGE_PAGE = 2 << 20, FEWEST_HUGE_PAGES = 4, MALLOC_OVERHEAD = 16 };
+
+static void release_array(char *bytes, size_t size)
+{
+    if (size >= OWN_PAGES) {
+        munmap(bytes, size);
+    } else {
+        free(bytes);
+    }
+}
+
+static char *map_pages(char *bytes, size_t size, size_t new_size)
+{
+#ifdef MREMAP_MAYMOVE
+    if (size >= OWN_PAGES) {
+        return mremap(bytes, size, new_size, MREMAP_MAYMOVE);
+    }
+#endif
+    char *pages = mmap(NULL, new_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != MAP_FAILED && size > 0) {
+        memcpy(pages, bytes, size);
+        release_array(bytes, size);
+    }
+    return pages;
+}
+
+static char *enlarge_array(char *bytes, size_t size, size_t new_size)
+{
+    if (new_size < OWN_PAGES) {
+        return realloc(bytes, new_size);
+    }
+    char *pages = map_pages(bytes, size, new_size);
+    if (pages == MAP_FAILED) {
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    if (new_size >= FEWEST_HUGE_PAGES * HUGE_PAGE) {
+        madvise(pages, new_size, MADV_HUGEPAGE);
+    }
+#endif
+    return pages;
+}
+
+static int set_capacity(struct gp_store *store, struct gp_series *series, size_t capacity)
+{
+    const size_t size = series->capacity * store->item_size;
+    char *bytes = enlarge_array(series->bytes, size, capacity * store->item_size);
+    if (!bytes) {
+        return GP_FAIL("out of memory with %.3g MB of values; --memory or --approx needs less",
+                       (double)store->held / 1e6);
+    }
+    store->held += capacity * store->item_size - size + (size ? 0 : MALLOC_OVERHEAD);
+    series->bytes = bytes;
+    series->capacity = capacity;
+    return GP_OK;
+}
+
+static void release_memory(struct gp_store *store, struct gp_series *series)
+{
+    const size_t size = series->capacity * store->item_size;
+    release_array(series->bytes, size);
+    store->held -= size + (size ? MALLOC_OVERHEAD : 0);
+    series->bytes = NULL;
+    series->count = 0;
+    series->capacity = 0;
+}
+
+static size_t next_capacity(const struct gp_store *store, const struct gp_series *series,
+                            size_t more)
+{
+    const size_t size = series->capacity * store->item_size;
+    const size_t needed = (series->count + more) * store->item_size;
+    const size_t generous = size + (size < 1024 ? size + 48 : size / 8 + 1024);
+    size_t chosen = needed > generous ? needed : generous;
+    if (chosen >= FEWEST_HUGE_PAGES * HUGE_PAGE) {
+        chosen += -chosen % HUGE_PAGE;
+    }
+    return chosen / store->item_size;
+}
+
+int gp_store_grow(struct gp_store *store, struct gp_series *series, size_t more)
+{
+    const size_t added = (next_capacity(store, series, more) - series->capacity) * store->item_size;
+    if (store->budget && store->held > 0 && store->held + added > store->budget) {
+        GP_TRY(gp_store_spill(store));
+    }
+    return set_capacity(store, series, next_capacity(store, series, more));
+}
+
+int gp_store_extend(struct gp_store *store, size_t count)
+{
+    GP_TRY(GP_RESERVE(store->series, store->capacity, count));
+    while (store->count < count) {
+        store->series[store->count++] = (struct gp_series){0};
+    }
+    return GP_OK;
+}
+
+/* In the file, before its items. */
+struct segment {
+    uint64_t previous;
+    uint64_t count;
+};
+
+enum { GATHERED_BYTES = 1 << 16 };
+
+static int write_gathered(struct gp_store *store, struct gp_buffer *gathered)
+{
+    const size_t length = gathered->length;
+    gathered->length = 0;
+    GP_TRY(gathered->status);
+    return gp_scratch_append(&store->file, gathered->bytes, length);
+}
+
+/* Short series are gathered into one write. */
+static int spill_series(struct gp_store *store, struct gp_series *series,
+                        struct gp_buffer *gathered)
+{
+    const struct segment segment = {series->last_segment, series->count};
+    const size_t size = series->count * store->item_size;
+    series->last_segment = store->file.length + gathered->length;
+    series->spilled += series->count;
+    gp_buffer_append(gathered, &segment, sizeof segment);
+    if (size < GATHERED_BYTES) {
+        gp_buffer_append(gathered, series->bytes, size);
+        return gathered->length < GATHERED_BYTES ? GP_OK : write_gathered(store, gathered);
+    }
+    GP_TRY(write_gathered(store, gathered));
+    return gp_scratch_append(&store->file, series->bytes, size);
+}
+
+int gp_store_spill(struct gp_store *store)
+{
+    struct gp_buffer gathered = {0};
+    int status = GP_OK;
+    for (size_t index = 0; index < store->count && status == GP_OK; index++) {
+        if (store->series[index].count > 0) {
+            status = spill_series(store, &store->series[index], &gathered);
+        }
+        release_memory(store, &store->series[index]);
+    }
+    status = status == GP_OK ? write_gathered(store, &gathered) : status;
+    gp_buffer_free(&gathered);
+    return status;
+}
+
+/* A walk along a series' segments. */
+struct walk {
+    const struct gp_store *store;
+    uint64_t next_segment;
+    uint64_t offset;
+    uint64_t left_in_segment;
+};
+
+/* Passes `count` items, and reads them unless `bytes` is null. */
+static int advance(struct walk *walk, uint64_t count, char *bytes)
+{
+    const struct gp_store *store = walk->store;
+    while (count > 0) {
+        if (walk->left_in_segment == 0) {
+            struct segment segment;
+            GP_TRY(gp_scratch_read(&store->file, walk->next_segment, &segment, sizeof segment));
+            *walk = (struct walk){store, segment.previous, walk->next_segment + sizeof segment,
+                                  segment.count};
+        }
+        const uint64_t taken = count < walk->left_in_segment ? count : walk->left_in_segment;
+        if (bytes) {
+            GP_TRY(gp_scratch_read(&store->file, walk->offset, bytes, taken * store->item_size));
+            bytes += taken * store->item_size;
+        }
+        walk->offset += taken * store->item_size;
+        walk->left_in_segment -= taken;
+        count -= taken;
+    }
+    return GP_OK;
+}
+
+static struct walk start_walk(const struct gp_store *store, size_t index)
+{
+    return (struct walk){store, store->series[index].last_segment, 0, 0};
+}
+
+static int visit_file(const struct gp_store *store, size_t index, gp_items_visitor *visit,
+                      void *context)
+{
+    struct walk walk = start_walk(store, index);
+    struct gp_items block = {.size = store->item_size};
+    GP_TRY(GP_ALLOCATE(block.bytes, GP_VISITED_AT_ONCE * block.size));
+    int status = GP_OK;
+    for (uint64_t left = store->series[index].spilled; left > 0 && status == GP_OK;
+         left -= block.count) {
+        block.count = left < GP_VISITED_AT_ONCE ? left : GP_VISITED_AT_ONCE;
+        status = advance(&walk, block.count, block.bytes);
+        status = status == GP_OK ? visit(context, block) : status;
+    }
+    free(block.bytes);
+    return status;
+}
+
+int gp_store_visit(const struct gp_store *store, size_t index, gp_items_visitor *visit,
+                   void *context)
+{
+    const struct gp_items items = gp_store_items(store, index);
+    for (size_t first = 0; first < items.count; first += GP_VISITED_AT_ONCE) {
+        const size_t left = items.count - first;
+        GP_TRY(
+            visit(context, gp_items_part(items, first,
+                                         left < GP_VISITED_AT_ONCE ? left : GP_VISITED_AT_ONCE)));
+    }
+    return store->series[index].spilled ? visit_file(store, index, visit, context) : GP_OK;
+}
+
+int gp_store_sample(const struct gp_store *store, size_t index, double *sample, size_t count)
+{
+    struct walk walk = start_walk(store, index);
+    uint64_t passed = 0;
+    for (size_t drawn = 0; drawn < count; drawn++) {
+        const uint64_t place = gp_sample_place(drawn, store->series[index].spilled / count);
+        struct gp_weighted item;
+        GP_TRY(advance(&walk, place - passed, NULL));
+        GP_TRY(advance(&walk, 1, (char *)&item));
+        sample[drawn] = gp_item_value((struct gp_items){(char *)&item, 1, store->item_size}, 0);
+        passed = place + 1;
+    }
+    return GP_OK;
+}
+
+int gp_store_load(struct gp_store *store, size_t index)
+{
+    struct gp_series *series = &store->series[index];
+    struct walk walk = start_walk(store, index);
+    GP_TRY(set_capacity(store, series, series->spilled));
+    GP_TRY(advance(&walk, series->spilled, series->bytes));
+    series->count = series->spilled;
+    series->spilled = 0;
+    return GP_OK;
+}
+
+void gp_store_drop(struct gp_store *store, size_t index)
+{
+    release_memory(store, &store->series[index]);
+    store->series[index].spilled = 0;
+}
+
+struct widening {
+    struct gp_store store;
+    size_t index;
+};
+
+static int append_widened(void *context, struct gp_items items)
+{
+    struct widening *widening = context;
+    struct gp_series *series = &widening->store.series[widening->index];
+    GP_TRY(gp_store_reserve(&widening->store, series, items.count));
+    for (size_t index = 0; index < items.count; index++) {
+        ((double *)series->bytes)[series->count++] = gp_item_value(items, index);
+    }
+    return GP_OK;
+}
+
+int gp_store_widen(struct gp_store *store)
+{
+    struct widening widening = {{.item_size = sizeof(double), .budget = store->budget}, 0};
+    if (store->budget && 3 * store->held > store->budget) {
+        GP_TRY(gp_store_spill(store));
+    }
+    int status = gp_store_extend(&widening.store, store->count);
+    for (; widening.index < store->count && status == GP_OK; widening.index++) {
+        status = gp_store_visit(store, widening.index, append_widened, &widening);
+        gp_store_drop(store, widening.index);
+    }
+    gp_store_free(store);
+    *store = widening.store;
+    return status;
+}
+
+void gp_store_free(struct gp_store *store)
+{
+    for (size_t index = 0; index < store->count; index++) {
+        release_memory(store, &store->series[index]);
+    }
+    free(store->series);
+    gp_scratch_close(&store->file);
+    *store = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
+}

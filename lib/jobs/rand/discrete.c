@@ -1,0 +1,182 @@
+/* Reads rows "value weight" into the table of a discrete law. */
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
+#include "lib/jobs/rand/distribution.h"
+
+struct list {
+    struct gp_buffer *labels; /* each with its NUL */
+    double *weights;
+    size_t rows;
+    size_t capacity;
+    double heaviest;
+};
+
+static int take_row(struct list *list, const struct gp_batch *batch, size_t row)
+{
+    const double weight = batch->values[row];
+    const struct gp_text label = batch->keys[row];
+    if (!(weight >= 0 && isfinite(weight))) {
+        return GP_FAIL("%s: a weight must be a finite number of at least 0, not %s",
+                       gp_batch_place(batch, row, 0).text,
+                       isnan(weight) ? "missing" : gp_show(weight).text);
+    }
+    if (label.length == 0 || memchr(label.bytes, '\0', label.length)) {
+        return GP_FAIL("%s: the value is %s", gp_batch_place(batch, row, GP_WHOLE_ROW).text,
+                       label.length ? "not text" : "missing");
+    }
+    if (list->rows == GP_MOST_DISCRETE_ROWS) {
+        return GP_FAIL("%s: discrete takes at most %d rows",
+                       gp_batch_place(batch, row, GP_WHOLE_ROW).text, GP_MOST_DISCRETE_ROWS);
+    }
+    GP_TRY(GP_RESERVE(list->weights, list->capacity, list->rows + 1));
+    list->weights[list->rows++] = weight;
+    list->heaviest = weight > list->heaviest ? weight : list->heaviest;
+    gp_buffer_append(list->labels, label.bytes, label.length);
+    gp_buffer_append(list->labels, "", 1);
+    return list->labels->status;
+}
+
+static int take_batch(void *context, const struct gp_batch *batch)
+{
+    if (batch->width != 1) {
+        return GP_FAIL("%s: discrete takes two columns, a value and its weight, not %zu",
+                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->width + 1);
+    }
+    for (size_t row = 0; row < batch->rows; row++) {
+        GP_TRY(take_row(context, batch, row));
+    }
+    return GP_OK;
+}
+
+/* Digits that a number would not keep, as in a postal code's 007 or a long identifier. */
+static bool is_code(const char *label, size_t length)
+{
+    int64_t integer;
+    return (label[0] == '0' && gp_is_digit(label[1])) ||
+           (strspn(label, "0123456789") == length && !gp_parse_integer(label, length, &integer));
+}
+
+static bool read_label(const char *label, enum gp_column_kind kind, char point, union gp_cell *cell)
+{
+    const size_t length = strlen(label);
+    if (kind == GP_TEXT) {
+        cell->text = label;
+        return true;
+    }
+    if (is_code(label, length)) {
+        return false;
+    }
+    if (kind == GP_INTEGER) {
+        return (point == '.' || !strchr(label, '.')) &&
+               gp_parse_integer(label, length, &cell->integer);
+    }
+    return gp_parse_real(label, length, point, &cell->real) == GP_PARSED_NUMBER;
+}
+
+static bool read_labels(const struct list *list, enum gp_column_kind kind, char point,
+                        union gp_cell *cells)
+{
+    const char *label = list->labels->bytes;
+    for (size_t row = 0; row < list->rows; row++) {
+        if (!read_label(label, kind, point, &cells[row])) {
+            return false;
+        }
+        label += strlen(label) + 1;
+    }
+    return true;
+}
+
+/* Whether some label has a comma that cannot be one between thousands. */
+static bool has_decimal_comma(const struct list *list)
+{
+    const char *label = list->labels->bytes;
+    for (size_t row = 0; row < list->rows; row++) {
+        const char *comma = strchr(label, ',');
+        if (comma && strlen(comma + 1) != 3) {
+            return true;
+        }
+        label += strlen(label) + 1;
+    }
+    return false;
+}
+
+/* The values are integers if all can be, else reals if all can be, else text. */
+static int make_values(struct gp_distribution *distribution, const struct list *list, char point)
+{
+    union gp_cell *cells = NULL;
+    GP_TRY(GP_ALLOCATE(cells, list->rows));
+    distribution->cell_kind = GP_INTEGER;
+    while (!read_labels(list, distribution->cell_kind, point, cells)) {
+        distribution->cell_kind = distribution->cell_kind == GP_INTEGER ? GP_REAL : GP_TEXT;
+    }
+    distribution->discrete.values = (const uint64_t *)cells;
+    return GP_OK;
+}
+
+/* Shares out about 2^63 positions. This arithmetic is part of the stream. */
+static int make_ends(struct gp_discrete_law *law, const struct list *list)
+{
+    uint64_t *ends = NULL;
+    GP_TRY(GP_ALLOCATE(ends, list->rows));
+    double total = 0;
+    for (size_t row = 0; row < list->rows; row++) {
+        total += list->weights[row] / list->heaviest;
+    }
+    for (size_t row = 0; row < list->rows; row++) {
+        law->total += (uint64_t)round(list->weights[row] / list->heaviest / total * 0x1p63);
+        ends[row] = law->total;
+    }
+    law->ends = ends;
+    return GP_OK;
+}
+
+/* With entries to spare, most of them point straight at the row. */
+static int make_guide(struct gp_discrete_law *law, size_t rows)
+{
+    enum { MOST_SHIFT = 53 };
+    law->shift = MOST_SHIFT;
+    while (law->total >> law->shift < rows) {
+        law->shift--;
+    }
+    uint32_t *guide = NULL;
+    const size_t length = gp_discrete_guide_length(law);
+    GP_TRY(GP_ALLOCATE(guide, length));
+    uint32_t row = 0;
+    for (uint64_t entry = 0; entry < length; entry++) {
+        while (row + 1 < rows && law->ends[row] <= entry << law->shift) {
+            row++;
+        }
+        guide[entry] = row;
+    }
+    law->guide = guide;
+    return GP_OK;
+}
+
+static int make_table(struct gp_distribution *distribution, const struct list *list,
+                      bool decimal_comma)
+{
+    if (list->heaviest == 0) {
+        return GP_FAIL("%s: discrete needs a row whose weight is above 0",
+                       gp_distribution_file(distribution));
+    }
+    distribution->discrete_rows = list->rows;
+    GP_TRY(make_values(distribution, list, decimal_comma || has_decimal_comma(list) ? ',' : '.'));
+    GP_TRY(make_ends(&distribution->discrete, list));
+    return make_guide(&distribution->discrete, list->rows);
+}
+
+int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input_options *input)
+{
+    struct gp_read_request request = {
+        .options = *input, .paths = distribution->files, .path_count = 1, .key = "1"};
+    request.options.columns = "2-";
+    struct list list = {.labels = &distribution->labels};
+    int status = gp_read_batches(&request, take_batch, &list);
+    if (status == GP_OK) {
+        status = make_table(distribution, &list, input->decimal_comma);
+    }
+    free(list.weights);
+    return status;
+}

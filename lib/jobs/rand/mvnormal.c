@@ -1,0 +1,206 @@
+/* Reads a row of means and a covariance matrix, and factors the matrix. Cholesky's method with
+ * pivots also takes a singular one. It works on the correlations, so that its tolerances hold in
+ * any units. This arithmetic is part of the stream. */
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/jobs/rand/distribution.h"
+
+#include <float.h>
+
+/* How far a correlation may be from that of a sound matrix. */
+#define TOLERANCE 1e-8
+
+struct matrix {
+    size_t size;
+    size_t rows;
+    double *numbers; /* the means, then the covariances */
+    double *sigmas;
+    double *factor;      /* a row for each variable, of which `rank` columns are filled */
+    double *unexplained; /* of each variable's variance, as a share */
+    bool *was_pivot;
+    size_t rank;
+};
+
+static int start_matrix(struct matrix *matrix, const struct gp_batch *batch)
+{
+    const size_t size = batch->width;
+    if (size > GP_MOST_CORRELATED) {
+        return GP_FAIL("%s: mvnormal takes at most %d variables, not %zu",
+                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MOST_CORRELATED, size);
+    }
+    matrix->size = size;
+    GP_TRY(GP_ALLOCATE(matrix->numbers, (size + 1) * size));
+    GP_TRY(GP_ALLOCATE(matrix->sigmas, size));
+    GP_TRY(GP_ALLOCATE(matrix->factor, size * size));
+    GP_TRY(GP_ALLOCATE(matrix->unexplained, size));
+    return GP_ALLOCATE(matrix->was_pivot, size);
+}
+
+static double covariance(const struct matrix *matrix, size_t row, size_t column)
+{
+    return matrix->numbers[(row + 1) * matrix->size + column];
+}
+
+/* Holds a row of the covariance to those before it. */
+static int check_row(struct matrix *matrix, size_t variable, size_t *column)
+{
+    *column = variable;
+    if (covariance(matrix, variable, variable) < 0) {
+        return GP_FAIL("a variance cannot be negative");
+    }
+    matrix->sigmas[variable] = sqrt(covariance(matrix, variable, variable));
+    for (*column = 0; *column < variable; ++*column) {
+        const double here = covariance(matrix, variable, *column);
+        const double mirrored = covariance(matrix, *column, variable);
+        const double largest = matrix->sigmas[variable] * matrix->sigmas[*column];
+        if (fabs(here - mirrored) > TOLERANCE * largest) {
+            return GP_FAIL("the covariance is not symmetric: %s stands opposite %s",
+                           gp_show(here).text, gp_show(mirrored).text);
+        }
+        if (fabs(here) > (1 + TOLERANCE) * largest) {
+            return GP_FAIL("a covariance of %s is more than the two variances allow",
+                           gp_show(here).text);
+        }
+    }
+    return GP_OK;
+}
+
+static int take_row(struct matrix *matrix, const double *values, size_t *column)
+{
+    *column = GP_WHOLE_ROW;
+    if (matrix->rows > matrix->size) {
+        return GP_FAIL("the means and the covariance of %zu variable%s end before this row",
+                       matrix->size, gp_plural(matrix->size));
+    }
+    for (*column = 0; *column < matrix->size; ++*column) {
+        if (!isfinite(values[*column])) {
+            return GP_FAIL("the number is %s", isnan(values[*column]) ? "missing" : "infinite");
+        }
+        matrix->numbers[matrix->rows * matrix->size + *column] = values[*column];
+    }
+    matrix->rows++;
+    return matrix->rows > 1 ? check_row(matrix, matrix->rows - 2, column) : GP_OK;
+}
+
+static int take_batch(void *context, const struct gp_batch *batch)
+{
+    struct matrix *matrix = context;
+    if (matrix->size == 0) {
+        GP_TRY(start_matrix(matrix, batch));
+    }
+    for (size_t row = 0; row < batch->rows; row++) {
+        size_t column = 0;
+        if (take_row(matrix, batch->values + row * batch->width, &column) != GP_OK) {
+            return GP_FAIL("%s: %s", gp_batch_place(batch, row, column).text, gp_message());
+        }
+    }
+    return GP_OK;
+}
+
+/* What the factor so far leaves of a correlation. */
+static double residual(const struct matrix *matrix, size_t one, size_t other)
+{
+    const double given = covariance(matrix, one > other ? one : other, one > other ? other : one);
+    double rest = given == 0 ? 0 : given / matrix->sigmas[one] / matrix->sigmas[other];
+    for (size_t column = 0; column < matrix->rank; column++) {
+        rest -= matrix->factor[one * matrix->size + column] *
+                matrix->factor[other * matrix->size + column];
+    }
+    return rest;
+}
+
+/* Adds the column of the variable least explained, unless only rounding is left of it. */
+static bool add_column(struct matrix *matrix)
+{
+    size_t pivot = 0;
+    for (size_t row = 1; row < matrix->size; row++) {
+        pivot = matrix->unexplained[row] > matrix->unexplained[pivot] ? row : pivot;
+    }
+    if (matrix->unexplained[pivot] <= 8 * DBL_EPSILON * (double)matrix->size) {
+        return false;
+    }
+    const double root = sqrt(matrix->unexplained[pivot]);
+    for (size_t row = 0; row < matrix->size; row++) {
+        if (!matrix->was_pivot[row]) {
+            const double entry = row == pivot ? root : residual(matrix, row, pivot) / root;
+            matrix->factor[row * matrix->size + matrix->rank] = entry;
+            matrix->unexplained[row] -= entry * entry;
+        }
+    }
+    matrix->unexplained[pivot] = 0;
+    matrix->was_pivot[pivot] = true;
+    matrix->rank++;
+    return true;
+}
+
+static bool factor_matrix(struct matrix *matrix)
+{
+    for (size_t row = 0; row < matrix->size; row++) {
+        matrix->unexplained[row] = matrix->sigmas[row] > 0;
+    }
+    while (add_column(matrix)) {
+    }
+    for (size_t row = 0; row < matrix->size; row++) {
+        for (size_t other = 0; other <= row && !matrix->was_pivot[row]; other++) {
+            if (!matrix->was_pivot[other] && !(fabs(residual(matrix, row, other)) <= TOLERANCE)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static int store_factor(const struct matrix *matrix, struct gp_correlation *correlation)
+{
+    const size_t stride = (matrix->size + 7) / 8 * 8;
+    double *means = NULL;
+    double *factor = NULL;
+    *correlation = (struct gp_correlation){
+        .size = (uint32_t)matrix->size, .rank = (uint32_t)matrix->rank, .stride = (uint32_t)stride};
+    GP_TRY(GP_ALLOCATE(means, stride));
+    correlation->means = means;
+    GP_TRY(GP_ALLOCATE(factor, stride * (matrix->rank + 1)));
+    correlation->factor = factor;
+    for (size_t row = 0; row < matrix->size; row++) {
+        means[row] = matrix->numbers[row];
+        for (size_t column = 0; column < matrix->rank; column++) {
+            factor[column * stride + row] =
+                matrix->factor[row * matrix->size + column] * matrix->sigmas[row];
+        }
+    }
+    return GP_OK;
+}
+
+static int finish_matrix(struct matrix *matrix, struct gp_distribution *distribution)
+{
+    const char *file = gp_distribution_file(distribution);
+    if (matrix->size == 0 || matrix->rows <= matrix->size) {
+        return GP_FAIL("%s: mvnormal takes a row of means and a row of the covariance for each, "
+                       "and has %zu row%s of %zu",
+                       file, matrix->rows, gp_plural(matrix->rows), matrix->size);
+    }
+    if (!factor_matrix(matrix)) {
+        return GP_FAIL("%s: the covariance is not positive semidefinite", file);
+    }
+    distribution->size = matrix->size;
+    distribution->nanoseconds += 0.2 * (double)matrix->rank;
+    return store_factor(matrix, &distribution->correlation);
+}
+
+int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input_options *input)
+{
+    const struct gp_read_request request = {
+        .options = *input, .paths = distribution->files, .path_count = 1};
+    struct matrix matrix = {0};
+    int status = gp_read_batches(&request, take_batch, &matrix);
+    if (status == GP_OK) {
+        status = finish_matrix(&matrix, distribution);
+    }
+    distribution->parameters.items[1].real = 1;
+    free(matrix.numbers);
+    free(matrix.sigmas);
+    free(matrix.factor);
+    free(matrix.unexplained);
+    free(matrix.was_pivot);
+    return status;
+}

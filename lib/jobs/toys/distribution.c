@@ -1,0 +1,42 @@
+/* The distribution of a statistic: every toy's value, or their histogram. */
+#include "lib/jobs/toys/analysis.h"
+
+static int draw_into(struct gp_toy_analysis *analysis, struct gp_toy_simulation *simulation,
+                     struct gp_toy_sink sink)
+{
+    GP_TRY(gp_toy_open(simulation, &analysis->model, &analysis->question));
+    GP_TRY(gp_toy_sample_plainly(simulation));
+    return gp_toy_run(&analysis->engine, simulation, gp_toy_stream(GP_FOR_P),
+                      gp_shard_span(analysis->effort.shard, analysis->effort.toys), sink);
+}
+
+int gp_toy_print_values(struct gp_toy_analysis *analysis)
+{
+    static const struct gp_column column = {"q", GP_REAL};
+    struct gp_toy_simulation simulation = {0};
+    struct gp_writer writer;
+    int status = gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->output,
+                                      &column, 1, analysis->effort.toys);
+    if (status == GP_OK) {
+        status = draw_into(analysis, &simulation, (struct gp_toy_sink){.writer = &writer});
+    }
+    gp_toy_close(&simulation);
+    return gp_writer_close(&writer, status);
+}
+
+int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram *histogram,
+                           bool tails)
+{
+    struct gp_toy_simulation simulation = {0};
+    GP_TRY(gp_histogram_check_output(&analysis->command->output));
+    const int status =
+        draw_into(analysis, &simulation, (struct gp_toy_sink){.histogram = histogram});
+    gp_toy_close(&simulation);
+    GP_TRY(status);
+    GP_TRY(gp_histogram_collect(histogram));
+    if (analysis->effort.shard.count == 0) {
+        return gp_histogram_write(histogram, &analysis->command->output, tails);
+    }
+    struct gp_partial partial = gp_toy_start_partial(analysis);
+    return gp_histogram_write_partial(histogram, tails, &partial, analysis->effort.shard);
+}

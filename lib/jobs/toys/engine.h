@@ -1,0 +1,41 @@
+/* Runs a simulation's toys on the CPU's threads or on the card. */
+#ifndef GP_TOYS_ENGINE_H
+#define GP_TOYS_ENGINE_H
+
+#include "lib/base/log.h"
+#include "lib/jobs/toys/simulation.h"
+#include "lib/stats/histogram/histogram.h"
+
+/* Card memory that only grows, since a limit runs a hundred simulations. */
+struct gp_toy_arena {
+    char *memory;
+    size_t bytes;
+};
+
+/* Starts as zeros but for the seed. */
+struct gp_toy_engine {
+    uint64_t seed;
+    double toys_ahead;   /* that the whole run is yet expected to draw, if more than one call's */
+    bool hides_progress; /* the caller shows its own */
+    struct gp_toy_arena inputs;
+    struct gp_toy_arena work;
+    double seconds;
+    double toys;
+};
+
+/* Where toys go. Exactly one is set. */
+struct gp_toy_sink {
+    struct gp_toy_tally *tally; /* added to */
+    struct gp_histogram *histogram;
+    double *values;
+    struct gp_writer *writer;
+};
+
+/* Toys of different streams are independent. */
+int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *simulation,
+               uint64_t stream, struct gp_span toys, struct gp_toy_sink sink);
+
+/* Tells -v the rate, and frees. */
+void gp_toy_engine_close(struct gp_toy_engine *engine);
+
+#endif

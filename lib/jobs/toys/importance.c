@@ -1,0 +1,225 @@
+/* Importance sampling of a sum with fixed means. Each bin's masses are multiplied by exp(theta
+ * term), with theta such that the mean sum is the threshold. A toy's weight then depends on its sum
+ * alone, and that of an extreme one is at most Chernoff's bound. */
+#include "lib/jobs/toys/importance.h"
+#include "kernels/toys/counts.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/jobs/toys/half_space.h"
+#include "lib/jobs/toys/tables.h"
+
+enum { MOST_OUTCOMES = 20000000, BINS_A_TASK = 64 };
+
+/* `log_norm` is the sum over the bins. */
+static int finish(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt,
+                  double theta, double log_norm)
+{
+    struct gp_toy_job *job = &simulation->job;
+    job->weighted = true;
+    job->log_unit = fmin(0, log_norm - theta * job->threshold);
+    job->weight_offset = log_norm - job->log_unit;
+    job->weight_slope = theta;
+    return gp_toy_build_tables(simulation, tilt);
+}
+
+/* A linear term keeps each bin a Poisson, of another mean. */
+static int tilt_linear(struct gp_toy_simulation *simulation, double *means, double *factors)
+{
+    const struct gp_toy_job *job = &simulation->job;
+    const struct gp_toy_test *test = &job->test;
+    const struct gp_toy_region region = gp_toy_linear_region(job);
+    for (uint32_t bin = 0; bin < test->bins; bin++) {
+        means[bin] = job->background.nominal[bin] + job->signal.nominal[bin];
+    }
+    double theta = 0;
+    gp_toy_approach(job, &region, means, factors, &theta);
+    double log_norm = theta * test->offset;
+    for (uint32_t bin = 0; bin < test->bins; bin++) {
+        const double exponent = isfinite(test->scales[bin]) ? theta * test->scales[bin] : -INFINITY;
+        if (means[bin] > 0) {
+            log_norm += means[bin] * gp_expm1(exponent) -
+                        (test->centres[bin] ? exponent * test->centres[bin] : 0);
+            means[bin] *= gp_exp(exponent);
+        }
+    }
+    return isfinite(log_norm)
+               ? finish(simulation, &(struct gp_toy_tilt){means, .cap = INFINITY}, theta, log_norm)
+               : GP_OK;
+}
+
+struct outcome {
+    double log_mass;
+    double term;
+};
+
+struct misfit {
+    const struct gp_toy_job *job;
+    struct gp_toy_tilt tilt;
+    size_t *starts;
+    struct outcome *outcomes;
+    size_t capacity;
+    double *log_norms;
+    double *term_means;
+    double *term_variances;
+};
+
+struct moments {
+    double log_norm;
+    double mean;
+    double variance;
+};
+
+static void tilt_bin(const struct misfit *misfit, size_t bin)
+{
+    const struct outcome *first = misfit->outcomes + misfit->starts[bin];
+    const struct outcome *end = misfit->outcomes + misfit->starts[bin + 1];
+    double top = -INFINITY;
+    for (const struct outcome *outcome = first; outcome < end; outcome++) {
+        top = fmax(top, outcome->log_mass + misfit->tilt.theta * outcome->term);
+    }
+    double sums[3] = {0};
+    for (const struct outcome *outcome = first; outcome < end; outcome++) {
+        const double mass = gp_exp(outcome->log_mass + misfit->tilt.theta * outcome->term - top);
+        sums[0] += mass;
+        sums[1] += mass * outcome->term;
+        sums[2] += mass * outcome->term * outcome->term;
+    }
+    misfit->log_norms[bin] = top + gp_log(sums[0]);
+    misfit->term_means[bin] = sums[1] / sums[0];
+    misfit->term_variances[bin] =
+        sums[2] / sums[0] - misfit->term_means[bin] * misfit->term_means[bin];
+}
+
+static int tilt_bins(void *context, size_t first, size_t end, int worker)
+{
+    (void)worker;
+    for (size_t bin = first; bin < end; bin++) {
+        tilt_bin(context, bin);
+    }
+    return GP_OK;
+}
+
+static struct moments take_moments(struct misfit *misfit)
+{
+    const uint32_t bins = misfit->job->test.bins;
+    struct moments total = {0};
+    gp_parallel_ranges(bins, BINS_A_TASK, tilt_bins, misfit);
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        total.log_norm += misfit->log_norms[bin];
+        total.mean += misfit->term_means[bin];
+        total.variance += misfit->term_variances[bin];
+    }
+    return total;
+}
+
+/* A term that alone passes the threshold is capped there, which changes no verdict and keeps
+ * Pearson's heavy tail in hand. `reach` is the largest sum, or -1 if the tables would be too large.
+ */
+static int list_outcomes(struct misfit *misfit, double *reach)
+{
+    const struct gp_toy_job *job = misfit->job;
+    *reach = 0;
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        const double mean = job->background.nominal[bin];
+        const struct gp_toy_support support = gp_toy_support(mean, misfit->tilt.depth);
+        if (support.count >= GP_TOY_MOST_SLOTS || misfit->starts[bin] > MOST_OUTCOMES) {
+            *reach = -1;
+            return GP_OK;
+        }
+        misfit->starts[bin + 1] = misfit->starts[bin] + (size_t)support.count;
+        GP_TRY(GP_RESERVE(misfit->outcomes, misfit->capacity, misfit->starts[bin + 1]));
+        double largest = 0;
+        for (int index = 0; index < support.count; index++) {
+            const double term =
+                fmin(gp_toy_term(&job->test, bin, support.lowest + index), misfit->tilt.cap);
+            misfit->outcomes[misfit->starts[bin] + (size_t)index] =
+                (struct outcome){gp_poisson_log_mass(support.lowest + index, mean), term};
+            largest = fmax(largest, term);
+        }
+        *reach += largest;
+    }
+    return GP_OK;
+}
+
+static struct moments solve_theta(struct misfit *misfit, double target)
+{
+    double low = 0;
+    double high = INFINITY;
+    misfit->tilt.theta = 0;
+    struct moments moments = take_moments(misfit);
+    for (int iteration = 0; iteration < 100 && (iteration > 0 || moments.mean < target);
+         iteration++) {
+        const double theta = misfit->tilt.theta;
+        const double missing = target - moments.mean;
+        if (missing * missing <= 1e-4 * moments.variance) {
+            break;
+        }
+        *(missing > 0 ? &low : &high) = theta;
+        const double next = fmin(theta + missing / moments.variance, 2 * theta + 0.25);
+        misfit->tilt.theta = iteration % 3 != 2 && next > low && next < high
+                                 ? next
+                                 : (low + fmin(high, 3 * theta + 0.5)) / 2;
+        moments = take_moments(misfit);
+    }
+    return moments;
+}
+
+/* Counts far less likely than the whole tail are left out. How far that is shows only afterwards.
+ */
+static int tilt_misfit(struct gp_toy_simulation *simulation, struct misfit *misfit)
+{
+    const double threshold = simulation->job.threshold;
+    const double margin = 30 + gp_log(simulation->job.test.bins);
+    misfit->tilt = (struct gp_toy_tilt){
+        .cap = fmax(threshold, 0), .log_norms = misfit->log_norms, .depth = 30 + margin};
+    while (misfit->tilt.depth < 1e6) {
+        double reach = 0;
+        GP_TRY(list_outcomes(misfit, &reach));
+        if (reach < 0) {
+            return GP_OK;
+        }
+        double needed = 2 * misfit->tilt.depth;
+        if (reach >= threshold) {
+            const struct moments moments = solve_theta(misfit, fmin(threshold, 0.99 * reach));
+            needed = misfit->tilt.theta * threshold - moments.log_norm + margin;
+            if (needed <= misfit->tilt.depth) {
+                return finish(simulation, &misfit->tilt, misfit->tilt.theta, moments.log_norm);
+            }
+        }
+        misfit->tilt.depth = fmin(2 * misfit->tilt.depth, needed + 1);
+    }
+    return GP_OK;
+}
+
+static int tilt_tables(struct gp_toy_simulation *simulation)
+{
+    const size_t bins = simulation->job.test.bins;
+    struct misfit misfit = {.job = &simulation->job};
+    GP_TRY(GP_ALLOCATE(misfit.log_norms, 3 * bins));
+    misfit.term_means = misfit.log_norms + bins;
+    misfit.term_variances = misfit.term_means + bins;
+    int status = GP_ALLOCATE(misfit.starts, bins + 1);
+    if (status == GP_OK) {
+        status = simulation->job.test.formula == GP_TOY_LINEAR
+                     ? tilt_linear(simulation, misfit.log_norms, misfit.term_means)
+                     : tilt_misfit(simulation, &misfit);
+    }
+    free(misfit.log_norms);
+    free(misfit.starts);
+    free(misfit.outcomes);
+    return status;
+}
+
+int gp_toy_sample_by_importance(struct gp_toy_simulation *simulation, double *log_bound)
+{
+    const struct gp_toy_job *job = &simulation->job;
+    *log_bound = 0;
+    if (!isfinite(job->threshold)) {
+        return GP_OK;
+    }
+    if (job->nuisance_count == 0 && job->test.formula <= GP_TOY_LINEAR) {
+        GP_TRY(tilt_tables(simulation));
+        *log_bound = job->log_unit;
+    }
+    return job->weighted ? GP_OK : gp_toy_build_mixture(simulation, log_bound);
+}

@@ -1,0 +1,316 @@
+/* The mixture for importance sampling. Each region of extreme toys gets a component centred on its
+ * likeliest point, with a share that follows the chance of that point. */
+#include "kernels/common/elementary.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/jobs/toys/importance.h"
+#include "lib/jobs/toys/regions.h"
+
+enum { MOST_STARTING_AXES = 16, MOST_CENTRE_VALUES = 20000000, MOST_TASKS = 4096 };
+
+#define NEGLIGIBLE_RATE 14 /* above the best: a region a million times less likely */
+
+/* A component in the making. A misfit has several, since its nuisances can go many ways. */
+struct candidate {
+    const struct gp_toy_region *region;
+    double rate;
+    double share;
+    double factor; /* of a window */
+};
+
+struct builder {
+    struct gp_toy_simulation *simulation;
+    const struct gp_toy_job *job;
+    struct gp_toy_regions regions;
+    struct candidate *candidates;
+    size_t count;
+    double *centres; /* a row for each candidate */
+    double *factors; /* a row for each that is a shape, which all or none are */
+    double *leverages;
+    double best_rate;
+};
+
+static double *centre_of(const struct builder *builder, size_t index)
+{
+    return builder->centres + index * builder->job->nuisance_count;
+}
+
+static void approach(const struct builder *builder, size_t index, double *factors, double *scratch)
+{
+    const uint32_t bins = builder->job->test.bins;
+    struct candidate *candidate = &builder->candidates[index];
+    const struct gp_toy_region *region = candidate->region;
+    candidate->rate =
+        gp_toy_approach_jointly(builder->job, region, centre_of(builder, index), factors, scratch);
+    candidate->factor = factors[region->first];
+    if (region->weights) {
+        memcpy(builder->factors + index * bins, factors, bins * sizeof *factors);
+    }
+    /* A window that expects nothing can never pass. */
+    bool expects = region->weights || region->is_misfit || region->target <= 0;
+    for (uint32_t bin = region->first; bin < region->end; bin++) {
+        expects = expects || builder->job->background.nominal[bin] > 0;
+    }
+    candidate->rate = expects && isfinite(candidate->rate) ? candidate->rate : INFINITY;
+}
+
+static int approach_some(void *context, size_t first, size_t end, int worker)
+{
+    const struct builder *builder = context;
+    const uint32_t bins = builder->job->test.bins;
+    double *memory = NULL;
+    (void)worker;
+    GP_TRY(GP_ALLOCATE(memory, bins + GP_TOY_APPROACH_SCRATCH(builder->job)));
+    for (size_t index = first; index < end; index++) {
+        approach(builder, index, memory, memory + bins);
+    }
+    free(memory);
+    return GP_OK;
+}
+
+/* The variance, in units of the counts' own, that each nuisance adds along its direction. */
+static void measure_leverages(const struct builder *builder)
+{
+    const struct gp_toy_template *background = &builder->job->background;
+    for (uint32_t bin = 0; bin < builder->job->test.bins; bin++) {
+        for (uint32_t entry = background->starts[bin]; entry < background->starts[bin + 1];
+             entry++) {
+            const double factor = background->log_factors[entry];
+            builder->leverages[background->nuisances[entry]] +=
+                background->nominal[bin] * factor * factor;
+        }
+    }
+}
+
+/* More searches for the misfit, both ways along the nuisances of most leverage. */
+static void add_misfit_starts(struct builder *builder)
+{
+    const uint32_t nuisances = builder->job->nuisance_count;
+    for (uint32_t axis = 0; axis < nuisances; axis++) {
+        uint32_t rank = 0;
+        for (uint32_t other = 0; other < nuisances; other++) {
+            rank += builder->leverages[other] > builder->leverages[axis] ||
+                    (builder->leverages[other] == builder->leverages[axis] && other < axis);
+        }
+        for (int sign = -1; sign <= 1 && rank < MOST_STARTING_AXES; sign += 2) {
+            centre_of(builder, builder->count)[axis] = sign;
+            builder->candidates[builder->count++].region = &builder->regions.items[0];
+        }
+    }
+}
+
+static int find_candidates(struct builder *builder)
+{
+    const struct gp_toy_job *job = builder->job;
+    const size_t most = builder->regions.count + 2 * MOST_STARTING_AXES;
+    GP_TRY(GP_ALLOCATE(builder->candidates, most));
+    GP_TRY(GP_ALLOCATE(builder->centres, most * job->nuisance_count));
+    GP_TRY(GP_ALLOCATE(builder->factors, builder->regions.items[0].weights
+                                             ? builder->regions.count * job->test.bins
+                                             : 0));
+    GP_TRY(GP_ALLOCATE(builder->leverages, job->nuisance_count));
+    for (; builder->count < builder->regions.count; builder->count++) {
+        builder->candidates[builder->count].region = &builder->regions.items[builder->count];
+    }
+    if (builder->regions.items[0].is_misfit) {
+        measure_leverages(builder);
+        add_misfit_starts(builder);
+    }
+    /* Clearing memory for every bin costs more than a window's search, so many share it. */
+    return gp_parallel_ranges(builder->count, builder->count / MOST_TASKS + 1, approach_some,
+                              builder);
+}
+
+static bool repeats_earlier_misfit(const struct builder *builder, size_t index)
+{
+    for (size_t earlier = 0; earlier < index && builder->candidates[index].region->is_misfit;
+         earlier++) {
+        double square = 0;
+        for (uint32_t axis = 0; axis < builder->job->nuisance_count; axis++) {
+            const double gap = centre_of(builder, index)[axis] - centre_of(builder, earlier)[axis];
+            square += gap * gap;
+        }
+        if (builder->candidates[earlier].region->is_misfit &&
+            builder->candidates[earlier].share > 0 && square < 0.25) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Rates are rough, so shares fall off more gently than chances do. Returns the sum of the chances
+ * over that of the best. */
+static double assign_shares(struct builder *builder)
+{
+    builder->best_rate = INFINITY;
+    for (size_t index = 0; index < builder->count; index++) {
+        builder->best_rate = fmin(builder->best_rate, builder->candidates[index].rate);
+    }
+    double chances = 0;
+    double totals[2] = {0}; /* of half-spaces, and of misfits */
+    for (size_t index = 0; index < builder->count; index++) {
+        struct candidate *candidate = &builder->candidates[index];
+        const double excess = candidate->rate - builder->best_rate;
+        const bool kept =
+            (excess < NEGLIGIBLE_RATE || index == 0) && !repeats_earlier_misfit(builder, index);
+        candidate->share = kept ? gp_exp(-0.5 * fmin(excess, NEGLIGIBLE_RATE)) : 0;
+        totals[candidate->region->is_misfit] += candidate->share;
+        chances += gp_exp(-excess);
+    }
+    /* A kind's many members must not crowd out the other kind. */
+    for (size_t index = 0; index < builder->count; index++) {
+        struct candidate *candidate = &builder->candidates[index];
+        candidate->share /= fmax(1, totals[candidate->region->is_misfit]);
+    }
+    return chances;
+}
+
+/* In the normal approximation, tilting the misfit by t/2 gives a nuisance of leverage L the
+ * variance (1 - t) / (1 - t (1 + L)). This covers the ways that lie between the likeliest points.
+ */
+static double set_widths(const struct builder *builder, double *widths)
+{
+    const struct gp_toy_job *job = builder->job;
+    double low = 0;
+    double high = 1;
+    for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
+        high = fmin(high, 1 / (1 + builder->leverages[axis]));
+    }
+    for (int halving = 0; halving < 50; halving++) {
+        const double tilt = (low + high) / 2;
+        double mean = job->test.bins / (1 - tilt);
+        for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
+            mean += 1 / (1 / (1 + builder->leverages[axis]) - tilt) - 1 / (1 - tilt);
+        }
+        *(mean < job->threshold ? &low : &high) = tilt;
+    }
+    double log_volume = 0;
+    for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
+        widths[axis] = sqrt(fmin((1 - low) / (1 - low * (1 + builder->leverages[axis])),
+                                 1 + 2 * builder->best_rate));
+        log_volume += gp_log(widths[axis]);
+    }
+    return log_volume;
+}
+
+struct arrays {
+    struct gp_toy_component *components;
+    struct gp_toy_factor *factors;
+    double *centres;
+    double *widths;
+};
+
+static struct gp_toy_factor make_factor(double factor)
+{
+    return (struct gp_toy_factor){factor, gp_log(factor)};
+}
+
+static void add_component(const struct builder *builder, size_t index, const struct arrays *arrays,
+                          uint32_t place)
+{
+    const struct gp_toy_job *job = builder->job;
+    const struct candidate *candidate = &builder->candidates[index];
+    const struct gp_toy_region *region = candidate->region;
+    struct gp_toy_component *component = &arrays->components[place];
+    *component = (struct gp_toy_component){.kind = region->is_misfit ? GP_TOY_SPREAD
+                                                   : region->weights ? GP_TOY_SHAPE
+                                                                     : GP_TOY_WINDOW,
+                                           .first = region->first,
+                                           .end = region->end,
+                                           .shape = region->weights ? place * job->test.bins : 0,
+                                           .centre = place * job->nuisance_count,
+                                           .factor = make_factor(candidate->factor),
+                                           .shares_so_far = candidate->share};
+    for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
+        const double centre = centre_of(builder, index)[axis];
+        arrays->centres[component->centre + axis] = centre;
+        component->log_constant -= 0.5 * centre * centre;
+    }
+    for (uint32_t bin = 0; region->weights && bin < job->test.bins; bin++) {
+        arrays->factors[component->shape + bin] =
+            make_factor(builder->factors[index * job->test.bins + bin]);
+    }
+}
+
+/* Until now `shares_so_far` has held each one's own share, in any unit. */
+static void normalise_shares(struct gp_toy_component *components, uint32_t count)
+{
+    double total = 0;
+    for (uint32_t index = 0; index < count; index++) {
+        total += components[index].shares_so_far;
+    }
+    double so_far = 0;
+    for (uint32_t index = 0; index < count; index++) {
+        const double share = components[index].shares_so_far / total;
+        so_far += share;
+        components[index].shares_so_far = so_far;
+        components[index].log_constant += gp_log(share);
+    }
+}
+
+static int make_proposal(struct builder *builder)
+{
+    struct gp_toy_simulation *simulation = builder->simulation;
+    struct gp_toy_job *job = &simulation->job;
+    const bool spreads = builder->regions.items[0].is_misfit;
+    size_t most = 1;
+    for (size_t index = 0; index < builder->count; index++) {
+        most += builder->candidates[index].share > 0;
+    }
+    struct arrays arrays;
+    GP_TRY(GP_TOY_ARRAY(simulation, proposal.components, arrays.components, most));
+    GP_TRY(GP_TOY_ARRAY(simulation, proposal.factors, arrays.factors,
+                        builder->regions.items[0].weights ? most * job->test.bins : 0));
+    GP_TRY(GP_TOY_ARRAY(simulation, proposal.centres, arrays.centres, most * job->nuisance_count));
+    GP_TRY(GP_TOY_ARRAY(simulation, proposal.widths, arrays.widths, job->nuisance_count));
+    uint32_t count = 0;
+    for (size_t index = 0; index < builder->count; index++) {
+        if (builder->candidates[index].share > 0) {
+            add_component(builder, index, &arrays, count++);
+        }
+    }
+    if (spreads && job->nuisance_count > 0) {
+        arrays.components[count] =
+            (struct gp_toy_component){.kind = GP_TOY_WIDE,
+                                      .centre = count * job->nuisance_count,
+                                      .shares_so_far = 1,
+                                      .log_constant = -set_widths(builder, arrays.widths)};
+        count++;
+    }
+    normalise_shares(arrays.components, count);
+    job->proposal.count = count;
+    job->proposal.spreads = spreads;
+    job->weighted = true;
+    job->log_unit = -builder->best_rate;
+    return GP_OK;
+}
+
+static int build(struct builder *builder, double *log_bound)
+{
+    GP_TRY(gp_toy_list_regions(builder->simulation, &builder->regions));
+    if (builder->regions.count == 0 ||
+        builder->regions.count * builder->job->nuisance_count > MOST_CENTRE_VALUES) {
+        return GP_OK;
+    }
+    GP_TRY(find_candidates(builder));
+    const double chances = assign_shares(builder);
+    if (!isfinite(builder->best_rate)) {
+        return GP_OK;
+    }
+    if (builder->regions.cover && builder->job->nuisance_count == 0) {
+        *log_bound = fmin(0, gp_log(chances) - builder->best_rate);
+    }
+    return make_proposal(builder);
+}
+
+int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound)
+{
+    struct builder builder = {.simulation = simulation, .job = &simulation->job};
+    const int status = build(&builder, log_bound);
+    gp_toy_free_regions(&builder.regions);
+    free(builder.candidates);
+    free(builder.centres);
+    free(builder.factors);
+    free(builder.leverages);
+    return status;
+}

@@ -1,0 +1,154 @@
+#include "lib/jobs/toys/regions.h"
+
+#include "kernels/toys/statistic.h"
+#include "lib/base/memory.h"
+
+enum { MOST_REGIONS = 200000, MOST_KS_BINS = 500, MOST_JUMP_BINS = 2000 };
+
+static int add(struct gp_toy_regions *regions, struct gp_toy_region region)
+{
+    GP_TRY(GP_RESERVE(regions->items, regions->capacity, regions->count + 1));
+    regions->items[regions->count++] = region;
+    return GP_OK;
+}
+
+static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *regions)
+{
+    const double *least_counts = test->scales;
+    for (uint32_t first = 0; first + test->narrowest <= test->bins; first++) {
+        for (uint32_t end = first + test->narrowest; end <= gp_toy_window_end(test, first); end++) {
+            GP_TRY(add(regions, (struct gp_toy_region){
+                                    .first = first, .end = end, .target = *least_counts++}));
+        }
+    }
+    return GP_OK;
+}
+
+/* At each cut, +-(events so far - F events) >= threshold * events. */
+static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *regions)
+{
+    const uint32_t bins = job->test.bins;
+    GP_TRY(GP_ALLOCATE(regions->weights, 2 * (size_t)bins * bins));
+    double *weights = regions->weights;
+    for (uint32_t cut = 0; cut + 1 < bins; cut++) {
+        for (int sign = -1; sign <= 1; sign += 2) {
+            for (uint32_t bin = 0; bin < bins; bin++) {
+                weights[bin] = sign * ((bin <= cut) - job->test.centres[cut]) - job->threshold;
+            }
+            if (weights[0] >= 0 || weights[bins - 1] >= 0) {
+                GP_TRY(add(regions, (struct gp_toy_region){.end = bins, .weights = weights}));
+                weights += bins;
+            }
+        }
+    }
+    return GP_OK;
+}
+
+/* The profile statistic of counts that are exactly their means at strength `mu`. */
+static double asimov_value(const struct gp_toy_job *job, const double *signal, double mu)
+{
+    double sum = 0;
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        const double b = job->background.nominal[bin];
+        sum += b + job->test.tested * signal[bin] > 0
+                   ? gp_half_deviance(b + mu * signal[bin], b + job->test.tested * signal[bin])
+                   : 0;
+    }
+    return 2 * sum;
+}
+
+/* How far from the tested strength the likeliest extreme toys fit. */
+static double asimov_distance(const struct gp_toy_job *job, const double *signal)
+{
+    const struct gp_toy_test *test = &job->test;
+    const double direction = test->one_sided ? -1 : 1;
+    double low = 0;
+    double high = test->one_sided ? test->tested : 1 / test->signal;
+    for (int doubling = 0;
+         !test->one_sided && doubling < 200 && asimov_value(job, signal, high) < job->threshold;
+         doubling++) {
+        high *= 2;
+    }
+    for (int halving = 0; halving < 50; halving++) {
+        const double middle = (low + high) / 2;
+        *(asimov_value(job, signal, test->tested + direction * middle) < job->threshold ? &low
+                                                                                        : &high) =
+            middle;
+    }
+    return direction * high;
+}
+
+/* The profile is the greatest of the likelihood ratios of all strengths; a few stand for them. */
+static int list_strengths(const struct gp_toy_job *job, const double *signal,
+                          struct gp_toy_regions *regions)
+{
+    static const double multiples[] = {0.5, 0.75, 1, 1.4, 2};
+    const struct gp_toy_test *test = &job->test;
+    const double distance = asimov_distance(job, signal);
+    GP_TRY(GP_ALLOCATE(regions->weights, GP_COUNT_OF(multiples) * test->bins));
+    double change = 0;
+    for (size_t index = 0; index < GP_COUNT_OF(multiples) && (index == 0 || change > -test->tested);
+         index++) {
+        double *weights = regions->weights + index * test->bins;
+        change = fmax(multiples[index] * distance, -test->tested);
+        for (uint32_t bin = 0; bin < test->bins; bin++) {
+            weights[bin] = 2 * gp_log1p(change / (test->centres[bin] + test->tested));
+        }
+        GP_TRY(add(regions,
+                   (struct gp_toy_region){.end = test->bins,
+                                          .weights = weights,
+                                          .target = job->threshold + 2 * change * test->signal}));
+    }
+    return GP_OK;
+}
+
+/* A misfit may come from all the bins a little, or, at low counts, from one bin alone. */
+static int list_misfits(const struct gp_toy_job *job, struct gp_toy_regions *regions)
+{
+    const struct gp_toy_test *test = &job->test;
+    const double alone = fmax(job->threshold - (test->bins - 1), 0.5 * job->threshold);
+    GP_TRY(add(regions, (struct gp_toy_region){.is_misfit = true, .end = test->bins}));
+    for (uint32_t bin = 0; bin < test->bins && test->bins <= MOST_JUMP_BINS; bin++) {
+        const double b = test->centres[bin];
+        double low = b;
+        double high = b + sqrt(b * alone) + alone + 1;
+        for (int halving = 0; halving < 40; halving++) {
+            const double middle = (low + high) / 2;
+            *(gp_toy_term(test, bin, middle) < alone ? &low : &high) = middle;
+        }
+        GP_TRY(add(regions,
+                   (struct gp_toy_region){.first = bin, .end = bin + 1, .target = ceil(low)}));
+    }
+    return GP_OK;
+}
+
+int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_toy_regions *regions)
+{
+    const struct gp_toy_job *job = &simulation->job;
+    const enum gp_toy_formula formula = job->test.formula;
+    *regions = (struct gp_toy_regions){
+        .cover = formula == GP_TOY_LINEAR || formula == GP_TOY_BUMP_GATE || formula == GP_TOY_KS};
+    switch (formula) {
+    case GP_TOY_LINEAR:
+        return add(regions, gp_toy_linear_region(job));
+    case GP_TOY_PROFILE:
+        return job->test.signal > 0 ? list_strengths(job, simulation->model->signal.counts, regions)
+                                    : GP_OK;
+    case GP_TOY_BUMP_GATE:
+        return gp_toy_window_count(&job->test) <= MOST_REGIONS ? list_windows(&job->test, regions)
+                                                               : GP_OK;
+    case GP_TOY_KS:
+        return job->test.bins <= MOST_KS_BINS ? list_cuts(job, regions) : GP_OK;
+    case GP_TOY_DEVIANCE:
+    case GP_TOY_PEARSON:
+        return list_misfits(job, regions);
+    default:
+        return GP_OK;
+    }
+}
+
+void gp_toy_free_regions(struct gp_toy_regions *regions)
+{
+    free(regions->items);
+    free(regions->weights);
+}

@@ -1,0 +1,21 @@
+/* The extreme toys of a statistic, as a union of simple regions. Each gets a component of the
+ * mixture that importance sampling draws from. */
+#ifndef GP_TOYS_REGIONS_H
+#define GP_TOYS_REGIONS_H
+
+#include "lib/jobs/toys/half_space.h"
+#include "lib/jobs/toys/simulation.h"
+
+struct gp_toy_regions {
+    struct gp_toy_region *items;
+    size_t count;
+    size_t capacity;
+    double *weights;
+    bool cover; /* every extreme toy lies in one of them */
+};
+
+/* None if the statistic has no such form, or would need too many. Free them even on failure. */
+int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_toy_regions *regions);
+void gp_toy_free_regions(struct gp_toy_regions *regions);
+
+#endif

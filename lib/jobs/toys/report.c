@@ -1,0 +1,113 @@
+/* Gathers a report, and prints it or a shard's part of it. */
+#include "lib/io/report.h"
+#include "kernels/toys/statistic.h"
+#include "lib/device/device.h"
+#include "lib/jobs/toys/summary.h"
+
+static int locate_bump(const struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+{
+    struct gp_toy_simulation simulation;
+    const int status = gp_toy_open(&simulation, &analysis->model, &analysis->question);
+    if (status == GP_OK) {
+        const struct gp_toy_bump bump =
+            gp_toy_find_bump(&simulation.job.test, analysis->model.observed, 1);
+        summary->first_bin = bump.first + 1;
+        summary->width = bump.width;
+    }
+    gp_toy_close(&simulation);
+    return status;
+}
+
+static void note_missed_precision(const struct gp_toy_effort *effort,
+                                  const struct gp_toy_tail *tail)
+{
+    const struct gp_toy_chance chance = gp_toy_conclude(tail);
+    if (effort->precision &&
+        (chance.standing == GP_TOY_UPPER_LIMIT || chance.relative_error > effort->precision)) {
+        gp_note("the toys of -n ran out before the error reached --precision");
+    }
+}
+
+static int find_p(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+{
+    const struct gp_toy_model *model = &analysis->model;
+    struct gp_toy_tail *tail = &summary->tails[GP_FOR_P];
+    GP_TRY(gp_toy_observe(model, &analysis->question, &summary->observed));
+    if (gp_toy_is_impossible(model, model->observed, summary->observed)) {
+        bool use_gpu = false;
+        tail->impossible = true;
+        /* No toy is needed, but a GPU that was asked for must still be there. */
+        return gp_device_choose(&(struct gp_cost){0}, &use_gpu);
+    }
+    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->question, summary->observed,
+                             &analysis->effort, GP_FOR_P, tail));
+    note_missed_precision(&analysis->effort, tail);
+    return GP_OK;
+}
+
+static int gather(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+{
+    const double toys =
+        analysis->effort.precision
+            ? 0
+            : (double)gp_shard_span(analysis->effort.shard, analysis->effort.toys).count;
+    analysis->engine.toys_ahead = toys * (double)summary->tail_count;
+    GP_TRY(find_p(analysis, summary));
+    if (summary->statistic == GP_FITMU) {
+        GP_TRY(gp_toy_fit_strength(&analysis->model, &summary->fitted));
+    }
+    if (summary->statistic == GP_BUMP) {
+        GP_TRY(locate_bump(analysis, summary));
+    }
+    if (analysis->wants_cls) {
+        GP_TRY(gp_toy_check_explicable(&analysis->model));
+        GP_TRY(gp_toy_count_cls(analysis, &analysis->effort, 1, &summary->tails[GP_FOR_CLSB],
+                                &summary->tails[GP_FOR_CLB]));
+    }
+    if (summary->has_limits) {
+        GP_TRY(gp_toy_find_limits(analysis, summary->limits));
+    }
+    return summary->has_interval ? gp_toy_find_interval(analysis, summary->interval) : GP_OK;
+}
+
+int gp_toy_print_report(struct gp_toy_analysis *analysis)
+{
+    struct gp_toy_summary summary = {.statistic = analysis->question.statistic,
+                                     .bins = analysis->model.given_bins,
+                                     .seed = analysis->engine.seed,
+                                     .tail_count =
+                                         analysis->wants_cls ? GP_COUNT_OF(summary.tails) : 1,
+                                     .has_limits = analysis->wants_limit,
+                                     .has_interval = analysis->wants_interval};
+    GP_TRY(gp_report_check(&analysis->command->output));
+    GP_TRY(gather(analysis, &summary));
+    if (analysis->effort.shard.count == 0) {
+        return gp_toy_summary_print(&summary, &analysis->command->output);
+    }
+    struct gp_partial partial = gp_toy_start_partial(analysis);
+    gp_toy_summary_store(&summary, &partial);
+    /* Shards that let all infinite values of q tie must not be mixed with these. */
+    if (analysis->wants_cls && summary.statistic == GP_LLR && summary.tails[GP_FOR_P].impossible) {
+        gp_partial_describe(&partial, "infinite_q", "ranked");
+    }
+    return gp_partial_write(&partial, analysis->effort.shard);
+}
+
+static int print_merged(struct gp_partial *merged, const struct gp_command *command, bool tails)
+{
+    struct gp_toy_summary summary;
+    GP_TRY(gp_partial_merge(merged, "gptoys", GP_TOY_SAMPLER_VERSION, command));
+    if (gp_histogram_is_in(merged)) {
+        return gp_histogram_write_merged(merged, tails);
+    }
+    GP_TRY(gp_toy_summary_load(&summary, merged));
+    return gp_toy_summary_print(&summary, &merged->output);
+}
+
+int gp_toy_print_merged(const struct gp_command *command, bool tails)
+{
+    struct gp_partial merged;
+    const int status = print_merged(&merged, command, tails);
+    gp_partial_free(&merged);
+    return status;
+}

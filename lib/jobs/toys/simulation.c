@@ -1,0 +1,303 @@
+#include "lib/jobs/toys/simulation.h"
+
+#include "kernels/toys/statistic.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/jobs/toys/tables.h"
+
+#include <assert.h>
+#include <float.h>
+
+const char *const gp_toy_statistic_names[] = {"deviance", "pearson", "llr", "fitmu",
+                                              "bump",     "ks",      "ad"};
+
+void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size_t count,
+                   size_t size)
+{
+    assert(simulation->array_count < GP_TOY_MOST_ARRAYS);
+    void *memory = gp_allocate(count, size);
+    const size_t offset = (size_t)((const char *)field - (const char *)&simulation->job);
+    memcpy((char *)&simulation->job + offset, &memory, sizeof memory);
+    simulation->arrays[simulation->array_count++] =
+        (struct gp_toy_array){offset, memory, count * size};
+    return memory;
+}
+
+void gp_toy_close(struct gp_toy_simulation *simulation)
+{
+    for (size_t index = 0; index < simulation->array_count; index++) {
+        free(simulation->arrays[index].memory);
+    }
+    simulation->array_count = 0;
+}
+
+/* Large counts are measured from near their mean, or their sum would drown what varies. */
+static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *centres,
+                                  double *scales)
+{
+    const struct gp_toy_model *model = simulation->model;
+    struct gp_toy_test *test = &simulation->job.test;
+    const double twice = simulation->question.aim == GP_AGAINST_SIGNAL ? -2 : 2;
+    for (uint32_t bin = 0; bin < model->bins; bin++) {
+        const double b = fmax(model->background.counts[bin], simulation->question.least_background);
+        const double s = simulation->question.tested * model->signal.counts[bin];
+        const double logarithm = b > 0 && isfinite(s / b) ? gp_log1p(s / b)
+                                 : b > 0                  ? gp_log(s) - gp_log(b)
+                                                          : INFINITY;
+        scales[bin] = twice * logarithm;
+        centres[bin] = b > 1e6 ? floor(b) : 0;
+        test->offset += twice * (b > 1e6 ? centres[bin] * logarithm - s : -s);
+        simulation->magnitude += b > 1e6 ? 40 * logarithm * sqrt(b) : 0;
+    }
+    simulation->magnitude += fabs(test->offset);
+}
+
+static void make_profile(struct gp_toy_simulation *simulation, double *centres)
+{
+    const struct gp_toy_model *model = simulation->model;
+    struct gp_toy_test *test = &simulation->job.test;
+    test->tested =
+        simulation->question.aim == GP_AGAINST_BACKGROUND ? 0 : simulation->question.tested;
+    test->one_sided = simulation->question.aim == GP_AGAINST_SIGNAL;
+    double events = 1;
+    for (uint32_t bin = 0; bin < model->bins; bin++) {
+        const double s = model->signal.counts[bin];
+        centres[bin] = s > 0 ? model->background.counts[bin] / s : INFINITY;
+        test->signal += s;
+        events += model->background.counts[bin] + test->tested * s;
+    }
+    simulation->magnitude = 20 * sqrt(events);
+}
+
+static int make_cumulative(struct gp_toy_simulation *simulation, double *centres, double *scales)
+{
+    const double *b = simulation->model->background.counts;
+    const uint32_t bins = simulation->model->bins;
+    /* 1 - F is summed from the far end, so that it is exactly 0 where nothing follows. */
+    double total = 0;
+    for (uint32_t bin = bins; bin-- > 0;) {
+        scales[bin] = total;
+        total += b[bin];
+    }
+    if (total == 0) {
+        return GP_FAIL("ks and ad need a background that is not all 0");
+    }
+    double so_far = 0;
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        so_far += b[bin];
+        centres[bin] = so_far / total;
+        scales[bin] = b[bin] > 0 && scales[bin] > 0 ? b[bin] / so_far * (total / scales[bin]) : 0;
+    }
+    simulation->magnitude = simulation->question.statistic == GP_KS ? 1 : 4 * sqrt(total);
+    return GP_OK;
+}
+
+size_t gp_toy_window_count(const struct gp_toy_test *test)
+{
+    const size_t widths = test->widest - test->narrowest + 1;
+    return widths * (test->bins - test->narrowest + 1) - widths * (widths - 1) / 2;
+}
+
+static int make_bump(struct gp_toy_simulation *simulation)
+{
+    struct gp_toy_test *test = &simulation->job.test;
+    test->narrowest = simulation->question.narrowest;
+    test->widest =
+        simulation->question.widest < test->bins ? simulation->question.widest : test->bins;
+    if (test->narrowest > test->bins) {
+        return GP_FAIL_USAGE("--windows: there is no window of %u bins among %u", test->narrowest,
+                             test->bins);
+    }
+    if (gp_toy_window_count(test) > GP_TOY_MOST_WINDOWS) {
+        return GP_FAIL_USAGE("--windows: %zu windows are more than %d", gp_toy_window_count(test),
+                             GP_TOY_MOST_WINDOWS);
+    }
+    simulation->rounding = 1e-10;
+    return GP_OK;
+}
+
+static int make_test(struct gp_toy_simulation *simulation)
+{
+    static const enum gp_toy_formula formulas[] = {GP_TOY_DEVIANCE, GP_TOY_PEARSON, GP_TOY_LINEAR,
+                                                   GP_TOY_PROFILE,  GP_TOY_BUMP,    GP_TOY_KS,
+                                                   GP_TOY_AD};
+    const struct gp_toy_model *model = simulation->model;
+    double *centres = NULL;
+    double *scales = NULL;
+    simulation->job.test =
+        (struct gp_toy_test){formulas[simulation->question.statistic], .bins = model->bins};
+    simulation->rounding = (model->bins + 32) * DBL_EPSILON;
+    GP_TRY(GP_TOY_ARRAY(simulation, test.centres, centres, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, scales, model->bins));
+    memcpy(centres, model->background.counts, model->bins * sizeof *centres);
+    switch (simulation->question.statistic) {
+    case GP_LLR:
+        make_likelihood_ratio(simulation, centres, scales);
+        return GP_OK;
+    case GP_FITMU:
+        make_profile(simulation, centres);
+        return GP_OK;
+    case GP_BUMP:
+        return make_bump(simulation);
+    case GP_KS:
+    case GP_AD:
+        return make_cumulative(simulation, centres, scales);
+    default:
+        /* This allows for the rounding of b itself, when it was read. */
+        for (uint32_t bin = 0; bin < model->bins; bin++) {
+            simulation->magnitude += centres[bin];
+        }
+        simulation->magnitude = sqrt(simulation->magnitude);
+        return GP_OK;
+    }
+}
+
+struct template_source {
+    const struct gp_toy_expected *expected;
+    double strength;
+    double log_kappa;
+};
+
+/* Null arrays only count. */
+static uint32_t list_factors(const struct gp_toy_model *model, const struct template_source *source,
+                             uint32_t *starts, uint32_t *nuisances, double *log_factors)
+{
+    const size_t columns = model->factor_columns;
+    const double *table = source->expected->log_factors;
+    uint32_t count = 0;
+    for (size_t bin = 0; bin < model->bins; bin++) {
+        for (uint32_t column = 0; column <= columns && source->strength > 0; column++) {
+            const double factor = column == columns ? source->log_kappa
+                                  : table           ? table[bin * columns + column]
+                                                    : 0;
+            if (factor != 0 && nuisances) {
+                nuisances[count] = column;
+                log_factors[count] = factor;
+            }
+            count += factor != 0;
+        }
+        starts[bin + 1] = count;
+    }
+    return count;
+}
+
+static int make_template(struct gp_toy_simulation *simulation, const struct gp_toy_template *made,
+                         struct template_source source)
+{
+    const struct gp_toy_model *model = simulation->model;
+    double *nominal = gp_toy_array(simulation, &made->nominal, model->bins, sizeof *nominal);
+    uint32_t *starts =
+        gp_toy_array(simulation, &made->starts, (size_t)model->bins + 1, sizeof *starts);
+    if (!nominal || !starts) {
+        return GP_FAILED;
+    }
+    for (uint32_t bin = 0; bin < model->bins; bin++) {
+        nominal[bin] = source.strength * source.expected->counts[bin];
+    }
+    const uint32_t count = list_factors(model, &source, starts, NULL, NULL);
+    uint32_t *nuisances = gp_toy_array(simulation, &made->nuisances, count, sizeof *nuisances);
+    double *log_factors = gp_toy_array(simulation, &made->log_factors, count, sizeof *log_factors);
+    if (!nuisances || !log_factors) {
+        return GP_FAILED;
+    }
+    if (list_factors(model, &source, starts, nuisances, log_factors) > 0) {
+        simulation->job.nuisance_count = model->factor_columns + (model->log_kappa != 0);
+    }
+    return GP_OK;
+}
+
+int gp_toy_open(struct gp_toy_simulation *simulation, const struct gp_toy_model *model,
+                const struct gp_toy_question *question)
+{
+    *simulation = (struct gp_toy_simulation){.model = model, .question = *question};
+    GP_TRY(make_test(simulation));
+    GP_TRY(make_template(simulation, &simulation->job.background,
+                         (struct template_source){&model->background, 1, model->log_kappa}));
+    return make_template(simulation, &simulation->job.signal,
+                         (struct template_source){&model->signal, question->truth, 0});
+}
+
+int gp_toy_sample_plainly(struct gp_toy_simulation *simulation)
+{
+    return simulation->job.nuisance_count
+               ? GP_OK
+               : gp_toy_build_tables(simulation, &(struct gp_toy_tilt){.cap = INFINITY});
+}
+
+double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts)
+{
+    const struct gp_toy_model *model = simulation->model;
+    /* No strength explains such a count, and the profile itself does not see the bin. */
+    for (uint32_t bin = 0; simulation->question.statistic == GP_FITMU && bin < model->bins; bin++) {
+        if (counts[bin] > 0 && model->background.counts[bin] + model->signal.counts[bin] == 0) {
+            return INFINITY;
+        }
+    }
+    return gp_toy_statistic(&simulation->job.test, counts, 1);
+}
+
+double gp_toy_threshold(const struct gp_toy_simulation *simulation, double value)
+{
+    return isinf(value) ? value
+                        : value - simulation->rounding * (fabs(value) + simulation->magnitude);
+}
+
+/* The least count whose -ln(local p) reaches the threshold. */
+static double least_extreme_count(double mean, uint32_t width, double threshold)
+{
+    if (threshold <= 0) {
+        return 0;
+    }
+    double low = floor(mean);
+    double high = floor(mean + sqrt(2 * mean * threshold) + threshold) + 2;
+    while (high - low > 1 && high < 0x1p53) {
+        const double middle = floor((low + high) / 2);
+        if (gp_toy_is_excess(middle, mean, width) &&
+            -gp_poisson_log_tail(middle, mean) >= threshold) {
+            high = middle;
+        } else {
+            low = middle;
+        }
+    }
+    return high;
+}
+
+struct gate {
+    const struct gp_toy_test *test;
+    double threshold;
+    double *least_counts;
+};
+
+static int make_gates_from(void *context, size_t first, int worker)
+{
+    const struct gate *gate = context;
+    const struct gp_toy_test *test = gate->test;
+    struct gp_toy_test rest = *test;
+    rest.bins -= (uint32_t)first;
+    rest.widest = rest.widest < rest.bins ? rest.widest : rest.bins;
+    double *next = gate->least_counts + gp_toy_window_count(test) - gp_toy_window_count(&rest);
+    double mean = 0;
+    (void)worker;
+    for (uint32_t width = 1; width <= rest.widest; width++) {
+        mean += test->centres[first + width - 1];
+        if (width >= test->narrowest) {
+            *next++ = least_extreme_count(mean, width, gate->threshold);
+        }
+    }
+    return GP_OK;
+}
+
+int gp_toy_aim_at(struct gp_toy_simulation *simulation, double value)
+{
+    struct gp_toy_job *job = &simulation->job;
+    job->threshold = gp_toy_threshold(simulation, value);
+    if (job->test.formula != GP_TOY_BUMP) {
+        return GP_OK;
+    }
+    struct gate gate = {&job->test, job->threshold, NULL};
+    GP_TRY(
+        GP_TOY_ARRAY(simulation, test.scales, gate.least_counts, gp_toy_window_count(&job->test)));
+    job->test.formula = GP_TOY_BUMP_GATE;
+    job->threshold = 0;
+    return gp_parallel_for(job->test.bins - job->test.narrowest + 1, make_gates_from, &gate);
+}

@@ -1,0 +1,31 @@
+/* All that a report says, apart from how it was found, so that merged shards print the same. */
+#ifndef GP_TOYS_SUMMARY_H
+#define GP_TOYS_SUMMARY_H
+
+#include "lib/jobs/toys/limit.h"
+
+struct gp_toy_summary {
+    enum gp_toy_statistic statistic;
+    uint64_t bins;
+    uint64_t seed;
+    double observed;
+    double fitted;      /* fitmu */
+    uint64_t first_bin; /* bump, from 1 */
+    uint64_t width;
+    /* By purpose: that of p, and with --cls those of CLsb and CLb. */
+    struct gp_toy_tail tails[3];
+    uint64_t tail_count;
+    bool has_limits;
+    struct gp_toy_limit limits[GP_TOY_CURVES];
+    bool has_interval;
+    double interval[2];
+};
+
+int gp_toy_summary_print(const struct gp_toy_summary *summary,
+                         const struct gp_output_options *output);
+
+/* Limits and intervals are adaptive, so they are never in a partial. */
+void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partial *partial);
+int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial);
+
+#endif

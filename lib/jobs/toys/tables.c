@@ -1,0 +1,163 @@
+#include "lib/jobs/toys/tables.h"
+
+#include "kernels/toys/counts.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+
+enum { FEWEST_SLOTS = 16, BINS_A_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
+
+#define WHOLE_DEPTH 70   /* what lies deeper has a chance below 2^-96 */
+#define TABLE_DEPTH 22.2 /* a little past 2^-32 */
+
+/* The last count within the depth, going from the mode in that direction. */
+static double reach(double mean, double depth, double direction)
+{
+    double inside = floor(mean);
+    double outside = fmax(-1, inside + direction * ceil(sqrt(2 * mean * depth) + depth + 2));
+    while (fabs(outside - inside) > 1) {
+        const double middle = floor((inside + outside) / 2);
+        if (gp_poisson_log_mass(middle, mean) >= -depth) {
+            inside = middle;
+        } else {
+            outside = middle;
+        }
+    }
+    return inside;
+}
+
+struct gp_toy_support gp_toy_support(double mean, double depth)
+{
+    if (mean > 1e12) {
+        return (struct gp_toy_support){0, INFINITY};
+    }
+    const double lowest = reach(mean, depth, -1);
+    return (struct gp_toy_support){lowest, reach(mean, depth, 1) - lowest + 1};
+}
+
+struct builder {
+    const struct gp_toy_job *job;
+    const struct gp_toy_tilt *tilt;
+    struct gp_toy_bin *bins;
+    struct gp_toy_support *tabled; /* the counts that may get a slot */
+    uint32_t *entries;
+    double *values;
+    void (*treat)(const struct builder *builder, uint32_t bin);
+};
+
+static void size_table(const struct builder *builder, uint32_t bin)
+{
+    const struct gp_toy_job *job = builder->job;
+    const struct gp_toy_tilt *tilt = builder->tilt;
+    struct gp_toy_bin *table = &builder->bins[bin];
+    table->mean =
+        tilt->means ? tilt->means[bin] : job->background.nominal[bin] + job->signal.nominal[bin];
+    table->log_norm = tilt->log_norms ? tilt->log_norms[bin] : 0;
+    builder->tabled[bin] = gp_toy_support(table->mean, tilt->log_norms ? tilt->depth : TABLE_DEPTH);
+    if (builder->tabled[bin].count >= GP_TOY_MOST_SLOTS) {
+        return;
+    }
+    const struct gp_toy_support support =
+        tilt->log_norms ? builder->tabled[bin] : gp_toy_support(table->mean, WHOLE_DEPTH);
+    table->lowest = support.lowest;
+    table->support = (uint32_t)support.count;
+    table->mask = FEWEST_SLOTS - 1;
+    while (table->mask < builder->tabled[bin].count) {
+        table->mask = 2 * table->mask + 1;
+    }
+}
+
+/* Vose's pairing, in integers. An entry's own slot keeps threshold + (slot < alias) of its words,
+ * so a slot that keeps none must stand after its alias: the empty ones all stand last. */
+static void pair_slots(uint64_t *units, uint32_t mask, uint32_t *entries)
+{
+    const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
+    uint16_t light[GP_TOY_MOST_SLOTS];
+    uint32_t lights = 0;
+    for (uint32_t slot = 0; slot <= mask; slot++) {
+        entries[slot] = slot;
+        if (units[slot] < capacity) {
+            light[lights++] = (uint16_t)slot;
+        }
+    }
+    for (uint32_t heavy = 0; heavy <= mask; heavy++) {
+        while (units[heavy] > capacity && lights > 0) {
+            const uint32_t slot = light[--lights];
+            entries[slot] = (uint32_t)(units[slot] - (slot < heavy)) * (mask + 1) + heavy;
+            units[heavy] -= capacity - units[slot];
+            if (units[heavy] < capacity) {
+                light[lights++] = (uint16_t)heavy;
+            }
+        }
+    }
+}
+
+static void fill_table(const struct builder *builder, uint32_t bin)
+{
+    const struct gp_toy_bin *table = &builder->bins[bin];
+    double *values = builder->values + table->offset;
+    uint64_t units[GP_TOY_MOST_SLOTS];
+    uint64_t left = UINT64_C(1) << 32;
+    uint32_t used = 0;
+    if (table->mask == 0) {
+        return;
+    }
+    for (int index = 0; index < builder->tabled[bin].count; index++) {
+        const double count = builder->tabled[bin].lowest + index;
+        values[used] = gp_toy_table_value(builder->job, bin, count);
+        units[used] =
+            (uint64_t)gp_toy_whole_units(gp_toy_units(builder->job, bin, count, values[used]));
+        /* Rounding must not take the escape's last unit. */
+        units[used] = units[used] < left ? units[used] : left - 1;
+        left -= units[used];
+        used += units[used] > 0;
+    }
+    for (uint32_t slot = used; slot <= table->mask; slot++) {
+        values[slot] = NAN;
+        units[slot] = slot == used ? left : 0;
+    }
+    pair_slots(units, table->mask, builder->entries + table->offset);
+}
+
+static int treat_bins(void *context, size_t first, size_t end, int worker)
+{
+    const struct builder *builder = context;
+    (void)worker;
+    for (size_t bin = first; bin < end; bin++) {
+        builder->treat(builder, (uint32_t)bin);
+    }
+    return GP_OK;
+}
+
+static int build(struct gp_toy_simulation *simulation, struct builder *builder)
+{
+    struct gp_toy_tables *tables = &simulation->job.tables;
+    const uint32_t bins = simulation->job.test.bins;
+    GP_TRY(GP_TOY_ARRAY(simulation, tables.bins, builder->bins, (size_t)bins + 1));
+    builder->treat = size_table;
+    GP_TRY(gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder));
+    uint32_t slots = 0;
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        struct gp_toy_bin *table = &builder->bins[bin];
+        table->offset = slots;
+        table->mask = slots + table->mask < SLOT_BUDGET ? table->mask : 0;
+        slots += table->mask ? table->mask + 1 : 0;
+        tables->some_direct |= table->mask == 0;
+    }
+    builder->bins[bins].offset = slots;
+    GP_TRY(GP_TOY_ARRAY(simulation, tables.entries, builder->entries, slots));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables.values, builder->values, slots));
+    builder->treat = fill_table;
+    return gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder);
+}
+
+int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt)
+{
+    struct gp_toy_job *job = &simulation->job;
+    struct builder builder = {.job = job, .tilt = tilt};
+    job->tables = (struct gp_toy_tables){
+        .hold_terms = job->test.formula <= GP_TOY_LINEAR, .tilt = tilt->theta, .cap = tilt->cap};
+    GP_TRY(GP_ALLOCATE(builder.tabled, job->test.bins));
+    const int status = build(simulation, &builder);
+    free(builder.tabled);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* Alias tables for toys whose means are the same in every toy. */
+#ifndef GP_TOYS_TABLES_H
+#define GP_TOYS_TABLES_H
+
+#include "lib/jobs/toys/simulation.h"
+
+/* The largest table fits the shared memory of any card, and serves means up to about 1e5. */
+enum { GP_TOY_MOST_SLOTS = 4096 };
+
+/* How the tables depart from the model. */
+struct gp_toy_tilt {
+    const double *means; /* null for the model's */
+    double theta;        /* each mass times exp(theta min(term, cap)), */
+    double cap;
+    const double *log_norms; /* over this sum, */
+    double depth;            /* among the counts whose mass is at least exp(-depth) */
+};
+
+struct gp_toy_support {
+    double lowest;
+    double count;
+};
+
+/* The counts whose mass is at least exp(-depth). */
+struct gp_toy_support gp_toy_support(double mean, double depth);
+
+/* Untilted bins that are too wide, or past 1 GiB of tables, get none and are drawn directly. */
+int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt);
+
+#endif

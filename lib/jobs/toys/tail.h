@@ -1,0 +1,62 @@
+/* The chance that a statistic reaches a value: choosing a method, drawing the toys, and concluding.
+ */
+#ifndef GP_TOYS_TAIL_H
+#define GP_TOYS_TAIL_H
+
+#include "lib/jobs/toys/engine.h"
+
+/* The order is that of GP_TOY_METHOD_NAMES. */
+enum gp_toy_method { GP_TOY_AUTO, GP_TOY_PLAIN, GP_TOY_IMPORTANCE };
+
+#define GP_TOY_METHOD_NAMES "auto|plain|importance"
+
+/* Each use of toys in a run has its own streams. */
+enum gp_toy_purpose { GP_FOR_P, GP_FOR_CLSB, GP_FOR_CLB, GP_FOR_INTERVAL };
+
+struct gp_toy_effort {
+    enum gp_toy_method method;
+    uint64_t toys;
+    uint64_t weighted_toys; /* in their place under importance sampling, if not 0 */
+    double precision;       /* stop at this relative error, if not 0 */
+    double level;           /* stop once p is clearly on one side of this, if not 0 */
+    struct gp_shard shard;
+};
+
+/* What was counted. Only the tally differs between shards. */
+struct gp_toy_tail {
+    bool impossible; /* so no toy was drawn */
+    bool weighted;
+    bool bounded;  /* the weights are, which makes their error easier to trust */
+    bool unserved; /* importance sampling was wanted, and would not do */
+    uint64_t toys;
+    double log_unit;
+    double log_bound; /* on p, should the weighted toys fail */
+    struct gp_toy_tally tally;
+};
+
+/* The stream of a purpose's own toys, which --dump shows for GP_FOR_P. */
+uint64_t gp_toy_stream(enum gp_toy_purpose purpose);
+
+int gp_toy_count_tail(struct gp_toy_engine *engine, const struct gp_toy_model *model,
+                      const struct gp_toy_question *question, double value,
+                      const struct gp_toy_effort *effort, enum gp_toy_purpose purpose,
+                      struct gp_toy_tail *tail);
+
+enum gp_toy_standing { GP_TOY_ESTIMATE, GP_TOY_UPPER_LIMIT, GP_TOY_EXACT };
+
+extern const char *const gp_toy_standing_names[];
+
+struct gp_toy_chance {
+    enum gp_toy_standing standing;
+    double p; /* 0 if it underflows */
+    double log_p;
+    double relative_error;
+};
+
+struct gp_toy_chance gp_toy_conclude(const struct gp_toy_tail *tail);
+struct gp_toy_chance gp_toy_conclude_plainly(uint64_t extreme, uint64_t toys);
+
+/* CLsb / CLb, at most 1. It is an upper limit if either is no estimate. */
+struct gp_toy_chance gp_toy_cls(struct gp_toy_chance with_signal, struct gp_toy_chance without);
+
+#endif

@@ -1,0 +1,72 @@
+/* A crowd is the walkers that are in memory together. Either device takes it through a leg. */
+#ifndef GP_WALKERS_CROWD_H
+#define GP_WALKERS_CROWD_H
+
+#include "lib/base/parallel.h"
+#include "lib/device/compiler.h"
+#include "lib/jobs/walkers/model.h"
+#include "lib/stats/histogram/histogram.h"
+
+struct gp_crowd {
+    uint64_t first_walker; /* from 0 */
+    size_t count;          /* falls to the index of a walker that is not finite */
+    size_t stride;         /* what `count` was when it set out; 0 until then */
+    const double *start;   /* the one row that all start from; null if `rows` holds each one's */
+    double *rows;          /* row-major: the variables, then the parameters */
+    uint64_t *stops;       /* where there is a condition */
+};
+
+/* Where a leg's samples go. The model's outcome says which one is in use. */
+struct gp_sinks {
+    double *tracks;    /* [sample][variable][stride] */
+    uint64_t *moments; /* [sample][mean][GP_MOMENT_WORDS] */
+    struct gp_histogram *histogram;
+};
+
+/* Each worker's registers and noise. All zeros is ready for use. */
+struct gp_cpu_walkers {
+    struct gp_flock *flocks[GP_MOST_THREADS];
+};
+
+int gp_cpu_walk(struct gp_cpu_walkers *cpu, const struct gp_model *model, struct gp_crowd *crowd,
+                const struct gp_leg *leg, const struct gp_sinks *sinks,
+                struct gp_leg_result *result);
+void gp_cpu_walkers_free(struct gp_cpu_walkers *cpu);
+
+/* The most that is held at once. */
+struct gp_room {
+    size_t walkers;
+    size_t sample_values; /* of one leg */
+    size_t means;         /* of one leg */
+};
+
+/* The crowd's twin on the card. All zeros may be freed. */
+struct gp_card_walkers {
+    struct gp_kernel kernel;
+    double *start;
+    double *rows;
+    uint64_t *stops;
+    uint32_t *lists[2]; /* those that still walk, and room for the next such list */
+    uint64_t walking;
+    double *samples;
+    uint64_t *moments;
+    uint64_t *fetched_moments; /* in the host's memory */
+    struct gp_leg_result *result;
+};
+
+/* The kernel for this model. `text` holds what `source` points to. */
+int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
+                           struct gp_kernel_source *source);
+size_t gp_card_walkers_bytes(const struct gp_model *model, const struct gp_room *room);
+int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *model,
+                         const struct gp_room *room, struct gp_histogram *histogram);
+int gp_card_walk(struct gp_card_walkers *card, const struct gp_model *model, struct gp_crowd *crowd,
+                 const struct gp_leg *leg, const struct gp_sinks *sinks,
+                 struct gp_leg_result *result);
+
+/* Brings the crowd's rows and stops up to date. */
+int gp_card_fetch(const struct gp_card_walkers *card, const struct gp_model *model,
+                  struct gp_crowd *crowd);
+void gp_card_walkers_free(struct gp_card_walkers *card);
+
+#endif

@@ -1,0 +1,168 @@
+/* A leg on the card. The walkers stay there between legs, and their samples are reduced there. */
+#include "kernels/walkers/moments.h"
+#include "kernels/walkers/sources.h"
+#include "lib/base/memory.h"
+#include "lib/device/device.h"
+#include "lib/expression/program.h"
+#include "lib/jobs/walkers/crowd.h"
+
+#include <inttypes.h>
+
+int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
+                           struct gp_kernel_source *source)
+{
+    /* The hot loop repeats a step's code, so it is kept short enough to compile quickly. */
+    enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MOST_PAIRS = 4 };
+    const struct gp_motion *motion = &model->motion;
+    const double cost =
+        motion->force.cost + motion->condition.cost + DRAW_COST * (double)motion->variables;
+    const bool is_light = motion->variables <= 4 && cost <= LIGHT_COST;
+    const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MOST_PAIRS));
+    gp_program_write_cuda(&motion->force, "force", text);
+    gp_program_write_cuda(&motion->condition, "condition", text);
+    gp_program_write_cuda(&motion->observe, "observe", text);
+    gp_buffer_print(text,
+                    "#define KEY %" PRIu64 "ull\n"
+                    "enum { VARIABLES = %zu, WIDTH = %zu, OBSERVABLES = %zu };\n"
+                    "enum { HAS_NOISE = %d, HAS_CONDITION = %d, IS_LIGHT = %d, PAIRS = %d };\n"
+                    "#include \"kernels/walkers/walk.cuh\"\n",
+                    motion->dynamics.key, motion->variables, motion->width,
+                    motion->observe.result_count, motion->dynamics.sigma != 0,
+                    gp_model_has_condition(model), is_light, pairs);
+    *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
+    return text->status;
+}
+
+size_t gp_card_walkers_bytes(const struct gp_model *model, const struct gp_room *room)
+{
+    const size_t each = model->motion.width + (gp_model_has_condition(model) ? 2 : 0);
+    return (room->walkers * each + room->sample_values + room->means * GP_MOMENT_WORDS) *
+           sizeof(double);
+}
+
+static int build_kernel(struct gp_card_walkers *card, const struct gp_model *model)
+{
+    struct gp_buffer text = {0};
+    struct gp_kernel_source source;
+    int status = gp_card_walkers_source(model, &text, &source);
+    if (status == GP_OK) {
+        status = gp_kernel_build(&card->kernel, &source);
+    }
+    gp_buffer_free(&text);
+    return status;
+}
+
+static int add_moments(struct gp_card_walkers *card, const struct gp_crowd *crowd, size_t series,
+                       uint64_t *moments)
+{
+    const size_t words = series * GP_MOMENT_WORDS;
+    GP_TRY(gp_gpu.zero(card->moments, words * sizeof *moments));
+    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_card(), card->samples, series,
+                                              crowd->stride, crowd->count, card->moments),
+                           "summing"));
+    GP_TRY(gp_gpu.copy(card->fetched_moments, card->moments, words * sizeof *moments));
+    for (size_t word = 0; word < words; word++) {
+        moments[word] += card->fetched_moments[word];
+    }
+    return GP_OK;
+}
+
+/* A kernel takes its memory at its first launch, so each is launched on nothing while a failure can
+ * still leave the job to the CPU. */
+int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *model,
+                         const struct gp_room *room, struct gp_histogram *histogram)
+{
+    GP_TRY(build_kernel(card, model));
+    GP_TRY(gp_device_upload(&card->start, model->start, sizeof model->start));
+    GP_TRY(gp_gpu.allocate(&card->result, sizeof *card->result));
+    GP_TRY(gp_gpu.allocate(&card->rows, room->walkers * model->motion.width * sizeof(double)));
+    GP_TRY(gp_gpu.allocate(&card->samples, room->sample_values * sizeof(double)));
+    if (gp_model_has_condition(model)) {
+        GP_TRY(gp_gpu.allocate(&card->stops, room->walkers * sizeof(uint64_t)));
+        GP_TRY(gp_gpu.allocate(&card->lists[0], room->walkers * sizeof(uint32_t)));
+        GP_TRY(gp_gpu.allocate(&card->lists[1], room->walkers * sizeof(uint32_t)));
+    }
+    if (model->outcome == GP_MEANS) {
+        GP_TRY(GP_ALLOCATE(card->fetched_moments, room->means * GP_MOMENT_WORDS));
+        GP_TRY(gp_gpu.allocate(&card->moments, room->means * GP_MOMENT_WORDS * sizeof(uint64_t)));
+        GP_TRY(add_moments(card, &(struct gp_crowd){0}, 0, NULL));
+    }
+    if (model->outcome == GP_HISTOGRAM) {
+        GP_TRY(gp_histogram_to_card(histogram));
+        GP_TRY(gp_histogram_add_on_card(histogram, card->samples, 0));
+    }
+    GP_TRY(gp_kernel_launch(&card->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
+    return gp_gpu.wait();
+}
+
+static int drain(struct gp_card_walkers *card, const struct gp_model *model,
+                 const struct gp_crowd *crowd, size_t samples, const struct gp_sinks *sinks)
+{
+    const size_t series = samples * model->motion.observe.result_count;
+    if (series == 0) {
+        return GP_OK;
+    }
+    if (model->outcome == GP_HISTOGRAM) {
+        return gp_histogram_add_on_card(sinks->histogram, card->samples, crowd->count);
+    }
+    return model->outcome == GP_MEANS
+               ? add_moments(card, crowd, series, sinks->moments)
+               : gp_gpu.copy(sinks->tracks, card->samples, series * crowd->stride * sizeof(double));
+}
+
+int gp_card_walk(struct gp_card_walkers *card, const struct gp_model *model, struct gp_crowd *crowd,
+                 const struct gp_leg *leg, const struct gp_sinks *sinks,
+                 struct gp_leg_result *result)
+{
+    /* Unless they are to be observed, halted walkers give up their threads. */
+    const bool by_list = gp_model_has_condition(model) && !leg->is_first && leg->samples == 0;
+    struct gp_walk_launch launch = {.dynamics = model->motion.dynamics,
+                                    .leg = *leg,
+                                    .first_walker = crowd->first_walker,
+                                    .count = (uint32_t)crowd->count,
+                                    .threads = (uint32_t)(by_list ? card->walking : crowd->count),
+                                    .chosen = by_list ? card->lists[0] : NULL,
+                                    .survivors = card->lists[1],
+                                    .start = leg->is_first && crowd->start ? card->start : NULL,
+                                    .rows = card->rows,
+                                    .stops = card->stops,
+                                    .samples = card->samples,
+                                    .stride = crowd->stride,
+                                    .result = card->result};
+    if (leg->is_first && !crowd->start) {
+        GP_TRY(gp_gpu.copy(card->rows, crowd->rows,
+                           crowd->count * model->motion.width * sizeof(double)));
+    }
+    *result = (struct gp_leg_result){.failure = GP_NEVER};
+    GP_TRY(gp_gpu.copy(card->result, result, sizeof *result));
+    GP_TRY(gp_kernel_launch(&card->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,
+                            &launch));
+    GP_TRY(drain(card, model, crowd, leg->samples, sinks));
+    GP_TRY(gp_gpu.copy(result, card->result, sizeof *result));
+    card->lists[1] = card->lists[0];
+    card->lists[0] = launch.survivors;
+    card->walking = result->walking;
+    result->walking = gp_model_has_condition(model) ? result->walking : crowd->count;
+    return GP_OK;
+}
+
+int gp_card_fetch(const struct gp_card_walkers *card, const struct gp_model *model,
+                  struct gp_crowd *crowd)
+{
+    GP_TRY(
+        gp_gpu.copy(crowd->rows, card->rows, crowd->stride * model->motion.width * sizeof(double)));
+    return crowd->stops ? gp_gpu.copy(crowd->stops, card->stops, crowd->stride * sizeof(uint64_t))
+                        : GP_OK;
+}
+
+void gp_card_walkers_free(struct gp_card_walkers *card)
+{
+    void *const memories[] = {card->start,    card->rows,    card->stops,   card->lists[0],
+                              card->lists[1], card->samples, card->moments, card->result};
+    for (size_t index = 0; index < GP_COUNT_OF(memories); index++) {
+        gp_gpu.release(memories[index]);
+    }
+    gp_kernel_free(&card->kernel);
+    free(card->fetched_moments);
+    *card = (struct gp_card_walkers){0};
+}

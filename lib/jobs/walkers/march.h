@@ -1,0 +1,40 @@
+/* Takes each crowd from the first step to the last, and passes on what becomes of it. */
+#ifndef GP_WALKERS_MARCH_H
+#define GP_WALKERS_MARCH_H
+
+#include "lib/base/log.h"
+#include "lib/jobs/walkers/rows.h"
+#include "lib/jobs/walkers/summary.h"
+
+struct gp_march {
+    const struct gp_model *model;
+    struct gp_room room;
+    struct gp_crowd crowd;
+    double *tracks;
+    struct gp_walker_rows rows; /* the outcome says which of these two is in use */
+    struct gp_summary summary;
+
+    bool use_gpu;
+    struct gp_cpu_walkers cpu;
+    struct gp_card_walkers card;
+
+    struct gp_progress progress;
+    double steps_passed; /* over all walkers; halted ones pass steps without taking them */
+    double steps_taken;
+    double seconds;
+};
+
+/* `walkers` is how many will come, or 0 if that is not known. Close it even if this fails. */
+int gp_march_open(struct gp_march *march, const struct gp_model *model, uint64_t walkers);
+
+/* Moves to the card if that pays for so many walkers. */
+int gp_march_choose_device(struct gp_march *march, uint64_t walkers);
+
+/* Walks the crowd, and leaves it empty and numbered for the next. A walker that is not finite is a
+ * failure, after the rows of those before it. */
+int gp_march_crowd(struct gp_march *march);
+
+/* Closes the rows too. Returns the first failure. */
+int gp_march_close(struct gp_march *march, int status);
+
+#endif

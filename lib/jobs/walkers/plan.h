@@ -1,0 +1,25 @@
+/* How many walkers go at once, how far, and at what cost. No result depends on any of it. */
+#ifndef GP_WALKERS_PLAN_H
+#define GP_WALKERS_PLAN_H
+
+#include "lib/device/device.h"
+#include "lib/jobs/walkers/crowd.h"
+
+/* For a job of that many walkers, or 0 if that is not known. */
+struct gp_room gp_plan_room(const struct gp_model *model, uint64_t walkers);
+
+/* The most samples in one leg of a crowd of that size. */
+size_t gp_plan_leg_samples(const struct gp_model *model, const struct gp_room *room, size_t crowd);
+
+/* The CPU does best with crowds that stay in its caches, and the card with the largest. */
+size_t gp_plan_crowd(const struct gp_model *model, const struct gp_room *room, bool use_gpu);
+
+struct gp_cost gp_plan_cost(const struct gp_model *model, const struct gp_room *room,
+                            uint64_t walkers);
+
+/* The steps of a crowd's first leg, and of the one after a leg that took `seconds` and in which
+ * that share of the walkers halted. */
+uint64_t gp_plan_first_leg(const struct gp_model *model, size_t crowd, bool use_gpu);
+uint64_t gp_plan_next_leg(uint64_t steps, double seconds, double halted_share);
+
+#endif

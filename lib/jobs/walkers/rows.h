@@ -1,0 +1,29 @@
+/* Walkers as rows: where they end, or their tracks. */
+#ifndef GP_WALKERS_ROWS_H
+#define GP_WALKERS_ROWS_H
+
+#include "lib/jobs/walkers/crowd.h"
+
+/* All zeros may be closed. */
+struct gp_walker_rows {
+    struct gp_writer writer;
+    union gp_cell *cells;
+    size_t held; /* rows */
+};
+
+/* `walkers` is the whole job's count, or 0 if it is not known. */
+int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_model *model,
+                        const struct gp_command *command, uint64_t walkers);
+
+int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_model *model,
+                        const struct gp_crowd *crowd);
+
+/* `samples` are those in `tracks`. If `failed_step` is not GP_NEVER, the walker past the crowd's
+ * count is printed too, up to that step. */
+int gp_write_tracks(struct gp_walker_rows *rows, const struct gp_model *model,
+                    const struct gp_crowd *crowd, const double *tracks, struct gp_span samples,
+                    uint64_t failed_step);
+
+int gp_walker_rows_close(struct gp_walker_rows *rows, int status);
+
+#endif

@@ -1,0 +1,223 @@
+#include "lib/jobs/walkers/summary.h"
+
+#include "kernels/walkers/moments.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/expression/program.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define TOOL "gplangevin"
+
+/* A partial of means holds the moments, then the count of walkers that never stopped. */
+enum { SAMPLER = 1 };
+
+/* What it takes to print means. */
+struct table {
+    struct gp_dynamics dynamics;
+    struct gp_schedule schedule;
+    uint64_t means;
+    uint64_t walkers;
+    uint64_t unstopped;
+    uint64_t *moments;
+};
+
+static void add_product(uint64_t *sum, double left, double right)
+{
+    const double product = left * right;
+    gp_exact_add(sum, product);
+    gp_exact_add(sum, fma(left, right, -product));
+}
+
+/* With m the rounded mean and d = sum - n m, the squared deviations add up to
+ * squares - n m^2 - 2 m d - d^2 / n. That is worked out exactly, so a large mean costs no digits.
+ */
+static double standard_error(const uint64_t *moments, double mean, double count)
+{
+    uint64_t sum[GP_EXACT_WORDS];
+    uint64_t squares[GP_EXACT_WORDS];
+    memcpy(sum, moments, sizeof sum);
+    memcpy(squares, moments + GP_EXACT_WORDS, sizeof squares);
+    add_product(sum, -count, mean);
+    const double excess = gp_exact_value(sum);
+    const double total = count * mean;
+    add_product(squares, -mean, total);
+    add_product(squares, -mean, fma(count, mean, -total));
+    add_product(squares, -2 * mean, excess);
+    add_product(squares, -excess / count, excess);
+    const double deviations = gp_exact_value(squares);
+    return count < 2 || isnan(deviations) ? NAN : sqrt(fmax(deviations, 0) / (count - 1) / count);
+}
+
+static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
+{
+    const struct table *table = context;
+    const uint64_t *moments = table->moments + first * table->means * GP_MOMENT_WORDS;
+    for (uint64_t row = first; row < first + rows; row++) {
+        (cells++)->real = gp_time_at(&table->dynamics, gp_sample_step(&table->schedule, row));
+        for (size_t index = 0; index < table->means; index++, moments += GP_MOMENT_WORDS) {
+            const double mean = gp_exact_quotient(moments, table->walkers);
+            (cells++)->real = mean;
+            (cells++)->real = standard_error(moments, mean, (double)table->walkers);
+        }
+    }
+    return GP_OK;
+}
+
+static int open_writer(struct gp_writer *writer, const struct gp_output_options *output,
+                       size_t means, uint64_t rows)
+{
+    char names[2 * GP_MOST_MEANS][32];
+    struct gp_column columns[1 + 2 * GP_MOST_MEANS] = {{"t", GP_REAL}};
+    for (size_t index = 0; index < 2 * means; index++) {
+        snprintf(names[index], sizeof *names, "%s%.0zu", index % 2 ? "stderr" : "mean",
+                 means > 1 ? index / 2 + 1 : 0);
+        columns[1 + index] = (struct gp_column){names[index], GP_REAL};
+    }
+    return gp_writer_open(writer, output, columns, 1 + 2 * means, rows);
+}
+
+static int write_table(struct table *table, const struct gp_output_options *output)
+{
+    if (table->walkers == 0) {
+        return GP_FAIL("there are no walkers to take a mean over");
+    }
+    if (table->unstopped > 0) {
+        gp_note("%" PRIu64 " of the %" PRIu64 " walkers never stopped, and count as they were at "
+                "the end; more --steps would let them",
+                table->unstopped, table->walkers);
+    }
+    struct gp_writer writer = {0};
+    int status = open_writer(&writer, output, table->means, table->schedule.count);
+    if (status == GP_OK) {
+        status = gp_writer_generate(&writer, table->schedule.count, make_rows, table);
+    }
+    return gp_writer_close(&writer, status);
+}
+
+static size_t count_words(const struct gp_schedule *schedule, uint64_t means)
+{
+    return schedule->count * means * GP_MOMENT_WORDS;
+}
+
+int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
+                     const struct gp_walker_options *options, const struct gp_command *command)
+{
+    GP_TRY(gp_writer_check_format(&command->output));
+    if (model->outcome == GP_MEANS) {
+        return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
+    }
+    return gp_histogram_parse_option(&summary->histogram, "--hist", options->histogram,
+                                     GP_EVEN_EDGES);
+}
+
+static struct gp_partial describe(const struct gp_model *model,
+                                  const struct gp_walker_options *options,
+                                  const struct gp_command *command)
+{
+    const struct gp_motion *motion = &model->motion;
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, command);
+    gp_partial_describe(&partial, "seed", "%" PRIu64, command->seed);
+    gp_partial_describe(&partial, "walkers", "%" PRIu64, options->walkers);
+    gp_partial_describe(&partial, "from-step", "%" PRIu64, options->from_step);
+    gp_partial_describe(&partial, "steps", "%" PRIu64, options->steps);
+    gp_partial_describe(&partial, "every", "%" PRIu64, options->every);
+    gp_partial_describe(&partial, "dt", "%s", gp_show(options->time_step).text);
+    gp_partial_describe(&partial, "mobility", "%s", gp_show(options->mobility).text);
+    gp_partial_describe(&partial, "sigma", "%s", gp_show(motion->dynamics.sigma).text);
+    gp_partial_describe(&partial, "start", "%08" PRIx32,
+                        gp_partial_digest(0, model->start, motion->variables * sizeof(double)));
+    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&motion->force, 0));
+    gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&motion->condition, 0));
+    gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&motion->observe, 0));
+    gp_partial_describe(&partial, "means", "%zu", options->means.count);
+    return partial;
+}
+
+static int write_partial(const struct gp_summary *summary, const struct gp_model *model,
+                         const struct gp_walker_options *options, const struct gp_command *command)
+{
+    struct gp_partial partial = describe(model, options, command);
+    if (model->outcome == GP_HISTOGRAM) {
+        return gp_histogram_write_partial(&summary->histogram, options->tails, &partial,
+                                          command->shard);
+    }
+    const size_t words = count_words(&model->schedule, options->means.count);
+    gp_partial_add(&partial, 0, summary->moments, words);
+    gp_partial_add(&partial, words, &summary->unstopped, 1);
+    return gp_partial_write(&partial, command->shard);
+}
+
+int gp_summary_write(struct gp_summary *summary, const struct gp_model *model,
+                     const struct gp_walker_options *options, const struct gp_command *command)
+{
+    if (model->outcome == GP_HISTOGRAM) {
+        GP_TRY(gp_histogram_collect(&summary->histogram));
+    }
+    if (command->shard.count > 0) {
+        return write_partial(summary, model, options, command);
+    }
+    if (model->outcome == GP_HISTOGRAM) {
+        return gp_histogram_write(&summary->histogram, &command->output, options->tails);
+    }
+    struct table table = {model->motion.dynamics, model->schedule,    options->means.count,
+                          summary->walkers,       summary->unstopped, summary->moments};
+    return write_table(&table, &command->output);
+}
+
+void gp_summary_free(struct gp_summary *summary)
+{
+    free(summary->moments);
+    gp_histogram_free(&summary->histogram);
+    *summary = (struct gp_summary){0};
+}
+
+static int restore_table(struct table *table, const struct gp_partial *merged)
+{
+    uint64_t from_step = 0;
+    uint64_t steps = 0;
+    uint64_t every = 0;
+    double time_step = 0;
+    GP_TRY(gp_partial_count(merged, "walkers", &table->walkers));
+    GP_TRY(gp_partial_count(merged, "means", &table->means));
+    GP_TRY(gp_partial_count(merged, "from-step", &from_step));
+    GP_TRY(gp_partial_count(merged, "steps", &steps));
+    GP_TRY(gp_partial_count(merged, "every", &every));
+    GP_TRY(gp_partial_real(merged, "dt", &time_step));
+    gp_set_time_step(&table->dynamics, time_step);
+    table->schedule = gp_schedule_of(from_step, steps, every);
+    if (table->means < 1 || table->means > GP_MOST_MEANS || (double)steps > GP_LAST_STEP ||
+        table->schedule.count > GP_MOST_MEAN_CELLS / table->means) {
+        return GP_FAIL("the partials describe a table of means that no run can make");
+    }
+    const size_t words = count_words(&table->schedule, table->means);
+    GP_TRY(GP_ALLOCATE(table->moments, words + 1));
+    GP_TRY(gp_partial_sums(merged, table->moments, words + 1));
+    table->unstopped = table->moments[words];
+    return GP_OK;
+}
+
+static int write_merged_means(const struct gp_partial *merged)
+{
+    struct table table = {0};
+    int status = restore_table(&table, merged);
+    if (status == GP_OK) {
+        status = write_table(&table, &merged->output);
+    }
+    free(table.moments);
+    return status;
+}
+
+int gp_walkers_merge(const struct gp_command *command, bool tails)
+{
+    struct gp_partial merged;
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER, command);
+    if (status == GP_OK) {
+        status = gp_histogram_is_in(&merged) ? gp_histogram_write_merged(&merged, tails)
+                                             : write_merged_means(&merged);
+    }
+    gp_partial_free(&merged);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* Walkers as means or a histogram: printed, written as a shard's partial, or merged. */
+#ifndef GP_WALKERS_SUMMARY_H
+#define GP_WALKERS_SUMMARY_H
+
+#include "lib/jobs/walkers/model.h"
+#include "lib/stats/histogram/histogram.h"
+
+/* All zeros may be freed. */
+struct gp_summary {
+    uint64_t walkers;
+    uint64_t unstopped; /* those whose condition never held */
+    uint64_t *moments;  /* [sample][mean][GP_MOMENT_WORDS] */
+    struct gp_histogram histogram;
+};
+
+int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
+                     const struct gp_walker_options *options, const struct gp_command *command);
+int gp_summary_write(struct gp_summary *summary, const struct gp_model *model,
+                     const struct gp_walker_options *options, const struct gp_command *command);
+void gp_summary_free(struct gp_summary *summary);
+
+#endif

@@ -1,0 +1,333 @@
+#include "lib/likelihood/table_model.h"
+
+#include "kernels/common/poisson.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/numbers/parse.h"
+#include "lib/io/shard/partial.h"
+
+#include <stdio.h>
+
+/* Numbers as they were read, with the place of the last for messages. */
+struct list {
+    double *values;
+    size_t count;
+    size_t capacity;
+    size_t rows;
+    struct gp_place end;
+};
+
+struct lists {
+    struct list observed;
+    struct list expected[2]; /* the background, then the signal */
+    struct list factors[2];
+};
+
+/* A cause, or null if the value will do. */
+typedef const char *value_check(double value);
+
+static const char *fault_in_expectation(double value)
+{
+    if (isnan(value)) {
+        return "is missing";
+    }
+    if (value < 0) {
+        return "is negative";
+    }
+    return value > GP_POISSON_MOST_MEAN ? "is over 1e15" : NULL;
+}
+
+static const char *fault_in_count(double value)
+{
+    if (value > 0x1p53) {
+        return "is over 2^53";
+    }
+    if (value >= 0 && value != floor(value)) {
+        return "is not a whole number";
+    }
+    return value >= 0 ? NULL : fault_in_expectation(value);
+}
+
+static const char *fault_in_factor(double value)
+{
+    const bool sound = value >= 1.0 / GP_TOY_LARGEST_FACTOR && value <= GP_TOY_LARGEST_FACTOR;
+    return sound ? NULL : "is not from 0.001 to 1000 (1 is no effect, 1.2 is 20%)";
+}
+
+static int check_value(const struct gp_batch *batch, size_t row, size_t column, const char *noun,
+                       value_check *check)
+{
+    const double value = batch->values[row * batch->width + column];
+    const char *fault = check(value);
+    if (!fault) {
+        return GP_OK;
+    }
+    return GP_FAIL("%s: the %s%s%s %s", gp_batch_place(batch, row, column).text, noun,
+                   isnan(value) ? "" : " ", isnan(value) ? "" : gp_show(value).text,
+                   isnan(value) ? "is missing" : fault);
+}
+
+int gp_toy_check_count(const struct gp_batch *batch, size_t row, size_t column)
+{
+    return check_value(batch, row, column, "count", fault_in_count);
+}
+
+/* What to take from each row of an input. */
+struct part {
+    struct list *list;
+    const char *noun;
+    value_check *check;
+};
+
+struct taker {
+    struct part main;
+    bool is_table;
+    struct part extras[2];
+};
+
+static int take_columns(const struct part *part, const struct gp_batch *batch, size_t first,
+                        size_t count, size_t most)
+{
+    struct list *list = part->list;
+    GP_TRY(GP_RESERVE(list->values, list->capacity, list->count + batch->rows * count));
+    for (size_t row = 0; row < batch->rows; row++) {
+        if (list->count + count > most) {
+            return GP_FAIL("%s: there are more than %zu %ss",
+                           gp_batch_place(batch, row, GP_WHOLE_ROW).text, most, part->noun);
+        }
+        for (size_t column = first; column < first + count; column++) {
+            GP_TRY(check_value(batch, row, column, part->noun, part->check));
+            /* Adding 0 turns -0 into 0. */
+            list->values[list->count++] = batch->values[row * batch->width + column] + 0.0;
+        }
+    }
+    list->rows += batch->rows;
+    list->end = gp_batch_place(batch, batch->rows - 1, GP_WHOLE_ROW);
+    return GP_OK;
+}
+
+static int take_batch(void *context, const struct gp_batch *batch)
+{
+    const struct taker *taker = context;
+    const size_t rows_before = taker->main.list->rows;
+    if (!taker->is_table && batch->main_width > 1 && rows_before + batch->rows > 1) {
+        return GP_FAIL("%s: several rows of several columns are no histogram; choose one with -c, "
+                       "or name it \"count\" in a header",
+                       gp_batch_place(batch, rows_before == 0, GP_WHOLE_ROW).text);
+    }
+    GP_TRY(take_columns(&taker->main, batch, 0, batch->main_width,
+                        taker->is_table ? GP_TOY_MOST_FACTORS : GP_TOY_MOST_BINS));
+    for (size_t column = batch->main_width; column < batch->width; column++) {
+        GP_TRY(take_columns(&taker->extras[column - batch->main_width], batch, column, 1,
+                            GP_TOY_MOST_BINS));
+    }
+    return GP_OK;
+}
+
+static int read_side_file(const char *path, struct taker *taker)
+{
+    const struct gp_read_request request = {
+        .paths = &path, .path_count = 1, .preferred = taker->is_table ? NULL : "count"};
+    if (gp_read_batches(&request, take_batch, taker) != GP_OK) {
+        /* The reader's hints name options that act on the main input alone. */
+        const bool has_hint = strstr(gp_message(), " -c") || strstr(gp_message(), "(-d") ||
+                              strstr(gp_message(), "--");
+        return GP_FAIL("%s%s", gp_message(),
+                       has_hint ? " (options act on the observation alone, so change this file)"
+                                : "");
+    }
+    return taker->main.list->count ? GP_OK
+                                   : GP_FAIL("%s: there are no %ss in it", path, taker->main.noun);
+}
+
+static struct part expected_part(struct lists *lists, int which)
+{
+    return (struct part){&lists->expected[which], "expected count", fault_in_expectation};
+}
+
+/* `is_list` is false, and nothing is kept, if a part of the text is no number. */
+static int parse_list(const char *text, const char *option, struct list *list, bool *is_list)
+{
+    snprintf(list->end.text, sizeof list->end.text, "%s", option);
+    GP_TRY(GP_RESERVE(list->values, list->capacity, strlen(text) + 1));
+    for (const char *next = text; next;) {
+        const size_t length = strcspn(next, ",");
+        const size_t blanks = strspn(next, " ");
+        *is_list = gp_parse_real(next + blanks, length - blanks, '.',
+                                 &list->values[list->count++]) != GP_PARSED_TEXT;
+        if (!*is_list) {
+            list->count = 0;
+            return GP_OK;
+        }
+        next = next[length] ? next + length + 1 : NULL;
+    }
+    for (size_t index = 0; index < list->count; index++) {
+        const char *fault = fault_in_expectation(list->values[index]);
+        if (fault) {
+            return GP_FAIL("%s: the expected count of bin %zu %s", option, index + 1, fault);
+        }
+        list->values[index] += 0.0;
+    }
+    return GP_OK;
+}
+
+static int read_expected(struct lists *lists, int which, const char *source)
+{
+    bool is_list = false;
+    if (!source || *source == '@') {
+        return GP_OK;
+    }
+    GP_TRY(
+        parse_list(source, which ? "--signal" : "--background", &lists->expected[which], &is_list));
+    return is_list ? GP_OK
+                   : read_side_file(source, &(struct taker){.main = expected_part(lists, which)});
+}
+
+static int read_main_input(struct lists *lists, const struct gp_toy_sources *sources,
+                           const struct gp_read_request *input, enum gp_toy_observation observation)
+{
+    const char *const specifications[2] = {sources->background, sources->signal};
+    const char *extras[2];
+    struct gp_read_request request = *input;
+    struct taker taker = {.main = {&lists->observed, "count", fault_in_count}};
+    for (int which = 0; which < 2; which++) {
+        if (specifications[which] && *specifications[which] == '@') {
+            taker.extras[request.extra_count] = expected_part(lists, which);
+            extras[request.extra_count++] = specifications[which] + 1;
+        }
+    }
+    if (observation == GP_TOY_UNOBSERVED && request.extra_count == 0) {
+        return GP_OK;
+    }
+    request.extras = extras;
+    request.preferred = "count";
+    request.default_columns =
+        observation != GP_TOY_OBSERVED && request.extra_count ? GP_NO_COLUMNS : GP_ALL_COLUMNS;
+    GP_TRY(gp_read_batches(&request, take_batch, &taker));
+    if (lists->observed.rows == 0 && (observation == GP_TOY_OBSERVED || request.extra_count > 0)) {
+        const char *path = request.path_count ? request.paths[request.path_count - 1] : "-";
+        return GP_FAIL("%s: there are no counts in it", strcmp(path, "-") == 0 ? "stdin" : path);
+    }
+    return GP_OK;
+}
+
+static int check_length(const struct list *list, size_t length, const char *unit,
+                        const struct list *background)
+{
+    if (length > 0 && length != background->count) {
+        return GP_FAIL("%s: this ends at %zu %s%s, but the background has %zu (%s)", list->end.text,
+                       length, unit, gp_plural(length), background->count, background->end.text);
+    }
+    return GP_OK;
+}
+
+static int read_factors(struct gp_toy_model *model, struct lists *lists, int which,
+                        const char *path)
+{
+    struct list *list = &lists->factors[which];
+    if (!path) {
+        return GP_OK;
+    }
+    GP_TRY(read_side_file(
+        path, &(struct taker){.main = {list, "factor", fault_in_factor}, .is_table = true}));
+    GP_TRY(check_length(list, list->rows, "row", &lists->expected[0]));
+    const size_t columns = list->count / list->rows;
+    if (columns > GP_TOY_MOST_NUISANCES) {
+        return GP_FAIL("%s: there are more than %d nuisances", list->end.text,
+                       GP_TOY_MOST_NUISANCES);
+    }
+    if (model->factor_columns && columns != model->factor_columns) {
+        return GP_FAIL("%s: %zu column%s, but --bkg-syst has %u; a column is one nuisance in both",
+                       list->end.text, columns, gp_plural(columns), model->factor_columns);
+    }
+    model->factor_columns = (uint32_t)columns;
+    for (size_t index = 0; index < list->count; index++) {
+        list->values[index] = gp_log(list->values[index]);
+    }
+    return GP_OK;
+}
+
+static int read_lists(struct gp_toy_model *model, struct lists *lists,
+                      const struct gp_toy_sources *sources, const struct gp_read_request *input,
+                      enum gp_toy_observation observation)
+{
+    GP_TRY(read_expected(lists, 0, sources->background));
+    GP_TRY(read_expected(lists, 1, sources->signal));
+    GP_TRY(read_main_input(lists, sources, input, observation));
+    GP_TRY(check_length(&lists->observed, lists->observed.count, "bin", &lists->expected[0]));
+    GP_TRY(check_length(&lists->expected[1], lists->expected[1].count, "bin", &lists->expected[0]));
+    GP_TRY(read_factors(model, lists, 0, sources->background_factors));
+    GP_TRY(read_factors(model, lists, 1, sources->signal_factors));
+    return sources->signal ? GP_OK
+                           : GP_ALLOCATE(lists->expected[1].values, lists->expected[0].count);
+}
+
+int gp_toy_model_read(struct gp_toy_model *model, const struct gp_toy_sources *sources,
+                      const struct gp_read_request *input, enum gp_toy_observation observation)
+{
+    struct lists lists = {0};
+    *model = (struct gp_toy_model){.log_kappa = sources->kappa ? gp_log(sources->kappa) : 0};
+    const int status = read_lists(model, &lists, sources, input, observation);
+    model->bins = (uint32_t)lists.expected[0].count;
+    model->given_bins = model->bins;
+    model->background = (struct gp_toy_expected){lists.expected[0].values, lists.factors[0].values};
+    model->signal = (struct gp_toy_expected){lists.expected[1].values, lists.factors[1].values};
+    model->observed = lists.observed.count ? lists.observed.values : NULL;
+    if (!model->observed) {
+        free(lists.observed.values);
+    }
+    return status;
+}
+
+static void move_bin(struct gp_toy_expected *expected, size_t columns, size_t to, size_t from)
+{
+    expected->counts[to] = expected->counts[from];
+    if (expected->log_factors) {
+        memmove(expected->log_factors + to * columns, expected->log_factors + from * columns,
+                columns * sizeof(double));
+    }
+}
+
+int gp_toy_model_keep_signal_bins(struct gp_toy_model *model)
+{
+    GP_TRY(GP_ALLOCATE(model->given_places, model->bins));
+    uint32_t kept = 0;
+    for (uint32_t bin = 0; bin < model->bins; bin++) {
+        /* A bin with no background stays, since a count there is impossible. So does one bin. */
+        if (model->signal.counts[bin] > 0 || model->background.counts[bin] == 0 ||
+            (kept == 0 && bin + 1 == model->bins)) {
+            move_bin(&model->background, model->factor_columns, kept, bin);
+            move_bin(&model->signal, model->factor_columns, kept, bin);
+            if (model->observed) {
+                model->observed[kept] = model->observed[bin];
+            }
+            model->given_places[kept++] = bin;
+        }
+    }
+    model->bins = kept;
+    return GP_OK;
+}
+
+uint32_t gp_toy_model_digest(const struct gp_toy_model *model)
+{
+    const double *const arrays[] = {model->observed, model->background.counts, model->signal.counts,
+                                    model->background.log_factors, model->signal.log_factors};
+    uint32_t digest = gp_partial_digest(0, &model->log_kappa, sizeof model->log_kappa);
+    for (size_t index = 0; index < GP_COUNT_OF(arrays); index++) {
+        const size_t count =
+            arrays[index] ? (size_t)model->bins * (index < 3 ? 1 : model->factor_columns) : 0;
+        digest = gp_partial_digest(digest, &count, sizeof count);
+        digest = gp_partial_digest(digest, arrays[index], count * sizeof(double));
+    }
+    return digest;
+}
+
+void gp_toy_model_free(struct gp_toy_model *model)
+{
+    free(model->given_places);
+    free(model->observed);
+    free(model->background.counts);
+    free(model->background.log_factors);
+    free(model->signal.counts);
+    free(model->signal.log_factors);
+}

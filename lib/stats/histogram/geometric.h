@@ -1,0 +1,12 @@
+/* Points in equal ratios, with the same bits on every machine. */
+#ifndef GP_STATS_HISTOGRAM_GEOMETRIC_H
+#define GP_STATS_HISTOGRAM_GEOMETRIC_H
+
+#include "lib/base/numbers/decimal.h"
+
+/* Sets points[i], for i from 0 to `steps`, to the double nearest low (high / low)^(i / steps), as
+ * worked out to 100 bits. The ends must be positive, rising and within the range of doubles. */
+void gp_geometric_points(const struct gp_decimal *low, const struct gp_decimal *high,
+                         uint32_t steps, double *points);
+
+#endif

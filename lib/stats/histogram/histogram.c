@@ -1,0 +1,168 @@
+/* Counting into a histogram, on either device. */
+#include "lib/stats/histogram/histogram.h"
+
+#include "kernels/common/exact_sum.h"
+#include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/base/simd.h"
+#include "lib/device/device.h"
+
+/* With more, a copy for each worker would take too much memory, and they seldom collide. */
+enum { MOST_COPIED_SLOTS = 1 << 18 };
+
+enum { PIECE = 256 };
+
+/* Returns how many of the values it took. */
+static size_t find_slots(const struct gp_histogram *histogram, const double *values, size_t count,
+                         size_t stride, uint64_t found[PIECE])
+{
+    count = count < PIECE ? count : PIECE;
+    GP_SIMD_CHOOSE(gp_histogram_cpu)->find_slots(&histogram->binning, values, count, stride, found);
+    return count;
+}
+
+int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
+                     size_t stride, int worker)
+{
+    const bool is_shared = histogram->slot_count > MOST_COPIED_SLOTS;
+    if (!is_shared && !histogram->worker_slots[worker]) {
+        /* The spare slots keep two workers off one cache line. */
+        GP_TRY(GP_ALLOCATE(histogram->worker_slots[worker], histogram->slot_count + 16));
+    }
+    uint64_t *slots = is_shared ? histogram->slots : histogram->worker_slots[worker];
+    _Alignas(64) uint64_t found[PIECE];
+    for (size_t done = 0; done < count; done += PIECE) {
+        const size_t taken =
+            find_slots(histogram, values + done * stride, count - done, stride, found);
+        for (size_t index = 0; is_shared && index < taken; index++) {
+            __atomic_fetch_add(&slots[found[index]], 1, __ATOMIC_RELAXED);
+        }
+        for (size_t index = 0; !is_shared && index < taken; index++) {
+            slots[found[index]]++;
+        }
+    }
+    return GP_OK;
+}
+
+int gp_histogram_check_weighted(uint32_t bins)
+{
+    if (bins > GP_MOST_WEIGHTED_BINS) {
+        return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MOST_WEIGHTED_BINS);
+    }
+    return GP_OK;
+}
+
+int gp_histogram_weigh(struct gp_histogram *histogram)
+{
+    GP_TRY(gp_histogram_check_weighted(histogram->binning.bins));
+    return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
+}
+
+/* Keeps the exact sums' words from overflowing. */
+static int make_room_for_weights(struct gp_histogram *histogram, size_t count)
+{
+    if (histogram->uncarried_weights + count >= GP_EXACT_MOST_TERMS) {
+        GP_TRY(gp_histogram_collect(histogram));
+    }
+    histogram->uncarried_weights += count;
+    return GP_OK;
+}
+
+int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count)
+{
+    GP_TRY(make_room_for_weights(histogram, count));
+    _Alignas(64) uint64_t found[PIECE];
+    for (size_t done = 0; done < count; done += PIECE) {
+        const size_t taken = find_slots(histogram, pairs + 2 * done, count - done, 2, found);
+        for (size_t index = 0; index < taken; index++) {
+            histogram->slots[found[index]]++;
+            gp_exact_add(histogram->weights + found[index] * GP_EXACT_WORDS,
+                         pairs[2 * (done + index) + 1]);
+        }
+    }
+    return GP_OK;
+}
+
+int gp_histogram_to_card(struct gp_histogram *histogram)
+{
+    const size_t bytes = histogram->slot_count * sizeof(uint64_t);
+    histogram->card_binning = histogram->binning;
+    histogram->card_binning.edges = NULL;
+    GP_TRY(gp_device_upload(&histogram->card_binning.edges, histogram->edges,
+                            (histogram->binning.bins + 1) * sizeof(double)));
+    GP_TRY(gp_gpu.allocate(&histogram->card_slots, bytes));
+    return histogram->weights ? gp_gpu.allocate(&histogram->card_weights, bytes * GP_EXACT_WORDS)
+                              : GP_OK;
+}
+
+int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
+                             size_t count)
+{
+    return gp_gpu.launched(gp_histogram_gpu.add(gp_device_card(), histogram->card_binning,
+                                                card_values, count, histogram->card_slots),
+                           "counting");
+}
+
+int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
+                                      size_t count)
+{
+    GP_TRY(make_room_for_weights(histogram, count));
+    return gp_gpu.launched(gp_histogram_gpu.add_weighted(gp_device_card(), histogram->card_binning,
+                                                         card_pairs, count, histogram->card_slots,
+                                                         histogram->card_weights),
+                           "counting");
+}
+
+static void absorb(uint64_t *totals, uint64_t *words, size_t count)
+{
+    for (size_t index = 0; words && index < count; index++) {
+        totals[index] += words[index];
+    }
+    free(words);
+}
+
+static int absorb_from_card(uint64_t *totals, uint64_t *card_words, size_t count)
+{
+    if (!card_words) {
+        return GP_OK;
+    }
+    uint64_t *words = NULL;
+    GP_TRY(GP_ALLOCATE(words, count));
+    const int status = gp_gpu.copy(words, card_words, count * sizeof *words);
+    absorb(totals, words, count);
+    return status == GP_OK ? gp_gpu.zero(card_words, count * sizeof(uint64_t)) : status;
+}
+
+int gp_histogram_collect(struct gp_histogram *histogram)
+{
+    const size_t slots = histogram->slot_count;
+    for (int worker = 0; worker < GP_MOST_THREADS; worker++) {
+        absorb(histogram->slots, histogram->worker_slots[worker], slots);
+        histogram->worker_slots[worker] = NULL;
+    }
+    GP_TRY(absorb_from_card(histogram->slots, histogram->card_slots, slots));
+    GP_TRY(absorb_from_card(histogram->weights, histogram->card_weights, slots * GP_EXACT_WORDS));
+    for (size_t slot = 0; histogram->weights && slot < slots; slot++) {
+        if (histogram->slots[slot] > 0) {
+            gp_exact_carry(histogram->weights + slot * GP_EXACT_WORDS);
+        }
+    }
+    histogram->uncarried_weights = 0;
+    return GP_OK;
+}
+
+void gp_histogram_free(struct gp_histogram *histogram)
+{
+    for (int worker = 0; histogram->worker_slots && worker < GP_MOST_THREADS; worker++) {
+        free(histogram->worker_slots[worker]);
+    }
+    free(histogram->worker_slots);
+    free(histogram->slots);
+    free(histogram->weights);
+    free(histogram->edges);
+    free(histogram->range);
+    gp_gpu.release((void *)histogram->card_binning.edges);
+    gp_gpu.release(histogram->card_slots);
+    gp_gpu.release(histogram->card_weights);
+    *histogram = (struct gp_histogram){0};
+}

@@ -1,0 +1,102 @@
+/* The histogram behind every LO:HI:BINS: its edges, counting on either device, and its rows. */
+#ifndef GP_STATS_HISTOGRAM_HISTOGRAM_H
+#define GP_STATS_HISTOGRAM_HISTOGRAM_H
+
+#include "kernels/histogram/histogram.h"
+#include "lib/io/shard/partial.h"
+#include "lib/io/writer.h"
+
+enum { GP_MOST_BINS = 10000000, GP_MOST_WEIGHTED_BINS = 1000000 };
+
+enum gp_spacing { GP_EVEN_EDGES, GP_GEOMETRIC_EDGES };
+
+/* All zeros may be freed. */
+struct gp_histogram {
+    struct gp_binning binning;
+    char *range; /* LO:HI:BINS in one spelling */
+    enum gp_spacing spacing;
+    double *edges;
+    uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
+    size_t slot_count;
+    uint64_t **worker_slots;
+    uint64_t *weights; /* an exact sum for each slot, after gp_histogram_weigh */
+    uint64_t uncarried_weights;
+    struct gp_binning card_binning; /* these three after gp_histogram_to_card */
+    uint64_t *card_slots;
+    uint64_t *card_weights;
+};
+
+/* Edges. */
+
+/* LO:HI:N as `N + extra` points from LO to HI, each the double nearest its exact decimal. `extra`
+ * is 1 if N counts the bins between them, and 0 if it counts the points. A failure is GP_USAGE. */
+int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count);
+
+int gp_histogram_parse(struct gp_histogram *histogram, const char *text);
+int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
+                              enum gp_spacing spacing);
+
+/* The same for the value of an option, such as "--hist", which a failure names. */
+int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,
+                              enum gp_spacing spacing);
+
+/* Bins from `least` to `greatest`, which are finite, and positive for geometric edges. A range too
+ * narrow for so many bins is widened. */
+int gp_histogram_span(struct gp_histogram *histogram, double least, double greatest, uint32_t bins,
+                      enum gp_spacing spacing);
+
+void gp_histogram_free(struct gp_histogram *histogram);
+
+/* Counting. */
+
+/* Counts every `stride`th value. Workers of one parallel loop may call it at once. */
+int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
+                     size_t stride, int worker);
+
+int gp_histogram_to_card(struct gp_histogram *histogram);
+int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
+                             size_t count);
+
+/* Refuses more bins than can have weights, so that a long read need not find out at its end. */
+int gp_histogram_check_weighted(uint32_t bins);
+
+/* Makes it a histogram of weights, before anything is added and before it goes to the card. One
+ * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
+int gp_histogram_weigh(struct gp_histogram *histogram);
+int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
+int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
+                                      size_t count);
+
+/* Moves what the workers and the card have counted into `slots` and `weights`. */
+int gp_histogram_collect(struct gp_histogram *histogram);
+
+/* Printing. */
+
+/* Refuses a format that cannot hold the rows, so that a long run need not find out at its end. */
+int gp_histogram_check_output(const struct gp_output_options *output);
+
+/* Prints rows "lo hi count density". Without `tails`, a note tells of values outside. */
+int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
+                       bool tails);
+
+/* The same, with a bar in place of the density, in lines as wide as the terminal. */
+int gp_histogram_plot(const struct gp_histogram *histogram, const struct gp_output_options *output,
+                      bool tails);
+
+/* Partials. */
+
+/* For a shard, in place of gp_histogram_write: adds the keys "hist" and "tails" and the collected
+ * slots to a partial that describes the rest of the job, then writes and frees it. */
+int gp_histogram_write_partial(const struct gp_histogram *histogram, bool tails,
+                               struct gp_partial *partial, struct gp_shard shard);
+
+/* For --merge: whether the partials came from gp_histogram_write_partial, and the rows that one run
+ * would print. `tails` adds the tails even if the shards were not asked for them. */
+bool gp_histogram_is_in(const struct gp_partial *merged);
+int gp_histogram_write_merged(const struct gp_partial *merged, bool tails);
+
+/* The merged histogram itself. It sets `tails` if the shards were asked for them. */
+int gp_histogram_from_partial(struct gp_histogram *histogram, const struct gp_partial *merged,
+                              bool *tails);
+
+#endif

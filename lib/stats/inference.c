@@ -1,0 +1,89 @@
+#include "lib/stats/inference.h"
+
+#include "kernels/common/tails.h"
+
+double gp_significance(double log_p)
+{
+    if (log_p == 0 || isinf(log_p)) {
+        return log_p == 0 ? -INFINITY : INFINITY;
+    }
+    if (fabs(log_p + GP_LN2) < 1e-15) {
+        return 0;
+    }
+    const double sign = log_p > -GP_LN2 ? -1 : 1;
+    const double log_tail = sign < 0 ? gp_log(-gp_expm1(log_p)) : log_p;
+    /* The tail's logarithm is concave, so Newton's steps fall to the root from above. */
+    double z = sqrt(-2 * log_tail);
+    double step = 1;
+    for (int iteration = 0; iteration < 50 && step > 1e-9; iteration++) {
+        const double ratio = gp_mills_ratio(z);
+        step = (log_tail - (gp_log(ratio / GP_ROOT_TWO_PI) - 0.5 * z * z)) * ratio;
+        z = fmax(z - step, 0);
+    }
+    return sign * z;
+}
+
+double gp_normal_tail(double z)
+{
+    const double tail = gp_mills_ratio(fabs(z)) * gp_exp(-0.5 * z * z) / GP_ROOT_TWO_PI;
+    return z == 0 ? 0.5 : z > 0 ? tail : 1 - tail;
+}
+
+/* P(K >= k) if `upwards`, else P(K <= k), for 0 < k < n on that side of the mean. */
+static double binomial_tail(double k, double n, double p, bool upwards)
+{
+    const double log_mass = gp_poisson_log_mass(k, n * p) + gp_poisson_log_mass(n - k, n - n * p) -
+                            gp_poisson_log_mass(n, n);
+    const double odds = p / (1 - p);
+    double term = 1;
+    double sum = 1;
+    for (int step = 0; term > 1e-17 * sum; step++) {
+        term *= upwards ? odds * (n - k - step) / (k + step + 1)
+                        : (k - step) / (odds * (n - k + step + 1));
+        sum += term;
+    }
+    return sum * gp_exp(log_mass);
+}
+
+/* A beta distribution's quantile at the normal deviate z, by Cornish and Fisher. With both
+ * parameters over 1e6 it is right to 1e-9 of itself. */
+static double large_beta_quantile(double a, double b, double z)
+{
+    const double mean = a / (a + b);
+    const double deviation = sqrt(mean * (1 - mean) / (a + b + 1));
+    const double skewness = 2 * (b - a) * sqrt(a + b + 1) / ((a + b + 2) * sqrt(a * b));
+    return mean + deviation * (z + skewness * (z * z - 1) / 6);
+}
+
+static double bound(uint64_t successes, uint64_t trials, double risk, bool upper)
+{
+    const double k = (double)successes;
+    const double n = (double)trials;
+    if (successes > trials - successes) {
+        return 1 - bound(trials - successes, trials, risk, !upper);
+    }
+    if (successes == 0) {
+        return upper ? -gp_expm1(gp_log(risk) / n) : 0;
+    }
+    if (k > 1e6) {
+        const double z = gp_significance(gp_log(risk));
+        return upper ? large_beta_quantile(k + 1, n - k, z) : large_beta_quantile(k, n - k + 1, -z);
+    }
+    double near = k / n;
+    double far = upper ? fmin(1, (k + 10 * sqrt(k) + 30) / n) : 0;
+    for (int halving = 0; halving < 60; halving++) {
+        const double middle = (near + far) / 2;
+        *(binomial_tail(k, n, middle, !upper) > risk ? &near : &far) = middle;
+    }
+    return far;
+}
+
+double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double risk)
+{
+    return bound(successes, trials, risk, false);
+}
+
+double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double risk)
+{
+    return bound(successes, trials, risk, true);
+}
