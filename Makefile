@@ -1,7 +1,7 @@
 # Settings, given as `make NAME=VALUE`:
 #   CUDA=no         build for the CPU alone, even if nvcc is found
 #   NVCC=PATH       the CUDA compiler, 12 or 13
-#   CUDA_ARCH=LIST  compute capabilities, lowest first; default: the local cards', else 75 80 90
+#   CUDA_ARCH=LIST  compute capabilities, lowest first; default: the local GPUs', else 75 80 90
 #   SANITIZE=LIST   as for -fsanitize
 #   WERROR=yes      warnings are errors
 #   BUILD, BIN      where objects and programs go
@@ -52,7 +52,7 @@ ifneq ($(NVCC),)
 CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
 	tr -d . | grep -Ex "$$($(NVCC) --list-gpu-code | sed 's/sm_//' | paste -sd'|')" | sort -nu)
 ARCHITECTURES := $(or $(strip $(CUDA_ARCH)),75 80 90)
-# The driver compiles these for a card that falls in a gap of the list, or beyond it.
+# The driver compiles these for a GPU that falls in a gap of the list, or beyond it.
 PTX_ARCHITECTURES := $(sort $(firstword $(ARCHITECTURES)) $(lastword $(ARCHITECTURES)))
 CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
 # nvcc knows where its headers and libraries are, wherever it was installed.

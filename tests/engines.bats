@@ -58,7 +58,7 @@ prepare() {
     "$RECIPES/slurm.sh" parts 4 "${JOB[@]}" | cmp - whole.txt
 }
 
-@test "gpu: the recipe for several cards gives the bytes of one run" {
+@test "gpu: the recipe for several GPUs gives the bytes of one run" {
     need_gpu
     prepare
     "$RECIPES/gpus.sh" parts "${JOB[@]}" | cmp - whole.txt

@@ -79,7 +79,7 @@ same_on_every_cpu() {
     GPTOOLS_SIMD=baseline "$@" -j 3 | cmp - reference.out
 }
 
-# same_on_gpu COMMAND...: the CPU's output, also by the path that older cards take.
+# same_on_gpu COMMAND...: the CPU's output, also by the path that older GPUs take.
 same_on_gpu() {
     "$@" -D cpu >reference.out
     [[ -s reference.out ]] || fail "no output from $*" || return

@@ -18,7 +18,7 @@ edges() {
     done
 }
 
-@test "gpu: the card finds the slot that the edges give" {
+@test "gpu: the GPU finds the slot that the edges give" {
     need_gpu
     unit binning gpu
 }
@@ -131,7 +131,7 @@ make_pairs() {
     same_on_every_cpu gphist -I f64:2 -w 2 -b 0.01:100:40 --log --tails pairs
 }
 
-@test "gpu: the card gives the CPU's bytes" {
+@test "gpu: the GPU gives the CPU's bytes" {
     need_gpu
     make_pairs
     same_on_gpu gphist -I f64 -b -9:9:30000 --tails pairs

@@ -61,7 +61,7 @@ deep_trap() {
     GPTOOLS_SIMD=baseline unit hmm_words
 }
 
-@test "gpu: so it is on the card" {
+@test "gpu: so it is on the GPU" {
     need_gpu
     unit hmm_words gpu
 }
@@ -71,7 +71,7 @@ deep_trap() {
     unit hmm cpu 1 96 97 128 129 300
 }
 
-@test "gpu: every sweep agrees with the reference, also as on an older card" {
+@test "gpu: every sweep agrees with the reference, also as on an older GPU" {
     need_gpu
     unit hmm gpu
     unit hmm gpu 1 96 97 128 129
@@ -110,7 +110,7 @@ deep_trap() {
     deep_trap
 }
 
-@test "gpu: nor on the card" {
+@test "gpu: nor on the GPU" {
     need_gpu
     deep_trap -D gpu
 }

@@ -58,7 +58,7 @@ load helpers
     GPTOOLS_SIMD=mmx refuses 2 'GPTOOLS_SIMD: "mmx"' columns
 }
 
-@test "without a card, gpu fails with status 3 and auto uses the CPU" {
+@test "without a GPU, gpu fails with status 3 and auto uses the CPU" {
     export CUDA_VISIBLE_DEVICES=-1
     refuses 3 'no GPU can be used' probe -D gpu
     refuses 0 'device: cpu' probe -D auto -v --cpu-seconds 1e6

@@ -286,7 +286,7 @@ stop_with() {
     unit melt_cases gpu
 }
 
-@test "gpu: meshes of every shape, also as an older card takes them" {
+@test "gpu: meshes of every shape, also as an older GPU takes them" {
     need_gpu
     unit melt_meshes gpu
     GPTOOLS_GPU_PORTABLE=1 unit melt_meshes gpu
@@ -295,8 +295,8 @@ stop_with() {
 @test "gpu: a noisy, biased run follows the CPU's" {
     need_gpu
     melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" >cpu
-    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" -D gpu >card
-    close_fields cpu card 1e-7
+    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" -D gpu >gpu
+    close_fields cpu gpu 1e-7
 }
 
 @test "gpu: a run cut in three is the bytes of one" {
@@ -309,7 +309,7 @@ stop_with() {
     matches_rpa 4000 -D gpu
 }
 
-@test "gpu: a full card is an error, or under auto means the CPU" {
+@test "gpu: a full GPU is an error, or under auto means the CPU" {
     need_gpu
     export GPTOOLS_GPU_MEMORY=1000
     refuses 3 'the job needs' melt "$A1" -D gpu

@@ -327,13 +327,13 @@ peak_kilobytes() {
         cmp - <(seq 1000000 | awk '{ print "key" $1 % 1000000 "\t0.5\t" $1 + 1000000 }')
 }
 
-@test "gpu: selection agrees with sorting, also when the card is small" {
+@test "gpu: selection agrees with sorting, also when the GPU is small" {
     need_gpu
     unit quantile gpu
     GPTOOLS_GPU_MEMORY=3e6 GPTOOLS_GPU_PORTABLE=1 unit quantile gpu
 }
 
-@test "gpu: the card prints the CPU's bytes" {
+@test "gpu: the GPU prints the CPU's bytes" {
     need_gpu
     table 150000
     same_on_gpu gpquantile -q -g 1 table.txt

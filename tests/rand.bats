@@ -328,14 +328,14 @@ EOF
     done
 }
 
-@test "gpu: auto carries on with the CPU when the card's memory is taken" {
+@test "gpu: auto carries on with the CPU when the GPU's memory is taken" {
     need_gpu
     export GPTOOLS_GPU_MEMORY=1000
     refuses 0 'device: cpu' gprand normal -D auto -j 1 -v -n 3e8 --hist -9:9:3
     refuses 3 'the job needs' gprand -D gpu -n 1
 }
 
-@test "without a card, -D gpu fails" {
+@test "without a GPU, -D gpu fails" {
     export CUDA_VISIBLE_DEVICES=-1
     refuses 3 'no GPU can be used' gprand -D gpu -n 1
     refuses 3 'no GPU can be used' gprand -D gpu poisson @1 /dev/null

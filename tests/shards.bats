@@ -166,7 +166,7 @@ shard_from() {
     refuses 2 '--merge cannot go with --bins' gphist --merge -b 3 plain
 }
 
-@test "gpu: shards from the card and from the CPU merge" {
+@test "gpu: shards from the GPU and from the CPU merge" {
     need_gpu
     make_parts
     "${JOB[@]}" --shard 2/3 -D gpu | cmp - part2

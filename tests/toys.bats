@@ -349,7 +349,7 @@ list_jobs() {
         same_on_gpu gptoys -q -S 3 $1 || fail "for: $1"' - JOB <jobs.txt
 }
 
-@test "gpu: auto carries on when the card's memory is taken" {
+@test "gpu: auto carries on when the GPU's memory is taken" {
     need_gpu
     export GPTOOLS_GPU_MEMORY=100
     refuses 3 'MB free' gptoys -D gpu -b 1,2 <<<'1 2'

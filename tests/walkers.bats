@@ -277,7 +277,7 @@ in_every_mode() {
     done
 }
 
-@test "the kernel compiles for old and new cards, and holds none of the user's text" {
+@test "the kernel compiles for old and new GPUs, and holds none of the user's text" {
     run walk_kernel -U x --ptx
     [[ $status != 3 || $output != *'can be loaded'* ]] || skip 'NVRTC is not installed'
     walk_kernel -U "$EVERYTHING" --until 'x > t' --mean x --capability 90 >kernel.cubin
@@ -326,7 +326,7 @@ in_every_mode() {
     cmp cpu.txt gpu.txt
 }
 
-@test "gpu: a full card leaves auto on the CPU" {
+@test "gpu: a full GPU leaves auto on the CPU" {
     need_gpu
     export GPTOOLS_GPU_MEMORY=1000
     refuses 3 'MB free' gplangevin "${WELL[@]}" -n 9 -k 1e5 --mean x -D gpu

@@ -25,7 +25,7 @@ static int parse_bins(const struct gp_option *option, const char *text)
     bins->range = strchr(text, ':') ? text : NULL;
     if (!bins->range) {
         GP_TRY(gp_option_count(
-            &(struct gp_option){.target = &count, .lowest = 1, .highest = GP_MOST_BINS}, text));
+            &(struct gp_option){.target = &count, .lowest = 1, .highest = GP_MAX_BINS}, text));
     }
     bins->count = (uint32_t)count;
     return GP_OK;

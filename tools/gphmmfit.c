@@ -13,7 +13,7 @@ static const struct gp_option options[] = {
     {0, "tol", "R", "stop at a relative gain under R (default: 1e-6)", .parse = gp_option_real,
      .target = &training.tolerance, .highest = 1},
     {0, "states", "N", "start at random with N states, in place of -m", .parse = gp_option_count,
-     .target = &states, .lowest = 1, .highest = GP_HMM_MOST_STATES},
+     .target = &states, .lowest = 1, .highest = GP_HMM_MAX_STATES},
     {0, "emission", "categorical|gaussian|poisson", "what those states emit",
      .parse = gp_option_choice, .target = &emission},
     {0, "restarts", "R", "keep the best of R random starts (default: 1)", .parse = gp_option_count,

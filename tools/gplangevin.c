@@ -31,7 +31,7 @@ static const struct gp_option options[] = {
     {0, "sigma", "S", "the noise's size, in place of sqrt(2 M T H)",
         .parse = gp_option_real, .target = &walkers.sigma, .highest = INFINITY},
     {'k', "walkers", "K", "start K walkers, and read nothing",
-        .parse = gp_option_count, .target = &walkers.walkers, .lowest = 1, .highest = GP_MOST_WALKERS},
+        .parse = gp_option_count, .target = &walkers.walkers, .lowest = 1, .highest = GP_MAX_WALKERS},
     {0, "start", "X,...", "where they start (default: 0)",
         .parse = gp_option_string, .target = &walkers.start},
     {0, "from-step", "S", "continue a run that took S steps; needs its -S",

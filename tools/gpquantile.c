@@ -46,7 +46,7 @@ static const struct gp_option options[] = {
      .target = &job.question.type},
     {0, "bare", NULL, "print the values alone", .parse = gp_option_flag, .target = &job.bare},
     {0, "bins", "B", "print the upper edges of B bins of equal counts", .parse = gp_option_count,
-     .target = &bins, .lowest = 1, .highest = GP_MOST_EDGES},
+     .target = &bins, .lowest = 1, .highest = GP_MAX_EDGES},
     {0, "apply", "EDGES", "replace each value by the number of its bin", .parse = gp_option_string,
      .target = &edges},
     {'w', "weights", "COL", "weigh each row by that column", .parse = gp_option_string,

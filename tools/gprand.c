@@ -13,7 +13,7 @@ static const struct gp_option options[] = {
     {'n', "rows", "N", "how many rows (default: endless)", .parse = gp_option_count,
      .target = &settings.rows, .highest = 1e19},
     {'k', "width", "K", "draws in a row (default: 1)", .parse = gp_option_count,
-     .target = &settings.width, .lowest = 1, .highest = GP_MOST_COLUMNS},
+     .target = &settings.width, .lowest = 1, .highest = GP_MAX_COLUMNS},
     {0, "stream", "K", "another independent stream of the same seed", .parse = gp_option_count,
      .target = &settings.stream, .highest = INFINITY},
     {0, "offset", "N", "start at row N, from 0", .parse = gp_option_count,

@@ -40,9 +40,9 @@ static int parse_windows(const struct gp_option *option, const char *text)
     uint64_t widest = 0;
     if (!colon || !gp_parse_count(text, (size_t)(colon - text), &narrowest) ||
         !gp_parse_count(colon + 1, strlen(colon + 1), &widest) || narrowest < 1 ||
-        narrowest > widest || widest > GP_TOY_MOST_BINS) {
+        narrowest > widest || widest > GP_TOY_MAX_BINS) {
         return GP_FAIL_USAGE("%s is not MIN:MAX with 1 <= MIN <= MAX <= %d",
-                             gp_quote_string(text).text, GP_TOY_MOST_BINS);
+                             gp_quote_string(text).text, GP_TOY_MAX_BINS);
     }
     question->narrowest = (uint32_t)narrowest;
     question->widest = (uint32_t)widest;

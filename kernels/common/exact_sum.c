@@ -3,7 +3,7 @@
 __extension__ typedef unsigned __int128 wide;
 
 /* A magnitude in digits of 32 bits. Digit 0 lies below the least subnormal, for rounding. */
-enum { DIGITS = GP_EXACT_LIMBS + 2, LEAST_EXPONENT = -1074 - 32 };
+enum { DIGITS = GP_EXACT_LIMBS + 2, MIN_EXPONENT = -1074 - 32 };
 
 /* Writes the digits of sum or of -sum, and returns whether that was negative. */
 static bool to_digits(const uint64_t *sum, bool negate, uint32_t *digits)
@@ -47,7 +47,7 @@ static double round_digits(const uint32_t *digits, bool has_more)
     const wide rest = head & (2 * half - 1);
     uint64_t mantissa = (uint64_t)(head >> dropped);
     mantissa += rest > half || (rest == half && (has_more || (mantissa & 1)));
-    return ldexp((double)mantissa, LEAST_EXPONENT + 32 * (top - 2) + dropped);
+    return ldexp((double)mantissa, MIN_EXPONENT + 32 * (top - 2) + dropped);
 }
 
 double gp_exact_quotient(const uint64_t *sum, uint64_t divisor)

@@ -1,9 +1,9 @@
 /* An exact sum of doubles, so the same in any order and on any device. It is an array of
  * GP_EXACT_WORDS 64-bit words that starts as zeros. Two sums merge by adding their words modulo
- * 2^64, as partials and a card's integer atomics do.
+ * 2^64, as partials and a GPU's integer atomics do.
  *
  * Word i is a signed count of 2^(32 i - 1074), and the last three count the values that are not
- * finite. A value moves a word by less than 2^32, so call gp_exact_carry before GP_EXACT_MOST_TERMS
+ * finite. A value moves a word by less than 2^32, so call gp_exact_carry before GP_EXACT_MAX_TERMS
  * values, or carried sums, have gone in. */
 #ifndef GP_COMMON_EXACT_SUM_H
 #define GP_COMMON_EXACT_SUM_H
@@ -17,7 +17,7 @@ enum {
     GP_EXACT_NANS,
     GP_EXACT_WORDS,
     GP_EXACT_PARTS = 3,
-    GP_EXACT_MOST_TERMS = 1 << 30
+    GP_EXACT_MAX_TERMS = 1 << 30
 };
 
 /* What a value adds to the words from `first` on. All three words exist. */

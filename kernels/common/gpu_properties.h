@@ -1,10 +1,10 @@
-/* What a kernel's launcher needs to know of the card. */
+/* What a kernel's launcher needs to know of the GPU. */
 #ifndef GP_COMMON_GPU_PROPERTIES_H
 #define GP_COMMON_GPU_PROPERTIES_H
 
 #include <stddef.h>
 
-struct gp_card {
+struct gp_gpu_properties {
     int capability; /* 90 for Hopper */
     int multiprocessors;
     size_t shared_bytes; /* the most that a block can opt in to */

@@ -14,10 +14,10 @@
         }                                                                                          \
     } while (0)
 
-/* Launches a kernel that strides over its work: `wanted` blocks, or as many as the card holds at
+/* Launches a kernel that strides over its work: `wanted` blocks, or as many as the GPU holds at
  * once if that is fewer. */
 template <typename... Parameters, typename... Arguments>
-static int gp_launch(const gp_card *card, void (*kernel)(Parameters...), uint64_t wanted,
+static int gp_launch(const gp_gpu_properties *gpu, void (*kernel)(Parameters...), uint64_t wanted,
                      int threads, size_t shared_bytes, Arguments... arguments)
 {
     int resident = 0;
@@ -25,7 +25,7 @@ static int gp_launch(const gp_card *card, void (*kernel)(Parameters...), uint64_
                                      (int)shared_bytes));
     GP_CUDA_TRY(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, shared_bytes));
-    const uint64_t most = (uint64_t)(resident > 0 ? resident : 1) * card->multiprocessors;
+    const uint64_t most = (uint64_t)(resident > 0 ? resident : 1) * gpu->multiprocessors;
     const uint64_t blocks = wanted < 1 ? 1 : wanted < most ? wanted : most;
     kernel<<<(unsigned)blocks, threads, shared_bytes>>>(arguments...);
     return cudaGetLastError();

@@ -1,4 +1,4 @@
-/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): cuRAND's on the card, and its twins on the
+/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): cuRAND's on the GPU, and its twins on the
  * CPU. A block of 128 random bits is a function of a key, an item and a place, never of a thread.
  * In cuRAND's terms the key is the seed, the item is offset / 4 and the place is the subsequence.
  */
@@ -102,14 +102,14 @@ struct gp_vector_block {
     gp_bits high;
 };
 
-enum { GP_PHILOX_MOST_VECTORS = 4 };
+enum { GP_PHILOX_MAX_VECTORS = 4 };
 
 /* Several vectors of blocks at once, which hides the multiplier's latency. `count` is a constant. A
  * word lives in the low half of a lane, and what gathers in the high half is never read. */
 GP_INLINE void gp_vector_philox_many(uint64_t key, const gp_bits *items, gp_bits places, int count,
                                      struct gp_vector_block *blocks)
 {
-    gp_bits words[GP_PHILOX_MOST_VECTORS][4];
+    gp_bits words[GP_PHILOX_MAX_VECTORS][4];
     gp_bits keys[2] = {gp_vector_splat_bits(key), gp_vector_splat_bits(key >> 32)};
     GP_UNROLL
     for (int index = 0; index < count; index++) {

@@ -4,7 +4,7 @@
 
 #include "kernels/common/variates.h"
 
-#define GP_POISSON_MOST_MEAN 1e15
+#define GP_POISSON_MAX_MEAN 1e15
 
 /* ln(n!) - ln(sqrt(2 pi n) (n/e)^n) for a whole n >= 1. */
 GP_INLINE double gp_stirling_error(double n)

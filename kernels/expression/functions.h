@@ -1,4 +1,4 @@
-/* The functions of expressions, with the same bits on every processor and card. Each is within 4
+/* The functions of expressions, with the same bits on every processor and GPU. Each is within 4
  * units in the last place, but for whole powers. */
 #ifndef GP_EXPRESSION_FUNCTIONS_H
 #define GP_EXPRESSION_FUNCTIONS_H
@@ -6,7 +6,7 @@
 #include "kernels/common/elementary.h"
 
 /* Up to this exponent a whole power is repeated multiplication, which keeps 10^15 exact. */
-enum { GP_MOST_WHOLE_POWER = 64 };
+enum { GP_MAX_WHOLE_POWER = 64 };
 
 #define GP_PI_REST 0x1.1a62633145c07p-53
 
@@ -16,7 +16,7 @@ GP_INLINE double gp_fmod(double dividend, double divisor)
 }
 
 #ifdef GP_SIMD_LEVEL
-/* Every fmod is exact, so this one agrees with the system's and with the card's. */
+/* Every fmod is exact, so this one agrees with the system's and with the GPU's. */
 GP_INLINE gp_reals gp_vector_fmod(gp_reals dividends, gp_reals divisors)
 {
     const gp_reals whole = gp_vector_abs(dividends);

@@ -191,7 +191,7 @@ GP_INLINE REAL NAME(whole_power)(REAL x, REAL y)
     const BITS count = NAME(to_bits)(NAME(abs)(y) + GP_ROUNDER);
     REAL product = K(1);
     GP_UNROLL
-    for (uint64_t bit = 1; bit <= GP_MOST_WHOLE_POWER; bit *= 2) {
+    for (uint64_t bit = 1; bit <= GP_MAX_WHOLE_POWER; bit *= 2) {
         product = NAME(select)((count & bit) != 0, product * x, product);
         x *= x;
     }
@@ -204,7 +204,7 @@ GP_INLINE REAL NAME(pow)(REAL x, REAL y)
     const MASK odd = NAME(floor)(0.5 * y) != 0.5 * y;
     const REAL size = NAME(real_power)(NAME(abs)(x), y);
     const REAL large = NAME(select)(odd, NAME(flip)(size, NAME(to_bits)(x)), size);
-    const MASK small = NAME(abs)(y) <= (double)GP_MOST_WHOLE_POWER;
+    const MASK small = NAME(abs)(y) <= (double)GP_MAX_WHOLE_POWER;
     const REAL broken = NAME(select)(y == 0.5, NAME(sqrt)(x), NAME(select)(x < 0.0, K(NAN), size));
     return NAME(select)(whole, NAME(select)(small, NAME(whole_power)(x, y), large), broken);
 }

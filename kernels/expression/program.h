@@ -4,7 +4,7 @@
 
 #include "kernels/common/portable.h"
 
-/* The one definition of each operation, for folding constants, for vectors and for the card: its
+/* The one definition of each operation, for folding constants, for vectors and for the GPU: its
  * name, its operands, its rough cost in multiplications, and its formula in a, b and c. Whoever
  * expands the formulas defines CALL(sqrt) as gp_sqrt or gp_vector_sqrt. */
 /* clang-format off */
@@ -17,9 +17,9 @@
     X(REMAINDER,   2,  20, CALL(fmod)(a, b))                                                       \
     X(POWER,       2, 130, CALL(pow)(a, b))                                                        \
     X(LESS,        2,   1, CALL(truth)(a < b))                                                     \
-    X(AT_MOST,     2,   1, CALL(truth)(a <= b))                                                    \
+    X(AT_MAX,     2,   1, CALL(truth)(a <= b))                                                    \
     X(GREATER,     2,   1, CALL(truth)(a > b))                                                     \
-    X(AT_LEAST,    2,   1, CALL(truth)(a >= b))                                                    \
+    X(AT_MIN,    2,   1, CALL(truth)(a >= b))                                                    \
     X(EQUAL,       2,   1, CALL(truth)(a == b))                                                    \
     X(UNEQUAL,     2,   1, CALL(truth)(a != b))                                                    \
     X(NOT,         1,   1, CALL(truth)(a == 0.0))                                                  \

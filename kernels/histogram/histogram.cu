@@ -29,17 +29,17 @@ static __global__ void weigh_values(gp_binning binning, const double *pairs, siz
     counts.finish();
 }
 
-static int add(const gp_card *card, gp_binning binning, const double *values, size_t count,
+static int add(const gp_gpu_properties *gpu, gp_binning binning, const double *values, size_t count,
                uint64_t *slots)
 {
-    return gp_launch(card, count_values, count / (8 * THREADS), THREADS,
+    return gp_launch(gpu, count_values, count / (8 * THREADS), THREADS,
                      gp_block_counts_bytes(binning), binning, values, count, slots);
 }
 
-static int add_weighted(const gp_card *card, gp_binning binning, const double *pairs, size_t count,
-                        uint64_t *slots, uint64_t *weights)
+static int add_weighted(const gp_gpu_properties *gpu, gp_binning binning, const double *pairs,
+                        size_t count, uint64_t *slots, uint64_t *weights)
 {
-    return gp_launch(card, weigh_values, count / (8 * THREADS), THREADS,
+    return gp_launch(gpu, weigh_values, count / (8 * THREADS), THREADS,
                      gp_block_counts_bytes(binning), binning, pairs, count, slots, weights);
 }
 

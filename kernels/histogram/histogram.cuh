@@ -1,17 +1,17 @@
-/* Counting within a kernel: in a block's shared memory where the slots fit, else in the card's. */
+/* Counting within a kernel: in a block's shared memory where the slots fit, else in the GPU's. */
 #ifndef GP_HISTOGRAM_CUH
 #define GP_HISTOGRAM_CUH
 
 #include "kernels/common/launch.cuh"
 #include "kernels/histogram/histogram.h"
 
-enum { GP_MOST_SHARED_SLOTS = 12 << 10 };
+enum { GP_MAX_SHARED_SLOTS = 12 << 10 };
 
 /* The dynamic shared memory to launch with. */
 __host__ __device__ inline size_t gp_block_counts_bytes(const gp_binning &binning)
 {
     const size_t slots = binning.bins + GP_EXTRA_SLOTS;
-    return slots <= GP_MOST_SHARED_SLOTS ? slots * sizeof(uint32_t) : 0;
+    return slots <= GP_MAX_SHARED_SLOTS ? slots * sizeof(uint32_t) : 0;
 }
 
 /* The whole block must call start and finish, and add fewer than 2^32 values between them. */
@@ -20,11 +20,11 @@ struct gp_block_counts {
     uint32_t shared_slots;
     uint64_t *slots;
 
-    __device__ void start(const gp_binning &binning, uint32_t *shared_memory, uint64_t *card_slots)
+    __device__ void start(const gp_binning &binning, uint32_t *shared_memory, uint64_t *gpu_slots)
     {
         shared = shared_memory;
         shared_slots = gp_block_counts_bytes(binning) / sizeof(uint32_t);
-        slots = card_slots;
+        slots = gpu_slots;
         for (uint32_t slot = threadIdx.x; slot < shared_slots; slot += blockDim.x) {
             shared[slot] = 0;
         }

@@ -1,7 +1,7 @@
 /* Viterbi's recurrence for more than a few states: a block to a run, and a thread to a state. */
 #include "kernels/hmm/device.cuh"
 
-enum { MOST_THREADS = 512 };
+enum { MAX_THREADS = 512 };
 
 static __device__ double block_top(double top, double *tops)
 {
@@ -48,7 +48,7 @@ static __device__ int best_state(const double *weighted, int states)
 }
 
 /* Between steps, the vector is kept with `top` yet to be taken off. */
-static __device__ void choose_run(const gp_hmm_card_job &job, size_t index, double *vector,
+static __device__ void choose_run(const gp_hmm_gpu_job &job, size_t index, double *vector,
                                   double *weighted, double *tops)
 {
     const gp_hmm_run run = job.job.runs[index];
@@ -82,23 +82,23 @@ static __device__ void choose_run(const gp_hmm_card_job &job, size_t index, doub
 }
 
 template <bool SHARES>
-static __global__ void __launch_bounds__(MOST_THREADS)
-    choose_runs(const __grid_constant__ gp_hmm_card_job job)
+static __global__ void __launch_bounds__(MAX_THREADS)
+    choose_runs(const __grid_constant__ gp_hmm_gpu_job job)
 {
     extern __shared__ double shared[];
-    __shared__ double tops[MOST_THREADS / 32];
+    __shared__ double tops[MAX_THREADS / 32];
     double *vector = SHARES ? shared : job.scratch + (size_t)blockIdx.x * 2 * job.chain.states;
     for (size_t index = blockIdx.x; index < job.job.count; index += gridDim.x) {
         choose_run(job, index, vector, vector + job.chain.states, tops);
     }
 }
 
-static int advance(const gp_card *card, const gp_hmm_card_job *job)
+static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    const int threads = min((job->chain.states + 31) / 32 * 32, (int)MOST_THREADS);
+    const int threads = min((job->chain.states + 31) / 32 * 32, (int)MAX_THREADS);
     const size_t bytes = 2 * job->chain.states * sizeof(double);
-    const bool shares = bytes <= card->shared_bytes / 4;
-    return gp_launch(card, shares ? choose_runs<true> : choose_runs<false>, job->job.count, threads,
+    const bool shares = bytes <= gpu->shared_bytes / 4;
+    return gp_launch(gpu, shares ? choose_runs<true> : choose_runs<false>, job->job.count, threads,
                      shares ? bytes : 0, *job);
 }
 

@@ -45,7 +45,7 @@ template <int HIGH, int WIDE, int WARPS> struct gp_exchange {
 
 /* The lane's first entry in the warp's columns of A. */
 template <int WIDE, int WARPS>
-__device__ inline const double2 *gp_warp_columns(const gp_hmm_card_job &job)
+__device__ inline const double2 *gp_warp_columns(const gp_hmm_gpu_job &job)
 {
     return (const double2 *)job.matrix + threadIdx.x / 32 * (WIDE * WARPS * WIDE * 32) +
            threadIdx.x % 32;
@@ -72,7 +72,7 @@ template <int HIGH, int WIDE, int WARPS, bool TENSOR> struct gp_held_matrix {
         return (threadIdx.x / 32 * WIDE + turn) % SLICES;
     }
 
-    __device__ explicit gp_held_matrix(const gp_hmm_card_job &job)
+    __device__ explicit gp_held_matrix(const gp_hmm_gpu_job &job)
     {
         const double2 *mine = gp_warp_columns<WIDE, WARPS>(job);
         GP_UNROLL
@@ -114,7 +114,7 @@ template <int HIGH, int WIDE, int WARPS, bool TENSOR> struct gp_streamed_matrix 
     gp_slice_range range;
     double2 even[WIDE];
 
-    __device__ explicit gp_streamed_matrix(const gp_hmm_card_job &job)
+    __device__ explicit gp_streamed_matrix(const gp_hmm_gpu_job &job)
         : mine(gp_warp_columns<WIDE, WARPS>(job)), range(job, threadIdx.x / 32 * WIDE, WIDE, 2)
     {
         load(range.first, even);

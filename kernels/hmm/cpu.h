@@ -5,11 +5,11 @@
 
 #include "kernels/hmm/hmm.h"
 
-enum { GP_HMM_MOST_LANES = 16, GP_HMM_BLOCK = 8 };
+enum { GP_HMM_MAX_LANES = 16, GP_HMM_BLOCK = 8 };
 
 static inline size_t gp_hmm_work_size(int stride)
 {
-    return (size_t)(stride + 8) * GP_HMM_MOST_LANES * (GP_HMM_BLOCK + 4);
+    return (size_t)(stride + 8) * GP_HMM_MAX_LANES * (GP_HMM_BLOCK + 4);
 }
 
 struct gp_hmm_lanes_kernels {

@@ -1,4 +1,4 @@
-/* What the HMM's kernels on the card share. They scale and watch entries by their high words, which
+/* What the HMM's kernels on the GPU share. They scale and watch entries by their high words, which
  * leaves the double units to the products. */
 #ifndef GP_HMM_DEVICE_CUH
 #define GP_HMM_DEVICE_CUH
@@ -38,14 +38,14 @@ __device__ inline double gp_scale_for(int top)
 }
 
 /* The row of `factors` for a step. */
-__device__ inline const double *gp_factors_at(const gp_hmm_card_job &job, int64_t at)
+__device__ inline const double *gp_factors_at(const gp_hmm_gpu_job &job, int64_t at)
 {
     const uint8_t *symbols = job.job.steps.symbols;
     return job.factors + (symbols ? symbols[at] : at) * job.chain.stride;
 }
 
 /* A step's exact likelihood over 2^powers[at]. */
-__device__ inline gp_wide gp_wide_factor(const gp_hmm_card_job &job, int64_t at, int state)
+__device__ inline gp_wide gp_wide_factor(const gp_hmm_gpu_job &job, int64_t at, int state)
 {
     const gp_hmm_chain &chain = job.chain;
     if (job.job.steps.symbols) {

@@ -19,7 +19,7 @@ static __device__ void store_row(double *row, int states, const double (&values)
 }
 
 template <int S>
-static __global__ void sum_runs(const __grid_constant__ gp_hmm_card_job job,
+static __global__ void sum_runs(const __grid_constant__ gp_hmm_gpu_job job,
                                 const __grid_constant__ gp_few_matrix<S> transitions)
 {
     extern __shared__ __align__(16) double table[];
@@ -92,7 +92,7 @@ template <int S> struct chooser {
 };
 
 template <int S>
-static __global__ void choose_runs(const __grid_constant__ gp_hmm_card_job job,
+static __global__ void choose_runs(const __grid_constant__ gp_hmm_gpu_job job,
                                    const __grid_constant__ gp_few_matrix<S> transitions)
 {
     extern __shared__ __align__(16) double table[];
@@ -120,18 +120,18 @@ static __global__ void choose_runs(const __grid_constant__ gp_hmm_card_job job,
     }
 }
 
-template <int S> static int launch(const gp_card *card, const gp_hmm_card_job *job)
+template <int S> static int launch(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return gp_launch(card, job->chain.best ? choose_runs<S> : sum_runs<S>,
+    return gp_launch(gpu, job->chain.best ? choose_runs<S> : sum_runs<S>,
                      (job->job.count + THREADS - 1) / THREADS, THREADS,
                      job->chain.symbols * S * sizeof(double), *job,
                      gp_unpack_panels<S>(job->host_panels));
 }
 
-static int advance(const gp_card *card, const gp_hmm_card_job *job)
+static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     const int stride = job->chain.stride;
-    return (stride == 2 ? launch<2> : stride == 4 ? launch<4> : launch<8>)(card, job);
+    return (stride == 2 ? launch<2> : stride == 4 ? launch<4> : launch<8>)(gpu, job);
 }
 
 const gp_hmm_few_launchers gp_hmm_few_gpu = {advance};

@@ -47,7 +47,7 @@ template <int S> static __device__ void gp_load_row(const double *row, double (&
 
 /* Calls step(factors, at) for each step of a run. */
 template <int S, typename Step>
-static __device__ __forceinline__ void gp_walk(const gp_hmm_card_job &job, const double *table,
+static __device__ __forceinline__ void gp_walk(const gp_hmm_gpu_job &job, const double *table,
                                                int64_t at, uint32_t length, Step step)
 {
     const int direction = job.chain.direction;
@@ -114,7 +114,7 @@ template <int S> struct gp_summer {
     }
 };
 
-__device__ inline void gp_share_table(const gp_hmm_card_job &job, double *table)
+__device__ inline void gp_share_table(const gp_hmm_gpu_job &job, double *table)
 {
     for (int index = threadIdx.x; index < job.chain.symbols * job.chain.stride;
          index += blockDim.x) {

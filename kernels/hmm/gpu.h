@@ -1,4 +1,4 @@
-/* The HMM kernels for the card. All arrays are on the card unless said. */
+/* The HMM kernels for the GPU. All arrays are on the GPU unless said. */
 #ifndef GP_HMM_GPU_H
 #define GP_HMM_GPU_H
 
@@ -12,7 +12,7 @@ enum {
     GP_HMM_STREAMED_STATES = 512 /* the most whose vectors can stay in shared memory */
 };
 
-struct gp_hmm_card_job {
+struct gp_hmm_gpu_job {
     struct gp_hmm_chain chain;
     struct gp_hmm_job job;
     uint32_t longest;      /* of the runs */
@@ -39,32 +39,33 @@ static inline size_t gp_hmm_scratch_size(int states, size_t runs)
 
 /* A thread to a run, for few states. */
 struct gp_hmm_few_launchers {
-    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* The matrix of each run, as [run][stride][stride], for few states. Of the results it sets the
  * power. */
 struct gp_hmm_product_launchers {
-    int (*multiply)(const struct gp_card *card, const struct gp_hmm_card_job *job,
+    int (*multiply)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
                     struct gp_wide *products);
 };
 
 /* Sums over more states, as matrix products on the tensor cores. */
 struct gp_hmm_many_launchers {
     /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
-    int (*spread)(const struct gp_card *card, const struct gp_hmm_chain *chain, double *matrix);
-    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+    int (*spread)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
+                  double *matrix);
+    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* The same in one launch, for the jobs that it takes. */
 struct gp_hmm_some_launchers {
-    bool (*takes)(const struct gp_card *card, const struct gp_hmm_card_job *job);
-    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+    bool (*takes)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* Best paths over more states, a block to a run. */
 struct gp_hmm_best_launchers {
-    int (*advance)(const struct gp_card *card, const struct gp_hmm_card_job *job);
+    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* A window's expected counts, in `chunks` parts of its steps. */
@@ -85,9 +86,9 @@ struct gp_hmm_tally {
 };
 
 struct gp_hmm_step_launchers {
-    int (*emit)(const struct gp_card *card, const struct gp_hmm_chain *chain, const double *values,
-                size_t length, double *factors, double *powers);
-    int (*tally)(const struct gp_card *card, const struct gp_hmm_card_job *job,
+    int (*emit)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
+                const double *values, size_t length, double *factors, double *powers);
+    int (*tally)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
                  const struct gp_hmm_tally *tally);
 };
 

@@ -41,13 +41,13 @@ static __global__ void spread_panels(gp_hmm_chain chain, size_t padded, double *
     }
 }
 
-static int spread(const gp_card *card, const gp_hmm_chain *chain, double *matrix)
+static int spread(const gp_gpu_properties *gpu, const gp_hmm_chain *chain, double *matrix)
 {
-    return gp_launch(card, spread_panels, chain->stride / GP_HMM_PANEL, THREADS, 0, *chain,
+    return gp_launch(gpu, spread_panels, chain->stride / GP_HMM_PANEL, THREADS, 0, *chain,
                      gp_hmm_padded(chain->states), matrix);
 }
 
-static __device__ void keep_pair(const gp_hmm_card_job &job, int64_t at, int column, double2 pair)
+static __device__ void keep_pair(const gp_hmm_gpu_job &job, int64_t at, int column, double2 pair)
 {
     if (job.job.trail.rows) {
         gp_store_pair(job.job.trail.rows + at * job.chain.states, column, job.chain.states, pair);
@@ -55,7 +55,7 @@ static __device__ void keep_pair(const gp_hmm_card_job &job, int64_t at, int col
 }
 
 /* This and finish_runs give a warp to each run. */
-static __global__ void start_runs(const __grid_constant__ gp_hmm_card_job job, room room)
+static __global__ void start_runs(const __grid_constant__ gp_hmm_gpu_job job, room room)
 {
     const int lane = threadIdx.x % 32;
     for (size_t index = gp_thread_index() / 32; index < job.job.count;
@@ -87,7 +87,7 @@ static __global__ void start_runs(const __grid_constant__ gp_hmm_card_job job, r
     }
 }
 
-static __global__ void finish_runs(const __grid_constant__ gp_hmm_card_job job, room room)
+static __global__ void finish_runs(const __grid_constant__ gp_hmm_gpu_job job, room room)
 {
     const int lane = threadIdx.x % 32;
     for (size_t index = gp_thread_index() / 32; index < job.job.count;
@@ -107,7 +107,7 @@ static __global__ void finish_runs(const __grid_constant__ gp_hmm_card_job job, 
 }
 
 /* One lane of each run does its accounts. */
-static __device__ void account(const gp_hmm_card_job &job, const room &room, uint32_t step,
+static __device__ void account(const gp_hmm_gpu_job &job, const room &room, uint32_t step,
                                size_t index, gp_hmm_run run, int top)
 {
     const int64_t at = run.first + (int64_t)step * job.chain.direction;
@@ -127,7 +127,7 @@ struct ending {
     int top;
     const double *factors; /* of the next step, if there is one */
 
-    __device__ void fetch(const gp_hmm_card_job &job, const room &room, uint32_t step, size_t index)
+    __device__ void fetch(const gp_hmm_gpu_job &job, const room &room, uint32_t step, size_t index)
     {
         run = index < job.job.count ? job.job.runs[index] : gp_hmm_run{0, 0, 0, -1};
         top = step < run.length ? room.tops[step % 3 * room.runs + index] : GP_LOW_WORD;
@@ -139,7 +139,7 @@ struct ending {
 
 /* Turns one of the two rows of some tiles from sums into the next v, and that into v o e. */
 template <int WIDE>
-static __device__ __forceinline__ void end_row(const gp_hmm_card_job &job, const room &room,
+static __device__ __forceinline__ void end_row(const gp_hmm_gpu_job &job, const room &room,
                                                uint32_t step, size_t index, int first_slice,
                                                const ending &mine, gp_tile (&sums)[WIDE], int half)
 {
@@ -238,7 +238,7 @@ template <int HIGH, int WIDE, int DEEP> struct operands {
  * through the cache. Two sets of operands take turns, so that loads run ahead. */
 template <int HIGH, int WIDE, int DEEP, int WARPS, bool TENSOR>
 static __global__ void __launch_bounds__(32 * WARPS)
-    step_runs(const __grid_constant__ gp_hmm_card_job job, const __grid_constant__ room room,
+    step_runs(const __grid_constant__ gp_hmm_gpu_job job, const __grid_constant__ room room,
               uint32_t step)
 {
     const int lane = threadIdx.x % 32;
@@ -284,7 +284,7 @@ static __global__ void __launch_bounds__(32 * WARPS)
 }
 
 template <int HIGH, int WIDE, int DEEP, int WARPS, bool TENSOR>
-static int launch_steps(const gp_hmm_card_job *job, const room &room)
+static int launch_steps(const gp_hmm_gpu_job *job, const room &room)
 {
     const size_t height = 16 * HIGH * WARPS / 2;
     const dim3 grid((unsigned)((job->job.count + height - 1) / height),
@@ -295,21 +295,21 @@ static int launch_steps(const gp_hmm_card_job *job, const room &room)
     return cudaGetLastError();
 }
 
-static int advance(const gp_card *card, const gp_hmm_card_job *job)
+static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     const size_t runs = (job->job.count + RUN_UNIT - 1) / RUN_UNIT * RUN_UNIT;
     const size_t padded = gp_hmm_padded(job->chain.states);
     double *const scales = job->scratch + 2 * runs * padded;
     const room room = {runs, (int)padded / 8, (double2 *)job->scratch, scales,
                        (int *)(scales + runs)};
-    const size_t share = runs * padded / card->multiprocessors; /* entries a multiprocessor */
+    const size_t share = runs * padded / gpu->multiprocessors; /* entries a multiprocessor */
     const size_t blocks = (job->job.count * 32 + THREADS - 1) / THREADS;
-    GP_CUDA_TRY(gp_launch(card, start_runs, blocks, THREADS, 0, *job, room));
-    GP_CUDA_TRY((!gp_has_tensor_cores(card) ? launch_steps<1, 2, 1, 4, false>
-                 : share >= 12000           ? launch_steps<2, 8, 1, 8, true>
-                 : share >= 3000            ? launch_steps<2, 4, 2, 4, true>
-                                            : launch_steps<1, 2, 4, 4, true>)(job, room));
-    return gp_launch(card, finish_runs, blocks, THREADS, 0, *job, room);
+    GP_CUDA_TRY(gp_launch(gpu, start_runs, blocks, THREADS, 0, *job, room));
+    GP_CUDA_TRY((!gp_has_tensor_cores(gpu) ? launch_steps<1, 2, 1, 4, false>
+                 : share >= 12000          ? launch_steps<2, 8, 1, 8, true>
+                 : share >= 3000           ? launch_steps<2, 4, 2, 4, true>
+                                           : launch_steps<1, 2, 4, 4, true>)(job, room));
+    return gp_launch(gpu, finish_runs, blocks, THREADS, 0, *job, room);
 }
 
 const gp_hmm_many_launchers gp_hmm_many_gpu = {spread, advance};

@@ -12,8 +12,8 @@ template <int S> struct __align__(16) wide_matrix
 };
 
 /* Row `start` of the matrix of some steps, with exponents all the way. */
-static __device__ __noinline__ void redo_row(const gp_hmm_card_job &job, int64_t at,
-                                             uint32_t length, int start, gp_wide *row)
+static __device__ __noinline__ void redo_row(const gp_hmm_gpu_job &job, int64_t at, uint32_t length,
+                                             int start, gp_wide *row)
 {
     const gp_hmm_chain &chain = job.chain;
     for (int state = 0; state < chain.stride; state++) {
@@ -48,7 +48,7 @@ static __device__ void join(wide_matrix<S> *chunks, int stride, gp_wide *product
 
 /* Returns the power that the steps' factors left out. */
 template <int S>
-static __device__ double make_row(const gp_hmm_card_job &job, const gp_few_matrix<S> &transitions,
+static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_few_matrix<S> &transitions,
                                   const double *table, int64_t first, uint32_t length, int start,
                                   gp_wide *row)
 {
@@ -78,7 +78,7 @@ static __device__ double make_row(const gp_hmm_card_job &job, const gp_few_matri
 /* Step by step, with a thread to each row of each chunk's matrix. */
 template <int S>
 static __global__ void __launch_bounds__(THREADS)
-    multiply_steps(const __grid_constant__ gp_hmm_card_job job,
+    multiply_steps(const __grid_constant__ gp_hmm_gpu_job job,
                    const __grid_constant__ gp_few_matrix<S> transitions, gp_wide *products)
 {
     enum { CHUNKS = THREADS / S };
@@ -210,7 +210,7 @@ struct word_product {
         }
     }
 
-    __device__ __forceinline__ void write(const gp_hmm_card_job &job, int first, int end,
+    __device__ __forceinline__ void write(const gp_hmm_gpu_job &job, int first, int end,
                                           wide_matrix<SIDE> &matrix) const
     {
         GP_UNROLL
@@ -244,7 +244,7 @@ static __device__ int chunk_start(gp_hmm_run run, int chunk)
 
 /* Forwards only, by words, with a thread to each chunk. */
 static __global__ void __launch_bounds__(THREADS, 1)
-    multiply_words(const __grid_constant__ gp_hmm_card_job job, gp_wide *products)
+    multiply_words(const __grid_constant__ gp_hmm_gpu_job job, gp_wide *products)
 {
     extern __shared__ __align__(128) unsigned char shared[];
     word_room &room = *(word_room *)shared;
@@ -273,23 +273,23 @@ static __global__ void __launch_bounds__(THREADS, 1)
 }
 
 template <int S>
-static int by_steps(const gp_card *card, const gp_hmm_card_job *job, gp_wide *products)
+static int by_steps(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_wide *products)
 {
-    return gp_launch(card, multiply_steps<S>, job->job.count, THREADS,
+    return gp_launch(gpu, multiply_steps<S>, job->job.count, THREADS,
                      job->chain.symbols * S * sizeof(double), *job,
                      gp_unpack_panels<S>(job->host_panels), products);
 }
 
-static int multiply(const gp_card *card, const gp_hmm_card_job *job, gp_wide *products)
+static int multiply(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_wide *products)
 {
     const int stride = job->chain.stride;
-    if (job->chain.words && sizeof(word_room) <= card->shared_bytes) {
-        return gp_launch(card, multiply_words, job->job.count, THREADS, sizeof(word_room), *job,
+    if (job->chain.words && sizeof(word_room) <= gpu->shared_bytes) {
+        return gp_launch(gpu, multiply_words, job->job.count, THREADS, sizeof(word_room), *job,
                          products);
     }
     return (stride == 2   ? by_steps<2>
             : stride == 4 ? by_steps<4>
-                          : by_steps<8>)(card, job, products);
+                          : by_steps<8>)(gpu, job, products);
 }
 
 const gp_hmm_product_launchers gp_hmm_product_gpu = {multiply};

@@ -11,12 +11,12 @@ struct progress {
     double next_power; /* that this step's likelihoods leave out */
     unsigned least;
 
-    __device__ uint32_t at(const gp_hmm_card_job &job, uint32_t step) const
+    __device__ uint32_t at(const gp_hmm_gpu_job &job, uint32_t step) const
     {
         return first + job.chain.direction * min(step, max(length, 1u) - 1);
     }
 
-    __device__ void look_ahead(const gp_hmm_card_job &job, uint32_t step)
+    __device__ void look_ahead(const gp_hmm_gpu_job &job, uint32_t step)
     {
         const uint8_t *symbols = job.job.steps.symbols;
         factor_row = symbols ? __ldg(symbols + at(job, step)) : at(job, step);
@@ -32,7 +32,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
     gp_tile likelihoods[HIGH][WIDE];
     gp_left_tile weighted[HIGH][WIDE];
 
-    __device__ __forceinline__ lane_share(const gp_hmm_card_job &job, size_t first)
+    __device__ __forceinline__ lane_share(const gp_hmm_gpu_job &job, size_t first)
         : first_index(first + threadIdx.x % 32 / 4),
           column(threadIdx.x / 32 * (8 * WIDE) + threadIdx.x % 4 * 2)
     {
@@ -52,7 +52,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
     }
 
     /* Loads the likelihoods of a step. Past the stride v is 0, so those of the next row will do. */
-    __device__ __forceinline__ void fetch(const gp_hmm_card_job &job, uint32_t step)
+    __device__ __forceinline__ void fetch(const gp_hmm_gpu_job &job, uint32_t step)
     {
         const uint32_t row_bytes = job.chain.stride * sizeof(double);
         GP_UNROLL
@@ -119,7 +119,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
     }
 
     /* Counts the powers that the likelihoods leave out, and fills the trail. */
-    __device__ __forceinline__ void record(const gp_hmm_card_job &job, uint32_t step)
+    __device__ __forceinline__ void record(const gp_hmm_gpu_job &job, uint32_t step)
     {
         const gp_hmm_trail &trail = job.job.trail;
         GP_UNROLL
@@ -139,7 +139,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
 
     /* Writes the totals of the runs at their last step, and the rest of those just past it. Returns
      * the next step at which there is such work, which is the same in all lanes, or 0. */
-    __device__ __forceinline__ uint32_t report(const gp_hmm_card_job &job, uint32_t step,
+    __device__ __forceinline__ uint32_t report(const gp_hmm_gpu_job &job, uint32_t step,
                                                const gp_exchange<HIGH, WIDE, WARPS> &in) const
     {
         uint32_t next = ~0u;
@@ -165,7 +165,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
         return next == ~0u ? 0 : next;
     }
 
-    __device__ __forceinline__ void finish(const gp_hmm_card_job &job, int row,
+    __device__ __forceinline__ void finish(const gp_hmm_gpu_job &job, int row,
                                            gp_hmm_result &result) const
     {
         const int32_t to = job.job.runs[first_index + 8 * row].to;
@@ -186,7 +186,7 @@ template <int HIGH, int WIDE, int WARPS> struct lane_share {
  * to fetch likelihoods ahead. */
 template <int HIGH, int WIDE, int WARPS, typename Matrix>
 static __global__ void __launch_bounds__(32 * WARPS)
-    sum_runs(const __grid_constant__ gp_hmm_card_job job)
+    sum_runs(const __grid_constant__ gp_hmm_gpu_job job)
 {
     extern __shared__ __align__(16) unsigned char shared[];
     auto *const exchanges = (gp_exchange<HIGH, WIDE, WARPS> *)shared;
@@ -228,64 +228,63 @@ static __global__ void __launch_bounds__(32 * WARPS)
 }
 
 template <int HIGH, int WIDE, int WARPS, typename Matrix>
-static int launch(const gp_card *card, const gp_hmm_card_job *job)
+static int launch(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return gp_launch(card, sum_runs<HIGH, WIDE, WARPS, Matrix>,
+    return gp_launch(gpu, sum_runs<HIGH, WIDE, WARPS, Matrix>,
                      (job->job.count + 16 * HIGH - 1) / (16 * HIGH), 32 * WARPS,
                      (Matrix::STREAMS ? 1 : 2) * sizeof(gp_exchange<HIGH, WIDE, WARPS>), *job);
 }
 
-template <int WARPS> static int hold(const gp_card *card, const gp_hmm_card_job *job)
+template <int WARPS> static int hold(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return (gp_has_tensor_cores(card)
+    return (gp_has_tensor_cores(gpu)
                 ? launch<1, 2, WARPS, gp_held_matrix<1, 2, WARPS, true>>
-                : launch<1, 2, WARPS, gp_held_matrix<1, 2, WARPS, false>>)(card, job);
+                : launch<1, 2, WARPS, gp_held_matrix<1, 2, WARPS, false>>)(gpu, job);
 }
 
-template <int WIDE> static int stream(const gp_card *card, const gp_hmm_card_job *job)
+template <int WIDE> static int stream(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return launch<2, WIDE, 8, gp_streamed_matrix<2, WIDE, 8, true>>(card, job);
+    return launch<2, WIDE, 8, gp_streamed_matrix<2, WIDE, 8, true>>(gpu, job);
 }
 
 /* With fewer runs, many.cu does better: it shares out the columns too. */
-static bool takes(const gp_card *card, const gp_hmm_card_job *job)
+static bool takes(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     const size_t padded = gp_hmm_padded(job->chain.states);
-    const size_t most_bytes = padded / 64 * sizeof(gp_exchange<2, 1, 8>);
+    const size_t max_bytes = padded / 64 * sizeof(gp_exchange<2, 1, 8>);
     return padded <= GP_HMM_SOME_STATES ||
-           (padded <= GP_HMM_STREAMED_STATES && gp_has_tensor_cores(card) &&
-            most_bytes <= card->shared_bytes &&
-            job->job.count >= 7 * (size_t)card->multiprocessors);
+           (padded <= GP_HMM_STREAMED_STATES && gp_has_tensor_cores(gpu) &&
+            max_bytes <= gpu->shared_bytes && job->job.count >= 7 * (size_t)gpu->multiprocessors);
 }
 
-static int advance(const gp_card *card, const gp_hmm_card_job *job)
+static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     switch (gp_hmm_padded(job->chain.states)) {
     case 16:
-        return hold<1>(card, job);
+        return hold<1>(gpu, job);
     case 32:
-        return hold<2>(card, job);
+        return hold<2>(gpu, job);
     case 48:
-        return hold<3>(card, job);
+        return hold<3>(gpu, job);
     case 64:
-        return hold<4>(card, job);
+        return hold<4>(gpu, job);
     case 96:
-        return hold<6>(card, job);
+        return hold<6>(gpu, job);
     case 128:
-        return hold<8>(card, job);
+        return hold<8>(gpu, job);
     case 192:
-        return stream<3>(card, job);
+        return stream<3>(gpu, job);
     case 256:
-        return stream<4>(card, job);
+        return stream<4>(gpu, job);
     case 320:
-        return stream<5>(card, job);
+        return stream<5>(gpu, job);
     case 384:
-        return stream<6>(card, job);
+        return stream<6>(gpu, job);
     case 448:
-        return stream<7>(card, job);
+        return stream<7>(gpu, job);
     default:
 
-        return stream<8>(card, job);
+        return stream<8>(gpu, job);
     }
 }
 

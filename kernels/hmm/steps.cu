@@ -15,10 +15,10 @@ static __global__ void emit_steps(const __grid_constant__ gp_hmm_chain chain, co
     }
 }
 
-static int emit(const gp_card *card, const gp_hmm_chain *chain, const double *values, size_t length,
-                double *factors, double *powers)
+static int emit(const gp_gpu_properties *gpu, const gp_hmm_chain *chain, const double *values,
+                size_t length, double *factors, double *powers)
 {
-    return gp_launch(card, emit_steps, (length + THREADS - 1) / THREADS, THREADS, 0, *chain, values,
+    return gp_launch(gpu, emit_steps, (length + THREADS - 1) / THREADS, THREADS, 0, *chain, values,
                      length, factors, powers);
 }
 
@@ -41,7 +41,7 @@ static __device__ gp_wide team_sum(gp_wide sum, int team)
 
 /* The count of i at one step and j at the next is before[i] A[i][j] after[j], as
  * lib/jobs/hmm/train/counts.c tells. A team of lanes takes each step. */
-static __global__ void weigh_steps(const __grid_constant__ gp_hmm_card_job job,
+static __global__ void weigh_steps(const __grid_constant__ gp_hmm_gpu_job job,
                                    const __grid_constant__ gp_hmm_tally tally, int team)
 {
     const int states = job.chain.states;
@@ -118,7 +118,7 @@ static __global__ void pair_steps(const __grid_constant__ gp_hmm_chain chain,
     }
 }
 
-static __global__ void count_steps(const __grid_constant__ gp_hmm_card_job job,
+static __global__ void count_steps(const __grid_constant__ gp_hmm_gpu_job job,
                                    const __grid_constant__ gp_hmm_tally tally)
 {
     const size_t states = job.chain.states;
@@ -152,17 +152,17 @@ static uint64_t blocks_for(size_t threads)
     return (threads + THREADS - 1) / THREADS;
 }
 
-static int tally(const gp_card *card, const gp_hmm_card_job *job, const gp_hmm_tally *tally)
+static int tally(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, const gp_hmm_tally *tally)
 {
     int team = 1;
     while (team < 32 && 4 * team < job->chain.states) {
         team *= 2;
     }
-    GP_CUDA_TRY(gp_launch(card, weigh_steps, blocks_for(tally->length * team), THREADS, 0, *job,
+    GP_CUDA_TRY(gp_launch(gpu, weigh_steps, blocks_for(tally->length * team), THREADS, 0, *job,
                           *tally, team));
-    GP_CUDA_TRY(gp_launch(card, pair_steps, blocks_for(tally->chunks * tally->entries), THREADS, 0,
+    GP_CUDA_TRY(gp_launch(gpu, pair_steps, blocks_for(tally->chunks * tally->entries), THREADS, 0,
                           job->chain, *tally));
-    return gp_launch(card, count_steps,
+    return gp_launch(gpu, count_steps,
                      blocks_for(tally->chunks * tally->columns * job->chain.states), THREADS, 0,
                      *job, *tally);
 }

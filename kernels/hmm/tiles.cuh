@@ -39,7 +39,7 @@ struct gp_slice_range {
     int first;
     int end;
 
-    __device__ gp_slice_range(const gp_hmm_card_job &job, int first_tile, int tiles, int unit)
+    __device__ gp_slice_range(const gp_hmm_gpu_job &job, int first_tile, int tiles, int unit)
         : first(INT_MAX), end(0)
     {
         for (int band = 8 * first_tile / GP_HMM_BAND; band * GP_HMM_BAND < 8 * (first_tile + tiles);
@@ -51,7 +51,7 @@ struct gp_slice_range {
     }
 };
 
-/* Cards without double tensor cores have slow doubles too, so the shuffles cost them little. */
+/* GPUs without double tensor cores have slow doubles too, so the shuffles cost them little. */
 __device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_left_tile &left,
                                                double2 right)
 {
@@ -103,9 +103,9 @@ __device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &le
 }
 #endif
 
-static inline bool gp_has_tensor_cores(const gp_card *card)
+static inline bool gp_has_tensor_cores(const gp_gpu_properties *gpu)
 {
-    return card->capability >= 80;
+    return gpu->capability >= 80;
 }
 
 template <bool TENSOR>

@@ -134,7 +134,7 @@ static plane_kernel choose_kernel(const gp_melt_chain &chain)
     return full ? kernel_for<float, 64, 4, true>() : kernel_for<float, 64, 4, false>();
 }
 
-static void plan(const gp_card *card, gp_melt_chain *chain)
+static void plan(const gp_gpu_properties *gpu, gp_melt_chain *chain)
 {
     const int *size = chain->mesh.size;
     int places = 0;
@@ -146,7 +146,7 @@ static void plan(const gp_card *card, gp_melt_chain *chain)
     chain->places = places <= 64 ? 64 : 128;
     chain->pairs = is_large && chain->single ? 8 : 4;
     if (places > (chain->single ? 128 : 64) ||
-        choose_kernel(*chain).shared_bytes > card->shared_bytes) {
+        choose_kernel(*chain).shared_bytes > gpu->shared_bytes) {
         chain->places = 0;
         chain->slots = (chain->mesh.points + 3) / 4 * 4;
         chain->passing_slots = chain->slots / 2;
@@ -158,8 +158,8 @@ static void plan(const gp_card *card, gp_melt_chain *chain)
     }
 }
 
-/* One launch if the card holds all the blocks at once, and else one for each bead. */
-static int walk_planes(const gp_card *card, gp_melt_chain chain)
+/* One launch if the GPU holds all the blocks at once, and else one for each bead. */
+static int walk_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
 {
     const plane_kernel kernel = choose_kernel(chain);
     const gp_split_axis x(chain.mesh.size[0]);
@@ -168,13 +168,13 @@ static int walk_planes(const gp_card *card, gp_melt_chain chain)
     const dim3 blocks(std::max(x.size, y.size), 2);
     const int wanted = std::max(z.size * std::max(x.groups(chain.pairs), y.groups(chain.pairs)),
                                 (int)blocks.x * z.groups(chain.pairs));
-    const int threads = std::min<int>((wanted + 31) / 32 * 32, GP_MOST_PLANE_THREADS);
+    const int threads = std::min<int>((wanted + 31) / 32 * 32, GP_MAX_PLANE_THREADS);
     int resident = 0;
     GP_CUDA_TRY(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      (int)kernel.shared_bytes));
     GP_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, threads,
                                                               kernel.shared_bytes));
-    if (resident * card->multiprocessors >= 2 * (int)blocks.x) {
+    if (resident * gpu->multiprocessors >= 2 * (int)blocks.x) {
         int first = 0;
         void *arguments[] = {&chain, &first, &chain.beads};
         return cudaLaunchCooperativeKernel((const void *)kernel.function, blocks, threads,
@@ -207,24 +207,25 @@ template <typename Real> static int walk_axes(const gp_melt_chain &chain)
 }
 
 template <typename Real>
-static int propagate_as(const gp_card *card, const gp_melt_chain &chain, const double *w_minus,
-                        const double *w_plus, double *phi_minus, double *excess)
+static int propagate_as(const gp_gpu_properties *gpu, const gp_melt_chain &chain,
+                        const double *w_minus, const double *w_plus, double *phi_minus,
+                        double *excess)
 {
     const unsigned blocks = gp_melt_blocks(chain.slots / 4);
-    const unsigned parts = std::min<unsigned>(blocks, GP_MELT_MOST_PARTS / GP_MELT_KINDS);
+    const unsigned parts = std::min<unsigned>(blocks, GP_MELT_MAX_PARTS / GP_MELT_KINDS);
     make_weights<Real><<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
     GP_CUDA_TRY(cudaGetLastError());
-    GP_CUDA_TRY(chain.places ? walk_planes(card, chain) : walk_axes<Real>(chain));
+    GP_CUDA_TRY(chain.places ? walk_planes(gpu, chain) : walk_axes<Real>(chain));
     sum_densities<Real><<<dim3(parts, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);
     normalise<<<GP_MELT_KINDS * parts, GP_MELT_THREADS>>>(chain, GP_MELT_KINDS * parts, phi_minus,
                                                           excess);
     return cudaGetLastError();
 }
 
-static int propagate(const gp_card *card, const gp_melt_chain *chain, const double *w_minus,
-                     const double *w_plus, double *phi_minus, double *excess)
+static int propagate(const gp_gpu_properties *gpu, const gp_melt_chain *chain,
+                     const double *w_minus, const double *w_plus, double *phi_minus, double *excess)
 {
-    return (chain->single ? propagate_as<float> : propagate_as<double>)(card, *chain, w_minus,
+    return (chain->single ? propagate_as<float> : propagate_as<double>)(gpu, *chain, w_minus,
                                                                         w_plus, phi_minus, excess);
 }
 

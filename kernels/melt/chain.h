@@ -65,7 +65,7 @@ struct gp_melt_chain_kernels {
 
 GP_SIMD_DECLARE(struct gp_melt_chain_kernels, gp_melt_chain);
 
-/* On the card. Arrays of void hold floats if `single`, and else doubles. */
+/* On the GPU. Arrays of void hold floats if `single`, and else doubles. */
 struct gp_melt_chain {
     struct gp_melt_mesh mesh;
     int beads;
@@ -83,14 +83,14 @@ struct gp_melt_chain {
     void *passing;      /* 4 buffers, which start as zeros */
     void *arrivals;     /* a field for each bead: v from the A end, then from the B end */
     double *densities;  /* an ordinary field for each kind */
-    double *parts;      /* GP_MELT_MOST_PARTS */
+    double *parts;      /* GP_MELT_MAX_PARTS */
     double *mean_total; /* pinned: N Q */
 };
 
 struct gp_melt_chain_launchers {
-    void (*plan)(const struct gp_card *card, struct gp_melt_chain *chain);
+    void (*plan)(const struct gp_gpu_properties *gpu, struct gp_melt_chain *chain);
     /* `excess` is phi+ - 1. */
-    int (*propagate)(const struct gp_card *card, const struct gp_melt_chain *chain,
+    int (*propagate)(const struct gp_gpu_properties *gpu, const struct gp_melt_chain *chain,
                      const double *w_minus, const double *w_plus, double *phi_minus,
                      double *excess);
 };

@@ -57,7 +57,7 @@ static int map(const gp_melt_map *map)
 
 static int combine(const gp_melt_terms *terms, double *out, int points, double *sums)
 {
-    const unsigned blocks = std::min<unsigned>(gp_melt_blocks(points), GP_MELT_MOST_PARTS);
+    const unsigned blocks = std::min<unsigned>(gp_melt_blocks(points), GP_MELT_MAX_PARTS);
     combine_points<<<blocks, GP_MELT_THREADS>>>(*terms, out, points, sums);
     center<<<blocks, GP_MELT_THREADS>>>(out, points, sums);
     return cudaGetLastError();

@@ -40,13 +40,13 @@ struct gp_melt_map {
     uint64_t step; /* from 1 */
 };
 
-enum { GP_MELT_MOST_TERMS = 20 };
+enum { GP_MELT_MAX_TERMS = 20 };
 
 /* Fields to add up with weights, or to take products with. */
 struct gp_melt_terms {
     int count;
-    const double *fields[GP_MELT_MOST_TERMS];
-    double weights[GP_MELT_MOST_TERMS];
+    const double *fields[GP_MELT_MAX_TERMS];
+    double weights[GP_MELT_MAX_TERMS];
 };
 
 /* out = transform(factor in), on `count` fields in a row. The transform is Hartley's along
@@ -82,12 +82,12 @@ struct gp_melt_field_kernels {
 
 GP_SIMD_DECLARE(struct gp_melt_field_kernels, gp_melt_fields);
 
-enum { GP_MELT_MOST_PARTS = 1024 };
+enum { GP_MELT_MAX_PARTS = 1024 };
 
-/* All arrays are on the card, but `parts`, which is pinned. */
+/* All arrays are on the GPU, but `parts`, which is pinned. */
 struct gp_melt_field_launchers {
     int (*map)(const struct gp_melt_map *map);
-    /* The sum is moved to a mean of 0. `sums` is room on the card for GP_MELT_MOST_PARTS. */
+    /* The sum is moved to a mean of 0. `sums` is room on the GPU for GP_MELT_MAX_PARTS. */
     int (*combine)(const struct gp_melt_terms *terms, double *out, int points, double *sums);
     /* The product of `left` with term i is the sum of row i of `parts`, `part_count` long. */
     int (*dots)(const double *left, const struct gp_melt_terms *terms, int points, int part_count,

@@ -71,7 +71,7 @@ GP_INLINE gp_reals multiply_add(double left, gp_reals right, gp_reals addend)
 #endif
 }
 
-GP_INLINE int at_most(int value, int most)
+GP_INLINE int at_max(int value, int most)
 {
     return value < most ? value : most;
 }
@@ -84,11 +84,11 @@ static void multiply_tile(const struct gp_melt_product *product, int first_row, 
     int columns[TILE_VECTORS];
     GP_UNROLL
     for (int row = 0; row < TILE_ROWS; row++) {
-        rows[row] = (size_t)at_most(first_row + row, product->rows - 1);
+        rows[row] = (size_t)at_max(first_row + row, product->rows - 1);
     }
     GP_UNROLL
     for (int vector = 0; vector < TILE_VECTORS; vector++) {
-        columns[vector] = at_most(first_column + vector * GP_LANES, product->columns - GP_LANES);
+        columns[vector] = at_max(first_column + vector * GP_LANES, product->columns - GP_LANES);
     }
     for (int inner = 0; inner < product->depth; inner++) {
         const double *right = product->right + inner * product->pitch;

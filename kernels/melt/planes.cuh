@@ -55,7 +55,7 @@ struct gp_deal {
     }
 };
 
-enum { GP_MOST_PLANE_THREADS = 512 };
+enum { GP_MAX_PLANE_THREADS = 512 };
 
 /* A thread's work on the beads of one parity. If FULL, no group has padding, and no thread has two
  * groups. */
@@ -229,7 +229,7 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
 /* The beads from `first` up to `past`, counted from the end blockIdx.y. For more than one, all
  * blocks must be resident at once. */
 template <typename Real, int PLACES, int PAIRS, bool FULL>
-static __global__ void __launch_bounds__(GP_MOST_PLANE_THREADS, 1)
+static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     gp_melt_walk_planes(const __grid_constant__ gp_melt_chain chain, int first, int past)
 {
     using work = gp_melt_plane_work<Real, PLACES, PAIRS, FULL>;

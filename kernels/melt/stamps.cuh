@@ -30,7 +30,7 @@ __device__ inline unsigned gp_low_word(double value)
     return __double2loint(value);
 }
 
-/* Relaxed and at the card's scope, so that they reach the cache that all blocks share. */
+/* Relaxed and at the GPU's scope, so that they reach the cache that all blocks share. */
 __device__ inline float gp_load_fresh(const float *place)
 {
     float value;

@@ -98,22 +98,22 @@ static __global__ void __launch_bounds__(CENSUS_THREADS)
 }
 
 template <typename Value>
-static int take_census_of(const gp_card *card, const Value *values, uint64_t count, uint64_t stride,
-                          gp_census *census, gp_sieve_counts *counts)
+static int take_census_of(const gp_gpu_properties *gpu, const Value *values, uint64_t count,
+                          uint64_t stride, gp_census *census, gp_sieve_counts *counts)
 {
     const uint64_t sampled = count / stride;
-    GP_CUDA_TRY(gp_launch(card, draw_cuts<Value>, GP_CENSUS_BUCKETS * WARP / CENSUS_THREADS,
+    GP_CUDA_TRY(gp_launch(gpu, draw_cuts<Value>, GP_CENSUS_BUCKETS * WARP / CENSUS_THREADS,
                           CENSUS_THREADS, 0, values, count / GP_CENSUS_CUTS, census, counts));
-    return gp_launch(card, count_sample<Value>, sampled / (2 * SEARCHES * CENSUS_THREADS),
+    return gp_launch(gpu, count_sample<Value>, sampled / (2 * SEARCHES * CENSUS_THREADS),
                      CENSUS_THREADS, 0, values, sampled, stride, census);
 }
 
-static int take_census(const gp_card *card, gp_items items, uint64_t stride, gp_census *census,
-                       gp_sieve_counts *counts)
+static int take_census(const gp_gpu_properties *gpu, gp_items items, uint64_t stride,
+                       gp_census *census, gp_sieve_counts *counts)
 {
     return items.size == sizeof(float)
-               ? take_census_of(card, (float *)items.bytes, items.count, stride, census, counts)
-               : take_census_of(card, (double *)items.bytes, items.count, stride, census, counts);
+               ? take_census_of(gpu, (float *)items.bytes, items.count, stride, census, counts)
+               : take_census_of(gpu, (double *)items.bytes, items.count, stride, census, counts);
 }
 
 /* Cuts that a sieve lacks are +inf, which nothing is above. */
@@ -224,30 +224,30 @@ static __global__ void __launch_bounds__(SIFT_THREADS)
 
 /* Takes the smallest kernel that has enough cuts. */
 template <typename Value, int CUTS>
-static int sift_with(const gp_card *card, gp_items items, const gp_sieve &sieve,
+static int sift_with(const gp_gpu_properties *gpu, gp_items items, const gp_sieve &sieve,
                      gp_sieve_counts *counts, char *kept)
 {
-    if constexpr (CUTS < GP_MOST_SIEVE_CUTS) {
+    if constexpr (CUTS < GP_MAX_SIEVE_CUTS) {
         if (sieve.cut_count > CUTS) {
-            return sift_with<Value, 2 * CUTS>(card, items, sieve, counts, kept);
+            return sift_with<Value, 2 * CUTS>(gpu, items, sieve, counts, kept);
         }
     }
     padded_sieve<Value, CUTS> padded = {{}, sieve.kept_zones};
     for (int cut = 0; cut < CUTS; cut++) {
         padded.cuts[cut] = cut < sieve.cut_count ? (Value)sieve.cuts[cut] : INFINITY;
     }
-    return gp_launch(card, sift_values<Value, CUTS>, items.count / (16 * SIFT_THREADS),
-                     SIFT_THREADS, 0, (const Value *)items.bytes, (uint64_t)items.count, padded,
-                     counts, (Value *)kept);
+    return gp_launch(gpu, sift_values<Value, CUTS>, items.count / (16 * SIFT_THREADS), SIFT_THREADS,
+                     0, (const Value *)items.bytes, (uint64_t)items.count, padded, counts,
+                     (Value *)kept);
 }
 
-static int sift(const gp_card *card, gp_items items, gp_sieve sieve, gp_sieve_counts *counts,
-                char *kept)
+static int sift(const gp_gpu_properties *gpu, gp_items items, gp_sieve sieve,
+                gp_sieve_counts *counts, char *kept)
 {
-    const int FEWEST_CUTS = GP_MOST_SIEVE_CUTS / 4;
+    const int FEWEST_CUTS = GP_MAX_SIEVE_CUTS / 4;
     return items.size == sizeof(float)
-               ? sift_with<float, FEWEST_CUTS>(card, items, sieve, counts, kept)
-               : sift_with<double, FEWEST_CUTS>(card, items, sieve, counts, kept);
+               ? sift_with<float, FEWEST_CUTS>(gpu, items, sieve, counts, kept)
+               : sift_with<double, FEWEST_CUTS>(gpu, items, sieve, counts, kept);
 }
 
 static __global__ void pick_values(gp_items items, uint64_t *places, size_t count)
@@ -257,10 +257,9 @@ static __global__ void pick_values(gp_items items, uint64_t *places, size_t coun
     }
 }
 
-static int pick(const gp_card *card, gp_items items, uint64_t *places, size_t count)
+static int pick(const gp_gpu_properties *gpu, gp_items items, uint64_t *places, size_t count)
 {
-    return gp_launch(card, pick_values, count / SIFT_THREADS, SIFT_THREADS, 0, items, places,
-                     count);
+    return gp_launch(gpu, pick_values, count / SIFT_THREADS, SIFT_THREADS, 0, items, places, count);
 }
 
 const gp_quantile_launchers gp_quantile_gpu = {take_census, sift, pick};

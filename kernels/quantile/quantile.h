@@ -50,7 +50,7 @@ enum {
     GP_CENSUS_LEVELS = 11,
     GP_CENSUS_BUCKETS = 1 << GP_CENSUS_LEVELS,
     GP_CENSUS_CUTS = GP_CENSUS_BUCKETS - 1,
-    GP_MOST_SIEVE_CUTS = 24,
+    GP_MAX_SIEVE_CUTS = 24,
     GP_FEW_ITEMS = 32
 };
 
@@ -65,11 +65,11 @@ struct gp_census {
 struct gp_sieve {
     int cut_count;
     uint32_t kept_zones; /* a bit for each */
-    double cuts[GP_MOST_SIEVE_CUTS];
+    double cuts[GP_MAX_SIEVE_CUTS];
 };
 
 struct gp_sieve_counts {
-    uint64_t above[GP_MOST_SIEVE_CUTS]; /* each cut */
+    uint64_t above[GP_MAX_SIEVE_CUTS]; /* each cut */
     uint64_t kept;
 };
 
@@ -87,16 +87,17 @@ struct gp_quantile_kernels {
 
 GP_SIMD_DECLARE(struct gp_quantile_kernels, gp_quantile_kernels);
 
-/* The items are floats or doubles, and every array is on the card. */
+/* The items are floats or doubles, and every array is on the GPU. */
 struct gp_quantile_launchers {
     /* Of one item in every `stride`, which must make fewer than 2^32. Also zeroes `counts`. */
-    int (*take_census)(const struct gp_card *card, struct gp_items items, uint64_t stride,
+    int (*take_census)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t stride,
                        struct gp_census *census, struct gp_sieve_counts *counts);
     /* `kept` has room for all the items, and takes them at their own size. */
-    int (*sift)(const struct gp_card *card, struct gp_items items, struct gp_sieve sieve,
+    int (*sift)(const struct gp_gpu_properties *gpu, struct gp_items items, struct gp_sieve sieve,
                 struct gp_sieve_counts *counts, char *kept);
     /* Replaces each place by the bits of the double that stands there. */
-    int (*pick)(const struct gp_card *card, struct gp_items items, uint64_t *places, size_t count);
+    int (*pick)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t *places,
+                size_t count);
 };
 
 GP_EXTERN const struct gp_quantile_launchers gp_quantile_gpu;

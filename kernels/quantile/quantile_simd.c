@@ -175,8 +175,8 @@ static void sift_one(double value, const struct gp_sieve *sieve, struct gp_sieve
 static void sift(struct gp_items items, const struct gp_sieve *sieve,
                  struct gp_sieve_counts *counts, double *kept)
 {
-    gp_mask above[GP_MOST_SIEVE_CUTS] = {0};
-    int64_t turns[GP_MOST_SIEVE_CUTS];
+    gp_mask above[GP_MAX_SIEVE_CUTS] = {0};
+    int64_t turns[GP_MAX_SIEVE_CUTS];
     for (int cut = 0; cut < sieve->cut_count; cut++) {
         turns[cut] = -(int64_t)((sieve->kept_zones >> cut ^ sieve->kept_zones >> (cut + 1)) & 1);
     }

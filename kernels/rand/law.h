@@ -156,6 +156,6 @@ struct gp_correlation {
     uint32_t stride; /* a multiple of 8 */
 };
 
-enum { GP_MOST_CORRELATED = 2048 };
+enum { GP_MAX_CORRELATED = 2048 };
 
 #endif

@@ -60,21 +60,21 @@ static uint64_t blocks_for(uint64_t threads)
 }
 
 template <typename Variant>
-static int launch_fill(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
-                       uint64_t *values)
+static int launch_fill(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+                       uint64_t items, uint64_t *values)
 {
-    /* More blocks than the card holds at once even out the multiprocessors' shares. */
-    const uint64_t most = 64 * (uint64_t)card->multiprocessors;
+    /* More blocks than the GPU holds at once even out the multiprocessors' shares. */
+    const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
     const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
     fill_items<Variant><<<(unsigned)blocks, THREADS>>>(*law, first_item, items, values);
     return cudaGetLastError();
 }
 
 template <typename Variant>
-static int launch_count(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
-                        bool are_integers, gp_binning binning, uint64_t *slots)
+static int launch_count(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+                        uint64_t items, bool are_integers, gp_binning binning, uint64_t *slots)
 {
-    return gp_launch(card, count_items<Variant>, blocks_for(items), THREADS,
+    return gp_launch(gpu, count_items<Variant>, blocks_for(items), THREADS,
                      gp_block_counts_bytes(binning), *law, first_item, items, are_integers, binning,
                      slots);
 }
@@ -136,30 +136,30 @@ static item_launchers launchers_for(gp_law_kind kind)
     }
 }
 
-static int fill(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
-                uint64_t *values)
+static int fill(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+                uint64_t items, uint64_t *values)
 {
-    return launchers_for(law->stream.kind).fill(card, law, first_item, items, values);
+    return launchers_for(law->stream.kind).fill(gpu, law, first_item, items, values);
 }
 
-static int count(const gp_card *card, const gp_law *law, uint64_t first_item, uint64_t items,
-                 bool are_integers, gp_binning binning, uint64_t *slots)
+static int count(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+                 uint64_t items, bool are_integers, gp_binning binning, uint64_t *slots)
 {
     return launchers_for(law->stream.kind)
-        .count(card, law, first_item, items, are_integers, binning, slots);
+        .count(gpu, law, first_item, items, are_integers, binning, slots);
 }
 
-static int fill_varied(const gp_card *card, const gp_varied_rows *rows, uint64_t *values)
+static int fill_varied(const gp_gpu_properties *gpu, const gp_varied_rows *rows, uint64_t *values)
 {
-    return gp_launch(card, fill_varied_rows, blocks_for(rows->rows * rows->width), THREADS, 0,
-                     *rows, values);
+    return gp_launch(gpu, fill_varied_rows, blocks_for(rows->rows * rows->width), THREADS, 0, *rows,
+                     values);
 }
 
-static int correlate(const gp_card *card, const gp_correlation *correlation, size_t vectors,
-                     const double *normals, double *values)
+static int correlate(const gp_gpu_properties *gpu, const gp_correlation *correlation,
+                     size_t vectors, const double *normals, double *values)
 {
     const size_t total = vectors * correlation->size;
-    return gp_launch(card, correlate_vectors, blocks_for(total), THREADS, 0, *correlation, total,
+    return gp_launch(gpu, correlate_vectors, blocks_for(total), THREADS, 0, *correlation, total,
                      normals, values);
 }
 

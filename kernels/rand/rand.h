@@ -1,4 +1,4 @@
-/* Arrays of random values, on the CPU and on the card. A value is a double or an int64_t. */
+/* Arrays of random values, on the CPU and on the GPU. A value is a double or an int64_t. */
 #ifndef GP_RAND_KERNEL_H
 #define GP_RAND_KERNEL_H
 
@@ -30,17 +30,17 @@ struct gp_rand_functions {
 
 GP_SIMD_DECLARE(struct gp_rand_functions, gp_rand_cpu);
 
-/* All arrays are on the card. */
+/* All arrays are on the GPU. */
 struct gp_rand_launchers {
     /* All the values of whole items. */
-    int (*fill)(const struct gp_card *card, const struct gp_law *law, uint64_t first_item,
+    int (*fill)(const struct gp_gpu_properties *gpu, const struct gp_law *law, uint64_t first_item,
                 uint64_t items, uint64_t *values);
     /* Counts them without storing them: fewer than 2^32 for each multiprocessor. */
-    int (*count)(const struct gp_card *card, const struct gp_law *law, uint64_t first_item,
+    int (*count)(const struct gp_gpu_properties *gpu, const struct gp_law *law, uint64_t first_item,
                  uint64_t items, bool are_integers, struct gp_binning binning, uint64_t *slots);
-    int (*fill_varied)(const struct gp_card *card, const struct gp_varied_rows *rows,
+    int (*fill_varied)(const struct gp_gpu_properties *gpu, const struct gp_varied_rows *rows,
                        uint64_t *values);
-    int (*correlate)(const struct gp_card *card, const struct gp_correlation *correlation,
+    int (*correlate)(const struct gp_gpu_properties *gpu, const struct gp_correlation *correlation,
                      size_t vectors, const double *normals, double *values);
 };
 

@@ -2,10 +2,10 @@
 #include "kernels/rand/draw.h"
 #include "kernels/rand/rand.h"
 
-enum { GROUP = GP_PHILOX_MOST_VECTORS * GP_LANES, BATCH = 256 };
+enum { GROUP = GP_PHILOX_MAX_VECTORS * GP_LANES, BATCH = 256 };
 
 /* With fewer values, vectors cost more than they save. */
-enum { LEAST_FOR_VECTORS = 8 };
+enum { MIN_FOR_VECTORS = 8 };
 
 struct batch {
     uint64_t first_item;
@@ -22,19 +22,19 @@ GP_INLINE void draw_blocks(const struct gp_stream *stream, const uint64_t *chose
     const uint64_t key = stream->key;
     const gp_bits places = gp_vector_splat_bits(GP_PLACE(stream->place, attempt));
     for (size_t index = 0; index < count; index += GROUP) {
-        gp_bits items[GP_PHILOX_MOST_VECTORS];
-        struct gp_vector_block blocks[GP_PHILOX_MOST_VECTORS];
+        gp_bits items[GP_PHILOX_MAX_VECTORS];
+        struct gp_vector_block blocks[GP_PHILOX_MAX_VECTORS];
         GP_UNROLL
-        for (size_t vector = 0; vector < GP_PHILOX_MOST_VECTORS; vector++) {
+        for (size_t vector = 0; vector < GP_PHILOX_MAX_VECTORS; vector++) {
             items[vector] = gp_vector_sequence(batch->first_item + index + vector * GP_LANES);
             if (chosen) {
                 items[vector] =
                     batch->first_item + *(const gp_bits *)&chosen[index + vector * GP_LANES];
             }
         }
-        gp_vector_philox_many(key, items, places, GP_PHILOX_MOST_VECTORS, blocks);
+        gp_vector_philox_many(key, items, places, GP_PHILOX_MAX_VECTORS, blocks);
         GP_UNROLL
-        for (size_t vector = 0; vector < GP_PHILOX_MOST_VECTORS; vector++) {
+        for (size_t vector = 0; vector < GP_PHILOX_MAX_VECTORS; vector++) {
             *(gp_bits *)&batch->lows[index + vector * GP_LANES] = blocks[vector].low;
             *(gp_bits *)&batch->highs[index + vector * GP_LANES] = blocks[vector].high;
         }
@@ -187,7 +187,7 @@ static void fill_with_vectors(const struct gp_law *law, struct gp_position start
 
 static void fill(const struct gp_law *law, struct gp_position start, size_t count, uint64_t *values)
 {
-    if (count >= LEAST_FOR_VECTORS) {
+    if (count >= MIN_FOR_VECTORS) {
         fill_with_vectors(law, start, count, values);
         return;
     }
@@ -209,7 +209,7 @@ static void fill_varied(const struct gp_varied_rows *rows, uint64_t *values)
 
 static void correlate(const struct gp_correlation *correlation, size_t vectors, double *values)
 {
-    double sums[GP_MOST_CORRELATED];
+    double sums[GP_MAX_CORRELATED];
     for (; vectors > 0; vectors--) {
         for (size_t row = 0; row < correlation->size; row += GP_LANES) {
             const double *factor = correlation->factor + row;

@@ -123,12 +123,12 @@ struct gp_toy_tally {
 #define GP_TOY_SCRATCH(job) (2 * (size_t)(job)->test.bins + (job)->nuisance_count)
 
 /* On the CPU, `first` and `count` are multiples of the grain, and `count` is at most a block. */
-enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MOST_LANES = 8 };
+enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };
 
 struct gp_toy_kernels {
     /* For tables that hold terms. */
     void (*sum)(const struct gp_toy_job *job, uint64_t first, size_t count, double *values);
-    /* For all else. Scratch is for GP_TOY_MOST_LANES toys. */
+    /* For all else. Scratch is for GP_TOY_MAX_LANES toys. */
     void (*draw)(const struct gp_toy_job *job, uint64_t first, size_t count, double *scratch,
                  double *values, double *weights);
     void (*tally)(const struct gp_toy_job *job, const double *values, const double *weights,
@@ -141,21 +141,23 @@ GP_SIMD_DECLARE(struct gp_toy_kernels, gp_toy_kernels);
 struct gp_toy_tiles {
     const uint32_t *starts; /* and the end of the last */
     uint32_t count;
-    uint32_t most_slots;
+    uint32_t max_slots;
 };
 
 enum { GP_TOY_SLOT_BYTES = sizeof(uint32_t) + sizeof(double) };
 
-/* The same on the card, for any `first` and `count`. */
+/* The same on the GPU, for any `first` and `count`. */
 struct gp_toy_launchers {
     /* With null `values` it only counts, into the tally. */
-    int (*sum)(const struct gp_card *card, const struct gp_toy_job *job, struct gp_toy_tiles tiles,
-               uint64_t first, uint64_t count, double *values, struct gp_toy_tally *tally);
+    int (*sum)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
+               struct gp_toy_tiles tiles, uint64_t first, uint64_t count, double *values,
+               struct gp_toy_tally *tally);
     /* Scratch is for `threads` toys, a multiple of 32. */
-    int (*draw)(const struct gp_card *card, const struct gp_toy_job *job, uint64_t first,
+    int (*draw)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job, uint64_t first,
                 uint64_t count, double *scratch, uint32_t threads, double *values, double *weights);
-    int (*tally)(const struct gp_card *card, const struct gp_toy_job *job, const double *values,
-                 const double *weights, uint64_t count, struct gp_toy_tally *tally);
+    int (*tally)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
+                 const double *values, const double *weights, uint64_t count,
+                 struct gp_toy_tally *tally);
 };
 
 GP_EXTERN const struct gp_toy_launchers gp_toy_gpu;

@@ -70,14 +70,14 @@ GP_INLINE REAL NAME(toy_profile)(const struct gp_toy_test *test, const REAL *cou
 GP_INLINE REAL NAME(toy_bump_gate)(const struct gp_toy_test *test, const REAL *counts,
                                    size_t stride)
 {
-    const double *least_counts = test->scales;
+    const double *min_counts = test->scales;
     REAL most = K(-INFINITY);
     for (uint32_t first = 0; first < test->bins; first++) {
         REAL count = K(0);
         for (uint32_t width = 1; first + width <= gp_toy_window_end(test, first); width++) {
             count += counts[(first + width - 1) * stride];
             if (width >= test->narrowest) {
-                const REAL margin = count - *least_counts++;
+                const REAL margin = count - *min_counts++;
                 most = NAME(select)(margin > most, margin, most);
             }
         }

@@ -1,4 +1,4 @@
-/* Toys on the card. */
+/* Toys on the GPU. */
 #include "kernels/common/launch.cuh"
 #include "kernels/toys/toy.h"
 
@@ -116,7 +116,7 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
              uint64_t count, double *values, gp_toy_tally *tally)
 {
     extern __shared__ double shared[];
-    tile loaded = {shared, (uint32_t *)(shared + tiles.most_slots), 0, 0, 0};
+    tile loaded = {shared, (uint32_t *)(shared + tiles.max_slots), 0, 0, 0};
     const uint64_t end = (first + count + TOYS - 1) / TOYS;
     uint64_t extreme = 0;
     if (tiles.count == 1) {
@@ -180,30 +180,30 @@ static __global__ void tally_toys(const __grid_constant__ gp_toy_job job, const 
     }
 }
 
-static int sum(const gp_card *card, const gp_toy_job *job, gp_toy_tiles tiles, uint64_t first,
-               uint64_t count, double *values, gp_toy_tally *tally)
+static int sum(const gp_gpu_properties *gpu, const gp_toy_job *job, gp_toy_tiles tiles,
+               uint64_t first, uint64_t count, double *values, gp_toy_tally *tally)
 {
-    return gp_launch(card, job->tables.some_direct ? sum_toys<true> : sum_toys<false>,
+    return gp_launch(gpu, job->tables.some_direct ? sum_toys<true> : sum_toys<false>,
                      count / (TOYS * SUM_THREADS) + 1, SUM_THREADS,
-                     (size_t)tiles.most_slots * GP_TOY_SLOT_BYTES, *job, tiles, first, count,
-                     values, tally);
+                     (size_t)tiles.max_slots * GP_TOY_SLOT_BYTES, *job, tiles, first, count, values,
+                     tally);
 }
 
-static int draw(const gp_card *card, const gp_toy_job *job, uint64_t first, uint64_t count,
+static int draw(const gp_gpu_properties *gpu, const gp_toy_job *job, uint64_t first, uint64_t count,
                 double *scratch, uint32_t threads, double *values, double *weights)
 {
     const uint32_t block = threads < DRAW_THREADS ? threads : (uint32_t)DRAW_THREADS;
-    return gp_launch(card, draw_toys, threads / block, (int)block, 0, *job, first, count, scratch,
+    return gp_launch(gpu, draw_toys, threads / block, (int)block, 0, *job, first, count, scratch,
                      values, weights);
 }
 
-static int tally(const gp_card *card, const gp_toy_job *job, const double *values,
+static int tally(const gp_gpu_properties *gpu, const gp_toy_job *job, const double *values,
                  const double *weights, uint64_t count, gp_toy_tally *total)
 {
     const uint64_t wanted = count / (64 * TALLY_THREADS);
-    const uint64_t most = 4 * (uint64_t)card->multiprocessors;
-    return gp_launch(card, tally_toys, wanted < most ? wanted : most, TALLY_THREADS, 0, *job,
-                     values, weights, count, total);
+    const uint64_t most = 4 * (uint64_t)gpu->multiprocessors;
+    return gp_launch(gpu, tally_toys, wanted < most ? wanted : most, TALLY_THREADS, 0, *job, values,
+                     weights, count, total);
 }
 
 const gp_toy_launchers gp_toy_gpu = {sum, draw, tally};

@@ -56,7 +56,7 @@ static void add_by_loads(struct span span, const uint32_t *entries, const double
 }
 
 #if GP_LANES == 8 && defined(__OPTIMIZE__)
-enum { MOST_PICKED = 256 };
+enum { MAX_PICKED = 256 };
 
 /* table[indices % size], 32 entries an instruction. `size` is a constant. */
 GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
@@ -64,7 +64,7 @@ GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
     if (size == 16) {
         return _mm512_permutexvar_epi32(indices, _mm512_loadu_si512(table));
     }
-    __m512i parts[MOST_PICKED / 32];
+    __m512i parts[MAX_PICKED / 32];
     GP_UNROLL
     for (int part = 0; part < size / 32; part++) {
         parts[part] = _mm512_permutex2var_epi32(_mm512_loadu_si512(table + 32 * part), indices,
@@ -83,9 +83,9 @@ GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
 
 /* A table with its values cut into halves, which lets one instruction pick for 16 toys. */
 struct planes {
-    _Alignas(64) uint32_t entries[MOST_PICKED];
-    uint32_t lows[MOST_PICKED];
-    uint32_t highs[MOST_PICKED];
+    _Alignas(64) uint32_t entries[MAX_PICKED];
+    uint32_t lows[MAX_PICKED];
+    uint32_t highs[MAX_PICKED];
 };
 
 GP_INLINE void add_pairs(const struct planes *planes, int size, gp_bits words, double *even_sums,

@@ -68,11 +68,11 @@ static __global__ void add_slices(const double *__restrict__ values, size_t seri
     }
 }
 
-static int add(const gp_card *card, const double *values, size_t series, size_t stride,
+static int add(const gp_gpu_properties *gpu, const double *values, size_t series, size_t stride,
                size_t count, uint64_t *sums)
 {
     const size_t warps = series * ((count + SLICE - 1) / SLICE);
-    return gp_launch(card, add_slices, warps * WARP / THREADS + 1, THREADS, 0, values, series,
+    return gp_launch(gpu, add_slices, warps * WARP / THREADS + 1, THREADS, 0, values, series,
                      stride, count, sums);
 }
 

@@ -18,9 +18,9 @@ enum { GP_VALUE_DEPTH = 2, GP_SQUARE_DEPTH = 3 };
 
 struct gp_moment_launchers {
     /* Adds `count` values, fewer than 2^28, from each of `series` runs that start `stride` apart,
-     * to that run's GP_MOMENT_WORDS. Both arrays are on the card. */
-    int (*add)(const struct gp_card *card, const double *values, size_t series, size_t stride,
-               size_t count, uint64_t *sums);
+     * to that run's GP_MOMENT_WORDS. Both arrays are on the GPU. */
+    int (*add)(const struct gp_gpu_properties *gpu, const double *values, size_t series,
+               size_t stride, size_t count, uint64_t *sums);
 };
 
 GP_EXTERN const struct gp_moment_launchers gp_moments_gpu;

@@ -1,4 +1,4 @@
-/* The bits of gp_normal_pair in two thirds of the instructions. The card's own division and square
+/* The bits of gp_normal_pair in two thirds of the instructions. The GPU's own division and square
  * root branch for extreme operands, which keeps the compiler from interleaving draws and so from
  * sharing the loads of their constants. */
 #ifndef GP_WALKERS_NOISE_CUH

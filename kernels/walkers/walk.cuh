@@ -16,7 +16,7 @@
 enum { UNROLLED_DRAWS = VARIABLES <= 8 ? VARIABLES : 1 };
 
 /* The hot loop gets at most 128 registers. */
-enum { LEAST_BLOCKS = IS_LIGHT ? 4 : 1 };
+enum { MIN_BLOCKS = IS_LIGHT ? 4 : 1 };
 
 struct walker {
     uint64_t number;
@@ -169,7 +169,7 @@ GP_INLINE bool walk_leg(const gp_walk_launch &launch, uint32_t index, walker &on
     return halted;
 }
 
-extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, LEAST_BLOCKS)
+extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     walk(const gp_walk_launch launch)
 {
     const uint32_t thread = blockIdx.x * GP_WALK_THREADS + threadIdx.x;

@@ -1,4 +1,4 @@
-/* What the CPU and the card agree on about walkers. */
+/* What the CPU and the GPU agree on about walkers. */
 #ifndef GP_WALKERS_KERNEL_H
 #define GP_WALKERS_KERNEL_H
 
@@ -46,7 +46,7 @@ GP_INLINE uint64_t gp_failure(uint64_t index, uint64_t step, const struct gp_leg
     return index << 32 | (step - leg->first_step);
 }
 
-/* The argument of the kernel in walk.cuh. Its arrays are on the card. */
+/* The argument of the kernel in walk.cuh. Its arrays are on the GPU. */
 struct gp_walk_launch {
     struct gp_dynamics dynamics;
     struct gp_leg leg;

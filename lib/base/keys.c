@@ -65,8 +65,8 @@ static bool is_key(const struct gp_keys *keys, size_t ordinal, const char *text,
 
 static int store(struct gp_keys *keys, const char *text, size_t length)
 {
-    if (keys->count == GP_MOST_KEYS) {
-        return GP_FAIL("there are more than %d keys", GP_MOST_KEYS);
+    if (keys->count == GP_MAX_KEYS) {
+        return GP_FAIL("there are more than %d keys", GP_MAX_KEYS);
     }
     GP_TRY(GP_RESERVE(keys->starts, keys->start_capacity, keys->count + 2));
     keys->starts[keys->count] = keys->text.length;

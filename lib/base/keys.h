@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { GP_MOST_KEYS = INT32_MAX };
+enum { GP_MAX_KEYS = INT32_MAX };
 
 struct gp_keys {
     size_t count;

@@ -35,13 +35,13 @@ static long quota_cpus(void)
     char line[64] = "";
     FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
     if (!file) {
-        return GP_MOST_THREADS;
+        return GP_MAX_THREADS;
     }
     char *rest = fgets(line, sizeof line, file);
     fclose(file);
     const long quota = rest ? strtol(line, &rest, 10) : 0;
     const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
-    return period > 0 ? (quota + period - 1) / period : GP_MOST_THREADS;
+    return period > 0 ? (quota + period - 1) / period : GP_MAX_THREADS;
 }
 
 static int usable_cpus(void)
@@ -55,7 +55,7 @@ static int usable_cpus(void)
 #endif
     const long quota = quota_cpus();
     count = count < quota ? count : quota;
-    count = count < GP_MOST_THREADS ? count : GP_MOST_THREADS;
+    count = count < GP_MAX_THREADS ? count : GP_MAX_THREADS;
     return count > 1 ? (int)count : 1;
 }
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { GP_MOST_THREADS = 1024 };
+enum { GP_MAX_THREADS = 1024 };
 
 /* 0 asks for the CPUs that this process may use. */
 void gp_set_threads(int count);

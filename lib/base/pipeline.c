@@ -8,8 +8,8 @@
 #include <time.h>
 
 enum {
-    MOST_WORKERS = 32, /* the serial stages cannot feed more */
-    INLINE_SLOTS = 2   /* a small job ends before any thread starts */
+    MAX_WORKERS = 32, /* the serial stages cannot feed more */
+    INLINE_SLOTS = 2  /* a small job ends before any thread starts */
 };
 
 struct place {
@@ -24,7 +24,7 @@ struct gp_pipeline {
     struct gp_stages stages;
     struct place *places;
     size_t depth;
-    pthread_t workers[MOST_WORKERS];
+    pthread_t workers[MAX_WORKERS];
     int workers_wanted;
     int workers_started;
     pthread_mutex_t filling; /* held around `fill`; taken before `lock` */
@@ -98,7 +98,7 @@ int gp_pipeline_open(struct gp_pipeline **opened, const struct gp_stages *stages
 {
     GP_TRY(GP_ALLOCATE(*opened, 1));
     struct gp_pipeline *pipeline = *opened;
-    const int workers = gp_threads() < MOST_WORKERS ? gp_threads() : MOST_WORKERS;
+    const int workers = gp_threads() < MAX_WORKERS ? gp_threads() : MAX_WORKERS;
     pipeline->stages = *stages;
     pipeline->workers_wanted = workers > 1 ? workers : 0;
     pthread_mutex_init(&pipeline->filling, NULL);

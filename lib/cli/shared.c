@@ -31,9 +31,9 @@ static int parse_input_format(const struct gp_option *option, const char *text)
                              gp_quote_string(text).text);
     }
     if (text[length] && (!gp_parse_count(text + length + 1, strlen(text + length + 1), &columns) ||
-                         columns < 1 || columns > GP_MOST_COLUMNS)) {
+                         columns < 1 || columns > GP_MAX_COLUMNS)) {
         return GP_FAIL_USAGE("%s: a row has from 1 to %d columns", gp_quote_string(text).text,
-                             GP_MOST_COLUMNS);
+                             GP_MAX_COLUMNS);
     }
     input->raw_columns = (size_t)columns;
     return GP_OK;
@@ -52,7 +52,7 @@ static int parse_digits(const struct gp_option *option, const char *text)
 {
     uint64_t digits = 0;
     GP_TRY(gp_option_count(
-        &(struct gp_option){.target = &digits, .lowest = 1, .highest = GP_MOST_DIGITS}, text));
+        &(struct gp_option){.target = &digits, .lowest = 1, .highest = GP_MAX_DIGITS}, text));
     *(int *)option->target = (int)digits;
     return GP_OK;
 }
@@ -94,7 +94,7 @@ static const struct {
     {0, {'D', "device", "auto|cpu|gpu[:N]", "default: $GPTOOLS_DEVICE, else auto",
         .parse = gp_option_string, .target = &gp_shared.device}},
     {0, {'j', "threads", "N", "default: the CPUs this process may use",
-        .parse = gp_option_count, .target = &gp_shared.threads, .lowest = 1, .highest = GP_MOST_THREADS}},
+        .parse = gp_option_count, .target = &gp_shared.threads, .lowest = 1, .highest = GP_MAX_THREADS}},
     {0, {'v', "verbose", NULL, "tell the device, the seed and the timings",
         .parse = gp_option_flag, .target = &gp_shared.verbose}},
     {0, {'q', "quiet", NULL, "no notes and no progress",

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Every supported NVRTC writes PTX for this capability, and every supported card runs it. */
-enum { COMMON_CAPABILITY = 75, MOST_HEADERS = 64 };
+/* Every supported NVRTC writes PTX for this capability, and every supported GPU runs it. */
+enum { COMMON_CAPABILITY = 75, MAX_HEADERS = 64 };
 
 /* Declared here, so that this file builds without CUDA. Every call returns 0 for success. */
 static struct {
@@ -99,10 +99,10 @@ static int fetch(void *program, const struct product *product, struct gp_buffer 
 
 static int create(const struct gp_kernel_source *source, void **program)
 {
-    const char *names[MOST_HEADERS];
-    const char *texts[MOST_HEADERS];
+    const char *names[MAX_HEADERS];
+    const char *texts[MAX_HEADERS];
     int count = 0;
-    for (const char *name = source->headers; *name && count < MOST_HEADERS; count++) {
+    for (const char *name = source->headers; *name && count < MAX_HEADERS; count++) {
         names[count] = name;
         texts[count] = name + strlen(name) + 1;
         name = texts[count] + strlen(texts[count]) + 1;
@@ -148,8 +148,8 @@ int gp_kernel_build(struct gp_kernel *kernel, const struct gp_kernel_source *sou
     const double started = gp_now();
     *kernel = (struct gp_kernel){0};
     GP_TRY(gp_library_load(&driver_library));
-    /* For a card that is newer than NVRTC, the driver makes the machine code. */
-    if (load(kernel, source, gp_device_card()->capability, false) != GP_OK) {
+    /* For a GPU that is newer than NVRTC, the driver makes the machine code. */
+    if (load(kernel, source, gp_device_properties()->capability, false) != GP_OK) {
         GP_TRY(load(kernel, source, COMMON_CAPABILITY, true));
     }
     GP_TRY(check_driver(driver.find(&kernel->function, kernel->module, source->entry),

@@ -13,7 +13,7 @@ struct gp_kernel_source {
     const char *entry; /* an extern "C" kernel with one argument */
 };
 
-/* Machine code for that compute capability, or PTX. It needs no card. */
+/* Machine code for that compute capability, or PTX. It needs no GPU. */
 int gp_compile(const struct gp_kernel_source *source, int capability, bool as_ptx,
                struct gp_buffer *code);
 
@@ -23,7 +23,7 @@ struct gp_kernel {
     void *function;
 };
 
-/* Compiles for the chosen card, and loads the code there. */
+/* Compiles for the chosen GPU, and loads the code there. */
 int gp_kernel_build(struct gp_kernel *kernel, const struct gp_kernel_source *source);
 
 /* On the default stream, without waiting. */

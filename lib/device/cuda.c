@@ -13,7 +13,7 @@ static int check(int status, const char *action)
     return GP_FAIL_GPU("the GPU failed (%s): %s", action, cudaGetErrorString((cudaError_t)status));
 }
 
-static int find_card(int index)
+static int find_gpu(int index)
 {
     int count = 0;
     int driver = 0;
@@ -30,22 +30,23 @@ static int find_card(int index)
     return GP_OK;
 }
 
-static int open_card(int index, struct gp_gpu_description *description)
+static int open_gpu(int index, struct gp_gpu_description *description)
 {
     struct cudaDeviceProp properties;
-    GP_TRY(find_card(index));
+    GP_TRY(find_gpu(index));
     GP_TRY(check(cudaSetDevice(index), "starting"));
     GP_TRY(check(cudaGetDeviceProperties(&properties, index), "starting"));
     GP_TRY(check(cudaDeviceGetAttribute(&description->floats_per_double,
                                         cudaDevAttrSingleToDoublePrecisionPerfRatio, index),
                  "starting"));
-    description->card = (struct gp_card){.capability = 10 * properties.major + properties.minor,
-                                         .multiprocessors = properties.multiProcessorCount,
-                                         .shared_bytes = properties.sharedMemPerBlockOptin};
+    description->gpu =
+        (struct gp_gpu_properties){.capability = 10 * properties.major + properties.minor,
+                                   .multiprocessors = properties.multiProcessorCount,
+                                   .shared_bytes = properties.sharedMemPerBlockOptin};
     snprintf(description->name, sizeof description->name, "%s", properties.name);
-    if (description->card.capability < GP_OLDEST_CAPABILITY) {
+    if (description->gpu.capability < GP_OLDEST_CAPABILITY) {
         return GP_FAIL_GPU("this build needs compute capability %d, and the %s has %d",
-                           GP_OLDEST_CAPABILITY, properties.name, description->card.capability);
+                           GP_OLDEST_CAPABILITY, properties.name, description->gpu.capability);
     }
     return GP_OK;
 }
@@ -97,7 +98,7 @@ static int wait(void)
 }
 
 const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
-                                      .open = open_card,
+                                      .open = open_gpu,
                                       .free_bytes = free_bytes,
                                       .allocate = allocate,
                                       .allocate_pinned = allocate_pinned,

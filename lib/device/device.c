@@ -40,7 +40,7 @@ int gp_device_configure(const char *request)
     return GP_OK;
 }
 
-static int open_card(void)
+static int open_gpu(void)
 {
     if (is_open) {
         return GP_OK;
@@ -49,18 +49,18 @@ static int open_card(void)
     GP_TRY(gp_gpu.open(wanted_index, &description));
     const char *portable = getenv("GPTOOLS_GPU_PORTABLE");
     if (portable && *portable) {
-        description.card.capability = T4_CAPABILITY;
-        description.card.shared_bytes = T4_SHARED_BYTES;
+        description.gpu.capability = T4_CAPABILITY;
+        description.gpu.shared_bytes = T4_SHARED_BYTES;
     }
     is_open = true;
     gp_verbose("starting CUDA: %.3g s", gp_now() - started);
     return GP_OK;
 }
 
-static int prepare_card(const struct gp_cost *cost)
+static int prepare_gpu(const struct gp_cost *cost)
 {
     size_t bytes = 0;
-    GP_TRY(open_card());
+    GP_TRY(open_gpu());
     if (cost->gpu_bytes > 0) {
         GP_TRY(gp_device_free_bytes(&bytes));
     }
@@ -71,20 +71,20 @@ static int prepare_card(const struct gp_cost *cost)
     return GP_OK;
 }
 
-double gp_device_card_seconds(const struct gp_cost *cost, const struct gp_gpu_description *card)
+double gp_device_gpu_seconds(const struct gp_cost *cost, const struct gp_gpu_description *gpu)
 {
-    const double on_doubles = cost->double_share * card->floats_per_double / 2;
+    const double on_doubles = cost->double_share * gpu->floats_per_double / 2;
     return cost->gpu_seconds * (on_doubles > 1 ? on_doubles : 1) * H100_MULTIPROCESSORS /
-           card->card.multiprocessors;
+           gpu->gpu.multiprocessors;
 }
 
-/* Until a card is open it is taken for an H100. */
+/* Until a GPU is open it is taken for an H100. */
 static bool gpu_should_win(const struct gp_cost *cost)
 {
     static const double slowness[] = {[GP_BASELINE] = 5, [GP_AVX2] = 1.5, [GP_AVX512] = 1};
     const double share = cost->serial_share + (1 - cost->serial_share) / gp_threads();
     const double cpu_seconds = cost->cpu_seconds * slowness[gp_simd_level()] * share;
-    return cpu_seconds > (is_open ? gp_device_card_seconds(cost, &description)
+    return cpu_seconds > (is_open ? gp_device_gpu_seconds(cost, &description)
                                   : STARTUP_SECONDS + cost->gpu_seconds);
 }
 
@@ -113,16 +113,16 @@ int gp_device_choose(const struct gp_cost *cost, bool *use_gpu)
 {
     *use_gpu = false;
     if (wanted == GPU || (wanted == AUTO && gpu_should_win(cost))) {
-        GP_TRY(gp_device_fall_back(prepare_card(cost)));
+        GP_TRY(gp_device_fall_back(prepare_gpu(cost)));
         *use_gpu = wanted == GPU || (wanted == AUTO && gpu_should_win(cost));
     }
     tell_device(*use_gpu);
     return GP_OK;
 }
 
-const struct gp_card *gp_device_card(void)
+const struct gp_gpu_properties *gp_device_properties(void)
 {
-    return &description.card;
+    return &description.gpu;
 }
 
 int gp_device_free_bytes(size_t *bytes)

@@ -14,14 +14,14 @@ struct gp_cost {
     double cpu_seconds;  /* on one core with AVX-512 */
     double gpu_seconds;  /* on an H100, with the copies and any library that must load */
     double double_share; /* of gpu_seconds, the part that the H100's double units are busy */
-    size_t gpu_bytes;    /* the least card memory that will do */
+    size_t gpu_bytes;    /* the least GPU memory that will do */
     double serial_share; /* of cpu_seconds, the part that more threads do not shorten */
 };
 
-/* The job's time on that card: longer with fewer multiprocessors, or with slow doubles. */
-double gp_device_card_seconds(const struct gp_cost *cost, const struct gp_gpu_description *card);
+/* The job's time on that GPU: longer with fewer multiprocessors, or with slow doubles. */
+double gp_device_gpu_seconds(const struct gp_cost *cost, const struct gp_gpu_description *gpu);
 
-/* Starts CUDA only if the GPU was asked for or should win. Under `auto` a missing or full card
+/* Starts CUDA only if the GPU was asked for or should win. Under `auto` a missing or full GPU
  * means the CPU; under `gpu` it is an error. May be called again as a job grows. */
 int gp_device_choose(const struct gp_cost *cost, bool *use_gpu);
 
@@ -29,12 +29,12 @@ int gp_device_choose(const struct gp_cost *cost, bool *use_gpu);
  * CPU is chosen. Any other status is returned as it is. */
 int gp_device_fall_back(int status);
 
-/* Once the GPU is chosen. $GPTOOLS_GPU_PORTABLE makes the card pass for a T4, to test the paths
- * that older cards take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
-const struct gp_card *gp_device_card(void);
+/* Once the GPU is chosen. $GPTOOLS_GPU_PORTABLE makes the GPU pass for a T4, to test the paths
+ * that older GPUs take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
+const struct gp_gpu_properties *gp_device_properties(void);
 int gp_device_free_bytes(size_t *bytes);
 
-/* Allocates card memory and copies to it. */
+/* Allocates GPU memory and copies to it. */
 int gp_device_upload(void *pointer_address, const void *from, size_t bytes);
 
 #endif

@@ -1,4 +1,4 @@
-/* Stands in for cuda.c and every .cu file in a build without CUDA. No card ever opens, so the
+/* Stands in for cuda.c and every .cu file in a build without CUDA. No GPU ever opens, so the
  * tables of launchers stay empty. */
 #include "kernels/histogram/histogram.h"
 #include "kernels/hmm/gpu.h"
@@ -10,7 +10,7 @@
 #include "lib/base/status.h"
 #include "lib/device/runtime.h"
 
-static int open_card(int index, struct gp_gpu_description *description)
+static int open_gpu(int index, struct gp_gpu_description *description)
 {
     (void)index;
     (void)description;
@@ -22,7 +22,7 @@ static void release(void *nothing)
     (void)nothing;
 }
 
-const struct gp_gpu_runtime gp_gpu = {.open = open_card, .release = release};
+const struct gp_gpu_runtime gp_gpu = {.open = open_gpu, .release = release};
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
 const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};

@@ -7,8 +7,8 @@
 int gp_run_paced(const struct gp_paced_job *job)
 {
     struct gp_progress progress = gp_progress_start(job->unit, (double)job->count);
-    const uint64_t most = job->most_step ? job->most_step : UINT64_MAX;
-    uint64_t step = job->least_step;
+    const uint64_t most = job->max_step ? job->max_step : UINT64_MAX;
+    uint64_t step = job->min_step;
     for (uint64_t done = 0; done < job->count;) {
         const uint64_t count = step < job->count - done ? step : job->count - done;
         const double started = gp_now();

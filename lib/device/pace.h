@@ -8,9 +8,9 @@
 struct gp_paced_job {
     uint64_t first;
     uint64_t count;
-    uint64_t least_step; /* enough to fill the device; every step but the last is a multiple */
-    uint64_t most_step;  /* 0 for no limit */
-    const char *unit;    /* for the progress line; null for none */
+    uint64_t min_step; /* enough to fill the device; every step but the last is a multiple */
+    uint64_t max_step; /* 0 for no limit */
+    const char *unit;  /* for the progress line; null for none */
     /* Returns when the device has finished. */
     int (*step)(void *context, uint64_t first, uint64_t count);
     void *context;

@@ -1,6 +1,6 @@
-/* The card's memory, every call checked. cuda.c fills the table, or no_cuda.c in a
+/* The GPU's memory, every call checked. cuda.c fills the table, or no_cuda.c in a
  * build without CUDA. Use it once gp_device_choose has chosen the GPU, and from that thread alone:
- * any other would get card 0. A failure is GP_GPU_FAILED. */
+ * any other would get GPU 0. A failure is GP_GPU_FAILED. */
 #ifndef GP_DEVICE_RUNTIME_H
 #define GP_DEVICE_RUNTIME_H
 
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 struct gp_gpu_description {
-    struct gp_card card;
+    struct gp_gpu_properties gpu;
     char name[256];
     int floats_per_double; /* in speed: 2 on an H100, 32 or 64 on a T4 or a GeForce */
 };
@@ -19,13 +19,13 @@ struct gp_gpu_runtime {
     int (*open)(int index, struct gp_gpu_description *description);
     int (*free_bytes)(size_t *bytes);
 
-    /* Both take the address of a pointer. Card memory starts as zeros. */
+    /* Both take the address of a pointer. GPU memory starts as zeros. */
     int (*allocate)(void *pointer_address, size_t bytes);
     int (*allocate_pinned)(void *pointer_address, size_t bytes);
     void (*release)(void *memory); /* of either kind */
 
     /* In order with the kernels. `copy` goes in any direction, and returns once it has finished
-     * with the host's memory. Only `wait` and a copy to the host are sure to wait for the card. */
+     * with the host's memory. Only `wait` and a copy to the host are sure to wait for the GPU. */
     int (*zero)(void *memory, size_t bytes);
     int (*copy)(void *to, const void *from, size_t bytes);
     int (*wait)(void);

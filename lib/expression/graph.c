@@ -10,9 +10,9 @@ static int intern(struct gp_graph *graph, const struct gp_node *node, size_t *in
 {
     GP_TRY(GP_RESERVE(graph->nodes, graph->capacity, graph->count + 1));
     GP_TRY(gp_keys_add(&graph->known, (const char *)node, sizeof *node, index));
-    if (*index >= GP_MOST_NODES) {
+    if (*index >= GP_MAX_NODES) {
         return GP_FAIL_USAGE("the expressions and their derivatives take more than %d operations",
-                             GP_MOST_NODES);
+                             GP_MAX_NODES);
     }
     if (*index == graph->count) {
         graph->nodes[graph->count++] = *node;
@@ -121,7 +121,7 @@ static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp
         return GP_APPLY(graph, MULTIPLY, node.operands[0], gp_graph_constant(graph, 1 / b));
     }
     if (node.operation == GP_OP_POWER && gp_graph_is_constant(graph, node.operands[1], &b)) {
-        if (b == floor(b) && fabs(b) <= GP_MOST_WHOLE_POWER) {
+        if (b == floor(b) && fabs(b) <= GP_MAX_WHOLE_POWER) {
             return multiply_out(graph, node.operands[0], (int)b);
         }
         node.operation = b == 0.5 ? GP_OP_SQRT : GP_OP_POWER;

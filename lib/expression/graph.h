@@ -7,7 +7,7 @@
 #include "kernels/expression/program.h"
 #include "lib/base/keys.h"
 
-enum { GP_MOST_NODES = 200000 };
+enum { GP_MAX_NODES = 200000 };
 
 typedef uint32_t gp_term;
 

@@ -20,8 +20,8 @@ static const struct word operators[] = {
     {"**", GP_OP_POWER, POWER},        {"^", GP_OP_POWER, POWER},
     {"*", GP_OP_MULTIPLY, PRODUCT},    {"/", GP_OP_DIVIDE, PRODUCT},
     {"%", GP_OP_REMAINDER, PRODUCT},   {"+", GP_OP_ADD, SUM},
-    {"-", GP_OP_SUBTRACT, SUM},        {"<=", GP_OP_AT_MOST, COMPARISON},
-    {"<", GP_OP_LESS, COMPARISON},     {">=", GP_OP_AT_LEAST, COMPARISON},
+    {"-", GP_OP_SUBTRACT, SUM},        {"<=", GP_OP_AT_MAX, COMPARISON},
+    {"<", GP_OP_LESS, COMPARISON},     {">=", GP_OP_AT_MIN, COMPARISON},
     {">", GP_OP_GREATER, COMPARISON},  {"==", GP_OP_EQUAL, COMPARISON},
     {"!=", GP_OP_UNEQUAL, COMPARISON}, {"&&", GP_OP_AND, BOTH},
     {"||", GP_OP_OR, EITHER},          {"?", GP_OP_CHOOSE, CHOICE}};

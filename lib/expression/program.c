@@ -207,14 +207,13 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
 
 uint32_t gp_program_digest(const struct gp_program *program, uint32_t digest)
 {
-    digest = gp_partial_digest(digest, program->instructions,
-                               program->length * sizeof *program->instructions);
+    digest =
+        gp_digest(digest, program->instructions, program->length * sizeof *program->instructions);
     for (size_t index = 0; index < program->constant_count; index++) {
         const double value = isnan(program->constants[index]) ? NAN : program->constants[index];
-        digest = gp_partial_digest(digest, &value, sizeof value);
+        digest = gp_digest(digest, &value, sizeof value);
     }
-    return gp_partial_digest(digest, program->results,
-                             program->result_count * sizeof *program->results);
+    return gp_digest(digest, program->results, program->result_count * sizeof *program->results);
 }
 
 void gp_program_free(struct gp_program *program)

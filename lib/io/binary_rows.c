@@ -44,9 +44,9 @@ static int open_npy(struct gp_table *table)
 {
     struct gp_npy_header header;
     GP_TRY(gp_npy_read_header(table->source, &header));
-    if (header.columns < 1 || header.columns > GP_MOST_COLUMNS) {
+    if (header.columns < 1 || header.columns > GP_MAX_COLUMNS) {
         return GP_FAIL("%s: the .npy array has %" PRIu64 " columns, not 1 to %d", table->name,
-                       header.columns, GP_MOST_COLUMNS);
+                       header.columns, GP_MAX_COLUMNS);
     }
     table->type = header.type;
     table->binary = (struct gp_binary_layout){.columns = (size_t)header.columns,

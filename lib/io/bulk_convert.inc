@@ -1,7 +1,7 @@
 /* Part of bulk_simd.c. Each lane converts one field, held as the words of the 32 bytes that end it,
  * so that the last digit always stands in the same place. */
 
-enum { WORDS = 4, MOST_DIGIT_WORDS = 3 };
+enum { WORDS = 4, MAX_DIGIT_WORDS = 3 };
 
 #define INTEGERS(name, left, right)                                                                \
     ((gp_bits)GP_X86(name)((GP_X86_INTEGERS)(left), (GP_X86_INTEGERS)(right)))
@@ -191,7 +191,7 @@ GP_INLINE gp_reals scale_digits(struct numbers *numbers, int used)
 
 GP_INLINE gp_reals read_numbers(struct numbers *numbers, int used, char point)
 {
-    take_sign(numbers, used == MOST_DIGIT_WORDS ? WORDS : used);
+    take_sign(numbers, used == MAX_DIGIT_WORDS ? WORDS : used);
     take_exponent(numbers);
     take_digits(numbers, used, point);
     return (gp_reals)((gp_bits)scale_digits(numbers, used) | numbers->sign);
@@ -208,7 +208,7 @@ GP_INLINE gp_reals convert_lanes(const char *text, const int32_t *befores, const
     struct numbers numbers = {.length = (load_places(ends) - load_places(befores) - 1) << 3};
     load_words(text, ends, numbers.words);
     const gp_reals values =
-        gp_vector_which(numbers.length > 128)  ? read_numbers(&numbers, MOST_DIGIT_WORDS, point)
+        gp_vector_which(numbers.length > 128)  ? read_numbers(&numbers, MAX_DIGIT_WORDS, point)
         : gp_vector_which(numbers.length > 64) ? read_numbers(&numbers, 2, point)
                                                : read_numbers(&numbers, 1, point);
     const gp_mask left = numbers.faults != 0;

@@ -299,7 +299,7 @@ int gp_head_read(struct gp_head *head)
 {
     struct position position = {0, 1};
     bool ended = false;
-    while (!head->data.number && !ended && head->title_count < GP_MOST_TITLES) {
+    while (!head->data.number && !ended && head->title_count < GP_MAX_TITLES) {
         if (position.offset == head->whole_lines) {
             forget_passed_text(head, &position);
             GP_TRY(read_more(head, &position, &ended));

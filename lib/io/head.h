@@ -5,7 +5,7 @@
 #include "lib/io/survey.h"
 #include "lib/io/table.h"
 
-enum { GP_MOST_TITLES = 100 };
+enum { GP_MAX_TITLES = 100 };
 
 /* A line of the head, by its place in the table's carried text, which may move as it grows. */
 struct gp_head_line {
@@ -18,7 +18,7 @@ struct gp_head_line {
 struct gp_head {
     struct gp_table *table;
     const struct gp_wishes *wishes;
-    struct gp_head_line titles[GP_MOST_TITLES]; /* the last may be a header */
+    struct gp_head_line titles[GP_MAX_TITLES]; /* the last may be a header */
     size_t title_count;
     struct gp_head_line comment; /* the text after the # of the last one; number 0 if none */
     struct gp_head_line data;    /* likewise */

@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-enum { GP_MOST_COLUMNS = 1 << 22, GP_LONGEST_ROW = 1 << 26 };
+enum { GP_MAX_COLUMNS = 1 << 22, GP_LONGEST_ROW = 1 << 26 };
 
 /* What the shared options say of an input. All zeros detects everything. */
 struct gp_input_options {
@@ -36,8 +36,8 @@ struct gp_read_request {
     const char *const *paths; /* none is stdin */
     size_t path_count;
     enum gp_default_columns default_columns;
-    size_t most_default_columns; /* the first so many of them; 0 for all */
-    const char *preferred;       /* without -c, the one main column if the header has this name */
+    size_t max_default_columns; /* the first so many of them; 0 for all */
+    const char *preferred;      /* without -c, the one main column if the header has this name */
     /* More numeric columns, each a name or a number, as in @COL or -w COL. */
     const char *const *extras;
     size_t extra_count;

@@ -11,9 +11,9 @@
 static int parse_column_number(const char *text, size_t length, size_t *column)
 {
     uint64_t number = 0;
-    if (!gp_parse_count(text, length, &number) || number < 1 || number > GP_MOST_COLUMNS) {
+    if (!gp_parse_count(text, length, &number) || number < 1 || number > GP_MAX_COLUMNS) {
         return GP_FAIL_USAGE("column %s: columns count from 1 to %d", gp_quote(text, length).text,
-                             GP_MOST_COLUMNS);
+                             GP_MAX_COLUMNS);
     }
     *column = (size_t)number - 1;
     return GP_OK;
@@ -158,8 +158,8 @@ static int add_range(struct chooser *chooser, size_t first, size_t last)
 {
     struct gp_selection *selection = chooser->selection;
     const size_t width = selection->width + (last - first + 1);
-    if (width > 2 * (size_t)GP_MOST_COLUMNS) {
-        return GP_FAIL("more than %d columns were asked for", GP_MOST_COLUMNS);
+    if (width > 2 * (size_t)GP_MAX_COLUMNS) {
+        return GP_FAIL("more than %d columns were asked for", GP_MAX_COLUMNS);
     }
     GP_TRY(GP_RESERVE(selection->columns, chooser->capacity, width));
     for (size_t column = first; column <= last; column++) {
@@ -194,7 +194,7 @@ static int add_default_columns(struct chooser *chooser)
         return GP_OK;
     }
     const bool skips_text = request->default_columns == GP_NUMERIC_COLUMNS && columns->holds_text;
-    const size_t most = request->most_default_columns ? request->most_default_columns : SIZE_MAX;
+    const size_t most = request->max_default_columns ? request->max_default_columns : SIZE_MAX;
     for (size_t column = 0; column < columns->count && chooser->selection->width < most; column++) {
         if (!is_extra_or_key(chooser, column) && !(skips_text && columns->holds_text[column])) {
             GP_TRY(add_range(chooser, column, column));

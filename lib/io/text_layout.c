@@ -29,8 +29,8 @@ static int try_header(struct builder *builder, const struct gp_head_line *line)
     const struct gp_survey *data = &builder->data;
     const bool by_name = builder->head.wishes->by_name;
     /* R names no column for the quoted row names that it writes first. */
-    const size_t most_unnamed = *data->start == '"' && data->fields > 1;
-    for (size_t unnamed = 0; unnamed <= most_unnamed && !builder->header; unnamed++) {
+    const size_t max_unnamed = *data->start == '"' && data->fields > 1;
+    for (size_t unnamed = 0; unnamed <= max_unnamed && !builder->header; unnamed++) {
         const size_t named = data->fields - unnamed;
         const size_t filled = data->filled - unnamed;
         struct gp_survey header = survey_header(builder, line, named);
@@ -291,8 +291,8 @@ static int build_layout(struct builder *builder)
     struct gp_table *table = builder->head.table;
     const size_t needed = builder->head.wishes->columns_needed;
     builder->data = gp_head_survey(&builder->head, &builder->head.data);
-    if (builder->data.fields > GP_MOST_COLUMNS) {
-        return GP_FAIL("the row has more than %d columns", GP_MOST_COLUMNS);
+    if (builder->data.fields > GP_MAX_COLUMNS) {
+        return GP_FAIL("the row has more than %d columns", GP_MAX_COLUMNS);
     }
     /* A delimiter at the end of the row makes no column, unless one is named or asked for there. */
     const bool needs_empty = needed > builder->data.filled && needed <= builder->data.fields;

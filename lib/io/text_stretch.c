@@ -10,7 +10,7 @@
 
 /* A stretch and its places stay in the first cache. A line that is far longer is not worth the
  * memory that its places would take. */
-enum { STRETCH_BYTES = 1 << 13, LONGEST_STRETCH = 1 << 22, MOST_VALUES = 1 << 14 };
+enum { STRETCH_BYTES = 1 << 13, LONGEST_STRETCH = 1 << 22, MAX_VALUES = 1 << 14 };
 
 struct stretch {
     struct gp_parser *parser;
@@ -32,7 +32,7 @@ static int lay_out_places(struct stretch *stretch, size_t length)
 {
     struct gp_chunk *chunk = stretch->parser->chunk;
     const size_t each = length + 1 + GP_BULK_SLACK;
-    const size_t values = MOST_VALUES + stretch->selection->width;
+    const size_t values = MAX_VALUES + stretch->selection->width;
     GP_TRY(GP_RESERVE(chunk->places, chunk->place_capacity, 4 * each + 2 * values));
     int32_t *places = chunk->places + 1;
     stretch->split =
@@ -109,8 +109,8 @@ static void find_spans(struct stretch *stretch, size_t length)
                        layout->delimiter == GP_BLANKS && !layout->free_tail && *stretch->text > '"';
     GP_SIMD_CHOOSE(gp_bulk_kernels)
         ->split(stretch->text, length, (char)(stretch->is_lone ? '\n' : layout->delimiter), split);
-    if (split->lines * width > MOST_VALUES) {
-        split->lines = MOST_VALUES / width + 1;
+    if (split->lines * width > MAX_VALUES) {
+        split->lines = MAX_VALUES / width + 1;
     }
     if (stretch->is_lone) {
         stretch->spans =

@@ -34,7 +34,7 @@ static const char *fault_in_expectation(double value)
     if (value < 0) {
         return "is negative";
     }
-    return value > GP_POISSON_MOST_MEAN ? "is over 1e15" : NULL;
+    return value > GP_POISSON_MAX_MEAN ? "is over 1e15" : NULL;
 }
 
 static const char *fault_in_count(double value)
@@ -116,10 +116,10 @@ static int take_batch(void *context, const struct gp_batch *batch)
                        gp_batch_place(batch, rows_before == 0, GP_WHOLE_ROW).text);
     }
     GP_TRY(take_columns(&taker->main, batch, 0, batch->main_width,
-                        taker->is_table ? GP_TOY_MOST_FACTORS : GP_TOY_MOST_BINS));
+                        taker->is_table ? GP_TOY_MAX_FACTORS : GP_TOY_MAX_BINS));
     for (size_t column = batch->main_width; column < batch->width; column++) {
         GP_TRY(take_columns(&taker->extras[column - batch->main_width], batch, column, 1,
-                            GP_TOY_MOST_BINS));
+                            GP_TOY_MAX_BINS));
     }
     return GP_OK;
 }
@@ -232,9 +232,9 @@ static int read_factors(struct gp_toy_model *model, struct lists *lists, int whi
         path, &(struct taker){.main = {list, "factor", fault_in_factor}, .is_table = true}));
     GP_TRY(check_length(list, list->rows, "row", &lists->expected[0]));
     const size_t columns = list->count / list->rows;
-    if (columns > GP_TOY_MOST_NUISANCES) {
+    if (columns > GP_TOY_MAX_NUISANCES) {
         return GP_FAIL("%s: there are more than %d nuisances", list->end.text,
-                       GP_TOY_MOST_NUISANCES);
+                       GP_TOY_MAX_NUISANCES);
     }
     if (model->factor_columns && columns != model->factor_columns) {
         return GP_FAIL("%s: %zu column%s, but --bkg-syst has %u; a column is one nuisance in both",
@@ -312,12 +312,12 @@ uint32_t gp_toy_model_digest(const struct gp_toy_model *model)
 {
     const double *const arrays[] = {model->observed, model->background.counts, model->signal.counts,
                                     model->background.log_factors, model->signal.log_factors};
-    uint32_t digest = gp_partial_digest(0, &model->log_kappa, sizeof model->log_kappa);
+    uint32_t digest = gp_digest(0, &model->log_kappa, sizeof model->log_kappa);
     for (size_t index = 0; index < GP_COUNT_OF(arrays); index++) {
         const size_t count =
             arrays[index] ? (size_t)model->bins * (index < 3 ? 1 : model->factor_columns) : 0;
-        digest = gp_partial_digest(digest, &count, sizeof count);
-        digest = gp_partial_digest(digest, arrays[index], count * sizeof(double));
+        digest = gp_digest(digest, &count, sizeof count);
+        digest = gp_digest(digest, arrays[index], count * sizeof(double));
     }
     return digest;
 }

@@ -137,10 +137,10 @@ static int split_or_finish(void *context, size_t index, int worker)
 int gp_select_in_parallel(struct gp_piece piece)
 {
     enum { SMALL_ANYHOW = 1 << 16 };
-    const size_t most_large = 4 * (size_t)gp_threads();
-    struct round round = {.small = piece.items.count / most_large + SMALL_ANYHOW};
-    GP_TRY(GP_ALLOCATE(round.pieces, 6 * most_large));
-    round.halves = round.pieces + 2 * most_large;
+    const size_t max_large = 4 * (size_t)gp_threads();
+    struct round round = {.small = piece.items.count / max_large + SMALL_ANYHOW};
+    GP_TRY(GP_ALLOCATE(round.pieces, 6 * max_large));
+    round.halves = round.pieces + 2 * max_large;
     round.pieces[0] = piece;
     for (size_t count = 1; count > 0;) {
         gp_parallel_for(count, split_or_finish, &round);

@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: gpus.sh FOLDER TOOL [ARGUMENT]...
-# One shard for each card of this host, merged at the end. DEVICES="gpu:0 gpu:2" picks some.
+# One shard for each GPU of this host, merged at the end. DEVICES="gpu:0 gpu:2" picks some.
 #     gpus.sh parts gptoys -b bkg.txt -S 1 -n 1e13 obs.txt
 set -eu
 folder=$1

@@ -1,10 +1,10 @@
-/* The baseline for toys on the card: what a physicist would write, curand_poisson and logf in a
+/* The baseline for toys on the GPU: what a physicist would write, curand_poisson and logf in a
  * loop. usage: curand_toys TOYS < MEANS. Prints bin draws a second, in kernel time. */
 #include <curand_kernel.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_BINS = 100000, BLOCKS = 2048, THREADS = 256 };
+enum { MAX_BINS = 100000, BLOCKS = 2048, THREADS = 256 };
 
 static __global__ void count_toys(const float *means, int bins, long long toys, float observed,
                                   unsigned long long *extreme)
@@ -35,25 +35,25 @@ static void check(cudaError_t status)
 
 int main(int argument_count, char **arguments)
 {
-    static float means[MOST_BINS];
+    static float means[MAX_BINS];
     const long long toys = argument_count > 1 ? (long long)atof(arguments[1]) : 100000000;
     int bins = 0;
-    while (bins < MOST_BINS && scanf("%f", &means[bins]) == 1) {
+    while (bins < MAX_BINS && scanf("%f", &means[bins]) == 1) {
         bins++;
     }
-    float *card_means;
+    float *gpu_means;
     unsigned long long *extreme;
     cudaEvent_t start;
     cudaEvent_t end;
-    check(cudaMalloc(&card_means, sizeof means));
+    check(cudaMalloc(&gpu_means, sizeof means));
     check(cudaMalloc(&extreme, sizeof *extreme));
-    check(cudaMemcpy(card_means, means, sizeof means, cudaMemcpyHostToDevice));
+    check(cudaMemcpy(gpu_means, means, sizeof means, cudaMemcpyHostToDevice));
     check(cudaMemset(extreme, 0, sizeof *extreme));
     check(cudaEventCreate(&start));
     check(cudaEventCreate(&end));
-    count_toys<<<BLOCKS, THREADS>>>(card_means, bins, 1000, bins, extreme);
+    count_toys<<<BLOCKS, THREADS>>>(gpu_means, bins, 1000, bins, extreme);
     check(cudaEventRecord(start));
-    count_toys<<<BLOCKS, THREADS>>>(card_means, bins, toys, bins, extreme);
+    count_toys<<<BLOCKS, THREADS>>>(gpu_means, bins, toys, bins, extreme);
     check(cudaGetLastError());
     check(cudaEventRecord(end));
     check(cudaEventSynchronize(end));

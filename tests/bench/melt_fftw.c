@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEPTH = 10, SLOTS = DEPTH + 1, MOST_ITERATIONS = 199 };
+enum { DEPTH = 10, SLOTS = DEPTH + 1, MAX_ITERATIONS = 199 };
 
 static struct gp_melt_state state;
 static size_t points;
@@ -193,7 +193,7 @@ static void mix(int iteration)
 
 static bool solve(void)
 {
-    for (int iteration = 1; iteration <= MOST_ITERATIONS; iteration++) {
+    for (int iteration = 1; iteration <= MAX_ITERATIONS; iteration++) {
         if (evaluate() <= 1e-4) {
             return true;
         }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# gpquantile against Polars and DuckDB on the CPU, and against CUB's sort on the card.
+# gpquantile against Polars and DuckDB on the CPU, and against CUB's sort on the GPU.
 # shellcheck source=tests/bench/common.bash
 source "$(dirname "$0")/common.bash"
 
@@ -61,7 +61,7 @@ fi
 if on_gpu; then
     for data in 'normal f64' 'normal f32' 'sorted f64' 'tied f64'; do
         times=$(quantile_gpu "${data% *}" "${data#* }" 28 "$QUARTILES")
-        row "3 quantiles of 2^28 $data, on the card" ms "${times% *}" "CUB's sort" "${times#* }" 5
+        row "3 quantiles of 2^28 $data, on the GPU" ms "${times% *}" "CUB's sort" "${times#* }" 5
     done
     gprand normal -n $((1 << 28)) -S 1 -O f64 -D cpu >doubles.raw
     for question in "--probs=$QUARTILES" --bins=256; do

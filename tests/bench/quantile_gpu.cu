@@ -1,6 +1,6 @@
-/* usage: quantile_card SHAPE f64|f32 LOG2_COUNT PROBABILITIES
+/* usage: quantile_gpu SHAPE f64|f32 LOG2_COUNT PROBABILITIES
  * Prints the milliseconds that gpquantile's selection and CUB's sort take for values that are on
- * the card already, and fails unless they find the same ones. */
+ * the GPU already, and fails unless they find the same ones. */
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -22,7 +22,7 @@ enum shape { NORMAL, SORTED, TIED, CONSTANT };
 static void require(int status)
 {
     if (status != GP_OK) {
-        fprintf(stderr, "quantile_card: %s\n", gp_message());
+        fprintf(stderr, "quantile_gpu: %s\n", gp_message());
         exit(1);
     }
 }
@@ -51,8 +51,8 @@ template <typename Work> static double milliseconds(gp_items items, shape kind, 
 {
     std::vector<double> times;
     for (int run = 0; run < 9; run++) {
-        require(gp_gpu.launched(gp_launch(gp_device_card(), fill, items.count, 256, 0, items, kind),
-                                "filling"));
+        require(gp_gpu.launched(
+            gp_launch(gp_device_properties(), fill, items.count, 256, 0, items, kind), "filling"));
         require(gp_gpu.wait());
         const double started = gp_now();
         work();
@@ -89,13 +89,13 @@ int main(int argument_count, char **arguments)
     const size_t count = size_t(1) << atoi(arguments[3]);
     const gp_cost cost = {0, 0, 0, 3 * count * size, 0};
     bool use_gpu = false;
-    gp_card_space space = {};
+    gp_gpu_space space = {};
     gp_question question = {};
     gp_plan plan = {};
     question.type = 7;
     require(gp_device_configure("gpu"));
     require(gp_device_choose(&cost, &use_gpu));
-    require(gp_card_space_reserve(&space, count * size));
+    require(gp_gpu_space_reserve(&space, count * size));
     require(gp_question_parse(&question, arguments[4]));
     require(gp_plan_make(&plan, &question, count));
     const gp_items items = {space.items, count, size};

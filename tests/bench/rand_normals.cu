@@ -1,4 +1,4 @@
-/* Kernel time for 2^28 normal doubles in the card's memory: gprand's kernel, cuRAND's Philox from a
+/* Kernel time for 2^28 normal doubles in the GPU's memory: gprand's kernel, cuRAND's Philox from a
  * kernel, and from its library if that is installed. Prints lines "NAME normals/s". */
 #include "kernels/common/launch.cuh"
 #include "kernels/rand/rand.h"
@@ -65,7 +65,7 @@ static int report_library(double *values)
     });
 }
 
-static int report_all(const gp_card *card)
+static int report_all(const gp_gpu_properties *gpu)
 {
     gp_law law = {};
     law.stream = {GP_LAW_NORMAL, 1, 0, false};
@@ -73,9 +73,9 @@ static int report_all(const gp_card *card)
     void *values = nullptr;
     GP_CUDA_TRY(cudaMalloc(&values, PAIRS * sizeof(double2)));
     GP_CUDA_TRY(report("gprand",
-                       [&] { return gp_rand_gpu.fill(card, &law, 0, PAIRS, (uint64_t *)values); }));
+                       [&] { return gp_rand_gpu.fill(gpu, &law, 0, PAIRS, (uint64_t *)values); }));
     GP_CUDA_TRY(report("kernel", [&] {
-        return gp_launch(card, curand_normals, PAIRS, 256, 0, (double2 *)values);
+        return gp_launch(gpu, curand_normals, PAIRS, 256, 0, (double2 *)values);
     }));
     return report_library((double *)values);
 }
@@ -85,7 +85,7 @@ int main()
     const gp_cost cost = {};
     bool on_gpu = false;
     if (gp_device_configure("gpu") || gp_device_choose(&cost, &on_gpu) ||
-        gp_gpu.launched(report_all(gp_device_card()), "timing")) {
+        gp_gpu.launched(report_all(gp_device_properties()), "timing")) {
         fprintf(stderr, "rand_normals: %s\n", gp_message());
         return 1;
     }

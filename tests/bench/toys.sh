@@ -46,7 +46,7 @@ core_rate() {
     calculate "$1 / $(seconds "${plain[@]}" -D cpu -j 1 -n "$@")"
 }
 
-card_rate() {
+gpu_rate() {
     verbose_rate computing "${plain[@]}" -D gpu -n "$@"
 }
 
@@ -81,23 +81,23 @@ cpu_rows() {
 
 gpu_rows() {
     local bins statistic
-    row 'card: deviance, 40 bins' draws/s "$(calculate "40 * $(card_rate 1e10 -b bkg.txt obs.txt)")" \
+    row 'GPU: deviance, 40 bins' draws/s "$(calculate "40 * $(gpu_rate 1e10 -b bkg.txt obs.txt)")" \
         curand_poisson "$(curand_toys 1e8 <bkg.txt)" 40
-    row 'card: llr on a peak, the 19 bins with signal' draws/s \
-        "$(calculate "19 * $(card_rate 1e10 -b peak_bkg.txt -s peak_sig.txt peak_obs.txt)")"
+    row 'GPU: llr on a peak, the 19 bins with signal' draws/s \
+        "$(calculate "19 * $(gpu_rate 1e10 -b peak_bkg.txt -s peak_sig.txt peak_obs.txt)")"
     for bins in 1 1000 100000; do
-        row "card: deviance, $bins bins" draws/s \
-            "$(calculate "$bins * $(card_rate "$((200000000000 / bins))" -b "bkg$bins.txt" "obs$bins.txt")")"
+        row "GPU: deviance, $bins bins" draws/s \
+            "$(calculate "$bins * $(gpu_rate "$((200000000000 / bins))" -b "bkg$bins.txt" "obs$bins.txt")")"
     done
-    row 'card: deviance, 40 means of 5e6 to 6e8' draws/s "$(calculate "40 * $(card_rate 1e8 -b large_bkg.txt large_obs.txt)")"
+    row 'GPU: deviance, 40 means of 5e6 to 6e8' draws/s "$(calculate "40 * $(gpu_rate 1e8 -b large_bkg.txt large_obs.txt)")"
     for statistic in pearson llr fitmu bump ks ad; do
-        row "card: $statistic" toys/s "$(card_rate 3e8 "${analysis[@]}" -t "$statistic")"
+        row "GPU: $statistic" toys/s "$(gpu_rate 3e8 "${analysis[@]}" -t "$statistic")"
     done
-    row 'card: llr, 10 nuisances' toys/s "$(card_rate 2e8 "${analysis[@]}" --bkg-syst syst.txt)"
+    row 'GPU: llr, 10 nuisances' toys/s "$(gpu_rate 2e8 "${analysis[@]}" --bkg-syst syst.txt)"
     BENCH_REPEATS=1
-    row 'card, whole process: 1e10 toys of 40 bins' s "$(seconds "${plain[@]}" -D gpu -n 1e10 -b bkg.txt obs.txt)"
-    row 'card, whole process: limit and band' s "$(seconds "${toys[@]}" -D gpu "${analysis[@]}" --limit)"
-    row 'card, whole process: the same, 10 nuisances' s "$(seconds "${toys[@]}" -D gpu "${analysis[@]}" --limit --bkg-syst syst.txt)"
+    row 'GPU, whole process: 1e10 toys of 40 bins' s "$(seconds "${plain[@]}" -D gpu -n 1e10 -b bkg.txt obs.txt)"
+    row 'GPU, whole process: limit and band' s "$(seconds "${toys[@]}" -D gpu "${analysis[@]}" --limit)"
+    row 'GPU, whole process: the same, 10 nuisances' s "$(seconds "${toys[@]}" -D gpu "${analysis[@]}" --limit --bkg-syst syst.txt)"
 }
 
 if on_cpu; then

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# gplangevin's walkers, beside JAX on the card and numpy on the CPU.
+# gplangevin's walkers, beside JAX on the GPU and numpy on the CPU.
 # shellcheck source=tests/bench/common.bash
 source "$(dirname "$0")/common.bash"
 

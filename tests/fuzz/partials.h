@@ -17,7 +17,7 @@ static inline void fuzz_mend_checksums(const char *text, size_t size, struct gp_
         const size_t length = line_end ? (size_t)(line_end + 1 - text) : size;
         if (length > 4 && memcmp(text, "end\t", 4) == 0) {
             gp_buffer_print(mended, "end\t%u\n",
-                            gp_partial_digest(0, mended->bytes + start, mended->length - start));
+                            gp_digest(0, mended->bytes + start, mended->length - start));
             start = mended->length;
         } else {
             gp_buffer_append(mended, text, length);

@@ -8,7 +8,7 @@
 #include "lib/jobs/hmm/engine/engine.h"
 #include "tests/unit/hmm_cases.h"
 
-enum { MOST_REPEATS = 8 };
+enum { MAX_REPEATS = 8 };
 
 int main(int argument_count, char **arguments)
 {
@@ -32,7 +32,7 @@ int main(int argument_count, char **arguments)
     CHECK_OK(gp_hmm_engine_open(&engine, &model, GP_HMM_SCORING));
     CHECK_OK(gp_hmm_engine_choose(&engine, 0));
     CHECK_OK(gp_hmm_engine_load(&engine, &data, 0, data.length));
-    for (int repeat = 0; repeat < MOST_REPEATS && (repeat < 2 || engine.seconds < 0.5); repeat++) {
+    for (int repeat = 0; repeat < MAX_REPEATS && (repeat < 2 || engine.seconds < 0.5); repeat++) {
         const double started = gp_now();
         CHECK_OK(gp_hmm_engine_sweep(&engine, GP_HMM_FORWARD, false));
         best = fmin(best, gp_now() - started);

@@ -1,4 +1,4 @@
-/* Compiles the walkers' kernel as gplangevin would, with no card, and prints the machine code. */
+/* Compiles the walkers' kernel as gplangevin would, with no GPU, and prints the machine code. */
 #include "lib/io/files.h"
 #include "lib/jobs/walkers/crowd.h"
 
@@ -23,7 +23,7 @@ static int compile(struct gp_model *model, struct gp_buffer *text, struct gp_buf
 {
     struct gp_kernel_source source;
     GP_TRY(gp_model_make(model, &walkers, 1));
-    GP_TRY(gp_card_walkers_source(model, text, &source));
+    GP_TRY(gp_gpu_walkers_source(model, text, &source));
     GP_TRY(gp_compile(&source, (int)capability, as_ptx, code));
     return gp_write_stdout(code->bytes, code->length - as_ptx);
 }

@@ -51,16 +51,16 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
     }
     CHECK_OK(gp_histogram_add(&histogram, values, VALUES, 1, 0));
     CHECK_OK(gp_histogram_add(&histogram, values, (VALUES + 2) / 3, 3, 1));
-    double *card_values = NULL;
+    double *gpu_values = NULL;
     if (on_gpu) {
-        CHECK_OK(gp_histogram_to_card(&histogram));
-        CHECK_OK(gp_device_upload(&card_values, values, sizeof values));
-        CHECK_OK(gp_histogram_add_on_card(&histogram, card_values, VALUES));
+        CHECK_OK(gp_histogram_to_gpu(&histogram));
+        CHECK_OK(gp_device_upload(&gpu_values, values, sizeof values));
+        CHECK_OK(gp_histogram_add_on_gpu(&histogram, gpu_values, VALUES));
     }
     CHECK_OK(gp_histogram_collect(&histogram));
     CHECK_THAT(memcmp(wanted, histogram.slots, histogram.slot_count * sizeof *wanted) == 0,
                "%s: the counts differ", range);
-    gp_gpu.release(card_values);
+    gp_gpu.release(gpu_values);
     free(wanted);
     gp_histogram_free(&histogram);
 }

@@ -271,7 +271,7 @@ static void try_states(size_t states, double scale)
     try_batch(states, 41, scale);
 }
 
-/* Scoring alone takes few states and symbols by words. The lengths reach past the card's chunks,
+/* Scoring alone takes few states and symbols by words. The lengths reach past the GPU's chunks,
  * and fall on every side of a word's borders. */
 static void try_words(double scale)
 {

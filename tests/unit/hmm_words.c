@@ -109,7 +109,7 @@ static void try_raised_total(void)
     gp_hmm_model_free(&model);
 }
 
-/* The card reads the table both ways round. Factors of 256 must get none. */
+/* The GPU reads the table both ways round. Factors of 256 must get none. */
 static void try_table(void)
 {
     struct gp_hmm_model model =

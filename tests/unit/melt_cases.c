@@ -4,7 +4,7 @@
 #include "lib/jobs/melt/state.h"
 #include "tests/unit/check.h"
 
-enum { MOST_POINTS = 512 };
+enum { MAX_POINTS = 512 };
 
 static const char *case_name;
 
@@ -27,7 +27,7 @@ static void expect(const char *quantity, const double *values, double tolerance)
             words.length == strlen(quantity) && memcmp(words.word, quantity, words.length) == 0;
         int index = 0;
         double value = 0;
-        CHECK_OK(gp_melt_read_int(&words, "index", 0, MOST_POINTS - 1, &index));
+        CHECK_OK(gp_melt_read_int(&words, "index", 0, MAX_POINTS - 1, &index));
         CHECK_OK(gp_melt_read_real(&words, "value", -1e9, 1e9, &value));
         if (wanted) {
             found++;
@@ -42,7 +42,7 @@ static void expect(const char *quantity, const double *values, double tolerance)
 
 static void expect_value(const char *quantity, double value, double tolerance)
 {
-    const double values[MOST_POINTS] = {value};
+    const double values[MAX_POINTS] = {value};
     expect(quantity, values, tolerance);
 }
 
@@ -50,7 +50,7 @@ static void expect_value(const char *quantity, double value, double tolerance)
 static void expect_field(const char *quantity, const struct gp_melt_fields *fields,
                          const double *field, double scale, double offset, double tolerance)
 {
-    double values[MOST_POINTS] = {0};
+    double values[MAX_POINTS] = {0};
     CHECK_OK(fields->backend->copy(values, field, fields->points));
     for (size_t point = 0; point < fields->points; point++) {
         values[point] = offset + scale * values[point];
@@ -60,7 +60,7 @@ static void expect_field(const char *quantity, const struct gp_melt_fields *fiel
 
 static void set_w_minus(const struct gp_melt_fields *fields, const double *given, double scale)
 {
-    double values[MOST_POINTS];
+    double values[MAX_POINTS];
     for (size_t point = 0; point < fields->points; point++) {
         values[point] = scale * given[point];
     }
@@ -121,8 +121,8 @@ static void test_saddle(struct gp_melt_fields *fields, const double *w_plus)
 static void test_structure(const struct gp_melt_fields *fields, struct gp_melt_structure *structure)
 {
     const struct gp_melt_model *model = fields->model;
-    double modes[MOST_POINTS];
-    double columns[4][MOST_POINTS] = {0};
+    double modes[MAX_POINTS];
+    double columns[4][MAX_POINTS] = {0};
     CHECK_OK(gp_melt_structure_prepare(structure, model));
     CHECK_OK(gp_melt_fetch_modes(fields, modes));
     gp_melt_structure_sample(structure, model, modes);
@@ -143,7 +143,7 @@ static void test_structure(const struct gp_melt_fields *fields, struct gp_melt_s
 
 static void expect_tables(const struct gp_melt_bias *bias)
 {
-    double columns[4][MOST_POINTS] = {0};
+    double columns[4][MAX_POINTS] = {0};
     for (int node = 0; node < bias->count; node++) {
         columns[0][node] = bias->nodes[node].u;
         columns[1][node] = bias->nodes[node].slope;
@@ -181,7 +181,7 @@ static void test_bias(struct gp_melt_fields *fields, struct gp_melt_state *state
 /* The force is what a step with it loses against one without. */
 static void test_biased_step(struct gp_melt_fields *fields, const struct gp_melt_state *state)
 {
-    double after[2][MOST_POINTS] = {0};
+    double after[2][MAX_POINTS] = {0};
     for (int biased = 0; biased < 2; biased++) {
         double psi = 0;
         double scale = 0;

@@ -24,8 +24,8 @@ static void fourier(const struct reference *reference, double sign)
     size_t stride = reference->points;
     for (int axis = 0; axis < 3; axis++) {
         const size_t size = (size_t)reference->model.mesh.size[axis];
-        double complex phases[GP_MELT_MOST_AXIS_POINTS];
-        double complex line[GP_MELT_MOST_AXIS_POINTS];
+        double complex phases[GP_MELT_MAX_AXIS_POINTS];
+        double complex line[GP_MELT_MAX_AXIS_POINTS];
         stride /= size;
         for (size_t index = 0; index < size; index++) {
             phases[index] = cexp(sign * 2 * GP_PI * I * (double)index / (double)size);

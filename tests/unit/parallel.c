@@ -2,12 +2,12 @@
 #include "lib/base/parallel.h"
 #include "tests/unit/check.h"
 
-enum { MOST_ITEMS = 1000 };
+enum { MAX_ITEMS = 1000 };
 
 struct visits {
     size_t grain;
     size_t first_failing;
-    int counts[MOST_ITEMS + 1];
+    int counts[MAX_ITEMS + 1];
 };
 
 static int visit(void *context, size_t first, size_t end, int worker)
@@ -29,7 +29,7 @@ static void check_visits(size_t count, size_t grain)
 {
     struct visits visits = {.grain = grain, .first_failing = SIZE_MAX};
     CHECK_OK(gp_parallel_ranges(count, grain, visit, &visits));
-    for (size_t item = 0; item <= MOST_ITEMS; item++) {
+    for (size_t item = 0; item <= MAX_ITEMS; item++) {
         CHECK(visits.counts[item] == (item < count));
     }
 }
@@ -41,12 +41,12 @@ int main(int argument_count, char **arguments)
     check_visits(0, 8);
     check_visits(7, 8);
     check_visits(64, 8);
-    check_visits(MOST_ITEMS, 1);
-    check_visits(MOST_ITEMS, 37);
-    check_visits(MOST_ITEMS, SIZE_MAX);
+    check_visits(MAX_ITEMS, 1);
+    check_visits(MAX_ITEMS, 37);
+    check_visits(MAX_ITEMS, SIZE_MAX);
 
     struct visits failing = {.grain = 8, .first_failing = 301};
-    CHECK(gp_parallel_ranges(MOST_ITEMS, failing.grain, visit, &failing) == GP_USAGE);
+    CHECK(gp_parallel_ranges(MAX_ITEMS, failing.grain, visit, &failing) == GP_USAGE);
     CHECK(strcmp(gp_message(), "item 301") == 0);
     return check_finish();
 }

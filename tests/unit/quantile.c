@@ -1,4 +1,4 @@
-/* Selection, in memory, through a file and on the card, against sorting. */
+/* Selection, in memory, through a file and on the GPU, against sorting. */
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/quantile/exact.h"
@@ -7,7 +7,7 @@
 
 enum shape { SMOOTH, RISING, FALLING, CONSTANT, FEW, SPIKED, INFINITE, ANY_BITS, DECOY, SHAPES };
 
-static struct gp_card_space card;
+static struct gp_gpu_space gpu;
 static bool use_gpu;
 
 static double any_bits(void)
@@ -90,7 +90,7 @@ static void check_question(const struct gp_question *question, struct gp_store s
 {
     struct gp_plan plan = {0};
     fill_store(&store, values, count);
-    CHECK_OK(gp_exact_values(&store, 0, question, &plan, use_gpu ? &card : NULL));
+    CHECK_OK(gp_exact_values(&store, 0, question, &plan, use_gpu ? &gpu : NULL));
     size_t place = 0;
     uint64_t covered = count_of(sorted[0], store.item_size);
     for (size_t index = 0; index < plan.rank_count; index++) {
@@ -152,6 +152,6 @@ int main(int argument_count, char **arguments)
             check_data(shape, size == sizeof(struct gp_weighted) ? 100003 : 1100003, size, 0);
         }
     }
-    gp_card_space_free(&card);
+    gp_gpu_space_free(&gpu);
     return check_finish();
 }

@@ -63,7 +63,7 @@ int main(int argument_count, char **arguments)
     const long rounds = text ? strtol(text, NULL, 10) : 40;
     check_start(argument_count, arguments);
     CHECK_OK(gp_simd_configure(getenv("GPTOOLS_SIMD")));
-    for (int digits = 0; digits <= GP_MOST_DIGITS; digits++) {
+    for (int digits = 0; digits <= GP_MAX_DIGITS; digits++) {
         for (int kind = 0; kind < KINDS; kind++) {
             const long batches = digits ? rounds : 10 * rounds;
             size_t spelled = 0;

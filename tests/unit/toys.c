@@ -1,5 +1,5 @@
 /* Toys against slow references: the tables, the kernels and every statistic. With the
- * argument "gpu" the toys are drawn on the card. */
+ * argument "gpu" the toys are drawn on the GPU. */
 #include "kernels/toys/counts.h"
 #include "lib/jobs/toys/tail.h"
 #include "lib/stats/inference.h"

@@ -141,14 +141,14 @@ static int64_t digit_at(const struct gp_decimal *decimal, int place)
 }
 
 /* Every place that a double's digits can stand in, and ten for the carries. */
-enum { MOST_PLACES = 310 + 325 + GP_DECIMAL_DIGITS + 10 };
+enum { MAX_PLACES = 310 + 325 + GP_DECIMAL_DIGITS + 10 };
 
 struct mixture {
     const struct gp_decimal *low;
     const struct gp_decimal *high;
     int lowest_place;
     int places;
-    char digits[MOST_PLACES]; /* lowest first */
+    char digits[MAX_PLACES]; /* lowest first */
 };
 
 /* The digits of low * low_weight + high * high_weight. False if that is negative. */

@@ -121,8 +121,8 @@ static void store_digits(char *text, uint64_t spread)
 
 static int count_digits(uint64_t number)
 {
-    const int at_least = decimal_exponent_of(64 - __builtin_clzll(number | 1));
-    return at_least + ((number | 1) >= gp_integer_powers[at_least]);
+    const int at_min = decimal_exponent_of(64 - __builtin_clzll(number | 1));
+    return at_min + ((number | 1) >= gp_integer_powers[at_min]);
 }
 
 char *gp_format_count(char *text, uint64_t count)
@@ -156,7 +156,7 @@ char *gp_format_integer(char *text, int64_t integer)
  */
 static int write_significand(char *text, uint64_t number, int length, int gap)
 {
-    number *= gp_integer_powers[GP_MOST_DIGITS - length];
+    number *= gp_integer_powers[GP_MAX_DIGITS - length];
     const uint64_t first_nine = number / 100000000;
     const uint64_t middle = spread_digits(first_nine % 100000000);
     const uint64_t last = spread_digits(number % 100000000);
@@ -179,8 +179,8 @@ char *gp_format_exponent(char *text, int exponent)
 
 static char *write_digits(char *text, struct digits digits, int longest_whole)
 {
-    if (digits.number == gp_integer_powers[GP_MOST_DIGITS]) {
-        digits = (struct digits){1, digits.exponent + GP_MOST_DIGITS};
+    if (digits.number == gp_integer_powers[GP_MAX_DIGITS]) {
+        digits = (struct digits){1, digits.exponent + GP_MAX_DIGITS};
     }
     const int length = count_digits(digits.number);
     const int leading = digits.exponent + length - 1;

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { GP_NUMBER_SIZE = 48, GP_MOST_DIGITS = 17 };
+enum { GP_NUMBER_SIZE = 48, GP_MAX_DIGITS = 17 };
 
 /* As printf's %.Ng for `digits` from 1 to 17. For 0, the fewest digits that read back exactly, with
  * an exponent only below 1e-4 and from 1e16. */

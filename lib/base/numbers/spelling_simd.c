@@ -62,7 +62,7 @@ GP_INLINE gp_reals scale(gp_reals magnitudes, gp_mask exponents, struct numbers 
                                         gp_vector_fma(magnitudes, head, -product));
     numbers->top = nearest_whole(product * 1e-8);
     numbers->bottom = gp_vector_fma(numbers->top, gp_vector_splat(-1e8), product) + rest;
-    numbers->leading = GP_MOST_DIGITS - 1 - exponents;
+    numbers->leading = GP_MAX_DIGITS - 1 - exponents;
     return head;
 }
 
@@ -90,11 +90,11 @@ GP_INLINE struct numbers shortest_number(gp_reals magnitudes)
 
 GP_INLINE struct numbers long_number(gp_reals magnitudes, int digits)
 {
-    const double unit = (double)gp_integer_powers[GP_MOST_DIGITS - digits];
+    const double unit = (double)gp_integer_powers[GP_MAX_DIGITS - digits];
     gp_mask leading = decimal_exponent(magnitudes, 0);
     leading -= magnitudes > power_of_ten(HEADS, leading + 1);
     struct numbers numbers;
-    scale(magnitudes, GP_MOST_DIGITS - 1 - leading, &numbers);
+    scale(magnitudes, GP_MAX_DIGITS - 1 - leading, &numbers);
     const gp_reals rounded = nearest_whole(numbers.bottom * (1 / unit)) * unit;
     numbers.sound = is_clear_of(numbers.bottom - rounded, gp_vector_splat(unit / 2));
     set_bottom(&numbers, rounded);

@@ -77,7 +77,7 @@ static bool take_output(const char *text, struct gp_output_options *output)
     uint64_t header = 0;
     uint64_t digits = 0;
     const bool parsed = gp_format_parse(text, length, output) && take_count(&rest, &header) &&
-                        take_count(&rest, &digits) && digits <= GP_MOST_DIGITS;
+                        take_count(&rest, &digits) && digits <= GP_MAX_DIGITS;
     output->header = header != 0;
     output->digits = (int)digits;
     return parsed;
@@ -248,8 +248,7 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
         } else if (take_entry(merger, line) != GP_OK) {
             return refuse_piece(piece);
         }
-        piece->digest =
-            gp_partial_digest(gp_partial_digest(piece->digest, line, strlen(line)), "\n", 1);
+        piece->digest = gp_digest(gp_digest(piece->digest, line, strlen(line)), "\n", 1);
     }
     if (piece->origin.line != 0) {
         gp_set_message("is cut short");

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <zlib.h>
 
-uint32_t gp_partial_digest(uint32_t digest, const void *bytes, size_t length)
+uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length)
 {
     return length ? (uint32_t)crc32_z(digest, bytes, length) : digest;
 }
@@ -76,7 +76,7 @@ int gp_partial_write(struct gp_partial *partial, struct gp_shard shard)
         gp_buffer_print(&text, "sum\t%" PRIu64 "\t%" PRIu64 "\n", partial->sums[index].index,
                         partial->sums[index].value);
     }
-    gp_buffer_print(&text, "end\t%" PRIu32 "\n", gp_partial_digest(0, text.bytes, text.length));
+    gp_buffer_print(&text, "end\t%" PRIu32 "\n", gp_digest(0, text.bytes, text.length));
     const int status = text.status ? text.status : gp_write_stdout(text.bytes, text.length);
     gp_buffer_free(&text);
     gp_partial_free(partial);

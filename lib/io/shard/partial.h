@@ -33,7 +33,7 @@ void gp_partial_describe(struct gp_partial *partial, const char *key, const char
     GP_PRINTF(3);
 
 /* A checksum in place of inputs too large to describe. Start from 0. */
-uint32_t gp_partial_digest(uint32_t digest, const void *bytes, size_t length);
+uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length);
 
 void gp_partial_add(struct gp_partial *partial, uint64_t first_index, const uint64_t *values,
                     size_t count);

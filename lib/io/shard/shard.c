@@ -68,7 +68,7 @@ static int parse_environment(uint64_t *index, uint64_t *count)
         return GP_FAIL_USAGE(
             "env needs the variables of a Slurm array, srun or mpirun, and none is set");
     }
-    if (rank >= ranks || task >= tasks || ranks > GP_MOST_SHARDS || tasks > GP_MOST_SHARDS) {
+    if (rank >= ranks || task >= tasks || ranks > GP_MAX_SHARDS || tasks > GP_MAX_SHARDS) {
         return GP_FAIL_USAGE(
             "the launcher's variables name no task of an unbroken range; give I/N");
     }
@@ -88,9 +88,9 @@ int gp_shard_parse(const char *text, struct gp_shard *shard)
                !gp_parse_count(slash + 1, strlen(slash + 1), &count)) {
         index = 0;
     }
-    if (index < 1 || index > count || count > GP_MOST_SHARDS) {
+    if (index < 1 || index > count || count > GP_MAX_SHARDS) {
         return GP_FAIL_USAGE("%s is not I/N with 1 <= I <= N <= %d", gp_quote_string(text).text,
-                             GP_MOST_SHARDS);
+                             GP_MAX_SHARDS);
     }
     *shard = (struct gp_shard){(uint32_t)index, (uint32_t)count};
     return GP_OK;

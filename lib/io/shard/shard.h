@@ -4,7 +4,7 @@
 
 #include "lib/io/writer.h"
 
-enum { GP_MOST_SHARDS = 1000000 };
+enum { GP_MAX_SHARDS = 1000000 };
 
 struct gp_shard {
     uint32_t index; /* from 1 */

@@ -13,9 +13,9 @@ struct tally {
     bool names_columns; /* with -c */
     size_t width;       /* 2 with weights */
     bool on_gpu;
-    double *card_rows;
+    double *gpu_rows;
 
-    /* All the rows for spanning, or else those that await their trip to the card. */
+    /* All the rows for spanning, or else those that await their trip to the GPU. */
     double *held;
     size_t held_rows;
     size_t capacity;
@@ -34,8 +34,8 @@ static int start_counting(struct tally *tally)
     if (!tally->on_gpu) {
         return GP_OK;
     }
-    GP_TRY(gp_histogram_to_card(tally->histogram));
-    return gp_gpu.allocate(&tally->card_rows, PART_ROWS * tally->width * sizeof(double));
+    GP_TRY(gp_histogram_to_gpu(tally->histogram));
+    return gp_gpu.allocate(&tally->gpu_rows, PART_ROWS * tally->width * sizeof(double));
 }
 
 static int count_part(struct tally *tally, const double *values, size_t rows, int worker)
@@ -45,9 +45,9 @@ static int count_part(struct tally *tally, const double *values, size_t rows, in
         return histogram->weights ? gp_histogram_add_weighted(histogram, values, rows)
                                   : gp_histogram_add(histogram, values, rows, 1, worker);
     }
-    GP_TRY(gp_gpu.copy(tally->card_rows, values, rows * tally->width * sizeof *values));
-    return histogram->weights ? gp_histogram_add_weighted_on_card(histogram, tally->card_rows, rows)
-                              : gp_histogram_add_on_card(histogram, tally->card_rows, rows);
+    GP_TRY(gp_gpu.copy(tally->gpu_rows, values, rows * tally->width * sizeof *values));
+    return histogram->weights ? gp_histogram_add_weighted_on_gpu(histogram, tally->gpu_rows, rows)
+                              : gp_histogram_add_on_gpu(histogram, tally->gpu_rows, rows);
 }
 
 struct parts {
@@ -179,7 +179,7 @@ static int run_tally(struct tally *tally, const struct gp_read_request *request)
     } else if (bins->weights) {
         GP_TRY(gp_histogram_check_weighted(bins->count));
     }
-    /* Counting a value costs less than sending it to the card, so `auto` is always the CPU. */
+    /* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &tally->on_gpu));
     if (bins->range) {
         GP_TRY(start_counting(tally));
@@ -208,6 +208,6 @@ int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_colum
     request.extra_count = tally.width - 1;
     const int status = run_tally(&tally, &request);
     free(tally.held);
-    gp_gpu.release(tally.card_rows);
+    gp_gpu.release(tally.gpu_rows);
     return status;
 }

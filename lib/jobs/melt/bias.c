@@ -6,7 +6,7 @@
 
 #include <float.h>
 
-enum { MOST_NODES = 10000000 };
+enum { MAX_NODES = 10000000 };
 
 static double psi_at(const struct gp_melt_bias *bias, int node)
 {
@@ -40,9 +40,9 @@ static int read_header(struct gp_melt_bias *bias, struct gp_melt_words *words)
     GP_TRY(gp_melt_read_real(words, "sigma_Psi", 1e-12, 1e12, &bias->width));
     GP_TRY(gp_melt_read_real(words, "DT", 1e-12, DBL_MAX, &bias->tempering));
     GP_TRY(gp_melt_read_real(words, "Psi_min", -1e12, 1e12, &bias->lowest));
-    GP_TRY(gp_melt_read_int(words, "mPsi", 2, MOST_NODES, &bias->count));
+    GP_TRY(gp_melt_read_int(words, "mPsi", 2, MAX_NODES, &bias->count));
     GP_TRY(gp_melt_read_real(words, "dPsi", 1e-12, 1e12, &bias->spacing));
-    GP_TRY(gp_melt_read_count(words, "update_freq", 1, GP_MELT_MOST_STEPS, &bias->interval));
+    GP_TRY(gp_melt_read_count(words, "update_freq", 1, GP_MELT_MAX_STEPS, &bias->interval));
     GP_TRY(gp_melt_read_int(words, "read_bias", INT_MIN, INT_MAX, &has_tables));
     bias->is_active = has_tables != 0;
     return GP_OK;

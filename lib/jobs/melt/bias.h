@@ -5,7 +5,7 @@
 #include "lib/jobs/melt/sink.h"
 #include "lib/jobs/melt/words.h"
 
-#define GP_MELT_MOST_STEPS UINT64_C(10000000000000)
+#define GP_MELT_MAX_STEPS UINT64_C(10000000000000)
 
 struct gp_melt_bias_node {
     double u;

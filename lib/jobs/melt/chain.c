@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 /* Less than this is not worth handing to another core. */
-enum { LEAST_TASK_POINTS = 4096 };
+enum { MIN_TASK_POINTS = 4096 };
 
 /* An end's tasks are numbered bead by bead, and are taken in that order. */
 struct walk {
@@ -46,7 +46,7 @@ struct gp_melt_cpu_chain {
 static int count_tasks(const struct gp_melt_cpu_chain *chain)
 {
     const int *size = chain->layout.size;
-    const int limits[] = {size[0], size[1], chain->points / LEAST_TASK_POINTS};
+    const int limits[] = {size[0], size[1], chain->points / MIN_TASK_POINTS};
     int tasks = gp_threads() / 2;
     for (size_t index = 0; index < GP_COUNT_OF(limits); index++) {
         tasks = tasks < limits[index] ? tasks : limits[index];
@@ -111,7 +111,7 @@ static void weigh_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t
     const double of_plus = -1.0 / chain->beads;
     const double of_minus = type ? -of_plus : of_plus;
     const int count = layout->size[2];
-    double values[GP_MELT_MOST_AXIS_POINTS + 8];
+    double values[GP_MELT_MAX_AXIS_POINTS + 8];
     for (int index = 0; index < count; index++) {
         const size_t point = first + (size_t)index * layout->stride[2];
         values[index] = of_plus * chain->w_plus[point] + of_minus * chain->w_minus[point];
@@ -243,9 +243,9 @@ static int sum_slab(void *context, size_t slab, int worker)
 }
 
 /* Waking threads would cost a small mesh more than they give. */
-static int share_out(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task, int least_points)
+static int share_out(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task, int min_points)
 {
-    if (chain->points >= least_points) {
+    if (chain->points >= min_points) {
         return gp_parallel_for(count, task, chain);
     }
     for (size_t index = 0; index < count; index++) {
@@ -262,7 +262,7 @@ static int walk_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_visit vi
         chain->walks[end].finished = 0;
     }
     return share_out(chain, 2 * (size_t)chain->tasks, walk_half,
-                     32 * LEAST_TASK_POINTS / chain->beads);
+                     32 * MIN_TASK_POINTS / chain->beads);
 }
 
 int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
@@ -273,10 +273,10 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_min
     chain->w_plus = w_plus;
     chain->phi_minus = phi_minus;
     chain->excess = excess;
-    GP_TRY(share_out(chain, slabs, prepare_slab, 4 * LEAST_TASK_POINTS));
+    GP_TRY(share_out(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
     GP_TRY(walk_both_ends(chain, GP_MELT_KEEP));
     GP_TRY(walk_both_ends(chain, GP_MELT_MEET));
-    GP_TRY(share_out(chain, slabs, sum_slab, 4 * LEAST_TASK_POINTS));
+    GP_TRY(share_out(chain, slabs, sum_slab, 4 * MIN_TASK_POINTS));
     double total = 0;
     for (size_t slab = 0; slab < slabs; slab++) {
         total += chain->slab_sums[slab];

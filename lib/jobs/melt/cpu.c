@@ -15,7 +15,7 @@ struct host_melt {
     double *hartley[3];
     double *stages[2];
     size_t chunks;
-    double *parts; /* GP_MELT_MOST_TERMS for each chunk */
+    double *parts; /* GP_MELT_MAX_TERMS for each chunk */
     int measured;
     double q;
 };
@@ -45,7 +45,7 @@ static int open_melt(void **self, const struct gp_melt_model *model, bool single
     }
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], model->mesh.points * sizeof(double)));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], model->mesh.points * sizeof(double)));
-    GP_TRY(GP_ALLOCATE(melt->parts, melt->chunks * GP_MELT_MOST_TERMS));
+    GP_TRY(GP_ALLOCATE(melt->parts, melt->chunks * GP_MELT_MAX_TERMS));
     return gp_melt_chain_open(&melt->chain, model, single);
 }
 
@@ -196,7 +196,7 @@ static int transform_fields(void *self, const struct gp_melt_transform *transfor
 static int measure_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    double *parts = job->melt->parts + first / CHUNK * GP_MELT_MOST_TERMS;
+    double *parts = job->melt->parts + first / CHUNK * GP_MELT_MAX_TERMS;
     (void)worker;
     for (int term = 0; term < job->terms->count; term++) {
         parts[term] =
@@ -219,7 +219,7 @@ static int collect(void *self, double *means, double *q)
     for (int term = 0; term < melt->measured; term++) {
         double sum = 0;
         for (size_t chunk = 0; chunk < melt->chunks; chunk++) {
-            sum += melt->parts[chunk * GP_MELT_MOST_TERMS + term];
+            sum += melt->parts[chunk * GP_MELT_MAX_TERMS + term];
         }
         means[term] = sum / melt->mesh.points;
     }

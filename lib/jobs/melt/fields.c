@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The sum of the parts in share_memory. */
-enum { FIELD_COUNT = 14 + 2 * GP_MELT_MOST_TERMS };
+enum { FIELD_COUNT = 14 + 2 * GP_MELT_MAX_TERMS };
 
 /* With a device's four fields of scratch, and so many fields in the propagators' precision. */
 static double bytes_needed(const struct gp_melt_fields *fields, double propagators)
@@ -57,8 +57,8 @@ static int share_memory(struct gp_melt_fields *fields)
                  {&fields->preconditioner, 2},
                  {&fields->cutoff, 1},
                  {&fields->weighed_modes, 1},
-                 {&fields->excesses, GP_MELT_MOST_TERMS},
-                 {&fields->proposals, GP_MELT_MOST_TERMS}};
+                 {&fields->excesses, GP_MELT_MAX_TERMS},
+                 {&fields->proposals, GP_MELT_MAX_TERMS}};
     GP_TRY(fields->backend->allocate(&fields->memory, FIELD_COUNT * fields->points));
     double *next = fields->memory;
     for (size_t part = 0; part < GP_COUNT_OF(parts); part++) {

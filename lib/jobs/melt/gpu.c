@@ -1,12 +1,12 @@
-/* The melt on the card. */
+/* The melt on the GPU. */
 #include "kernels/melt/chain.h"
 #include "lib/base/memory.h"
 #include "lib/device/device.h"
 #include "lib/jobs/melt/backend.h"
 
-enum { MOST_DOT_PARTS = 128 };
+enum { MAX_DOT_PARTS = 128 };
 
-struct card_melt {
+struct gpu_melt {
     struct gp_melt_chain chain;
     double *hartley[3];
     double *scratch;
@@ -16,12 +16,12 @@ struct card_melt {
 };
 
 /* `matrix` is room for the largest. */
-static int upload_matrices(struct card_melt *melt, const struct gp_melt_model *model, int axis,
+static int upload_matrices(struct gpu_melt *melt, const struct gp_melt_model *model, int axis,
                            double *matrix)
 {
     const int size = model->mesh.size[axis];
     const size_t entries = (size_t)size * size;
-    double bond[GP_MELT_MOST_AXIS_POINTS];
+    double bond[GP_MELT_MAX_AXIS_POINTS];
     gp_melt_hartley(size, matrix);
     GP_TRY(gp_device_upload(&melt->hartley[axis], matrix, entries * sizeof *matrix));
     gp_melt_bond(model, axis, bond);
@@ -35,17 +35,17 @@ static int upload_matrices(struct card_melt *melt, const struct gp_melt_model *m
     return gp_device_upload(&melt->chain.bonds[axis], matrix, entries * bytes);
 }
 
-static int allocate_arrays(struct card_melt *melt)
+static int allocate_arrays(struct gpu_melt *melt)
 {
     struct gp_melt_chain *chain = &melt->chain;
     const size_t points = (size_t)chain->mesh.points;
     const size_t value = chain->single ? sizeof(float) : sizeof(double);
-    const size_t parts = GP_MELT_MOST_TERMS * MOST_DOT_PARTS;
-    gp_melt_chain_gpu.plan(gp_device_card(), chain);
+    const size_t parts = GP_MELT_MAX_TERMS * MAX_DOT_PARTS;
+    gp_melt_chain_gpu.plan(gp_device_properties(), chain);
     GP_TRY(gp_gpu.allocate(&chain->weights, GP_MELT_KINDS * value * chain->slots));
     GP_TRY(gp_gpu.allocate(&chain->passing, 4 * value * chain->passing_slots));
     GP_TRY(gp_gpu.allocate(&chain->arrivals, 2 * value * chain->slots * chain->beads));
-    GP_TRY(gp_gpu.allocate(&chain->parts, GP_MELT_MOST_PARTS * sizeof(double)));
+    GP_TRY(gp_gpu.allocate(&chain->parts, GP_MELT_MAX_PARTS * sizeof(double)));
     GP_TRY(gp_gpu.allocate(&melt->scratch, 4 * points * sizeof(double)));
     chain->densities = melt->scratch;
     GP_TRY(gp_gpu.allocate_pinned(&melt->parts, (parts + 1) * sizeof(double)));
@@ -56,16 +56,16 @@ static int allocate_arrays(struct card_melt *melt)
 
 static int open_melt(void **self, const struct gp_melt_model *model, bool single)
 {
-    struct card_melt *melt = NULL;
+    struct gpu_melt *melt = NULL;
     GP_TRY(GP_ALLOCATE(melt, 1));
     *self = melt;
     melt->chain = (struct gp_melt_chain){
         .mesh = model->mesh, .beads = model->beads, .a_beads = model->a_beads, .single = single};
     const int wanted = 1 + model->mesh.points / 2048;
-    melt->part_count = wanted < MOST_DOT_PARTS ? wanted : MOST_DOT_PARTS;
+    melt->part_count = wanted < MAX_DOT_PARTS ? wanted : MAX_DOT_PARTS;
     GP_TRY(allocate_arrays(melt));
     double *matrix = NULL;
-    int status = GP_ALLOCATE(matrix, GP_MELT_MOST_AXIS_POINTS * GP_MELT_MOST_AXIS_POINTS);
+    int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
     for (int axis = 0; axis < 3 && status == GP_OK; axis++) {
         status = upload_matrices(melt, model, axis, matrix);
     }
@@ -75,7 +75,7 @@ static int open_melt(void **self, const struct gp_melt_model *model, bool single
 
 static void close_melt(void *self)
 {
-    struct card_melt *melt = self;
+    struct gpu_melt *melt = self;
     if (!melt) {
         return;
     }
@@ -110,9 +110,9 @@ static int copy(double *to, const double *from, size_t count)
 static int propagate(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
                      double *excess)
 {
-    const struct card_melt *melt = self;
-    return gp_gpu.launched(gp_melt_chain_gpu.propagate(gp_device_card(), &melt->chain, w_minus,
-                                                       w_plus, phi_minus, excess),
+    const struct gpu_melt *melt = self;
+    return gp_gpu.launched(gp_melt_chain_gpu.propagate(gp_device_properties(), &melt->chain,
+                                                       w_minus, w_plus, phi_minus, excess),
                            "propagating chains");
 }
 
@@ -124,7 +124,7 @@ static int map_points(void *self, const struct gp_melt_map *map)
 
 static int combine(void *self, const struct gp_melt_terms *terms, double *out)
 {
-    const struct card_melt *melt = self;
+    const struct gpu_melt *melt = self;
     return gp_gpu.launched(
         gp_melt_fields_gpu.combine(terms, out, melt->chain.mesh.points, melt->chain.parts),
         "mixing fields");
@@ -132,7 +132,7 @@ static int combine(void *self, const struct gp_melt_terms *terms, double *out)
 
 static int transform_fields(void *self, const struct gp_melt_transform *transform)
 {
-    const struct card_melt *melt = self;
+    const struct gpu_melt *melt = self;
     return gp_gpu.launched(
         gp_melt_fields_gpu.transform(melt->chain.mesh, melt->hartley, transform, melt->scratch),
         "transforming fields");
@@ -140,7 +140,7 @@ static int transform_fields(void *self, const struct gp_melt_transform *transfor
 
 static int measure(void *self, const double *left, const struct gp_melt_terms *terms)
 {
-    struct card_melt *melt = self;
+    struct gpu_melt *melt = self;
     melt->measured = terms->count;
     return gp_gpu.launched(gp_melt_fields_gpu.dots(left, terms, melt->chain.mesh.points,
                                                    melt->part_count, melt->parts),
@@ -149,7 +149,7 @@ static int measure(void *self, const double *left, const struct gp_melt_terms *t
 
 static int collect(void *self, double *means, double *q)
 {
-    const struct card_melt *melt = self;
+    const struct gpu_melt *melt = self;
     GP_TRY(gp_gpu.launched(gp_melt_fields_gpu.await_dots(), "running"));
     for (int term = 0; term < melt->measured; term++) {
         double sum = 0;

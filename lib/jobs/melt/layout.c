@@ -98,7 +98,7 @@ int gp_melt_layout_make(struct gp_melt_layout *layout, const struct gp_melt_mode
     const int row_axis = best_row_axis(&model->mesh, lanes);
     for (int axis = 0; axis < 3; axis++) {
         const int original = (row_axis + 1 + axis) % 3;
-        double bond[GP_MELT_MOST_AXIS_POINTS];
+        double bond[GP_MELT_MAX_AXIS_POINTS];
         layout->size[axis] = size[original];
         layout->stride[axis] = strides[original];
         gp_melt_bond(model, original, bond);

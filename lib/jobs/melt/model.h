@@ -4,7 +4,7 @@
 
 #include "kernels/melt/fields.h"
 
-enum { GP_MELT_MOST_BEADS = 10000, GP_MELT_MOST_AXIS_POINTS = 1024, GP_MELT_MOST_POINTS = 1 << 27 };
+enum { GP_MELT_MAX_BEADS = 10000, GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
 
 struct gp_melt_model {
     int beads;

@@ -2,7 +2,7 @@
 
 #include "lib/base/log.h"
 
-enum { DEPTH = GP_MELT_MOST_TERMS, MOST_EVALUATIONS = 2000 };
+enum { DEPTH = GP_MELT_MAX_TERMS, MAX_EVALUATIONS = 2000 };
 
 /* An error this small that falls no further is rounding. */
 #define ROUNDING_ERROR 1e-5
@@ -132,39 +132,39 @@ static int retreat(struct history *history)
     return fields->backend->combine(fields->device, &terms, fields->w_plus);
 }
 
-static int give_up(const struct gp_melt_fields *fields, double least_error, double tolerance)
+static int give_up(const struct gp_melt_fields *fields, double min_error, double tolerance)
 {
     const char *advice =
-        least_error > ROUNDING_ERROR ? "a smaller Ndt or a finer mesh" : "a larger --tol";
+        min_error > ROUNDING_ERROR ? "a smaller Ndt or a finer mesh" : "a larger --tol";
     const char *precision = fields->single ? "--float 64, or " : "";
-    if (isinf(least_error)) {
+    if (isinf(min_error)) {
         return GP_FAIL("the fields have diverged, or are too strong for this mesh; try %s%s",
                        precision, advice);
     }
     return GP_FAIL("w+ did not converge: after %d evaluations the error is %.3g, above the "
                    "tolerance of %g; try %s%s",
-                   fields->evaluations, least_error, tolerance, precision, advice);
+                   fields->evaluations, min_error, tolerance, precision, advice);
 }
 
 /* Preconditioned mixing, until the error meets the tolerance or stops falling. The saddle point has
  * the least ln Q, so a move that raises it has gone too far. */
-static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *least_error)
+static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
     enum { PATIENCE = 15 };
     const double rounding = fields->model->beads * (fields->single ? 2e-7 : 1e-13);
     struct history history = {.fields = fields, .depth = DEPTH, .count = 1};
     double log_q = INFINITY;
-    for (int idle = 0; idle < PATIENCE && fields->evaluations < MOST_EVALUATIONS; idle++) {
-        const bool ahead = fields->backend->runs_ahead && *least_error > 4 * tolerance;
+    for (int idle = 0; idle < PATIENCE && fields->evaluations < MAX_EVALUATIONS; idle++) {
+        const bool ahead = fields->backend->runs_ahead && *min_error > 4 * tolerance;
         double error = 0;
         GP_TRY(evaluate(&history, ahead, &error));
         if (error <= tolerance) {
-            *least_error = error;
+            *min_error = error;
             break;
         }
-        if (error < 3 * *least_error && fields->log_q < log_q + rounding) {
-            idle = error < *least_error ? 0 : idle;
-            *least_error = fmin(error, *least_error);
+        if (error < 3 * *min_error && fields->log_q < log_q + rounding) {
+            idle = error < *min_error ? 0 : idle;
+            *min_error = fmin(error, *min_error);
             log_q = fields->log_q;
             GP_TRY(ahead ? GP_OK : propose(&history));
             GP_TRY(mix(&history));
@@ -179,25 +179,25 @@ static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *l
 
 /* Where domains are far wider than a chain, the propagators span so many orders that a slight
  * ripple in w+ upsets them, and ln Q is no guide. Plain mixing leaves short waves almost alone. */
-static int mix_gently(struct gp_melt_fields *fields, double tolerance, double *least_error)
+static int mix_gently(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
     enum { PATIENCE = 200, PLAIN_DEPTH = 11 };
     const struct gp_melt_terms start = {1, {fields->settled_w_plus}, {1}};
     struct history history = {.fields = fields, .depth = PLAIN_DEPTH, .count = 1};
-    double own_least = INFINITY;
+    double own_min = INFINITY;
     GP_TRY(fields->backend->combine(fields->device, &start, fields->w_plus));
-    for (int idle = 0; idle < PATIENCE && fields->evaluations < MOST_EVALUATIONS; idle++) {
+    for (int idle = 0; idle < PATIENCE && fields->evaluations < MAX_EVALUATIONS; idle++) {
         double error = 0;
         history.plain_gain = 0.1 + 0.9 * history.plain_gain;
         GP_TRY(evaluate(&history, true, &error));
-        idle = error < own_least ? 0 : idle;
-        own_least = fmin(error, own_least);
-        if (error <= tolerance || isinf(own_least)) {
+        idle = error < own_min ? 0 : idle;
+        own_min = fmin(error, own_min);
+        if (error <= tolerance || isinf(own_min)) {
             break;
         }
         GP_TRY(isfinite(error) ? mix(&history) : retreat(&history));
     }
-    *least_error = fmin(own_least, *least_error);
+    *min_error = fmin(own_min, *min_error);
     return GP_OK;
 }
 

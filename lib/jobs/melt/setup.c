@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* Floats leave phi+ with an error of up to 1e-6. */
-#define LEAST_FLOAT_TOLERANCE 1e-5
+#define MIN_FLOAT_TOLERANCE 1e-5
 
 enum { USUAL_EVALUATIONS = 6, FIRST_EVALUATIONS = 20 };
 
@@ -15,8 +15,8 @@ static int parse_steps(const char *text, uint64_t *steps)
 {
     const char *comma = strchr(text, ',');
     if (!comma || !gp_parse_count(text, (size_t)(comma - text), &steps[0]) ||
-        !gp_parse_count(comma + 1, strlen(comma + 1), &steps[1]) || steps[0] > GP_MELT_MOST_STEPS ||
-        steps[1] > GP_MELT_MOST_STEPS) {
+        !gp_parse_count(comma + 1, strlen(comma + 1), &steps[1]) || steps[0] > GP_MELT_MAX_STEPS ||
+        steps[1] > GP_MELT_MAX_STEPS) {
         return GP_FAIL_USAGE("--steps: %s is not EQ,ST, two whole numbers up to 1e13",
                              gp_quote_string(text).text);
     }
@@ -135,7 +135,7 @@ static int open_fields(struct gp_melt_simulation *simulation)
     struct gp_melt_fields *fields = &simulation->fields;
     const bool is_auto = request->precision == GP_MELT_AUTO;
     state->is_widened &= is_auto;
-    const bool single = is_auto ? !state->is_widened && request->tolerance >= LEAST_FLOAT_TOLERANCE
+    const bool single = is_auto ? !state->is_widened && request->tolerance >= MIN_FLOAT_TOLERANCE
                                 : request->precision == GP_MELT_FLOATS;
     const double steps = (double)(state->left[0] + state->left[1]);
     GP_TRY(gp_melt_fields_open(fields, &state->model, single,

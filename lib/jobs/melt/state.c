@@ -34,10 +34,10 @@ static int read_mesh(struct gp_melt_model *model, struct gp_melt_words *words)
     model->mesh.points = 1;
     for (int axis = 0; axis < 3; axis++) {
         int *size = &model->mesh.size[axis];
-        GP_TRY(gp_melt_read_int(words, sizes[axis], 1, GP_MELT_MOST_AXIS_POINTS, size));
+        GP_TRY(gp_melt_read_int(words, sizes[axis], 1, GP_MELT_MAX_AXIS_POINTS, size));
         model->mesh.points *= *size;
     }
-    if (model->mesh.points > GP_MELT_MOST_POINTS) {
+    if (model->mesh.points > GP_MELT_MAX_POINTS) {
         return gp_melt_refuse(words, "the mesh has %d points, and the most is 512^3",
                               model->mesh.points);
     }
@@ -50,7 +50,7 @@ static int read_mesh(struct gp_melt_model *model, struct gp_melt_words *words)
 static int read_model(struct gp_melt_model *model, struct gp_melt_words *words)
 {
     int is_effective = 0;
-    GP_TRY(gp_melt_read_int(words, "N", 2, GP_MELT_MOST_BEADS, &model->beads));
+    GP_TRY(gp_melt_read_int(words, "N", 2, GP_MELT_MAX_BEADS, &model->beads));
     GP_TRY(gp_melt_read_int(words, "NA", 1, model->beads - 1, &model->a_beads));
     GP_TRY(read_positive(words, "XN", &model->chi));
     GP_TRY(read_positive(words, "C", &model->concentration));
@@ -63,10 +63,10 @@ static int read_model(struct gp_melt_model *model, struct gp_melt_words *words)
 
 static int read_schedule(struct gp_melt_state *state, struct gp_melt_words *words)
 {
-    GP_TRY(gp_melt_read_count(words, "n_eq", 0, GP_MELT_MOST_STEPS, &state->steps[0]));
-    GP_TRY(gp_melt_read_count(words, "n_st", 0, GP_MELT_MOST_STEPS, &state->steps[1]));
-    GP_TRY(gp_melt_read_count(words, "n_smpl", 1, GP_MELT_MOST_STEPS, &state->sample_interval));
-    GP_TRY(gp_melt_read_count(words, "save_freq", 1, GP_MELT_MOST_STEPS, &state->save_interval));
+    GP_TRY(gp_melt_read_count(words, "n_eq", 0, GP_MELT_MAX_STEPS, &state->steps[0]));
+    GP_TRY(gp_melt_read_count(words, "n_st", 0, GP_MELT_MAX_STEPS, &state->steps[1]));
+    GP_TRY(gp_melt_read_count(words, "n_smpl", 1, GP_MELT_MAX_STEPS, &state->sample_interval));
+    GP_TRY(gp_melt_read_count(words, "save_freq", 1, GP_MELT_MAX_STEPS, &state->save_interval));
     return gp_melt_read_int(words, "loadType", INT_MIN, INT_MAX, &state->load_type);
 }
 
@@ -90,8 +90,8 @@ static int read_fields(struct gp_melt_state *state, struct gp_melt_words *words)
 static int read_phases(struct gp_melt_words *words, const char *keyword, uint64_t *counts)
 {
     GP_TRY(gp_melt_read_keyword(words, keyword));
-    GP_TRY(gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MOST_STEPS, &counts[0]));
-    return gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MOST_STEPS, &counts[1]);
+    GP_TRY(gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[0]));
+    return gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[1]);
 }
 
 static int read_progress(struct gp_melt_state *state, struct gp_melt_words *words)
@@ -126,7 +126,7 @@ static int read_structure(struct gp_melt_state *state, struct gp_melt_words *wor
     uint64_t shells = 0;
     bool same = false;
     GP_TRY(gp_melt_read_count(words, "samples", 1, INT64_MAX, &samples));
-    GP_TRY(gp_melt_read_count(words, "shells", 1, GP_MELT_MOST_POINTS, &shells));
+    GP_TRY(gp_melt_read_count(words, "shells", 1, GP_MELT_MAX_POINTS, &shells));
     GP_TRY(compare_parameters(&state->model, words, &same));
     if (same) {
         GP_TRY(gp_melt_structure_prepare(structure, &state->model));

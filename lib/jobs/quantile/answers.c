@@ -13,7 +13,7 @@ enum {
     /* Among many series, one below this size is done before a kernel would have started. */
     SHORT_SERIES = 1 << 15,
     FEW_SERIES = 64,
-    MOST_LEADING_COLUMNS = 3
+    MAX_LEADING_COLUMNS = 3
 };
 
 static int make_labels(struct gp_answers *answers, const struct gp_question *question)
@@ -55,7 +55,7 @@ int gp_answers_open(struct gp_answers *answers, struct gp_tally *tally, const ch
     }
     GP_TRY(GP_ALLOCATE(answers->plans, (size_t)gp_threads()));
     struct gp_column *columns = NULL;
-    GP_TRY(GP_ALLOCATE(columns, MOST_LEADING_COLUMNS + tally->width));
+    GP_TRY(GP_ALLOCATE(columns, MAX_LEADING_COLUMNS + tally->width));
     size_t count = name_leading_columns(answers, key_name, columns);
     for (size_t column = 0; column < tally->width; column++) {
         columns[count++] = (struct gp_column){tally->names[column], GP_REAL};
@@ -76,7 +76,7 @@ struct block {
     uint64_t long_size; /* a series of so many items is done apart from the rest */
 };
 
-static int answer_series(const struct block *block, size_t index, struct gp_card_space *card,
+static int answer_series(const struct block *block, size_t index, struct gp_gpu_space *gpu,
                          int worker)
 {
     struct gp_tally *tally = block->answers->tally;
@@ -92,7 +92,7 @@ static int answer_series(const struct block *block, size_t index, struct gp_card
         gp_sketch_close(&tally->sketches[series]);
         GP_TRY(gp_sketch_values(&tally->sketches[series], tally->precision, question, plan));
     } else {
-        GP_TRY(gp_exact_values(&tally->store, series, question, plan, card));
+        GP_TRY(gp_exact_values(&tally->store, series, question, plan, gpu));
     }
     gp_plan_answer(plan, question, results);
     return GP_OK;
@@ -118,7 +118,7 @@ static uint64_t count_items(const struct block *block)
     return items;
 }
 
-/* A core takes about 0.4 ns a byte to halve an array, and a copy to the card 0.1 ns. The card has
+/* A core takes about 0.4 ns a byte to halve an array, and a copy to the GPU 0.1 ns. The GPU has
  * no part in weights and sketches, which it could only make slower. */
 static int choose_device(const struct block *block, uint64_t items, bool *use_gpu)
 {
@@ -135,11 +135,11 @@ static int choose_device(const struct block *block, uint64_t items, bool *use_gp
                                                     ? 0.12e-9 * bytes
                                                     : 0.3e-9 * bytes * (2 + log2(answers)),
                                  .gpu_seconds = 0.13e-9 * bytes,
-                                 .gpu_bytes = GP_LEAST_CARD_BYTES};
+                                 .gpu_bytes = GP_MIN_GPU_BYTES};
     return gp_device_choose(&cost, use_gpu);
 }
 
-/* Long series take their turns on the card or with all the threads, and the rest share the threads.
+/* Long series take their turns on the GPU or with all the threads, and the rest share the threads.
  * A file can serve only one series at a time. */
 static int compute(struct block *block)
 {
@@ -150,9 +150,9 @@ static int compute(struct block *block)
     bool use_gpu = false;
     GP_TRY(choose_device(block, items, &use_gpu));
     const double started = gp_now();
-    const uint64_t fewest_on_card = tally->series_count <= FEW_SERIES ? 0 : SHORT_SERIES;
+    const uint64_t fewest_on_gpu = tally->series_count <= FEW_SERIES ? 0 : SHORT_SERIES;
     block->long_size = tally->store.file.length > 0 ? 0
-                       : use_gpu                    ? fewest_on_card
+                       : use_gpu                    ? fewest_on_gpu
                                                     : items / 3 + SHORT_SERIES;
     const size_t worth_a_task = block->count / (items / ITEMS_A_TASK + 1);
     const size_t share = block->count / (16 * threads);
@@ -162,7 +162,7 @@ static int compute(struct block *block)
         const uint64_t size = gp_tally_size(tally, block->first + index);
         if (size >= block->long_size) {
             GP_TRY(answer_series(block, index,
-                                 use_gpu && size >= fewest_on_card ? &answers->card : NULL, 0));
+                                 use_gpu && size >= fewest_on_gpu ? &answers->gpu : NULL, 0));
         }
     }
     answers->seconds += gp_now() - started;
@@ -244,11 +244,11 @@ int gp_answers_write(struct gp_answers *answers, uint64_t rows_seen)
 
 int gp_answers_close(struct gp_answers *answers, int status)
 {
-    if (status == GP_OK && answers->card.copying_seconds > 0) {
-        gp_verbose("copying to the card: %.3g s", answers->card.copying_seconds);
+    if (status == GP_OK && answers->gpu.copying_seconds > 0) {
+        gp_verbose("copying to the GPU: %.3g s", answers->gpu.copying_seconds);
     }
     if (status == GP_OK && answers->tally) {
-        gp_verbose_rate("computing", answers->seconds - answers->card.copying_seconds,
+        gp_verbose_rate("computing", answers->seconds - answers->gpu.copying_seconds,
                         answers->items, answers->tally->sketches ? "buckets" : "values");
     }
     for (int worker = 0; answers->plans && worker < gp_threads(); worker++) {
@@ -257,6 +257,6 @@ int gp_answers_close(struct gp_answers *answers, int status)
     free(answers->plans);
     free(answers->labels);
     free(answers->results);
-    gp_card_space_free(&answers->card);
+    gp_gpu_space_free(&answers->gpu);
     return gp_writer_close(&answers->writer, status);
 }

@@ -10,7 +10,7 @@ struct gp_answers {
     struct gp_tally *tally;
     struct gp_writer writer;
     struct gp_shown *labels; /* the probabilities as text, where --digits must spare them */
-    struct gp_card_space card;
+    struct gp_gpu_space gpu;
     struct gp_plan *plans; /* one for each thread */
     double *results;       /* for some groups at a time: a run of answers for each series */
     size_t result_capacity;

@@ -62,11 +62,11 @@ static int take_edges(void *context, const struct gp_batch *batch)
     GP_TRY(gp_store_extend(&binner->edges, batch->main_width));
     for (size_t row = 0; row < batch->rows; row++) {
         const double number = batch->values[row * batch->width + batch->main_width];
-        if (number != (double)++binner->bins || binner->bins > GP_MOST_EDGES) {
+        if (number != (double)++binner->bins || binner->bins > GP_MAX_EDGES) {
             return GP_FAIL("%s: %s is not the number of the next bin; --bins writes rows of edges "
                            "numbered from 1, up to %d",
                            gp_batch_place(batch, row, batch->main_width).text, gp_show(number).text,
-                           GP_MOST_EDGES);
+                           GP_MAX_EDGES);
         }
         for (size_t column = 0; column < batch->main_width; column++) {
             GP_TRY(take_edge(binner, batch, row, column));

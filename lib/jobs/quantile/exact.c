@@ -68,10 +68,10 @@ static int copy_block(void *context, struct gp_items block)
 }
 
 static int select_stored(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                         struct gp_card_space *card);
+                         struct gp_gpu_space *gpu);
 
 static int divide(struct division *division, const struct gp_store *store, size_t index,
-                  struct gp_wanted wanted, struct gp_card_space *card)
+                  struct gp_wanted wanted, struct gp_gpu_space *gpu)
 {
     double sample[CUTS];
     GP_TRY(gp_store_sample(store, index, sample, CUTS));
@@ -88,35 +88,35 @@ static int divide(struct division *division, const struct gp_store *store, size_
     GP_TRY(gp_store_visit(store, index, copy_block, division));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         if (division->wanted[bucket].count > 0) {
-            GP_TRY(select_stored(&division->buckets, bucket, division->wanted[bucket], card));
+            GP_TRY(select_stored(&division->buckets, bucket, division->wanted[bucket], gpu));
         }
     }
     return GP_OK;
 }
 
 static int select_from_file(const struct gp_store *store, size_t index, struct gp_wanted wanted,
-                            struct gp_card_space *card)
+                            struct gp_gpu_space *gpu)
 {
     struct division *division = NULL;
     GP_TRY(GP_ALLOCATE(division, 1));
     division->scale = wanted.scale;
     division->buckets = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
     division->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
-    const int status = divide(division, store, index, wanted, card);
+    const int status = divide(division, store, index, wanted, gpu);
     gp_store_free(&division->buckets);
     free(division);
     return status;
 }
 
-static int select_in_memory(struct gp_piece piece, struct gp_card_space *card)
+static int select_in_memory(struct gp_piece piece, struct gp_gpu_space *gpu)
 {
-    if (card && !card->has_failed) {
-        const int status = gp_select_on_card(card, piece);
+    if (gpu && !gpu->has_failed) {
+        const int status = gp_select_on_gpu(gpu, piece);
         if (status == GP_OK) {
             return GP_OK;
         }
         GP_TRY(gp_device_fall_back(status));
-        card->has_failed = true;
+        gpu->has_failed = true;
     }
     return gp_select_quickly(piece);
 }
@@ -133,13 +133,13 @@ static int fetch(struct gp_store *store, size_t index)
 }
 
 static int select_fetched(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                          struct gp_card_space *card)
+                          struct gp_gpu_space *gpu)
 {
     if (store->series[index].spilled > 0) {
-        return select_from_file(store, index, wanted, card);
+        return select_from_file(store, index, wanted, gpu);
     }
     const int status =
-        select_in_memory((struct gp_piece){gp_store_items(store, index), wanted}, card);
+        select_in_memory((struct gp_piece){gp_store_items(store, index), wanted}, gpu);
     if (store->file.length > 0) {
         gp_store_drop(store, index);
     }
@@ -147,10 +147,10 @@ static int select_fetched(struct gp_store *store, size_t index, struct gp_wanted
 }
 
 static int select_stored(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                         struct gp_card_space *card)
+                         struct gp_gpu_space *gpu)
 {
     GP_TRY(fetch(store, index));
-    return select_fetched(store, index, wanted, card);
+    return select_fetched(store, index, wanted, gpu);
 }
 
 struct weighing {
@@ -192,7 +192,7 @@ static int weigh(const struct gp_store *store, size_t index, bool by_weight,
 }
 
 int gp_exact_values(struct gp_store *store, size_t index, const struct gp_question *question,
-                    struct gp_plan *plan, struct gp_card_space *card)
+                    struct gp_plan *plan, struct gp_gpu_space *gpu)
 {
     struct weighing weighing = {0};
     GP_TRY(fetch(store, index));
@@ -200,5 +200,5 @@ int gp_exact_values(struct gp_store *store, size_t index, const struct gp_questi
     GP_TRY(gp_plan_make(plan, question, weighing.mass));
     return select_fetched(
         store, index,
-        (struct gp_wanted){plan->ranks, plan->values, plan->rank_count, 0, weighing.scale}, card);
+        (struct gp_wanted){plan->ranks, plan->values, plan->rank_count, 0, weighing.scale}, gpu);
 }

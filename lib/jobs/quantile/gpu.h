@@ -1,13 +1,13 @@
-/* The values at given ranks, found on the card: by sieves for a few ranks, else by sorting. */
+/* The values at given ranks, found on the GPU: by sieves for a few ranks, else by sorting. */
 #ifndef GP_QUANTILE_GPU_H
 #define GP_QUANTILE_GPU_H
 
 #include "lib/stats/select.h"
 
-enum { GP_LEAST_CARD_BYTES = 2 << 20 };
+enum { GP_MIN_GPU_BYTES = 2 << 20 };
 
-/* Card memory, kept from one array to the next. All zeros holds none. */
-struct gp_card_space {
+/* GPU memory, kept from one array to the next. All zeros holds none. */
+struct gp_gpu_space {
     size_t room; /* bytes in each of `items` and `sort.spare` */
     bool is_all_there_is;
     bool has_failed; /* for the caller to set */
@@ -20,14 +20,14 @@ struct gp_card_space {
     double copying_seconds;
 };
 
-/* Makes room for that many bytes of items, or as many as the card can hold. */
-int gp_card_space_reserve(struct gp_card_space *space, size_t bytes);
-void gp_card_space_free(struct gp_card_space *space);
+/* Makes room for that many bytes of items, or as many as the GPU can hold. */
+int gp_gpu_space_reserve(struct gp_gpu_space *space, size_t bytes);
+void gp_gpu_space_free(struct gp_gpu_space *space);
 
 /* For floats or doubles that stand in `space->items`, which it spoils. */
-int gp_select_resident(struct gp_card_space *space, struct gp_piece piece);
+int gp_select_resident(struct gp_gpu_space *space, struct gp_piece piece);
 
-/* For floats or doubles on the host. More than the card holds are first split there. */
-int gp_select_on_card(struct gp_card_space *space, struct gp_piece piece);
+/* For floats or doubles on the host. More than the GPU holds are first split there. */
+int gp_select_on_gpu(struct gp_gpu_space *space, struct gp_piece piece);
 
 #endif

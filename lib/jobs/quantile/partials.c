@@ -97,7 +97,7 @@ static int recall_question(struct merging *merging, const struct gp_command *com
     GP_TRY(gp_partial_count(&merging->partial, "bins", &bins));
     GP_TRY(gp_partial_count(&merging->partial, "bare", &bare));
     if (!(job->approximation >= GP_FINEST_APPROXIMATION && job->approximation <= 1) || type < 1 ||
-        type > 9 || bins > GP_MOST_EDGES) {
+        type > 9 || bins > GP_MAX_EDGES) {
         return refuse_damage();
     }
     job->bare = job->bare || bare;
@@ -156,7 +156,7 @@ static int recall_sketches(struct gp_tally *tally, const struct gp_partial *part
         }
         total = column == last_column ? total : 0;
         last_column = column;
-        if (sum.value > GP_MOST_COUNTED - total) {
+        if (sum.value > GP_MAX_COUNTED - total) {
             return GP_FAIL("the partials count more than 1e18 values");
         }
         total += sum.value;

@@ -5,9 +5,9 @@
 #include "lib/jobs/quantile/probability.h"
 #include "lib/stats/select.h"
 
-#define GP_MOST_COUNTED UINT64_C(1000000000000000000)
+#define GP_MAX_COUNTED UINT64_C(1000000000000000000)
 
-enum { GP_MOST_EDGES = 1 << 24 };
+enum { GP_MAX_EDGES = 1 << 24 };
 
 struct gp_question {
     size_t count;                         /* of probabilities or of bins */
@@ -39,7 +39,7 @@ struct gp_plan {
     struct gp_blend *blends;
 };
 
-/* The mass is at least 1, and unless by weight at most GP_MOST_COUNTED. */
+/* The mass is at least 1, and unless by weight at most GP_MAX_COUNTED. */
 int gp_plan_make(struct gp_plan *plan, const struct gp_question *question, gp_rank mass);
 void gp_plan_answer(const struct gp_plan *plan, const struct gp_question *question,
                     double *answers);

@@ -105,7 +105,7 @@ int gp_quantile_run(const struct gp_quantile_job *job, const struct gp_command *
     request.key = job->key;
     request.extras = &job->weights;
     request.extra_count = job->weights != NULL;
-    /* A card that was asked for and is not there should be told of before a long read. */
+    /* A GPU that was asked for and is not there should be told of before a long read. */
     bool use_gpu = false;
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
     if (use_gpu && (job->weights || job->approximation)) {

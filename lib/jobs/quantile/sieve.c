@@ -49,7 +49,7 @@ static bool extend(struct gp_sieve *sieve, double cut, enum fate last, enum fate
     if (fate == last && fate != SINGLE) {
         return true;
     }
-    if (sieve->cut_count == GP_MOST_SIEVE_CUTS) {
+    if (sieve->cut_count == GP_MAX_SIEVE_CUTS) {
         return false;
     }
     sieve->cuts[sieve->cut_count++] = cut;
@@ -150,7 +150,7 @@ struct sifting {
     struct gp_items items;
     struct gp_census census;
     struct gp_sieve sieve;
-    _Atomic uint64_t above[GP_MOST_SIEVE_CUTS];
+    _Atomic uint64_t above[GP_MAX_SIEVE_CUTS];
     _Atomic uint64_t kept_count;
     double *kept;
     size_t room;
@@ -242,7 +242,7 @@ int gp_select_quickly(struct gp_piece piece)
     struct sifting sifting = {.items = piece.items};
     const bool is_done = piece.items.count >= FEWEST_TO_SIFT &&
                          piece.items.size != sizeof(struct gp_weighted) &&
-                         piece.wanted.count <= GP_MOST_SIEVED_RANKS && try_sieve(&sifting, &piece);
+                         piece.wanted.count <= GP_MAX_SIEVED_RANKS && try_sieve(&sifting, &piece);
     free(sifting.kept);
     return is_done ? GP_OK : gp_select_in_parallel(piece);
 }

@@ -5,7 +5,7 @@
 
 #include "lib/stats/select.h"
 
-enum { GP_MOST_SIEVED_RANKS = 64 };
+enum { GP_MAX_SIEVED_RANKS = 64 };
 
 /* Makes cuts as struct gp_census describes them, up to as many. It reorders the sample. */
 void gp_cuts_from_sample(double *sample, size_t count, size_t item_size, double *cuts);
@@ -19,9 +19,9 @@ bool gp_sieve_plan(struct gp_sieve *sieve, const struct gp_census *census,
 
 /* The ranks that are left after a sieve, as ranks among what it kept. */
 struct gp_remainder {
-    gp_rank ranks[GP_MOST_SIEVED_RANKS];
-    double values[GP_MOST_SIEVED_RANKS];
-    double *destinations[GP_MOST_SIEVED_RANKS];
+    gp_rank ranks[GP_MAX_SIEVED_RANKS];
+    double values[GP_MAX_SIEVED_RANKS];
+    double *destinations[GP_MAX_SIEVED_RANKS];
     struct gp_wanted wanted;
 };
 

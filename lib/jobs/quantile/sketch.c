@@ -127,7 +127,7 @@ static double bucket_floor(int64_t bucket, int precision)
 static double plainest_between(double low, double high)
 {
     const double middle = low + (high - low) / 2;
-    for (int digits = 1; digits < GP_MOST_DIGITS && low < high; digits++) {
+    for (int digits = 1; digits < GP_MAX_DIGITS && low < high; digits++) {
         char text[GP_NUMBER_SIZE];
         double rounded = 0;
         gp_parse_real(text, (size_t)(gp_format_real(text, middle, digits) - text), '.', &rounded);

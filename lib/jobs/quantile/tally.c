@@ -82,7 +82,7 @@ static int take_weights(struct gp_tally *tally, struct stretch *stretch)
         }
         stretch->weights[row] = (uint64_t)weight;
         tally->counted += stretch->weights[row];
-        if (tally->counted > GP_MOST_COUNTED) {
+        if (tally->counted > GP_MAX_COUNTED) {
             return refuse_weight(stretch, row, weight, "takes the sum of the counts past 1e18");
         }
     }

@@ -6,7 +6,7 @@
 #include "lib/jobs/rand/draws.h"
 
 /* A piece stays in a core's nearest cache, and holds any one draw of an mvnormal. */
-enum { PIECE_VALUES = GP_MOST_CORRELATED, PIECES_IN_A_TASK = 16 };
+enum { PIECE_VALUES = GP_MAX_CORRELATED, PIECES_IN_A_TASK = 16 };
 
 struct counter {
     const struct gp_sampler *sampler;
@@ -46,7 +46,7 @@ static int count_on_cpu(void *context, uint64_t first, uint64_t count)
 }
 
 /* The kernel takes whole items, which leaves the CPU up to three values at either end. */
-static int count_on_card(void *context, uint64_t first, uint64_t count)
+static int count_on_gpu(void *context, uint64_t first, uint64_t count)
 {
     struct counter *counter = context;
     const struct gp_sampler *sampler = counter->sampler;
@@ -54,26 +54,27 @@ static int count_on_card(void *context, uint64_t first, uint64_t count)
     const uint64_t to_item = (per_item - gp_sampler_position(sampler, first).skip) % per_item;
     const uint64_t before = to_item < count ? to_item : count;
     const uint64_t after = (count - before) % per_item;
-    GP_TRY(gp_gpu.launched(
-        gp_rand_gpu.count(
-            gp_device_card(), &sampler->card_law, gp_sampler_position(sampler, first + before).item,
-            (count - before) / per_item, sampler->distribution->cell_kind == GP_INTEGER,
-            counter->histogram->card_binning, counter->histogram->card_slots),
-        "counting"));
+    GP_TRY(gp_gpu.launched(gp_rand_gpu.count(gp_device_properties(), &sampler->gpu_law,
+                                             gp_sampler_position(sampler, first + before).item,
+                                             (count - before) / per_item,
+                                             sampler->distribution->cell_kind == GP_INTEGER,
+                                             counter->histogram->gpu_binning,
+                                             counter->histogram->gpu_slots),
+                           "counting"));
     GP_TRY(count_on_cpu(counter, first, before));
     GP_TRY(count_on_cpu(counter, first + count - after, after));
     return gp_gpu.wait();
 }
 
-static int count_vectors_on_card(void *context, uint64_t first, uint64_t count)
+static int count_vectors_on_gpu(void *context, uint64_t first, uint64_t count)
 {
     const struct counter *counter = context;
     const size_t capacity = counter->sampler->capacity;
     for (uint64_t done = 0; done < count; done += capacity) {
         const size_t part = count - done < capacity ? (size_t)(count - done) : capacity;
-        const void *card_values = NULL;
-        GP_TRY(gp_sampler_launch(counter->sampler, first + done, part, &card_values));
-        GP_TRY(gp_histogram_add_on_card(counter->histogram, card_values, part));
+        const void *gpu_values = NULL;
+        GP_TRY(gp_sampler_launch(counter->sampler, first + done, part, &gpu_values));
+        GP_TRY(gp_histogram_add_on_gpu(counter->histogram, gpu_values, part));
     }
     return gp_gpu.wait();
 }
@@ -84,14 +85,14 @@ static struct gp_paced_job pace_for(struct counter *counter, uint64_t values)
     struct gp_paced_job job = {.count = values, .unit = "values", .context = counter};
     if (!sampler->on_gpu) {
         job.step = count_on_cpu;
-        job.least_step = (uint64_t)gp_threads() * PIECES_IN_A_TASK * counter->piece;
+        job.min_step = (uint64_t)gp_threads() * PIECES_IN_A_TASK * counter->piece;
     } else if (sampler->distribution->kind == GP_LAW_MVNORMAL) {
-        job.step = count_vectors_on_card;
-        job.least_step = sampler->capacity;
+        job.step = count_vectors_on_gpu;
+        job.min_step = sampler->capacity;
     } else {
-        job.step = count_on_card;
-        job.least_step = 1 << 24;
-        job.most_step = (uint64_t)gp_device_card()->multiprocessors << 31;
+        job.step = count_on_gpu;
+        job.min_step = 1 << 24;
+        job.max_step = (uint64_t)gp_device_properties()->multiprocessors << 31;
     }
     return job;
 }
@@ -103,7 +104,7 @@ int gp_draw_histogram(struct gp_sampler *sampler, uint64_t rows, struct gp_histo
     struct counter counter = {sampler, histogram, .piece = PIECE_VALUES / size * size};
     GP_TRY(gp_sampler_choose(sampler, (double)values, GP_VALUES_COUNTED));
     if (sampler->on_gpu) {
-        GP_TRY(gp_sampler_fall_back(sampler, gp_histogram_to_card(histogram)));
+        GP_TRY(gp_sampler_fall_back(sampler, gp_histogram_to_gpu(histogram)));
     }
     const double started = gp_now();
     const struct gp_paced_job job = pace_for(&counter, values);

@@ -26,9 +26,9 @@ static int take_row(struct list *list, const struct gp_batch *batch, size_t row)
         return GP_FAIL("%s: the value is %s", gp_batch_place(batch, row, GP_WHOLE_ROW).text,
                        label.length ? "not text" : "missing");
     }
-    if (list->rows == GP_MOST_DISCRETE_ROWS) {
+    if (list->rows == GP_MAX_DISCRETE_ROWS) {
         return GP_FAIL("%s: discrete takes at most %d rows",
-                       gp_batch_place(batch, row, GP_WHOLE_ROW).text, GP_MOST_DISCRETE_ROWS);
+                       gp_batch_place(batch, row, GP_WHOLE_ROW).text, GP_MAX_DISCRETE_ROWS);
     }
     GP_TRY(GP_RESERVE(list->weights, list->capacity, list->rows + 1));
     list->weights[list->rows++] = weight;
@@ -135,8 +135,8 @@ static int make_ends(struct gp_discrete_law *law, const struct list *list)
 /* With entries to spare, most of them point straight at the row. */
 static int make_guide(struct gp_discrete_law *law, size_t rows)
 {
-    enum { MOST_SHIFT = 53 };
-    law->shift = MOST_SHIFT;
+    enum { MAX_SHIFT = 53 };
+    law->shift = MAX_SHIFT;
     while (law->total >> law->shift < rows) {
         law->shift--;
     }

@@ -22,7 +22,7 @@ static const struct range positive = {"a finite number above 0", DBL_TRUE_MIN, D
 static const struct range shape = {"a number from 1e-300 to 1e300", 1e-300, 1e300, false};
 static const struct range chance = {"a number from 0 to 1", 0, 1, false};
 static const struct range success = {"a number from 1e-17 to 1", 1e-17, 1, false};
-static const struct range mean_count = {"a number from 0 to 1e15", 0, GP_POISSON_MOST_MEAN, false};
+static const struct range mean_count = {"a number from 0 to 1e15", 0, GP_POISSON_MAX_MEAN, false};
 static const struct range integer = {"a 64-bit whole number", -INFINITY, INFINITY, true};
 static const struct range trials = {"a whole number from 0 to 2^63 - 1", 0, INFINITY, true};
 
@@ -185,7 +185,7 @@ static int check_uniform(double low, double high, bool for_floats)
 /* No gamma variate of shape n exceeds n + 12 sqrt(n) + 80, since no normal exceeds 9.5. */
 static int check_negbinomial(double successes, double share)
 {
-    if ((successes + 12 * sqrt(successes) + 80) * ((1 - share) / share) > GP_POISSON_MOST_MEAN) {
+    if ((successes + 12 * sqrt(successes) + 80) * ((1 - share) / share) > GP_POISSON_MAX_MEAN) {
         return GP_FAIL("negbinomial: with N = %s and P = %s a count could pass 1e15",
                        gp_show(successes).text, gp_show(share).text);
     }
@@ -255,10 +255,10 @@ static uint32_t digest_table(const struct gp_distribution *distribution)
     const struct gp_correlation *correlation = &distribution->correlation;
     const size_t list = distribution->discrete_rows * sizeof(uint64_t);
     const size_t column = correlation->stride * sizeof(double);
-    uint32_t digest = gp_partial_digest(0, distribution->discrete.ends, list);
-    digest = gp_partial_digest(digest, distribution->discrete.values, list);
-    digest = gp_partial_digest(digest, correlation->means, column);
-    return gp_partial_digest(digest, correlation->factor, correlation->rank * column);
+    uint32_t digest = gp_digest(0, distribution->discrete.ends, list);
+    digest = gp_digest(digest, distribution->discrete.values, list);
+    digest = gp_digest(digest, correlation->means, column);
+    return gp_digest(digest, correlation->factor, correlation->rank * column);
 }
 
 void gp_distribution_describe(const struct gp_distribution *distribution, struct gp_buffer *text)

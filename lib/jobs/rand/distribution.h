@@ -56,7 +56,7 @@ static inline const char *gp_distribution_file(const struct gp_distribution *dis
     return strcmp(distribution->files[0], "-") == 0 ? "stdin" : distribution->files[0];
 }
 
-enum { GP_MOST_DISCRETE_ROWS = 100000000 };
+enum { GP_MAX_DISCRETE_ROWS = 100000000 };
 
 /* The entries of a discrete law's guide. */
 static inline size_t gp_discrete_guide_length(const struct gp_discrete_law *law)

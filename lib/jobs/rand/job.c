@@ -39,8 +39,8 @@ static int check_options(const struct job *job)
         return GP_FAIL_USAGE("--hist needs numbers, and the values in %s are text",
                              gp_distribution_file(distribution));
     }
-    if (job->settings->width * distribution->size > GP_MOST_COLUMNS) {
-        return GP_FAIL_USAGE("a row can have at most %d values", GP_MOST_COLUMNS);
+    if (job->settings->width * distribution->size > GP_MAX_COLUMNS) {
+        return GP_FAIL_USAGE("a row can have at most %d values", GP_MAX_COLUMNS);
     }
     return gp_require_with(command, "tails", "hist");
 }

@@ -24,9 +24,9 @@ struct matrix {
 static int start_matrix(struct matrix *matrix, const struct gp_batch *batch)
 {
     const size_t size = batch->width;
-    if (size > GP_MOST_CORRELATED) {
+    if (size > GP_MAX_CORRELATED) {
         return GP_FAIL("%s: mvnormal takes at most %d variables, not %zu",
-                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MOST_CORRELATED, size);
+                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MAX_CORRELATED, size);
     }
     matrix->size = size;
     GP_TRY(GP_ALLOCATE(matrix->numbers, (size + 1) * size));

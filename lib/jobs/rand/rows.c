@@ -17,28 +17,26 @@ static size_t rows_that_fit(const struct gp_sampler *sampler, uint64_t rows)
 }
 
 static int launch_rows(const struct gp_sampler *sampler, uint64_t first, uint64_t end,
-                       const void **card_values)
+                       const void **gpu_values)
 {
     return first == end ? GP_OK
                         : gp_sampler_launch(sampler, (gp_uint128)first * sampler->width,
                                             rows_that_fit(sampler, end - first) * sampler->width,
-                                            card_values);
+                                            gpu_values);
 }
 
-/* The card draws the next rows while these are written. */
-static int write_from_card(const struct gp_sampler *sampler, uint64_t rows,
-                           struct gp_writer *writer)
+/* The GPU draws the next rows while these are written. */
+static int write_from_gpu(const struct gp_sampler *sampler, uint64_t rows, struct gp_writer *writer)
 {
     struct gp_progress progress =
         gp_progress_start("rows", rows == GP_UNKNOWN_ROWS ? 0 : (double)rows);
-    const void *card_values = NULL;
-    GP_TRY(launch_rows(sampler, 0, rows, &card_values));
+    const void *gpu_values = NULL;
+    GP_TRY(launch_rows(sampler, 0, rows, &gpu_values));
     for (uint64_t done = 0; done < rows;) {
         const size_t count = rows_that_fit(sampler, rows - done);
-        GP_TRY(
-            gp_gpu.copy(sampler->pinned, card_values, count * sampler->width * sizeof(uint64_t)));
+        GP_TRY(gp_gpu.copy(sampler->pinned, gpu_values, count * sampler->width * sizeof(uint64_t)));
         done += count;
-        GP_TRY(launch_rows(sampler, done, rows, &card_values));
+        GP_TRY(launch_rows(sampler, done, rows, &gpu_values));
         GP_TRY(gp_writer_rows(writer, sampler->pinned, count));
         gp_progress_update(&progress, (double)done);
     }
@@ -51,7 +49,7 @@ int gp_draw_rows(struct gp_sampler *sampler, uint64_t rows, struct gp_writer *wr
     const double values = rows == GP_UNKNOWN_ROWS ? 0 : (double)rows * (double)sampler->width;
     GP_TRY(gp_sampler_choose(sampler, values, GP_VALUES_TO_HOST));
     const double started = gp_now();
-    GP_TRY(sampler->on_gpu ? write_from_card(sampler, rows, writer)
+    GP_TRY(sampler->on_gpu ? write_from_gpu(sampler, rows, writer)
                            : gp_writer_generate(writer, rows, make_rows, sampler));
     gp_verbose_rate("computing", gp_now() - started, values, "values");
     return GP_OK;

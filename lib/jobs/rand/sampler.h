@@ -15,13 +15,13 @@ struct gp_sampler {
     size_t width; /* values in a row */
 
     bool on_gpu;
-    struct gp_law card_law;
-    struct gp_correlation card_correlation;
-    uint64_t *card_drawn;
-    double *card_correlated;
-    struct gp_parameters *card_parameters;
+    struct gp_law gpu_law;
+    struct gp_correlation gpu_correlation;
+    uint64_t *gpu_drawn;
+    double *gpu_correlated;
+    struct gp_parameters *gpu_parameters;
     void *pinned;    /* `capacity` values on the host */
-    size_t capacity; /* the most values in one call for the card: whole rows */
+    size_t capacity; /* the most values in one call for the GPU: whole rows */
 };
 
 /* The CPU draws until gp_sampler_choose. */
@@ -36,7 +36,7 @@ enum gp_sampler_use {
     GP_VALUES_COUNTED /* on the device that draws them */
 };
 
-/* Readies a job of so many values, 0 if that is unknown. It moves to the card if that was asked for
+/* Readies a job of so many values, 0 if that is unknown. It moves to the GPU if that was asked for
  * or should win. */
 int gp_sampler_choose(struct gp_sampler *sampler, double values, enum gp_sampler_use use);
 
@@ -49,9 +49,9 @@ struct gp_position gp_sampler_position(const struct gp_sampler *sampler, gp_uint
 void gp_sampler_fill(const struct gp_sampler *sampler, gp_uint128 first, size_t count,
                      void *values);
 
-/* Starts the card on at most `capacity` values, which will stand at `card_values`. */
+/* Starts the GPU on at most `capacity` values, which will stand at `gpu_values`. */
 int gp_sampler_launch(const struct gp_sampler *sampler, gp_uint128 first, size_t count,
-                      const void **card_values);
+                      const void **gpu_values);
 
 /* Rows with parameters of their own, on the chosen device: at most `capacity` values. */
 int gp_sampler_fill_varied(const struct gp_sampler *sampler, uint64_t first_row,

@@ -53,7 +53,7 @@ static int run_task(void *context, size_t task, int index)
     const struct team *team = context;
     const struct gp_toy_job *job = &team->run->job;
     if (!team->workers[index]) {
-        const size_t scratch = job->tables.hold_terms ? 0 : GP_TOY_MOST_LANES * GP_TOY_SCRATCH(job);
+        const size_t scratch = job->tables.hold_terms ? 0 : GP_TOY_MAX_LANES * GP_TOY_SCRATCH(job);
         team->workers[index] = gp_allocate(1, sizeof(struct worker) + scratch * sizeof(double));
         if (!team->workers[index]) {
             return GP_FAILED;
@@ -103,8 +103,8 @@ int gp_toy_run_on_cpu(const struct gp_toy_run *run)
         return GP_FAILED;
     }
     const int status = gp_toy_run_steps(
-        run, (struct gp_paced_job){.least_step = team.task_toys * (uint64_t)gp_threads(),
-                                   .most_step = GP_EXACT_MOST_TERMS,
+        run, (struct gp_paced_job){.min_step = team.task_toys * (uint64_t)gp_threads(),
+                                   .max_step = GP_EXACT_MAX_TERMS,
                                    .step = run_step,
                                    .context = &team});
     for (int index = 0; index < gp_threads(); index++) {

@@ -46,7 +46,7 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     }
     add_time(&time, job->proposal.spreads ? job->test.bins : 0, 100, 0.15);
     add_time(&time, job->weighted, 20, 0.05);
-    /* A toy that is drawn whole has one thread, so few of them cannot fill the card. */
+    /* A toy that is drawn whole has one thread, so few of them cannot fill the GPU. */
     const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
     time.gpu *= fmax(1, scratch_bytes / 4e4);
     return (struct gp_cost){.cpu_seconds = 1e-9 * time.cpu,
@@ -76,10 +76,10 @@ int gp_toy_deliver(const struct gp_toy_run *run, uint64_t count)
 int gp_toy_run_steps(const struct gp_toy_run *run, struct gp_paced_job paced)
 {
     const double started = gp_now();
-    if (run->sink.writer && paced.most_step > GP_TOY_BATCH) {
-        paced.most_step = GP_TOY_BATCH;
+    if (run->sink.writer && paced.max_step > GP_TOY_BATCH) {
+        paced.max_step = GP_TOY_BATCH;
     }
-    paced.least_step = paced.least_step < paced.most_step ? paced.least_step : paced.most_step;
+    paced.min_step = paced.min_step < paced.max_step ? paced.min_step : paced.max_step;
     paced.first = run->toys.first;
     paced.count = run->toys.count;
     paced.unit = run->engine->hides_progress ? NULL : "toys";
@@ -103,7 +103,7 @@ static int run_on_best_device(const struct gp_toy_run *run)
     GP_TRY(gp_device_choose(&cost, &use_gpu));
     if (use_gpu) {
         bool started = false;
-        const int status = gp_toy_run_on_card(run, &started);
+        const int status = gp_toy_run_on_gpu(run, &started);
         if (started || status == GP_OK) {
             return status;
         }

@@ -1,4 +1,4 @@
-/* Runs a simulation's toys on the CPU's threads or on the card. */
+/* Runs a simulation's toys on the CPU's threads or on the GPU. */
 #ifndef GP_TOYS_ENGINE_H
 #define GP_TOYS_ENGINE_H
 
@@ -6,7 +6,7 @@
 #include "lib/jobs/toys/simulation.h"
 #include "lib/stats/histogram/histogram.h"
 
-/* Card memory that only grows, since a limit runs a hundred simulations. */
+/* GPU memory that only grows, since a limit runs a hundred simulations. */
 struct gp_toy_arena {
     char *memory;
     size_t bytes;

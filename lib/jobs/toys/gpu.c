@@ -1,4 +1,4 @@
-/* Toys on the card: copies the job there, and launches it in steps. */
+/* Toys on the GPU: copies the job there, and launches it in steps. */
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/run.h"
 
@@ -7,14 +7,14 @@ enum {
     DRAW_BLOCK = 128,
     DRAW_THREADS_EACH = 768,
     SUM_TOYS_EACH = 8192,
-    MOST_VALUES = 1 << 24
+    MAX_VALUES = 1 << 24
 };
 
-#define MOST_SCRATCH_BYTES 4e9
+#define MAX_SCRATCH_BYTES 4e9
 
 struct session {
     const struct gp_toy_run *run;
-    const struct gp_card *card;
+    const struct gp_gpu_properties *gpu;
     struct gp_toy_job job;
     struct gp_toy_tiles tiles;
     uint64_t capacity; /* of `values` and `weights`; 0 when toys are only counted */
@@ -51,7 +51,7 @@ static int reserve(struct gp_toy_arena *arena, size_t bytes)
 static void cut_tiles(struct session *session, uint32_t *starts)
 {
     const struct gp_toy_bin *bins = session->job.tables.bins;
-    const size_t room = session->card->shared_bytes / GP_TOY_SLOT_BYTES;
+    const size_t room = session->gpu->shared_bytes / GP_TOY_SLOT_BYTES;
     struct gp_toy_tiles *tiles = &session->tiles;
     for (uint32_t first = 0; first < session->job.test.bins;) {
         uint32_t end = first + 1;
@@ -59,7 +59,7 @@ static void cut_tiles(struct session *session, uint32_t *starts)
             end++;
         }
         const uint32_t slots = bins[end].offset - bins[first].offset;
-        tiles->most_slots = slots > tiles->most_slots ? slots : tiles->most_slots;
+        tiles->max_slots = slots > tiles->max_slots ? slots : tiles->max_slots;
         starts[++tiles->count] = end;
         first = end;
     }
@@ -99,18 +99,18 @@ static int upload_job(struct session *session)
     return status;
 }
 
-/* As many as fill the card, if their scratch fits in half of what is free. */
+/* As many as fill the GPU, if their scratch fits in half of what is free. */
 static int choose_threads(struct session *session)
 {
     const double held = (double)session->run->engine->work.bytes;
     const double bytes_each = (double)(GP_TOY_SCRATCH(&session->job) * sizeof(double));
     double threads = fmin((double)session->run->toys.count + DRAW_BLOCK - 1,
-                          DRAW_THREADS_EACH * session->card->multiprocessors);
+                          DRAW_THREADS_EACH * session->gpu->multiprocessors);
     if (threads * bytes_each > held) {
         size_t free_bytes = 0;
         GP_TRY(gp_device_free_bytes(&free_bytes));
         threads =
-            fmin(threads, fmin(MOST_SCRATCH_BYTES, 0.5 * (held + (double)free_bytes)) / bytes_each);
+            fmin(threads, fmin(MAX_SCRATCH_BYTES, 0.5 * (held + (double)free_bytes)) / bytes_each);
     }
     session->threads = 32 * (uint32_t)fmax(1, threads / 32);
     return GP_OK;
@@ -121,7 +121,7 @@ static int reserve_work(struct session *session)
     const struct gp_toy_run *run = session->run;
     const bool sums = session->job.tables.hold_terms;
     if (!sums || !run->sink.tally || session->job.weighted) {
-        session->capacity = run->toys.count < MOST_VALUES ? run->toys.count : MOST_VALUES;
+        session->capacity = run->toys.count < MAX_VALUES ? run->toys.count : MAX_VALUES;
     }
     if (!sums) {
         GP_TRY(choose_threads(session));
@@ -144,7 +144,7 @@ static int collect_tally(const struct session *session, uint64_t count)
 {
     struct gp_toy_tally part;
     if (session->values) {
-        GP_TRY(gp_gpu.launched(gp_toy_gpu.tally(session->card, &session->job, session->values,
+        GP_TRY(gp_gpu.launched(gp_toy_gpu.tally(session->gpu, &session->job, session->values,
                                                 session->weights, count, session->tally),
                                "counting toys"));
     }
@@ -159,9 +159,9 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     const struct gp_toy_run *run = session->run;
     GP_TRY(gp_gpu.zero(session->tally, sizeof *session->tally));
     GP_TRY(gp_gpu.launched(session->job.tables.hold_terms
-                               ? gp_toy_gpu.sum(session->card, &session->job, session->tiles, first,
+                               ? gp_toy_gpu.sum(session->gpu, &session->job, session->tiles, first,
                                                 count, session->values, session->tally)
-                               : gp_toy_gpu.draw(session->card, &session->job, first, count,
+                               : gp_toy_gpu.draw(session->gpu, &session->job, first, count,
                                                  session->scratch, session->threads,
                                                  session->values, session->weights),
                            "drawing toys"));
@@ -169,27 +169,27 @@ static int run_step(void *context, uint64_t first, uint64_t count)
         return collect_tally(session, count);
     }
     if (run->sink.histogram) {
-        GP_TRY(gp_histogram_add_on_card(run->sink.histogram, session->values, count));
+        GP_TRY(gp_histogram_add_on_gpu(run->sink.histogram, session->values, count));
         return gp_gpu.wait();
     }
     GP_TRY(gp_gpu.copy(gp_toy_destination(run, first), session->values, count * sizeof(double)));
     return gp_toy_deliver(run, count);
 }
 
-int gp_toy_run_on_card(const struct gp_toy_run *run, bool *started)
+int gp_toy_run_on_gpu(const struct gp_toy_run *run, bool *started)
 {
-    struct session session = {.run = run, .card = gp_device_card(), .job = run->job};
+    struct session session = {.run = run, .gpu = gp_device_properties(), .job = run->job};
     GP_TRY(upload_job(&session));
     GP_TRY(reserve_work(&session));
-    if (run->sink.histogram && !run->sink.histogram->card_slots) {
-        GP_TRY(gp_histogram_to_card(run->sink.histogram));
+    if (run->sink.histogram && !run->sink.histogram->gpu_slots) {
+        GP_TRY(gp_histogram_to_gpu(run->sink.histogram));
     }
     *started = true;
     const uint64_t wave =
-        session.threads ? session.threads : SUM_TOYS_EACH * (uint64_t)session.card->multiprocessors;
+        session.threads ? session.threads : SUM_TOYS_EACH * (uint64_t)session.gpu->multiprocessors;
     return gp_toy_run_steps(
-        run, (struct gp_paced_job){.least_step = wave,
-                                   .most_step = session.capacity ? session.capacity : UINT64_MAX,
+        run, (struct gp_paced_job){.min_step = wave,
+                                   .max_step = session.capacity ? session.capacity : UINT64_MAX,
                                    .step = run_step,
                                    .context = &session});
 }

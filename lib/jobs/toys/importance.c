@@ -8,7 +8,7 @@
 #include "lib/jobs/toys/half_space.h"
 #include "lib/jobs/toys/tables.h"
 
-enum { MOST_OUTCOMES = 20000000, BINS_A_TASK = 64 };
+enum { MAX_OUTCOMES = 20000000, BINS_A_TASK = 64 };
 
 /* `log_norm` is the sum over the bins. */
 static int finish(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt,
@@ -122,7 +122,7 @@ static int list_outcomes(struct misfit *misfit, double *reach)
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const double mean = job->background.nominal[bin];
         const struct gp_toy_support support = gp_toy_support(mean, misfit->tilt.depth);
-        if (support.count >= GP_TOY_MOST_SLOTS || misfit->starts[bin] > MOST_OUTCOMES) {
+        if (support.count >= GP_TOY_MAX_SLOTS || misfit->starts[bin] > MAX_OUTCOMES) {
             *reach = -1;
             return GP_OK;
         }

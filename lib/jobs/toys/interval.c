@@ -4,7 +4,7 @@
 #include "kernels/toys/statistic.h"
 #include "lib/jobs/toys/limit.h"
 
-enum { STEPS_A_WIDTH = 100, MOST_STEPS = 400, TRIALS_EXPECTED = 12 };
+enum { STEPS_A_WIDTH = 100, MAX_STEPS = 400, TRIALS_EXPECTED = 12 };
 
 struct search {
     struct gp_toy_analysis *analysis;
@@ -62,7 +62,7 @@ static int seek_islands(struct search *search, double *end)
     const double step = (*end - search->fitted) / STEPS_A_WIDTH;
     const double start = *end;
     double p = 1;
-    for (int steps = 1; steps <= MOST_STEPS && p > search->effort.level / 4; steps++) {
+    for (int steps = 1; steps <= MAX_STEPS && p > search->effort.level / 4; steps++) {
         const double strength = start + steps * step;
         if (strength <= 0 || strength > search->largest) {
             break;

@@ -6,7 +6,7 @@
 #include "lib/stats/inference.h"
 #include "lib/stats/select.h"
 
-enum { MOST_BAND_TOYS = 1 << 24, MOST_TRIALS = 60, TRIALS_EXPECTED = 4 };
+enum { MAX_BAND_TOYS = 1 << 24, MAX_TRIALS = 60, TRIALS_EXPECTED = 4 };
 
 #define VANISHING_BACKGROUND 1e-300
 
@@ -31,7 +31,7 @@ double gp_toy_largest_strength(const struct gp_toy_model *model)
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         largest = fmax(largest, model->signal.counts[bin]);
     }
-    return fmin(GP_POISSON_MOST_MEAN / largest, 1e300);
+    return fmin(GP_POISSON_MAX_MEAN / largest, 1e300);
 }
 
 static struct gp_toy_question against_signal(const struct gp_toy_analysis *analysis, double tested,
@@ -50,7 +50,7 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_effor
     /* Events where there is no background make q infinite, so that one would tie with a thousand.
      * A vanishing background ranks them by their number. */
     if (isinf(value)) {
-        question.least_background = VANISHING_BACKGROUND;
+        question.min_background = VANISHING_BACKGROUND;
         GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
     }
     GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, effort,
@@ -76,7 +76,7 @@ static int open_scanner(struct scanner *scanner, struct gp_toy_analysis *analysi
     const uint64_t toys = analysis->effort.toys;
     *scanner = (struct scanner){.analysis = analysis,
                                 .effort = analysis->effort,
-                                .value_count = toys < MOST_BAND_TOYS ? toys : MOST_BAND_TOYS,
+                                .value_count = toys < MAX_BAND_TOYS ? toys : MAX_BAND_TOYS,
                                 .progress = gp_progress_start(unit, total)};
     scanner->effort.shard = (struct gp_shard){0};
     /* Weighted toys come in only where each is worth many plain ones. */
@@ -159,7 +159,7 @@ struct trial {
 };
 
 struct search {
-    struct trial trials[MOST_TRIALS + 1]; /* the first is strength 0 */
+    struct trial trials[MAX_TRIALS + 1]; /* the first is strength 0 */
     int count;
     struct trial low;
     struct trial high; /* strength 0 until CLs has been seen below the level */
@@ -205,7 +205,7 @@ static int find_limit(struct scanner *scanner, int curve, double strength,
                             .count = 1};
     search.low = search.trials[0];
     *limit = (struct gp_toy_limit){INFINITY, 0};
-    while (search.count <= MOST_TRIALS && strength <= largest) {
+    while (search.count <= MAX_TRIALS && strength <= largest) {
         struct gp_toy_chance cls;
         GP_TRY(find_cls(scanner, curve, strength, &cls));
         gp_progress_update(&scanner->progress, curve + (double)search.count / (search.count + 2));

@@ -6,7 +6,7 @@
 #include "lib/jobs/toys/importance.h"
 #include "lib/jobs/toys/regions.h"
 
-enum { MOST_STARTING_AXES = 16, MOST_CENTRE_VALUES = 20000000, MOST_TASKS = 4096 };
+enum { MAX_STARTING_AXES = 16, MAX_CENTRE_VALUES = 20000000, MAX_TASKS = 4096 };
 
 #define NEGLIGIBLE_RATE 14 /* above the best: a region a million times less likely */
 
@@ -92,7 +92,7 @@ static void add_misfit_starts(struct builder *builder)
             rank += builder->leverages[other] > builder->leverages[axis] ||
                     (builder->leverages[other] == builder->leverages[axis] && other < axis);
         }
-        for (int sign = -1; sign <= 1 && rank < MOST_STARTING_AXES; sign += 2) {
+        for (int sign = -1; sign <= 1 && rank < MAX_STARTING_AXES; sign += 2) {
             centre_of(builder, builder->count)[axis] = sign;
             builder->candidates[builder->count++].region = &builder->regions.items[0];
         }
@@ -102,7 +102,7 @@ static void add_misfit_starts(struct builder *builder)
 static int find_candidates(struct builder *builder)
 {
     const struct gp_toy_job *job = builder->job;
-    const size_t most = builder->regions.count + 2 * MOST_STARTING_AXES;
+    const size_t most = builder->regions.count + 2 * MAX_STARTING_AXES;
     GP_TRY(GP_ALLOCATE(builder->candidates, most));
     GP_TRY(GP_ALLOCATE(builder->centres, most * job->nuisance_count));
     GP_TRY(GP_ALLOCATE(builder->factors, builder->regions.items[0].weights
@@ -117,7 +117,7 @@ static int find_candidates(struct builder *builder)
         add_misfit_starts(builder);
     }
     /* Clearing memory for every bin costs more than a window's search, so many share it. */
-    return gp_parallel_ranges(builder->count, builder->count / MOST_TASKS + 1, approach_some,
+    return gp_parallel_ranges(builder->count, builder->count / MAX_TASKS + 1, approach_some,
                               builder);
 }
 
@@ -289,7 +289,7 @@ static int build(struct builder *builder, double *log_bound)
 {
     GP_TRY(gp_toy_list_regions(builder->simulation, &builder->regions));
     if (builder->regions.count == 0 ||
-        builder->regions.count * builder->job->nuisance_count > MOST_CENTRE_VALUES) {
+        builder->regions.count * builder->job->nuisance_count > MAX_CENTRE_VALUES) {
         return GP_OK;
     }
     GP_TRY(find_candidates(builder));

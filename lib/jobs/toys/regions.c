@@ -3,7 +3,7 @@
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
 
-enum { MOST_REGIONS = 200000, MOST_KS_BINS = 500, MOST_JUMP_BINS = 2000 };
+enum { MAX_REGIONS = 200000, MAX_KS_BINS = 500, MAX_JUMP_BINS = 2000 };
 
 static int add(struct gp_toy_regions *regions, struct gp_toy_region region)
 {
@@ -14,11 +14,11 @@ static int add(struct gp_toy_regions *regions, struct gp_toy_region region)
 
 static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *regions)
 {
-    const double *least_counts = test->scales;
+    const double *min_counts = test->scales;
     for (uint32_t first = 0; first + test->narrowest <= test->bins; first++) {
         for (uint32_t end = first + test->narrowest; end <= gp_toy_window_end(test, first); end++) {
             GP_TRY(add(regions, (struct gp_toy_region){
-                                    .first = first, .end = end, .target = *least_counts++}));
+                                    .first = first, .end = end, .target = *min_counts++}));
         }
     }
     return GP_OK;
@@ -108,7 +108,7 @@ static int list_misfits(const struct gp_toy_job *job, struct gp_toy_regions *reg
     const struct gp_toy_test *test = &job->test;
     const double alone = fmax(job->threshold - (test->bins - 1), 0.5 * job->threshold);
     GP_TRY(add(regions, (struct gp_toy_region){.is_misfit = true, .end = test->bins}));
-    for (uint32_t bin = 0; bin < test->bins && test->bins <= MOST_JUMP_BINS; bin++) {
+    for (uint32_t bin = 0; bin < test->bins && test->bins <= MAX_JUMP_BINS; bin++) {
         const double b = test->centres[bin];
         double low = b;
         double high = b + sqrt(b * alone) + alone + 1;
@@ -135,10 +135,10 @@ int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_to
         return job->test.signal > 0 ? list_strengths(job, simulation->model->signal.counts, regions)
                                     : GP_OK;
     case GP_TOY_BUMP_GATE:
-        return gp_toy_window_count(&job->test) <= MOST_REGIONS ? list_windows(&job->test, regions)
-                                                               : GP_OK;
+        return gp_toy_window_count(&job->test) <= MAX_REGIONS ? list_windows(&job->test, regions)
+                                                              : GP_OK;
     case GP_TOY_KS:
-        return job->test.bins <= MOST_KS_BINS ? list_cuts(job, regions) : GP_OK;
+        return job->test.bins <= MAX_KS_BINS ? list_cuts(job, regions) : GP_OK;
     case GP_TOY_DEVIANCE:
     case GP_TOY_PEARSON:
         return list_misfits(job, regions);

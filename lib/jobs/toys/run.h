@@ -12,7 +12,7 @@ enum { GP_TOY_BATCH = 1 << 22 };
 struct gp_toy_run {
     struct gp_toy_engine *engine;
     const struct gp_toy_simulation *simulation;
-    struct gp_toy_job job; /* with its keys, and on the card with the card's pointers */
+    struct gp_toy_job job; /* with its keys, and on the GPU with the GPU's pointers */
     struct gp_span toys;
     struct gp_toy_sink sink;
     struct gp_cost toy_cost; /* of one */
@@ -36,6 +36,6 @@ void gp_toy_merge_tally(struct gp_toy_tally *total, const struct gp_toy_tally *p
 int gp_toy_run_on_cpu(const struct gp_toy_run *run);
 
 /* `started` stays false if it failed before any toy, so that the CPU can take over. */
-int gp_toy_run_on_card(const struct gp_toy_run *run, bool *started);
+int gp_toy_run_on_gpu(const struct gp_toy_run *run, bool *started);
 
 #endif

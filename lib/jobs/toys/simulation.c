@@ -14,7 +14,7 @@ const char *const gp_toy_statistic_names[] = {"deviance", "pearson", "llr", "fit
 void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size_t count,
                    size_t size)
 {
-    assert(simulation->array_count < GP_TOY_MOST_ARRAYS);
+    assert(simulation->array_count < GP_TOY_MAX_ARRAYS);
     void *memory = gp_allocate(count, size);
     const size_t offset = (size_t)((const char *)field - (const char *)&simulation->job);
     memcpy((char *)&simulation->job + offset, &memory, sizeof memory);
@@ -39,7 +39,7 @@ static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *
     struct gp_toy_test *test = &simulation->job.test;
     const double twice = simulation->question.aim == GP_AGAINST_SIGNAL ? -2 : 2;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        const double b = fmax(model->background.counts[bin], simulation->question.least_background);
+        const double b = fmax(model->background.counts[bin], simulation->question.min_background);
         const double s = simulation->question.tested * model->signal.counts[bin];
         const double logarithm = b > 0 && isfinite(s / b) ? gp_log1p(s / b)
                                  : b > 0                  ? gp_log(s) - gp_log(b)
@@ -108,9 +108,9 @@ static int make_bump(struct gp_toy_simulation *simulation)
         return GP_FAIL_USAGE("--windows: there is no window of %u bins among %u", test->narrowest,
                              test->bins);
     }
-    if (gp_toy_window_count(test) > GP_TOY_MOST_WINDOWS) {
+    if (gp_toy_window_count(test) > GP_TOY_MAX_WINDOWS) {
         return GP_FAIL_USAGE("--windows: %zu windows are more than %d", gp_toy_window_count(test),
-                             GP_TOY_MOST_WINDOWS);
+                             GP_TOY_MAX_WINDOWS);
     }
     simulation->rounding = 1e-10;
     return GP_OK;
@@ -243,7 +243,7 @@ double gp_toy_threshold(const struct gp_toy_simulation *simulation, double value
 }
 
 /* The least count whose -ln(local p) reaches the threshold. */
-static double least_extreme_count(double mean, uint32_t width, double threshold)
+static double min_extreme_count(double mean, uint32_t width, double threshold)
 {
     if (threshold <= 0) {
         return 0;
@@ -265,7 +265,7 @@ static double least_extreme_count(double mean, uint32_t width, double threshold)
 struct gate {
     const struct gp_toy_test *test;
     double threshold;
-    double *least_counts;
+    double *min_counts;
 };
 
 static int make_gates_from(void *context, size_t first, int worker)
@@ -275,13 +275,13 @@ static int make_gates_from(void *context, size_t first, int worker)
     struct gp_toy_test rest = *test;
     rest.bins -= (uint32_t)first;
     rest.widest = rest.widest < rest.bins ? rest.widest : rest.bins;
-    double *next = gate->least_counts + gp_toy_window_count(test) - gp_toy_window_count(&rest);
+    double *next = gate->min_counts + gp_toy_window_count(test) - gp_toy_window_count(&rest);
     double mean = 0;
     (void)worker;
     for (uint32_t width = 1; width <= rest.widest; width++) {
         mean += test->centres[first + width - 1];
         if (width >= test->narrowest) {
-            *next++ = least_extreme_count(mean, width, gate->threshold);
+            *next++ = min_extreme_count(mean, width, gate->threshold);
         }
     }
     return GP_OK;
@@ -295,8 +295,7 @@ int gp_toy_aim_at(struct gp_toy_simulation *simulation, double value)
         return GP_OK;
     }
     struct gate gate = {&job->test, job->threshold, NULL};
-    GP_TRY(
-        GP_TOY_ARRAY(simulation, test.scales, gate.least_counts, gp_toy_window_count(&job->test)));
+    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, gate.min_counts, gp_toy_window_count(&job->test)));
     job->test.formula = GP_TOY_BUMP_GATE;
     job->threshold = 0;
     return gp_parallel_for(job->test.bins - job->test.narrowest + 1, make_gates_from, &gate);

@@ -26,12 +26,12 @@ struct gp_toy_question {
     double truth;  /* that in the toys */
     uint32_t narrowest;
     uint32_t widest;
-    double least_background; /* in llr's formula; the toys keep the true one */
+    double min_background; /* in llr's formula; the toys keep the true one */
 };
 
-enum { GP_TOY_MOST_ARRAYS = 24, GP_TOY_MOST_WINDOWS = 20000000 };
+enum { GP_TOY_MAX_ARRAYS = 24, GP_TOY_MAX_WINDOWS = 20000000 };
 
-/* An array that a pointer of the job leads to. The list is what the card needs a copy of. */
+/* An array that a pointer of the job leads to. The list is what the GPU needs a copy of. */
 struct gp_toy_array {
     size_t pointer_offset;
     void *memory;
@@ -43,7 +43,7 @@ struct gp_toy_simulation {
     const struct gp_toy_model *model;
     struct gp_toy_question question;
     struct gp_toy_job job;
-    struct gp_toy_array arrays[GP_TOY_MOST_ARRAYS];
+    struct gp_toy_array arrays[GP_TOY_MAX_ARRAYS];
     size_t array_count;
     /* Two equal values can differ by rounding * (|value| + magnitude) as computed. */
     double rounding;

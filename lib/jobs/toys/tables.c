@@ -53,7 +53,7 @@ static void size_table(const struct builder *builder, uint32_t bin)
         tilt->means ? tilt->means[bin] : job->background.nominal[bin] + job->signal.nominal[bin];
     table->log_norm = tilt->log_norms ? tilt->log_norms[bin] : 0;
     builder->tabled[bin] = gp_toy_support(table->mean, tilt->log_norms ? tilt->depth : TABLE_DEPTH);
-    if (builder->tabled[bin].count >= GP_TOY_MOST_SLOTS) {
+    if (builder->tabled[bin].count >= GP_TOY_MAX_SLOTS) {
         return;
     }
     const struct gp_toy_support support =
@@ -71,7 +71,7 @@ static void size_table(const struct builder *builder, uint32_t bin)
 static void pair_slots(uint64_t *units, uint32_t mask, uint32_t *entries)
 {
     const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
-    uint16_t light[GP_TOY_MOST_SLOTS];
+    uint16_t light[GP_TOY_MAX_SLOTS];
     uint32_t lights = 0;
     for (uint32_t slot = 0; slot <= mask; slot++) {
         entries[slot] = slot;
@@ -95,7 +95,7 @@ static void fill_table(const struct builder *builder, uint32_t bin)
 {
     const struct gp_toy_bin *table = &builder->bins[bin];
     double *values = builder->values + table->offset;
-    uint64_t units[GP_TOY_MOST_SLOTS];
+    uint64_t units[GP_TOY_MAX_SLOTS];
     uint64_t left = UINT64_C(1) << 32;
     uint32_t used = 0;
     if (table->mask == 0) {

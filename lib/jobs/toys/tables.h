@@ -4,8 +4,8 @@
 
 #include "lib/jobs/toys/simulation.h"
 
-/* The largest table fits the shared memory of any card, and serves means up to about 1e5. */
-enum { GP_TOY_MOST_SLOTS = 4096 };
+/* The largest table fits the shared memory of any GPU, and serves means up to about 1e5. */
+enum { GP_TOY_MAX_SLOTS = 4096 };
 
 /* How the tables depart from the model. */
 struct gp_toy_tilt {

@@ -9,7 +9,7 @@ enum { MAIN_STREAM, PLAIN_PILOT_STREAM, WEIGHTED_PILOT_STREAM, STREAMS_EACH };
 
 enum {
     FEWEST_PILOT_TOYS = 4096,
-    MOST_PILOT_TOYS = 32768,
+    MAX_PILOT_TOYS = 32768,
     FIRST_STAGE_TOYS = 4096,
     ENOUGH_EXTREME = 2500, /* plain toys that give 2% are left alone */
     FEWEST_TO_STOP = 100,  /* extreme toys, before an error is itself known well enough */
@@ -107,7 +107,7 @@ static int run_pilot(const struct counter *counter, const struct gp_toy_simulati
 {
     const uint64_t share = counter->effort->toys / 32;
     pilot->toys = share < FEWEST_PILOT_TOYS ? FEWEST_PILOT_TOYS
-                  : share > MOST_PILOT_TOYS ? MOST_PILOT_TOYS
+                  : share > MAX_PILOT_TOYS  ? MAX_PILOT_TOYS
                                             : share;
     pilot->log_unit = simulation->job.log_unit;
     return gp_toy_run(counter->engine, simulation, counter->stream + stream,
@@ -145,8 +145,8 @@ static int choose_method(struct counter *counter, struct gp_toy_tail *tail)
     const struct gp_toy_effort *effort = counter->effort;
     struct gp_toy_tail pilot = {0};
     GP_TRY(run_pilot(counter, &counter->plain, PLAIN_PILOT_STREAM, &pilot));
-    const double least_p = gp_binomial_lower_bound(pilot.tally.extreme, pilot.toys, 0.05);
-    if (effort->method == GP_TOY_AUTO && plain_would_do(effort, least_p)) {
+    const double min_p = gp_binomial_lower_bound(pilot.tally.extreme, pilot.toys, 0.05);
+    if (effort->method == GP_TOY_AUTO && plain_would_do(effort, min_p)) {
         return GP_OK;
     }
     GP_TRY(open_aimed(counter, &counter->weighted));

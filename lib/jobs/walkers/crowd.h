@@ -25,7 +25,7 @@ struct gp_sinks {
 
 /* Each worker's registers and noise. All zeros is ready for use. */
 struct gp_cpu_walkers {
-    struct gp_flock *flocks[GP_MOST_THREADS];
+    struct gp_flock *flocks[GP_MAX_THREADS];
 };
 
 int gp_cpu_walk(struct gp_cpu_walkers *cpu, const struct gp_model *model, struct gp_crowd *crowd,
@@ -40,8 +40,8 @@ struct gp_room {
     size_t means;         /* of one leg */
 };
 
-/* The crowd's twin on the card. All zeros may be freed. */
-struct gp_card_walkers {
+/* The crowd's twin on the GPU. All zeros may be freed. */
+struct gp_gpu_walkers {
     struct gp_kernel kernel;
     double *start;
     double *rows;
@@ -55,18 +55,18 @@ struct gp_card_walkers {
 };
 
 /* The kernel for this model. `text` holds what `source` points to. */
-int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
-                           struct gp_kernel_source *source);
-size_t gp_card_walkers_bytes(const struct gp_model *model, const struct gp_room *room);
-int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *model,
-                         const struct gp_room *room, struct gp_histogram *histogram);
-int gp_card_walk(struct gp_card_walkers *card, const struct gp_model *model, struct gp_crowd *crowd,
-                 const struct gp_leg *leg, const struct gp_sinks *sinks,
-                 struct gp_leg_result *result);
+int gp_gpu_walkers_source(const struct gp_model *model, struct gp_buffer *text,
+                          struct gp_kernel_source *source);
+size_t gp_gpu_walkers_bytes(const struct gp_model *model, const struct gp_room *room);
+int gp_gpu_walkers_open(struct gp_gpu_walkers *gpu, const struct gp_model *model,
+                        const struct gp_room *room, struct gp_histogram *histogram);
+int gp_gpu_walk(struct gp_gpu_walkers *gpu, const struct gp_model *model, struct gp_crowd *crowd,
+                const struct gp_leg *leg, const struct gp_sinks *sinks,
+                struct gp_leg_result *result);
 
 /* Brings the crowd's rows and stops up to date. */
-int gp_card_fetch(const struct gp_card_walkers *card, const struct gp_model *model,
-                  struct gp_crowd *crowd);
-void gp_card_walkers_free(struct gp_card_walkers *card);
+int gp_gpu_fetch(const struct gp_gpu_walkers *gpu, const struct gp_model *model,
+                 struct gp_crowd *crowd);
+void gp_gpu_walkers_free(struct gp_gpu_walkers *gpu);
 
 #endif

@@ -1,4 +1,4 @@
-/* A leg on the card. The walkers stay there between legs, and their samples are reduced there. */
+/* A leg on the GPU. The walkers stay there between legs, and their samples are reduced there. */
 #include "kernels/walkers/moments.h"
 #include "kernels/walkers/sources.h"
 #include "lib/base/memory.h"
@@ -8,16 +8,16 @@
 
 #include <inttypes.h>
 
-int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
-                           struct gp_kernel_source *source)
+int gp_gpu_walkers_source(const struct gp_model *model, struct gp_buffer *text,
+                          struct gp_kernel_source *source)
 {
     /* The hot loop repeats a step's code, so it is kept short enough to compile quickly. */
-    enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MOST_PAIRS = 4 };
+    enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MAX_PAIRS = 4 };
     const struct gp_motion *motion = &model->motion;
     const double cost =
         motion->force.cost + motion->condition.cost + DRAW_COST * (double)motion->variables;
     const bool is_light = motion->variables <= 4 && cost <= LIGHT_COST;
-    const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MOST_PAIRS));
+    const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MAX_PAIRS));
     gp_program_write_cuda(&motion->force, "force", text);
     gp_program_write_cuda(&motion->condition, "condition", text);
     gp_program_write_cuda(&motion->observe, "observe", text);
@@ -33,69 +33,69 @@ int gp_card_walkers_source(const struct gp_model *model, struct gp_buffer *text,
     return text->status;
 }
 
-size_t gp_card_walkers_bytes(const struct gp_model *model, const struct gp_room *room)
+size_t gp_gpu_walkers_bytes(const struct gp_model *model, const struct gp_room *room)
 {
     const size_t each = model->motion.width + (gp_model_has_condition(model) ? 2 : 0);
     return (room->walkers * each + room->sample_values + room->means * GP_MOMENT_WORDS) *
            sizeof(double);
 }
 
-static int build_kernel(struct gp_card_walkers *card, const struct gp_model *model)
+static int build_kernel(struct gp_gpu_walkers *gpu, const struct gp_model *model)
 {
     struct gp_buffer text = {0};
     struct gp_kernel_source source;
-    int status = gp_card_walkers_source(model, &text, &source);
+    int status = gp_gpu_walkers_source(model, &text, &source);
     if (status == GP_OK) {
-        status = gp_kernel_build(&card->kernel, &source);
+        status = gp_kernel_build(&gpu->kernel, &source);
     }
     gp_buffer_free(&text);
     return status;
 }
 
-static int add_moments(struct gp_card_walkers *card, const struct gp_crowd *crowd, size_t series,
+static int add_moments(struct gp_gpu_walkers *gpu, const struct gp_crowd *crowd, size_t series,
                        uint64_t *moments)
 {
     const size_t words = series * GP_MOMENT_WORDS;
-    GP_TRY(gp_gpu.zero(card->moments, words * sizeof *moments));
-    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_card(), card->samples, series,
-                                              crowd->stride, crowd->count, card->moments),
+    GP_TRY(gp_gpu.zero(gpu->moments, words * sizeof *moments));
+    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_properties(), gpu->samples, series,
+                                              crowd->stride, crowd->count, gpu->moments),
                            "summing"));
-    GP_TRY(gp_gpu.copy(card->fetched_moments, card->moments, words * sizeof *moments));
+    GP_TRY(gp_gpu.copy(gpu->fetched_moments, gpu->moments, words * sizeof *moments));
     for (size_t word = 0; word < words; word++) {
-        moments[word] += card->fetched_moments[word];
+        moments[word] += gpu->fetched_moments[word];
     }
     return GP_OK;
 }
 
 /* A kernel takes its memory at its first launch, so each is launched on nothing while a failure can
  * still leave the job to the CPU. */
-int gp_card_walkers_open(struct gp_card_walkers *card, const struct gp_model *model,
-                         const struct gp_room *room, struct gp_histogram *histogram)
+int gp_gpu_walkers_open(struct gp_gpu_walkers *gpu, const struct gp_model *model,
+                        const struct gp_room *room, struct gp_histogram *histogram)
 {
-    GP_TRY(build_kernel(card, model));
-    GP_TRY(gp_device_upload(&card->start, model->start, sizeof model->start));
-    GP_TRY(gp_gpu.allocate(&card->result, sizeof *card->result));
-    GP_TRY(gp_gpu.allocate(&card->rows, room->walkers * model->motion.width * sizeof(double)));
-    GP_TRY(gp_gpu.allocate(&card->samples, room->sample_values * sizeof(double)));
+    GP_TRY(build_kernel(gpu, model));
+    GP_TRY(gp_device_upload(&gpu->start, model->start, sizeof model->start));
+    GP_TRY(gp_gpu.allocate(&gpu->result, sizeof *gpu->result));
+    GP_TRY(gp_gpu.allocate(&gpu->rows, room->walkers * model->motion.width * sizeof(double)));
+    GP_TRY(gp_gpu.allocate(&gpu->samples, room->sample_values * sizeof(double)));
     if (gp_model_has_condition(model)) {
-        GP_TRY(gp_gpu.allocate(&card->stops, room->walkers * sizeof(uint64_t)));
-        GP_TRY(gp_gpu.allocate(&card->lists[0], room->walkers * sizeof(uint32_t)));
-        GP_TRY(gp_gpu.allocate(&card->lists[1], room->walkers * sizeof(uint32_t)));
+        GP_TRY(gp_gpu.allocate(&gpu->stops, room->walkers * sizeof(uint64_t)));
+        GP_TRY(gp_gpu.allocate(&gpu->lists[0], room->walkers * sizeof(uint32_t)));
+        GP_TRY(gp_gpu.allocate(&gpu->lists[1], room->walkers * sizeof(uint32_t)));
     }
     if (model->outcome == GP_MEANS) {
-        GP_TRY(GP_ALLOCATE(card->fetched_moments, room->means * GP_MOMENT_WORDS));
-        GP_TRY(gp_gpu.allocate(&card->moments, room->means * GP_MOMENT_WORDS * sizeof(uint64_t)));
-        GP_TRY(add_moments(card, &(struct gp_crowd){0}, 0, NULL));
+        GP_TRY(GP_ALLOCATE(gpu->fetched_moments, room->means * GP_MOMENT_WORDS));
+        GP_TRY(gp_gpu.allocate(&gpu->moments, room->means * GP_MOMENT_WORDS * sizeof(uint64_t)));
+        GP_TRY(add_moments(gpu, &(struct gp_crowd){0}, 0, NULL));
     }
     if (model->outcome == GP_HISTOGRAM) {
-        GP_TRY(gp_histogram_to_card(histogram));
-        GP_TRY(gp_histogram_add_on_card(histogram, card->samples, 0));
+        GP_TRY(gp_histogram_to_gpu(histogram));
+        GP_TRY(gp_histogram_add_on_gpu(histogram, gpu->samples, 0));
     }
-    GP_TRY(gp_kernel_launch(&card->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
+    GP_TRY(gp_kernel_launch(&gpu->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
     return gp_gpu.wait();
 }
 
-static int drain(struct gp_card_walkers *card, const struct gp_model *model,
+static int drain(struct gp_gpu_walkers *gpu, const struct gp_model *model,
                  const struct gp_crowd *crowd, size_t samples, const struct gp_sinks *sinks)
 {
     const size_t series = samples * model->motion.observe.result_count;
@@ -103,16 +103,16 @@ static int drain(struct gp_card_walkers *card, const struct gp_model *model,
         return GP_OK;
     }
     if (model->outcome == GP_HISTOGRAM) {
-        return gp_histogram_add_on_card(sinks->histogram, card->samples, crowd->count);
+        return gp_histogram_add_on_gpu(sinks->histogram, gpu->samples, crowd->count);
     }
     return model->outcome == GP_MEANS
-               ? add_moments(card, crowd, series, sinks->moments)
-               : gp_gpu.copy(sinks->tracks, card->samples, series * crowd->stride * sizeof(double));
+               ? add_moments(gpu, crowd, series, sinks->moments)
+               : gp_gpu.copy(sinks->tracks, gpu->samples, series * crowd->stride * sizeof(double));
 }
 
-int gp_card_walk(struct gp_card_walkers *card, const struct gp_model *model, struct gp_crowd *crowd,
-                 const struct gp_leg *leg, const struct gp_sinks *sinks,
-                 struct gp_leg_result *result)
+int gp_gpu_walk(struct gp_gpu_walkers *gpu, const struct gp_model *model, struct gp_crowd *crowd,
+                const struct gp_leg *leg, const struct gp_sinks *sinks,
+                struct gp_leg_result *result)
 {
     /* Unless they are to be observed, halted walkers give up their threads. */
     const bool by_list = gp_model_has_condition(model) && !leg->is_first && leg->samples == 0;
@@ -120,49 +120,49 @@ int gp_card_walk(struct gp_card_walkers *card, const struct gp_model *model, str
                                     .leg = *leg,
                                     .first_walker = crowd->first_walker,
                                     .count = (uint32_t)crowd->count,
-                                    .threads = (uint32_t)(by_list ? card->walking : crowd->count),
-                                    .chosen = by_list ? card->lists[0] : NULL,
-                                    .survivors = card->lists[1],
-                                    .start = leg->is_first && crowd->start ? card->start : NULL,
-                                    .rows = card->rows,
-                                    .stops = card->stops,
-                                    .samples = card->samples,
+                                    .threads = (uint32_t)(by_list ? gpu->walking : crowd->count),
+                                    .chosen = by_list ? gpu->lists[0] : NULL,
+                                    .survivors = gpu->lists[1],
+                                    .start = leg->is_first && crowd->start ? gpu->start : NULL,
+                                    .rows = gpu->rows,
+                                    .stops = gpu->stops,
+                                    .samples = gpu->samples,
                                     .stride = crowd->stride,
-                                    .result = card->result};
+                                    .result = gpu->result};
     if (leg->is_first && !crowd->start) {
-        GP_TRY(gp_gpu.copy(card->rows, crowd->rows,
+        GP_TRY(gp_gpu.copy(gpu->rows, crowd->rows,
                            crowd->count * model->motion.width * sizeof(double)));
     }
     *result = (struct gp_leg_result){.failure = GP_NEVER};
-    GP_TRY(gp_gpu.copy(card->result, result, sizeof *result));
-    GP_TRY(gp_kernel_launch(&card->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,
+    GP_TRY(gp_gpu.copy(gpu->result, result, sizeof *result));
+    GP_TRY(gp_kernel_launch(&gpu->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,
                             &launch));
-    GP_TRY(drain(card, model, crowd, leg->samples, sinks));
-    GP_TRY(gp_gpu.copy(result, card->result, sizeof *result));
-    card->lists[1] = card->lists[0];
-    card->lists[0] = launch.survivors;
-    card->walking = result->walking;
+    GP_TRY(drain(gpu, model, crowd, leg->samples, sinks));
+    GP_TRY(gp_gpu.copy(result, gpu->result, sizeof *result));
+    gpu->lists[1] = gpu->lists[0];
+    gpu->lists[0] = launch.survivors;
+    gpu->walking = result->walking;
     result->walking = gp_model_has_condition(model) ? result->walking : crowd->count;
     return GP_OK;
 }
 
-int gp_card_fetch(const struct gp_card_walkers *card, const struct gp_model *model,
-                  struct gp_crowd *crowd)
+int gp_gpu_fetch(const struct gp_gpu_walkers *gpu, const struct gp_model *model,
+                 struct gp_crowd *crowd)
 {
     GP_TRY(
-        gp_gpu.copy(crowd->rows, card->rows, crowd->stride * model->motion.width * sizeof(double)));
-    return crowd->stops ? gp_gpu.copy(crowd->stops, card->stops, crowd->stride * sizeof(uint64_t))
+        gp_gpu.copy(crowd->rows, gpu->rows, crowd->stride * model->motion.width * sizeof(double)));
+    return crowd->stops ? gp_gpu.copy(crowd->stops, gpu->stops, crowd->stride * sizeof(uint64_t))
                         : GP_OK;
 }
 
-void gp_card_walkers_free(struct gp_card_walkers *card)
+void gp_gpu_walkers_free(struct gp_gpu_walkers *gpu)
 {
-    void *const memories[] = {card->start,    card->rows,    card->stops,   card->lists[0],
-                              card->lists[1], card->samples, card->moments, card->result};
+    void *const memories[] = {gpu->start,    gpu->rows,    gpu->stops,   gpu->lists[0],
+                              gpu->lists[1], gpu->samples, gpu->moments, gpu->result};
     for (size_t index = 0; index < GP_COUNT_OF(memories); index++) {
         gp_gpu.release(memories[index]);
     }
-    gp_kernel_free(&card->kernel);
-    free(card->fetched_moments);
-    *card = (struct gp_card_walkers){0};
+    gp_kernel_free(&gpu->kernel);
+    free(gpu->fetched_moments);
+    *gpu = (struct gp_gpu_walkers){0};
 }

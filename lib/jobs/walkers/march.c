@@ -38,14 +38,13 @@ int gp_march_choose_device(struct gp_march *march, uint64_t walkers)
     }
     const struct gp_cost cost = gp_plan_cost(march->model, &march->room, walkers ? walkers : 1);
     GP_TRY(gp_device_choose(&cost, &march->use_gpu));
-    const int status = march->use_gpu
-                           ? gp_card_walkers_open(&march->card, march->model, &march->room,
-                                                  &march->summary.histogram)
-                           : GP_OK;
+    const int status = march->use_gpu ? gp_gpu_walkers_open(&march->gpu, march->model, &march->room,
+                                                            &march->summary.histogram)
+                                      : GP_OK;
     if (status == GP_OK) {
         return GP_OK;
     }
-    gp_card_walkers_free(&march->card);
+    gp_gpu_walkers_free(&march->gpu);
     GP_TRY(gp_device_fall_back(status));
     return gp_device_choose(&cost, &march->use_gpu);
 }
@@ -84,7 +83,7 @@ static int run_leg(struct gp_march *march, const struct position *position,
         sinks.moments = march->summary.moments + position->samples * observables * GP_MOMENT_WORDS;
     }
     GP_TRY(march->use_gpu
-               ? gp_card_walk(&march->card, model, &march->crowd, &position->leg, &sinks, result)
+               ? gp_gpu_walk(&march->gpu, model, &march->crowd, &position->leg, &sinks, result)
                : gp_cpu_walk(&march->cpu, model, &march->crowd, &position->leg, &sinks, result));
     for (size_t sum = 0; sinks.moments && sum < 2 * position->leg.samples * observables; sum++) {
         gp_exact_carry(sinks.moments + sum * GP_EXACT_WORDS);
@@ -126,7 +125,7 @@ static int write_rows(struct gp_march *march, struct position *position)
 {
     const struct gp_model *model = march->model;
     if (march->use_gpu) {
-        GP_TRY(gp_card_fetch(&march->card, model, &march->crowd));
+        GP_TRY(gp_gpu_fetch(&march->gpu, model, &march->crowd));
     }
     if (model->outcome == GP_FINAL_ROWS) {
         return gp_write_final_rows(&march->rows, model, &march->crowd);
@@ -192,6 +191,6 @@ int gp_march_close(struct gp_march *march, int status)
     free(march->tracks);
     gp_summary_free(&march->summary);
     gp_cpu_walkers_free(&march->cpu);
-    gp_card_walkers_free(&march->card);
+    gp_gpu_walkers_free(&march->gpu);
     return gp_walker_rows_close(&march->rows, status);
 }

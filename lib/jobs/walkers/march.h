@@ -16,7 +16,7 @@ struct gp_march {
 
     bool use_gpu;
     struct gp_cpu_walkers cpu;
-    struct gp_card_walkers card;
+    struct gp_gpu_walkers gpu;
 
     struct gp_progress progress;
     double steps_passed; /* over all walkers; halted ones pass steps without taking them */
@@ -27,7 +27,7 @@ struct gp_march {
 /* `walkers` is how many will come, or 0 if that is not known. Close it even if this fails. */
 int gp_march_open(struct gp_march *march, const struct gp_model *model, uint64_t walkers);
 
-/* Moves to the card if that pays for so many walkers. */
+/* Moves to the GPU if that pays for so many walkers. */
 int gp_march_choose_device(struct gp_march *march, uint64_t walkers);
 
 /* Walks the crowd, and leaves it empty and numbered for the next. A walker that is not finite is a

@@ -58,8 +58,8 @@ static int take_column(struct maker *maker, const char *column, gp_term *term)
     if (maker->options->walkers) {
         return GP_FAIL_USAGE("@COL needs input, and --walkers reads none");
     }
-    if (maker->plan.parameters == GP_MOST_COLUMN_PARAMETERS) {
-        return GP_FAIL_USAGE("at most %d parameters can be columns", GP_MOST_COLUMN_PARAMETERS);
+    if (maker->plan.parameters == GP_MAX_COLUMN_PARAMETERS) {
+        return GP_FAIL_USAGE("at most %d parameters can be columns", GP_MAX_COLUMN_PARAMETERS);
     }
     maker->model->parameter_columns[maker->plan.parameters] = column;
     *term = gp_graph_leaf(&maker->graph, GP_OP_PARAMETER, maker->plan.parameters++);
@@ -91,8 +91,8 @@ static int add_parameter(struct maker *maker, const char *text)
 
 static int add_variable(struct maker *maker, const char *text, size_t length)
 {
-    if (maker->plan.variables == GP_MOST_VARIABLES) {
-        return GP_FAIL_USAGE("there can be at most %d variables", GP_MOST_VARIABLES);
+    if (maker->plan.variables == GP_MAX_VARIABLES) {
+        return GP_FAIL_USAGE("there can be at most %d variables", GP_MAX_VARIABLES);
     }
     return add_name(maker, text, length,
                     gp_graph_leaf(&maker->graph, GP_OP_VARIABLE, maker->plan.variables++));
@@ -169,7 +169,7 @@ static int keep_names(struct maker *maker)
 static int make_names(struct maker *maker)
 {
     const struct gp_walker_options *options = maker->options;
-    GP_TRY(GP_ALLOCATE(maker->names, options->parameters.count + GP_MOST_VARIABLES));
+    GP_TRY(GP_ALLOCATE(maker->names, options->parameters.count + GP_MAX_VARIABLES));
     for (size_t index = 0; index < options->parameters.count; index++) {
         GP_TRY(blame("param", add_parameter(maker, options->parameters.items[index])));
     }
@@ -196,7 +196,7 @@ static int make_force(struct maker *maker)
 {
     const struct gp_walker_options *options = maker->options;
     const size_t variables = maker->plan.variables;
-    gp_term terms[2 * GP_MOST_VARIABLES];
+    gp_term terms[2 * GP_MAX_VARIABLES];
     GP_TRY(check_count(maker, "force", options->forces.count));
     GP_TRY(check_count(maker, "bias", options->biases.count));
     for (size_t index = 0; index < 2 * variables; index++) {
@@ -227,9 +227,9 @@ static int make_observables(struct maker *maker)
 {
     const enum gp_outcome outcome = maker->model->outcome;
     const struct gp_strings *means = &maker->options->means;
-    gp_term terms[GP_MOST_MEANS];
-    if (means->count > GP_MOST_MEANS) {
-        return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MOST_MEANS);
+    gp_term terms[GP_MAX_MEANS];
+    if (means->count > GP_MAX_MEANS) {
+        return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MAX_MEANS);
     }
     const size_t variables = outcome == GP_TRACKS ? maker->plan.variables : outcome == GP_HISTOGRAM;
     for (size_t index = 0; index < variables; index++) {
@@ -260,13 +260,13 @@ static int parse_start(struct maker *maker, const char *list)
 
 void gp_set_time_step(struct gp_dynamics *dynamics, double time_step)
 {
-    enum { EXACT_POWERS_OF_TEN = 23, MOST_NUMERATOR = 1000000000 };
+    enum { EXACT_POWERS_OF_TEN = 23, MAX_NUMERATOR = 1000000000 };
     double power = 1;
     for (int digits = 0; digits < EXACT_POWERS_OF_TEN; digits++) {
         dynamics->tick_numerator = round(time_step * power);
         dynamics->tick_denominator = power;
         if (dynamics->tick_numerator / power == time_step &&
-            dynamics->tick_numerator < MOST_NUMERATOR) {
+            dynamics->tick_numerator < MAX_NUMERATOR) {
             return;
         }
         power *= 10;
@@ -305,9 +305,9 @@ static int set_schedule(struct gp_model *model, const struct gp_walker_options *
     if ((double)model->last_step > GP_LAST_STEP) {
         return GP_FAIL_USAGE("--from-step and --steps add up to more than %g", GP_LAST_STEP);
     }
-    if ((double)model->schedule.count * (double)options->means.count > GP_MOST_MEAN_CELLS) {
+    if ((double)model->schedule.count * (double)options->means.count > GP_MAX_MEAN_CELLS) {
         return GP_FAIL_USAGE("--mean would print more than %d means; raise --every",
-                             GP_MOST_MEAN_CELLS);
+                             GP_MAX_MEAN_CELLS);
     }
     return GP_OK;
 }

@@ -21,9 +21,9 @@ struct gp_model {
     uint64_t last_step;
     struct gp_schedule schedule;
     /* The variables', then those of the parameters that are columns. */
-    char *names[GP_MOST_VARIABLES + GP_MOST_COLUMN_PARAMETERS];
-    const char *parameter_columns[GP_MOST_COLUMN_PARAMETERS];
-    double start[GP_MOST_VARIABLES];
+    char *names[GP_MAX_VARIABLES + GP_MAX_COLUMN_PARAMETERS];
+    const char *parameter_columns[GP_MAX_COLUMN_PARAMETERS];
+    double start[GP_MAX_VARIABLES];
 };
 
 /* Free it even if this fails. */

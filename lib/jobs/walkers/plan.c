@@ -5,10 +5,10 @@ enum {
     TRACK_VALUES = 1 << 23,
     LEG_VALUES = 1 << 25,
     LEG_MEANS = 1 << 12,
-    LEAST_FLOCKS_A_THREAD = 16,
-    LEAST_LEG = 16, /* a leg costs about two steps to start */
-    MOST_LEG = 1 << 30,
-    CARD_THREADS = 40000 /* fewer leave an H100 waiting on each thread's own arithmetic */
+    MIN_FLOCKS_A_THREAD = 16,
+    MIN_LEG = 16, /* a leg costs about two steps to start */
+    MAX_LEG = 1 << 30,
+    GPU_THREADS = 40000 /* fewer leave an H100 waiting on each thread's own arithmetic */
 };
 
 /* Work is counted as in kernels/expression/program.h. The times are from tests/bench/walkers.sh. */
@@ -22,7 +22,7 @@ enum {
 #define COPYING_SECONDS_FOR_VALUE 1.5e-9
 
 #define CPU_LEG_SECONDS 0.1
-#define GPU_LEG_SECONDS 0.005 /* on an H100; a card with slow doubles takes 50 times as long */
+#define GPU_LEG_SECONDS 0.005 /* on an H100; a GPU with slow doubles takes 50 times as long */
 #define SHORT_LEG_SECONDS 0.05
 
 static size_t clamp(double wanted, size_t least, size_t most)
@@ -75,7 +75,7 @@ size_t gp_plan_crowd(const struct gp_model *model, const struct gp_room *room, b
     const size_t round = (size_t)gp_threads() * GP_REGISTER_LANES;
     const double flocks =
         CPU_LEG_SECONDS / CPU_SECONDS_FOR_WORK / walker_work(model) / GP_REGISTER_LANES;
-    const size_t walkers = round * clamp(flocks, LEAST_FLOCKS_A_THREAD, CROWD_VALUES);
+    const size_t walkers = round * clamp(flocks, MIN_FLOCKS_A_THREAD, CROWD_VALUES);
     return use_gpu || room->walkers < walkers ? room->walkers : walkers;
 }
 
@@ -86,7 +86,7 @@ struct gp_cost gp_plan_cost(const struct gp_model *model, const struct gp_room *
     const double crowds = ceil((double)walkers / (double)room->walkers);
     const double crowd = (double)walkers / crowds;
     const double walking =
-        GPU_SECONDS_FOR_WORK * walker_work(model) * crowds * fmax(crowd, CARD_THREADS);
+        GPU_SECONDS_FOR_WORK * walker_work(model) * crowds * fmax(crowd, GPU_THREADS);
     const double compiling =
         COMPILING_SECONDS +
         COMPILING_SECONDS_FOR_INSTRUCTION *
@@ -99,18 +99,18 @@ struct gp_cost gp_plan_cost(const struct gp_model *model, const struct gp_room *
                                 CPU_SECONDS_FOR_WORK * walker_work(model) * (double)walkers,
                             .gpu_seconds = total,
                             .double_share = walking / total,
-                            .gpu_bytes = gp_card_walkers_bytes(model, room)};
+                            .gpu_bytes = gp_gpu_walkers_bytes(model, room)};
 }
 
 uint64_t gp_plan_first_leg(const struct gp_model *model, size_t crowd, bool use_gpu)
 {
     const double share = fmax((double)crowd / gp_threads(), GP_REGISTER_LANES);
     const double work =
-        use_gpu ? GPU_LEG_SECONDS / GPU_SECONDS_FOR_WORK / fmax((double)crowd, CARD_THREADS)
+        use_gpu ? GPU_LEG_SECONDS / GPU_SECONDS_FOR_WORK / fmax((double)crowd, GPU_THREADS)
                 : CPU_LEG_SECONDS / CPU_SECONDS_FOR_WORK / share;
-    /* A thread of the card idles from its walker's halt to the leg's end, so feel the way. */
+    /* A thread of the GPU idles from its walker's halt to the leg's end, so feel the way. */
     const bool starts_short = use_gpu && gp_model_has_condition(model);
-    return clamp(starts_short ? 0 : work / step_work(model), LEAST_LEG, MOST_LEG);
+    return clamp(starts_short ? 0 : work / step_work(model), MIN_LEG, MAX_LEG);
 }
 
 uint64_t gp_plan_next_leg(uint64_t steps, double seconds, double halted_share)
@@ -118,5 +118,5 @@ uint64_t gp_plan_next_leg(uint64_t steps, double seconds, double halted_share)
     const double factor = halted_share > 0.4                                  ? 0.5
                           : halted_share < 0.1 && seconds < SHORT_LEG_SECONDS ? 2
                                                                               : 1;
-    return clamp((double)steps * factor, LEAST_LEG, MOST_LEG);
+    return clamp((double)steps * factor, MIN_LEG, MAX_LEG);
 }

@@ -11,7 +11,7 @@ struct gp_room gp_plan_room(const struct gp_model *model, uint64_t walkers);
 /* The most samples in one leg of a crowd of that size. */
 size_t gp_plan_leg_samples(const struct gp_model *model, const struct gp_room *room, size_t crowd);
 
-/* The CPU does best with crowds that stay in its caches, and the card with the largest. */
+/* The CPU does best with crowds that stay in its caches, and the GPU with the largest. */
 size_t gp_plan_crowd(const struct gp_model *model, const struct gp_room *room, bool use_gpu);
 
 struct gp_cost gp_plan_cost(const struct gp_model *model, const struct gp_room *room,

@@ -69,8 +69,8 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
 static int open_writer(struct gp_writer *writer, const struct gp_output_options *output,
                        size_t means, uint64_t rows)
 {
-    char names[2 * GP_MOST_MEANS][32];
-    struct gp_column columns[1 + 2 * GP_MOST_MEANS] = {{"t", GP_REAL}};
+    char names[2 * GP_MAX_MEANS][32];
+    struct gp_column columns[1 + 2 * GP_MAX_MEANS] = {{"t", GP_REAL}};
     for (size_t index = 0; index < 2 * means; index++) {
         snprintf(names[index], sizeof *names, "%s%.0zu", index % 2 ? "stderr" : "mean",
                  means > 1 ? index / 2 + 1 : 0);
@@ -128,7 +128,7 @@ static struct gp_partial describe(const struct gp_model *model,
     gp_partial_describe(&partial, "mobility", "%s", gp_show(options->mobility).text);
     gp_partial_describe(&partial, "sigma", "%s", gp_show(motion->dynamics.sigma).text);
     gp_partial_describe(&partial, "start", "%08" PRIx32,
-                        gp_partial_digest(0, model->start, motion->variables * sizeof(double)));
+                        gp_digest(0, model->start, motion->variables * sizeof(double)));
     gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&motion->force, 0));
     gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&motion->condition, 0));
     gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&motion->observe, 0));
@@ -188,8 +188,8 @@ static int restore_table(struct table *table, const struct gp_partial *merged)
     GP_TRY(gp_partial_real(merged, "dt", &time_step));
     gp_set_time_step(&table->dynamics, time_step);
     table->schedule = gp_schedule_of(from_step, steps, every);
-    if (table->means < 1 || table->means > GP_MOST_MEANS || (double)steps > GP_LAST_STEP ||
-        table->schedule.count > GP_MOST_MEAN_CELLS / table->means) {
+    if (table->means < 1 || table->means > GP_MAX_MEANS || (double)steps > GP_LAST_STEP ||
+        table->schedule.count > GP_MAX_MEAN_CELLS / table->means) {
         return GP_FAIL("the partials describe a table of means that no run can make");
     }
     const size_t words = count_words(&table->schedule, table->means);

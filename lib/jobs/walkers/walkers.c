@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Rows wait for others to join their crowd this long, or as long as the last crowd took. */
-#define LEAST_PATIENCE_SECONDS 0.02
+#define MIN_PATIENCE_SECONDS 0.02
 
 struct intake {
     struct gp_march *march;
@@ -74,7 +74,7 @@ static int walk_gathered(struct intake *intake)
 {
     const double before = intake->march->seconds;
     GP_TRY(gp_march_crowd(intake->march));
-    intake->patience = fmax(intake->march->seconds - before, LEAST_PATIENCE_SECONDS);
+    intake->patience = fmax(intake->march->seconds - before, MIN_PATIENCE_SECONDS);
     return GP_OK;
 }
 
@@ -127,12 +127,12 @@ static int walk_from_input(struct gp_march *march, const struct gp_command *comm
 {
     const struct gp_motion *motion = &march->model->motion;
     struct gp_read_request request = gp_main_input(command);
-    request.most_default_columns = motion->variables;
+    request.max_default_columns = motion->variables;
     request.extras = march->model->parameter_columns;
     request.extra_count = motion->width - motion->variables;
     struct intake intake = {.march = march,
                             .columns_were_chosen = command->input.columns != NULL,
-                            .patience = LEAST_PATIENCE_SECONDS};
+                            .patience = MIN_PATIENCE_SECONDS};
     int status = gp_reader_open(&intake.reader, &request);
     if (status == GP_OK) {
         status = take_batches(&intake, prints_rows);

@@ -5,14 +5,14 @@
 
 #include "lib/cli/tool.h"
 
-#define GP_MOST_WALKERS 1e15
+#define GP_MAX_WALKERS 1e15
 #define GP_LAST_STEP 1e14
 
 enum {
-    GP_MOST_VARIABLES = 64,
-    GP_MOST_COLUMN_PARAMETERS = 256,
-    GP_MOST_MEANS = 256,
-    GP_MOST_MEAN_CELLS = 1 << 20 /* rows times means */
+    GP_MAX_VARIABLES = 64,
+    GP_MAX_COLUMN_PARAMETERS = 256,
+    GP_MAX_MEANS = 256,
+    GP_MAX_MEAN_CELLS = 1 << 20 /* rows times means */
 };
 
 /* As the options give them. A text is null, and `walkers` or `every` 0, where there is none. */

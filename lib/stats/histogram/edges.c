@@ -36,9 +36,9 @@ static int parse_grid(const char *text, uint32_t extra, struct grid *grid)
                              extra ? "BINS" : "POINTS");
     }
     if (!gp_parse_count(last_colon + 1, strlen(last_colon + 1), &number) || number < 2 - extra ||
-        number > GP_MOST_BINS) {
+        number > GP_MAX_BINS) {
         return GP_FAIL_USAGE("%s: there can be from %u to %d %s", gp_quote_string(text).text,
-                             2 - extra, GP_MOST_BINS, extra ? "bins" : "points");
+                             2 - extra, GP_MAX_BINS, extra ? "bins" : "points");
     }
     if (gp_decimal_value(&grid->low) >= gp_decimal_value(&grid->high)) {
         return GP_FAIL_USAGE("%s: LO must be below HI", gp_quote_string(text).text);
@@ -102,7 +102,7 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
     histogram->slot_count = (size_t)bins + GP_EXTRA_SLOTS;
     measure_margin(&histogram->binning);
     GP_TRY(GP_ALLOCATE(histogram->slots, histogram->slot_count));
-    return GP_ALLOCATE(histogram->worker_slots, GP_MOST_THREADS);
+    return GP_ALLOCATE(histogram->worker_slots, GP_MAX_THREADS);
 }
 
 /* An end as its double prints, unless it was typed with digits that the double lacks. */

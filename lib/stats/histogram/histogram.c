@@ -8,7 +8,7 @@
 #include "lib/device/device.h"
 
 /* With more, a copy for each worker would take too much memory, and they seldom collide. */
-enum { MOST_COPIED_SLOTS = 1 << 18 };
+enum { MAX_COPIED_SLOTS = 1 << 18 };
 
 enum { PIECE = 256 };
 
@@ -24,7 +24,7 @@ static size_t find_slots(const struct gp_histogram *histogram, const double *val
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
                      size_t stride, int worker)
 {
-    const bool is_shared = histogram->slot_count > MOST_COPIED_SLOTS;
+    const bool is_shared = histogram->slot_count > MAX_COPIED_SLOTS;
     if (!is_shared && !histogram->worker_slots[worker]) {
         /* The spare slots keep two workers off one cache line. */
         GP_TRY(GP_ALLOCATE(histogram->worker_slots[worker], histogram->slot_count + 16));
@@ -46,8 +46,8 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
 
 int gp_histogram_check_weighted(uint32_t bins)
 {
-    if (bins > GP_MOST_WEIGHTED_BINS) {
-        return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MOST_WEIGHTED_BINS);
+    if (bins > GP_MAX_WEIGHTED_BINS) {
+        return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MAX_WEIGHTED_BINS);
     }
     return GP_OK;
 }
@@ -61,7 +61,7 @@ int gp_histogram_weigh(struct gp_histogram *histogram)
 /* Keeps the exact sums' words from overflowing. */
 static int make_room_for_weights(struct gp_histogram *histogram, size_t count)
 {
-    if (histogram->uncarried_weights + count >= GP_EXACT_MOST_TERMS) {
+    if (histogram->uncarried_weights + count >= GP_EXACT_MAX_TERMS) {
         GP_TRY(gp_histogram_collect(histogram));
     }
     histogram->uncarried_weights += count;
@@ -83,34 +83,33 @@ int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pair
     return GP_OK;
 }
 
-int gp_histogram_to_card(struct gp_histogram *histogram)
+int gp_histogram_to_gpu(struct gp_histogram *histogram)
 {
     const size_t bytes = histogram->slot_count * sizeof(uint64_t);
-    histogram->card_binning = histogram->binning;
-    histogram->card_binning.edges = NULL;
-    GP_TRY(gp_device_upload(&histogram->card_binning.edges, histogram->edges,
+    histogram->gpu_binning = histogram->binning;
+    histogram->gpu_binning.edges = NULL;
+    GP_TRY(gp_device_upload(&histogram->gpu_binning.edges, histogram->edges,
                             (histogram->binning.bins + 1) * sizeof(double)));
-    GP_TRY(gp_gpu.allocate(&histogram->card_slots, bytes));
-    return histogram->weights ? gp_gpu.allocate(&histogram->card_weights, bytes * GP_EXACT_WORDS)
+    GP_TRY(gp_gpu.allocate(&histogram->gpu_slots, bytes));
+    return histogram->weights ? gp_gpu.allocate(&histogram->gpu_weights, bytes * GP_EXACT_WORDS)
                               : GP_OK;
 }
 
-int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
-                             size_t count)
+int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count)
 {
-    return gp_gpu.launched(gp_histogram_gpu.add(gp_device_card(), histogram->card_binning,
-                                                card_values, count, histogram->card_slots),
+    return gp_gpu.launched(gp_histogram_gpu.add(gp_device_properties(), histogram->gpu_binning,
+                                                gpu_values, count, histogram->gpu_slots),
                            "counting");
 }
 
-int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
-                                      size_t count)
+int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
+                                     size_t count)
 {
     GP_TRY(make_room_for_weights(histogram, count));
-    return gp_gpu.launched(gp_histogram_gpu.add_weighted(gp_device_card(), histogram->card_binning,
-                                                         card_pairs, count, histogram->card_slots,
-                                                         histogram->card_weights),
-                           "counting");
+    return gp_gpu.launched(
+        gp_histogram_gpu.add_weighted(gp_device_properties(), histogram->gpu_binning, gpu_pairs,
+                                      count, histogram->gpu_slots, histogram->gpu_weights),
+        "counting");
 }
 
 static void absorb(uint64_t *totals, uint64_t *words, size_t count)
@@ -121,27 +120,27 @@ static void absorb(uint64_t *totals, uint64_t *words, size_t count)
     free(words);
 }
 
-static int absorb_from_card(uint64_t *totals, uint64_t *card_words, size_t count)
+static int absorb_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
 {
-    if (!card_words) {
+    if (!gpu_words) {
         return GP_OK;
     }
     uint64_t *words = NULL;
     GP_TRY(GP_ALLOCATE(words, count));
-    const int status = gp_gpu.copy(words, card_words, count * sizeof *words);
+    const int status = gp_gpu.copy(words, gpu_words, count * sizeof *words);
     absorb(totals, words, count);
-    return status == GP_OK ? gp_gpu.zero(card_words, count * sizeof(uint64_t)) : status;
+    return status == GP_OK ? gp_gpu.zero(gpu_words, count * sizeof(uint64_t)) : status;
 }
 
 int gp_histogram_collect(struct gp_histogram *histogram)
 {
     const size_t slots = histogram->slot_count;
-    for (int worker = 0; worker < GP_MOST_THREADS; worker++) {
+    for (int worker = 0; worker < GP_MAX_THREADS; worker++) {
         absorb(histogram->slots, histogram->worker_slots[worker], slots);
         histogram->worker_slots[worker] = NULL;
     }
-    GP_TRY(absorb_from_card(histogram->slots, histogram->card_slots, slots));
-    GP_TRY(absorb_from_card(histogram->weights, histogram->card_weights, slots * GP_EXACT_WORDS));
+    GP_TRY(absorb_from_gpu(histogram->slots, histogram->gpu_slots, slots));
+    GP_TRY(absorb_from_gpu(histogram->weights, histogram->gpu_weights, slots * GP_EXACT_WORDS));
     for (size_t slot = 0; histogram->weights && slot < slots; slot++) {
         if (histogram->slots[slot] > 0) {
             gp_exact_carry(histogram->weights + slot * GP_EXACT_WORDS);
@@ -153,7 +152,7 @@ int gp_histogram_collect(struct gp_histogram *histogram)
 
 void gp_histogram_free(struct gp_histogram *histogram)
 {
-    for (int worker = 0; histogram->worker_slots && worker < GP_MOST_THREADS; worker++) {
+    for (int worker = 0; histogram->worker_slots && worker < GP_MAX_THREADS; worker++) {
         free(histogram->worker_slots[worker]);
     }
     free(histogram->worker_slots);
@@ -161,8 +160,8 @@ void gp_histogram_free(struct gp_histogram *histogram)
     free(histogram->weights);
     free(histogram->edges);
     free(histogram->range);
-    gp_gpu.release((void *)histogram->card_binning.edges);
-    gp_gpu.release(histogram->card_slots);
-    gp_gpu.release(histogram->card_weights);
+    gp_gpu.release((void *)histogram->gpu_binning.edges);
+    gp_gpu.release(histogram->gpu_slots);
+    gp_gpu.release(histogram->gpu_weights);
     *histogram = (struct gp_histogram){0};
 }

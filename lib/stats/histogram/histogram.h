@@ -6,7 +6,7 @@
 #include "lib/io/shard/partial.h"
 #include "lib/io/writer.h"
 
-enum { GP_MOST_BINS = 10000000, GP_MOST_WEIGHTED_BINS = 1000000 };
+enum { GP_MAX_BINS = 10000000, GP_MAX_WEIGHTED_BINS = 1000000 };
 
 enum gp_spacing { GP_EVEN_EDGES, GP_GEOMETRIC_EDGES };
 
@@ -21,9 +21,9 @@ struct gp_histogram {
     uint64_t **worker_slots;
     uint64_t *weights; /* an exact sum for each slot, after gp_histogram_weigh */
     uint64_t uncarried_weights;
-    struct gp_binning card_binning; /* these three after gp_histogram_to_card */
-    uint64_t *card_slots;
-    uint64_t *card_weights;
+    struct gp_binning gpu_binning; /* these three after gp_histogram_to_gpu */
+    uint64_t *gpu_slots;
+    uint64_t *gpu_weights;
 };
 
 /* Edges. */
@@ -53,21 +53,20 @@ void gp_histogram_free(struct gp_histogram *histogram);
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
                      size_t stride, int worker);
 
-int gp_histogram_to_card(struct gp_histogram *histogram);
-int gp_histogram_add_on_card(struct gp_histogram *histogram, const double *card_values,
-                             size_t count);
+int gp_histogram_to_gpu(struct gp_histogram *histogram);
+int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count);
 
 /* Refuses more bins than can have weights, so that a long read need not find out at its end. */
 int gp_histogram_check_weighted(uint32_t bins);
 
-/* Makes it a histogram of weights, before anything is added and before it goes to the card. One
+/* Makes it a histogram of weights, before anything is added and before it goes to the GPU. One
  * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
 int gp_histogram_weigh(struct gp_histogram *histogram);
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
-int gp_histogram_add_weighted_on_card(struct gp_histogram *histogram, const double *card_pairs,
-                                      size_t count);
+int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
+                                     size_t count);
 
-/* Moves what the workers and the card have counted into `slots` and `weights`. */
+/* Moves what the workers and the GPU have counted into `slots` and `weights`. */
 int gp_histogram_collect(struct gp_histogram *histogram);
 
 /* Printing. */

@@ -111,7 +111,7 @@ int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_out
     return gp_writer_close(&writer, status);
 }
 
-enum { LABELS = 3, STANDARD_COLUMNS = 80, MOST_COLUMNS = 1000, SHORTEST_BAR = 10 };
+enum { LABELS = 3, STANDARD_COLUMNS = 80, MAX_COLUMNS = 1000, SHORTEST_BAR = 10 };
 
 struct plot {
     struct view view;
@@ -132,7 +132,7 @@ static int terminal_columns(void)
                       ? size.ws_col
                       : STANDARD_COLUMNS;
     }
-    return columns < MOST_COLUMNS ? (int)columns : MOST_COLUMNS;
+    return columns < MAX_COLUMNS ? (int)columns : MAX_COLUMNS;
 }
 
 /* Six, or enough to show each edge to a hundredth of its bin. */
@@ -142,7 +142,7 @@ static int digits_for_edges(const struct gp_histogram *histogram)
     double resolution = 1e-3;
     for (uint32_t bin = 0; bin < histogram->binning.bins; bin++) {
         const double *edges = histogram->edges + bin;
-        while (digits < GP_MOST_DIGITS &&
+        while (digits < GP_MAX_DIGITS &&
                fmax(-edges[0], edges[1]) * resolution > edges[1] - edges[0]) {
             digits++;
             resolution /= 10;
@@ -179,7 +179,7 @@ static void measure_plot(struct plot *plot)
 static void draw_line(const struct plot *plot, size_t slot, struct gp_buffer *text)
 {
     struct gp_shown labels[LABELS];
-    char bar[MOST_COLUMNS];
+    char bar[MAX_COLUMNS];
     const double amount = amount_in(plot->view.histogram, slot);
     const double share = fabs(amount) < plot->tallest ? fabs(amount) / plot->tallest : 1;
     const int length = amount == 0 ? 0 : (int)fmax(1, round(share * plot->bar_length));

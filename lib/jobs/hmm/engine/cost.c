@@ -6,8 +6,8 @@ static const struct {
     double sweeps;    /* the products' cost, over that of scoring */
     double emissions; /* likewise for densities */
     double per_state; /* nanoseconds of one core */
-    double card_per_state;
-    double bytes_back; /* from the card, for each state */
+    double gpu_per_state;
+    double bytes_back; /* from the GPU, for each state */
 } step_costs[] = {[GP_HMM_SCORING] = {1, 1, 0.3, 0.0025, 0},
                   [GP_HMM_FILTERING] = {1, 1.5, 5, 0.1, 8},
                   [GP_HMM_DECODING] = {10, 2, 4, 1, 2},
@@ -41,15 +41,15 @@ struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double ste
                     : step_costs[engine->purpose].sweeps * gp_hmm_step_work(chain) / 15000;
     const double arithmetic = products + states * density_count(chain) / 200;
     const double bytes_out = chain->by_symbol ? 1 : 8.0 * chain->emitter.width;
-    const double rest = 0.25 * bytes_out + states * (step_costs[engine->purpose].card_per_state +
+    const double rest = 0.25 * bytes_out + states * (step_costs[engine->purpose].gpu_per_state +
                                                      0.15 * step_costs[engine->purpose].bytes_back);
     const double setting_up =
         (engine->purpose == GP_HMM_SCORING ? 0.03 : 0.12) + gp_hmm_step_work(chain) * 1e-9;
     /* Viterbi's kernel mostly waits for its loads. */
     const double on_doubles = chain->best ? arithmetic / 10 : arithmetic;
-    const double card_seconds = steps * (arithmetic + rest) * 1e-9 + setting_up;
+    const double gpu_seconds = steps * (arithmetic + rest) * 1e-9 + setting_up;
     return (struct gp_cost){.cpu_seconds = steps * core_nanoseconds(engine) * 1e-9,
-                            .gpu_seconds = card_seconds,
-                            .double_share = steps * on_doubles * 1e-9 / card_seconds,
-                            .gpu_bytes = gp_hmm_card_least_bytes(&engine->tables)};
+                            .gpu_seconds = gpu_seconds,
+                            .double_share = steps * on_doubles * 1e-9 / gpu_seconds,
+                            .gpu_bytes = gp_hmm_gpu_min_bytes(&engine->tables)};
 }

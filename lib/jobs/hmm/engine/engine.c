@@ -40,8 +40,7 @@ int gp_hmm_engine_refresh(struct gp_hmm_engine *engine)
             best ? (struct gp_wide){1, gp_hmm_score(initial)} : gp_widen(initial, 0);
         engine->openings[GP_HMM_BACKWARD].entries[state] = gp_widen(1, 0);
     }
-    return engine->card ? gp_hmm_engine_fall_back(engine, gp_hmm_card_refresh(engine->card))
-                        : GP_OK;
+    return engine->gpu ? gp_hmm_engine_fall_back(engine, gp_hmm_gpu_refresh(engine->gpu)) : GP_OK;
 }
 
 static void free_trails(struct gp_hmm_engine *engine)
@@ -57,7 +56,7 @@ static void free_trails(struct gp_hmm_engine *engine)
 
 void gp_hmm_engine_close(struct gp_hmm_engine *engine)
 {
-    gp_hmm_card_close(engine->card);
+    gp_hmm_gpu_close(engine->gpu);
     gp_hmm_tables_free(&engine->tables);
     free_trails(engine);
     for (int way = 0; way < GP_HMM_WAYS; way++) {
@@ -80,8 +79,8 @@ int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status)
 {
     if (status != GP_OK) {
         GP_TRY(gp_device_fall_back(status));
-        gp_hmm_card_close(engine->card);
-        engine->card = NULL;
+        gp_hmm_gpu_close(engine->gpu);
+        engine->gpu = NULL;
     }
     return GP_OK;
 }
@@ -90,10 +89,9 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
 {
     const struct gp_cost cost = gp_hmm_engine_cost(engine, steps);
     bool use_gpu = false;
-    GP_TRY(engine->card ? GP_OK : gp_device_choose(&cost, &use_gpu));
-    return use_gpu
-               ? gp_hmm_engine_fall_back(engine, gp_hmm_card_open(&engine->card, &engine->tables))
-               : GP_OK;
+    GP_TRY(engine->gpu ? GP_OK : gp_device_choose(&cost, &use_gpu));
+    return use_gpu ? gp_hmm_engine_fall_back(engine, gp_hmm_gpu_open(&engine->gpu, &engine->tables))
+                   : GP_OK;
 }
 
 static double within(double value, double least, double most)
@@ -111,14 +109,14 @@ size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
     const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
     double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trail_bytes + 8);
     double steps = 0;
-    if (engine->card) {
-        const bool stays_on_card =
+    if (engine->gpu) {
+        const bool stays_on_gpu =
             engine->purpose == GP_HMM_SCORING || engine->purpose == GP_HMM_TRAINING;
         bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) +
                  (engine->purpose == GP_HMM_TRAINING ? 1.5 * trail_bytes : 0);
-        steps = within((double)gp_hmm_card_spare_bytes(engine->card), 0,
-                       stays_on_card ? 0x1p31 : 0x1p28) /
-                bytes;
+        steps =
+            within((double)gp_hmm_gpu_spare_bytes(engine->gpu), 0, stays_on_gpu ? 0x1p31 : 0x1p28) /
+            bytes;
         steps = within(
             steps, 0,
             within((chain->best ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
@@ -181,11 +179,11 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
     engine->length = length;
     GP_TRY(find_spans(engine));
     GP_TRY(reserve_trails(engine));
-    if (!engine->card) {
+    if (!engine->gpu) {
         return GP_OK;
     }
     return gp_hmm_engine_fall_back(
-        engine, gp_hmm_card_load(engine->card, gp_hmm_data_steps(data, first), length));
+        engine, gp_hmm_gpu_load(engine->gpu, gp_hmm_data_steps(data, first), length));
 }
 
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps)

@@ -56,7 +56,7 @@ struct gp_hmm_engine {
     const struct gp_hmm_model *model;
     enum gp_hmm_purpose purpose;
     struct gp_hmm_tables tables;
-    struct gp_hmm_card *card; /* null on the CPU */
+    struct gp_hmm_gpu *gpu; /* null on the CPU */
     double *work;
     size_t work_size; /* of a thread's share */
 
@@ -106,7 +106,7 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_way way, bool 
 /* The lines of -v. */
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);
 
-/* If `status` is a failure of the card that `auto` allows, moves to the CPU and returns GP_OK. */
+/* If `status` is a failure of the GPU that `auto` allows, moves to the CPU and returns GP_OK. */
 int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status);
 
 static inline double *gp_hmm_engine_work(const struct gp_hmm_engine *engine, int worker)

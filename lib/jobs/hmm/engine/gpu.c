@@ -35,11 +35,11 @@ enum purse {
     PURSES = ROWS + GP_HMM_WAYS
 };
 
-enum { MOST_SCRATCH_ENTRIES = 1 << 23, MOST_RUNS = 1 << 20, TALLY_THREADS = 1 << 17 };
+enum { MAX_SCRATCH_ENTRIES = 1 << 23, MAX_RUNS = 1 << 20, TALLY_THREADS = 1 << 17 };
 
-struct gp_hmm_card {
+struct gp_hmm_gpu {
     const struct gp_hmm_tables *tables;
-    const struct gp_card *device;
+    const struct gp_gpu_properties *device;
     struct gp_hmm_chain chains[GP_HMM_WAYS];
     void *memory[PURSES];
     size_t sizes[PURSES];
@@ -51,28 +51,28 @@ struct gp_hmm_card {
 };
 
 /* What was there is lost if it must grow. */
-static int reserve(struct gp_hmm_card *card, int purse, size_t bytes)
+static int reserve(struct gp_hmm_gpu *gpu, int purse, size_t bytes)
 {
-    if (card->memory[purse] && bytes <= card->sizes[purse]) {
+    if (gpu->memory[purse] && bytes <= gpu->sizes[purse]) {
         return GP_OK;
     }
-    gp_gpu.release(card->memory[purse]);
-    card->sizes[purse] = card->memory[purse] ? bytes + bytes / 8 : bytes;
-    card->memory[purse] = NULL;
-    return (purse == PRODUCTS ? gp_gpu.allocate_pinned : gp_gpu.allocate)(&card->memory[purse],
-                                                                          card->sizes[purse]);
+    gp_gpu.release(gpu->memory[purse]);
+    gpu->sizes[purse] = gpu->memory[purse] ? bytes + bytes / 8 : bytes;
+    gpu->memory[purse] = NULL;
+    return (purse == PRODUCTS ? gp_gpu.allocate_pinned : gp_gpu.allocate)(&gpu->memory[purse],
+                                                                          gpu->sizes[purse]);
 }
 
-static int put(struct gp_hmm_card *card, int purse, const void *from, size_t bytes)
+static int put(struct gp_hmm_gpu *gpu, int purse, const void *from, size_t bytes)
 {
-    GP_TRY(reserve(card, purse, bytes));
-    return gp_gpu.copy(card->memory[purse], from, bytes);
+    GP_TRY(reserve(gpu, purse, bytes));
+    return gp_gpu.copy(gpu->memory[purse], from, bytes);
 }
 
-static int reserve_factors(struct gp_hmm_card *card, int purse, size_t rows)
+static int reserve_factors(struct gp_hmm_gpu *gpu, int purse, size_t rows)
 {
-    const size_t stride = (size_t)card->tables->chains[GP_HMM_FORWARD].stride;
-    return reserve(card, purse, (rows * stride + GP_HMM_FACTOR_MARGIN) * sizeof(double));
+    const size_t stride = (size_t)gpu->tables->chains[GP_HMM_FORWARD].stride;
+    return reserve(gpu, purse, (rows * stride + GP_HMM_FACTOR_MARGIN) * sizeof(double));
 }
 
 static bool needs_matrix(const struct gp_hmm_chain *chain)
@@ -80,12 +80,12 @@ static bool needs_matrix(const struct gp_hmm_chain *chain)
     return !chain->best && chain->states > GP_HMM_FEW_STATES;
 }
 
-static int put_matrix(struct gp_hmm_card *card, int way)
+static int put_matrix(struct gp_hmm_gpu *gpu, int way)
 {
-    const struct gp_hmm_chain *chain = &card->tables->chains[way];
+    const struct gp_hmm_chain *chain = &gpu->tables->chains[way];
     const struct gp_hmm_panels *panels = &chain->panels;
     const size_t padded = gp_hmm_padded(chain->states);
-    uint32_t bands[GP_HMM_MOST_STATES / GP_HMM_BAND][2] = {{0}};
+    uint32_t bands[GP_HMM_MAX_STATES / GP_HMM_BAND][2] = {{0}};
     for (size_t band = 0; band < padded / GP_HMM_BAND; band++) {
         bands[band][0] = (uint32_t)padded;
         bands[band][1] = 0;
@@ -97,26 +97,26 @@ static int put_matrix(struct gp_hmm_card *card, int way)
             range[1] = (uint32_t)fmax(range[1], panels->rows[panels->starts[panel + 1] - 1] + 1);
         }
     }
-    GP_TRY(put(card, BANDS + way, bands, padded / GP_HMM_BAND * sizeof *bands));
-    GP_TRY(reserve(card, MATRIX + way, padded * padded * sizeof(double)));
-    GP_TRY(gp_gpu.zero(card->memory[MATRIX + way], padded * padded * sizeof(double)));
+    GP_TRY(put(gpu, BANDS + way, bands, padded / GP_HMM_BAND * sizeof *bands));
+    GP_TRY(reserve(gpu, MATRIX + way, padded * padded * sizeof(double)));
+    GP_TRY(gp_gpu.zero(gpu->memory[MATRIX + way], padded * padded * sizeof(double)));
     return gp_gpu.launched(
-        gp_hmm_many_gpu.spread(card->device, &card->chains[way], card->memory[MATRIX + way]),
+        gp_hmm_many_gpu.spread(gpu->device, &gpu->chains[way], gpu->memory[MATRIX + way]),
         "spreading A");
 }
 
-static int put_chain(struct gp_hmm_card *card, int way)
+static int put_chain(struct gp_hmm_gpu *gpu, int way)
 {
-    const struct gp_hmm_chain *host = &card->tables->chains[way];
-    struct gp_hmm_chain *chain = &card->chains[way];
-    void *const *memory = card->memory;
+    const struct gp_hmm_chain *host = &gpu->tables->chains[way];
+    struct gp_hmm_chain *chain = &gpu->chains[way];
+    void *const *memory = gpu->memory;
     const size_t entries = gp_hmm_entry_count(host);
-    GP_TRY(put(card, STARTS + way, host->panels.starts,
+    GP_TRY(put(gpu, STARTS + way, host->panels.starts,
                (gp_hmm_panel_count(host) + 1) * sizeof(uint32_t)));
-    GP_TRY(put(card, PANEL_ROWS + way, host->panels.rows, entries * sizeof(uint32_t)));
-    GP_TRY(put(card, PANEL_VALUES + way, host->panels.values,
-               entries * GP_HMM_PANEL * sizeof(double)));
-    GP_TRY(put(card, TRANSITIONS + way, host->wide_transitions,
+    GP_TRY(put(gpu, PANEL_ROWS + way, host->panels.rows, entries * sizeof(uint32_t)));
+    GP_TRY(
+        put(gpu, PANEL_VALUES + way, host->panels.values, entries * GP_HMM_PANEL * sizeof(double)));
+    GP_TRY(put(gpu, TRANSITIONS + way, host->wide_transitions,
                host->wide_transitions ? sizeof(struct gp_wide) * host->stride * host->stride : 0));
     *chain = *host;
     chain->panels = (struct gp_hmm_panels){memory[STARTS + way], memory[PANEL_ROWS + way],
@@ -129,37 +129,36 @@ static int put_chain(struct gp_hmm_card *card, int way)
     chain->emitter.logs = memory[LOGS];
     chain->by_symbol = memory[BY_SYMBOL];
     chain->wide_by_symbol = memory[WIDE_BY_SYMBOL];
-    return needs_matrix(host) ? put_matrix(card, way) : GP_OK;
+    return needs_matrix(host) ? put_matrix(gpu, way) : GP_OK;
 }
 
-int gp_hmm_card_refresh(struct gp_hmm_card *card)
+int gp_hmm_gpu_refresh(struct gp_hmm_gpu *gpu)
 {
-    const struct gp_hmm_chain *host = &card->tables->chains[GP_HMM_FORWARD];
+    const struct gp_hmm_chain *host = &gpu->tables->chains[GP_HMM_FORWARD];
     const struct gp_hmm_emitter *emitter = &host->emitter;
     const size_t row_bytes = host->states * sizeof(double);
     const bool has_centres = emitter->kind == GP_HMM_GAUSSIAN || emitter->kind == GP_HMM_POISSON;
-    GP_TRY(put(card, WORDS, host->words, host->words ? sizeof *host->words : 0));
-    GP_TRY(put(card, CENTRES, emitter->centres, has_centres ? row_bytes * emitter->width : 0));
-    GP_TRY(put(card, SLOPES, emitter->slopes, has_centres ? row_bytes * emitter->width : 0));
-    GP_TRY(put(card, LOGS, emitter->logs, card->tables->log_count * sizeof(double)));
-    GP_TRY(reserve_factors(card, BY_SYMBOL, (size_t)host->symbols));
-    GP_TRY(put(card, BY_SYMBOL, host->by_symbol, sizeof(double) * host->symbols * host->stride));
-    GP_TRY(put(card, WIDE_BY_SYMBOL, host->wide_by_symbol, 2 * row_bytes * host->symbols));
-    for (int way = 0; way < card->tables->ways; way++) {
-        GP_TRY(put_chain(card, way));
+    GP_TRY(put(gpu, WORDS, host->words, host->words ? sizeof *host->words : 0));
+    GP_TRY(put(gpu, CENTRES, emitter->centres, has_centres ? row_bytes * emitter->width : 0));
+    GP_TRY(put(gpu, SLOPES, emitter->slopes, has_centres ? row_bytes * emitter->width : 0));
+    GP_TRY(put(gpu, LOGS, emitter->logs, gpu->tables->log_count * sizeof(double)));
+    GP_TRY(reserve_factors(gpu, BY_SYMBOL, (size_t)host->symbols));
+    GP_TRY(put(gpu, BY_SYMBOL, host->by_symbol, sizeof(double) * host->symbols * host->stride));
+    GP_TRY(put(gpu, WIDE_BY_SYMBOL, host->wide_by_symbol, 2 * row_bytes * host->symbols));
+    for (int way = 0; way < gpu->tables->ways; way++) {
+        GP_TRY(put_chain(gpu, way));
     }
     return GP_OK;
 }
 
-/* Runs go to the card in batches, which bounds the scratch. */
+/* Runs go to the GPU in batches, which bounds the scratch. */
 static size_t batch_size(const struct gp_hmm_chain *chain)
 {
-    return chain->states <= GP_HMM_SOME_STATES
-               ? MOST_RUNS
-               : MOST_SCRATCH_ENTRIES / gp_hmm_padded(chain->states);
+    return chain->states <= GP_HMM_SOME_STATES ? MAX_RUNS
+                                               : MAX_SCRATCH_ENTRIES / gp_hmm_padded(chain->states);
 }
 
-size_t gp_hmm_card_least_bytes(const struct gp_hmm_tables *tables)
+size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
 {
     const struct gp_hmm_chain *chain = &tables->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
@@ -169,102 +168,102 @@ size_t gp_hmm_card_least_bytes(const struct gp_hmm_tables *tables)
     return doubles * sizeof(double) + ((size_t)128 << 20);
 }
 
-int gp_hmm_card_open(struct gp_hmm_card **opened, const struct gp_hmm_tables *tables)
+int gp_hmm_gpu_open(struct gp_hmm_gpu **opened, const struct gp_hmm_tables *tables)
 {
-    const size_t least = gp_hmm_card_least_bytes(tables);
+    const size_t least = gp_hmm_gpu_min_bytes(tables);
     size_t bytes = 0;
     GP_TRY(gp_device_free_bytes(&bytes));
     GP_TRY(GP_ALLOCATE(*opened, 1));
     **opened =
-        (struct gp_hmm_card){.tables = tables,
-                             .device = gp_device_card(),
-                             .spare_bytes = (bytes > least ? bytes - least : 0) / 2 + (16 << 20)};
-    return gp_hmm_card_refresh(*opened);
+        (struct gp_hmm_gpu){.tables = tables,
+                            .device = gp_device_properties(),
+                            .spare_bytes = (bytes > least ? bytes - least : 0) / 2 + (16 << 20)};
+    return gp_hmm_gpu_refresh(*opened);
 }
 
-void gp_hmm_card_close(struct gp_hmm_card *card)
+void gp_hmm_gpu_close(struct gp_hmm_gpu *gpu)
 {
-    if (card) {
+    if (gpu) {
         for (int purse = 0; purse < PURSES; purse++) {
-            gp_gpu.release(card->memory[purse]);
+            gp_gpu.release(gpu->memory[purse]);
         }
-        gp_buffer_free(&card->tally);
-        free(card);
+        gp_buffer_free(&gpu->tally);
+        free(gpu);
     }
 }
 
-size_t gp_hmm_card_spare_bytes(const struct gp_hmm_card *card)
+size_t gp_hmm_gpu_spare_bytes(const struct gp_hmm_gpu *gpu)
 {
-    return card->spare_bytes;
+    return gpu->spare_bytes;
 }
 
-/* Every cut costs a check on the host, so these are the least that keep the card busy. */
-size_t gp_hmm_card_width(const struct gp_hmm_card *card)
+/* Every cut costs a check on the host, so these are the least that keep the GPU busy. */
+size_t gp_hmm_gpu_width(const struct gp_hmm_gpu *gpu)
 {
-    const struct gp_hmm_chain *chain = &card->chains[GP_HMM_FORWARD];
+    const struct gp_hmm_chain *chain = &gpu->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
     const size_t each = chain->states <= GP_HMM_FEW_STATES ? 128
                         : chain->best                      ? 4 + 512 / padded
                         : padded <= 32                     ? 4096 / padded
                         : padded <= GP_HMM_STREAMED_STATES ? 32
                                                            : 16384 / padded;
-    return each * card->device->multiprocessors;
+    return each * gpu->device->multiprocessors;
 }
 
-size_t gp_hmm_card_product_width(const struct gp_hmm_card *card)
+size_t gp_hmm_gpu_product_width(const struct gp_hmm_gpu *gpu)
 {
-    return (card->chains[GP_HMM_FORWARD].words ? 1 : 2) * (size_t)card->device->multiprocessors;
+    return (gpu->chains[GP_HMM_FORWARD].words ? 1 : 2) * (size_t)gpu->device->multiprocessors;
 }
 
-int gp_hmm_card_load(struct gp_hmm_card *card, struct gp_hmm_steps steps, size_t length)
+int gp_hmm_gpu_load(struct gp_hmm_gpu *gpu, struct gp_hmm_steps steps, size_t length)
 {
-    card->length = length;
-    card->has_factors = steps.symbols != NULL;
+    gpu->length = length;
+    gpu->has_factors = steps.symbols != NULL;
     if (!steps.symbols) {
-        GP_TRY(put(card, STEPS, steps.values,
-                   length * card->chains[0].emitter.width * sizeof(double)));
-        card->steps = (struct gp_hmm_steps){.values = card->memory[STEPS]};
+        GP_TRY(
+            put(gpu, STEPS, steps.values, length * gpu->chains[0].emitter.width * sizeof(double)));
+        gpu->steps = (struct gp_hmm_steps){.values = gpu->memory[STEPS]};
         return GP_OK;
     }
-    GP_TRY(reserve(card, STEPS, length + 2 * GP_HMM_SYMBOL_MARGIN));
-    uint8_t *symbols = (uint8_t *)card->memory[STEPS] + GP_HMM_SYMBOL_MARGIN;
-    card->steps = (struct gp_hmm_steps){.symbols = symbols};
+    GP_TRY(reserve(gpu, STEPS, length + 2 * GP_HMM_SYMBOL_MARGIN));
+    uint8_t *symbols = (uint8_t *)gpu->memory[STEPS] + GP_HMM_SYMBOL_MARGIN;
+    gpu->steps = (struct gp_hmm_steps){.symbols = symbols};
     return gp_gpu.copy(symbols, steps.symbols, length);
 }
 
-static int start_job(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_card_job *job)
+static int start_job(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_gpu_job *job)
 {
-    const struct gp_hmm_chain *chain = &card->chains[way];
-    void *const *memory = card->memory;
-    if (!card->has_factors) {
-        GP_TRY(reserve_factors(card, FACTORS, card->length));
-        GP_TRY(reserve(card, FACTOR_POWERS, card->length * sizeof(double)));
-        GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.emit(card->device, chain, card->steps.values,
-                                                    card->length, memory[FACTORS],
-                                                    memory[FACTOR_POWERS]),
-                               "emissions"));
-        card->has_factors = true;
+    const struct gp_hmm_chain *chain = &gpu->chains[way];
+    void *const *memory = gpu->memory;
+    if (!gpu->has_factors) {
+        GP_TRY(reserve_factors(gpu, FACTORS, gpu->length));
+        GP_TRY(reserve(gpu, FACTOR_POWERS, gpu->length * sizeof(double)));
+        GP_TRY(
+            gp_gpu.launched(gp_hmm_step_gpu.emit(gpu->device, chain, gpu->steps.values, gpu->length,
+                                                 memory[FACTORS], memory[FACTOR_POWERS]),
+                            "emissions"));
+        gpu->has_factors = true;
     }
-    *job = (struct gp_hmm_card_job){.chain = *chain,
-                                    .job.steps = card->steps,
-                                    .factors = memory[card->steps.symbols ? BY_SYMBOL : FACTORS],
-                                    .powers = memory[FACTOR_POWERS],
-                                    .host_panels = card->tables->chains[way].panels.values,
-                                    .matrix = memory[MATRIX + way],
-                                    .bands = memory[BANDS + way]};
+    *job = (struct gp_hmm_gpu_job){.chain = *chain,
+                                   .job.steps = gpu->steps,
+                                   .factors = memory[gpu->steps.symbols ? BY_SYMBOL : FACTORS],
+                                   .powers = memory[FACTOR_POWERS],
+                                   .host_panels = gpu->tables->chains[way].panels.values,
+                                   .matrix = memory[MATRIX + way],
+                                   .bands = memory[BANDS + way]};
     return GP_OK;
 }
 
-static int put_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
+static int put_runs(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
                     const struct gp_hmm_run *runs, size_t count)
 {
-    GP_TRY(put(card, RUNS, runs, count * sizeof *runs));
-    GP_TRY(reserve(card, RESULTS, count * sizeof(struct gp_hmm_result)));
-    GP_TRY(reserve(card, SCRATCH, gp_hmm_scratch_size(job->chain.states, count) * sizeof(double)));
-    job->job.runs = card->memory[RUNS];
+    GP_TRY(put(gpu, RUNS, runs, count * sizeof *runs));
+    GP_TRY(reserve(gpu, RESULTS, count * sizeof(struct gp_hmm_result)));
+    GP_TRY(reserve(gpu, SCRATCH, gp_hmm_scratch_size(job->chain.states, count) * sizeof(double)));
+    job->job.runs = gpu->memory[RUNS];
     job->job.count = count;
-    job->job.results = card->memory[RESULTS];
-    job->scratch = card->memory[SCRATCH];
+    job->job.results = gpu->memory[RESULTS];
+    job->scratch = gpu->memory[SCRATCH];
     job->longest = 0;
     for (size_t index = 0; index < count; index++) {
         job->longest = runs[index].length > job->longest ? runs[index].length : job->longest;
@@ -272,7 +271,7 @@ static int put_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
     return GP_OK;
 }
 
-static int launch_runs(const struct gp_card *device, const struct gp_hmm_card_job *job)
+static int launch_runs(const struct gp_gpu_properties *device, const struct gp_hmm_gpu_job *job)
 {
     if (job->chain.states <= GP_HMM_FEW_STATES) {
         return gp_hmm_few_gpu.advance(device, job);
@@ -285,13 +284,13 @@ static int launch_runs(const struct gp_card *device, const struct gp_hmm_card_jo
 }
 
 /* `results` may be null. */
-static int advance_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
+static int advance_runs(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
                         const struct gp_hmm_run *runs, size_t count, struct gp_hmm_result *results)
 {
     const size_t most = batch_size(&job->chain);
     for (size_t first = 0; first < count; first += most) {
-        GP_TRY(put_runs(card, job, runs + first, count - first < most ? count - first : most));
-        GP_TRY(gp_gpu.launched(launch_runs(card->device, job), "sweeping"));
+        GP_TRY(put_runs(gpu, job, runs + first, count - first < most ? count - first : most));
+        GP_TRY(gp_gpu.launched(launch_runs(gpu->device, job), "sweeping"));
         if (results) {
             GP_TRY(
                 gp_gpu.copy(results + first, job->job.results, job->job.count * sizeof *results));
@@ -300,53 +299,53 @@ static int advance_runs(struct gp_hmm_card *card, struct gp_hmm_card_job *job,
     return GP_OK;
 }
 
-static int reserve_trail(struct gp_hmm_card *card, enum gp_hmm_way way,
+static int reserve_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
                          const struct gp_hmm_trail *host, struct gp_hmm_trail *trail)
 {
-    const size_t entries = card->length * card->chains[way].states;
-    GP_TRY(host->rows ? reserve(card, ROWS + (int)way, entries * sizeof *host->rows) : GP_OK);
-    GP_TRY(host->powers ? reserve(card, POWERS, card->length * sizeof *host->powers) : GP_OK);
-    GP_TRY(host->links ? reserve(card, LINKS, entries * sizeof *host->links) : GP_OK);
-    *trail = (struct gp_hmm_trail){host->rows ? card->memory[ROWS + way] : NULL,
-                                   host->powers ? card->memory[POWERS] : NULL,
-                                   host->links ? card->memory[LINKS] : NULL};
+    const size_t entries = gpu->length * gpu->chains[way].states;
+    GP_TRY(host->rows ? reserve(gpu, ROWS + (int)way, entries * sizeof *host->rows) : GP_OK);
+    GP_TRY(host->powers ? reserve(gpu, POWERS, gpu->length * sizeof *host->powers) : GP_OK);
+    GP_TRY(host->links ? reserve(gpu, LINKS, entries * sizeof *host->links) : GP_OK);
+    *trail = (struct gp_hmm_trail){host->rows ? gpu->memory[ROWS + way] : NULL,
+                                   host->powers ? gpu->memory[POWERS] : NULL,
+                                   host->links ? gpu->memory[LINKS] : NULL};
     return GP_OK;
 }
 
-int gp_hmm_card_advance(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_plan *plan,
-                        const struct gp_hmm_trail *trail)
+int gp_hmm_gpu_advance(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan,
+                       const struct gp_hmm_trail *trail)
 {
-    const size_t stride = (size_t)card->chains[way].stride;
+    const size_t stride = (size_t)gpu->chains[way].stride;
     const size_t fixed = GP_HMM_FIXED_VECTORS * stride;
-    struct gp_hmm_card_job job;
-    GP_TRY(start_job(card, way, &job));
-    GP_TRY(reserve(card, VECTORS, plan->vector_count * stride * sizeof(double)));
-    GP_TRY(put(card, VECTORS, plan->vectors, fixed * sizeof(double)));
-    job.job.vectors = card->memory[VECTORS];
-    GP_TRY(advance_runs(card, &job, plan->warmups, plan->warmup_count, NULL));
-    GP_TRY(reserve_trail(card, way, trail, &job.job.trail));
-    GP_TRY(advance_runs(card, &job, plan->runs, plan->count, plan->results));
+    struct gp_hmm_gpu_job job;
+    GP_TRY(start_job(gpu, way, &job));
+    GP_TRY(reserve(gpu, VECTORS, plan->vector_count * stride * sizeof(double)));
+    GP_TRY(put(gpu, VECTORS, plan->vectors, fixed * sizeof(double)));
+    job.job.vectors = gpu->memory[VECTORS];
+    GP_TRY(advance_runs(gpu, &job, plan->warmups, plan->warmup_count, NULL));
+    GP_TRY(reserve_trail(gpu, way, trail, &job.job.trail));
+    GP_TRY(advance_runs(gpu, &job, plan->runs, plan->count, plan->results));
     return gp_gpu.copy(plan->vectors + fixed, job.job.vectors + fixed,
                        (plan->vector_count * stride - fixed) * sizeof(double));
 }
 
 /* The kernel reads its runs from the host and writes there: three copies would take longer than it.
  */
-int gp_hmm_card_multiply(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_plan *plan)
+int gp_hmm_gpu_multiply(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan)
 {
-    const size_t entries = plan->count * card->chains[way].stride * card->chains[way].stride;
-    struct gp_hmm_card_job job;
-    GP_TRY(start_job(card, way, &job));
-    GP_TRY(reserve(card, PRODUCTS,
+    const size_t entries = plan->count * gpu->chains[way].stride * gpu->chains[way].stride;
+    struct gp_hmm_gpu_job job;
+    GP_TRY(start_job(gpu, way, &job));
+    GP_TRY(reserve(gpu, PRODUCTS,
                    entries * sizeof *plan->products +
                        plan->count * (sizeof *plan->runs + sizeof *plan->results)));
-    struct gp_wide *products = card->memory[PRODUCTS];
+    struct gp_wide *products = gpu->memory[PRODUCTS];
     struct gp_hmm_run *runs = (struct gp_hmm_run *)(products + entries);
     job.job.runs = memcpy(runs, plan->runs, plan->count * sizeof *runs);
     job.job.count = plan->count;
     job.job.results = (struct gp_hmm_result *)(runs + plan->count);
     GP_TRY(
-        gp_gpu.launched(gp_hmm_product_gpu.multiply(card->device, &job, products), "multiplying"));
+        gp_gpu.launched(gp_hmm_product_gpu.multiply(gpu->device, &job, products), "multiplying"));
     GP_TRY(gp_gpu.wait());
     memcpy(plan->results, job.job.results, plan->count * sizeof *plan->results);
     memcpy(plan->products, products, entries * sizeof *products);
@@ -367,23 +366,23 @@ static int copy_trail(const struct gp_hmm_trail *to, const struct gp_hmm_trail *
                : GP_OK;
 }
 
-int gp_hmm_card_fetch_trail(struct gp_hmm_card *card, enum gp_hmm_way way,
-                            const struct gp_hmm_trail *trail, size_t first, size_t count)
+int gp_hmm_gpu_fetch_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
+                           const struct gp_hmm_trail *trail, size_t first, size_t count)
 {
-    struct gp_hmm_trail on_card;
-    GP_TRY(reserve_trail(card, way, trail, &on_card));
-    return copy_trail(trail, &on_card, (size_t)card->chains[way].states, first, count);
+    struct gp_hmm_trail on_gpu;
+    GP_TRY(reserve_trail(gpu, way, trail, &on_gpu));
+    return copy_trail(trail, &on_gpu, (size_t)gpu->chains[way].states, first, count);
 }
 
-int gp_hmm_card_mend_trail(struct gp_hmm_card *card, enum gp_hmm_way way,
-                           const struct gp_hmm_plan *plan, const struct gp_hmm_trail *trail)
+int gp_hmm_gpu_mend_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
+                          const struct gp_hmm_plan *plan, const struct gp_hmm_trail *trail)
 {
-    struct gp_hmm_trail on_card;
-    GP_TRY(reserve_trail(card, way, trail, &on_card));
+    struct gp_hmm_trail on_gpu;
+    GP_TRY(reserve_trail(gpu, way, trail, &on_gpu));
     for (size_t index = 0; index < plan->count; index++) {
         const struct gp_hmm_run run = plan->runs[index];
         if (plan->redone[index]) {
-            GP_TRY(copy_trail(&on_card, trail, (size_t)card->chains[way].states,
+            GP_TRY(copy_trail(&on_gpu, trail, (size_t)gpu->chains[way].states,
                               way == GP_HMM_FORWARD ? run.first : run.first + 1 - run.length,
                               run.length));
         }
@@ -404,34 +403,34 @@ static size_t place_results(struct gp_hmm_tally *tally, size_t states, double *m
     return (pairs + 1) * sizeof(double) + moments * sizeof *tally->moments;
 }
 
-int gp_hmm_card_tally(struct gp_hmm_card *card, struct gp_hmm_tally *tally)
+int gp_hmm_gpu_tally(struct gp_hmm_gpu *gpu, struct gp_hmm_tally *tally)
 {
-    const size_t states = (size_t)card->chains[0].states;
-    const size_t weights = card->length * states + 2 * GP_HMM_PANEL;
-    struct gp_hmm_card_job job;
-    tally->length = card->length;
-    tally->entries = gp_hmm_entry_count(&card->tables->chains[GP_HMM_FORWARD]);
+    const size_t states = (size_t)gpu->chains[0].states;
+    const size_t weights = gpu->length * states + 2 * GP_HMM_PANEL;
+    struct gp_hmm_gpu_job job;
+    tally->length = gpu->length;
+    tally->entries = gp_hmm_entry_count(&gpu->tables->chains[GP_HMM_FORWARD]);
     tally->chunks =
         1 + (size_t)fmin(TALLY_THREADS / (double)(tally->entries + tally->columns * states),
-                         (double)card->length / 256);
+                         (double)gpu->length / 256);
     const size_t bytes = place_results(tally, states, NULL);
-    GP_TRY(start_job(card, GP_HMM_FORWARD, &job));
-    GP_TRY(put(card, ROW_SUMS, tally->row_sums, states * sizeof(double)));
-    GP_TRY(put(card, OPENS, tally->opens, card->length));
-    GP_TRY(reserve(card, WEIGHTS, 3 * weights * sizeof(double)));
-    GP_TRY(reserve(card, TALLY, bytes));
-    struct gp_hmm_tally on_card = *tally;
-    on_card.rows[0] = card->memory[ROWS + GP_HMM_FORWARD];
-    on_card.rows[1] = card->memory[ROWS + GP_HMM_BACKWARD];
-    on_card.row_sums = card->memory[ROW_SUMS];
-    on_card.opens = card->memory[OPENS];
-    on_card.smoothed = card->memory[WEIGHTS];
-    on_card.before = on_card.smoothed + weights;
-    on_card.after = on_card.before + weights;
-    place_results(&on_card, states, card->memory[TALLY]);
-    GP_TRY(gp_gpu.zero(on_card.too_wide, sizeof(int)));
-    GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.tally(card->device, &job, &on_card), "counting"));
-    place_results(tally, states, (double *)gp_buffer_room(&card->tally, bytes));
-    GP_TRY(card->tally.status);
-    return gp_gpu.copy(tally->pairs, on_card.pairs, bytes);
+    GP_TRY(start_job(gpu, GP_HMM_FORWARD, &job));
+    GP_TRY(put(gpu, ROW_SUMS, tally->row_sums, states * sizeof(double)));
+    GP_TRY(put(gpu, OPENS, tally->opens, gpu->length));
+    GP_TRY(reserve(gpu, WEIGHTS, 3 * weights * sizeof(double)));
+    GP_TRY(reserve(gpu, TALLY, bytes));
+    struct gp_hmm_tally on_gpu = *tally;
+    on_gpu.rows[0] = gpu->memory[ROWS + GP_HMM_FORWARD];
+    on_gpu.rows[1] = gpu->memory[ROWS + GP_HMM_BACKWARD];
+    on_gpu.row_sums = gpu->memory[ROW_SUMS];
+    on_gpu.opens = gpu->memory[OPENS];
+    on_gpu.smoothed = gpu->memory[WEIGHTS];
+    on_gpu.before = on_gpu.smoothed + weights;
+    on_gpu.after = on_gpu.before + weights;
+    place_results(&on_gpu, states, gpu->memory[TALLY]);
+    GP_TRY(gp_gpu.zero(on_gpu.too_wide, sizeof(int)));
+    GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.tally(gpu->device, &job, &on_gpu), "counting"));
+    place_results(tally, states, (double *)gp_buffer_room(&gpu->tally, bytes));
+    GP_TRY(gpu->tally.status);
+    return gp_gpu.copy(tally->pairs, on_gpu.pairs, bytes);
 }

@@ -7,34 +7,34 @@
 #include "lib/jobs/hmm/engine/engine.h"
 
 /* The tables must outlive it. Close it even if this fails; null may be closed too. */
-int gp_hmm_card_open(struct gp_hmm_card **card, const struct gp_hmm_tables *tables);
-void gp_hmm_card_close(struct gp_hmm_card *card);
+int gp_hmm_gpu_open(struct gp_hmm_gpu **gpu, const struct gp_hmm_tables *tables);
+void gp_hmm_gpu_close(struct gp_hmm_gpu *gpu);
 
 /* Copies the tables anew. */
-int gp_hmm_card_refresh(struct gp_hmm_card *card);
+int gp_hmm_gpu_refresh(struct gp_hmm_gpu *gpu);
 
-size_t gp_hmm_card_least_bytes(const struct gp_hmm_tables *tables);
-size_t gp_hmm_card_spare_bytes(const struct gp_hmm_card *card); /* for a window */
+size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables);
+size_t gp_hmm_gpu_spare_bytes(const struct gp_hmm_gpu *gpu); /* for a window */
 
-/* How many runs, or products, fill the card. */
-size_t gp_hmm_card_width(const struct gp_hmm_card *card);
-size_t gp_hmm_card_product_width(const struct gp_hmm_card *card);
+/* How many runs, or products, fill the GPU. */
+size_t gp_hmm_gpu_width(const struct gp_hmm_gpu *gpu);
+size_t gp_hmm_gpu_product_width(const struct gp_hmm_gpu *gpu);
 
-int gp_hmm_card_load(struct gp_hmm_card *card, struct gp_hmm_steps steps, size_t length);
+int gp_hmm_gpu_load(struct gp_hmm_gpu *gpu, struct gp_hmm_steps steps, size_t length);
 
-/* Both fill in the plan. The card keeps what `trail` has room for, in a trail of its own. */
-int gp_hmm_card_advance(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_plan *plan,
-                        const struct gp_hmm_trail *trail);
-int gp_hmm_card_multiply(struct gp_hmm_card *card, enum gp_hmm_way way, struct gp_hmm_plan *plan);
+/* Both fill in the plan. The GPU keeps what `trail` has room for, in a trail of its own. */
+int gp_hmm_gpu_advance(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan,
+                       const struct gp_hmm_trail *trail);
+int gp_hmm_gpu_multiply(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan);
 
-/* Copy steps of the card's trail to the host's, and the runs that were redone the other way. */
-int gp_hmm_card_fetch_trail(struct gp_hmm_card *card, enum gp_hmm_way way,
-                            const struct gp_hmm_trail *trail, size_t first, size_t count);
-int gp_hmm_card_mend_trail(struct gp_hmm_card *card, enum gp_hmm_way way,
-                           const struct gp_hmm_plan *plan, const struct gp_hmm_trail *trail);
+/* Copy steps of the GPU's trail to the host's, and the runs that were redone the other way. */
+int gp_hmm_gpu_fetch_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
+                           const struct gp_hmm_trail *trail, size_t first, size_t count);
+int gp_hmm_gpu_mend_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
+                          const struct gp_hmm_plan *plan, const struct gp_hmm_trail *trail);
 
 /* Takes the host's `row_sums`, `opens` and `columns`. Sets `chunks`, and points `pairs`, `moments`
  * and `too_wide` to copies on the host that last until the next call. */
-int gp_hmm_card_tally(struct gp_hmm_card *card, struct gp_hmm_tally *tally);
+int gp_hmm_gpu_tally(struct gp_hmm_gpu *gpu, struct gp_hmm_tally *tally);
 
 #endif

@@ -9,8 +9,8 @@
 
 enum {
     PATIENCE = 16,
-    LEAST_MEMORY = 16,
-    LONGEST_RUN_ON_CARD = 1 << 17, /* beyond this a lone run is quicker on the host */
+    MIN_MEMORY = 16,
+    LONGEST_RUN_ON_GPU = 1 << 17, /* beyond this a lone run is quicker on the host */
     SHORTEST_PRODUCT = 2048,
     PRODUCT_UNIT = 16 /* whole words of symbols go fastest */
 };
@@ -66,9 +66,9 @@ static int make_plan(struct gp_hmm_sweep *sweep, size_t piece, size_t warm)
     struct gp_hmm_plan *plan = &engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
     const size_t stride = (size_t)chain->stride;
-    const size_t most_runs = engine->span_count + engine->length / piece;
-    GP_TRY(GP_RESERVE(plan->runs, plan->capacity, most_runs));
-    GP_TRY(GP_RESERVE(plan->warmups, plan->warmup_capacity, most_runs));
+    const size_t max_runs = engine->span_count + engine->length / piece;
+    GP_TRY(GP_RESERVE(plan->runs, plan->capacity, max_runs));
+    GP_TRY(GP_RESERVE(plan->warmups, plan->warmup_capacity, max_runs));
     plan->count = plan->warmup_count = 0;
     plan->vector_count = GP_HMM_FIXED_VECTORS;
     for (size_t index = 0; index < engine->span_count; index++) {
@@ -125,8 +125,8 @@ static int advance(const struct gp_hmm_sweep *sweep)
 {
     struct gp_hmm_engine *engine = sweep->engine;
     struct gp_hmm_plan *plan = &engine->plan;
-    if (engine->card) {
-        return gp_hmm_card_advance(engine->card, sweep->way, plan, &sweep->trail);
+    if (engine->gpu) {
+        return gp_hmm_gpu_advance(engine->gpu, sweep->way, plan, &sweep->trail);
     }
     GP_TRY(advance_on_cpu(sweep, plan->warmups, plan->warmup_count, (struct gp_hmm_trail){0}));
     return advance_on_cpu(sweep, plan->runs, plan->count, sweep->trail);
@@ -175,8 +175,8 @@ static size_t even_share(const struct gp_hmm_sweep *sweep)
 {
     const struct gp_hmm_engine *engine = sweep->engine;
     const size_t states = (size_t)sweep->chain->states;
-    if (engine->card) {
-        return larger(engine->length / gp_hmm_card_width(engine->card),
+    if (engine->gpu) {
+        return larger(engine->length / gp_hmm_gpu_width(engine->gpu),
                       states <= GP_HMM_FEW_STATES ? 256 : 32);
     }
     const size_t lanes = (size_t)gp_hmm_sweep_lanes(sweep)->lanes * gp_threads();
@@ -188,11 +188,11 @@ static int guess(struct gp_hmm_sweep *sweep, size_t longest, bool *works)
 {
     struct gp_hmm_engine *engine = sweep->engine;
     double *memory = &engine->memory[sweep->way];
-    const double tolerated = engine->card ? 0.002 : 0.02;
+    const double tolerated = engine->gpu ? 0.002 : 0.02;
     double unsafe = 0;
     double missed = 1;
     sweep->method = GP_HMM_BY_RUNS;
-    for (*memory = fmax(*memory * 0.97, LEAST_MEMORY);;) {
+    for (*memory = fmax(*memory * 0.97, MIN_MEMORY);;) {
         const size_t piece = larger(even_share(sweep), (size_t)*memory / 2);
         const size_t warm = larger((size_t)*memory, piece / 32);
         const double missed_before = missed;
@@ -201,7 +201,7 @@ static int guess(struct gp_hmm_sweep *sweep, size_t longest, bool *works)
         missed = share_missed(sweep, &unsafe);
         const bool is_stuck = missed < 0.25 && missed > missed_before / 2;
         if (missed <= tolerated || is_stuck || 12 * warm > longest ||
-            warm > LONGEST_RUN_ON_CARD / 4) {
+            warm > LONGEST_RUN_ON_GPU / 4) {
             break;
         }
         *memory = 4 * (double)warm;
@@ -216,13 +216,13 @@ static int by_products(struct gp_hmm_sweep *sweep)
     struct gp_hmm_engine *engine = sweep->engine;
     struct gp_hmm_plan *plan = &engine->plan;
     const size_t pieces =
-        engine->card ? gp_hmm_card_product_width(engine->card) : (size_t)gp_threads();
+        engine->gpu ? gp_hmm_gpu_product_width(engine->gpu) : (size_t)gp_threads();
     sweep->method = GP_HMM_BY_PRODUCTS;
     GP_TRY(make_plan(sweep, larger(engine->length / pieces + 1, SHORTEST_PRODUCT), 0));
     GP_TRY(GP_RESERVE(plan->products, plan->product_capacity,
                       plan->count * sweep->chain->stride * sweep->chain->stride));
-    return engine->card ? gp_hmm_card_multiply(engine->card, sweep->way, plan)
-                        : gp_hmm_multiply_out(sweep);
+    return engine->gpu ? gp_hmm_gpu_multiply(engine->gpu, sweep->way, plan)
+                       : gp_hmm_multiply_out(sweep);
 }
 
 /* Each span is one run. A few of those are better off in the careful kernel than in idle lanes. */
@@ -231,8 +231,8 @@ static int by_whole_spans(struct gp_hmm_sweep *sweep, size_t longest)
     const struct gp_hmm_engine *engine = sweep->engine;
     const int states = sweep->chain->states;
     const bool are_few = engine->length <= 2 * longest * gp_threads();
-    const bool is_futile = engine->card
-                               ? longest > LONGEST_RUN_ON_CARD ||
+    const bool is_futile = engine->gpu
+                               ? longest > LONGEST_RUN_ON_GPU ||
                                      (are_few && longest > 1024 && states <= GP_HMM_SOME_STATES)
                                : are_few && states > GP_HMM_FEW_STATES;
     sweep->method = is_futile ? GP_HMM_BY_NOTHING : GP_HMM_BY_RUNS;
@@ -248,7 +248,7 @@ static int run_kernels(struct gp_hmm_sweep *sweep)
     const bool can_multiply = !sweep->keeps && !sweep->chain->best &&
                               sweep->chain->states <= GP_HMM_FEW_STATES &&
                               engine->length / engine->span_count >= SHORTEST_PRODUCT;
-    if (can_multiply && engine->card) {
+    if (can_multiply && engine->gpu) {
         return by_products(sweep);
     }
     if (*patience > 0) {
@@ -268,15 +268,15 @@ static int attempt(struct gp_hmm_sweep *sweep)
 {
     struct gp_hmm_engine *engine = sweep->engine;
     GP_TRY(run_kernels(sweep));
-    if (!engine->card || !sweep->keeps) {
+    if (!engine->gpu || !sweep->keeps) {
         return gp_hmm_stitch(sweep);
     }
     if (engine->purpose == GP_HMM_TRAINING) {
         GP_TRY(gp_hmm_stitch(sweep));
-        return gp_hmm_card_mend_trail(engine->card, sweep->way, &engine->plan, &sweep->trail);
+        return gp_hmm_gpu_mend_trail(engine->gpu, sweep->way, &engine->plan, &sweep->trail);
     }
     if (sweep->method == GP_HMM_BY_RUNS) {
-        GP_TRY(gp_hmm_card_fetch_trail(engine->card, sweep->way, &sweep->trail, 0, engine->length));
+        GP_TRY(gp_hmm_gpu_fetch_trail(engine->gpu, sweep->way, &sweep->trail, 0, engine->length));
     }
     return gp_hmm_stitch(sweep);
 }
@@ -293,7 +293,7 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_way way, bool 
     gp_hmm_state_copy(&engine->entering, &engine->carried[way], engine->model->states);
     const int status = attempt(&sweep);
     if (status != GP_OK) {
-        /* A trail that was left on the card goes with it, so the trainer must start over. */
+        /* A trail that was left on the GPU goes with it, so the trainer must start over. */
         GP_TRY(engine->purpose == GP_HMM_TRAINING ? status
                                                   : gp_hmm_engine_fall_back(engine, status));
         GP_TRY(attempt(&sweep));

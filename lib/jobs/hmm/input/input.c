@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { READ_BYTES = 1 << 18, MOST_WAITING_SEQUENCES = 1 << 18 };
+enum { READ_BYTES = 1 << 18, MAX_WAITING_SEQUENCES = 1 << 18 };
 
 /* A stream that trickles without a pause is answered this often. */
 #define LONGEST_WAIT_SECONDS 0.25
@@ -14,7 +14,7 @@ int gp_hmm_reading_offer(struct gp_hmm_reading *reading, bool urgent)
 {
     struct gp_hmm_sink *sink = reading->sink;
     const struct gp_hmm_data *data = reading->data;
-    urgent |= data->count >= MOST_WAITING_SEQUENCES;
+    urgent |= data->count >= MAX_WAITING_SEQUENCES;
     urgent |= reading->is_stream && gp_now() - reading->last_taken > LONGEST_WAIT_SECONDS;
     reading->progress.total = sink->steps_hint;
     gp_progress_update(&reading->progress, (double)(data->dropped + data->length));
@@ -107,7 +107,7 @@ int gp_hmm_reading_check(const struct gp_hmm_reading *reading, const double *val
             return GP_FAIL("%s is not a number from -1e150 to 1e150", gp_show(value).text);
         }
         if (emission == GP_HMM_POISSON && !isnan(value) &&
-            !(value >= 0 && value <= GP_POISSON_MOST_MEAN && value == (double)(int64_t)value)) {
+            !(value >= 0 && value <= GP_POISSON_MAX_MEAN && value == (double)(int64_t)value)) {
             return GP_FAIL("%s is not a count from 0 to 1e15", gp_show(value).text);
         }
     }

@@ -58,9 +58,9 @@ static int take_selection(const struct gp_hmm_head *head, struct gp_hmm_layout *
     const size_t needed = 1 + (key_is_last ? selection->key : selection->columns[0]);
     /* Words after the wanted columns of a log line may be any in number. */
     if (layout->delimiter == GP_BLANKS && head->wishes->main_count > 0 &&
-        (needed < layout->least_columns || !takes_any_word(head))) {
-        layout->least_columns = needed;
-        layout->most_columns = SIZE_MAX;
+        (needed < layout->min_columns || !takes_any_word(head))) {
+        layout->min_columns = needed;
+        layout->max_columns = SIZE_MAX;
     }
     return GP_OK;
 }
@@ -70,8 +70,8 @@ static int select_columns(const struct gp_hmm_head *head, struct guess *guess)
     struct gp_columns columns = {.count = count_columns(head, guess)};
     struct gp_selection selection = {0};
     guess->layout = (struct gp_hmm_layout){.delimiter = guess->row.delimiter,
-                                           .least_columns = columns.count,
-                                           .most_columns = guess->row.fields};
+                                           .min_columns = columns.count,
+                                           .max_columns = guess->row.fields};
     int status =
         guess->header ? gp_survey_copy_names(&guess->names, guess->unnamed, &columns) : GP_OK;
     status = status == GP_OK ? gp_select_columns(&selection, head->wishes, &columns) : status;
@@ -306,7 +306,7 @@ static int take_record(struct gp_hmm_head *head, const struct gp_survey *record,
         return GP_OK;
     }
     GP_TRY((head->wishes->by_name ? take_row_by_names : take_row_by_numbers)(head, record, end));
-    if (head->layout.delimiter || ++head->title_count < GP_MOST_TITLES) {
+    if (head->layout.delimiter || ++head->title_count < GP_MAX_TITLES) {
         return GP_OK;
     }
     return head->fault_line ? raise_fault(head) : refuse_names(head);

@@ -8,8 +8,8 @@
 
 struct gp_hmm_layout {
     char delimiter; /* 0 until the first data row is found */
-    size_t least_columns;
-    size_t most_columns; /* empty ones at the end apart */
+    size_t min_columns;
+    size_t max_columns; /* empty ones at the end apart */
     size_t symbol_column;
     size_t key_column; /* or GP_NO_KEY */
 };
@@ -26,7 +26,7 @@ struct gp_hmm_head {
     struct gp_hmm_reading *reading;
     const struct gp_wishes *wishes;
     struct gp_hmm_layout layout;
-    struct gp_hmm_header headers[GP_MOST_TITLES];
+    struct gp_hmm_header headers[GP_MAX_TITLES];
     size_t header_count;
     size_t title_count;
     struct gp_survey title; /* the last one's shape; its text is gone */

@@ -29,7 +29,7 @@ static struct row split(const struct gp_hmm_layout *layout, struct gp_cursor *cu
         }
         row.fields++;
         /* In a lone column, a pair of quotes is a missing value, and no blank row. */
-        if (field.length > 0 || (field.quoted && layout->least_columns == 1)) {
+        if (field.length > 0 || (field.quoted && layout->min_columns == 1)) {
             row.filled = row.fields;
         }
     }
@@ -44,8 +44,8 @@ static struct gp_text unquote(const struct gp_field *field)
 static int refuse_shape(const struct gp_hmm_layout *layout, const struct row *row)
 {
     return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu", row->fields,
-                   gp_plural(row->fields), layout->most_columns == SIZE_MAX ? "at least " : "",
-                   layout->least_columns);
+                   gp_plural(row->fields), layout->max_columns == SIZE_MAX ? "at least " : "",
+                   layout->min_columns);
 }
 
 /* Logs often leave out their last columns. Such a row passes if its word shows that none has moved.
@@ -54,7 +54,7 @@ static int check_shape(struct table *table, const struct row *row, int symbol)
 {
     const struct gp_hmm_reading *reading = table->head.reading;
     const struct gp_hmm_layout *layout = &table->head.layout;
-    if (row->fields >= layout->least_columns && row->filled <= layout->most_columns) {
+    if (row->fields >= layout->min_columns && row->filled <= layout->max_columns) {
         return GP_OK;
     }
     const int status = refuse_shape(layout, row);

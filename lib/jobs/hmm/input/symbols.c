@@ -68,8 +68,8 @@ static int learn(struct gp_hmm_symbols *symbols, const char *word, size_t length
                        gp_quote(word, length).text, GP_HMM_LONGEST_NAME);
     }
     GP_TRY(gp_keys_add(&symbols->words, word, length, &ordinal));
-    if (ordinal == GP_HMM_MOST_SYMBOLS) {
-        return GP_FAIL("there are over %d different symbols", GP_HMM_MOST_SYMBOLS);
+    if (ordinal == GP_HMM_MAX_SYMBOLS) {
+        return GP_FAIL("there are over %d different symbols", GP_HMM_MAX_SYMBOLS);
     }
     *symbol = (int)ordinal;
     if (length == 1) {
@@ -86,7 +86,7 @@ static bool is_symbol_number(double number, size_t most)
 int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *symbol)
 {
     const bool is_valid =
-        is_symbol_number(number, symbols->learns ? GP_HMM_MOST_SYMBOLS : symbols->model->size);
+        is_symbol_number(number, symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->model->size);
     *symbol = is_valid ? (int)number - 1 : isnan(number) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
     if (is_valid && symbols->learns) {
         const struct gp_shown shown = gp_show(number);
@@ -124,7 +124,7 @@ int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word,
         return GP_FAIL("%s is not a symbol of the model's alphabet; see --unknown", quoted.text);
     }
     return GP_FAIL("%s is not a symbol from 1 to %zu; see --unknown", quoted.text,
-                   symbols->learns ? GP_HMM_MOST_SYMBOLS : symbols->model->size);
+                   symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->model->size);
 }
 
 int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol)
@@ -146,7 +146,7 @@ static bool number_words(const struct gp_keys *words, int *places, size_t *size)
     for (size_t index = 0; index < words->count; index++) {
         double number = 0;
         if (!gp_parse_finite(gp_keys_text(words, index), &number) ||
-            !is_symbol_number(number, GP_HMM_MOST_SYMBOLS)) {
+            !is_symbol_number(number, GP_HMM_MAX_SYMBOLS)) {
             return false;
         }
         places[index] = (int)number - 1;

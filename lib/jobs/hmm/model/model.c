@@ -7,9 +7,9 @@
 int gp_hmm_model_allocate(struct gp_hmm_model *model)
 {
     const size_t emissions = model->states * model->size;
-    if (emissions > GP_HMM_MOST_EMISSIONS) {
+    if (emissions > GP_HMM_MAX_EMISSIONS) {
         return GP_FAIL("%zu states with %zu emission numbers each are over the limit of %d in all",
-                       model->states, model->size, GP_HMM_MOST_EMISSIONS);
+                       model->states, model->size, GP_HMM_MAX_EMISSIONS);
     }
     GP_TRY(GP_ALLOCATE(model->transitions, model->states * model->states));
     GP_TRY(GP_ALLOCATE(model->emissions, emissions + 1));

@@ -6,13 +6,13 @@
 #include "lib/base/keys.h"
 
 enum {
-    GP_HMM_MOST_STATES = 8192,
-    GP_HMM_MOST_SYMBOLS = 1 << 20,
-    GP_HMM_MOST_EMISSIONS = 1 << 27, /* states times `size` */
+    GP_HMM_MAX_STATES = 8192,
+    GP_HMM_MAX_SYMBOLS = 1 << 20,
+    GP_HMM_MAX_EMISSIONS = 1 << 27, /* states times `size` */
     GP_HMM_LONGEST_NAME = 255
 };
 
-#define GP_HMM_LEAST_VARIANCE 1e-300
+#define GP_HMM_MIN_VARIANCE 1e-300
 
 /* All zeros may be freed. */
 struct gp_hmm_model {

@@ -77,9 +77,9 @@ static int start_numbers(struct parser *parser, enum section section)
     }
     parser->columns = emits ? model->size : model->states;
     parser->wanted = parser->columns * (section == PI ? 1 : model->states);
-    if (parser->wanted > GP_HMM_MOST_EMISSIONS) {
+    if (parser->wanted > GP_HMM_MAX_EMISSIONS) {
         return GP_FAIL("%s would have %zu numbers; the limit is %d", keywords[section],
-                       parser->wanted, GP_HMM_MOST_EMISSIONS);
+                       parser->wanted, GP_HMM_MAX_EMISSIONS);
     }
     if (emits) {
         model->emission = section == B      ? GP_HMM_CATEGORICAL
@@ -113,7 +113,7 @@ static int start_section(struct parser *parser, enum section section)
 
 static int take_size(struct parser *parser, const char *word, size_t length)
 {
-    const uint64_t most = parser->section == N ? GP_HMM_MOST_STATES : GP_HMM_MOST_SYMBOLS;
+    const uint64_t most = parser->section == N ? GP_HMM_MAX_STATES : GP_HMM_MAX_SYMBOLS;
     uint64_t size = 0;
     if (!gp_parse_count(word, length, &size) || size < 1 || size > most) {
         return GP_FAIL("%s %s is not a whole number from 1 to %" PRIu64, keywords[parser->section],
@@ -128,8 +128,8 @@ static int add_name(struct gp_keys *names, const char *word, size_t length)
 {
     const size_t count = names->count;
     size_t ordinal = 0;
-    if (length == 0 || length > GP_HMM_LONGEST_NAME || count == GP_HMM_MOST_SYMBOLS) {
-        return GP_FAIL("there may be %d names, each of 1 to %d bytes", GP_HMM_MOST_SYMBOLS,
+    if (length == 0 || length > GP_HMM_LONGEST_NAME || count == GP_HMM_MAX_SYMBOLS) {
+        return GP_FAIL("there may be %d names, each of 1 to %d bytes", GP_HMM_MAX_SYMBOLS,
                        GP_HMM_LONGEST_NAME);
     }
     GP_TRY(gp_keys_add(names, word, length, &ordinal));
@@ -168,10 +168,10 @@ static const char *fault_of(const struct parser *parser, double value)
     if (is_probability(parser->section) && value > GP_HMM_LARGEST_FACTOR && !parser->normalize) {
         return "is too large for a probability; --normalize turns weights into probabilities";
     }
-    if (parser->section == VAR && value < GP_HMM_LEAST_VARIANCE) {
+    if (parser->section == VAR && value < GP_HMM_MIN_VARIANCE) {
         return "is too small for a variance, which is at least 1e-300";
     }
-    return parser->section == RATE && !(value >= 0 && value <= GP_POISSON_MOST_MEAN)
+    return parser->section == RATE && !(value >= 0 && value <= GP_POISSON_MAX_MEAN)
                ? "is not a rate from 0 to 1e15"
                : NULL;
 }

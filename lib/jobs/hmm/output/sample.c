@@ -217,7 +217,7 @@ static int run(struct sampler *sampler, const struct gp_command *command)
 {
     const struct gp_rand_settings *settings = sampler->settings;
     const double started = gp_now();
-    bool has_card = false;
+    bool has_gpu = false;
     GP_TRY(check_options(command));
     GP_TRY(settings->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", settings->hist,
                                                       GP_EVEN_EDGES)
@@ -226,8 +226,8 @@ static int run(struct sampler *sampler, const struct gp_command *command)
     if (prepare(sampler) != GP_OK) {
         return GP_FAIL("%s: %s", command->operands.items[1], gp_message());
     }
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_card));
-    if (has_card) {
+    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_gpu));
+    if (has_gpu) {
         gp_verbose("a chain goes step by step, so it is drawn on the CPU");
     }
     GP_TRY(settings->hist ? gp_histogram_check_output(&command->output)

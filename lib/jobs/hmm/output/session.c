@@ -4,13 +4,13 @@
 
 #include <stdio.h>
 
-enum { MOST_LEADING = 4, LABEL_SIZE = GP_HMM_LONGEST_NAME + 16 };
+enum { MAX_LEADING = 4, LABEL_SIZE = GP_HMM_LONGEST_NAME + 16 };
 
 /* After `sequence`: the fixed columns, and the prefix of one column for each state. */
 static const struct {
     enum gp_hmm_purpose purpose;
     int (*answer)(struct gp_hmm_session *session);
-    struct gp_column columns[MOST_LEADING];
+    struct gp_column columns[MAX_LEADING];
     struct gp_column each_state;
 } reports[] = {
     [GP_HMM_LIKELIHOODS] = {GP_HMM_SCORING,
@@ -48,7 +48,7 @@ static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model
 {
     const struct gp_column each = reports[session->report].each_state;
     const size_t labelled = each.name ? model->states : 0;
-    struct gp_column *columns = gp_allocate(MOST_LEADING + labelled, sizeof *columns + LABEL_SIZE);
+    struct gp_column *columns = gp_allocate(MAX_LEADING + labelled, sizeof *columns + LABEL_SIZE);
     size_t width = 0;
     if (!columns) {
         return GP_FAILED;
@@ -62,7 +62,7 @@ static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model
             (struct gp_column){column->name, is_numbered ? GP_INTEGER : column->kind};
     }
     for (size_t state = 0; state < labelled; state++) {
-        char *label = (char *)(columns + MOST_LEADING + labelled) + state * LABEL_SIZE;
+        char *label = (char *)(columns + MAX_LEADING + labelled) + state * LABEL_SIZE;
         snprintf(label, LABEL_SIZE, "%s%zu", each.name, state + 1);
         columns[width++] = (struct gp_column){
             model->names.count ? gp_keys_text(&model->names, state) : label, each.kind};

@@ -12,7 +12,7 @@
 #include "lib/jobs/hmm/engine/gpu.h"
 #include "lib/jobs/hmm/engine/passes.h"
 
-enum { BLOCK = 128, MOST_SHARE_DOUBLES = 1 << 26, WORK_A_SHARE = 1 << 16 };
+enum { BLOCK = 128, MAX_SHARE_DOUBLES = 1 << 26, WORK_A_SHARE = 1 << 16 };
 
 static const struct gp_hmm_chain *chain_of(const struct gp_hmm_counts *counts)
 {
@@ -193,25 +193,25 @@ static void add_tally(const struct gp_hmm_counts *counts, const struct gp_hmm_ta
 }
 
 /* Brings to the host the rows that it needs: the first and the last, or if it must count, all. */
-static int count_on_card(struct gp_hmm_counts *counts, bool *counted)
+static int count_on_gpu(struct gp_hmm_counts *counts, bool *counted)
 {
     struct gp_hmm_engine *engine = counts->engine;
     const struct gp_hmm_model *model = engine->model;
     struct gp_hmm_tally tally = {
         .row_sums = counts->row_sums, .opens = counts->opens, .columns = model->size + 1};
     if (model->emission != GP_HMM_CATEGORICAL || engine->data->has_symbols) {
-        GP_TRY(gp_hmm_card_tally(engine->card, &tally));
+        GP_TRY(gp_hmm_gpu_tally(engine->gpu, &tally));
         *counted = !*tally.too_wide;
     }
     if (*counted) {
         add_tally(counts, &tally);
     }
     for (enum gp_hmm_way way = 0; way < GP_HMM_WAYS; way++) {
-        GP_TRY(gp_hmm_card_fetch_trail(engine->card, way, &engine->trails[way], 0,
-                                       *counted ? 1 : engine->length));
+        GP_TRY(gp_hmm_gpu_fetch_trail(engine->gpu, way, &engine->trails[way], 0,
+                                      *counted ? 1 : engine->length));
     }
-    return gp_hmm_card_fetch_trail(engine->card, GP_HMM_FORWARD, &engine->trails[GP_HMM_FORWARD],
-                                   engine->length - 1, 1);
+    return gp_hmm_gpu_fetch_trail(engine->gpu, GP_HMM_FORWARD, &engine->trails[GP_HMM_FORWARD],
+                                  engine->length - 1, 1);
 }
 
 static int count_window(void *context)
@@ -226,7 +226,7 @@ static int count_window(void *context)
     for (size_t index = 0; index < engine->span_count; index++) {
         counts->opens[engine->spans[index].first] = engine->spans[index].opens;
     }
-    GP_TRY(engine->card ? count_on_card(counts, &counted) : GP_OK);
+    GP_TRY(engine->gpu ? count_on_gpu(counts, &counted) : GP_OK);
     GP_TRY(counted ? GP_OK : gp_parallel_for(counts->share_count, count_share, counts));
     if (!counts->opens[0]) {
         weigh(counts, 0, 1, counts->shares[0].room, NULL, gp_hmm_engine_work(engine, 0));
@@ -281,7 +281,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
     *counts = (struct gp_hmm_counts){.engine = engine};
     const double size = (double)(pair_count(counts) + model->states * model->size);
     const double wanted =
-        fmin(MOST_SHARE_DOUBLES / size, (double)data->length * size / WORK_A_SHARE);
+        fmin(MAX_SHARE_DOUBLES / size, (double)data->length * size / WORK_A_SHARE);
     const size_t shares = (size_t)fmax(fmin(wanted, gp_threads()), 1);
     GP_TRY(GP_ALLOCATE(counts->shares, shares));
     GP_TRY(GP_ALLOCATE(counts->row_sums, model->states));

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 
 /* A state that settles on one value would have no variance and an infinite likelihood. */
-#define LEAST_SHARE_OF_VARIANCE 1e-24
+#define MIN_SHARE_OF_VARIANCE 1e-24
 
 struct outcome {
     double likelihood;
@@ -43,11 +43,11 @@ static int survey(struct trainer *trainer)
         const struct gp_hmm_moments all =
             gp_hmm_moments_of(&(double){1}, 0, data->values + column, data->width, data->length);
         const double variance = all.squares / all.weight;
-        trainer->variances[column] = variance > GP_HMM_LEAST_VARIANCE ? fmin(variance, 1e300) : 1;
+        trainer->variances[column] = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
         /* Nor can a spread be much finer than the doubles at the mean. */
         trainer->floors[column] = fmax(
-            fmax(LEAST_SHARE_OF_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
-            GP_HMM_LEAST_VARIANCE);
+            fmax(MIN_SHARE_OF_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
+            GP_HMM_MIN_VARIANCE);
     }
     return GP_OK;
 }
@@ -66,7 +66,7 @@ static int sum_likelihoods(const struct gp_hmm_data *data, double *likelihood)
             return gp_hmm_data_impossible(data, index);
         }
         gp_exact_add(sum, data->sequences[index].outcome);
-        if (index % GP_EXACT_MOST_TERMS == 0) {
+        if (index % GP_EXACT_MAX_TERMS == 0) {
             gp_exact_carry(sum);
         }
     }

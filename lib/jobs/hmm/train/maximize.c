@@ -1,7 +1,7 @@
 #include "lib/jobs/hmm/train/counts.h"
 
 /* Counts this small have lost their digits to underflow. */
-#define LEAST_COUNT 1e-290
+#define MIN_COUNT 1e-290
 
 /* The first pass sums each row's counts, and the second divides by the sums. */
 static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model)
@@ -20,7 +20,7 @@ static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm
                 const double count = *probability * total->pairs[index] + total->transitions[index];
                 if (pass == 0) {
                     sums[from] += count;
-                } else if (sums[from] > LEAST_COUNT) {
+                } else if (sums[from] > MIN_COUNT) {
                     *probability = count / sums[from];
                 }
             }
@@ -34,7 +34,7 @@ static void update_row(double *row, size_t length, const double *counts, size_t 
     for (size_t index = 0; index < length; index++) {
         sum += counts[index * stride];
     }
-    for (size_t index = 0; index < length && sum > LEAST_COUNT; index++) {
+    for (size_t index = 0; index < length && sum > MIN_COUNT; index++) {
         row[index] = counts[index * stride] / sum;
     }
 }
@@ -46,7 +46,7 @@ static bool update_moments(const struct gp_hmm_moments *all, struct gp_hmm_model
     for (size_t index = 0; index < model->states * model->size; index++) {
         const struct gp_hmm_moments moments =
             all[index % model->size * model->states + index / model->size];
-        if (!(moments.weight > LEAST_COUNT)) {
+        if (!(moments.weight > MIN_COUNT)) {
             continue;
         }
         model->emissions[index] = model->variances ? moments.mean : fmax(moments.mean, 0);

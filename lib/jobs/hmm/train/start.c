@@ -98,10 +98,10 @@ static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *da
             const double value = find_observed(data, column, step, dice).value;
             const double shake = 0.25 + gp_uniform(roll(dice));
             model->emissions[state * model->size + column] =
-                model->variances ? value : fmin(value + shake, GP_POISSON_MOST_MEAN);
+                model->variances ? value : fmin(value + shake, GP_POISSON_MAX_MEAN);
             if (model->variances) {
                 model->variances[state * model->size + column] =
-                    fmax(variances[column] * shake, GP_HMM_LEAST_VARIANCE);
+                    fmax(variances[column] * shake, GP_HMM_MIN_VARIANCE);
             }
         }
     }
