@@ -56,7 +56,7 @@ static int check_options(const struct gp_command *command)
     if (settings.partial && !settings.bins.range && !command->merge) {
         return GP_FAIL_USAGE("--partial needs -b LO:HI:BINS, so that all parts have the same bins");
     }
-    return gp_histogram_check_output(&command->output);
+    return gp_histogram_check_output(&command->common.output);
 }
 
 static int print(const struct gp_histogram *histogram, const struct gp_command *command)
@@ -66,22 +66,23 @@ static int print(const struct gp_histogram *histogram, const struct gp_command *
         gp_note("skipped %" PRIu64 " missing value%s", missing, gp_plural(missing));
     }
     if (settings.partial) {
-        struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, command);
-        return gp_histogram_write_partial(histogram, settings.tails, &partial, command->shard);
+        struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, &command->common);
+        return gp_histogram_write_partial(histogram, settings.tails, &partial,
+                                          command->common.shard);
     }
-    return settings.plot ? gp_histogram_plot(histogram, &command->output, settings.tails)
-                         : gp_histogram_write(histogram, &command->output, settings.tails);
+    return settings.plot ? gp_histogram_plot(histogram, &command->common.output, settings.tails)
+                         : gp_histogram_write(histogram, &command->common.output, settings.tails);
 }
 
 /* The output options become the partials', but for those given now. */
 static int merge(struct gp_histogram *histogram, struct gp_command *command)
 {
     struct gp_partial merged;
-    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, command);
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, &command->common);
     if (status == GP_OK) {
         status = gp_histogram_from_partial(histogram, &merged, &settings.tails);
     }
-    command->output = merged.output;
+    command->common.output = merged.output;
     gp_partial_free(&merged);
     return status;
 }
@@ -93,9 +94,9 @@ static int run(const struct gp_command *given)
     settings.bins.refuses_missing = settings.missing == ERROR;
     struct gp_command command = *given;
     struct gp_histogram histogram = {0};
-    int status = command.merge
-                     ? merge(&histogram, &command)
-                     : gp_histogram_of_column(&histogram, &settings.bins, gp_main_input(&command));
+    int status = command.merge ? merge(&histogram, &command)
+                               : gp_histogram_of_column(&histogram, &settings.bins,
+                                                        gp_main_input(&command.common));
     if (status == GP_OK) {
         status = print(&histogram, &command);
     }

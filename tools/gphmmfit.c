@@ -38,7 +38,7 @@ static int run(const struct gp_command *command)
     struct gp_hmm_model model = {.emission = emission, .states = states};
     GP_TRY(check_options(command));
     GP_TRY(gp_hmm_settings_source(command, &source));
-    training.seed = command->seed;
+    training.seed = command->common.seed;
     training.restarts = states ? training.restarts : 0;
     int status = states ? GP_OK : gp_hmm_settings_model(command, &model);
     if (status == GP_OK) {

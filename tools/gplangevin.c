@@ -82,9 +82,9 @@ static int check_walker_options(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(gp_require_with(command, "start shard", "walkers"));
     GP_TRY(gp_require_with(command, "from-step", "seed"));
-    if (walkers.walkers && command->operands.count > 0) {
+    if (walkers.walkers && command->common.operands.count > 0) {
         return GP_FAIL_USAGE("--walkers reads no input, so %s has no use",
-                             gp_quote_string(command->operands.items[0]).text);
+                             gp_quote_string(command->common.operands.items[0]).text);
     }
     const struct gp_option count = {.target = &walkers.steps, .highest = GP_LAST_STEP};
     return gp_option_count(&count, steps) ? GP_FAIL_USAGE("--steps: %s", gp_message()) : GP_OK;
@@ -94,14 +94,14 @@ static int run_melt(const struct gp_command *command)
 {
     GP_TRY(
         gp_refuse_together(command, "melt", "shard merge tails " WALKER_OPTIONS " " INPUT_OPTIONS));
-    if (command->operands.count > 1) {
-        return GP_FAIL_USAGE("--melt reads one file, not %zu", command->operands.count);
+    if (command->common.operands.count > 1) {
+        return GP_FAIL_USAGE("--melt reads one file, not %zu", command->common.operands.count);
     }
-    melt.path = command->operands.count > 0 ? command->operands.items[0] : "-";
+    melt.path = command->common.operands.count > 0 ? command->common.operands.items[0] : "-";
     melt.steps = steps;
-    melt.seed = command->seed;
+    melt.seed = command->common.seed;
     melt.seed_is_given = gp_given(command, "seed");
-    melt.output = command->output;
+    melt.output = command->common.output;
     return gp_melt_simulate(&melt);
 }
 

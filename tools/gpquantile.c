@@ -81,7 +81,7 @@ static int check_options(const struct gp_command *command)
     if (gp_given(command, "weights") && gp_given(command, "type") && job.question.type != 1) {
         return GP_FAIL_USAGE("--weights has only --type 1; --counts takes any");
     }
-    GP_TRY(gp_writer_check_format(&command->output));
+    GP_TRY(gp_writer_check_format(&command->common.output));
     return gp_require_with(command, "partial", "approx merge");
 }
 

@@ -29,8 +29,8 @@ static const struct gp_option options[] = {
 static int run(const struct gp_command *command)
 {
     GP_TRY(gp_refuse_together(command, "merge", "rows width stream offset hist"));
-    if (!command->merge && command->operands.count > 0 &&
-        strcmp(command->operands.items[0], "hmm") == 0) {
+    if (!command->merge && command->common.operands.count > 0 &&
+        strcmp(command->common.operands.items[0], "hmm") == 0) {
         return gp_hmm_sample(&settings, command, with_states);
     }
     if (with_states) {

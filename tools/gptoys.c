@@ -117,7 +117,7 @@ static int check_sources(const struct gp_command *command)
     const char *const files[] = {sources.background, sources.signal, sources.background_factors,
                                  sources.signal_factors};
     for (size_t index = 0; index < GP_COUNT_OF(files); index++) {
-        if (files[index] && strcmp(files[index], "-") == 0 && command->operands.count == 0 &&
+        if (files[index] && strcmp(files[index], "-") == 0 && command->common.operands.count == 0 &&
             !gp_given(command, "dump hist")) {
             return GP_FAIL_USAGE("stdin cannot hold the observation and another input too");
         }
@@ -157,7 +157,7 @@ static int analyse(const struct gp_command *command)
     }
     if (gp_given(command, "dump hist")) {
         /* These need no observation, so a terminal is not asked for one. */
-        const bool has_input = command->operands.count > 0 || !isatty(STDIN_FILENO);
+        const bool has_input = command->common.operands.count > 0 || !isatty(STDIN_FILENO);
         GP_TRY(gp_toy_analysis_read(&analysis, &sources,
                                     has_input ? GP_TOY_MAYBE_OBSERVED : GP_TOY_UNOBSERVED));
         return settings.dump

@@ -83,7 +83,7 @@ int gp_parse_arguments(const struct gp_tool *tool, char **arguments, struct gp_c
     while (*parser.next) {
         const char *word = *parser.next++;
         if (options_ended || is_operand(word)) {
-            GP_TRY(gp_strings_add(&command->operands, word));
+            GP_TRY(gp_strings_add(&command->common.operands, word));
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else {

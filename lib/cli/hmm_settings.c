@@ -5,10 +5,10 @@ struct gp_hmm_settings gp_hmm_settings = {.split = GP_HMM_SPLIT_NONE,
 
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source)
 {
-    *source = (struct gp_hmm_source){gp_main_input(command), gp_hmm_settings.split,
+    *source = (struct gp_hmm_source){gp_main_input(&command->common), gp_hmm_settings.split,
                                      gp_hmm_settings.unknown};
     source->request.key = gp_hmm_settings.group;
-    if (command->input.raw.size > 0 && source->split == GP_HMM_SPLIT_BLANK) {
+    if (command->common.input.raw.size > 0 && source->split == GP_HMM_SPLIT_BLANK) {
         return GP_FAIL_USAGE("--split blank needs text, since raw input has no blank lines");
     }
     return gp_refuse_together(command, "group", "split");
@@ -17,9 +17,9 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model)
 {
     const char *path = gp_hmm_settings.model;
-    bool reads_stdin = command->operands.count == 0;
-    for (size_t index = 0; index < command->operands.count; index++) {
-        reads_stdin |= strcmp(command->operands.items[index], "-") == 0;
+    bool reads_stdin = command->common.operands.count == 0;
+    for (size_t index = 0; index < command->common.operands.count; index++) {
+        reads_stdin |= strcmp(command->common.operands.items[index], "-") == 0;
     }
     if (!path) {
         return GP_FAIL_USAGE("give a model with -m");
@@ -37,7 +37,7 @@ int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report 
     GP_TRY(gp_hmm_settings_source(command, &source));
     int status = gp_hmm_settings_model(command, &model);
     if (status == GP_OK) {
-        status = gp_hmm_report(&model, &source, report, &command->output);
+        status = gp_hmm_report(&model, &source, report, &command->common.output);
     }
     gp_hmm_model_free(&model);
     return status;

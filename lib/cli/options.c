@@ -7,13 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-int gp_strings_add(struct gp_strings *strings, const char *text)
-{
-    GP_TRY(GP_RESERVE(strings->items, strings->capacity, strings->count + 1));
-    strings->items[strings->count++] = text;
-    return GP_OK;
-}
-
 int gp_option_flag(const struct gp_option *option, const char *text)
 {
     (void)text;
@@ -63,21 +56,6 @@ int gp_option_real(const struct gp_option *option, const char *text)
         return refuse_range(option, text, "number");
     }
     return GP_OK;
-}
-
-int gp_parse_choice(const char *choices, const char *text, int *place)
-{
-    *place = 0;
-    for (const char *choice = choices;; ++*place) {
-        const size_t length = strcspn(choice, "|");
-        if (length == strlen(text) && memcmp(choice, text, length) == 0) {
-            return GP_OK;
-        }
-        if (!choice[length]) {
-            return GP_FAIL_USAGE("%s is not one of %s", gp_quote_string(text).text, choices);
-        }
-        choice += length + 1;
-    }
 }
 
 int gp_option_choice(const struct gp_option *option, const char *text)

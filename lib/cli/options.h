@@ -2,7 +2,7 @@
 #ifndef GP_CLI_OPTIONS_H
 #define GP_CLI_OPTIONS_H
 
-#include <stddef.h>
+#include "lib/base/text.h"
 
 struct gp_option {
     char letter; /* 0 for none */
@@ -16,14 +16,6 @@ struct gp_option {
     double highest;
 };
 
-struct gp_strings {
-    const char **items;
-    size_t count;
-    size_t capacity;
-};
-
-int gp_strings_add(struct gp_strings *strings, const char *text);
-
 /* The parsers, and the type of each one's target. Bounds are inclusive. */
 int gp_option_flag(const struct gp_option *option, const char *text);    /* bool */
 int gp_option_string(const struct gp_option *option, const char *text);  /* const char * */
@@ -32,8 +24,5 @@ int gp_option_count(const struct gp_option *option, const char *text);   /* uint
 int gp_option_real(const struct gp_option *option, const char *text);    /* double, finite */
 /* int or enum: the place of `text` among the words of `argument`, "one|two|three" */
 int gp_option_choice(const struct gp_option *option, const char *text);
-
-/* For a parser of one's own: the place of `text` in "one|two|three". */
-int gp_parse_choice(const char *choices, const char *text, int *place);
 
 #endif

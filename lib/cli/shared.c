@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-struct gp_shared_settings gp_shared = {.command.shard = {.index = 1}};
+struct gp_shared_settings gp_shared = {.command.common.shard = {.index = 1}};
 
 static int parse_delimiter(const struct gp_option *option, const char *text)
 {
@@ -68,27 +68,27 @@ static const struct {
     struct gp_option option;
 } shared_options[] = {
     {GP_OFFERS_COLUMNS, {'c', "columns", "LIST", "input columns: numbers from 1, ranges or names",
-        .parse = gp_option_string, .target = &gp_shared.command.input.columns}},
+        .parse = gp_option_string, .target = &gp_shared.command.common.input.columns}},
     {GP_OFFERS_INPUT, {'d', "delimiter", "C", "what parts the columns; ' ' is runs of blanks",
-        .parse = parse_delimiter, .target = &gp_shared.command.input.delimiter}},
+        .parse = parse_delimiter, .target = &gp_shared.command.common.input.delimiter}},
     {GP_OFFERS_INPUT, {0, "decimal-comma", NULL, "1,5 is one and a half",
-        .parse = gp_option_flag, .target = &gp_shared.command.input.decimal_comma}},
+        .parse = gp_option_flag, .target = &gp_shared.command.common.input.decimal_comma}},
     {GP_OFFERS_INPUT, {0, "skip-lines", "N", "pass over the first N lines of each file",
-        .parse = gp_option_count, .target = &gp_shared.command.input.skip_lines, .highest = INFINITY}},
+        .parse = gp_option_count, .target = &gp_shared.command.common.input.skip_lines, .highest = INFINITY}},
     {GP_OFFERS_INPUT, {0, "no-header", NULL, "the first row is data",
-        .parse = gp_option_flag, .target = &gp_shared.command.input.no_header}},
+        .parse = gp_option_flag, .target = &gp_shared.command.common.input.no_header}},
     {GP_OFFERS_INPUT, {'I', "in", "FORMAT", "text, or raw f64 f32 i64 i32 u32 u8 with :COLUMNS",
-        .parse = parse_input_format, .target = &gp_shared.command.input}},
+        .parse = parse_input_format, .target = &gp_shared.command.common.input}},
     {GP_OFFERS_OUTPUT, {'O', "out", "FORMAT", "tsv, csv, npy, a raw type, or json for a report",
-        .parse = parse_output_format, .target = &gp_shared.command.output}},
+        .parse = parse_output_format, .target = &gp_shared.command.common.output}},
     {GP_OFFERS_OUTPUT, {'H', "header", NULL, "start with the column names",
-        .parse = gp_option_flag, .target = &gp_shared.command.output.header}},
+        .parse = gp_option_flag, .target = &gp_shared.command.common.output.header}},
     {GP_OFFERS_DIGITS, {0, "digits", "N", "significant digits (default: as many as are exact)",
-        .parse = parse_digits, .target = &gp_shared.command.output.digits}},
+        .parse = parse_digits, .target = &gp_shared.command.common.output.digits}},
     {GP_OFFERS_SEED, {'S', "seed", "N", "64-bit seed (default: a fresh one)",
-        .parse = gp_option_count, .target = &gp_shared.command.seed, .highest = INFINITY}},
+        .parse = gp_option_count, .target = &gp_shared.command.common.seed, .highest = INFINITY}},
     {GP_OFFERS_SHARD, {0, "shard", "I/N|env", "do part I of N of the work",
-        .parse = parse_shard, .target = &gp_shared.command.shard}},
+        .parse = parse_shard, .target = &gp_shared.command.common.shard}},
     {GP_OFFERS_MERGE, {0, "merge", NULL, "read partials and print the whole result",
         .parse = gp_option_flag, .target = &gp_shared.command.merge}},
     {0, {'D', "device", "auto|cpu|gpu[:N]", "default: $GPTOOLS_DEVICE, else auto",

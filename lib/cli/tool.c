@@ -59,17 +59,17 @@ static int print_help_or_version(const struct gp_tool *tool)
 static int choose_seed(struct gp_command *command)
 {
     if (!gp_given(command, "seed")) {
-        if (getentropy(&command->seed, sizeof command->seed) != 0) {
+        if (getentropy(&command->common.seed, sizeof command->common.seed) != 0) {
             return GP_FAIL("the system gives no seed (%s); use -S", strerror(errno));
         }
-        command->seed >>= 11;
+        command->common.seed >>= 11;
     }
     return GP_OK;
 }
 
 static int check_shared_options(const struct gp_command *command)
 {
-    if (command->input.raw.size > 0) {
+    if (command->common.input.raw.size > 0) {
         GP_TRY(gp_refuse_together(command, "in", "delimiter decimal-comma skip-lines"));
     }
     GP_TRY(gp_refuse_together(command, "merge", "shard seed"));
@@ -108,12 +108,13 @@ static int run(const struct gp_tool *tool, char **arguments)
     }
     gp_log_configure(tool->name, gp_shared.quiet, gp_shared.verbose);
     gp_set_threads((int)gp_shared.threads);
+    command->common.has_output_format = gp_given(command, "out");
     GP_TRY(check_shared_options(command));
     GP_TRY(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     GP_TRY(gp_device_configure(gp_shared.device));
     if ((tool->offers & GP_OFFERS_SEED) && !command->merge) {
         GP_TRY(choose_seed(command));
-        gp_verbose("seed: %" PRIu64, command->seed);
+        gp_verbose("seed: %" PRIu64, command->common.seed);
     }
     GP_TRY(tool->run(command));
     /* A network file system may report a full disk only now. */
@@ -134,11 +135,4 @@ int gp_tool_main(const struct gp_tool *tool, int argument_count, char **argument
         gp_log_error("%s", gp_message());
     }
     return status;
-}
-
-struct gp_read_request gp_main_input(const struct gp_command *command)
-{
-    return (struct gp_read_request){.options = command->input,
-                                    .paths = command->operands.items,
-                                    .path_count = command->operands.count};
 }

@@ -3,9 +3,7 @@
 #define GP_CLI_TOOL_H
 
 #include "lib/cli/options.h"
-#include "lib/io/reader.h"
-#include "lib/io/shard/shard.h"
-#include "lib/io/writer.h"
+#include "lib/io/common_options.h"
 
 /* The groups of shared options. Every tool has -D, -j, -v, -q, -h and -V. */
 enum {
@@ -19,13 +17,9 @@ enum {
 };
 
 struct gp_command {
-    struct gp_input_options input;
-    struct gp_output_options output;
-    uint64_t seed; /* fresh from the system without -S */
-    struct gp_shard shard;
+    struct gp_common_options common;
     bool merge;
-    struct gp_strings operands; /* a word such as -1 or -.5 is one too */
-    struct gp_strings given;    /* the options' long names */
+    struct gp_strings given; /* the options' long names */
 };
 
 struct gp_tool {
@@ -45,8 +39,5 @@ int gp_tool_main(const struct gp_tool *tool, int argument_count, char **argument
 bool gp_given(const struct gp_command *command, const char *names); /* any of them */
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);
 int gp_require_with(const struct gp_command *command, const char *name, const char *one_of);
-
-/* The main input: the operands, read as the shared options say. */
-struct gp_read_request gp_main_input(const struct gp_command *command);
 
 #endif

@@ -88,16 +88,6 @@ static bool gpu_should_win(const struct gp_cost *cost)
                                   : STARTUP_SECONDS + cost->gpu_seconds);
 }
 
-int gp_device_fall_back(int status)
-{
-    if (status != GP_GPU_FAILED || wanted != AUTO) {
-        return status;
-    }
-    gp_verbose("%s", gp_message());
-    wanted = CPU;
-    return GP_OK;
-}
-
 static void tell_device(bool use_gpu)
 {
     if (use_gpu && told != TOLD_GPU) {
@@ -107,6 +97,17 @@ static void tell_device(bool use_gpu)
                    gp_simd_name());
     }
     told = use_gpu ? TOLD_GPU : TOLD_CPU;
+}
+
+int gp_device_fall_back(int status)
+{
+    if (status != GP_GPU_FAILED || wanted != AUTO) {
+        return status;
+    }
+    gp_verbose("%s", gp_message());
+    wanted = CPU;
+    tell_device(false);
+    return GP_OK;
 }
 
 int gp_device_choose(const struct gp_cost *cost, bool *use_gpu)

@@ -1,7 +1,7 @@
 #include "lib/expression/program.h"
 
 #include "lib/base/memory.h"
-#include "lib/io/shard/partial.h"
+#include "lib/base/text.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
-#include "lib/io/shard/partial.h"
+#include "lib/base/text.h"
 
 #include <stdio.h>
 

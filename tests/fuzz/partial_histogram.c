@@ -12,12 +12,12 @@ static int print_every_way(struct gp_histogram *histogram, struct gp_partial *me
                            const struct gp_command *command)
 {
     bool tails = false;
-    GP_TRY(gp_partial_merge(merged, "gphist", 1, command));
+    GP_TRY(gp_partial_merge(merged, "gphist", 1, &command->common));
     GP_TRY(gp_histogram_from_partial(histogram, merged, &tails));
     GP_TRY(gp_histogram_plot(histogram, &merged->output, tails));
     GP_TRY(gp_histogram_write(histogram, &merged->output, tails));
-    struct gp_partial again = gp_partial_start("gphist", 1, command);
-    return gp_histogram_write_partial(histogram, tails, &again, command->shard);
+    struct gp_partial again = gp_partial_start("gphist", 1, &command->common);
+    return gp_histogram_write_partial(histogram, tails, &again, command->common.shard);
 }
 
 static int merge_counted(const struct gp_command *command)

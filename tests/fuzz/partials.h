@@ -58,7 +58,7 @@ static inline void fuzz_merge(const uint8_t *bytes, size_t size,
         !fuzz_asks_for_much(text.bytes, "\nbins\t") &&
         !fuzz_asks_for_much(text.bytes, "\nsteps\t")) {
         const char *path = fuzz_file((const uint8_t *)text.bytes, text.length);
-        fuzz_succeeded(merge(&(struct gp_command){.operands = {&path, 1, 1}}));
+        fuzz_succeeded(merge(&(struct gp_command){.common.operands = {&path, 1, 1}}));
     }
     gp_buffer_free(&text);
 }

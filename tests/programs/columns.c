@@ -37,7 +37,7 @@ static int open_writer(struct copier *copier, const struct gp_batch *batch)
     for (size_t column = 0; column < batch->width; column++) {
         copier->columns[labels + column] = (struct gp_column){batch->names[column], GP_REAL};
     }
-    return gp_writer_open(&copier->writer, &copier->command->output, copier->columns,
+    return gp_writer_open(&copier->writer, &copier->command->common.output, copier->columns,
                           labels + batch->width, GP_UNKNOWN_ROWS);
 }
 
@@ -76,7 +76,7 @@ static int copy_batch(void *context, const struct gp_batch *batch)
 static int run(const struct gp_command *command)
 {
     struct copier copier = {.command = command};
-    struct gp_read_request request = gp_main_input(command);
+    struct gp_read_request request = gp_main_input(&command->common);
     request.key = settings.key;
     request.extras = settings.extras.items;
     request.extra_count = settings.extras.count;

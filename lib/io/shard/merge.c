@@ -299,17 +299,17 @@ static int merge_files(struct merger *merger, const struct gp_strings *paths)
 }
 
 int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
-                     const struct gp_command *command)
+                     const struct gp_common_options *common)
 {
     *merged = (struct gp_partial){0};
-    struct merger merger = {.merged = merged, .expected = gp_partial_start(tool, sampler, command)};
-    const int status = merge_files(&merger, &command->operands);
-    if (gp_given(command, "out")) {
-        merged->output.format = command->output.format;
-        merged->output.raw = command->output.raw;
+    struct merger merger = {.merged = merged, .expected = gp_partial_start(tool, sampler, common)};
+    const int status = merge_files(&merger, &common->operands);
+    if (common->has_output_format) {
+        merged->output.format = common->output.format;
+        merged->output.raw = common->output.raw;
     }
-    merged->output.header |= command->output.header;
-    merged->output.digits = command->output.digits ? command->output.digits : merged->output.digits;
+    merged->output.header |= common->output.header;
+    merged->output.digits = common->output.digits ? common->output.digits : merged->output.digits;
     gp_partial_free(&merger.expected);
     gp_buffer_free(&merger.piece.job);
     free(merger.shards);

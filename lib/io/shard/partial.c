@@ -10,16 +10,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <zlib.h>
 
-uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length)
+struct gp_partial gp_partial_start(const char *tool, int sampler,
+                                   const struct gp_common_options *common)
 {
-    return length ? (uint32_t)crc32_z(digest, bytes, length) : digest;
-}
-
-struct gp_partial gp_partial_start(const char *tool, int sampler, const struct gp_command *command)
-{
-    struct gp_partial partial = {.output = command->output};
+    struct gp_partial partial = {.output = common->output};
     gp_partial_describe(&partial, "tool", "%s", tool);
     gp_partial_describe(&partial, "sampler", "%d", sampler);
     return partial;

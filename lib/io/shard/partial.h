@@ -4,7 +4,7 @@
 #ifndef GP_IO_SHARD_PARTIAL_H
 #define GP_IO_SHARD_PARTIAL_H
 
-#include "lib/cli/tool.h"
+#include "lib/io/common_options.h"
 
 /* From this index on, merging keeps the largest value in place of the sum. */
 #define GP_FIRST_MAXIMUM (UINT64_C(1) << 63)
@@ -26,14 +26,12 @@ struct gp_partial {
 
 /* `sampler` is the version of the tool's arithmetic: raise it when the same job gives other sums.
  * Partials stored under the earlier versions must still merge among themselves. */
-struct gp_partial gp_partial_start(const char *tool, int sampler, const struct gp_command *command);
+struct gp_partial gp_partial_start(const char *tool, int sampler,
+                                   const struct gp_common_options *common);
 
 /* Any text will do as a value. Doubles go in as gp_show gives them. */
 void gp_partial_describe(struct gp_partial *partial, const char *key, const char *format, ...)
     GP_PRINTF(3);
-
-/* A checksum in place of inputs too large to describe. Start from 0. */
-uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length);
 
 void gp_partial_add(struct gp_partial *partial, uint64_t first_index, const uint64_t *values,
                     size_t count);
@@ -42,9 +40,9 @@ void gp_partial_add(struct gp_partial *partial, uint64_t first_index, const uint
  * sums, as when the input was empty, it may leave out the last lines of its job. */
 int gp_partial_write(struct gp_partial *partial, struct gp_shard shard);
 
-/* Reads and adds up the partials in the command's operands. */
+/* Reads and adds up the partials in the operands. */
 int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
-                     const struct gp_command *command);
+                     const struct gp_common_options *common);
 
 /* These fail if the key is absent or its value is of another kind. The text must be freed. */
 int gp_partial_text(const struct gp_partial *partial, const char *key, char **text);

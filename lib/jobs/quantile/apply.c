@@ -127,7 +127,7 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch, uint
         columns[column] = (struct gp_column){batch ? batch->names[column] : "", GP_WHOLE};
     }
     const int status =
-        gp_writer_open(&binner->writer, &binner->command->output, columns, width, rows);
+        gp_writer_open(&binner->writer, &binner->command->common.output, columns, width, rows);
     free(columns);
     return status;
 }
@@ -140,7 +140,7 @@ static int start_output(struct binner *binner, const struct gp_batch *batch)
                        gp_plural(batch->width), binner->edges_name, binner->edges.count);
     }
     note_other_order(binner, batch);
-    const bool is_sized = batch->rows_hint > 0 && binner->command->operands.count <= 1;
+    const bool is_sized = batch->rows_hint > 0 && binner->command->common.operands.count <= 1;
     return open_writer(binner, batch, is_sized ? batch->rows_hint : GP_UNKNOWN_ROWS);
 }
 
@@ -194,7 +194,7 @@ static int bin_batch(void *context, const struct gp_batch *batch)
 
 static int apply(struct binner *binner)
 {
-    struct gp_read_request request = gp_main_input(binner->command);
+    struct gp_read_request request = gp_main_input(&binner->command->common);
     request.default_columns = GP_NUMERIC_COLUMNS;
     bool reads_stdin = request.path_count == 0;
     for (size_t index = 0; index < request.path_count; index++) {
@@ -211,7 +211,7 @@ static int apply(struct binner *binner)
     GP_TRY(read_edges(binner));
     GP_TRY(gp_read_batches(&request, bin_batch, binner));
     /* A .npy file of no rows still has a header. */
-    if (!binner->batch && binner->command->output.format == GP_NPY) {
+    if (!binner->batch && binner->command->common.output.format == GP_NPY) {
         GP_TRY(open_writer(binner, NULL, 0));
     }
     gp_verbose_rate("computing", binner->seconds, (double)binner->writer.rows, "rows");

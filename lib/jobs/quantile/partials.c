@@ -53,7 +53,7 @@ static void add_sketch(struct gp_partial *partial, size_t column, struct gp_sket
 int gp_quantile_write_partial(const struct gp_quantile_job *job, struct gp_tally *tally,
                               const struct gp_command *command)
 {
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, command);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
     gp_partial_describe(&partial, "approx", "%s", gp_show(job->approximation).text);
     gp_partial_describe(&partial, "probs", "%s", job->probabilities);
     gp_partial_describe(&partial, "type", "%d", job->question.type);
@@ -167,7 +167,7 @@ static int recall_sketches(struct gp_tally *tally, const struct gp_partial *part
 
 static int merge(struct merging *merging, const struct gp_command *command)
 {
-    GP_TRY(gp_partial_merge(&merging->partial, TOOL, SAMPLER, command));
+    GP_TRY(gp_partial_merge(&merging->partial, TOOL, SAMPLER, &command->common));
     GP_TRY(recall_question(merging, command));
     if (merging->partial.sum_count > 0) {
         GP_TRY(recall_names(merging));
@@ -177,7 +177,7 @@ static int merge(struct merging *merging, const struct gp_command *command)
     GP_TRY(recall_sketches(&merging->tally, &merging->partial));
     if (merging->job->partial) {
         struct gp_command again = *command;
-        again.output = merging->partial.output;
+        again.common.output = merging->partial.output;
         return gp_quantile_write_partial(merging->job, &merging->tally, &again);
     }
     if (merging->partial.sum_count == 0) {

@@ -38,7 +38,7 @@ static int start(struct run *run, const struct gp_batch *batch)
     GP_TRY(gp_tally_start(&run->tally, run->job, batch->main_width, batch->names, run->budget));
     return run->job->partial ? GP_OK
                              : gp_answers_open(&run->answers, &run->tally, batch->key_name,
-                                               &run->command->output);
+                                               &run->command->common.output);
 }
 
 static int take_rows(struct run *run, const struct gp_batch *batch)
@@ -100,7 +100,7 @@ static int finish(struct run *run)
 int gp_quantile_run(const struct gp_quantile_job *job, const struct gp_command *command)
 {
     struct run run = {job, command, job->memory ? plan_memory(job->memory) : 0, .rows = 0};
-    struct gp_read_request request = gp_main_input(command);
+    struct gp_read_request request = gp_main_input(&command->common);
     request.default_columns = GP_NUMERIC_COLUMNS;
     request.key = job->key;
     request.extras = &job->weights;

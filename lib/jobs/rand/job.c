@@ -25,14 +25,15 @@ static int check_options(const struct job *job)
 {
     const struct gp_command *command = job->command;
     const struct gp_distribution *distribution = &job->distribution;
-    if (distribution->varies && command->shard.count > 0) {
+    if (distribution->varies && command->common.shard.count > 0) {
         return GP_FAIL_USAGE("--shard cannot go with a parameter from a column");
     }
     if (!distribution->varies) {
         GP_TRY(gp_require_with(command, "shard", "rows"));
         GP_TRY(gp_require_with(command, "hist", "rows"));
     }
-    if (!distribution->varies && command->output.format == GP_NPY && !gp_given(command, "rows")) {
+    if (!distribution->varies && command->common.output.format == GP_NPY &&
+        !gp_given(command, "rows")) {
         return GP_FAIL_USAGE("-O npy needs --rows");
     }
     if (job->settings->hist && distribution->cell_kind == GP_TEXT) {
@@ -51,10 +52,12 @@ static int start_sampler(struct job *job)
     const struct gp_command *command = job->command;
     const struct gp_distribution *distribution = &job->distribution;
     const size_t width = (size_t)settings->width * distribution->size;
-    const struct gp_span span = gp_shard_span(command->shard, settings->rows);
-    struct gp_stream stream = gp_stream_for(distribution->kind, command->seed, settings->stream);
-    stream.for_floats = !settings->hist && command->output.format == GP_RAW &&
-                        command->output.raw.kind == 'f' && command->output.raw.size == 4;
+    const struct gp_span span = gp_shard_span(command->common.shard, settings->rows);
+    struct gp_stream stream =
+        gp_stream_for(distribution->kind, command->common.seed, settings->stream);
+    stream.for_floats = !settings->hist && command->common.output.format == GP_RAW &&
+                        command->common.output.raw.kind == 'f' &&
+                        command->common.output.raw.size == 4;
     if (!distribution->varies &&
         gp_distribution_check(distribution, distribution->parameters, stream.for_floats) != GP_OK) {
         return GP_USAGE;
@@ -80,8 +83,9 @@ static int open_writer(struct job *job)
             (struct gp_column){width > 1 ? names[column] : "x", job->distribution.cell_kind};
     }
     if (status == GP_OK) {
-        status = gp_shard_open_writer(job->command->shard, &job->writer, &job->command->output,
-                                      columns, width, job->settings->rows);
+        status =
+            gp_shard_open_writer(job->command->common.shard, &job->writer,
+                                 &job->command->common.output, columns, width, job->settings->rows);
     }
     free(columns);
     free(names);
@@ -91,7 +95,7 @@ static int open_writer(struct job *job)
 static int write_rows(struct job *job)
 {
     GP_TRY(open_writer(job));
-    return job->distribution.varies ? gp_draw_for_input(&job->sampler, &job->command->input,
+    return job->distribution.varies ? gp_draw_for_input(&job->sampler, &job->command->common.input,
                                                         job->rows, &job->writer, NULL)
                                     : gp_draw_rows(&job->sampler, job->rows, &job->writer);
 }
@@ -102,16 +106,16 @@ static int write_partial(const struct job *job)
     struct gp_buffer described = {0};
     gp_distribution_describe(&job->distribution, &described);
     GP_TRY(described.status);
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, job->command);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, &job->command->common);
     gp_partial_describe(&partial, "distribution", "%s", described.bytes);
     gp_buffer_free(&described);
-    gp_partial_describe(&partial, "seed", "%" PRIu64, job->command->seed);
+    gp_partial_describe(&partial, "seed", "%" PRIu64, job->command->common.seed);
     gp_partial_describe(&partial, "stream", "%" PRIu64, settings->stream);
     gp_partial_describe(&partial, "offset", "%" PRIu64, settings->offset);
     gp_partial_describe(&partial, "rows", "%" PRIu64, settings->rows);
     gp_partial_describe(&partial, "width", "%" PRIu64, settings->width);
     return gp_histogram_write_partial(&job->histogram, settings->tails, &partial,
-                                      job->command->shard);
+                                      job->command->common.shard);
 }
 
 static int write_histogram(struct job *job)
@@ -122,21 +126,21 @@ static int write_histogram(struct job *job)
         return GP_FAIL_USAGE("--hist counts fewer than 2^63 values");
     }
     GP_TRY(gp_histogram_parse_option(&job->histogram, "--hist", settings->hist, GP_EVEN_EDGES));
-    GP_TRY(gp_histogram_check_output(&command->output));
-    GP_TRY(job->distribution.varies
-               ? gp_draw_for_input(&job->sampler, &command->input, job->rows, NULL, &job->histogram)
-               : gp_draw_histogram(&job->sampler, job->rows, &job->histogram));
+    GP_TRY(gp_histogram_check_output(&command->common.output));
+    GP_TRY(job->distribution.varies ? gp_draw_for_input(&job->sampler, &command->common.input,
+                                                        job->rows, NULL, &job->histogram)
+                                    : gp_draw_histogram(&job->sampler, job->rows, &job->histogram));
     GP_TRY(gp_histogram_collect(&job->histogram));
-    return command->shard.count > 0
+    return command->common.shard.count > 0
                ? write_partial(job)
-               : gp_histogram_write(&job->histogram, &command->output, settings->tails);
+               : gp_histogram_write(&job->histogram, &command->common.output, settings->tails);
 }
 
 static int run_job(struct job *job)
 {
     const struct gp_command *command = job->command;
-    GP_TRY(gp_distribution_parse(&job->distribution, command->operands.items,
-                                 command->operands.count, &command->input));
+    GP_TRY(gp_distribution_parse(&job->distribution, command->common.operands.items,
+                                 command->common.operands.count, &command->common.input));
     GP_TRY(check_options(job));
     GP_TRY(start_sampler(job));
     return job->settings->hist ? write_histogram(job) : write_rows(job);
@@ -155,7 +159,7 @@ int gp_rand_run(const struct gp_rand_settings *settings, const struct gp_command
 int gp_rand_merge(const struct gp_rand_settings *settings, const struct gp_command *command)
 {
     struct gp_partial merged;
-    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, command);
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, &command->common);
     if (status == GP_OK) {
         status = gp_histogram_write_merged(&merged, settings->tails);
     }

@@ -9,7 +9,7 @@ enum { DEFAULT_WIDEST = 20 };
 int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_toy_sources *sources,
                          enum gp_toy_observation observation)
 {
-    const struct gp_read_request input = gp_main_input(analysis->command);
+    const struct gp_read_request input = gp_main_input(&analysis->command->common);
     struct gp_toy_model *model = &analysis->model;
     struct gp_toy_question *question = &analysis->question;
     GP_TRY(gp_toy_model_read(model, sources, &input, observation));
@@ -18,8 +18,8 @@ int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_toy_s
         question->widest =
             (model->bins + 1) / 2 < DEFAULT_WIDEST ? (model->bins + 1) / 2 : DEFAULT_WIDEST;
     }
-    analysis->engine.seed = analysis->command->seed;
-    analysis->effort.shard = analysis->command->shard;
+    analysis->engine.seed = analysis->command->common.seed;
+    analysis->effort.shard = analysis->command->common.shard;
     const bool is_ratio = question->statistic == GP_LLR || question->statistic == GP_FITMU;
     return is_ratio ? gp_toy_model_keep_signal_bins(model) : GP_OK;
 }
@@ -67,7 +67,7 @@ struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis)
 {
     const struct gp_toy_question *question = &analysis->question;
     struct gp_partial partial =
-        gp_partial_start("gptoys", GP_TOY_SAMPLER_VERSION, analysis->command);
+        gp_partial_start("gptoys", GP_TOY_SAMPLER_VERSION, &analysis->command->common);
     gp_partial_describe(&partial, "seed", "%" PRIu64, analysis->engine.seed);
     gp_partial_describe(&partial, "toys", "%" PRIu64, analysis->effort.toys);
     gp_partial_describe(&partial, "statistic", "%s", gp_toy_statistic_names[question->statistic]);

@@ -15,8 +15,9 @@ int gp_toy_print_values(struct gp_toy_analysis *analysis)
     static const struct gp_column column = {"q", GP_REAL};
     struct gp_toy_simulation simulation = {0};
     struct gp_writer writer;
-    int status = gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->output,
-                                      &column, 1, analysis->effort.toys);
+    int status =
+        gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->common.output,
+                             &column, 1, analysis->effort.toys);
     if (status == GP_OK) {
         status = draw_into(analysis, &simulation, (struct gp_toy_sink){.writer = &writer});
     }
@@ -28,14 +29,14 @@ int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram
                            bool tails)
 {
     struct gp_toy_simulation simulation = {0};
-    GP_TRY(gp_histogram_check_output(&analysis->command->output));
+    GP_TRY(gp_histogram_check_output(&analysis->command->common.output));
     const int status =
         draw_into(analysis, &simulation, (struct gp_toy_sink){.histogram = histogram});
     gp_toy_close(&simulation);
     GP_TRY(status);
     GP_TRY(gp_histogram_collect(histogram));
     if (analysis->effort.shard.count == 0) {
-        return gp_histogram_write(histogram, &analysis->command->output, tails);
+        return gp_histogram_write(histogram, &analysis->command->common.output, tails);
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     return gp_histogram_write_partial(histogram, tails, &partial, analysis->effort.shard);

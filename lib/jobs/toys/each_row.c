@@ -131,7 +131,7 @@ static int monitor_input(struct monitor *monitor)
                                                     {"p_is", GP_TEXT}};
     struct gp_toy_analysis *analysis = monitor->analysis;
     const uint64_t toys = analysis->effort.toys;
-    GP_TRY(gp_writer_open(&monitor->writer, &analysis->command->output, columns, WIDTH,
+    GP_TRY(gp_writer_open(&monitor->writer, &analysis->command->common.output, columns, WIDTH,
                           GP_UNKNOWN_ROWS));
     GP_TRY(GP_ALLOCATE(monitor->sorted, toys));
     GP_TRY(gp_toy_open(&monitor->simulation, &analysis->model, &analysis->question));
@@ -139,7 +139,7 @@ static int monitor_input(struct monitor *monitor)
     GP_TRY(gp_toy_run(&analysis->engine, &monitor->simulation, gp_toy_stream(GP_FOR_P),
                       (struct gp_span){0, toys}, (struct gp_toy_sink){.values = monitor->sorted}));
     GP_TRY(sort_values(monitor->sorted, toys));
-    const struct gp_read_request request = gp_main_input(analysis->command);
+    const struct gp_read_request request = gp_main_input(&analysis->command->common);
     return gp_read_batches(&request, answer_batch, monitor);
 }
 

@@ -298,8 +298,9 @@ int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths,
     int status =
         open_scanner(&scanner, analysis, 4 * (double)points.count, "points", (double)points.count);
     if (status == GP_OK) {
-        status = gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->output,
-                                      columns, GP_COUNT_OF(columns), count);
+        status =
+            gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->common.output,
+                                 columns, GP_COUNT_OF(columns), count);
     }
     if (status == GP_OK) {
         status = scan_rows(&scanner, &writer, strengths + points.first, points.count);

@@ -79,10 +79,10 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
                                          analysis->wants_cls ? GP_COUNT_OF(summary.tails) : 1,
                                      .has_limits = analysis->wants_limit,
                                      .has_interval = analysis->wants_interval};
-    GP_TRY(gp_report_check(&analysis->command->output));
+    GP_TRY(gp_report_check(&analysis->command->common.output));
     GP_TRY(gather(analysis, &summary));
     if (analysis->effort.shard.count == 0) {
-        return gp_toy_summary_print(&summary, &analysis->command->output);
+        return gp_toy_summary_print(&summary, &analysis->command->common.output);
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     gp_toy_summary_store(&summary, &partial);
@@ -96,7 +96,7 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
 static int print_merged(struct gp_partial *merged, const struct gp_command *command, bool tails)
 {
     struct gp_toy_summary summary;
-    GP_TRY(gp_partial_merge(merged, "gptoys", GP_TOY_SAMPLER_VERSION, command));
+    GP_TRY(gp_partial_merge(merged, "gptoys", GP_TOY_SAMPLER_VERSION, &command->common));
     if (gp_histogram_is_in(merged)) {
         return gp_histogram_write_merged(merged, tails);
     }

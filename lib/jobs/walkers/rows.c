@@ -32,8 +32,8 @@ int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_model *mode
         columns[width++] = (struct gp_column){model->names[index], GP_REAL};
     }
     GP_TRY(GP_ALLOCATE(rows->cells, HELD_CELLS));
-    return gp_shard_open_writer(command->shard, &rows->writer, &command->output, columns, width,
-                                count_rows(model, walkers));
+    return gp_shard_open_writer(command->common.shard, &rows->writer, &command->common.output,
+                                columns, width, count_rows(model, walkers));
 }
 
 static int flush(struct gp_walker_rows *rows)

@@ -105,7 +105,7 @@ static size_t count_words(const struct gp_schedule *schedule, uint64_t means)
 int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
                      const struct gp_walker_options *options, const struct gp_command *command)
 {
-    GP_TRY(gp_writer_check_format(&command->output));
+    GP_TRY(gp_writer_check_format(&command->common.output));
     if (model->outcome == GP_MEANS) {
         return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
     }
@@ -118,8 +118,8 @@ static struct gp_partial describe(const struct gp_model *model,
                                   const struct gp_command *command)
 {
     const struct gp_motion *motion = &model->motion;
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, command);
-    gp_partial_describe(&partial, "seed", "%" PRIu64, command->seed);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
+    gp_partial_describe(&partial, "seed", "%" PRIu64, command->common.seed);
     gp_partial_describe(&partial, "walkers", "%" PRIu64, options->walkers);
     gp_partial_describe(&partial, "from-step", "%" PRIu64, options->from_step);
     gp_partial_describe(&partial, "steps", "%" PRIu64, options->steps);
@@ -142,12 +142,12 @@ static int write_partial(const struct gp_summary *summary, const struct gp_model
     struct gp_partial partial = describe(model, options, command);
     if (model->outcome == GP_HISTOGRAM) {
         return gp_histogram_write_partial(&summary->histogram, options->tails, &partial,
-                                          command->shard);
+                                          command->common.shard);
     }
     const size_t words = count_words(&model->schedule, options->means.count);
     gp_partial_add(&partial, 0, summary->moments, words);
     gp_partial_add(&partial, words, &summary->unstopped, 1);
-    return gp_partial_write(&partial, command->shard);
+    return gp_partial_write(&partial, command->common.shard);
 }
 
 int gp_summary_write(struct gp_summary *summary, const struct gp_model *model,
@@ -156,15 +156,15 @@ int gp_summary_write(struct gp_summary *summary, const struct gp_model *model,
     if (model->outcome == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_collect(&summary->histogram));
     }
-    if (command->shard.count > 0) {
+    if (command->common.shard.count > 0) {
         return write_partial(summary, model, options, command);
     }
     if (model->outcome == GP_HISTOGRAM) {
-        return gp_histogram_write(&summary->histogram, &command->output, options->tails);
+        return gp_histogram_write(&summary->histogram, &command->common.output, options->tails);
     }
     struct table table = {model->motion.dynamics, model->schedule,    options->means.count,
                           summary->walkers,       summary->unstopped, summary->moments};
-    return write_table(&table, &command->output);
+    return write_table(&table, &command->common.output);
 }
 
 void gp_summary_free(struct gp_summary *summary)
@@ -213,7 +213,7 @@ static int write_merged_means(const struct gp_partial *merged)
 int gp_walkers_merge(const struct gp_command *command, bool tails)
 {
     struct gp_partial merged;
-    int status = gp_partial_merge(&merged, TOOL, SAMPLER, command);
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER, &command->common);
     if (status == GP_OK) {
         status = gp_histogram_is_in(&merged) ? gp_histogram_write_merged(&merged, tails)
                                              : write_merged_means(&merged);

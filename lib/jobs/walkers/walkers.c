@@ -126,12 +126,12 @@ static int walk_from_input(struct gp_march *march, const struct gp_command *comm
                            bool prints_rows)
 {
     const struct gp_motion *motion = &march->model->motion;
-    struct gp_read_request request = gp_main_input(command);
+    struct gp_read_request request = gp_main_input(&command->common);
     request.max_default_columns = motion->variables;
     request.extras = march->model->parameter_columns;
     request.extra_count = motion->width - motion->variables;
     struct intake intake = {.march = march,
-                            .columns_were_chosen = command->input.columns != NULL,
+                            .columns_were_chosen = command->common.input.columns != NULL,
                             .patience = MIN_PATIENCE_SECONDS};
     int status = gp_reader_open(&intake.reader, &request);
     if (status == GP_OK) {
@@ -152,7 +152,7 @@ static int walk_from_input(struct gp_march *march, const struct gp_command *comm
 static int run(struct gp_march *march, const struct gp_model *model,
                const struct gp_walker_options *options, const struct gp_command *command)
 {
-    const struct gp_span span = gp_shard_span(command->shard, options->walkers);
+    const struct gp_span span = gp_shard_span(command->common.shard, options->walkers);
     const bool prints_rows = gp_model_prints_rows(model);
     /* A shard may have no walkers, but to the march 0 would mean an unknown number. */
     GP_TRY(gp_march_open(march, model, options->walkers && !span.count ? 1 : span.count));
@@ -166,7 +166,7 @@ static int run(struct gp_march *march, const struct gp_model *model,
 int gp_walkers_run(const struct gp_walker_options *options, const struct gp_command *command)
 {
     struct gp_model model;
-    int status = gp_model_make(&model, options, command->seed);
+    int status = gp_model_make(&model, options, command->common.seed);
     if (status == GP_OK) {
         struct gp_march march = {0};
         status = gp_march_close(&march, run(&march, &model, options, command));

@@ -199,13 +199,13 @@ static int prepare(struct sampler *sampler)
 
 static int check_options(const struct gp_command *command)
 {
-    if (command->operands.count != 2) {
+    if (command->common.operands.count != 2) {
         return GP_FAIL_USAGE("hmm takes one parameter, the model's file");
     }
     if (gp_given(command, "width shard")) {
         return GP_FAIL_USAGE("hmm draws one chain, so it cannot go with --width or --shard");
     }
-    if (command->output.format == GP_NPY && !gp_given(command, "rows")) {
+    if (command->common.output.format == GP_NPY && !gp_given(command, "rows")) {
         return GP_FAIL_USAGE("-O npy needs --rows");
     }
     GP_TRY(gp_refuse_together(command, "hist", "with-states"));
@@ -222,23 +222,23 @@ static int run(struct sampler *sampler, const struct gp_command *command)
     GP_TRY(settings->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", settings->hist,
                                                       GP_EVEN_EDGES)
                           : GP_OK);
-    GP_TRY(gp_hmm_model_read(&sampler->model, command->operands.items[1], false));
+    GP_TRY(gp_hmm_model_read(&sampler->model, command->common.operands.items[1], false));
     if (prepare(sampler) != GP_OK) {
-        return GP_FAIL("%s: %s", command->operands.items[1], gp_message());
+        return GP_FAIL("%s: %s", command->common.operands.items[1], gp_message());
     }
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_gpu));
     if (has_gpu) {
         gp_verbose("a chain goes step by step, so it is drawn on the CPU");
     }
-    GP_TRY(settings->hist ? gp_histogram_check_output(&command->output)
-                          : open_writer(sampler, &command->output));
+    GP_TRY(settings->hist ? gp_histogram_check_output(&command->common.output)
+                          : open_writer(sampler, &command->common.output));
     GP_TRY(draw(sampler, settings->offset, false));
     GP_TRY(draw(sampler, settings->rows, true));
     gp_verbose_rate("computing", gp_now() - started - sampler->writer.seconds,
                     (double)sampler->first, "steps");
     GP_TRY(settings->hist ? gp_histogram_collect(&sampler->histogram) : GP_OK);
     return settings->hist
-               ? gp_histogram_write(&sampler->histogram, &command->output, settings->tails)
+               ? gp_histogram_write(&sampler->histogram, &command->common.output, settings->tails)
                : GP_OK;
 }
 
@@ -248,7 +248,7 @@ int gp_hmm_sample(const struct gp_rand_settings *settings, const struct gp_comma
     struct sampler sampler = {
         .settings = settings,
         .with_states = with_states,
-        .key = gp_random_key(command->seed, GP_DOMAIN_RAND_HMM, settings->stream)};
+        .key = gp_random_key(command->common.seed, GP_DOMAIN_RAND_HMM, settings->stream)};
     const int status = gp_writer_close(&sampler.writer, run(&sampler, command));
     gp_histogram_free(&sampler.histogram);
     gp_hmm_model_free(&sampler.model);

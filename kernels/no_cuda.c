@@ -1,0 +1,24 @@
+/* Stands in for every .cu file in a build without CUDA. No GPU ever opens, so the tables of
+ * launchers stay empty. */
+#include "kernels/histogram/histogram.h"
+#include "kernels/hmm/gpu.h"
+#include "kernels/melt/chain.h"
+#include "kernels/quantile/quantile.h"
+#include "kernels/rand/rand.h"
+#include "kernels/toys/job.h"
+#include "kernels/walkers/moments.h"
+
+const struct gp_histogram_launchers gp_histogram_gpu = {0};
+const struct gp_hmm_few_launchers gp_hmm_few_gpu = {0};
+const struct gp_hmm_product_launchers gp_hmm_product_gpu = {0};
+const struct gp_hmm_some_launchers gp_hmm_some_gpu = {0};
+const struct gp_hmm_many_launchers gp_hmm_many_gpu = {0};
+const struct gp_hmm_best_launchers gp_hmm_best_gpu = {0};
+const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};
+const struct gp_melt_chain_launchers gp_melt_chain_gpu = {0};
+const struct gp_melt_field_launchers gp_melt_fields_gpu = {0};
+const struct gp_moment_launchers gp_moments_gpu = {0};
+const struct gp_rand_launchers gp_rand_gpu = {0};
+const struct gp_quantile_launchers gp_quantile_gpu = {0};
+const struct gp_sort_launchers gp_sort_gpu = {0};
+const struct gp_toy_launchers gp_toy_gpu = {0};
