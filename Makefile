@@ -34,7 +34,8 @@ COMPILE_CXX = $(CXX) -std=c++17 -fno-exceptions $(DEFINES) $(WARNINGS) $(CPPFLAG
 # Loading the shared C++ library would double the time that a tool takes to start.
 STATIC_CXX = $(if $(SANITIZE),,$(if $(wildcard $(shell $(CXX) -print-file-name=libstdc++.a)),-static-libstdc++ -static-libgcc))
 LINK = $(CXX) -pthread $(SANITIZER) $(STATIC_CXX) -Wl,--gc-sections $(LDFLAGS)
-LIBRARIES := -lz -lm -ldl
+# A program loads only the libraries that it calls, and the .deb depends on just those.
+LIBRARIES := -Wl,--as-needed -ljansson -lz -lm -ldl
 
 # Each *_simd.c is built once a level. lib/base/simd.c tests for the same features.
 SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(shell uname -m)),avx2 avx512)
