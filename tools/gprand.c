@@ -26,12 +26,36 @@ static const struct gp_option options[] = {
      .parse = gp_option_flag, .target = &with_states},
 };
 
+static int run_hmm(const struct gp_command *command)
+{
+    if (command->common.operands.count != 2) {
+        return GP_FAIL_USAGE("hmm takes one parameter, the model's file");
+    }
+    if (gp_given(command, "width shard")) {
+        return GP_FAIL_USAGE("hmm draws one chain, so it cannot go with --width or --shard");
+    }
+    if (command->common.output.format == GP_NPY && !gp_given(command, "rows")) {
+        return GP_FAIL_USAGE("-O npy needs --rows");
+    }
+    GP_TRY(gp_refuse_together(command, "hist", "with-states"));
+    GP_TRY(gp_require_with(command, "tails", "hist"));
+    GP_TRY(gp_require_with(command, "hist", "rows"));
+    const struct gp_hmm_sample_options sample = {command->common.operands.items[1],
+                                                 settings.rows,
+                                                 settings.stream,
+                                                 settings.offset,
+                                                 settings.hist,
+                                                 settings.tails,
+                                                 with_states};
+    return gp_hmm_sample(&sample, &command->common);
+}
+
 static int run(const struct gp_command *command)
 {
     GP_TRY(gp_refuse_together(command, "merge", "rows width stream offset hist"));
     if (!command->merge && command->common.operands.count > 0 &&
         strcmp(command->common.operands.items[0], "hmm") == 0) {
-        return gp_hmm_sample(&settings, command, with_states);
+        return run_hmm(command);
     }
     if (with_states) {
         return GP_FAIL_USAGE("--with-states is for the distribution hmm");

@@ -15,10 +15,9 @@
 enum { BATCH_STEPS = 1 << 20, TASK_STEPS = 1 << 14, LABEL_SIZE = 24 };
 
 struct sampler {
-    const struct gp_rand_settings *settings;
+    const struct gp_hmm_sample_options *options;
     struct gp_hmm_model model; /* its rows of probabilities become running sums */
-    bool with_states;
-    size_t width; /* of an observation */
+    size_t width;              /* of an observation */
     uint64_t key;
     uint64_t first; /* step of the batch */
     size_t count;
@@ -113,11 +112,11 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
     const struct sampler *sampler = context;
     const enum gp_column_kind *kinds = sampler->writer.kinds;
     for (size_t step = first; step < first + rows; step++) {
-        if (sampler->with_states) {
+        if (sampler->options->with_states) {
             *cells++ = make_cell(kinds[0], &sampler->model.names, sampler->states[step] + 1);
         }
         for (size_t column = 0; column < sampler->width; column++) {
-            *cells++ = make_cell(kinds[sampler->with_states], &sampler->model.alphabet,
+            *cells++ = make_cell(kinds[sampler->options->with_states], &sampler->model.alphabet,
                                  observe(sampler, step, column));
         }
     }
@@ -147,12 +146,12 @@ static int draw(struct sampler *sampler, uint64_t steps, bool shows)
         sampler->count = end - sampler->first < batch ? (size_t)(end - sampler->first) : batch;
         GP_TRY(walk(sampler));
         if (shows) {
-            GP_TRY(sampler->settings->hist
+            GP_TRY(sampler->options->hist
                        ? gp_parallel_ranges(sampler->count, TASK_STEPS, count_values, sampler)
                        : gp_writer_generate(&sampler->writer, sampler->count, make_rows, sampler));
         }
         gp_progress_update(&progress,
-                           (double)(sampler->first - (shows ? sampler->settings->offset : 0)));
+                           (double)(sampler->first - (shows ? sampler->options->offset : 0)));
     }
     return GP_OK;
 }
@@ -161,7 +160,7 @@ static int open_writer(struct sampler *sampler, const struct gp_output_options *
 {
     const struct gp_hmm_model *model = &sampler->model;
     const bool is_text = gp_hmm_prints_names(output);
-    const size_t width = sampler->with_states + sampler->width;
+    const size_t width = sampler->options->with_states + sampler->width;
     const enum gp_column_kind kind = model->variances                   ? GP_REAL
                                      : is_text && model->alphabet.count ? GP_TEXT
                                                                         : GP_INTEGER;
@@ -173,11 +172,11 @@ static int open_writer(struct sampler *sampler, const struct gp_output_options *
     for (size_t column = 0; column < sampler->width; column++) {
         char *label = (char *)(columns + width) + column * LABEL_SIZE;
         snprintf(label, LABEL_SIZE, "x%zu", column + 1);
-        columns[sampler->with_states + column] =
+        columns[sampler->options->with_states + column] =
             (struct gp_column){sampler->width > 1 ? label : "x", kind};
     }
     const int status =
-        gp_writer_open(&sampler->writer, output, columns, width, sampler->settings->rows);
+        gp_writer_open(&sampler->writer, output, columns, width, sampler->options->rows);
     free(columns);
     return status;
 }
@@ -187,7 +186,7 @@ static int prepare(struct sampler *sampler)
     struct gp_hmm_model *model = &sampler->model;
     const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
     sampler->width = has_symbols ? 1 : model->size;
-    if (sampler->width == 0 && !sampler->with_states) {
+    if (sampler->width == 0 && !sampler->options->with_states) {
         return GP_FAIL("the model has no emissions; --with-states draws its states alone");
     }
     GP_TRY(accumulate(model->initial, 1, model->states, "pi:"));
@@ -197,59 +196,40 @@ static int prepare(struct sampler *sampler)
     return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
 }
 
-static int check_options(const struct gp_command *command)
+static int run(struct sampler *sampler, const struct gp_common_options *common)
 {
-    if (command->common.operands.count != 2) {
-        return GP_FAIL_USAGE("hmm takes one parameter, the model's file");
-    }
-    if (gp_given(command, "width shard")) {
-        return GP_FAIL_USAGE("hmm draws one chain, so it cannot go with --width or --shard");
-    }
-    if (command->common.output.format == GP_NPY && !gp_given(command, "rows")) {
-        return GP_FAIL_USAGE("-O npy needs --rows");
-    }
-    GP_TRY(gp_refuse_together(command, "hist", "with-states"));
-    GP_TRY(gp_require_with(command, "tails", "hist"));
-    return gp_require_with(command, "hist", "rows");
-}
-
-static int run(struct sampler *sampler, const struct gp_command *command)
-{
-    const struct gp_rand_settings *settings = sampler->settings;
+    const struct gp_hmm_sample_options *options = sampler->options;
     const double started = gp_now();
     bool has_gpu = false;
-    GP_TRY(check_options(command));
-    GP_TRY(settings->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", settings->hist,
-                                                      GP_EVEN_EDGES)
-                          : GP_OK);
-    GP_TRY(gp_hmm_model_read(&sampler->model, command->common.operands.items[1], false));
+    GP_TRY(options->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", options->hist,
+                                                     GP_EVEN_EDGES)
+                         : GP_OK);
+    GP_TRY(gp_hmm_model_read(&sampler->model, options->model_path, false));
     if (prepare(sampler) != GP_OK) {
-        return GP_FAIL("%s: %s", command->common.operands.items[1], gp_message());
+        return GP_FAIL("%s: %s", options->model_path, gp_message());
     }
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_gpu));
     if (has_gpu) {
         gp_verbose("a chain goes step by step, so it is drawn on the CPU");
     }
-    GP_TRY(settings->hist ? gp_histogram_check_output(&command->common.output)
-                          : open_writer(sampler, &command->common.output));
-    GP_TRY(draw(sampler, settings->offset, false));
-    GP_TRY(draw(sampler, settings->rows, true));
+    GP_TRY(options->hist ? gp_histogram_check_output(&common->output)
+                         : open_writer(sampler, &common->output));
+    GP_TRY(draw(sampler, options->offset, false));
+    GP_TRY(draw(sampler, options->rows, true));
     gp_verbose_rate("computing", gp_now() - started - sampler->writer.seconds,
                     (double)sampler->first, "steps");
-    GP_TRY(settings->hist ? gp_histogram_collect(&sampler->histogram) : GP_OK);
-    return settings->hist
-               ? gp_histogram_write(&sampler->histogram, &command->common.output, settings->tails)
-               : GP_OK;
+    GP_TRY(options->hist ? gp_histogram_collect(&sampler->histogram) : GP_OK);
+    return options->hist ? gp_histogram_write(&sampler->histogram, &common->output, options->tails)
+                         : GP_OK;
 }
 
-int gp_hmm_sample(const struct gp_rand_settings *settings, const struct gp_command *command,
-                  bool with_states)
+int gp_hmm_sample(const struct gp_hmm_sample_options *options,
+                  const struct gp_common_options *common)
 {
-    struct sampler sampler = {
-        .settings = settings,
-        .with_states = with_states,
-        .key = gp_random_key(command->common.seed, GP_DOMAIN_RAND_HMM, settings->stream)};
-    const int status = gp_writer_close(&sampler.writer, run(&sampler, command));
+    struct sampler sampler = {.options = options,
+                              .key =
+                                  gp_random_key(common->seed, GP_DOMAIN_RAND_HMM, options->stream)};
+    const int status = gp_writer_close(&sampler.writer, run(&sampler, common));
     gp_histogram_free(&sampler.histogram);
     gp_hmm_model_free(&sampler.model);
     free(sampler.uniforms);

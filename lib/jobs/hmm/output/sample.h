@@ -2,10 +2,19 @@
 #ifndef GP_HMM_OUTPUT_SAMPLE_H
 #define GP_HMM_OUTPUT_SAMPLE_H
 
-#include "lib/jobs/rand/job.h"
+#include "lib/io/common_options.h"
 
-/* The command's operands are "hmm" and the model's file. */
-int gp_hmm_sample(const struct gp_rand_settings *settings, const struct gp_command *command,
-                  bool with_states);
+struct gp_hmm_sample_options {
+    const char *model_path;
+    uint64_t rows; /* GP_UNKNOWN_ROWS for an endless sequence */
+    uint64_t stream;
+    uint64_t offset;
+    const char *hist; /* LO:HI:BINS, or null for rows */
+    bool tails;
+    bool with_states;
+};
+
+int gp_hmm_sample(const struct gp_hmm_sample_options *options,
+                  const struct gp_common_options *common);
 
 #endif
