@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 static struct gp_toy_analysis analysis = {
-    .question.tested = 1, .effort.toys = 1000000, .confidence = 0.95};
-static struct gp_toy_sources sources;
+    .spec.tested_mu = 1, .budget.toys = 1000000, .confidence = 0.95};
+static struct gp_table_sources sources;
 static struct {
     bool dump;
     bool each_row;
@@ -34,18 +34,18 @@ static int parse_scan(const struct gp_option *option, const char *text)
 
 static int parse_windows(const struct gp_option *option, const char *text)
 {
-    struct gp_toy_question *question = option->target;
+    struct gp_toy_test_spec *spec = option->target;
     const char *colon = strchr(text, ':');
-    uint64_t narrowest = 0;
-    uint64_t widest = 0;
-    if (!colon || !gp_parse_count(text, (size_t)(colon - text), &narrowest) ||
-        !gp_parse_count(colon + 1, strlen(colon + 1), &widest) || narrowest < 1 ||
-        narrowest > widest || widest > GP_TOY_MAX_BINS) {
+    uint64_t min_width = 0;
+    uint64_t max_width = 0;
+    if (!colon || !gp_parse_count(text, (size_t)(colon - text), &min_width) ||
+        !gp_parse_count(colon + 1, strlen(colon + 1), &max_width) || min_width < 1 ||
+        min_width > max_width || max_width > GP_TABLE_MAX_BINS) {
         return GP_FAIL_USAGE("%s is not MIN:MAX with 1 <= MIN <= MAX <= %d",
-                             gp_quote_string(text).text, GP_TOY_MAX_BINS);
+                             gp_quote_string(text).text, GP_TABLE_MAX_BINS);
     }
-    question->narrowest = (uint32_t)narrowest;
-    question->widest = (uint32_t)widest;
+    spec->min_width = (uint32_t)min_width;
+    spec->max_width = (uint32_t)max_width;
     return GP_OK;
 }
 
@@ -56,17 +56,17 @@ static const struct gp_option options[] = {
     {'s', "signal", "COUNTS", "the signal's expected counts, likewise",
         .parse = gp_option_string, .target = &sources.signal},
     {'n', "toys", "N", "how many toys (default: 1e6)",
-        .parse = gp_option_count, .target = &analysis.effort.toys, .lowest = 1, .highest = 1e15},
+        .parse = gp_option_count, .target = &analysis.budget.toys, .lowest = 1, .highest = 1e15},
     {'t', "statistic", GP_TOY_STATISTIC_NAMES, "default: deviance, or llr with -s",
-        .parse = gp_option_choice, .target = &analysis.question.statistic},
+        .parse = gp_option_choice, .target = &analysis.spec.statistic},
     {0, "windows", "MIN:MAX", "a bump's widths in bins (default: 1:half, up to 20)",
-        .parse = parse_windows, .target = &analysis.question},
+        .parse = parse_windows, .target = &analysis.spec},
     {0, "method", GP_TOY_METHOD_NAMES, "auto: importance sampling for far tails",
-        .parse = gp_option_choice, .target = &analysis.effort.method},
+        .parse = gp_option_choice, .target = &analysis.budget.method},
     {0, "precision", "R", "stop at this relative error, or at -n",
-        .parse = gp_option_real, .target = &analysis.effort.precision, .lowest = 1e-9, .highest = 1},
+        .parse = gp_option_real, .target = &analysis.budget.precision, .lowest = 1e-9, .highest = 1},
     {0, "kappa", "K", "log-normal factor on all the background; 1.2 is 20%",
-        .parse = gp_option_real, .target = &sources.kappa, .lowest = 1, .highest = GP_TOY_LARGEST_FACTOR},
+        .parse = gp_option_real, .target = &sources.kappa, .lowest = 1, .highest = GP_TABLE_FACTOR_LIMIT},
     {0, "bkg-syst", "FILE", "factors: a row a bin, a column a nuisance",
         .parse = gp_option_string, .target = &sources.background_factors},
     {0, "sig-syst", "FILE", "the same nuisances' factors on the signal",
@@ -105,7 +105,7 @@ static int check_combinations(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(gp_require_with(command, "cl", "limit interval scan"));
     GP_TRY(gp_require_with(command, "cls limit interval scan sig-syst", "signal"));
-    if (analysis.effort.method == GP_TOY_IMPORTANCE && gp_given(command, "dump hist each-row")) {
+    if (analysis.budget.method == GP_TOY_IMPORTANCE && gp_given(command, "dump hist each-row")) {
         return GP_FAIL_USAGE(
             "--dump, --hist and --each-row use plain toys, not --method importance");
     }
@@ -130,21 +130,21 @@ static int check_sources(const struct gp_command *command)
 
 static int choose_statistic(const struct gp_command *command)
 {
-    struct gp_toy_question *question = &analysis.question;
+    struct gp_toy_test_spec *spec = &analysis.spec;
     if (!gp_given(command, "statistic")) {
-        question->statistic = gp_given(command, "windows") ? GP_BUMP
-                              : sources.signal             ? GP_LLR
-                                                           : GP_DEVIANCE;
+        spec->statistic = gp_given(command, "windows") ? GP_BUMP
+                          : sources.signal             ? GP_LLR
+                                                       : GP_DEVIANCE;
     }
-    const bool is_ratio = question->statistic == GP_LLR || question->statistic == GP_FITMU;
-    question->truth = settings.under_signal;
+    const bool is_ratio = spec->statistic == GP_LLR || spec->statistic == GP_FITMU;
+    spec->true_mu = settings.under_signal;
     if ((is_ratio || settings.under_signal) && !sources.signal) {
         return GP_FAIL_USAGE("llr, fitmu and --under sb need a signal: give -s");
     }
     if (!is_ratio && gp_given(command, "cls limit interval scan")) {
         return GP_FAIL_USAGE("--cls, --limit, --interval and --scan need -t llr or fitmu");
     }
-    return question->statistic != GP_BUMP && gp_given(command, "windows")
+    return spec->statistic != GP_BUMP && gp_given(command, "windows")
                ? GP_FAIL_USAGE("--windows needs -t bump")
                : GP_OK;
 }
@@ -152,19 +152,19 @@ static int choose_statistic(const struct gp_command *command)
 static int analyse(const struct gp_command *command)
 {
     if (settings.each_row) {
-        GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_TOY_UNOBSERVED));
+        GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_OBSERVATION_NONE));
         return gp_toy_print_each_row(&analysis);
     }
     if (gp_given(command, "dump hist")) {
         /* These need no observation, so a terminal is not asked for one. */
         const bool has_input = command->common.operands.count > 0 || !isatty(STDIN_FILENO);
         GP_TRY(gp_toy_analysis_read(&analysis, &sources,
-                                    has_input ? GP_TOY_MAYBE_OBSERVED : GP_TOY_UNOBSERVED));
+                                    has_input ? GP_OBSERVATION_OPTIONAL : GP_OBSERVATION_NONE));
         return settings.dump
                    ? gp_toy_print_values(&analysis)
                    : gp_toy_print_histogram(&analysis, &settings.histogram, settings.tails);
     }
-    GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_TOY_OBSERVED));
+    GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_OBSERVATION_REQUIRED));
     return settings.strengths
                ? gp_toy_print_scan(&analysis, settings.strengths, settings.strength_count)
                : gp_toy_print_report(&analysis);

@@ -5,11 +5,17 @@
 #include "kernels/toys/statistic.h"
 
 /* The random places of a toy, for each use of a bin. */
-enum gp_toy_use { GP_TOY_DIRECT, GP_TOY_WORD, GP_TOY_ESCAPE, GP_TOY_DITHER, GP_TOY_PICK };
+enum gp_toy_draw {
+    GP_DRAW_POISSON,
+    GP_DRAW_ALIAS,
+    GP_DRAW_RESIDUAL,
+    GP_DRAW_DITHER,
+    GP_DRAW_COMPONENT
+};
 
-GP_INLINE uint64_t gp_toy_place(enum gp_toy_use use, uint32_t bin)
+GP_INLINE uint64_t gp_toy_counter(enum gp_toy_draw draw, uint32_t bin)
 {
-    return gp_join_words(bin, (uint32_t)use);
+    return gp_join_words(bin, (uint32_t)draw);
 }
 
 /* A toy's means differ from its neighbours', and up to here inversion's loop is cheaper than the
@@ -18,9 +24,10 @@ enum { GP_TOY_INVERSION_BELOW = 48 };
 
 GP_RARE double gp_toy_poisson(uint64_t key, uint64_t toy, uint32_t bin, double mean)
 {
-    const uint64_t place = gp_toy_place(GP_TOY_DIRECT, bin);
-    return mean < GP_TOY_INVERSION_BELOW ? gp_poisson_by_inversion(gp_philox(key, toy, place), mean)
-                                         : gp_poisson_draw(key, toy, place, mean);
+    const uint64_t counter = gp_toy_counter(GP_DRAW_POISSON, bin);
+    return mean < GP_TOY_INVERSION_BELOW
+               ? gp_poisson_by_inversion(gp_philox(key, toy, counter), mean)
+               : gp_poisson_draw(key, toy, counter, mean);
 }
 
 /* What a table holds for a count. */
@@ -31,8 +38,8 @@ GP_INLINE double gp_toy_table_value(const struct gp_toy_job *job, uint32_t bin, 
 }
 
 /* A count's chance in units of 2^-32. */
-GP_INLINE double gp_toy_units(const struct gp_toy_job *job, uint32_t bin, double count,
-                              double value)
+GP_INLINE double gp_toy_scaled_mass(const struct gp_toy_job *job, uint32_t bin, double count,
+                                    double value)
 {
     const struct gp_toy_bin *table = &job->tables.bins[bin];
     const double tilt = job->tables.tilt != 0 ? job->tables.tilt * value - table->log_norm : 0;
@@ -40,52 +47,52 @@ GP_INLINE double gp_toy_units(const struct gp_toy_job *job, uint32_t bin, double
 }
 
 /* Strictly below, so that even a sure count leaves a unit for the escape. */
-GP_INLINE double gp_toy_whole_units(double units)
+GP_INLINE double gp_toy_table_mass(double mass)
 {
-    return units > 1 ? ceil(units) - 1 : 0;
+    return mass > 1 ? ceil(mass) - 1 : 0;
 }
 
 /* Draws from the remainders, each at most 1, by rejection from a uniform count. */
-GP_RARE double gp_toy_escape(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
+GP_RARE double gp_toy_draw_residual(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
 {
     const struct gp_toy_bin *table = &job->tables.bins[bin];
     for (uint64_t attempt = 0;; attempt++) {
         /* There can be more attempts than a place has room for, so they count in the key. */
         const struct gp_block block =
-            gp_philox(job->key + attempt, toy, gp_toy_place(GP_TOY_ESCAPE, bin));
+            gp_philox(job->key + attempt, toy, gp_toy_counter(GP_DRAW_RESIDUAL, bin));
         const double count = table->lowest + floor(gp_uniform(block.low) * table->support);
         const double value = gp_toy_table_value(job, bin, count);
-        const double units = gp_toy_units(job, bin, count, value);
-        if (gp_fine_uniform(block.high) <= units - gp_toy_whole_units(units)) {
+        const double mass = gp_toy_scaled_mass(job, bin, count, value);
+        if (gp_fine_uniform(block.high) <= mass - gp_toy_table_mass(mass)) {
             return value;
         }
     }
 }
 
-GP_INLINE uint32_t gp_toy_outcome(const uint32_t *entries, uint32_t mask, uint32_t word)
+GP_INLINE uint32_t gp_toy_alias_slot(const uint32_t *entries, uint32_t mask, uint32_t word)
 {
     const uint32_t entry = entries[word & mask];
     return (word < entry ? word : entry) & mask;
 }
 
-GP_RARE double gp_toy_direct_value(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
+GP_RARE double gp_toy_draw_direct(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
 {
     return gp_toy_table_value(job, bin,
                               gp_toy_poisson(job->key, toy, bin, job->tables.bins[bin].mean));
 }
 
-GP_INLINE double gp_toy_fixed_value(const struct gp_toy_job *job, uint64_t toy, uint32_t bin,
-                                    uint32_t word)
+GP_INLINE double gp_toy_draw_bin(const struct gp_toy_job *job, uint64_t toy, uint32_t bin,
+                                 uint32_t word)
 {
     const struct gp_toy_tables *tables = &job->tables;
     const uint32_t offset = tables->bins[bin].offset;
     const uint32_t mask = tables->bins[bin].mask;
     if (mask == 0) {
-        return gp_toy_direct_value(job, toy, bin);
+        return gp_toy_draw_direct(job, toy, bin);
     }
     const double value =
-        tables->values[offset + gp_toy_outcome(tables->entries + offset, mask, word)];
-    return isnan(value) ? gp_toy_escape(job, toy, bin) : value;
+        tables->values[offset + gp_toy_alias_slot(tables->entries + offset, mask, word)];
+    return isnan(value) ? gp_toy_draw_residual(job, toy, bin) : value;
 }
 
 /* Adds the terms of some bins, in order. This defines a sum; the fast kernels come here only when
@@ -94,35 +101,31 @@ GP_RARE double gp_toy_add_terms(const struct gp_toy_job *job, uint64_t toy, uint
                                 uint32_t end, double sum)
 {
     for (uint32_t bin = first; bin < end; bin++) {
-        const struct gp_block block = gp_philox(job->key, toy / 4, gp_toy_place(GP_TOY_WORD, bin));
-        sum += gp_toy_fixed_value(job, toy, bin, gp_block_word(block, (int)(toy % 4)));
+        const struct gp_block block =
+            gp_philox(job->key, toy / 4, gp_toy_counter(GP_DRAW_ALIAS, bin));
+        sum += gp_toy_draw_bin(job, toy, bin, gp_block_word(block, (int)(toy % 4)));
     }
     return sum;
 }
 
 /* Adds an extreme toy's weight. `weight` is read only with a proposal. */
-GP_INLINE void gp_toy_weigh(const struct gp_toy_job *job, double value, const double *weight,
-                            struct gp_toy_tally *tally)
+GP_INLINE void gp_toy_add_weight(const struct gp_toy_job *job, double value, const double *weight,
+                                 struct gp_toy_tail_counts *tail_counts)
 {
-    const double taken =
+    const double toy_weight =
         job->proposal.count ? *weight : gp_exp(job->weight_offset - job->weight_slope * value);
-    gp_exact_add(tally->weights, taken);
-    gp_exact_add(tally->squares, taken * taken);
-}
-
-/* The generic code's name for the direct draw. */
-GP_INLINE double gp_toy_count(uint64_t key, uint64_t toy, uint32_t bin, double mean)
-{
-    return gp_toy_poisson(key, toy, bin, mean);
+    gp_exact_add(tail_counts->weights, toy_weight);
+    gp_exact_add(tail_counts->squares, toy_weight * toy_weight);
 }
 
 #ifdef GP_SIMD_LEVEL
 /* gp_toy_poisson for the toys from `toy` on. The common paths run on all lanes, and whatever they
  * leave undecided is drawn again alone. */
-static inline gp_reals gp_vector_toy_count(uint64_t key, uint64_t toy, uint32_t bin, gp_reals mean)
+static inline gp_reals gp_vector_toy_poisson(uint64_t key, uint64_t toy, uint32_t bin,
+                                             gp_reals mean)
 {
     const struct gp_vector_block block = gp_vector_philox(
-        key, gp_vector_sequence(toy), gp_vector_splat_bits(gp_toy_place(GP_TOY_DIRECT, bin)));
+        key, gp_vector_sequence(toy), gp_vector_splat_bits(gp_toy_counter(GP_DRAW_POISSON, bin)));
     const gp_reals uniform = gp_vector_uniform(block.low);
     const gp_mask large = mean >= (double)GP_TOY_INVERSION_BELOW;
     gp_mask decided = ~large & (block.low >> 48 != 0xffff);
@@ -141,8 +144,8 @@ static inline gp_reals gp_vector_toy_count(uint64_t key, uint64_t toy, uint32_t 
         count = gp_vector_select(large, gp_vector_poisson_candidate(block, mean, &squeezed), count);
         decided |= large & squeezed;
     }
-    for (unsigned left = gp_vector_which(~decided); left; left &= left - 1) {
-        const int lane = __builtin_ctz(left);
+    for (unsigned lanes = gp_vector_which(~decided); lanes; lanes &= lanes - 1) {
+        const int lane = __builtin_ctz(lanes);
         count[lane] = gp_toy_poisson(key, toy + (uint64_t)lane, bin, mean[lane]);
     }
     return count;

@@ -8,14 +8,14 @@
 
 /* What `centres` and `scales` hold is given beside each. The first three are sums over the bins. */
 enum gp_toy_formula {
-    GP_TOY_DEVIANCE,  /* b */
-    GP_TOY_PEARSON,   /* b */
-    GP_TOY_LINEAR,    /* offset + sum of scale (n - centre) */
-    GP_TOY_PROFILE,   /* b / s */
-    GP_TOY_BUMP,      /* b */
-    GP_TOY_BUMP_GATE, /* the most by which a window passes its least extreme count, in `scales` */
-    GP_TOY_KS,        /* the model's cumulative share F */
-    GP_TOY_AD         /* F, and dF / (F (1 - F)) */
+    GP_TOY_DEVIANCE,    /* b */
+    GP_TOY_PEARSON,     /* b */
+    GP_TOY_LINEAR,      /* offset + sum of scale (n - centre) */
+    GP_TOY_PROFILE,     /* b / s */
+    GP_TOY_BUMP,        /* b */
+    GP_TOY_BUMP_MARGIN, /* the most by which a window passes its least extreme count, in `scales` */
+    GP_TOY_KS,          /* the model's cumulative share F */
+    GP_TOY_AD           /* F, and dF / (F (1 - F)) */
 };
 
 struct gp_toy_test {
@@ -24,11 +24,11 @@ struct gp_toy_test {
     const double *centres;
     const double *scales;
     double offset;
-    double signal;  /* the profile: the sum of s, */
-    double tested;  /* the strength that the fitted one is compared with, */
-    bool one_sided; /* and whether a larger fit counts as no evidence */
-    uint32_t narrowest;
-    uint32_t widest;
+    double signal;    /* the profile: the sum of s, */
+    double tested_mu; /* the strength that the fitted one is compared with, */
+    bool one_sided;   /* and whether a larger fit counts as no evidence */
+    uint32_t min_width;
+    uint32_t max_width;
 };
 
 /* A bin's alias table has mask + 1 slots from `offset` on. Mask 0 is a bin with no table. */
@@ -63,10 +63,11 @@ struct gp_toy_template {
 };
 
 enum gp_toy_component_kind {
-    GP_TOY_WINDOW, /* the means from `first` to `end` times `factor` */
-    GP_TOY_SHAPE,  /* each mean times its own factor */
-    GP_TOY_SPREAD, /* counts spread out until their goodness of fit is that of the threshold */
-    GP_TOY_WIDE    /* the same, with the nuisances spread too */
+    GP_TOY_WINDOW,        /* the means from `first` to `end` times `factor` */
+    GP_TOY_SHAPE,         /* each mean times its own factor */
+    GP_TOY_OVERDISPERSED, /* counts spread out until their goodness of fit is that of the threshold
+                           */
+    GP_TOY_WIDE_NUISANCES /* the same, with the nuisances spread too */
 };
 
 struct gp_toy_factor {
@@ -81,14 +82,14 @@ struct gp_toy_component {
     uint32_t shape;  /* the place of its first factor */
     uint32_t centre; /* the place of its nuisances' means */
     struct gp_toy_factor factor;
-    double shares_so_far; /* its own included */
-    double log_constant;  /* the part of ln(share * density ratio) that no toy changes */
+    double cumulative;   /* its own included */
+    double log_constant; /* the part of ln(share * density ratio) that no toy changes */
 };
 
 /* A mixture to draw from in place of the model, for importance sampling. */
 struct gp_toy_proposal {
     uint32_t count; /* 0 for none */
-    bool spreads;
+    bool overdispersed;
     const struct gp_toy_component *components;
     const struct gp_toy_factor *factors;
     const double *centres;
@@ -113,7 +114,7 @@ struct gp_toy_job {
     double weight_slope;
 };
 
-struct gp_toy_tally {
+struct gp_toy_tail_counts {
     uint64_t extreme;
     uint64_t weights[GP_EXACT_WORDS];
     uint64_t squares[GP_EXACT_WORDS];
@@ -131,8 +132,8 @@ struct gp_toy_kernels {
     /* For all else. Scratch is for GP_TOY_MAX_LANES toys. */
     void (*draw)(const struct gp_toy_job *job, uint64_t first, size_t count, double *scratch,
                  double *values, double *weights);
-    void (*tally)(const struct gp_toy_job *job, const double *values, const double *weights,
-                  size_t count, struct gp_toy_tally *tally);
+    void (*count_extreme)(const struct gp_toy_job *job, const double *values, const double *weights,
+                          size_t count, struct gp_toy_tail_counts *tail_counts);
 };
 
 GP_SIMD_DECLARE(struct gp_toy_kernels, gp_toy_kernels);
@@ -151,13 +152,13 @@ struct gp_toy_launchers {
     /* With null `values` it only counts, into the tally. */
     int (*sum)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
                struct gp_toy_tiles tiles, uint64_t first, uint64_t count, double *values,
-               struct gp_toy_tally *tally);
+               struct gp_toy_tail_counts *tail_counts);
     /* Scratch is for `threads` toys, a multiple of 32. */
     int (*draw)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job, uint64_t first,
                 uint64_t count, double *scratch, uint32_t threads, double *values, double *weights);
-    int (*tally)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
-                 const double *values, const double *weights, uint64_t count,
-                 struct gp_toy_tally *tally);
+    int (*count_extreme)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
+                         const double *values, const double *weights, uint64_t count,
+                         struct gp_toy_tail_counts *tail_counts);
 };
 
 GP_EXTERN const struct gp_toy_launchers gp_toy_gpu;

@@ -8,7 +8,7 @@
 /* The end of the widest window that starts at a bin. */
 GP_INLINE uint32_t gp_toy_window_end(const struct gp_toy_test *test, uint32_t first)
 {
-    return test->bins - first < test->widest ? test->bins : first + test->widest;
+    return test->bins - first < test->max_width ? test->bins : first + test->max_width;
 }
 
 /* Ten bins of 0.1 expect 1, whatever their rounded sum says, and one count there is no excess. */
@@ -27,14 +27,14 @@ struct gp_toy_bump {
 GP_RARE struct gp_toy_bump gp_toy_find_bump(const struct gp_toy_test *test, const double *counts,
                                             size_t stride)
 {
-    struct gp_toy_bump best = {0, 0, test->narrowest};
+    struct gp_toy_bump best = {0, 0, test->min_width};
     for (uint32_t first = 0; first < test->bins; first++) {
         double count = 0;
         double mean = 0;
         for (uint32_t width = 1; first + width <= gp_toy_window_end(test, first); width++) {
             count += counts[(first + width - 1) * stride];
             mean += test->centres[first + width - 1];
-            if (width < test->narrowest || !gp_toy_is_excess(count, mean, width)) {
+            if (width < test->min_width || !gp_toy_is_excess(count, mean, width)) {
                 continue;
             }
             /* A Poisson's upper tail is above the normal's, which bounds the value cheaply. */

@@ -31,11 +31,11 @@ GP_INLINE REAL NAME(toy_fit)(const struct gp_toy_test *test, const REAL *counts,
         return mu;
     }
     for (uint32_t bin = 0; bin < test->bins; bin++) {
-        const REAL alone = counts[bin * stride] / test->signal - test->centres[bin];
-        mu = NAME(select)(alone > mu, alone, mu);
+        const REAL lower_bound = counts[bin * stride] / test->signal - test->centres[bin];
+        mu = NAME(select)(lower_bound > mu, lower_bound, mu);
     }
-    MASK moving = mu >= 0.0;
-    for (int iteration = 0; iteration < 100 && NAME(which)(moving); iteration++) {
+    MASK active = mu >= 0.0;
+    for (int iteration = 0; iteration < 100 && NAME(which)(active); iteration++) {
         REAL g = K(0);
         REAL slope = K(0);
         for (uint32_t bin = 0; bin < test->bins; bin++) {
@@ -45,9 +45,9 @@ GP_INLINE REAL NAME(toy_fit)(const struct gp_toy_test *test, const REAL *counts,
             slope += count * inverse * inverse;
         }
         const REAL excess = g - test->signal;
-        mu += NAME(select)(moving & (excess > 0.0), g / test->signal * (excess / slope), K(0));
+        mu += NAME(select)(active & (excess > 0.0), g / test->signal * (excess / slope), K(0));
         /* A step of 1e-4 standard errors leaves about its square. */
-        moving = moving & (excess > 1e-4 * NAME(sqrt)(slope));
+        active = active & (excess > 1e-4 * NAME(sqrt)(slope));
     }
     return mu;
 }
@@ -56,33 +56,33 @@ GP_INLINE REAL NAME(toy_fit)(const struct gp_toy_test *test, const REAL *counts,
 GP_INLINE REAL NAME(toy_profile)(const struct gp_toy_test *test, const REAL *counts, size_t stride)
 {
     const REAL mu = NAME(toy_fit)(test, counts, stride);
-    const REAL change = mu - test->tested;
+    const REAL change = mu - test->tested_mu;
     REAL sum = -change * test->signal;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         const REAL count = counts[bin * stride];
-        const REAL logarithm = NAME(log1p)(change / (test->centres[bin] + test->tested));
+        const REAL logarithm = NAME(log1p)(change / (test->centres[bin] + test->tested_mu));
         sum += NAME(select)(count > 0.0, count * logarithm, K(0));
     }
     const REAL value = NAME(select)(sum > 0.0, 2.0 * sum, K(0));
     return test->one_sided ? NAME(select)(change > 0.0, K(0), value) : value;
 }
 
-GP_INLINE REAL NAME(toy_bump_gate)(const struct gp_toy_test *test, const REAL *counts,
-                                   size_t stride)
+GP_INLINE REAL NAME(toy_bump_margin)(const struct gp_toy_test *test, const REAL *counts,
+                                     size_t stride)
 {
-    const double *min_counts = test->scales;
-    REAL most = K(-INFINITY);
+    const double *critical_counts = test->scales;
+    REAL largest = K(-INFINITY);
     for (uint32_t first = 0; first < test->bins; first++) {
         REAL count = K(0);
         for (uint32_t width = 1; first + width <= gp_toy_window_end(test, first); width++) {
             count += counts[(first + width - 1) * stride];
-            if (width >= test->narrowest) {
-                const REAL margin = count - *min_counts++;
-                most = NAME(select)(margin > most, margin, most);
+            if (width >= test->min_width) {
+                const REAL margin = count - *critical_counts++;
+                largest = NAME(select)(margin > largest, margin, largest);
             }
         }
     }
-    return most;
+    return largest;
 }
 
 /* Kolmogorov-Smirnov or Anderson-Darling. A histogram with no events has 0. */
@@ -93,12 +93,12 @@ GP_INLINE REAL NAME(toy_cumulative)(const struct gp_toy_test *test, const REAL *
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         total += counts[bin * stride];
     }
-    const REAL share = 1.0 / total;
-    REAL so_far = K(0);
+    const REAL inverse_total = 1.0 / total;
+    REAL cumulative = K(0);
     REAL value = K(0);
     for (uint32_t bin = 0; bin + 1 < test->bins; bin++) {
-        so_far += counts[bin * stride];
-        const REAL gap = NAME(abs)(so_far * share - test->centres[bin]);
+        cumulative += counts[bin * stride];
+        const REAL gap = NAME(abs)(cumulative * inverse_total - test->centres[bin]);
         if (test->formula == GP_TOY_KS) {
             value = NAME(select)(gap > value, gap, value);
         } else {
@@ -127,8 +127,8 @@ GP_INLINE REAL NAME(toy_statistic)(const struct gp_toy_test *test, const REAL *c
         return NAME(toy_profile)(test, counts, stride);
     case GP_TOY_BUMP:
         return NAME(toy_bump)(test, counts, stride);
-    case GP_TOY_BUMP_GATE:
-        return NAME(toy_bump_gate)(test, counts, stride);
+    case GP_TOY_BUMP_MARGIN:
+        return NAME(toy_bump_margin)(test, counts, stride);
     case GP_TOY_KS:
     case GP_TOY_AD:
         return NAME(toy_cumulative)(test, counts, stride);

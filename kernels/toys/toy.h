@@ -6,18 +6,18 @@
 #include "kernels/toys/counts.h"
 
 /* A nuisance far out in its tail must not make a mean infinite. */
-#define GP_TOY_LARGEST_MEAN 1e18
+#define GP_TOY_MAX_MEAN 1e18
 
-#define GP_GENERIC_BODY "kernels/toys/spread.inc"
+#define GP_GENERIC_BODY "kernels/toys/overdispersion.inc"
 #include "kernels/common/generic.h"
 
-GP_INLINE const struct gp_toy_component *gp_toy_pick(const struct gp_toy_proposal *proposal,
-                                                     double uniform)
+GP_INLINE const struct gp_toy_component *
+gp_toy_pick_component(const struct gp_toy_proposal *proposal, double uniform)
 {
     uint32_t low = 0;
     for (uint32_t high = proposal->count - 1; low < high;) {
         const uint32_t middle = low + (high - low) / 2;
-        if (uniform < proposal->components[middle].shares_so_far) {
+        if (uniform < proposal->components[middle].cumulative) {
             high = middle;
         } else {
             low = middle + 1;
@@ -31,7 +31,8 @@ GP_INLINE void gp_toy_shift_nuisances(const struct gp_toy_job *job,
                                       size_t stride)
 {
     for (uint32_t index = 0; index < job->nuisance_count; index++) {
-        const double width = component->kind == GP_TOY_WIDE ? job->proposal.widths[index] : 1;
+        const double width =
+            component->kind == GP_TOY_WIDE_NUISANCES ? job->proposal.widths[index] : 1;
         normals[index * stride] =
             job->proposal.centres[component->centre + index] + width * normals[index * stride];
     }
@@ -49,23 +50,24 @@ GP_INLINE void gp_toy_tilt_means(const struct gp_toy_job *job,
             factor = component->factor.factor;
         }
         const double mean = means[bin * stride] * factor;
-        tilted[bin * stride] = mean < GP_TOY_LARGEST_MEAN ? mean : GP_TOY_LARGEST_MEAN;
+        tilted[bin * stride] = mean < GP_TOY_MAX_MEAN ? mean : GP_TOY_MAX_MEAN;
     }
 }
 
 /* ln of the spread counts' chance over their true one. A count comes from a stretch of the dithered
  * Poisson 1/c long, which meets at most two of its values. */
-GP_RARE double gp_toy_spread_log_ratio(const struct gp_toy_test *test, const double *counts,
-                                       const double *means, size_t stride, double spread)
+GP_RARE double gp_toy_dispersed_log_ratio(const struct gp_toy_test *test, const double *counts,
+                                          const double *means, size_t stride, double dispersion)
 {
     double sum = 0;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         const double count = counts[bin * stride];
         const double mean = means[bin * stride];
         const double drawn_mean =
-            gp_toy_spread_mean(test, bin, gp_toy_log_pull(test, bin, mean), spread) / spread;
-        const double start = count > 0 ? (count - 0.5) / spread + 0.5 : 0;
-        const double length = count > 0 ? 1 / spread : 0.5 + 0.5 / spread;
+            gp_toy_dispersed_mean(test, bin, gp_toy_log_shift(test, bin, mean), dispersion) /
+            dispersion;
+        const double start = count > 0 ? (count - 0.5) / dispersion + 0.5 : 0;
+        const double length = count > 0 ? 1 / dispersion : 0.5 + 0.5 / dispersion;
         const double drawn = floor(start);
         const double first = fmin(drawn + 1 - start, length);
         if (mean > 0) {

@@ -6,16 +6,16 @@ struct NAME(toy) {
     REAL *means; /* under the model, given the nuisances */
     REAL *normals;
     size_t stride;
-    REAL spread;
+    REAL dispersion;
 };
 
 #define LANES ((int)(sizeof(REAL) / sizeof(int64_t)))
 #define LANE(array, lane) ((double *)(array) + (lane))
 
 GP_INLINE struct NAME(block)
-    NAME(toy_block)(uint64_t key, const struct NAME(toy) * toy, uint64_t place)
+    NAME(toy_block)(uint64_t key, const struct NAME(toy) * toy, uint64_t counter)
 {
-    return NAME(philox)(key, NAME(sequence)(toy->number), NAME(splat_bits)(place));
+    return NAME(philox)(key, NAME(sequence)(toy->number), NAME(splat_bits)(counter));
 }
 
 GP_INLINE void NAME(toy_draw_nuisances)(const struct gp_toy_job *job, struct NAME(toy) * toy)
@@ -53,7 +53,7 @@ GP_INLINE REAL NAME(toy_mean)(const struct gp_toy_job *job, uint32_t bin, const 
 {
     const REAL mean = NAME(toy_expectation)(&job->background, bin, normals, stride) +
                       NAME(toy_expectation)(&job->signal, bin, normals, stride);
-    return NAME(select)(mean < GP_TOY_LARGEST_MEAN, mean, K(GP_TOY_LARGEST_MEAN));
+    return NAME(select)(mean < GP_TOY_MAX_MEAN, mean, K(GP_TOY_MAX_MEAN));
 }
 
 /* Here the four words of a block go to four bins of one toy. */
@@ -61,13 +61,13 @@ GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job, struct N
 {
     for (uint32_t first = 0; first < job->test.bins; first += 4) {
         const struct NAME(block) blocks =
-            NAME(toy_block)(job->key, toy, gp_toy_place(GP_TOY_WORD, first));
+            NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_ALIAS, first));
         for (uint32_t bin = first; bin < first + 4 && bin < job->test.bins; bin++) {
             const BITS words = (bin & 2 ? blocks.high : blocks.low) >> (32 * (bin & 1));
             for (int lane = 0; lane < LANES; lane++) {
                 const uint32_t word = (uint32_t)((const uint64_t *)&words)[lane];
                 *LANE(&toy->counts[bin * toy->stride], lane) =
-                    gp_toy_fixed_value(job, toy->number + lane, bin, word);
+                    gp_toy_draw_bin(job, toy->number + lane, bin, word);
             }
         }
     }
@@ -78,22 +78,23 @@ GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NA
     NAME(toy_draw_nuisances)(job, toy);
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const REAL mean = NAME(toy_mean)(job, bin, toy->normals, toy->stride);
-        toy->counts[bin * toy->stride] = NAME(toy_count)(job->key, toy->number, bin, mean);
+        toy->counts[bin * toy->stride] = NAME(toy_poisson)(job->key, toy->number, bin, mean);
     }
 }
 
 /* Leaves the means to draw with in `counts`. */
-GP_INLINE void NAME(toy_spread_means)(const struct gp_toy_job *job, struct NAME(toy) * toy)
+GP_INLINE void NAME(toy_disperse_means)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
     const size_t stride = toy->stride;
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        toy->counts[bin * stride] = NAME(toy_log_pull)(&job->test, bin, toy->means[bin * stride]);
+        toy->counts[bin * stride] = NAME(toy_log_shift)(&job->test, bin, toy->means[bin * stride]);
     }
-    toy->spread = NAME(toy_find_spread)(job, toy->counts, stride, job->test.bins < 200 ? 8 : 13);
+    toy->dispersion =
+        NAME(toy_find_dispersion)(job, toy->counts, stride, job->test.bins < 200 ? 8 : 13);
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         toy->counts[bin * stride] =
-            NAME(toy_spread_mean)(&job->test, bin, toy->counts[bin * stride], toy->spread) /
-            toy->spread;
+            NAME(toy_dispersed_mean)(&job->test, bin, toy->counts[bin * stride], toy->dispersion) /
+            toy->dispersion;
     }
 }
 
@@ -101,33 +102,34 @@ GP_INLINE void NAME(toy_draw_from_proposal)(const struct gp_toy_job *job, struct
 {
     const size_t stride = toy->stride;
     const struct gp_toy_component *picked[LANES];
-    REAL uniforms = NAME(uniform)(NAME(toy_block)(job->key, toy, gp_toy_place(GP_TOY_PICK, 0)).low);
-    REAL spreads = K(0);
+    REAL uniforms =
+        NAME(uniform)(NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_COMPONENT, 0)).low);
+    REAL overdispersed = K(0);
     NAME(toy_draw_nuisances)(job, toy);
     for (int lane = 0; lane < LANES; lane++) {
-        picked[lane] = gp_toy_pick(&job->proposal, *LANE(&uniforms, lane));
-        *LANE(&spreads, lane) = picked[lane]->kind >= GP_TOY_SPREAD;
+        picked[lane] = gp_toy_pick_component(&job->proposal, *LANE(&uniforms, lane));
+        *LANE(&overdispersed, lane) = picked[lane]->kind >= GP_TOY_OVERDISPERSED;
         gp_toy_shift_nuisances(job, picked[lane], LANE(toy->normals, lane), stride * LANES);
     }
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         toy->means[bin * stride] = NAME(toy_mean)(job, bin, toy->normals, stride);
     }
-    if (job->proposal.spreads) {
-        NAME(toy_spread_means)(job, toy);
+    if (job->proposal.overdispersed) {
+        NAME(toy_disperse_means)(job, toy);
     }
     for (int lane = 0; lane < LANES; lane++) {
-        if (picked[lane]->kind < GP_TOY_SPREAD) {
+        if (picked[lane]->kind < GP_TOY_OVERDISPERSED) {
             gp_toy_tilt_means(job, picked[lane], LANE(toy->means, lane), LANE(toy->counts, lane),
                               stride * LANES);
         }
     }
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        REAL count = NAME(toy_count)(job->key, toy->number, bin, toy->counts[bin * stride]);
-        if (job->proposal.spreads && job->test.centres[bin] > 0) {
-            const REAL dither =
-                NAME(uniform)(NAME(toy_block)(job->key, toy, gp_toy_place(GP_TOY_DITHER, bin)).low);
-            count = NAME(select)(spreads > 0.0, NAME(toy_spread_count)(count, dither, toy->spread),
-                                 count);
+        REAL count = NAME(toy_poisson)(job->key, toy->number, bin, toy->counts[bin * stride]);
+        if (job->proposal.overdispersed && job->test.centres[bin] > 0) {
+            const REAL dither = NAME(uniform)(
+                NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_DITHER, bin)).low);
+            count = NAME(select)(overdispersed > 0.0,
+                                 NAME(toy_dispersed_count)(count, dither, toy->dispersion), count);
         }
         toy->counts[bin * stride] = count;
     }
@@ -141,7 +143,7 @@ GP_INLINE REAL NAME(toy_nuisance_log_ratio)(const struct gp_toy_job *job,
     REAL sum = K(component->log_constant);
     for (uint32_t index = 0; index < job->nuisance_count; index++) {
         const REAL normal = toy->normals[index * toy->stride];
-        if (component->kind == GP_TOY_WIDE) {
+        if (component->kind == GP_TOY_WIDE_NUISANCES) {
             const double width = job->proposal.widths[index];
             sum += (0.5 - 0.5 / (width * width)) * normal * normal;
         } else {
@@ -194,12 +196,12 @@ GP_INLINE REAL NAME(toy_tilt_log_ratio)(const struct gp_toy_job *job,
 GP_INLINE REAL NAME(toy_weight)(const struct gp_toy_job *job, struct NAME(toy) * toy,
                                 unsigned wanted)
 {
-    REAL spread_ratio = K(0);
-    for (int lane = 0; lane < LANES && job->proposal.spreads; lane++) {
+    REAL dispersed_ratio = K(0);
+    for (int lane = 0; lane < LANES && job->proposal.overdispersed; lane++) {
         if (wanted >> lane & 1) {
-            *LANE(&spread_ratio, lane) =
-                gp_toy_spread_log_ratio(&job->test, LANE(toy->counts, lane), LANE(toy->means, lane),
-                                        toy->stride * LANES, *LANE(&toy->spread, lane));
+            *LANE(&dispersed_ratio, lane) = gp_toy_dispersed_log_ratio(
+                &job->test, LANE(toy->counts, lane), LANE(toy->means, lane), toy->stride * LANES,
+                *LANE(&toy->dispersion, lane));
         }
     }
     struct NAME(toy_window) window = {0, 0, K(0), K(0)};
@@ -207,8 +209,8 @@ GP_INLINE REAL NAME(toy_weight)(const struct gp_toy_job *job, struct NAME(toy) *
     for (uint32_t index = 0; index < job->proposal.count; index++) {
         const struct gp_toy_component *component = &job->proposal.components[index];
         const REAL exponent = job->log_unit + NAME(toy_nuisance_log_ratio)(job, component, toy) +
-                              (component->kind >= GP_TOY_SPREAD
-                                   ? spread_ratio
+                              (component->kind >= GP_TOY_OVERDISPERSED
+                                   ? dispersed_ratio
                                    : NAME(toy_tilt_log_ratio)(job, component, toy, &window));
         sum += NAME(exp)(exponent);
     }

@@ -7,7 +7,7 @@ enum {
     GROUPS = 4, /* of four toys, for each thread at a time */
     TOYS = 4 * GROUPS,
     DRAW_THREADS = 128,
-    TALLY_THREADS = 128
+    COUNT_THREADS = 128
 };
 
 /* The tables of a run of bins, in shared memory. */
@@ -36,7 +36,7 @@ static __device__ void load_tile(const gp_toy_tables &tables, const gp_toy_tiles
 
 /* Hides how a pointer into shared memory was made, or the compiler adds the table's offset anew to
  * every index. */
-template <typename Element> static __device__ const Element *settled(const Element *pointer)
+template <typename Element> static __device__ const Element *opaque_shared(const Element *pointer)
 {
     uint32_t address = (uint32_t)__cvta_generic_to_shared(pointer);
     asm("" : "+r"(address));
@@ -52,9 +52,9 @@ static __device__ __forceinline__ void copy_sums(double (&to)[TOYS], const doubl
 }
 
 /* Out of line and through memory, so that the hot loop keeps its sums in registers. */
-static __device__ __noinline__ void redo_escaped(const gp_toy_job *job, uint64_t first_toy,
-                                                 uint32_t first_bin, uint32_t end_bin,
-                                                 const double *before, double *sums)
+static __device__ __noinline__ void redo_residual_toys(const gp_toy_job *job, uint64_t first_toy,
+                                                       uint32_t first_bin, uint32_t end_bin,
+                                                       const double *before, double *sums)
 {
 #pragma unroll 1
     for (int toy = 0; toy < TOYS; toy++) {
@@ -76,35 +76,36 @@ static __device__ __forceinline__ void add_tile(const gp_toy_job &job, const til
     }
     for (uint32_t bin = loaded.first_bin; bin < loaded.end_bin; bin++) {
         const uint2 table = __ldg((const uint2 *)&job.tables.bins[bin]);
-        const uint32_t *entries = settled(loaded.entries + (table.x - loaded.first_slot));
-        const double *values = settled(loaded.values + (table.x - loaded.first_slot));
+        const uint32_t *entries = opaque_shared(loaded.entries + (table.x - loaded.first_slot));
+        const double *values = opaque_shared(loaded.values + (table.x - loaded.first_slot));
         const uint32_t mask = table.y;
         if (SOME_DIRECT && mask == 0) {
             GP_UNROLL
             for (int toy = 0; toy < TOYS; toy++) {
-                sums[toy] += gp_toy_direct_value(&job, 4 * group + toy, bin);
+                sums[toy] += gp_toy_draw_direct(&job, 4 * group + toy, bin);
             }
             continue;
         }
         GP_UNROLL
         for (int part = 0; part < GROUPS; part++) {
-            const gp_block block = gp_philox(job.key, group | part, gp_toy_place(GP_TOY_WORD, bin));
+            const gp_block block =
+                gp_philox(job.key, group | part, gp_toy_counter(GP_DRAW_ALIAS, bin));
             GP_UNROLL
             for (int word = 0; word < 4; word++) {
                 sums[4 * part + word] +=
-                    values[gp_toy_outcome(entries, mask, gp_block_word(block, word))];
+                    values[gp_toy_alias_slot(entries, mask, gp_block_word(block, word))];
             }
         }
     }
-    bool escaped = false;
+    bool has_residual = false;
     GP_UNROLL
     for (int toy = 0; toy < TOYS; toy++) {
-        escaped |= isnan(sums[toy]);
+        has_residual |= isnan(sums[toy]);
     }
-    if (escaped) {
+    if (has_residual) {
         double after[TOYS];
         copy_sums(after, sums);
-        redo_escaped(&job, 4 * group, loaded.first_bin, loaded.end_bin, before, after);
+        redo_residual_toys(&job, 4 * group, loaded.first_bin, loaded.end_bin, before, after);
         copy_sums(sums, after);
     }
 }
@@ -113,7 +114,7 @@ static __device__ __forceinline__ void add_tile(const gp_toy_job &job, const til
 template <bool SOME_DIRECT>
 static __global__ void __launch_bounds__(SUM_THREADS, 1)
     sum_toys(const __grid_constant__ gp_toy_job job, gp_toy_tiles tiles, uint64_t first,
-             uint64_t count, double *values, gp_toy_tally *tally)
+             uint64_t count, double *values, gp_toy_tail_counts *tail_counts)
 {
     extern __shared__ double shared[];
     tile loaded = {shared, (uint32_t *)(shared + tiles.max_slots), 0, 0, 0};
@@ -140,15 +141,15 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
         }
         GP_UNROLL
         for (int toy = 0; toy < TOYS; toy++) {
-            const uint64_t place = bundle * TOYS + toy - first;
-            extreme += place < count && sums[toy] >= job.threshold;
-            if (values && place < count) {
-                values[place] = sums[toy];
+            const uint64_t index = bundle * TOYS + toy - first;
+            extreme += index < count && sums[toy] >= job.threshold;
+            if (values && index < count) {
+                values[index] = sums[toy];
             }
         }
     }
     if (!values) {
-        gp_warp_add(&tally->extreme, extreme);
+        gp_warp_add(&tail_counts->extreme, extreme);
     }
 }
 
@@ -163,14 +164,15 @@ static __global__ void __launch_bounds__(DRAW_THREADS, 6)
     }
 }
 
-static __global__ void tally_toys(const __grid_constant__ gp_toy_job job, const double *values,
-                                  const double *weights, uint64_t count, gp_toy_tally *total)
+static __global__ void count_extreme_toys(const __grid_constant__ gp_toy_job job,
+                                          const double *values, const double *weights,
+                                          uint64_t count, gp_toy_tail_counts *total)
 {
-    gp_toy_tally own = {};
+    gp_toy_tail_counts own = {};
     for (uint64_t toy = gp_thread_index(); toy < count; toy += gp_thread_count()) {
         own.extreme += values[toy] >= job.threshold;
         if (job.weighted && values[toy] >= job.threshold) {
-            gp_toy_weigh(&job, values[toy], &weights[toy], &own);
+            gp_toy_add_weight(&job, values[toy], &weights[toy], &own);
         }
     }
     gp_warp_add(&total->extreme, own.extreme);
@@ -181,12 +183,12 @@ static __global__ void tally_toys(const __grid_constant__ gp_toy_job job, const 
 }
 
 static int sum(const gp_gpu_properties *gpu, const gp_toy_job *job, gp_toy_tiles tiles,
-               uint64_t first, uint64_t count, double *values, gp_toy_tally *tally)
+               uint64_t first, uint64_t count, double *values, gp_toy_tail_counts *tail_counts)
 {
     return gp_launch(gpu, job->tables.some_direct ? sum_toys<true> : sum_toys<false>,
                      count / (TOYS * SUM_THREADS) + 1, SUM_THREADS,
                      (size_t)tiles.max_slots * GP_TOY_SLOT_BYTES, *job, tiles, first, count, values,
-                     tally);
+                     tail_counts);
 }
 
 static int draw(const gp_gpu_properties *gpu, const gp_toy_job *job, uint64_t first, uint64_t count,
@@ -197,13 +199,13 @@ static int draw(const gp_gpu_properties *gpu, const gp_toy_job *job, uint64_t fi
                      values, weights);
 }
 
-static int tally(const gp_gpu_properties *gpu, const gp_toy_job *job, const double *values,
-                 const double *weights, uint64_t count, gp_toy_tally *total)
+static int count_extreme(const gp_gpu_properties *gpu, const gp_toy_job *job, const double *values,
+                         const double *weights, uint64_t count, gp_toy_tail_counts *total)
 {
-    const uint64_t wanted = count / (64 * TALLY_THREADS);
-    const uint64_t most = 4 * (uint64_t)gpu->multiprocessors;
-    return gp_launch(gpu, tally_toys, wanted < most ? wanted : most, TALLY_THREADS, 0, *job, values,
-                     weights, count, total);
+    const uint64_t wanted = count / (64 * COUNT_THREADS);
+    const uint64_t max_blocks = 4 * (uint64_t)gpu->multiprocessors;
+    return gp_launch(gpu, count_extreme_toys, wanted < max_blocks ? wanted : max_blocks,
+                     COUNT_THREADS, 0, *job, values, weights, count, total);
 }
 
-const gp_toy_launchers gp_toy_gpu = {sum, draw, tally};
+const gp_toy_launchers gp_toy_gpu = {sum, draw, count_extreme};

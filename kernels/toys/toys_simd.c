@@ -15,56 +15,58 @@ struct sums {
 };
 
 /* The Philox blocks of one bin. */
-struct span {
+struct philox_range {
     uint64_t key;
-    uint64_t place;
+    uint64_t counter;
     uint64_t first_group;
     size_t groups;
 };
 
-GP_INLINE void draw_blocks(const struct span *span, size_t group, struct gp_vector_block *blocks)
+GP_INLINE void draw_blocks(const struct philox_range *philox_range, size_t group,
+                           struct gp_vector_block *blocks)
 {
     gp_bits items[VECTORS];
     GP_UNROLL
     for (int vector = 0; vector < VECTORS; vector++) {
-        items[vector] = gp_vector_sequence(span->first_group + group + vector * GP_LANES);
+        items[vector] = gp_vector_sequence(philox_range->first_group + group + vector * GP_LANES);
     }
-    gp_vector_philox_many(span->key, items, gp_vector_splat_bits(span->place), VECTORS, blocks);
+    gp_vector_philox_many(philox_range->key, items, gp_vector_splat_bits(philox_range->counter),
+                          VECTORS, blocks);
 }
 
 /* Plain loads: gather instructions are slower than these on many processors. */
-static void add_by_loads(struct span span, const uint32_t *entries, const double *values,
-                         uint32_t mask, struct sums *sums)
+static void add_by_loads(struct philox_range philox_range, const uint32_t *entries,
+                         const double *values, uint32_t mask, struct sums *sums)
 {
     _Alignas(64) uint32_t words[2][2 * GROUPS + 80];
-    for (size_t group = 0; group < span.groups; group += VECTORS * GP_LANES) {
+    for (size_t group = 0; group < philox_range.groups; group += VECTORS * GP_LANES) {
         struct gp_vector_block blocks[VECTORS];
-        draw_blocks(&span, group, blocks);
+        draw_blocks(&philox_range, group, blocks);
         GP_UNROLL
         for (int vector = 0; vector < VECTORS; vector++) {
             *(gp_words *)&words[0][2 * (group + vector * GP_LANES)] = (gp_words)blocks[vector].low;
             *(gp_words *)&words[1][2 * (group + vector * GP_LANES)] = (gp_words)blocks[vector].high;
         }
     }
-    for (size_t group = 0; group < span.groups; group++) {
+    for (size_t group = 0; group < philox_range.groups; group++) {
         GP_UNROLL
         for (int word = 0; word < 4; word++) {
             sums->of[word][group] +=
-                values[gp_toy_outcome(entries, mask, words[word / 2][2 * group + word % 2])];
+                values[gp_toy_alias_slot(entries, mask, words[word / 2][2 * group + word % 2])];
         }
     }
 }
 
 #if GP_LANES == 8 && defined(__OPTIMIZE__)
-enum { MAX_PICKED = 256 };
+enum { MAX_PERMUTED = 256 };
 
 /* table[indices % size], 32 entries an instruction. `size` is a constant. */
-GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
+GP_INLINE __m512i permute(const uint32_t *table, int size, __m512i indices)
 {
     if (size == 16) {
         return _mm512_permutexvar_epi32(indices, _mm512_loadu_si512(table));
     }
-    __m512i parts[MAX_PICKED / 32];
+    __m512i parts[MAX_PERMUTED / 32];
     GP_UNROLL
     for (int part = 0; part < size / 32; part++) {
         parts[part] = _mm512_permutex2var_epi32(_mm512_loadu_si512(table + 32 * part), indices,
@@ -82,53 +84,53 @@ GP_INLINE __m512i pick(const uint32_t *table, int size, __m512i indices)
 }
 
 /* A table with its values cut into halves, which lets one instruction pick for 16 toys. */
-struct planes {
-    _Alignas(64) uint32_t entries[MAX_PICKED];
-    uint32_t lows[MAX_PICKED];
-    uint32_t highs[MAX_PICKED];
+struct halves {
+    _Alignas(64) uint32_t entries[MAX_PERMUTED];
+    uint32_t lows[MAX_PERMUTED];
+    uint32_t highs[MAX_PERMUTED];
 };
 
-GP_INLINE void add_pairs(const struct planes *planes, int size, gp_bits words, double *even_sums,
+GP_INLINE void add_pairs(const struct halves *halves, int size, gp_bits words, double *even_sums,
                          double *odd_sums)
 {
-    const __m512i outcomes =
-        _mm512_min_epu32((__m512i)words, pick(planes->entries, size, (__m512i)words));
-    const __m512i lows = pick(planes->lows, size, outcomes);
-    const __m512i highs = pick(planes->highs, size, outcomes);
+    const __m512i slots =
+        _mm512_min_epu32((__m512i)words, permute(halves->entries, size, (__m512i)words));
+    const __m512i lows = permute(halves->lows, size, slots);
+    const __m512i highs = permute(halves->highs, size, slots);
     *(gp_reals *)even_sums +=
         (gp_reals)_mm512_mask_shuffle_epi32(lows, 0xaaaa, highs, _MM_PERM_CCAA);
     *(gp_reals *)odd_sums +=
         (gp_reals)_mm512_mask_shuffle_epi32(highs, 0x5555, lows, _MM_PERM_DDBB);
 }
 
-GP_INLINE void add_by_picks(struct span span, const uint32_t *entries, const double *values,
-                            int size, struct sums *sums)
+GP_INLINE void add_by_permutes(struct philox_range philox_range, const uint32_t *entries,
+                               const double *values, int size, struct sums *sums)
 {
-    struct planes planes;
-    memcpy(planes.entries, entries, (size_t)size * sizeof *entries);
+    struct halves halves;
+    memcpy(halves.entries, entries, (size_t)size * sizeof *entries);
     for (int slot = 0; slot < size; slot += GP_LANES) {
         const gp_bits bits = *(const gp_bits *)&values[slot];
-        _mm256_store_si256((__m256i *)&planes.lows[slot], _mm512_cvtepi64_epi32((__m512i)bits));
-        _mm256_store_si256((__m256i *)&planes.highs[slot],
+        _mm256_store_si256((__m256i *)&halves.lows[slot], _mm512_cvtepi64_epi32((__m512i)bits));
+        _mm256_store_si256((__m256i *)&halves.highs[slot],
                            _mm512_cvtepi64_epi32((__m512i)(bits >> 32)));
     }
-    for (size_t group = 0; group < span.groups; group += VECTORS * GP_LANES) {
+    for (size_t group = 0; group < philox_range.groups; group += VECTORS * GP_LANES) {
         struct gp_vector_block blocks[VECTORS];
-        draw_blocks(&span, group, blocks);
+        draw_blocks(&philox_range, group, blocks);
         GP_UNROLL
         for (int vector = 0; vector < VECTORS; vector++) {
             const size_t at = group + vector * GP_LANES;
-            add_pairs(&planes, size, blocks[vector].low, &sums->of[0][at], &sums->of[1][at]);
-            add_pairs(&planes, size, blocks[vector].high, &sums->of[2][at], &sums->of[3][at]);
+            add_pairs(&halves, size, blocks[vector].low, &sums->of[0][at], &sums->of[1][at]);
+            add_pairs(&halves, size, blocks[vector].high, &sums->of[2][at], &sums->of[3][at]);
         }
     }
 }
 #else
 
-GP_INLINE void add_by_picks(struct span span, const uint32_t *entries, const double *values,
-                            int size, struct sums *sums)
+GP_INLINE void add_by_permutes(struct philox_range philox_range, const uint32_t *entries,
+                               const double *values, int size, struct sums *sums)
 {
-    add_by_loads(span, entries, values, (uint32_t)size - 1, sums);
+    add_by_loads(philox_range, entries, values, (uint32_t)size - 1, sums);
 }
 #endif
 
@@ -136,27 +138,28 @@ static void add_table(const struct gp_toy_job *job, uint32_t bin, uint64_t first
                       size_t groups, struct sums *sums)
 {
     const struct gp_toy_bin *table = &job->tables.bins[bin];
-    const struct span span = {job->key, gp_toy_place(GP_TOY_WORD, bin), first_group, groups};
+    const struct philox_range philox_range = {job->key, gp_toy_counter(GP_DRAW_ALIAS, bin),
+                                              first_group, groups};
     const uint32_t *entries = job->tables.entries + table->offset;
     const double *values = job->tables.values + table->offset;
     switch (table->mask + 1) {
     case 16:
-        add_by_picks(span, entries, values, 16, sums);
+        add_by_permutes(philox_range, entries, values, 16, sums);
         break;
     case 32:
-        add_by_picks(span, entries, values, 32, sums);
+        add_by_permutes(philox_range, entries, values, 32, sums);
         break;
     case 64:
-        add_by_picks(span, entries, values, 64, sums);
+        add_by_permutes(philox_range, entries, values, 64, sums);
         break;
     case 128:
-        add_by_picks(span, entries, values, 128, sums);
+        add_by_permutes(philox_range, entries, values, 128, sums);
         break;
     case 256:
-        add_by_picks(span, entries, values, 256, sums);
+        add_by_permutes(philox_range, entries, values, 256, sums);
         break;
     default:
-        add_by_loads(span, entries, values, table->mask, sums);
+        add_by_loads(philox_range, entries, values, table->mask, sums);
     }
 }
 
@@ -166,14 +169,14 @@ static void add_direct(const struct gp_toy_job *job, uint32_t bin, uint64_t firs
     const gp_reals mean = gp_vector_splat(job->tables.bins[bin].mean);
     for (size_t toy = 0; toy < count; toy += GP_LANES) {
         const gp_reals terms = gp_vector_toy_term(
-            &job->test, bin, gp_vector_toy_count(job->key, first + toy, bin, mean));
+            &job->test, bin, gp_vector_toy_poisson(job->key, first + toy, bin, mean));
         for (size_t lane = 0; lane < GP_LANES; lane++) {
             sums->of[(toy + lane) % 4][(toy + lane) / 4] += terms[lane];
         }
     }
 }
 
-static bool any_escaped(const struct sums *sums, size_t groups)
+static bool any_residual(const struct sums *sums, size_t groups)
 {
     gp_mask all_numbers = ~(gp_mask){0};
     for (int word = 0; word < 4; word++) {
@@ -188,8 +191,8 @@ static bool any_escaped(const struct sums *sums, size_t groups)
 static void finish_tile(const struct gp_toy_job *job, uint64_t first, size_t count,
                         uint32_t first_bin, uint32_t end_bin, struct sums *sums, double *values)
 {
-    const bool escaped = any_escaped(sums, count / 4);
-    for (size_t toy = 0; escaped && toy < count; toy++) {
+    const bool has_residual = any_residual(sums, count / 4);
+    for (size_t toy = 0; has_residual && toy < count; toy++) {
         double *sum = &sums->of[toy % 4][toy / 4];
         if (isnan(*sum)) {
             *sum = gp_toy_add_terms(job, first + toy, first_bin, end_bin,
@@ -235,8 +238,8 @@ static void draw(const struct gp_toy_job *job, uint64_t first, size_t count, dou
     }
 }
 
-static void tally(const struct gp_toy_job *job, const double *values, const double *weights,
-                  size_t count, struct gp_toy_tally *total)
+static void count_extreme(const struct gp_toy_job *job, const double *values, const double *weights,
+                          size_t count, struct gp_toy_tail_counts *total)
 {
     size_t toy = 0;
     gp_mask extreme = {0};
@@ -249,9 +252,9 @@ static void tally(const struct gp_toy_job *job, const double *values, const doub
     for (; toy < count; toy++) {
         total->extreme += values[toy] >= job->threshold;
         if (job->weighted && values[toy] >= job->threshold) {
-            gp_toy_weigh(job, values[toy], &weights[toy], total);
+            gp_toy_add_weight(job, values[toy], &weights[toy], total);
         }
     }
 }
 
-const struct gp_toy_kernels GP_SIMD_TABLE(gp_toy_kernels) = {sum, draw, tally};
+const struct gp_toy_kernels GP_SIMD_TABLE(gp_toy_kernels) = {sum, draw, count_extreme};

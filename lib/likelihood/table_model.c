@@ -26,7 +26,7 @@ struct lists {
 /* A cause, or null if the value will do. */
 typedef const char *value_check(double value);
 
-static const char *fault_in_expectation(double value)
+static const char *expectation_error(double value)
 {
     if (isnan(value)) {
         return "is missing";
@@ -37,7 +37,7 @@ static const char *fault_in_expectation(double value)
     return value > GP_POISSON_MAX_MEAN ? "is over 1e15" : NULL;
 }
 
-static const char *fault_in_count(double value)
+static const char *count_error(double value)
 {
     if (value > 0x1p53) {
         return "is over 2^53";
@@ -45,58 +45,58 @@ static const char *fault_in_count(double value)
     if (value >= 0 && value != floor(value)) {
         return "is not a whole number";
     }
-    return value >= 0 ? NULL : fault_in_expectation(value);
+    return value >= 0 ? NULL : expectation_error(value);
 }
 
-static const char *fault_in_factor(double value)
+static const char *factor_error(double value)
 {
-    const bool sound = value >= 1.0 / GP_TOY_LARGEST_FACTOR && value <= GP_TOY_LARGEST_FACTOR;
-    return sound ? NULL : "is not from 0.001 to 1000 (1 is no effect, 1.2 is 20%)";
+    const bool valid = value >= 1.0 / GP_TABLE_FACTOR_LIMIT && value <= GP_TABLE_FACTOR_LIMIT;
+    return valid ? NULL : "is not from 0.001 to 1000 (1 is no effect, 1.2 is 20%)";
 }
 
 static int check_value(const struct gp_batch *batch, size_t row, size_t column, const char *noun,
                        value_check *check)
 {
     const double value = batch->values[row * batch->width + column];
-    const char *fault = check(value);
-    if (!fault) {
+    const char *error = check(value);
+    if (!error) {
         return GP_OK;
     }
     return GP_FAIL("%s: the %s%s%s %s", gp_batch_place(batch, row, column).text, noun,
                    isnan(value) ? "" : " ", isnan(value) ? "" : gp_show(value).text,
-                   isnan(value) ? "is missing" : fault);
+                   isnan(value) ? "is missing" : error);
 }
 
-int gp_toy_check_count(const struct gp_batch *batch, size_t row, size_t column)
+int gp_check_observed_count(const struct gp_batch *batch, size_t row, size_t column)
 {
-    return check_value(batch, row, column, "count", fault_in_count);
+    return check_value(batch, row, column, "count", count_error);
 }
 
 /* What to take from each row of an input. */
-struct part {
+struct target {
     struct list *list;
     const char *noun;
     value_check *check;
 };
 
-struct taker {
-    struct part main;
+struct destination {
+    struct target main;
     bool is_table;
-    struct part extras[2];
+    struct target extras[2];
 };
 
-static int take_columns(const struct part *part, const struct gp_batch *batch, size_t first,
-                        size_t count, size_t most)
+static int append_columns(const struct target *target, const struct gp_batch *batch, size_t first,
+                          size_t count, size_t max_count)
 {
-    struct list *list = part->list;
+    struct list *list = target->list;
     GP_TRY(GP_RESERVE(list->values, list->capacity, list->count + batch->rows * count));
     for (size_t row = 0; row < batch->rows; row++) {
-        if (list->count + count > most) {
+        if (list->count + count > max_count) {
             return GP_FAIL("%s: there are more than %zu %ss",
-                           gp_batch_place(batch, row, GP_WHOLE_ROW).text, most, part->noun);
+                           gp_batch_place(batch, row, GP_WHOLE_ROW).text, max_count, target->noun);
         }
         for (size_t column = first; column < first + count; column++) {
-            GP_TRY(check_value(batch, row, column, part->noun, part->check));
+            GP_TRY(check_value(batch, row, column, target->noun, target->check));
             /* Adding 0 turns -0 into 0. */
             list->values[list->count++] = batch->values[row * batch->width + column] + 0.0;
         }
@@ -106,29 +106,29 @@ static int take_columns(const struct part *part, const struct gp_batch *batch, s
     return GP_OK;
 }
 
-static int take_batch(void *context, const struct gp_batch *batch)
+static int append_batch(void *context, const struct gp_batch *batch)
 {
-    const struct taker *taker = context;
-    const size_t rows_before = taker->main.list->rows;
-    if (!taker->is_table && batch->main_width > 1 && rows_before + batch->rows > 1) {
+    const struct destination *destination = context;
+    const size_t rows_before = destination->main.list->rows;
+    if (!destination->is_table && batch->main_width > 1 && rows_before + batch->rows > 1) {
         return GP_FAIL("%s: several rows of several columns are no histogram; choose one with -c, "
                        "or name it \"count\" in a header",
                        gp_batch_place(batch, rows_before == 0, GP_WHOLE_ROW).text);
     }
-    GP_TRY(take_columns(&taker->main, batch, 0, batch->main_width,
-                        taker->is_table ? GP_TOY_MAX_FACTORS : GP_TOY_MAX_BINS));
+    GP_TRY(append_columns(&destination->main, batch, 0, batch->main_width,
+                          destination->is_table ? GP_TABLE_MAX_FACTORS : GP_TABLE_MAX_BINS));
     for (size_t column = batch->main_width; column < batch->width; column++) {
-        GP_TRY(take_columns(&taker->extras[column - batch->main_width], batch, column, 1,
-                            GP_TOY_MAX_BINS));
+        GP_TRY(append_columns(&destination->extras[column - batch->main_width], batch, column, 1,
+                              GP_TABLE_MAX_BINS));
     }
     return GP_OK;
 }
 
-static int read_side_file(const char *path, struct taker *taker)
+static int read_side_file(const char *path, struct destination *destination)
 {
     const struct gp_read_request request = {
-        .paths = &path, .path_count = 1, .preferred = taker->is_table ? NULL : "count"};
-    if (gp_read_batches(&request, take_batch, taker) != GP_OK) {
+        .paths = &path, .path_count = 1, .preferred = destination->is_table ? NULL : "count"};
+    if (gp_read_batches(&request, append_batch, destination) != GP_OK) {
         /* The reader's hints name options that act on the main input alone. */
         const bool has_hint = strstr(gp_message(), " -c") || strstr(gp_message(), "(-d") ||
                               strstr(gp_message(), "--");
@@ -136,13 +136,14 @@ static int read_side_file(const char *path, struct taker *taker)
                        has_hint ? " (options act on the observation alone, so change this file)"
                                 : "");
     }
-    return taker->main.list->count ? GP_OK
-                                   : GP_FAIL("%s: there are no %ss in it", path, taker->main.noun);
+    return destination->main.list->count
+               ? GP_OK
+               : GP_FAIL("%s: there are no %ss in it", path, destination->main.noun);
 }
 
-static struct part expected_part(struct lists *lists, int which)
+static struct target expected_target(struct lists *lists, int sample)
 {
-    return (struct part){&lists->expected[which], "expected count", fault_in_expectation};
+    return (struct target){&lists->expected[sample], "expected count", expectation_error};
 }
 
 /* `is_list` is false, and nothing is kept, if a part of the text is no number. */
@@ -162,49 +163,52 @@ static int parse_list(const char *text, const char *option, struct list *list, b
         next = next[length] ? next + length + 1 : NULL;
     }
     for (size_t index = 0; index < list->count; index++) {
-        const char *fault = fault_in_expectation(list->values[index]);
-        if (fault) {
-            return GP_FAIL("%s: the expected count of bin %zu %s", option, index + 1, fault);
+        const char *error = expectation_error(list->values[index]);
+        if (error) {
+            return GP_FAIL("%s: the expected count of bin %zu %s", option, index + 1, error);
         }
         list->values[index] += 0.0;
     }
     return GP_OK;
 }
 
-static int read_expected(struct lists *lists, int which, const char *source)
+static int read_expected(struct lists *lists, int sample, const char *source)
 {
     bool is_list = false;
     if (!source || *source == '@') {
         return GP_OK;
     }
-    GP_TRY(
-        parse_list(source, which ? "--signal" : "--background", &lists->expected[which], &is_list));
+    GP_TRY(parse_list(source, sample ? "--signal" : "--background", &lists->expected[sample],
+                      &is_list));
     return is_list ? GP_OK
-                   : read_side_file(source, &(struct taker){.main = expected_part(lists, which)});
+                   : read_side_file(source,
+                                    &(struct destination){.main = expected_target(lists, sample)});
 }
 
-static int read_main_input(struct lists *lists, const struct gp_toy_sources *sources,
-                           const struct gp_read_request *input, enum gp_toy_observation observation)
+static int read_main_input(struct lists *lists, const struct gp_table_sources *sources,
+                           const struct gp_read_request *input, enum gp_observation observation)
 {
     const char *const specifications[2] = {sources->background, sources->signal};
     const char *extras[2];
     struct gp_read_request request = *input;
-    struct taker taker = {.main = {&lists->observed, "count", fault_in_count}};
-    for (int which = 0; which < 2; which++) {
-        if (specifications[which] && *specifications[which] == '@') {
-            taker.extras[request.extra_count] = expected_part(lists, which);
-            extras[request.extra_count++] = specifications[which] + 1;
+    struct destination destination = {.main = {&lists->observed, "count", count_error}};
+    for (int sample = 0; sample < 2; sample++) {
+        if (specifications[sample] && *specifications[sample] == '@') {
+            destination.extras[request.extra_count] = expected_target(lists, sample);
+            extras[request.extra_count++] = specifications[sample] + 1;
         }
     }
-    if (observation == GP_TOY_UNOBSERVED && request.extra_count == 0) {
+    if (observation == GP_OBSERVATION_NONE && request.extra_count == 0) {
         return GP_OK;
     }
     request.extras = extras;
     request.preferred = "count";
-    request.default_columns =
-        observation != GP_TOY_OBSERVED && request.extra_count ? GP_NO_COLUMNS : GP_ALL_COLUMNS;
-    GP_TRY(gp_read_batches(&request, take_batch, &taker));
-    if (lists->observed.rows == 0 && (observation == GP_TOY_OBSERVED || request.extra_count > 0)) {
+    request.default_columns = observation != GP_OBSERVATION_REQUIRED && request.extra_count
+                                  ? GP_NO_COLUMNS
+                                  : GP_ALL_COLUMNS;
+    GP_TRY(gp_read_batches(&request, append_batch, &destination));
+    if (lists->observed.rows == 0 &&
+        (observation == GP_OBSERVATION_REQUIRED || request.extra_count > 0)) {
         const char *path = request.path_count ? request.paths[request.path_count - 1] : "-";
         return GP_FAIL("%s: there are no counts in it", strcmp(path, "-") == 0 ? "stdin" : path);
     }
@@ -221,20 +225,20 @@ static int check_length(const struct list *list, size_t length, const char *unit
     return GP_OK;
 }
 
-static int read_factors(struct gp_toy_model *model, struct lists *lists, int which,
+static int read_factors(struct gp_table_model *model, struct lists *lists, int sample,
                         const char *path)
 {
-    struct list *list = &lists->factors[which];
+    struct list *list = &lists->factors[sample];
     if (!path) {
         return GP_OK;
     }
     GP_TRY(read_side_file(
-        path, &(struct taker){.main = {list, "factor", fault_in_factor}, .is_table = true}));
+        path, &(struct destination){.main = {list, "factor", factor_error}, .is_table = true}));
     GP_TRY(check_length(list, list->rows, "row", &lists->expected[0]));
     const size_t columns = list->count / list->rows;
-    if (columns > GP_TOY_MAX_NUISANCES) {
+    if (columns > GP_TABLE_MAX_NUISANCES) {
         return GP_FAIL("%s: there are more than %d nuisances", list->end.text,
-                       GP_TOY_MAX_NUISANCES);
+                       GP_TABLE_MAX_NUISANCES);
     }
     if (model->factor_columns && columns != model->factor_columns) {
         return GP_FAIL("%s: %zu column%s, but --bkg-syst has %u; a column is one nuisance in both",
@@ -247,9 +251,9 @@ static int read_factors(struct gp_toy_model *model, struct lists *lists, int whi
     return GP_OK;
 }
 
-static int read_lists(struct gp_toy_model *model, struct lists *lists,
-                      const struct gp_toy_sources *sources, const struct gp_read_request *input,
-                      enum gp_toy_observation observation)
+static int read_lists(struct gp_table_model *model, struct lists *lists,
+                      const struct gp_table_sources *sources, const struct gp_read_request *input,
+                      enum gp_observation observation)
 {
     GP_TRY(read_expected(lists, 0, sources->background));
     GP_TRY(read_expected(lists, 1, sources->signal));
@@ -262,16 +266,16 @@ static int read_lists(struct gp_toy_model *model, struct lists *lists,
                            : GP_ALLOCATE(lists->expected[1].values, lists->expected[0].count);
 }
 
-int gp_toy_model_read(struct gp_toy_model *model, const struct gp_toy_sources *sources,
-                      const struct gp_read_request *input, enum gp_toy_observation observation)
+int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sources *sources,
+                        const struct gp_read_request *input, enum gp_observation observation)
 {
     struct lists lists = {0};
-    *model = (struct gp_toy_model){.log_kappa = sources->kappa ? gp_log(sources->kappa) : 0};
+    *model = (struct gp_table_model){.log_kappa = sources->kappa ? gp_log(sources->kappa) : 0};
     const int status = read_lists(model, &lists, sources, input, observation);
     model->bins = (uint32_t)lists.expected[0].count;
     model->given_bins = model->bins;
-    model->background = (struct gp_toy_expected){lists.expected[0].values, lists.factors[0].values};
-    model->signal = (struct gp_toy_expected){lists.expected[1].values, lists.factors[1].values};
+    model->background = (struct gp_table_sample){lists.expected[0].values, lists.factors[0].values};
+    model->signal = (struct gp_table_sample){lists.expected[1].values, lists.factors[1].values};
     model->observed = lists.observed.count ? lists.observed.values : NULL;
     if (!model->observed) {
         free(lists.observed.values);
@@ -279,7 +283,7 @@ int gp_toy_model_read(struct gp_toy_model *model, const struct gp_toy_sources *s
     return status;
 }
 
-static void move_bin(struct gp_toy_expected *expected, size_t columns, size_t to, size_t from)
+static void move_bin(struct gp_table_sample *expected, size_t columns, size_t to, size_t from)
 {
     expected->counts[to] = expected->counts[from];
     if (expected->log_factors) {
@@ -288,9 +292,9 @@ static void move_bin(struct gp_toy_expected *expected, size_t columns, size_t to
     }
 }
 
-int gp_toy_model_keep_signal_bins(struct gp_toy_model *model)
+int gp_table_model_prune(struct gp_table_model *model)
 {
-    GP_TRY(GP_ALLOCATE(model->given_places, model->bins));
+    GP_TRY(GP_ALLOCATE(model->source_bins, model->bins));
     uint32_t kept = 0;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         /* A bin with no background stays, since a count there is impossible. So does one bin. */
@@ -301,14 +305,14 @@ int gp_toy_model_keep_signal_bins(struct gp_toy_model *model)
             if (model->observed) {
                 model->observed[kept] = model->observed[bin];
             }
-            model->given_places[kept++] = bin;
+            model->source_bins[kept++] = bin;
         }
     }
     model->bins = kept;
     return GP_OK;
 }
 
-uint32_t gp_toy_model_digest(const struct gp_toy_model *model)
+uint32_t gp_table_model_digest(const struct gp_table_model *model)
 {
     const double *const arrays[] = {model->observed, model->background.counts, model->signal.counts,
                                     model->background.log_factors, model->signal.log_factors};
@@ -322,9 +326,9 @@ uint32_t gp_toy_model_digest(const struct gp_toy_model *model)
     return digest;
 }
 
-void gp_toy_model_free(struct gp_toy_model *model)
+void gp_table_model_free(struct gp_table_model *model)
 {
-    free(model->given_places);
+    free(model->source_bins);
     free(model->observed);
     free(model->background.counts);
     free(model->background.log_factors);

@@ -55,35 +55,35 @@ static double large_beta_quantile(double a, double b, double z)
     return mean + deviation * (z + skewness * (z * z - 1) / 6);
 }
 
-static double bound(uint64_t successes, uint64_t trials, double risk, bool upper)
+static double clopper_pearson(uint64_t successes, uint64_t trials, double alpha, bool upper)
 {
     const double k = (double)successes;
     const double n = (double)trials;
     if (successes > trials - successes) {
-        return 1 - bound(trials - successes, trials, risk, !upper);
+        return 1 - clopper_pearson(trials - successes, trials, alpha, !upper);
     }
     if (successes == 0) {
-        return upper ? -gp_expm1(gp_log(risk) / n) : 0;
+        return upper ? -gp_expm1(gp_log(alpha) / n) : 0;
     }
     if (k > 1e6) {
-        const double z = gp_significance(gp_log(risk));
+        const double z = gp_significance(gp_log(alpha));
         return upper ? large_beta_quantile(k + 1, n - k, z) : large_beta_quantile(k, n - k + 1, -z);
     }
     double near = k / n;
     double far = upper ? fmin(1, (k + 10 * sqrt(k) + 30) / n) : 0;
     for (int halving = 0; halving < 60; halving++) {
         const double middle = (near + far) / 2;
-        *(binomial_tail(k, n, middle, !upper) > risk ? &near : &far) = middle;
+        *(binomial_tail(k, n, middle, !upper) > alpha ? &near : &far) = middle;
     }
     return far;
 }
 
-double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double risk)
+double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double alpha)
 {
-    return bound(successes, trials, risk, false);
+    return clopper_pearson(successes, trials, alpha, false);
 }
 
-double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double risk)
+double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double alpha)
 {
-    return bound(successes, trials, risk, true);
+    return clopper_pearson(successes, trials, alpha, true);
 }

@@ -12,7 +12,7 @@ double gp_significance(double log_p);
 double gp_normal_tail(double z);
 
 /* Clopper and Pearson's bounds on a chance: each is wrong with a probability of at most `risk`. */
-double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double risk);
-double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double risk);
+double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double alpha);
+double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double alpha);
 
 #endif

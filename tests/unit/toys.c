@@ -1,7 +1,7 @@
 /* Toys against slow references: the tables, the kernels and every statistic. With the
  * argument "gpu" the toys are drawn on the GPU. */
 #include "kernels/toys/counts.h"
-#include "lib/jobs/toys/tail.h"
+#include "lib/jobs/toys/p_value.h"
 #include "lib/stats/inference.h"
 #include "tests/unit/poisson_reference.h"
 #include "tests/unit/toys_reference.h"
@@ -16,15 +16,16 @@ static void draw(const struct gp_toy_simulation *simulation, uint64_t first, siz
 }
 
 /* A simulation of one bin whose statistic is the count itself. */
-static void open_counter(struct gp_toy_simulation *simulation, struct gp_toy_model *model,
-                         double *mean)
+static void open_single_bin(struct gp_toy_simulation *simulation, struct gp_table_model *model,
+                            double *mean)
 {
     static double none;
-    *model = (struct gp_toy_model){.bins = 1, .background.counts = mean, .signal.counts = &none};
-    CHECK_OK(gp_toy_open(simulation, model, &(struct gp_toy_question){.statistic = GP_LLR}));
+    *model = (struct gp_table_model){.bins = 1, .background.counts = mean, .signal.counts = &none};
+    CHECK_OK(
+        gp_toy_simulation_open(simulation, model, &(struct gp_toy_test_spec){.statistic = GP_LLR}));
     *(double *)simulation->job.test.centres = 0;
     *(double *)simulation->job.test.scales = 1;
-    CHECK_OK(gp_toy_sample_plainly(simulation));
+    CHECK_OK(gp_toy_use_plain_sampling(simulation));
 }
 
 /* Counts the words that lead to each slot. With the escape's remainder, that must be the true mass,
@@ -34,7 +35,7 @@ static void check_table(const struct gp_toy_job *job)
     const struct gp_toy_bin *table = &job->tables.bins[0];
     const uint64_t slots = table->mask + 1;
     static double words[1 << 14];
-    double escapes = 0;
+    double residual_words = 0;
     memset(words, 0, sizeof words);
     for (uint32_t slot = 0; slot < slots; slot++) {
         const uint64_t entry = job->tables.entries[slot];
@@ -42,25 +43,25 @@ static void check_table(const struct gp_toy_job *job)
         const uint64_t shares[2] = {kept, (UINT64_C(1) << 32) / slots - kept};
         for (int aliased = 0; aliased < 2; aliased++) {
             const double value = job->tables.values[aliased ? entry % slots : slot];
-            *(isnan(value) ? &escapes : &words[(int)(value - table->lowest)]) +=
+            *(isnan(value) ? &residual_words : &words[(int)(value - table->lowest)]) +=
                 (double)shares[aliased];
         }
     }
     double remainders = 0;
     for (uint32_t index = 0; index < table->support; index++) {
         const double count = table->lowest + index;
-        const double units = gp_toy_units(job, 0, count, count);
+        const double units = gp_toy_scaled_mass(job, 0, count, count);
         const double want = (double)(0x1p32L * poisson_mass(count, table->mean));
-        remainders += units - gp_toy_whole_units(units);
-        CHECK_RELATIVE(words[index] + (units - gp_toy_whole_units(units)), want, 1e-11);
+        remainders += units - gp_toy_table_mass(units);
+        CHECK_RELATIVE(words[index] + (units - gp_toy_table_mass(units)), want, 1e-11);
     }
-    CHECK_NEAR(escapes, remainders, 1e-4);
+    CHECK_NEAR(residual_words, remainders, 1e-4);
     CHECK(poisson_mass(table->lowest + table->support, table->mean) < 0x1p-90);
     CHECK(table->lowest == 0 || poisson_mass(table->lowest - 1, table->mean) < 0x1p-90);
 }
 
 /* With every slot made to escape, the kernels must draw the remainders. */
-static void check_escapes(const struct gp_toy_simulation *simulation)
+static void check_residuals(const struct gp_toy_simulation *simulation)
 {
     enum { TOYS = 20000 };
     static double values[TOYS];
@@ -93,9 +94,9 @@ static void check_sampler(double mean)
 {
     enum { TOYS = 1000000 };
     static double values[TOYS];
-    struct gp_toy_model model;
+    struct gp_table_model model;
     struct gp_toy_simulation simulation;
-    open_counter(&simulation, &model, &mean);
+    open_single_bin(&simulation, &model, &mean);
     draw(&simulation, 0, TOYS, values);
     const double misfit = poisson_misfit(values, TOYS, mean);
     CHECK_THAT(misfit < 4, "mean %g: misfit %g", mean, misfit);
@@ -103,9 +104,9 @@ static void check_sampler(double mean)
         check_table(&simulation.job);
     }
     if (mean > 1 && mean < 100) {
-        check_escapes(&simulation);
+        check_residuals(&simulation);
     }
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
 }
 
 /* Many tiles, tables of each size, bins with none, frequent escapes, and toys far past 2^32. */
@@ -119,11 +120,12 @@ static void check_sums(double largest_mean)
     for (int bin = 0; bin < BINS; bin++) {
         means[bin] = bin % 50 ? 1e-3 * pow(1e3 * largest_mean, check_uniform()) : 0;
     }
-    const struct gp_toy_model model = {
+    const struct gp_table_model model = {
         .bins = BINS, .background.counts = means, .signal.counts = none};
     struct gp_toy_simulation simulation;
-    CHECK_OK(gp_toy_open(&simulation, &model, &(struct gp_toy_question){.statistic = GP_DEVIANCE}));
-    CHECK_OK(gp_toy_sample_plainly(&simulation));
+    CHECK_OK(gp_toy_simulation_open(&simulation, &model,
+                                    &(struct gp_toy_test_spec){.statistic = GP_DEVIANCE}));
+    CHECK_OK(gp_toy_use_plain_sampling(&simulation));
     for (uint32_t slot = 3; slot < simulation.job.tables.bins[BINS].offset; slot += 997) {
         ((double *)simulation.job.tables.values)[slot] = NAN;
     }
@@ -133,7 +135,7 @@ static void check_sums(double largest_mean)
         CHECK_NEAR(values[toy],
                    gp_toy_add_terms(&simulation.job, first + (uint64_t)toy, 0, BINS, 0), 0);
     }
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
 }
 
 static void check_statistics(void)
@@ -143,25 +145,25 @@ static void check_statistics(void)
         double s[12];
         double counts[12];
         const double size = pow(10, 3 * check_uniform() - 0.5);
-        const struct gp_toy_model model = {.bins = 2 + (uint32_t)(check_random() % 10),
-                                           .background.counts = b,
-                                           .signal.counts = s};
+        const struct gp_table_model model = {.bins = 2 + (uint32_t)(check_random() % 10),
+                                             .background.counts = b,
+                                             .signal.counts = s};
         for (uint32_t bin = 0; bin < model.bins; bin++) {
             b[bin] = size * check_uniform();
             s[bin] = bin % 3 == 2 ? 0 : size * check_uniform();
             counts[bin] = floor(2.5 * size * check_uniform());
         }
         const enum gp_toy_statistic statistic = (enum gp_toy_statistic)(trial % 7);
-        const enum gp_toy_aim aim = (enum gp_toy_aim)(statistic == GP_FITMU ? trial % 3
-                                                      : statistic == GP_LLR ? trial % 2
-                                                                            : 0);
-        const struct gp_toy_question question = {statistic, aim, .tested = 0.7,
-                                                 .narrowest = 1 + trial % 2, .widest = 4};
+        const enum gp_toy_test_kind kind = (enum gp_toy_test_kind)(statistic == GP_FITMU ? trial % 3
+                                                                   : statistic == GP_LLR ? trial % 2
+                                                                                         : 0);
+        const struct gp_toy_test_spec spec = {statistic, kind, .tested_mu = 0.7,
+                                              .min_width = 1 + trial % 2, .max_width = 4};
         struct gp_toy_simulation simulation;
-        CHECK_OK(gp_toy_open(&simulation, &model, &question));
-        const double want = reference_statistic(&model, &question, counts);
+        CHECK_OK(gp_toy_simulation_open(&simulation, &model, &spec));
+        const double want = reference_statistic(&model, &spec, counts);
         CHECK_NEAR(gp_toy_evaluate(&simulation, counts), want, 1e-9 * (1 + fabs(want)));
-        gp_toy_close(&simulation);
+        gp_toy_simulation_close(&simulation);
     }
 }
 

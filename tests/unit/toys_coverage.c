@@ -2,13 +2,13 @@
 #include "lib/jobs/toys/analysis.h"
 #include "tests/unit/toys_reference.h"
 
-enum { SEEDS = 60, TOYS = 20000, BINS = 3, REACH = 56, NODES = 120 };
+enum { SEEDS = 60, TOYS = 20000, BINS = 3, MAX_COUNT = 56, NODES = 120 };
 
 struct problem {
     const char *name;
     enum gp_toy_statistic statistic;
-    enum gp_toy_aim aim;
-    double truth;
+    enum gp_toy_test_kind kind;
+    double true_mu;
     double observed[BINS];
     double factors[2][BINS]; /* of one nuisance, on the background and on the signal; 0 for 1 */
 };
@@ -17,9 +17,9 @@ static double background[BINS] = {4.2, 2.5, 0.6};
 static double signal[BINS] = {1, 6, 2};
 
 /* The statistic's weight on each outcome, integrated over the nuisance by the trapezoid rule. */
-static double exact_p(const struct gp_toy_model *model, const struct gp_toy_question *question)
+static double exact_p(const struct gp_table_model *model, const struct gp_toy_test_spec *spec)
 {
-    static long double masses[NODES][BINS][REACH];
+    static long double masses[NODES][BINS][MAX_COUNT];
     const int nodes = model->factor_columns ? NODES : 1;
     double node_weights[NODES];
     for (int node = 0; node < nodes; node++) {
@@ -28,18 +28,19 @@ static double exact_p(const struct gp_toy_model *model, const struct gp_toy_ques
         for (int bin = 0; bin < BINS; bin++) {
             const double mean =
                 background[bin] * exp(x * model->background.log_factors[bin]) +
-                question->truth * signal[bin] * exp(x * model->signal.log_factors[bin]);
-            for (int count = 0; count < REACH; count++) {
+                spec->true_mu * signal[bin] * exp(x * model->signal.log_factors[bin]);
+            for (int count = 0; count < MAX_COUNT; count++) {
                 masses[node][bin][count] = poisson_mass(count, mean);
             }
         }
     }
     struct gp_toy_simulation simulation;
-    CHECK_OK(gp_toy_open(&simulation, model, question));
+    CHECK_OK(gp_toy_simulation_open(&simulation, model, spec));
     const double threshold = gp_toy_evaluate(&simulation, model->observed) - 1e-9;
     long double p = 0;
-    for (int outcome = 0; outcome < REACH * REACH * REACH; outcome++) {
-        const int n[BINS] = {outcome % REACH, outcome / REACH % REACH, outcome / (REACH * REACH)};
+    for (int outcome = 0; outcome < MAX_COUNT * MAX_COUNT * MAX_COUNT; outcome++) {
+        const int n[BINS] = {outcome % MAX_COUNT, outcome / MAX_COUNT % MAX_COUNT,
+                             outcome / (MAX_COUNT * MAX_COUNT)};
         if (gp_toy_evaluate(&simulation, (double[]){n[0], n[1], n[2]}) >= threshold) {
             for (int node = 0; node < nodes; node++) {
                 p += node_weights[node] * masses[node][0][n[0]] * masses[node][1][n[1]] *
@@ -47,28 +48,28 @@ static double exact_p(const struct gp_toy_model *model, const struct gp_toy_ques
             }
         }
     }
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     return (double)p;
 }
 
-static void check_coverage(const char *name, const struct gp_toy_model *model,
-                           const struct gp_toy_question *question, double p)
+static void check_coverage(const char *name, const struct gp_table_model *model,
+                           const struct gp_toy_test_spec *spec, double p)
 {
-    const struct gp_toy_effort effort = {.toys = TOYS};
+    const struct gp_toy_budget budget = {.toys = TOYS};
     double value = 0;
     double pulls = 0;
     double squares = 0;
     double errors = 0;
-    CHECK_OK(gp_toy_observe(model, question, &value));
+    CHECK_OK(gp_toy_observe(model, spec, &value));
     struct gp_toy_engine engine = {0};
     for (; engine.seed < SEEDS; engine.seed++) {
         struct gp_toy_tail tail;
-        CHECK_OK(gp_toy_count_tail(&engine, model, question, value, &effort, GP_FOR_P, &tail));
-        const struct gp_toy_chance chance = gp_toy_conclude(&tail);
-        const double pull = (chance.p - p) / (chance.p * chance.relative_error);
+        CHECK_OK(gp_toy_count_tail(&engine, model, spec, value, &budget, GP_FOR_P, &tail));
+        const struct gp_toy_p_value p_value = gp_toy_tail_p(&tail);
+        const double pull = (p_value.p - p) / (p_value.p * p_value.relative_error);
         pulls += pull;
         squares += pull * pull;
-        errors += chance.relative_error;
+        errors += p_value.relative_error;
     }
     gp_toy_engine_close(&engine);
     const double bias = pulls / sqrt(SEEDS);
@@ -83,10 +84,10 @@ static void check_problem(const struct problem *problem)
 {
     double observed[BINS];
     double logarithms[2][BINS];
-    struct gp_toy_model model = {.bins = BINS,
-                                 .observed = observed,
-                                 .background = {background, logarithms[0]},
-                                 .signal = {signal, logarithms[1]}};
+    struct gp_table_model model = {.bins = BINS,
+                                   .observed = observed,
+                                   .background = {background, logarithms[0]},
+                                   .signal = {signal, logarithms[1]}};
     for (int bin = 0; bin < BINS; bin++) {
         observed[bin] = problem->observed[bin];
         for (int which = 0; which < 2; which++) {
@@ -95,9 +96,9 @@ static void check_problem(const struct problem *problem)
             model.factor_columns |= problem->factors[which][bin] != 0;
         }
     }
-    const struct gp_toy_question question = {problem->statistic, problem->aim,   1.5,
-                                             problem->truth,     .narrowest = 1, .widest = 2};
-    check_coverage(problem->name, &model, &question, exact_p(&model, &question));
+    const struct gp_toy_test_spec spec = {problem->statistic, problem->kind,  1.5,
+                                          problem->true_mu,   .min_width = 1, .max_width = 2};
+    check_coverage(problem->name, &model, &spec, exact_p(&model, &spec));
 }
 
 /* With means this large the deviance is chi-squared, here of an even number of degrees. */
@@ -114,9 +115,9 @@ static void check_large_means(uint32_t bins, double sigmas)
     for (uint32_t count = 0; count < bins / 2; count++) {
         p += (double)poisson_mass(count, bins * sigmas * sigmas / 2);
     }
-    const struct gp_toy_model model = {
+    const struct gp_table_model model = {
         .bins = bins, .observed = observed, .background.counts = means, .signal.counts = none};
-    check_coverage("large means", &model, &(struct gp_toy_question){.statistic = GP_DEVIANCE}, p);
+    check_coverage("large means", &model, &(struct gp_toy_test_spec){.statistic = GP_DEVIANCE}, p);
 }
 
 int main(int argument_count, char **arguments)
@@ -130,8 +131,8 @@ int main(int argument_count, char **arguments)
         {"fitmu", GP_FITMU, .observed = {9, 22, 9}},
         {"bump", GP_BUMP, .observed = {3, 21, 8}},
         {"ks", GP_KS, .observed = {0, 1, 9}},
-        {"clsb", GP_LLR, GP_AGAINST_SIGNAL, 1.5, .observed = {1, 1, 0}},
-        {"clsb of fitmu", GP_FITMU, GP_AGAINST_SIGNAL, 1.5, .observed = {1, 1, 0}},
+        {"clsb", GP_LLR, GP_TOY_EXCLUSION, 1.5, .observed = {1, 1, 0}},
+        {"clsb of fitmu", GP_FITMU, GP_TOY_EXCLUSION, 1.5, .observed = {1, 1, 0}},
         {"hybrid deviance", GP_DEVIANCE, .observed = {25, 16, 6}, .factors = {{1.15, 1.15, 1.15}}},
         {"hybrid deviance, tilted", GP_DEVIANCE, .observed = {22, 14, 6},
          .factors = {{0.85, 1.2, 1.4}}},
@@ -139,7 +140,7 @@ int main(int argument_count, char **arguments)
         {"hybrid llr", GP_LLR, .observed = {9, 22, 9}, .factors = {{0.9, 1.2, 1.3}}},
         {"hybrid fitmu", GP_FITMU, .observed = {9, 22, 9}, .factors = {{0.9, 1.2, 1.3}}},
         {"hybrid bump", GP_BUMP, .observed = {3, 19, 7}, .factors = {{0.85, 1.2, 1.3}}},
-        {"hybrid clsb", GP_LLR, GP_AGAINST_SIGNAL, 1.5, .observed = {1, 1, 0},
+        {"hybrid clsb", GP_LLR, GP_TOY_EXCLUSION, 1.5, .observed = {1, 1, 0},
          .factors = {{1.1, 1.1, 1.1}, {1.2, 1.2, 0.9}}},
     };
     check_start(argument_count, arguments);

@@ -17,7 +17,7 @@ static inline double reference_log_tail(double n, double mean)
     return (double)logl(sum);
 }
 
-static inline double reference_log_likelihood(const struct gp_toy_model *model,
+static inline double reference_log_likelihood(const struct gp_table_model *model,
                                               const double *counts, double mu)
 {
     double sum = 0;
@@ -28,8 +28,8 @@ static inline double reference_log_likelihood(const struct gp_toy_model *model,
     return sum;
 }
 
-static inline double reference_profile(const struct gp_toy_model *model,
-                                       const struct gp_toy_question *question, const double *counts)
+static inline double reference_profile(const struct gp_table_model *model,
+                                       const struct gp_toy_test_spec *spec, const double *counts)
 {
     double low = 0;
     double high = 1e4;
@@ -42,19 +42,19 @@ static inline double reference_profile(const struct gp_toy_model *model,
         }
         *(slope > 0 ? &low : &high) = middle;
     }
-    const double tested = question->aim == GP_AGAINST_BACKGROUND ? 0 : question->tested;
-    if (question->aim == GP_AGAINST_SIGNAL && low > tested) {
+    const double tested_mu = spec->kind == GP_TOY_DISCOVERY ? 0 : spec->tested_mu;
+    if (spec->kind == GP_TOY_EXCLUSION && low > tested_mu) {
         return 0;
     }
     return 2 * (reference_log_likelihood(model, counts, low) -
-                reference_log_likelihood(model, counts, tested));
+                reference_log_likelihood(model, counts, tested_mu));
 }
 
-static inline double reference_bump(const struct gp_toy_model *model,
-                                    const struct gp_toy_question *question, const double *counts)
+static inline double reference_bump(const struct gp_table_model *model,
+                                    const struct gp_toy_test_spec *spec, const double *counts)
 {
     double most = 0;
-    for (uint32_t width = question->narrowest; width <= question->widest; width++) {
+    for (uint32_t width = spec->min_width; width <= spec->max_width; width++) {
         for (uint32_t first = 0; first + width <= model->bins; first++) {
             double n = 0;
             double b = 0;
@@ -68,7 +68,7 @@ static inline double reference_bump(const struct gp_toy_model *model,
     return most;
 }
 
-static inline double reference_cumulative(const struct gp_toy_model *model,
+static inline double reference_cumulative(const struct gp_table_model *model,
                                           enum gp_toy_statistic statistic, const double *counts)
 {
     double events = 0;
@@ -91,29 +91,28 @@ static inline double reference_cumulative(const struct gp_toy_model *model,
     return value;
 }
 
-static inline double reference_statistic(const struct gp_toy_model *model,
-                                         const struct gp_toy_question *question,
-                                         const double *counts)
+static inline double reference_statistic(const struct gp_table_model *model,
+                                         const struct gp_toy_test_spec *spec, const double *counts)
 {
     double sum = 0;
-    switch (question->statistic) {
+    switch (spec->statistic) {
     case GP_LLR:
-        sum = reference_log_likelihood(model, counts, question->tested) -
+        sum = reference_log_likelihood(model, counts, spec->tested_mu) -
               reference_log_likelihood(model, counts, 0);
-        return (question->aim == GP_AGAINST_SIGNAL ? -2 : 2) * sum;
+        return (spec->kind == GP_TOY_EXCLUSION ? -2 : 2) * sum;
     case GP_FITMU:
-        return reference_profile(model, question, counts);
+        return reference_profile(model, spec, counts);
     case GP_BUMP:
-        return reference_bump(model, question, counts);
+        return reference_bump(model, spec, counts);
     case GP_KS:
     case GP_AD:
-        return reference_cumulative(model, question->statistic, counts);
+        return reference_cumulative(model, spec->statistic, counts);
     default:
         for (uint32_t bin = 0; bin < model->bins; bin++) {
             const double n = counts[bin];
             const double b = model->background.counts[bin];
-            sum += question->statistic == GP_PEARSON ? (n - b) * (n - b) / b
-                                                     : 2 * (b - n + (n > 0 ? n * log(n / b) : 0));
+            sum += spec->statistic == GP_PEARSON ? (n - b) * (n - b) / b
+                                                 : 2 * (b - n + (n > 0 ? n * log(n / b) : 0));
         }
         return sum;
     }

@@ -4,43 +4,43 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_WIDEST = 20 };
+enum { DEFAULT_MAX_WIDTH = 20 };
 
-int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_toy_sources *sources,
-                         enum gp_toy_observation observation)
+int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_table_sources *sources,
+                         enum gp_observation observation)
 {
     const struct gp_read_request input = gp_main_input(&analysis->command->common);
-    struct gp_toy_model *model = &analysis->model;
-    struct gp_toy_question *question = &analysis->question;
-    GP_TRY(gp_toy_model_read(model, sources, &input, observation));
-    if (question->narrowest == 0) {
-        question->narrowest = 1;
-        question->widest =
-            (model->bins + 1) / 2 < DEFAULT_WIDEST ? (model->bins + 1) / 2 : DEFAULT_WIDEST;
+    struct gp_table_model *model = &analysis->model;
+    struct gp_toy_test_spec *spec = &analysis->spec;
+    GP_TRY(gp_table_model_read(model, sources, &input, observation));
+    if (spec->min_width == 0) {
+        spec->min_width = 1;
+        spec->max_width =
+            (model->bins + 1) / 2 < DEFAULT_MAX_WIDTH ? (model->bins + 1) / 2 : DEFAULT_MAX_WIDTH;
     }
     analysis->engine.seed = analysis->command->common.seed;
-    analysis->effort.shard = analysis->command->common.shard;
-    const bool is_ratio = question->statistic == GP_LLR || question->statistic == GP_FITMU;
-    return is_ratio ? gp_toy_model_keep_signal_bins(model) : GP_OK;
+    analysis->budget.shard = analysis->command->common.shard;
+    const bool is_ratio = spec->statistic == GP_LLR || spec->statistic == GP_FITMU;
+    return is_ratio ? gp_table_model_prune(model) : GP_OK;
 }
 
 void gp_toy_analysis_close(struct gp_toy_analysis *analysis)
 {
     gp_toy_engine_close(&analysis->engine);
-    gp_toy_model_free(&analysis->model);
+    gp_table_model_free(&analysis->model);
 }
 
-int gp_toy_observe(const struct gp_toy_model *model, const struct gp_toy_question *question,
+int gp_toy_observe(const struct gp_table_model *model, const struct gp_toy_test_spec *spec,
                    double *value)
 {
     struct gp_toy_simulation simulation;
-    const int status = gp_toy_open(&simulation, model, question);
+    const int status = gp_toy_simulation_open(&simulation, model, spec);
     *value = status == GP_OK ? gp_toy_evaluate(&simulation, model->observed) : NAN;
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     return status;
 }
 
-bool gp_toy_is_impossible(const struct gp_toy_model *model, const double *counts, double value)
+bool gp_toy_is_impossible(const struct gp_table_model *model, const double *counts, double value)
 {
     for (uint32_t bin = 0; value == INFINITY && bin < model->bins; bin++) {
         if (counts[bin] > 0 && model->background.counts[bin] == 0) {
@@ -50,14 +50,14 @@ bool gp_toy_is_impossible(const struct gp_toy_model *model, const double *counts
     return false;
 }
 
-int gp_toy_check_explicable(const struct gp_toy_model *model)
+int gp_toy_check_fittable(const struct gp_table_model *model)
 {
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         if (model->observed[bin] > 0 &&
             model->background.counts[bin] + model->signal.counts[bin] == 0) {
             return GP_FAIL("bin %" PRIu32
                            " has a count but neither background nor signal, so no strength fits",
-                           model->given_places[bin] + 1);
+                           model->source_bins[bin] + 1);
         }
     }
     return GP_OK;
@@ -65,16 +65,16 @@ int gp_toy_check_explicable(const struct gp_toy_model *model)
 
 struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis)
 {
-    const struct gp_toy_question *question = &analysis->question;
+    const struct gp_toy_test_spec *spec = &analysis->spec;
     struct gp_partial partial =
         gp_partial_start("gptoys", GP_TOY_SAMPLER_VERSION, &analysis->command->common);
     gp_partial_describe(&partial, "seed", "%" PRIu64, analysis->engine.seed);
-    gp_partial_describe(&partial, "toys", "%" PRIu64, analysis->effort.toys);
-    gp_partial_describe(&partial, "statistic", "%s", gp_toy_statistic_names[question->statistic]);
+    gp_partial_describe(&partial, "toys", "%" PRIu64, analysis->budget.toys);
+    gp_partial_describe(&partial, "statistic", "%s", gp_toy_statistic_names[spec->statistic]);
     gp_partial_describe(&partial, "bins", "%" PRIu32, analysis->model.given_bins);
-    gp_partial_describe(&partial, "inputs", "%" PRIu32, gp_toy_model_digest(&analysis->model));
-    gp_partial_describe(&partial, "strength", "%s", gp_show(question->truth).text);
-    gp_partial_describe(&partial, "windows", "%" PRIu32 ":%" PRIu32, question->narrowest,
-                        question->widest);
+    gp_partial_describe(&partial, "inputs", "%" PRIu32, gp_table_model_digest(&analysis->model));
+    gp_partial_describe(&partial, "strength", "%s", gp_show(spec->true_mu).text);
+    gp_partial_describe(&partial, "windows", "%" PRIu32 ":%" PRIu32, spec->min_width,
+                        spec->max_width);
     return partial;
 }

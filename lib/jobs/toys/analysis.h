@@ -3,7 +3,7 @@
 #define GP_TOYS_ANALYSIS_H
 
 #include "lib/cli/tool.h"
-#include "lib/jobs/toys/tail.h"
+#include "lib/jobs/toys/p_value.h"
 
 /* Raise it when a seed gives other toys, so that old partials are not mixed with new ones. */
 enum { GP_TOY_SAMPLER_VERSION = 1 };
@@ -11,9 +11,9 @@ enum { GP_TOY_SAMPLER_VERSION = 1 };
 struct gp_toy_analysis {
     const struct gp_command *command;
     struct gp_toy_engine engine;
-    struct gp_toy_model model;
-    struct gp_toy_question question;
-    struct gp_toy_effort effort;
+    struct gp_table_model model;
+    struct gp_toy_test_spec spec;
+    struct gp_toy_budget budget;
     double confidence;
     bool wants_cls;
     bool wants_limit;
@@ -21,8 +21,8 @@ struct gp_toy_analysis {
 };
 
 /* Reads the model, and settles what depends on it. Close the analysis even if this fails. */
-int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_toy_sources *sources,
-                         enum gp_toy_observation observation);
+int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_table_sources *sources,
+                         enum gp_observation observation);
 void gp_toy_analysis_close(struct gp_toy_analysis *analysis);
 
 int gp_toy_print_report(struct gp_toy_analysis *analysis);
@@ -36,14 +36,14 @@ int gp_toy_print_merged(const struct gp_command *command, bool tails);
 /* For the files that print them: */
 
 /* The statistic of the observation under a question. */
-int gp_toy_observe(const struct gp_toy_model *model, const struct gp_toy_question *question,
+int gp_toy_observe(const struct gp_table_model *model, const struct gp_toy_test_spec *spec,
                    double *value);
 
 /* Whether an infinite value comes from a count where the background expects none. */
-bool gp_toy_is_impossible(const struct gp_toy_model *model, const double *counts, double value);
+bool gp_toy_is_impossible(const struct gp_table_model *model, const double *counts, double value);
 
 /* Fails if no signal strength could give the observation. */
-int gp_toy_check_explicable(const struct gp_toy_model *model);
+int gp_toy_check_fittable(const struct gp_table_model *model);
 
 /* The partial of a shard, with what all its kinds share described. */
 struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis);

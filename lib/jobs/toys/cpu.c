@@ -2,14 +2,14 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/toys/run.h"
+#include "lib/jobs/toys/backend.h"
 
 #define TASK_SECONDS 2e-4
 
 struct worker {
     double values[GP_TOY_BLOCK];
     double weights[GP_TOY_BLOCK];
-    struct gp_toy_tally tally;
+    struct gp_toy_tail_counts tail_counts;
     double scratch[];
 };
 
@@ -36,8 +36,9 @@ static int run_block(const struct team *team, uint64_t first, uint64_t end, int 
     const size_t skipped = first < team->step.first ? team->step.first - first : 0;
     const size_t count = end - first - skipped;
     const double *values = worker->values + skipped;
-    if (run->sink.tally) {
-        team->kernels->tally(&run->job, values, worker->weights + skipped, count, &worker->tally);
+    if (run->sink.tail_counts) {
+        team->kernels->count_extreme(&run->job, values, worker->weights + skipped, count,
+                                     &worker->tail_counts);
         return GP_OK;
     }
     if (run->sink.histogram) {
@@ -75,10 +76,10 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     team->step = (struct gp_span){first, count};
     GP_TRY(gp_parallel_for((first % GP_TOY_GRAIN + count + team->task_toys - 1) / team->task_toys,
                            run_task, team));
-    for (int index = 0; team->run->sink.tally && index < gp_threads(); index++) {
+    for (int index = 0; team->run->sink.tail_counts && index < gp_threads(); index++) {
         if (team->workers[index]) {
-            gp_toy_merge_tally(team->run->sink.tally, &team->workers[index]->tally);
-            team->workers[index]->tally = (struct gp_toy_tally){0};
+            gp_toy_add_tail_counts(team->run->sink.tail_counts, &team->workers[index]->tail_counts);
+            team->workers[index]->tail_counts = (struct gp_toy_tail_counts){0};
         }
     }
     return gp_toy_deliver(team->run, count);

@@ -4,10 +4,10 @@
 static int draw_into(struct gp_toy_analysis *analysis, struct gp_toy_simulation *simulation,
                      struct gp_toy_sink sink)
 {
-    GP_TRY(gp_toy_open(simulation, &analysis->model, &analysis->question));
-    GP_TRY(gp_toy_sample_plainly(simulation));
+    GP_TRY(gp_toy_simulation_open(simulation, &analysis->model, &analysis->spec));
+    GP_TRY(gp_toy_use_plain_sampling(simulation));
     return gp_toy_run(&analysis->engine, simulation, gp_toy_stream(GP_FOR_P),
-                      gp_shard_span(analysis->effort.shard, analysis->effort.toys), sink);
+                      gp_shard_span(analysis->budget.shard, analysis->budget.toys), sink);
 }
 
 int gp_toy_print_values(struct gp_toy_analysis *analysis)
@@ -16,12 +16,12 @@ int gp_toy_print_values(struct gp_toy_analysis *analysis)
     struct gp_toy_simulation simulation = {0};
     struct gp_writer writer;
     int status =
-        gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->common.output,
-                             &column, 1, analysis->effort.toys);
+        gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->command->common.output,
+                             &column, 1, analysis->budget.toys);
     if (status == GP_OK) {
         status = draw_into(analysis, &simulation, (struct gp_toy_sink){.writer = &writer});
     }
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     return gp_writer_close(&writer, status);
 }
 
@@ -32,12 +32,12 @@ int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram
     GP_TRY(gp_histogram_check_output(&analysis->command->common.output));
     const int status =
         draw_into(analysis, &simulation, (struct gp_toy_sink){.histogram = histogram});
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     GP_TRY(status);
     GP_TRY(gp_histogram_collect(histogram));
-    if (analysis->effort.shard.count == 0) {
+    if (analysis->budget.shard.count == 0) {
         return gp_histogram_write(histogram, &analysis->command->common.output, tails);
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
-    return gp_histogram_write_partial(histogram, tails, &partial, analysis->effort.shard);
+    return gp_histogram_write_partial(histogram, tails, &partial, analysis->budget.shard);
 }

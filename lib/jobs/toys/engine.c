@@ -2,7 +2,7 @@
 
 #include "kernels/common/philox.h"
 #include "lib/base/memory.h"
-#include "lib/jobs/toys/run.h"
+#include "lib/jobs/toys/backend.h"
 
 /* Nanoseconds for one toy on one core and on an H100, from tests/bench/toys.sh. */
 struct time {
@@ -34,7 +34,7 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
 {
     struct time time = {0.5, 0.002};
     add_drawing_time(&time, job);
-    if (job->test.formula == GP_TOY_BUMP || job->test.formula == GP_TOY_BUMP_GATE) {
+    if (job->test.formula == GP_TOY_BUMP || job->test.formula == GP_TOY_BUMP_MARGIN) {
         const double weight = job->test.formula == GP_TOY_BUMP ? 30 : 1;
         add_time(&time, weight * (double)gp_toy_window_count(&job->test), 0.3, 0.001);
     } else if (!job->tables.hold_terms) {
@@ -44,7 +44,7 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
         const bool whole = job->proposal.components[index].kind == GP_TOY_SHAPE;
         add_time(&time, 10 + job->nuisance_count + (whole ? job->test.bins : 0), 0.25, 0.0005);
     }
-    add_time(&time, job->proposal.spreads ? job->test.bins : 0, 100, 0.15);
+    add_time(&time, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
     add_time(&time, job->weighted, 20, 0.05);
     /* A toy that is drawn whole has one thread, so few of them cannot fill the GPU. */
     const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
@@ -55,7 +55,7 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
                                 job->tables.hold_terms && !job->tables.some_direct ? 0.1 : 0.6};
 }
 
-void gp_toy_merge_tally(struct gp_toy_tally *total, const struct gp_toy_tally *part)
+void gp_toy_add_tail_counts(struct gp_toy_tail_counts *total, const struct gp_toy_tail_counts *part)
 {
     total->extreme += part->extreme;
     gp_exact_merge(total->weights, part->weights);
@@ -82,7 +82,7 @@ int gp_toy_run_steps(const struct gp_toy_run *run, struct gp_paced_job paced)
     paced.min_step = paced.min_step < paced.max_step ? paced.min_step : paced.max_step;
     paced.first = run->toys.first;
     paced.count = run->toys.count;
-    paced.unit = run->engine->hides_progress ? NULL : "toys";
+    paced.unit = run->engine->hide_progress ? NULL : "toys";
     GP_TRY(gp_run_paced(&paced));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)run->toys.count;
@@ -91,7 +91,8 @@ int gp_toy_run_steps(const struct gp_toy_run *run, struct gp_paced_job paced)
 
 static int run_on_best_device(const struct gp_toy_run *run)
 {
-    const double toys = fmax((double)run->toys.count, run->engine->toys_ahead - run->engine->toys);
+    const double toys =
+        fmax((double)run->toys.count, run->engine->planned_toys - run->engine->toys);
     struct gp_cost cost = run->toy_cost;
     cost.cpu_seconds *= toys;
     cost.gpu_seconds =

@@ -15,8 +15,8 @@ struct gp_toy_arena {
 /* Starts as zeros but for the seed. */
 struct gp_toy_engine {
     uint64_t seed;
-    double toys_ahead;   /* that the whole run is yet expected to draw, if more than one call's */
-    bool hides_progress; /* the caller shows its own */
+    double planned_toys; /* that the whole run is yet expected to draw, if more than one call's */
+    bool hide_progress;  /* the caller shows its own */
     struct gp_toy_arena inputs;
     struct gp_toy_arena work;
     double seconds;
@@ -25,7 +25,7 @@ struct gp_toy_engine {
 
 /* Where toys go. Exactly one is set. */
 struct gp_toy_sink {
-    struct gp_toy_tally *tally; /* added to */
+    struct gp_toy_tail_counts *tail_counts; /* added to */
     struct gp_histogram *histogram;
     double *values;
     struct gp_writer *writer;

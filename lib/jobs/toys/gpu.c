@@ -1,6 +1,6 @@
 /* Toys on the GPU: copies the job there, and launches it in steps. */
 #include "lib/base/memory.h"
-#include "lib/jobs/toys/run.h"
+#include "lib/jobs/toys/backend.h"
 
 enum {
     ALIGNMENT = 256,
@@ -19,7 +19,7 @@ struct session {
     struct gp_toy_tiles tiles;
     uint64_t capacity; /* of `values` and `weights`; 0 when toys are only counted */
     uint32_t threads;
-    struct gp_toy_tally *tally;
+    struct gp_toy_tail_counts *tail_counts;
     double *values;
     double *weights;
     double *scratch;
@@ -120,36 +120,37 @@ static int reserve_work(struct session *session)
 {
     const struct gp_toy_run *run = session->run;
     const bool sums = session->job.tables.hold_terms;
-    if (!sums || !run->sink.tally || session->job.weighted) {
+    if (!sums || !run->sink.tail_counts || session->job.weighted) {
         session->capacity = run->toys.count < MAX_VALUES ? run->toys.count : MAX_VALUES;
     }
     if (!sums) {
         GP_TRY(choose_threads(session));
     }
-    const size_t head = aligned(sizeof *session->tally);
+    const size_t head = aligned(sizeof *session->tail_counts);
     const size_t values = aligned(session->capacity * sizeof(double));
     const size_t weights = session->job.proposal.count ? values : 0;
     GP_TRY(reserve(&run->engine->work,
                    head + values + weights +
                        session->threads * GP_TOY_SCRATCH(&session->job) * sizeof(double)));
     char *memory = run->engine->work.memory;
-    session->tally = (struct gp_toy_tally *)memory;
+    session->tail_counts = (struct gp_toy_tail_counts *)memory;
     session->values = values ? (double *)(memory + head) : NULL;
     session->weights = (double *)(memory + head + values);
     session->scratch = (double *)(memory + head + values + weights);
     return GP_OK;
 }
 
-static int collect_tally(const struct session *session, uint64_t count)
+static int collect_tail_counts(const struct session *session, uint64_t count)
 {
-    struct gp_toy_tally part;
+    struct gp_toy_tail_counts part;
     if (session->values) {
-        GP_TRY(gp_gpu.launched(gp_toy_gpu.tally(session->gpu, &session->job, session->values,
-                                                session->weights, count, session->tally),
-                               "counting toys"));
+        GP_TRY(
+            gp_gpu.launched(gp_toy_gpu.count_extreme(session->gpu, &session->job, session->values,
+                                                     session->weights, count, session->tail_counts),
+                            "counting toys"));
     }
-    GP_TRY(gp_gpu.copy(&part, session->tally, sizeof part));
-    gp_toy_merge_tally(session->run->sink.tally, &part);
+    GP_TRY(gp_gpu.copy(&part, session->tail_counts, sizeof part));
+    gp_toy_add_tail_counts(session->run->sink.tail_counts, &part);
     return GP_OK;
 }
 
@@ -157,16 +158,16 @@ static int run_step(void *context, uint64_t first, uint64_t count)
 {
     const struct session *session = context;
     const struct gp_toy_run *run = session->run;
-    GP_TRY(gp_gpu.zero(session->tally, sizeof *session->tally));
+    GP_TRY(gp_gpu.zero(session->tail_counts, sizeof *session->tail_counts));
     GP_TRY(gp_gpu.launched(session->job.tables.hold_terms
                                ? gp_toy_gpu.sum(session->gpu, &session->job, session->tiles, first,
-                                                count, session->values, session->tally)
+                                                count, session->values, session->tail_counts)
                                : gp_toy_gpu.draw(session->gpu, &session->job, first, count,
                                                  session->scratch, session->threads,
                                                  session->values, session->weights),
                            "drawing toys"));
-    if (run->sink.tally) {
-        return collect_tally(session, count);
+    if (run->sink.tail_counts) {
+        return collect_tail_counts(session, count);
     }
     if (run->sink.histogram) {
         GP_TRY(gp_histogram_add_on_gpu(run->sink.histogram, session->values, count));

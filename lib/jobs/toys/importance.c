@@ -5,14 +5,14 @@
 #include "kernels/toys/counts.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/toys/half_space.h"
-#include "lib/jobs/toys/tables.h"
+#include "lib/jobs/toys/alias_tables.h"
+#include "lib/jobs/toys/dominating_point.h"
 
-enum { MAX_OUTCOMES = 20000000, BINS_A_TASK = 64 };
+enum { MAX_OUTCOMES = 20000000, BINS_PER_TASK = 64 };
 
 /* `log_norm` is the sum over the bins. */
-static int finish(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt,
-                  double theta, double log_norm)
+static int use_tilt(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt,
+                    double theta, double log_norm)
 {
     struct gp_toy_job *job = &simulation->job;
     job->weighted = true;
@@ -32,7 +32,7 @@ static int tilt_linear(struct gp_toy_simulation *simulation, double *means, doub
         means[bin] = job->background.nominal[bin] + job->signal.nominal[bin];
     }
     double theta = 0;
-    gp_toy_approach(job, &region, means, factors, &theta);
+    gp_toy_tilt_to_region(job, &region, means, factors, &theta);
     double log_norm = theta * test->offset;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         const double exponent = isfinite(test->scales[bin]) ? theta * test->scales[bin] : -INFINITY;
@@ -42,9 +42,9 @@ static int tilt_linear(struct gp_toy_simulation *simulation, double *means, doub
             means[bin] *= gp_exp(exponent);
         }
     }
-    return isfinite(log_norm)
-               ? finish(simulation, &(struct gp_toy_tilt){means, .cap = INFINITY}, theta, log_norm)
-               : GP_OK;
+    return isfinite(log_norm) ? use_tilt(simulation, &(struct gp_toy_tilt){means, .cap = INFINITY},
+                                         theta, log_norm)
+                              : GP_OK;
 }
 
 struct outcome {
@@ -52,7 +52,7 @@ struct outcome {
     double term;
 };
 
-struct misfit {
+struct gof {
     const struct gp_toy_job *job;
     struct gp_toy_tilt tilt;
     size_t *starts;
@@ -69,25 +69,24 @@ struct moments {
     double variance;
 };
 
-static void tilt_bin(const struct misfit *misfit, size_t bin)
+static void tilt_bin(const struct gof *gof, size_t bin)
 {
-    const struct outcome *first = misfit->outcomes + misfit->starts[bin];
-    const struct outcome *end = misfit->outcomes + misfit->starts[bin + 1];
+    const struct outcome *first = gof->outcomes + gof->starts[bin];
+    const struct outcome *end = gof->outcomes + gof->starts[bin + 1];
     double top = -INFINITY;
     for (const struct outcome *outcome = first; outcome < end; outcome++) {
-        top = fmax(top, outcome->log_mass + misfit->tilt.theta * outcome->term);
+        top = fmax(top, outcome->log_mass + gof->tilt.theta * outcome->term);
     }
     double sums[3] = {0};
     for (const struct outcome *outcome = first; outcome < end; outcome++) {
-        const double mass = gp_exp(outcome->log_mass + misfit->tilt.theta * outcome->term - top);
+        const double mass = gp_exp(outcome->log_mass + gof->tilt.theta * outcome->term - top);
         sums[0] += mass;
         sums[1] += mass * outcome->term;
         sums[2] += mass * outcome->term * outcome->term;
     }
-    misfit->log_norms[bin] = top + gp_log(sums[0]);
-    misfit->term_means[bin] = sums[1] / sums[0];
-    misfit->term_variances[bin] =
-        sums[2] / sums[0] - misfit->term_means[bin] * misfit->term_means[bin];
+    gof->log_norms[bin] = top + gp_log(sums[0]);
+    gof->term_means[bin] = sums[1] / sums[0];
+    gof->term_variances[bin] = sums[2] / sums[0] - gof->term_means[bin] * gof->term_means[bin];
 }
 
 static int tilt_bins(void *context, size_t first, size_t end, int worker)
@@ -99,15 +98,15 @@ static int tilt_bins(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static struct moments take_moments(struct misfit *misfit)
+static struct moments tilted_moments(struct gof *gof)
 {
-    const uint32_t bins = misfit->job->test.bins;
+    const uint32_t bins = gof->job->test.bins;
     struct moments total = {0};
-    gp_parallel_ranges(bins, BINS_A_TASK, tilt_bins, misfit);
+    gp_parallel_ranges(bins, BINS_PER_TASK, tilt_bins, gof);
     for (uint32_t bin = 0; bin < bins; bin++) {
-        total.log_norm += misfit->log_norms[bin];
-        total.mean += misfit->term_means[bin];
-        total.variance += misfit->term_variances[bin];
+        total.log_norm += gof->log_norms[bin];
+        total.mean += gof->term_means[bin];
+        total.variance += gof->term_variances[bin];
     }
     return total;
 }
@@ -115,78 +114,78 @@ static struct moments take_moments(struct misfit *misfit)
 /* A term that alone passes the threshold is capped there, which changes no verdict and keeps
  * Pearson's heavy tail in hand. `reach` is the largest sum, or -1 if the tables would be too large.
  */
-static int list_outcomes(struct misfit *misfit, double *reach)
+static int list_outcomes(struct gof *gof, double *max_sum)
 {
-    const struct gp_toy_job *job = misfit->job;
-    *reach = 0;
+    const struct gp_toy_job *job = gof->job;
+    *max_sum = 0;
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const double mean = job->background.nominal[bin];
-        const struct gp_toy_support support = gp_toy_support(mean, misfit->tilt.depth);
-        if (support.count >= GP_TOY_MAX_SLOTS || misfit->starts[bin] > MAX_OUTCOMES) {
-            *reach = -1;
+        const struct gp_toy_support support = gp_toy_support(mean, gof->tilt.depth);
+        if (support.count >= GP_TOY_MAX_SLOTS || gof->starts[bin] > MAX_OUTCOMES) {
+            *max_sum = -1;
             return GP_OK;
         }
-        misfit->starts[bin + 1] = misfit->starts[bin] + (size_t)support.count;
-        GP_TRY(GP_RESERVE(misfit->outcomes, misfit->capacity, misfit->starts[bin + 1]));
+        gof->starts[bin + 1] = gof->starts[bin] + (size_t)support.count;
+        GP_TRY(GP_RESERVE(gof->outcomes, gof->capacity, gof->starts[bin + 1]));
         double largest = 0;
         for (int index = 0; index < support.count; index++) {
             const double term =
-                fmin(gp_toy_term(&job->test, bin, support.lowest + index), misfit->tilt.cap);
-            misfit->outcomes[misfit->starts[bin] + (size_t)index] =
+                fmin(gp_toy_term(&job->test, bin, support.lowest + index), gof->tilt.cap);
+            gof->outcomes[gof->starts[bin] + (size_t)index] =
                 (struct outcome){gp_poisson_log_mass(support.lowest + index, mean), term};
             largest = fmax(largest, term);
         }
-        *reach += largest;
+        *max_sum += largest;
     }
     return GP_OK;
 }
 
-static struct moments solve_theta(struct misfit *misfit, double target)
+static struct moments solve_theta(struct gof *gof, double target)
 {
     double low = 0;
     double high = INFINITY;
-    misfit->tilt.theta = 0;
-    struct moments moments = take_moments(misfit);
+    gof->tilt.theta = 0;
+    struct moments moments = tilted_moments(gof);
     for (int iteration = 0; iteration < 100 && (iteration > 0 || moments.mean < target);
          iteration++) {
-        const double theta = misfit->tilt.theta;
-        const double missing = target - moments.mean;
-        if (missing * missing <= 1e-4 * moments.variance) {
+        const double theta = gof->tilt.theta;
+        const double residual = target - moments.mean;
+        if (residual * residual <= 1e-4 * moments.variance) {
             break;
         }
-        *(missing > 0 ? &low : &high) = theta;
-        const double next = fmin(theta + missing / moments.variance, 2 * theta + 0.25);
-        misfit->tilt.theta = iteration % 3 != 2 && next > low && next < high
-                                 ? next
-                                 : (low + fmin(high, 3 * theta + 0.5)) / 2;
-        moments = take_moments(misfit);
+        *(residual > 0 ? &low : &high) = theta;
+        const double next = fmin(theta + residual / moments.variance, 2 * theta + 0.25);
+        gof->tilt.theta = iteration % 3 != 2 && next > low && next < high
+                              ? next
+                              : (low + fmin(high, 3 * theta + 0.5)) / 2;
+        moments = tilted_moments(gof);
     }
     return moments;
 }
 
 /* Counts far less likely than the whole tail are left out. How far that is shows only afterwards.
  */
-static int tilt_misfit(struct gp_toy_simulation *simulation, struct misfit *misfit)
+static int tilt_gof(struct gp_toy_simulation *simulation, struct gof *gof)
 {
     const double threshold = simulation->job.threshold;
     const double margin = 30 + gp_log(simulation->job.test.bins);
-    misfit->tilt = (struct gp_toy_tilt){
-        .cap = fmax(threshold, 0), .log_norms = misfit->log_norms, .depth = 30 + margin};
-    while (misfit->tilt.depth < 1e6) {
-        double reach = 0;
-        GP_TRY(list_outcomes(misfit, &reach));
-        if (reach < 0) {
+    gof->tilt = (struct gp_toy_tilt){
+        .cap = fmax(threshold, 0), .log_norms = gof->log_norms, .depth = 30 + margin};
+    while (gof->tilt.depth < 1e6) {
+        double max_sum = 0;
+        GP_TRY(list_outcomes(gof, &max_sum));
+        if (max_sum < 0) {
             return GP_OK;
         }
-        double needed = 2 * misfit->tilt.depth;
-        if (reach >= threshold) {
-            const struct moments moments = solve_theta(misfit, fmin(threshold, 0.99 * reach));
-            needed = misfit->tilt.theta * threshold - moments.log_norm + margin;
-            if (needed <= misfit->tilt.depth) {
-                return finish(simulation, &misfit->tilt, misfit->tilt.theta, moments.log_norm);
+        double needed = 2 * gof->tilt.depth;
+        if (max_sum >= threshold) {
+            const struct moments moments = solve_theta(gof, fmin(threshold, 0.99 * max_sum));
+            needed = gof->tilt.theta * threshold - moments.log_norm + margin;
+            if (needed <= gof->tilt.depth) {
+                return use_tilt(simulation, &gof->tilt, gof->tilt.theta, moments.log_norm);
             }
         }
-        misfit->tilt.depth = fmin(2 * misfit->tilt.depth, needed + 1);
+        gof->tilt.depth = fmin(2 * gof->tilt.depth, needed + 1);
     }
     return GP_OK;
 }
@@ -194,23 +193,23 @@ static int tilt_misfit(struct gp_toy_simulation *simulation, struct misfit *misf
 static int tilt_tables(struct gp_toy_simulation *simulation)
 {
     const size_t bins = simulation->job.test.bins;
-    struct misfit misfit = {.job = &simulation->job};
-    GP_TRY(GP_ALLOCATE(misfit.log_norms, 3 * bins));
-    misfit.term_means = misfit.log_norms + bins;
-    misfit.term_variances = misfit.term_means + bins;
-    int status = GP_ALLOCATE(misfit.starts, bins + 1);
+    struct gof gof = {.job = &simulation->job};
+    GP_TRY(GP_ALLOCATE(gof.log_norms, 3 * bins));
+    gof.term_means = gof.log_norms + bins;
+    gof.term_variances = gof.term_means + bins;
+    int status = GP_ALLOCATE(gof.starts, bins + 1);
     if (status == GP_OK) {
         status = simulation->job.test.formula == GP_TOY_LINEAR
-                     ? tilt_linear(simulation, misfit.log_norms, misfit.term_means)
-                     : tilt_misfit(simulation, &misfit);
+                     ? tilt_linear(simulation, gof.log_norms, gof.term_means)
+                     : tilt_gof(simulation, &gof);
     }
-    free(misfit.log_norms);
-    free(misfit.starts);
-    free(misfit.outcomes);
+    free(gof.log_norms);
+    free(gof.starts);
+    free(gof.outcomes);
     return status;
 }
 
-int gp_toy_sample_by_importance(struct gp_toy_simulation *simulation, double *log_bound)
+int gp_toy_use_importance_sampling(struct gp_toy_simulation *simulation, double *log_bound)
 {
     const struct gp_toy_job *job = &simulation->job;
     *log_bound = 0;

@@ -4,24 +4,24 @@
 #include "kernels/toys/statistic.h"
 #include "lib/jobs/toys/limit.h"
 
-enum { STEPS_A_WIDTH = 100, MAX_STEPS = 400, TRIALS_EXPECTED = 12 };
+enum { STEPS_PER_WIDTH = 100, MAX_STEPS = 400, TRIALS_EXPECTED = 12 };
 
 struct search {
     struct gp_toy_analysis *analysis;
-    struct gp_toy_effort effort;
+    struct gp_toy_budget budget;
     double fitted;
-    double largest;
+    double max_strength;
     struct gp_progress progress;
     double trials;
 };
 
-int gp_toy_fit_strength(const struct gp_toy_model *model, double *strength)
+int gp_toy_fit_strength(const struct gp_table_model *model, double *strength)
 {
     struct gp_toy_simulation simulation;
-    const int status =
-        gp_toy_open(&simulation, model, &(struct gp_toy_question){.statistic = GP_FITMU});
+    const int status = gp_toy_simulation_open(&simulation, model,
+                                              &(struct gp_toy_test_spec){.statistic = GP_FITMU});
     *strength = status == GP_OK ? gp_toy_fit(&simulation.job.test, model->observed, 1) : NAN;
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     return status;
 }
 
@@ -29,90 +29,90 @@ int gp_toy_fit_strength(const struct gp_toy_model *model, double *strength)
 static int find_p(struct search *search, double strength, double *p)
 {
     struct gp_toy_analysis *analysis = search->analysis;
-    const struct gp_toy_question question = {GP_FITMU, GP_AGAINST_STRENGTH, strength,
-                                             .truth = strength};
+    const struct gp_toy_test_spec spec = {GP_FITMU, GP_TOY_TWO_SIDED, strength,
+                                          .true_mu = strength};
     struct gp_toy_tail tail;
     double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, &search->effort,
+    GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
+    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, &search->budget,
                              GP_FOR_INTERVAL, &tail));
-    *p = (double)tail.tally.extreme / (double)tail.toys;
+    *p = (double)tail.counts.extreme / (double)tail.toys;
     gp_progress_update(&search->progress, ++search->trials);
     return GP_OK;
 }
 
 /* Moves `accepted` towards `refused` until they are within a thousandth of the way from the fit. */
-static int close_in(struct search *search, double *accepted, double refused)
+static int refine_end(struct search *search, double *accepted, double rejected)
 {
     for (int halving = 0;
-         halving < 40 && fabs(refused - *accepted) > 1e-3 * fabs(refused - search->fitted);
+         halving < 40 && fabs(rejected - *accepted) > 1e-3 * fabs(rejected - search->fitted);
          halving++) {
-        const double middle = (*accepted + refused) / 2;
+        const double middle = (*accepted + rejected) / 2;
         double p = 0;
         GP_TRY(find_p(search, middle, &p));
-        *(p > search->effort.level ? accepted : &refused) = middle;
+        *(p > search->budget.level ? accepted : &rejected) = middle;
     }
     return GP_OK;
 }
 
 /* One outcome that changes sides moves p by less than a factor of 4, so past that no island is
  * left. */
-static int seek_islands(struct search *search, double *end)
+static int scan_beyond_end(struct search *search, double *end)
 {
-    const double step = (*end - search->fitted) / STEPS_A_WIDTH;
+    const double step = (*end - search->fitted) / STEPS_PER_WIDTH;
     const double start = *end;
     double p = 1;
-    for (int steps = 1; steps <= MAX_STEPS && p > search->effort.level / 4; steps++) {
+    for (int steps = 1; steps <= MAX_STEPS && p > search->budget.level / 4; steps++) {
         const double strength = start + steps * step;
-        if (strength <= 0 || strength > search->largest) {
+        if (strength <= 0 || strength > search->max_strength) {
             break;
         }
         GP_TRY(find_p(search, strength, &p));
-        *end = p > search->effort.level ? strength : *end;
+        *end = p > search->budget.level ? strength : *end;
     }
-    return *end == start ? GP_OK : close_in(search, end, fmax(*end + step, 0));
+    return *end == start ? GP_OK : refine_end(search, end, fmax(*end + step, 0));
 }
 
 static int find_end(struct search *search, double direction, double *end)
 {
-    double reach = gp_toy_strength_scale(&search->analysis->model, search->fitted);
+    double distance = gp_toy_strength_scale(&search->analysis->model, search->fitted);
     *end = search->fitted;
     for (;;) {
-        const double strength = direction > 0 ? search->fitted + reach : 0;
+        const double strength = direction > 0 ? search->fitted + distance : 0;
         double p = 0;
-        if (strength > search->largest) {
+        if (strength > search->max_strength) {
             *end = INFINITY;
             return GP_OK;
         }
         GP_TRY(find_p(search, strength, &p));
-        if (p <= search->effort.level) {
-            GP_TRY(close_in(search, end, strength));
-            return seek_islands(search, end);
+        if (p <= search->budget.level) {
+            GP_TRY(refine_end(search, end, strength));
+            return scan_beyond_end(search, end);
         }
         *end = strength;
         if (direction < 0) {
             return GP_OK;
         }
-        reach *= 2;
+        distance *= 2;
     }
 }
 
 int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
 {
-    struct search search = {analysis, analysis->effort,
-                            .largest = gp_toy_largest_strength(&analysis->model),
+    struct search search = {analysis, analysis->budget,
+                            .max_strength = gp_toy_max_strength(&analysis->model),
                             .progress = gp_progress_start("strengths tried", 0)};
-    search.effort.method = GP_TOY_PLAIN;
-    search.effort.level = 1 - analysis->confidence;
-    if (search.effort.level * (double)search.effort.toys < 10) {
+    search.budget.method = GP_TOY_PLAIN;
+    search.budget.level = 1 - analysis->confidence;
+    if (search.budget.level * (double)search.budget.toys < 10) {
         return GP_FAIL_USAGE("at this --cl, --interval needs -n of at least %.0f",
-                             ceil(10 / search.effort.level));
+                             ceil(10 / search.budget.level));
     }
-    analysis->engine.toys_ahead =
+    analysis->engine.planned_toys =
         analysis->engine.toys +
-        TRIALS_EXPECTED * (double)(search.effort.precision ? 0 : search.effort.toys);
-    analysis->engine.hides_progress = true;
-    GP_TRY(gp_toy_check_explicable(&analysis->model));
+        TRIALS_EXPECTED * (double)(search.budget.precision ? 0 : search.budget.toys);
+    analysis->engine.hide_progress = true;
+    GP_TRY(gp_toy_check_fittable(&analysis->model));
     GP_TRY(gp_toy_fit_strength(&analysis->model, &search.fitted));
     GP_TRY(find_end(&search, -1, &ends[0]));
     return find_end(&search, 1, &ends[1]);

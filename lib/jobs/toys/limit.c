@@ -10,10 +10,10 @@ enum { MAX_BAND_TOYS = 1 << 24, MAX_TRIALS = 60, TRIALS_EXPECTED = 4 };
 
 #define VANISHING_BACKGROUND 1e-300
 
-const char *const gp_toy_expected_names[GP_TOY_CURVES - 1] = {
+const char *const gp_toy_expected_names[GP_TOY_CLS_CURVES - 1] = {
     "expected_-2", "expected_-1", "expected_0", "expected_+1", "expected_+2"};
 
-double gp_toy_strength_scale(const struct gp_toy_model *model, double strength)
+double gp_toy_strength_scale(const struct gp_table_model *model, double strength)
 {
     double signal = 0;
     double information = 0;
@@ -25,7 +25,7 @@ double gp_toy_strength_scale(const struct gp_toy_model *model, double strength)
     return fmax(1 / sqrt(information), 1 / signal);
 }
 
-double gp_toy_largest_strength(const struct gp_toy_model *model)
+double gp_toy_max_strength(const struct gp_table_model *model)
 {
     double largest = 0;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
@@ -34,35 +34,36 @@ double gp_toy_largest_strength(const struct gp_toy_model *model)
     return fmin(GP_POISSON_MAX_MEAN / largest, 1e300);
 }
 
-static struct gp_toy_question against_signal(const struct gp_toy_analysis *analysis, double tested,
-                                             double truth)
+static struct gp_toy_test_spec exclusion_test(const struct gp_toy_analysis *analysis,
+                                              double tested_mu, double true_mu)
 {
-    return (struct gp_toy_question){analysis->question.statistic, GP_AGAINST_SIGNAL, tested,
-                                    .truth = truth};
+    return (struct gp_toy_test_spec){analysis->spec.statistic, GP_TOY_EXCLUSION, tested_mu,
+                                     .true_mu = true_mu};
 }
 
-int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_effort *effort,
-                     double strength, struct gp_toy_tail *with_signal, struct gp_toy_tail *without)
+int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
+                     double strength, struct gp_toy_tail *with_signal,
+                     struct gp_toy_tail *without_signal)
 {
-    struct gp_toy_question question = against_signal(analysis, strength, strength);
+    struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
     double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
+    GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
     /* Events where there is no background make q infinite, so that one would tie with a thousand.
      * A vanishing background ranks them by their number. */
     if (isinf(value)) {
-        question.min_background = VANISHING_BACKGROUND;
-        GP_TRY(gp_toy_observe(&analysis->model, &question, &value));
+        spec.min_background = VANISHING_BACKGROUND;
+        GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, effort,
-                             GP_FOR_CLSB, with_signal));
-    question.truth = 0;
-    return gp_toy_count_tail(&analysis->engine, &analysis->model, &question, value, effort,
-                             GP_FOR_CLB, without);
+    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLSB,
+                             with_signal));
+    spec.true_mu = 0;
+    return gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLB,
+                             without_signal);
 }
 
 struct scanner {
     struct gp_toy_analysis *analysis;
-    struct gp_toy_effort effort;
+    struct gp_toy_budget budget;
     /* The background's toys at the last strength asked for. */
     struct gp_toy_simulation background;
     double *values;
@@ -73,39 +74,39 @@ struct scanner {
 static int open_scanner(struct scanner *scanner, struct gp_toy_analysis *analysis,
                         double evaluations, const char *unit, double total)
 {
-    const uint64_t toys = analysis->effort.toys;
+    const uint64_t toys = analysis->budget.toys;
     *scanner = (struct scanner){.analysis = analysis,
-                                .effort = analysis->effort,
+                                .budget = analysis->budget,
                                 .value_count = toys < MAX_BAND_TOYS ? toys : MAX_BAND_TOYS,
                                 .progress = gp_progress_start(unit, total)};
-    scanner->effort.shard = (struct gp_shard){0};
+    scanner->budget.shard = (struct gp_shard){0};
     /* Weighted toys come in only where each is worth many plain ones. */
-    scanner->effort.weighted_toys =
-        analysis->effort.method == GP_TOY_AUTO && toys > 80000 ? toys / 8 : 0;
-    analysis->engine.toys_ahead =
+    scanner->budget.weighted_toys =
+        analysis->budget.method == GP_TOY_AUTO && toys > 80000 ? toys / 8 : 0;
+    analysis->engine.planned_toys =
         analysis->engine.toys +
-        evaluations * (double)(scanner->value_count + (analysis->effort.precision ? 0 : toys));
-    analysis->engine.hides_progress = true;
-    GP_TRY(gp_toy_check_explicable(&analysis->model));
+        evaluations * (double)(scanner->value_count + (analysis->budget.precision ? 0 : toys));
+    analysis->engine.hide_progress = true;
+    GP_TRY(gp_toy_check_fittable(&analysis->model));
     return GP_ALLOCATE(scanner->values, scanner->value_count);
 }
 
 static void close_scanner(struct scanner *scanner)
 {
-    gp_toy_close(&scanner->background);
+    gp_toy_simulation_close(&scanner->background);
     free(scanner->values);
 }
 
 static int draw_background(struct scanner *scanner, double strength)
 {
     struct gp_toy_analysis *analysis = scanner->analysis;
-    const struct gp_toy_question question = against_signal(analysis, strength, 0);
-    if (scanner->background.question.tested == strength) {
+    const struct gp_toy_test_spec spec = exclusion_test(analysis, strength, 0);
+    if (scanner->background.spec.tested_mu == strength) {
         return GP_OK;
     }
-    gp_toy_close(&scanner->background);
-    GP_TRY(gp_toy_open(&scanner->background, &analysis->model, &question));
-    GP_TRY(gp_toy_sample_plainly(&scanner->background));
+    gp_toy_simulation_close(&scanner->background);
+    GP_TRY(gp_toy_simulation_open(&scanner->background, &analysis->model, &spec));
+    GP_TRY(gp_toy_use_plain_sampling(&scanner->background));
     return gp_toy_run(&analysis->engine, &scanner->background, gp_toy_stream(GP_FOR_CLB),
                       (struct gp_span){0, scanner->value_count},
                       (struct gp_toy_sink){.values = scanner->values});
@@ -114,7 +115,7 @@ static int draw_background(struct scanner *scanner, double strength)
 /* As if the observation were the background's quantile at Phi(sigmas). Values fall as signal rises.
  */
 static int expected_cls(struct scanner *scanner, int sigmas, double strength,
-                        struct gp_toy_chance *cls)
+                        struct gp_toy_p_value *cls)
 {
     struct gp_toy_analysis *analysis = scanner->analysis;
     const uint64_t count = scanner->value_count;
@@ -123,31 +124,31 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
     GP_TRY(draw_background(scanner, strength));
     GP_TRY(gp_select_in_parallel((struct gp_piece){{(char *)scanner->values, count, sizeof(double)},
                                                    {&rank, &value, .count = 1}}));
-    const double threshold = gp_toy_threshold(&scanner->background, value);
+    const double threshold = gp_toy_tie_threshold(&scanner->background, value);
     uint64_t extreme = 0;
     for (uint64_t toy = 0; toy < count; toy++) {
         extreme += scanner->values[toy] >= threshold;
     }
-    const struct gp_toy_question signal = against_signal(analysis, strength, strength);
+    const struct gp_toy_test_spec signal = exclusion_test(analysis, strength, strength);
     struct gp_toy_tail with_signal;
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &signal, value, &scanner->effort,
+    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &signal, value, &scanner->budget,
                              GP_FOR_CLSB, &with_signal));
-    *cls = gp_toy_cls(gp_toy_conclude(&with_signal), gp_toy_conclude_plainly(extreme, count));
+    *cls = gp_toy_cls(gp_toy_tail_p(&with_signal), gp_toy_binomial_p(extreme, count));
     return GP_OK;
 }
 
-static int find_cls(struct scanner *scanner, int curve, double strength, struct gp_toy_chance *cls)
+static int find_cls(struct scanner *scanner, int curve, double strength, struct gp_toy_p_value *cls)
 {
     if (strength == 0) {
-        *cls = (struct gp_toy_chance){GP_TOY_EXACT, 1, 0, 0};
+        *cls = (struct gp_toy_p_value){GP_TOY_EXACT, 1, 0, 0};
         return GP_OK;
     }
     if (curve > 0) {
         return expected_cls(scanner, curve - 3, strength, cls);
     }
     struct gp_toy_tail tails[2];
-    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->effort, strength, &tails[0], &tails[1]));
-    *cls = gp_toy_cls(gp_toy_conclude(&tails[0]), gp_toy_conclude(&tails[1]));
+    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, &tails[0], &tails[1]));
+    *cls = gp_toy_cls(gp_toy_tail_p(&tails[0]), gp_toy_tail_p(&tails[1]));
     return GP_OK;
 }
 
@@ -200,16 +201,16 @@ static double next_strength(const struct search *search, struct trial last)
 static int find_limit(struct scanner *scanner, int curve, double strength,
                       struct gp_toy_limit *limit)
 {
-    const double largest = gp_toy_largest_strength(&scanner->analysis->model);
+    const double largest = gp_toy_max_strength(&scanner->analysis->model);
     struct search search = {.trials = {{0, -gp_log1p(-scanner->analysis->confidence), 0}},
                             .count = 1};
     search.low = search.trials[0];
     *limit = (struct gp_toy_limit){INFINITY, 0};
     while (search.count <= MAX_TRIALS && strength <= largest) {
-        struct gp_toy_chance cls;
+        struct gp_toy_p_value cls;
         GP_TRY(find_cls(scanner, curve, strength, &cls));
         gp_progress_update(&scanner->progress, curve + (double)search.count / (search.count + 2));
-        const bool is_estimate = cls.standing == GP_TOY_ESTIMATE;
+        const bool is_estimate = cls.kind == GP_TOY_ESTIMATE;
         const struct trial trial = {strength, cls.log_p + search.trials[0].gap,
                                     is_estimate ? cls.relative_error : 1};
         if (!is_estimate && trial.gap > 0) {
@@ -238,9 +239,9 @@ static int find_limit(struct scanner *scanner, int curve, double strength,
 
 static int find_all_limits(struct scanner *scanner, struct gp_toy_limit *limits)
 {
-    const struct gp_toy_model *model = &scanner->analysis->model;
+    const struct gp_table_model *model = &scanner->analysis->model;
     double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
-    for (int curve = 0; curve < GP_TOY_CURVES; curve++) {
+    for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
         GP_TRY(find_limit(scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]));
         guess =
             curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
@@ -248,11 +249,12 @@ static int find_all_limits(struct scanner *scanner, struct gp_toy_limit *limits)
     return GP_OK;
 }
 
-int gp_toy_find_limits(struct gp_toy_analysis *analysis, struct gp_toy_limit limits[GP_TOY_CURVES])
+int gp_toy_find_limits(struct gp_toy_analysis *analysis,
+                       struct gp_toy_limit limits[GP_TOY_CLS_CURVES])
 {
     struct scanner scanner;
-    int status =
-        open_scanner(&scanner, analysis, GP_TOY_CURVES * TRIALS_EXPECTED, "limits", GP_TOY_CURVES);
+    int status = open_scanner(&scanner, analysis, GP_TOY_CLS_CURVES * TRIALS_EXPECTED, "limits",
+                              GP_TOY_CLS_CURVES);
     if (status == GP_OK) {
         status = find_all_limits(&scanner, limits);
     }
@@ -265,12 +267,12 @@ static int scan_rows(struct scanner *scanner, struct gp_writer *writer, const do
 {
     uint64_t bounds = 0;
     for (uint64_t point = 0; point < count; point++) {
-        union gp_cell row[1 + GP_TOY_CURVES] = {{strengths[point]}};
-        for (int curve = 0; curve < GP_TOY_CURVES; curve++) {
-            struct gp_toy_chance cls;
+        union gp_cell row[1 + GP_TOY_CLS_CURVES] = {{strengths[point]}};
+        for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
+            struct gp_toy_p_value cls;
             GP_TRY(find_cls(scanner, curve, strengths[point], &cls));
             row[1 + curve].real = cls.p;
-            bounds += cls.standing == GP_TOY_UPPER_LIMIT;
+            bounds += cls.kind == GP_TOY_UPPER_LIMIT;
         }
         GP_TRY(gp_writer_rows(writer, row, 1));
         gp_progress_update(&scanner->progress, (double)point + 1);
@@ -284,22 +286,22 @@ static int scan_rows(struct scanner *scanner, struct gp_writer *writer, const do
 
 int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths, uint32_t count)
 {
-    struct gp_column columns[1 + GP_TOY_CURVES] = {{"mu", GP_REAL}, {"cls", GP_PROBABILITY}};
-    for (int curve = 1; curve < GP_TOY_CURVES; curve++) {
+    struct gp_column columns[1 + GP_TOY_CLS_CURVES] = {{"mu", GP_REAL}, {"cls", GP_PROBABILITY}};
+    for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
         columns[1 + curve] = (struct gp_column){gp_toy_expected_names[curve - 1], GP_PROBABILITY};
     }
-    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_largest_strength(&analysis->model)) {
+    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_max_strength(&analysis->model)) {
         return GP_FAIL_USAGE(
             "--scan: a strength cannot be negative, or take a bin's signal past 1e15");
     }
-    const struct gp_span points = gp_shard_span(analysis->effort.shard, count);
+    const struct gp_span points = gp_shard_span(analysis->budget.shard, count);
     struct gp_writer writer = {0};
     struct scanner scanner;
     int status =
         open_scanner(&scanner, analysis, 4 * (double)points.count, "points", (double)points.count);
     if (status == GP_OK) {
         status =
-            gp_shard_open_writer(analysis->effort.shard, &writer, &analysis->command->common.output,
+            gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->command->common.output,
                                  columns, GP_COUNT_OF(columns), count);
     }
     if (status == GP_OK) {

@@ -35,34 +35,35 @@ static double *centre_of(const struct builder *builder, size_t index)
     return builder->centres + index * builder->job->nuisance_count;
 }
 
-static void approach(const struct builder *builder, size_t index, double *factors, double *scratch)
+static void search_candidate(const struct builder *builder, size_t index, double *factors,
+                             double *scratch)
 {
     const uint32_t bins = builder->job->test.bins;
     struct candidate *candidate = &builder->candidates[index];
     const struct gp_toy_region *region = candidate->region;
     candidate->rate =
-        gp_toy_approach_jointly(builder->job, region, centre_of(builder, index), factors, scratch);
+        gp_toy_dominating_point(builder->job, region, centre_of(builder, index), factors, scratch);
     candidate->factor = factors[region->first];
     if (region->weights) {
         memcpy(builder->factors + index * bins, factors, bins * sizeof *factors);
     }
     /* A window that expects nothing can never pass. */
-    bool expects = region->weights || region->is_misfit || region->target <= 0;
+    bool reachable = region->weights || region->is_gof || region->target <= 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
-        expects = expects || builder->job->background.nominal[bin] > 0;
+        reachable = reachable || builder->job->background.nominal[bin] > 0;
     }
-    candidate->rate = expects && isfinite(candidate->rate) ? candidate->rate : INFINITY;
+    candidate->rate = reachable && isfinite(candidate->rate) ? candidate->rate : INFINITY;
 }
 
-static int approach_some(void *context, size_t first, size_t end, int worker)
+static int search_candidates(void *context, size_t first, size_t end, int worker)
 {
     const struct builder *builder = context;
     const uint32_t bins = builder->job->test.bins;
     double *memory = NULL;
     (void)worker;
-    GP_TRY(GP_ALLOCATE(memory, bins + GP_TOY_APPROACH_SCRATCH(builder->job)));
+    GP_TRY(GP_ALLOCATE(memory, bins + GP_TOY_SEARCH_SCRATCH(builder->job)));
     for (size_t index = first; index < end; index++) {
-        approach(builder, index, memory, memory + bins);
+        search_candidate(builder, index, memory, memory + bins);
     }
     free(memory);
     return GP_OK;
@@ -83,7 +84,7 @@ static void measure_leverages(const struct builder *builder)
 }
 
 /* More searches for the misfit, both ways along the nuisances of most leverage. */
-static void add_misfit_starts(struct builder *builder)
+static void add_gof_starts(struct builder *builder)
 {
     const uint32_t nuisances = builder->job->nuisance_count;
     for (uint32_t axis = 0; axis < nuisances; axis++) {
@@ -102,9 +103,9 @@ static void add_misfit_starts(struct builder *builder)
 static int find_candidates(struct builder *builder)
 {
     const struct gp_toy_job *job = builder->job;
-    const size_t most = builder->regions.count + 2 * MAX_STARTING_AXES;
-    GP_TRY(GP_ALLOCATE(builder->candidates, most));
-    GP_TRY(GP_ALLOCATE(builder->centres, most * job->nuisance_count));
+    const size_t capacity = builder->regions.count + 2 * MAX_STARTING_AXES;
+    GP_TRY(GP_ALLOCATE(builder->candidates, capacity));
+    GP_TRY(GP_ALLOCATE(builder->centres, capacity * job->nuisance_count));
     GP_TRY(GP_ALLOCATE(builder->factors, builder->regions.items[0].weights
                                              ? builder->regions.count * job->test.bins
                                              : 0));
@@ -112,26 +113,26 @@ static int find_candidates(struct builder *builder)
     for (; builder->count < builder->regions.count; builder->count++) {
         builder->candidates[builder->count].region = &builder->regions.items[builder->count];
     }
-    if (builder->regions.items[0].is_misfit) {
+    if (builder->regions.items[0].is_gof) {
         measure_leverages(builder);
-        add_misfit_starts(builder);
+        add_gof_starts(builder);
     }
     /* Clearing memory for every bin costs more than a window's search, so many share it. */
-    return gp_parallel_ranges(builder->count, builder->count / MAX_TASKS + 1, approach_some,
+    return gp_parallel_ranges(builder->count, builder->count / MAX_TASKS + 1, search_candidates,
                               builder);
 }
 
-static bool repeats_earlier_misfit(const struct builder *builder, size_t index)
+static bool repeats_earlier_point(const struct builder *builder, size_t index)
 {
-    for (size_t earlier = 0; earlier < index && builder->candidates[index].region->is_misfit;
+    for (size_t earlier = 0; earlier < index && builder->candidates[index].region->is_gof;
          earlier++) {
         double square = 0;
         for (uint32_t axis = 0; axis < builder->job->nuisance_count; axis++) {
             const double gap = centre_of(builder, index)[axis] - centre_of(builder, earlier)[axis];
             square += gap * gap;
         }
-        if (builder->candidates[earlier].region->is_misfit &&
-            builder->candidates[earlier].share > 0 && square < 0.25) {
+        if (builder->candidates[earlier].region->is_gof && builder->candidates[earlier].share > 0 &&
+            square < 0.25) {
             return true;
         }
     }
@@ -146,23 +147,23 @@ static double assign_shares(struct builder *builder)
     for (size_t index = 0; index < builder->count; index++) {
         builder->best_rate = fmin(builder->best_rate, builder->candidates[index].rate);
     }
-    double chances = 0;
+    double relative_bound = 0;
     double totals[2] = {0}; /* of half-spaces, and of misfits */
     for (size_t index = 0; index < builder->count; index++) {
         struct candidate *candidate = &builder->candidates[index];
         const double excess = candidate->rate - builder->best_rate;
         const bool kept =
-            (excess < NEGLIGIBLE_RATE || index == 0) && !repeats_earlier_misfit(builder, index);
+            (excess < NEGLIGIBLE_RATE || index == 0) && !repeats_earlier_point(builder, index);
         candidate->share = kept ? gp_exp(-0.5 * fmin(excess, NEGLIGIBLE_RATE)) : 0;
-        totals[candidate->region->is_misfit] += candidate->share;
-        chances += gp_exp(-excess);
+        totals[candidate->region->is_gof] += candidate->share;
+        relative_bound += gp_exp(-excess);
     }
     /* A kind's many members must not crowd out the other kind. */
     for (size_t index = 0; index < builder->count; index++) {
         struct candidate *candidate = &builder->candidates[index];
-        candidate->share /= fmax(1, totals[candidate->region->is_misfit]);
+        candidate->share /= fmax(1, totals[candidate->region->is_gof]);
     }
-    return chances;
+    return relative_bound;
 }
 
 /* In the normal approximation, tilting the misfit by t/2 gives a nuisance of leverage L the
@@ -206,21 +207,21 @@ static struct gp_toy_factor make_factor(double factor)
 }
 
 static void add_component(const struct builder *builder, size_t index, const struct arrays *arrays,
-                          uint32_t place)
+                          uint32_t position)
 {
     const struct gp_toy_job *job = builder->job;
     const struct candidate *candidate = &builder->candidates[index];
     const struct gp_toy_region *region = candidate->region;
-    struct gp_toy_component *component = &arrays->components[place];
-    *component = (struct gp_toy_component){.kind = region->is_misfit ? GP_TOY_SPREAD
+    struct gp_toy_component *component = &arrays->components[position];
+    *component = (struct gp_toy_component){.kind = region->is_gof    ? GP_TOY_OVERDISPERSED
                                                    : region->weights ? GP_TOY_SHAPE
                                                                      : GP_TOY_WINDOW,
                                            .first = region->first,
                                            .end = region->end,
-                                           .shape = region->weights ? place * job->test.bins : 0,
-                                           .centre = place * job->nuisance_count,
+                                           .shape = region->weights ? position * job->test.bins : 0,
+                                           .centre = position * job->nuisance_count,
                                            .factor = make_factor(candidate->factor),
-                                           .shares_so_far = candidate->share};
+                                           .cumulative = candidate->share};
     for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
         const double centre = centre_of(builder, index)[axis];
         arrays->centres[component->centre + axis] = centre;
@@ -237,13 +238,13 @@ static void normalise_shares(struct gp_toy_component *components, uint32_t count
 {
     double total = 0;
     for (uint32_t index = 0; index < count; index++) {
-        total += components[index].shares_so_far;
+        total += components[index].cumulative;
     }
-    double so_far = 0;
+    double cumulative = 0;
     for (uint32_t index = 0; index < count; index++) {
-        const double share = components[index].shares_so_far / total;
-        so_far += share;
-        components[index].shares_so_far = so_far;
+        const double share = components[index].cumulative / total;
+        cumulative += share;
+        components[index].cumulative = cumulative;
         components[index].log_constant += gp_log(share);
     }
 }
@@ -252,16 +253,17 @@ static int make_proposal(struct builder *builder)
 {
     struct gp_toy_simulation *simulation = builder->simulation;
     struct gp_toy_job *job = &simulation->job;
-    const bool spreads = builder->regions.items[0].is_misfit;
-    size_t most = 1;
+    const bool overdispersed = builder->regions.items[0].is_gof;
+    size_t capacity = 1;
     for (size_t index = 0; index < builder->count; index++) {
-        most += builder->candidates[index].share > 0;
+        capacity += builder->candidates[index].share > 0;
     }
     struct arrays arrays;
-    GP_TRY(GP_TOY_ARRAY(simulation, proposal.components, arrays.components, most));
+    GP_TRY(GP_TOY_ARRAY(simulation, proposal.components, arrays.components, capacity));
     GP_TRY(GP_TOY_ARRAY(simulation, proposal.factors, arrays.factors,
-                        builder->regions.items[0].weights ? most * job->test.bins : 0));
-    GP_TRY(GP_TOY_ARRAY(simulation, proposal.centres, arrays.centres, most * job->nuisance_count));
+                        builder->regions.items[0].weights ? capacity * job->test.bins : 0));
+    GP_TRY(
+        GP_TOY_ARRAY(simulation, proposal.centres, arrays.centres, capacity * job->nuisance_count));
     GP_TRY(GP_TOY_ARRAY(simulation, proposal.widths, arrays.widths, job->nuisance_count));
     uint32_t count = 0;
     for (size_t index = 0; index < builder->count; index++) {
@@ -269,17 +271,17 @@ static int make_proposal(struct builder *builder)
             add_component(builder, index, &arrays, count++);
         }
     }
-    if (spreads && job->nuisance_count > 0) {
+    if (overdispersed && job->nuisance_count > 0) {
         arrays.components[count] =
-            (struct gp_toy_component){.kind = GP_TOY_WIDE,
+            (struct gp_toy_component){.kind = GP_TOY_WIDE_NUISANCES,
                                       .centre = count * job->nuisance_count,
-                                      .shares_so_far = 1,
+                                      .cumulative = 1,
                                       .log_constant = -set_widths(builder, arrays.widths)};
         count++;
     }
     normalise_shares(arrays.components, count);
     job->proposal.count = count;
-    job->proposal.spreads = spreads;
+    job->proposal.overdispersed = overdispersed;
     job->weighted = true;
     job->log_unit = -builder->best_rate;
     return GP_OK;
@@ -293,12 +295,12 @@ static int build(struct builder *builder, double *log_bound)
         return GP_OK;
     }
     GP_TRY(find_candidates(builder));
-    const double chances = assign_shares(builder);
+    const double relative_bound = assign_shares(builder);
     if (!isfinite(builder->best_rate)) {
         return GP_OK;
     }
-    if (builder->regions.cover && builder->job->nuisance_count == 0) {
-        *log_bound = fmin(0, gp_log(chances) - builder->best_rate);
+    if (builder->regions.is_complete && builder->job->nuisance_count == 0) {
+        *log_bound = fmin(0, gp_log(relative_bound) - builder->best_rate);
     }
     return make_proposal(builder);
 }

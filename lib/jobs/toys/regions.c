@@ -3,9 +3,9 @@
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
 
-enum { MAX_REGIONS = 200000, MAX_KS_BINS = 500, MAX_JUMP_BINS = 2000 };
+enum { MAX_REGIONS = 200000, MAX_KS_BINS = 500, MAX_SINGLE_BIN_REGIONS = 2000 };
 
-static int add(struct gp_toy_regions *regions, struct gp_toy_region region)
+static int add_region(struct gp_toy_regions *regions, struct gp_toy_region region)
 {
     GP_TRY(GP_RESERVE(regions->items, regions->capacity, regions->count + 1));
     regions->items[regions->count++] = region;
@@ -14,11 +14,12 @@ static int add(struct gp_toy_regions *regions, struct gp_toy_region region)
 
 static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *regions)
 {
-    const double *min_counts = test->scales;
-    for (uint32_t first = 0; first + test->narrowest <= test->bins; first++) {
-        for (uint32_t end = first + test->narrowest; end <= gp_toy_window_end(test, first); end++) {
-            GP_TRY(add(regions, (struct gp_toy_region){
-                                    .first = first, .end = end, .target = *min_counts++}));
+    const double *critical_counts = test->scales;
+    for (uint32_t first = 0; first + test->min_width <= test->bins; first++) {
+        for (uint32_t end = first + test->min_width; end <= gp_toy_window_end(test, first); end++) {
+            GP_TRY(add_region(
+                regions,
+                (struct gp_toy_region){.first = first, .end = end, .target = *critical_counts++}));
         }
     }
     return GP_OK;
@@ -36,7 +37,8 @@ static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *region
                 weights[bin] = sign * ((bin <= cut) - job->test.centres[cut]) - job->threshold;
             }
             if (weights[0] >= 0 || weights[bins - 1] >= 0) {
-                GP_TRY(add(regions, (struct gp_toy_region){.end = bins, .weights = weights}));
+                GP_TRY(
+                    add_region(regions, (struct gp_toy_region){.end = bins, .weights = weights}));
                 weights += bins;
             }
         }
@@ -50,8 +52,8 @@ static double asimov_value(const struct gp_toy_job *job, const double *signal, d
     double sum = 0;
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const double b = job->background.nominal[bin];
-        sum += b + job->test.tested * signal[bin] > 0
-                   ? gp_half_deviance(b + mu * signal[bin], b + job->test.tested * signal[bin])
+        sum += b + job->test.tested_mu * signal[bin] > 0
+                   ? gp_half_deviance(b + mu * signal[bin], b + job->test.tested_mu * signal[bin])
                    : 0;
     }
     return 2 * sum;
@@ -63,7 +65,7 @@ static double asimov_distance(const struct gp_toy_job *job, const double *signal
     const struct gp_toy_test *test = &job->test;
     const double direction = test->one_sided ? -1 : 1;
     double low = 0;
-    double high = test->one_sided ? test->tested : 1 / test->signal;
+    double high = test->one_sided ? test->tested_mu : 1 / test->signal;
     for (int doubling = 0;
          !test->one_sided && doubling < 200 && asimov_value(job, signal, high) < job->threshold;
          doubling++) {
@@ -71,9 +73,9 @@ static double asimov_distance(const struct gp_toy_job *job, const double *signal
     }
     for (int halving = 0; halving < 50; halving++) {
         const double middle = (low + high) / 2;
-        *(asimov_value(job, signal, test->tested + direction * middle) < job->threshold ? &low
-                                                                                        : &high) =
-            middle;
+        *(asimov_value(job, signal, test->tested_mu + direction * middle) < job->threshold
+              ? &low
+              : &high) = middle;
     }
     return direction * high;
 }
@@ -87,37 +89,37 @@ static int list_strengths(const struct gp_toy_job *job, const double *signal,
     const double distance = asimov_distance(job, signal);
     GP_TRY(GP_ALLOCATE(regions->weights, GP_COUNT_OF(multiples) * test->bins));
     double change = 0;
-    for (size_t index = 0; index < GP_COUNT_OF(multiples) && (index == 0 || change > -test->tested);
-         index++) {
+    for (size_t index = 0;
+         index < GP_COUNT_OF(multiples) && (index == 0 || change > -test->tested_mu); index++) {
         double *weights = regions->weights + index * test->bins;
-        change = fmax(multiples[index] * distance, -test->tested);
+        change = fmax(multiples[index] * distance, -test->tested_mu);
         for (uint32_t bin = 0; bin < test->bins; bin++) {
-            weights[bin] = 2 * gp_log1p(change / (test->centres[bin] + test->tested));
+            weights[bin] = 2 * gp_log1p(change / (test->centres[bin] + test->tested_mu));
         }
-        GP_TRY(add(regions,
-                   (struct gp_toy_region){.end = test->bins,
-                                          .weights = weights,
-                                          .target = job->threshold + 2 * change * test->signal}));
+        GP_TRY(add_region(
+            regions, (struct gp_toy_region){.end = test->bins,
+                                            .weights = weights,
+                                            .target = job->threshold + 2 * change * test->signal}));
     }
     return GP_OK;
 }
 
 /* A misfit may come from all the bins a little, or, at low counts, from one bin alone. */
-static int list_misfits(const struct gp_toy_job *job, struct gp_toy_regions *regions)
+static int list_gof_regions(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const struct gp_toy_test *test = &job->test;
-    const double alone = fmax(job->threshold - (test->bins - 1), 0.5 * job->threshold);
-    GP_TRY(add(regions, (struct gp_toy_region){.is_misfit = true, .end = test->bins}));
-    for (uint32_t bin = 0; bin < test->bins && test->bins <= MAX_JUMP_BINS; bin++) {
+    const double term_needed = fmax(job->threshold - (test->bins - 1), 0.5 * job->threshold);
+    GP_TRY(add_region(regions, (struct gp_toy_region){.is_gof = true, .end = test->bins}));
+    for (uint32_t bin = 0; bin < test->bins && test->bins <= MAX_SINGLE_BIN_REGIONS; bin++) {
         const double b = test->centres[bin];
         double low = b;
-        double high = b + sqrt(b * alone) + alone + 1;
+        double high = b + sqrt(b * term_needed) + term_needed + 1;
         for (int halving = 0; halving < 40; halving++) {
             const double middle = (low + high) / 2;
-            *(gp_toy_term(test, bin, middle) < alone ? &low : &high) = middle;
+            *(gp_toy_term(test, bin, middle) < term_needed ? &low : &high) = middle;
         }
-        GP_TRY(add(regions,
-                   (struct gp_toy_region){.first = bin, .end = bin + 1, .target = ceil(low)}));
+        GP_TRY(add_region(
+            regions, (struct gp_toy_region){.first = bin, .end = bin + 1, .target = ceil(low)}));
     }
     return GP_OK;
 }
@@ -126,22 +128,23 @@ int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_to
 {
     const struct gp_toy_job *job = &simulation->job;
     const enum gp_toy_formula formula = job->test.formula;
-    *regions = (struct gp_toy_regions){
-        .cover = formula == GP_TOY_LINEAR || formula == GP_TOY_BUMP_GATE || formula == GP_TOY_KS};
+    *regions = (struct gp_toy_regions){.is_complete = formula == GP_TOY_LINEAR ||
+                                                      formula == GP_TOY_BUMP_MARGIN ||
+                                                      formula == GP_TOY_KS};
     switch (formula) {
     case GP_TOY_LINEAR:
-        return add(regions, gp_toy_linear_region(job));
+        return add_region(regions, gp_toy_linear_region(job));
     case GP_TOY_PROFILE:
         return job->test.signal > 0 ? list_strengths(job, simulation->model->signal.counts, regions)
                                     : GP_OK;
-    case GP_TOY_BUMP_GATE:
+    case GP_TOY_BUMP_MARGIN:
         return gp_toy_window_count(&job->test) <= MAX_REGIONS ? list_windows(&job->test, regions)
                                                               : GP_OK;
     case GP_TOY_KS:
         return job->test.bins <= MAX_KS_BINS ? list_cuts(job, regions) : GP_OK;
     case GP_TOY_DEVIANCE:
     case GP_TOY_PEARSON:
-        return list_misfits(job, regions);
+        return list_gof_regions(job, regions);
     default:
         return GP_OK;
     }

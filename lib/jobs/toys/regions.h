@@ -3,7 +3,7 @@
 #ifndef GP_TOYS_REGIONS_H
 #define GP_TOYS_REGIONS_H
 
-#include "lib/jobs/toys/half_space.h"
+#include "lib/jobs/toys/dominating_point.h"
 #include "lib/jobs/toys/simulation.h"
 
 struct gp_toy_regions {
@@ -11,7 +11,7 @@ struct gp_toy_regions {
     size_t count;
     size_t capacity;
     double *weights;
-    bool cover; /* every extreme toy lies in one of them */
+    bool is_complete; /* every extreme toy lies in one of them */
 };
 
 /* None if the statistic has no such form, or would need too many. Free them even on failure. */

@@ -7,51 +7,51 @@
 static int locate_bump(const struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
     struct gp_toy_simulation simulation;
-    const int status = gp_toy_open(&simulation, &analysis->model, &analysis->question);
+    const int status = gp_toy_simulation_open(&simulation, &analysis->model, &analysis->spec);
     if (status == GP_OK) {
         const struct gp_toy_bump bump =
             gp_toy_find_bump(&simulation.job.test, analysis->model.observed, 1);
         summary->first_bin = bump.first + 1;
         summary->width = bump.width;
     }
-    gp_toy_close(&simulation);
+    gp_toy_simulation_close(&simulation);
     return status;
 }
 
-static void note_missed_precision(const struct gp_toy_effort *effort,
+static void note_missed_precision(const struct gp_toy_budget *budget,
                                   const struct gp_toy_tail *tail)
 {
-    const struct gp_toy_chance chance = gp_toy_conclude(tail);
-    if (effort->precision &&
-        (chance.standing == GP_TOY_UPPER_LIMIT || chance.relative_error > effort->precision)) {
+    const struct gp_toy_p_value p_value = gp_toy_tail_p(tail);
+    if (budget->precision &&
+        (p_value.kind == GP_TOY_UPPER_LIMIT || p_value.relative_error > budget->precision)) {
         gp_note("the toys of -n ran out before the error reached --precision");
     }
 }
 
 static int find_p(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
-    const struct gp_toy_model *model = &analysis->model;
+    const struct gp_table_model *model = &analysis->model;
     struct gp_toy_tail *tail = &summary->tails[GP_FOR_P];
-    GP_TRY(gp_toy_observe(model, &analysis->question, &summary->observed));
+    GP_TRY(gp_toy_observe(model, &analysis->spec, &summary->observed));
     if (gp_toy_is_impossible(model, model->observed, summary->observed)) {
         bool use_gpu = false;
         tail->impossible = true;
         /* No toy is needed, but a GPU that was asked for must still be there. */
         return gp_device_choose(&(struct gp_cost){0}, &use_gpu);
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->question, summary->observed,
-                             &analysis->effort, GP_FOR_P, tail));
-    note_missed_precision(&analysis->effort, tail);
+    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->spec, summary->observed,
+                             &analysis->budget, GP_FOR_P, tail));
+    note_missed_precision(&analysis->budget, tail);
     return GP_OK;
 }
 
-static int gather(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+static int compute_summary(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
     const double toys =
-        analysis->effort.precision
+        analysis->budget.precision
             ? 0
-            : (double)gp_shard_span(analysis->effort.shard, analysis->effort.toys).count;
-    analysis->engine.toys_ahead = toys * (double)summary->tail_count;
+            : (double)gp_shard_span(analysis->budget.shard, analysis->budget.toys).count;
+    analysis->engine.planned_toys = toys * (double)summary->tail_count;
     GP_TRY(find_p(analysis, summary));
     if (summary->statistic == GP_FITMU) {
         GP_TRY(gp_toy_fit_strength(&analysis->model, &summary->fitted));
@@ -60,8 +60,8 @@ static int gather(struct gp_toy_analysis *analysis, struct gp_toy_summary *summa
         GP_TRY(locate_bump(analysis, summary));
     }
     if (analysis->wants_cls) {
-        GP_TRY(gp_toy_check_explicable(&analysis->model));
-        GP_TRY(gp_toy_count_cls(analysis, &analysis->effort, 1, &summary->tails[GP_FOR_CLSB],
+        GP_TRY(gp_toy_check_fittable(&analysis->model));
+        GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, 1, &summary->tails[GP_FOR_CLSB],
                                 &summary->tails[GP_FOR_CLB]));
     }
     if (summary->has_limits) {
@@ -72,7 +72,7 @@ static int gather(struct gp_toy_analysis *analysis, struct gp_toy_summary *summa
 
 int gp_toy_print_report(struct gp_toy_analysis *analysis)
 {
-    struct gp_toy_summary summary = {.statistic = analysis->question.statistic,
+    struct gp_toy_summary summary = {.statistic = analysis->spec.statistic,
                                      .bins = analysis->model.given_bins,
                                      .seed = analysis->engine.seed,
                                      .tail_count =
@@ -80,8 +80,8 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
                                      .has_limits = analysis->wants_limit,
                                      .has_interval = analysis->wants_interval};
     GP_TRY(gp_report_check(&analysis->command->common.output));
-    GP_TRY(gather(analysis, &summary));
-    if (analysis->effort.shard.count == 0) {
+    GP_TRY(compute_summary(analysis, &summary));
+    if (analysis->budget.shard.count == 0) {
         return gp_toy_summary_print(&summary, &analysis->command->common.output);
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
@@ -90,7 +90,7 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
     if (analysis->wants_cls && summary.statistic == GP_LLR && summary.tails[GP_FOR_P].impossible) {
         gp_partial_describe(&partial, "infinite_q", "ranked");
     }
-    return gp_partial_write(&partial, analysis->effort.shard);
+    return gp_partial_write(&partial, analysis->budget.shard);
 }
 
 static int print_merged(struct gp_partial *merged, const struct gp_command *command, bool tails)

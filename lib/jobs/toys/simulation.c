@@ -3,7 +3,7 @@
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/toys/tables.h"
+#include "lib/jobs/toys/alias_tables.h"
 
 #include <assert.h>
 #include <float.h>
@@ -23,7 +23,7 @@ void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size
     return memory;
 }
 
-void gp_toy_close(struct gp_toy_simulation *simulation)
+void gp_toy_simulation_close(struct gp_toy_simulation *simulation)
 {
     for (size_t index = 0; index < simulation->array_count; index++) {
         free(simulation->arrays[index].memory);
@@ -35,18 +35,18 @@ void gp_toy_close(struct gp_toy_simulation *simulation)
 static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *centres,
                                   double *scales)
 {
-    const struct gp_toy_model *model = simulation->model;
+    const struct gp_table_model *model = simulation->model;
     struct gp_toy_test *test = &simulation->job.test;
-    const double twice = simulation->question.aim == GP_AGAINST_SIGNAL ? -2 : 2;
+    const double factor = simulation->spec.kind == GP_TOY_EXCLUSION ? -2 : 2;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        const double b = fmax(model->background.counts[bin], simulation->question.min_background);
-        const double s = simulation->question.tested * model->signal.counts[bin];
+        const double b = fmax(model->background.counts[bin], simulation->spec.min_background);
+        const double s = simulation->spec.tested_mu * model->signal.counts[bin];
         const double logarithm = b > 0 && isfinite(s / b) ? gp_log1p(s / b)
                                  : b > 0                  ? gp_log(s) - gp_log(b)
                                                           : INFINITY;
-        scales[bin] = twice * logarithm;
+        scales[bin] = factor * logarithm;
         centres[bin] = b > 1e6 ? floor(b) : 0;
-        test->offset += twice * (b > 1e6 ? centres[bin] * logarithm - s : -s);
+        test->offset += factor * (b > 1e6 ? centres[bin] * logarithm - s : -s);
         simulation->magnitude += b > 1e6 ? 40 * logarithm * sqrt(b) : 0;
     }
     simulation->magnitude += fabs(test->offset);
@@ -54,17 +54,16 @@ static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *
 
 static void make_profile(struct gp_toy_simulation *simulation, double *centres)
 {
-    const struct gp_toy_model *model = simulation->model;
+    const struct gp_table_model *model = simulation->model;
     struct gp_toy_test *test = &simulation->job.test;
-    test->tested =
-        simulation->question.aim == GP_AGAINST_BACKGROUND ? 0 : simulation->question.tested;
-    test->one_sided = simulation->question.aim == GP_AGAINST_SIGNAL;
+    test->tested_mu = simulation->spec.kind == GP_TOY_DISCOVERY ? 0 : simulation->spec.tested_mu;
+    test->one_sided = simulation->spec.kind == GP_TOY_EXCLUSION;
     double events = 1;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         const double s = model->signal.counts[bin];
         centres[bin] = s > 0 ? model->background.counts[bin] / s : INFINITY;
         test->signal += s;
-        events += model->background.counts[bin] + test->tested * s;
+        events += model->background.counts[bin] + test->tested_mu * s;
     }
     simulation->magnitude = 20 * sqrt(events);
 }
@@ -82,30 +81,31 @@ static int make_cumulative(struct gp_toy_simulation *simulation, double *centres
     if (total == 0) {
         return GP_FAIL("ks and ad need a background that is not all 0");
     }
-    double so_far = 0;
+    double cumulative = 0;
     for (uint32_t bin = 0; bin < bins; bin++) {
-        so_far += b[bin];
-        centres[bin] = so_far / total;
-        scales[bin] = b[bin] > 0 && scales[bin] > 0 ? b[bin] / so_far * (total / scales[bin]) : 0;
+        cumulative += b[bin];
+        centres[bin] = cumulative / total;
+        scales[bin] =
+            b[bin] > 0 && scales[bin] > 0 ? b[bin] / cumulative * (total / scales[bin]) : 0;
     }
-    simulation->magnitude = simulation->question.statistic == GP_KS ? 1 : 4 * sqrt(total);
+    simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(total);
     return GP_OK;
 }
 
 size_t gp_toy_window_count(const struct gp_toy_test *test)
 {
-    const size_t widths = test->widest - test->narrowest + 1;
-    return widths * (test->bins - test->narrowest + 1) - widths * (widths - 1) / 2;
+    const size_t widths = test->max_width - test->min_width + 1;
+    return widths * (test->bins - test->min_width + 1) - widths * (widths - 1) / 2;
 }
 
 static int make_bump(struct gp_toy_simulation *simulation)
 {
     struct gp_toy_test *test = &simulation->job.test;
-    test->narrowest = simulation->question.narrowest;
-    test->widest =
-        simulation->question.widest < test->bins ? simulation->question.widest : test->bins;
-    if (test->narrowest > test->bins) {
-        return GP_FAIL_USAGE("--windows: there is no window of %u bins among %u", test->narrowest,
+    test->min_width = simulation->spec.min_width;
+    test->max_width =
+        simulation->spec.max_width < test->bins ? simulation->spec.max_width : test->bins;
+    if (test->min_width > test->bins) {
+        return GP_FAIL_USAGE("--windows: there is no window of %u bins among %u", test->min_width,
                              test->bins);
     }
     if (gp_toy_window_count(test) > GP_TOY_MAX_WINDOWS) {
@@ -121,16 +121,16 @@ static int make_test(struct gp_toy_simulation *simulation)
     static const enum gp_toy_formula formulas[] = {GP_TOY_DEVIANCE, GP_TOY_PEARSON, GP_TOY_LINEAR,
                                                    GP_TOY_PROFILE,  GP_TOY_BUMP,    GP_TOY_KS,
                                                    GP_TOY_AD};
-    const struct gp_toy_model *model = simulation->model;
+    const struct gp_table_model *model = simulation->model;
     double *centres = NULL;
     double *scales = NULL;
     simulation->job.test =
-        (struct gp_toy_test){formulas[simulation->question.statistic], .bins = model->bins};
+        (struct gp_toy_test){formulas[simulation->spec.statistic], .bins = model->bins};
     simulation->rounding = (model->bins + 32) * DBL_EPSILON;
     GP_TRY(GP_TOY_ARRAY(simulation, test.centres, centres, model->bins));
     GP_TRY(GP_TOY_ARRAY(simulation, test.scales, scales, model->bins));
     memcpy(centres, model->background.counts, model->bins * sizeof *centres);
-    switch (simulation->question.statistic) {
+    switch (simulation->spec.statistic) {
     case GP_LLR:
         make_likelihood_ratio(simulation, centres, scales);
         return GP_OK;
@@ -153,14 +153,15 @@ static int make_test(struct gp_toy_simulation *simulation)
 }
 
 struct template_source {
-    const struct gp_toy_expected *expected;
+    const struct gp_table_sample *expected;
     double strength;
     double log_kappa;
 };
 
 /* Null arrays only count. */
-static uint32_t list_factors(const struct gp_toy_model *model, const struct template_source *source,
-                             uint32_t *starts, uint32_t *nuisances, double *log_factors)
+static uint32_t list_factors(const struct gp_table_model *model,
+                             const struct template_source *source, uint32_t *starts,
+                             uint32_t *nuisances, double *log_factors)
 {
     const size_t columns = model->factor_columns;
     const double *table = source->expected->log_factors;
@@ -181,13 +182,14 @@ static uint32_t list_factors(const struct gp_toy_model *model, const struct temp
     return count;
 }
 
-static int make_template(struct gp_toy_simulation *simulation, const struct gp_toy_template *made,
-                         struct template_source source)
+static int make_template(struct gp_toy_simulation *simulation,
+                         const struct gp_toy_template *job_template, struct template_source source)
 {
-    const struct gp_toy_model *model = simulation->model;
-    double *nominal = gp_toy_array(simulation, &made->nominal, model->bins, sizeof *nominal);
+    const struct gp_table_model *model = simulation->model;
+    double *nominal =
+        gp_toy_array(simulation, &job_template->nominal, model->bins, sizeof *nominal);
     uint32_t *starts =
-        gp_toy_array(simulation, &made->starts, (size_t)model->bins + 1, sizeof *starts);
+        gp_toy_array(simulation, &job_template->starts, (size_t)model->bins + 1, sizeof *starts);
     if (!nominal || !starts) {
         return GP_FAILED;
     }
@@ -195,8 +197,10 @@ static int make_template(struct gp_toy_simulation *simulation, const struct gp_t
         nominal[bin] = source.strength * source.expected->counts[bin];
     }
     const uint32_t count = list_factors(model, &source, starts, NULL, NULL);
-    uint32_t *nuisances = gp_toy_array(simulation, &made->nuisances, count, sizeof *nuisances);
-    double *log_factors = gp_toy_array(simulation, &made->log_factors, count, sizeof *log_factors);
+    uint32_t *nuisances =
+        gp_toy_array(simulation, &job_template->nuisances, count, sizeof *nuisances);
+    double *log_factors =
+        gp_toy_array(simulation, &job_template->log_factors, count, sizeof *log_factors);
     if (!nuisances || !log_factors) {
         return GP_FAILED;
     }
@@ -206,18 +210,18 @@ static int make_template(struct gp_toy_simulation *simulation, const struct gp_t
     return GP_OK;
 }
 
-int gp_toy_open(struct gp_toy_simulation *simulation, const struct gp_toy_model *model,
-                const struct gp_toy_question *question)
+int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp_table_model *model,
+                           const struct gp_toy_test_spec *spec)
 {
-    *simulation = (struct gp_toy_simulation){.model = model, .question = *question};
+    *simulation = (struct gp_toy_simulation){.model = model, .spec = *spec};
     GP_TRY(make_test(simulation));
     GP_TRY(make_template(simulation, &simulation->job.background,
                          (struct template_source){&model->background, 1, model->log_kappa}));
     return make_template(simulation, &simulation->job.signal,
-                         (struct template_source){&model->signal, question->truth, 0});
+                         (struct template_source){&model->signal, spec->true_mu, 0});
 }
 
-int gp_toy_sample_plainly(struct gp_toy_simulation *simulation)
+int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
 {
     return simulation->job.nuisance_count
                ? GP_OK
@@ -226,9 +230,9 @@ int gp_toy_sample_plainly(struct gp_toy_simulation *simulation)
 
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts)
 {
-    const struct gp_toy_model *model = simulation->model;
+    const struct gp_table_model *model = simulation->model;
     /* No strength explains such a count, and the profile itself does not see the bin. */
-    for (uint32_t bin = 0; simulation->question.statistic == GP_FITMU && bin < model->bins; bin++) {
+    for (uint32_t bin = 0; simulation->spec.statistic == GP_FITMU && bin < model->bins; bin++) {
         if (counts[bin] > 0 && model->background.counts[bin] + model->signal.counts[bin] == 0) {
             return INFINITY;
         }
@@ -236,14 +240,14 @@ double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double 
     return gp_toy_statistic(&simulation->job.test, counts, 1);
 }
 
-double gp_toy_threshold(const struct gp_toy_simulation *simulation, double value)
+double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double value)
 {
     return isinf(value) ? value
                         : value - simulation->rounding * (fabs(value) + simulation->magnitude);
 }
 
 /* The least count whose -ln(local p) reaches the threshold. */
-static double min_extreme_count(double mean, uint32_t width, double threshold)
+static double critical_count(double mean, uint32_t width, double threshold)
 {
     if (threshold <= 0) {
         return 0;
@@ -262,41 +266,44 @@ static double min_extreme_count(double mean, uint32_t width, double threshold)
     return high;
 }
 
-struct gate {
+struct critical {
     const struct gp_toy_test *test;
     double threshold;
-    double *min_counts;
+    double *critical_counts;
 };
 
-static int make_gates_from(void *context, size_t first, int worker)
+static int set_critical_counts(void *context, size_t first, int worker)
 {
-    const struct gate *gate = context;
-    const struct gp_toy_test *test = gate->test;
+    const struct critical *critical = context;
+    const struct gp_toy_test *test = critical->test;
     struct gp_toy_test rest = *test;
     rest.bins -= (uint32_t)first;
-    rest.widest = rest.widest < rest.bins ? rest.widest : rest.bins;
-    double *next = gate->min_counts + gp_toy_window_count(test) - gp_toy_window_count(&rest);
+    rest.max_width = rest.max_width < rest.bins ? rest.max_width : rest.bins;
+    double *next =
+        critical->critical_counts + gp_toy_window_count(test) - gp_toy_window_count(&rest);
     double mean = 0;
     (void)worker;
-    for (uint32_t width = 1; width <= rest.widest; width++) {
+    for (uint32_t width = 1; width <= rest.max_width; width++) {
         mean += test->centres[first + width - 1];
-        if (width >= test->narrowest) {
-            *next++ = min_extreme_count(mean, width, gate->threshold);
+        if (width >= test->min_width) {
+            *next++ = critical_count(mean, width, critical->threshold);
         }
     }
     return GP_OK;
 }
 
-int gp_toy_aim_at(struct gp_toy_simulation *simulation, double value)
+int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value)
 {
     struct gp_toy_job *job = &simulation->job;
-    job->threshold = gp_toy_threshold(simulation, value);
+    job->threshold = gp_toy_tie_threshold(simulation, value);
     if (job->test.formula != GP_TOY_BUMP) {
         return GP_OK;
     }
-    struct gate gate = {&job->test, job->threshold, NULL};
-    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, gate.min_counts, gp_toy_window_count(&job->test)));
-    job->test.formula = GP_TOY_BUMP_GATE;
+    struct critical critical = {&job->test, job->threshold, NULL};
+    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, critical.critical_counts,
+                        gp_toy_window_count(&job->test)));
+    job->test.formula = GP_TOY_BUMP_MARGIN;
     job->threshold = 0;
-    return gp_parallel_for(job->test.bins - job->test.narrowest + 1, make_gates_from, &gate);
+    return gp_parallel_for(job->test.bins - job->test.min_width + 1, set_critical_counts,
+                           &critical);
 }

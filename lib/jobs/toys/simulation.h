@@ -13,19 +13,19 @@ enum gp_toy_statistic { GP_DEVIANCE, GP_PEARSON, GP_LLR, GP_FITMU, GP_BUMP, GP_K
 extern const char *const gp_toy_statistic_names[];
 
 /* For llr and fitmu: what large values speak against. */
-enum gp_toy_aim {
-    GP_AGAINST_BACKGROUND, /* q, or q0 */
-    GP_AGAINST_SIGNAL,     /* -q, or qtilde */
-    GP_AGAINST_STRENGTH    /* fitmu alone: Feldman and Cousins's ordering, two-sided */
+enum gp_toy_test_kind {
+    GP_TOY_DISCOVERY, /* q, or q0 */
+    GP_TOY_EXCLUSION, /* -q, or qtilde */
+    GP_TOY_TWO_SIDED  /* fitmu alone: Feldman and Cousins's ordering, two-sided */
 };
 
-struct gp_toy_question {
+struct gp_toy_test_spec {
     enum gp_toy_statistic statistic;
-    enum gp_toy_aim aim;
-    double tested; /* the signal strength in the statistic */
-    double truth;  /* that in the toys */
-    uint32_t narrowest;
-    uint32_t widest;
+    enum gp_toy_test_kind kind;
+    double tested_mu; /* the signal strength in the statistic */
+    double true_mu;   /* that in the toys */
+    uint32_t min_width;
+    uint32_t max_width;
     double min_background; /* in llr's formula; the toys keep the true one */
 };
 
@@ -40,8 +40,8 @@ struct gp_toy_array {
 
 /* All zeros may be closed. */
 struct gp_toy_simulation {
-    const struct gp_toy_model *model;
-    struct gp_toy_question question;
+    const struct gp_table_model *model;
+    struct gp_toy_test_spec spec;
     struct gp_toy_job job;
     struct gp_toy_array arrays[GP_TOY_MAX_ARRAYS];
     size_t array_count;
@@ -51,9 +51,9 @@ struct gp_toy_simulation {
 };
 
 /* Makes the statistic and the means. A way of sampling must be chosen before toys are drawn. */
-int gp_toy_open(struct gp_toy_simulation *simulation, const struct gp_toy_model *model,
-                const struct gp_toy_question *question);
-void gp_toy_close(struct gp_toy_simulation *simulation);
+int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp_table_model *model,
+                           const struct gp_toy_test_spec *spec);
+void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
 
 /* Points `field`, a pointer of the job, and `writable` at `count` zeroed elements. */
 #define GP_TOY_ARRAY(simulation, field, writable, count)                                           \
@@ -64,17 +64,17 @@ void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size
                    size_t size);
 
 /* Plain toys, for any use. */
-int gp_toy_sample_plainly(struct gp_toy_simulation *simulation);
+int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation);
 
 /* The statistic of a histogram of the model's bins. */
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts);
 
 /* The least computed value that may be a tie with `value`. */
-double gp_toy_threshold(const struct gp_toy_simulation *simulation, double value);
+double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double value);
 
 /* From now on toys are only tested for reaching `value`, which can be quicker than finding theirs.
  */
-int gp_toy_aim_at(struct gp_toy_simulation *simulation, double value);
+int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value);
 
 size_t gp_toy_window_count(const struct gp_toy_test *test);
 

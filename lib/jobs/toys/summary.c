@@ -9,18 +9,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SMALLEST_P 1e-307
+#define MIN_P 1e-307
 
-enum { TALLY_WORDS = sizeof(struct gp_toy_tally) / sizeof(uint64_t) };
+enum { COUNT_WORDS = sizeof(struct gp_toy_tail_counts) / sizeof(uint64_t) };
 
-static void note_doubts(const struct gp_toy_tail *tail, const char *key)
+static void note_caveats(const struct gp_toy_tail *tail, const char *key)
 {
-    const bool is_bound = gp_toy_conclude(tail).standing == GP_TOY_UPPER_LIMIT;
+    const bool is_bound = gp_toy_tail_p(tail).kind == GP_TOY_UPPER_LIMIT;
     if (tail->weighted && is_bound) {
         gp_note("%s: too few toys carry the weight for an estimate to be trusted, so this is an "
                 "upper limit; more toys may help",
                 key);
-    } else if (tail->unserved && tail->tally.extreme < 100) {
+    } else if (tail->importance_failed && tail->counts.extreme < 100) {
         gp_note(
             "%s: importance sampling cannot be trusted on this problem, so these are plain toys%s",
             key, is_bound ? ", and this is an upper limit" : "");
@@ -29,61 +29,61 @@ static void note_doubts(const struct gp_toy_tail *tail, const char *key)
     }
 }
 
-static void find_interval(const struct gp_toy_tail *tail, struct gp_toy_chance chance,
-                          double ends[2])
+static void confidence_interval(const struct gp_toy_tail *tail, struct gp_toy_p_value p_value,
+                                double ends[2])
 {
     if (!tail->weighted && !tail->impossible) {
-        ends[0] = gp_binomial_lower_bound(tail->tally.extreme, tail->toys, 0.025);
-        ends[1] = gp_binomial_upper_bound(tail->tally.extreme, tail->toys, 0.025);
+        ends[0] = gp_binomial_lower_bound(tail->counts.extreme, tail->toys, 0.025);
+        ends[1] = gp_binomial_upper_bound(tail->counts.extreme, tail->toys, 0.025);
         return;
     }
-    const double reach = 1.959963984540054 * chance.relative_error;
-    ends[0] = chance.standing == GP_TOY_ESTIMATE ? gp_exp(chance.log_p - reach) : 0;
-    ends[1] = tail->impossible ? 0 : fmax(SMALLEST_P, gp_exp(fmin(0, chance.log_p + reach)));
+    const double half_width = 1.959963984540054 * p_value.relative_error;
+    ends[0] = p_value.kind == GP_TOY_ESTIMATE ? gp_exp(p_value.log_p - half_width) : 0;
+    ends[1] = tail->impossible ? 0 : fmax(MIN_P, gp_exp(fmin(0, p_value.log_p + half_width)));
 }
 
 static void report_p(struct gp_report *report, const struct gp_toy_tail *tail)
 {
-    const struct gp_toy_chance chance = gp_toy_conclude(tail);
-    const bool underflows = !tail->impossible && chance.p < SMALLEST_P;
+    const struct gp_toy_p_value p_value = gp_toy_tail_p(tail);
+    const bool underflows = !tail->impossible && p_value.p < MIN_P;
     double ends[2];
-    find_interval(tail, chance, ends);
+    confidence_interval(tail, p_value, ends);
     gp_report_text(report, "method", tail->weighted ? "importance" : "plain");
     gp_report_count(report, "toys", tail->toys);
-    gp_report_count(report, "extreme", tail->tally.extreme);
-    gp_report_probability(report, "p", underflows ? SMALLEST_P : chance.p);
+    gp_report_count(report, "extreme", tail->counts.extreme);
+    gp_report_probability(report, "p", underflows ? MIN_P : p_value.p);
     gp_report_text(report, "p_is",
-                   gp_toy_standing_names[underflows ? GP_TOY_UPPER_LIMIT : chance.standing]);
-    gp_report_probability(report, "p_err", chance.p * chance.relative_error);
+                   gp_toy_p_kind_names[underflows ? GP_TOY_UPPER_LIMIT : p_value.kind]);
+    gp_report_probability(report, "p_err", p_value.p * p_value.relative_error);
     gp_report_probability(report, "p_low", ends[0]);
     gp_report_probability(report, "p_high", ends[1]);
-    gp_report_real(report, "z", gp_significance(chance.log_p));
-    note_doubts(tail, "p");
+    gp_report_real(report, "z", gp_significance(p_value.log_p));
+    note_caveats(tail, "p");
 }
 
 static void report_cls(struct gp_report *report, const struct gp_toy_tail *tails)
 {
     static const char *const keys[][2] = {
         {"clsb", "clsb_err"}, {"clb", "clb_err"}, {"cls", "cls_err"}};
-    struct gp_toy_chance chances[3] = {gp_toy_conclude(&tails[GP_FOR_CLSB]),
-                                       gp_toy_conclude(&tails[GP_FOR_CLB])};
-    chances[2] = gp_toy_cls(chances[0], chances[1]);
+    struct gp_toy_p_value p_values[3] = {gp_toy_tail_p(&tails[GP_FOR_CLSB]),
+                                         gp_toy_tail_p(&tails[GP_FOR_CLB])};
+    p_values[2] = gp_toy_cls(p_values[0], p_values[1]);
     for (int is_error = 0; is_error < 2; is_error++) {
         for (int index = 0; index < 3; index++) {
             gp_report_probability(report, keys[index][is_error],
-                                  chances[index].p *
-                                      (is_error ? chances[index].relative_error : 1));
+                                  p_values[index].p *
+                                      (is_error ? p_values[index].relative_error : 1));
         }
     }
-    note_doubts(&tails[GP_FOR_CLSB], "clsb");
-    note_doubts(&tails[GP_FOR_CLB], "clb");
+    note_caveats(&tails[GP_FOR_CLSB], "clsb");
+    note_caveats(&tails[GP_FOR_CLB], "clb");
 }
 
 static void report_limits(struct gp_report *report, const struct gp_toy_limit *limits)
 {
     gp_report_real(report, "limit", limits[0].strength);
     gp_report_real(report, "limit_err", limits[0].error);
-    for (int curve = 1; curve < GP_TOY_CURVES; curve++) {
+    for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
         gp_report_real(report, gp_toy_expected_names[curve - 1], limits[curve].strength);
     }
 }
@@ -144,16 +144,16 @@ void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partia
     gp_partial_describe(partial, "tail_count", "%" PRIu64, summary->tail_count);
     for (uint64_t index = 0; index < summary->tail_count; index++) {
         const struct gp_toy_tail *tail = &summary->tails[index];
-        uint64_t words[TALLY_WORDS];
-        memcpy(words, &tail->tally, sizeof words);
+        uint64_t words[COUNT_WORDS];
+        memcpy(words, &tail->counts, sizeof words);
         gp_partial_describe(partial, tail_key("flags", index).text, "%d",
                             tail->impossible + 2 * tail->weighted + 4 * tail->bounded +
-                                8 * tail->unserved);
+                                8 * tail->importance_failed);
         gp_partial_describe(partial, tail_key("log_unit", index).text, "%s",
                             gp_show(tail->log_unit).text);
         gp_partial_describe(partial, tail_key("log_bound", index).text, "%s",
                             gp_show(tail->log_bound).text);
-        gp_partial_add(partial, index * TALLY_WORDS, words, TALLY_WORDS);
+        gp_partial_add(partial, index * COUNT_WORDS, words, COUNT_WORDS);
     }
 }
 
@@ -164,14 +164,14 @@ static int load_tail(struct gp_toy_tail *tail, const struct gp_partial *partial,
     GP_TRY(gp_partial_count(partial, tail_key("flags", index).text, &flags));
     GP_TRY(gp_partial_real(partial, tail_key("log_unit", index).text, &tail->log_unit));
     GP_TRY(gp_partial_real(partial, tail_key("log_bound", index).text, &tail->log_bound));
-    if (tail->toys == 0 || tail->tally.extreme > tail->toys || !(tail->log_bound <= 0) ||
+    if (tail->toys == 0 || tail->counts.extreme > tail->toys || !(tail->log_bound <= 0) ||
         !isfinite(tail->log_unit)) {
         return GP_FAIL("the partials' numbers do not fit together");
     }
     tail->impossible = flags & 1;
     tail->weighted = flags & 2;
     tail->bounded = flags & 4;
-    tail->unserved = flags & 8;
+    tail->importance_failed = flags & 8;
     tail->toys = tail->impossible ? 0 : tail->toys;
     return GP_OK;
 }
@@ -179,17 +179,17 @@ static int load_tail(struct gp_toy_tail *tail, const struct gp_partial *partial,
 static int load_statistic(struct gp_toy_summary *summary, const struct gp_partial *partial)
 {
     char *name = NULL;
-    int place = 0;
+    int index = 0;
     GP_TRY(gp_partial_text(partial, "statistic", &name));
-    const int status = gp_parse_choice(GP_TOY_STATISTIC_NAMES, name, &place);
+    const int status = gp_parse_choice(GP_TOY_STATISTIC_NAMES, name, &index);
     free(name);
-    summary->statistic = (enum gp_toy_statistic)place;
+    summary->statistic = (enum gp_toy_statistic)index;
     return status == GP_OK ? GP_OK : GP_FAIL("the partials' statistic %s", gp_message());
 }
 
 int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial)
 {
-    uint64_t words[GP_COUNT_OF(summary->tails) * TALLY_WORDS];
+    uint64_t words[GP_COUNT_OF(summary->tails) * COUNT_WORDS];
     *summary = (struct gp_toy_summary){0};
     GP_TRY(load_statistic(summary, partial));
     GP_TRY(gp_partial_count(partial, "bins", &summary->bins));
@@ -202,10 +202,10 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     if (summary->tail_count != 1 && summary->tail_count != GP_COUNT_OF(summary->tails)) {
         return GP_FAIL("the partials describe no report that this gptoys knows");
     }
-    GP_TRY(gp_partial_sums(partial, words, summary->tail_count * TALLY_WORDS));
+    GP_TRY(gp_partial_sums(partial, words, summary->tail_count * COUNT_WORDS));
     for (uint64_t index = 0; index < summary->tail_count; index++) {
-        memcpy(&summary->tails[index].tally, words + index * TALLY_WORDS,
-               sizeof(struct gp_toy_tally));
+        memcpy(&summary->tails[index].counts, words + index * COUNT_WORDS,
+               sizeof(struct gp_toy_tail_counts));
         GP_TRY(load_tail(&summary->tails[index], partial, index));
     }
     return GP_OK;

@@ -16,7 +16,7 @@ struct gp_toy_summary {
     struct gp_toy_tail tails[3];
     uint64_t tail_count;
     bool has_limits;
-    struct gp_toy_limit limits[GP_TOY_CURVES];
+    struct gp_toy_limit limits[GP_TOY_CLS_CURVES];
     bool has_interval;
     double interval[2];
 };

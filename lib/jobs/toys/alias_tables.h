@@ -1,6 +1,6 @@
 /* Alias tables for toys whose means are the same in every toy. */
-#ifndef GP_TOYS_TABLES_H
-#define GP_TOYS_TABLES_H
+#ifndef GP_TOYS_ALIAS_TABLES_H
+#define GP_TOYS_ALIAS_TABLES_H
 
 #include "lib/jobs/toys/simulation.h"
 

@@ -1,16 +1,16 @@
-#include "lib/jobs/toys/tables.h"
+#include "lib/jobs/toys/alias_tables.h"
 
 #include "kernels/toys/counts.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 
-enum { FEWEST_SLOTS = 16, BINS_A_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
+enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
 
-#define WHOLE_DEPTH 70   /* what lies deeper has a chance below 2^-96 */
+#define SUPPORT_DEPTH 70 /* what lies deeper has a chance below 2^-96 */
 #define TABLE_DEPTH 22.2 /* a little past 2^-32 */
 
 /* The last count within the depth, going from the mode in that direction. */
-static double reach(double mean, double depth, double direction)
+static double support_end(double mean, double depth, double direction)
 {
     double inside = floor(mean);
     double outside = fmax(-1, inside + direction * ceil(sqrt(2 * mean * depth) + depth + 2));
@@ -30,8 +30,8 @@ struct gp_toy_support gp_toy_support(double mean, double depth)
     if (mean > 1e12) {
         return (struct gp_toy_support){0, INFINITY};
     }
-    const double lowest = reach(mean, depth, -1);
-    return (struct gp_toy_support){lowest, reach(mean, depth, 1) - lowest + 1};
+    const double lowest = support_end(mean, depth, -1);
+    return (struct gp_toy_support){lowest, support_end(mean, depth, 1) - lowest + 1};
 }
 
 struct builder {
@@ -57,10 +57,10 @@ static void size_table(const struct builder *builder, uint32_t bin)
         return;
     }
     const struct gp_toy_support support =
-        tilt->log_norms ? builder->tabled[bin] : gp_toy_support(table->mean, WHOLE_DEPTH);
+        tilt->log_norms ? builder->tabled[bin] : gp_toy_support(table->mean, SUPPORT_DEPTH);
     table->lowest = support.lowest;
     table->support = (uint32_t)support.count;
-    table->mask = FEWEST_SLOTS - 1;
+    table->mask = MIN_SLOTS - 1;
     while (table->mask < builder->tabled[bin].count) {
         table->mask = 2 * table->mask + 1;
     }
@@ -68,24 +68,24 @@ static void size_table(const struct builder *builder, uint32_t bin)
 
 /* Vose's pairing, in integers. An entry's own slot keeps threshold + (slot < alias) of its words,
  * so a slot that keeps none must stand after its alias: the empty ones all stand last. */
-static void pair_slots(uint64_t *units, uint32_t mask, uint32_t *entries)
+static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *entries)
 {
     const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
     uint16_t light[GP_TOY_MAX_SLOTS];
-    uint32_t lights = 0;
+    uint32_t light_count = 0;
     for (uint32_t slot = 0; slot <= mask; slot++) {
         entries[slot] = slot;
-        if (units[slot] < capacity) {
-            light[lights++] = (uint16_t)slot;
+        if (masses[slot] < capacity) {
+            light[light_count++] = (uint16_t)slot;
         }
     }
     for (uint32_t heavy = 0; heavy <= mask; heavy++) {
-        while (units[heavy] > capacity && lights > 0) {
-            const uint32_t slot = light[--lights];
-            entries[slot] = (uint32_t)(units[slot] - (slot < heavy)) * (mask + 1) + heavy;
-            units[heavy] -= capacity - units[slot];
-            if (units[heavy] < capacity) {
-                light[lights++] = (uint16_t)heavy;
+        while (masses[heavy] > capacity && light_count > 0) {
+            const uint32_t slot = light[--light_count];
+            entries[slot] = (uint32_t)(masses[slot] - (slot < heavy)) * (mask + 1) + heavy;
+            masses[heavy] -= capacity - masses[slot];
+            if (masses[heavy] < capacity) {
+                light[light_count++] = (uint16_t)heavy;
             }
         }
     }
@@ -95,7 +95,7 @@ static void fill_table(const struct builder *builder, uint32_t bin)
 {
     const struct gp_toy_bin *table = &builder->bins[bin];
     double *values = builder->values + table->offset;
-    uint64_t units[GP_TOY_MAX_SLOTS];
+    uint64_t masses[GP_TOY_MAX_SLOTS];
     uint64_t left = UINT64_C(1) << 32;
     uint32_t used = 0;
     if (table->mask == 0) {
@@ -104,18 +104,18 @@ static void fill_table(const struct builder *builder, uint32_t bin)
     for (int index = 0; index < builder->tabled[bin].count; index++) {
         const double count = builder->tabled[bin].lowest + index;
         values[used] = gp_toy_table_value(builder->job, bin, count);
-        units[used] =
-            (uint64_t)gp_toy_whole_units(gp_toy_units(builder->job, bin, count, values[used]));
+        masses[used] =
+            (uint64_t)gp_toy_table_mass(gp_toy_scaled_mass(builder->job, bin, count, values[used]));
         /* Rounding must not take the escape's last unit. */
-        units[used] = units[used] < left ? units[used] : left - 1;
-        left -= units[used];
-        used += units[used] > 0;
+        masses[used] = masses[used] < left ? masses[used] : left - 1;
+        left -= masses[used];
+        used += masses[used] > 0;
     }
     for (uint32_t slot = used; slot <= table->mask; slot++) {
         values[slot] = NAN;
-        units[slot] = slot == used ? left : 0;
+        masses[slot] = slot == used ? left : 0;
     }
-    pair_slots(units, table->mask, builder->entries + table->offset);
+    pair_slots(masses, table->mask, builder->entries + table->offset);
 }
 
 static int treat_bins(void *context, size_t first, size_t end, int worker)
@@ -134,7 +134,7 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
     const uint32_t bins = simulation->job.test.bins;
     GP_TRY(GP_TOY_ARRAY(simulation, tables.bins, builder->bins, (size_t)bins + 1));
     builder->treat = size_table;
-    GP_TRY(gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder));
+    GP_TRY(gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder));
     uint32_t slots = 0;
     for (uint32_t bin = 0; bin < bins; bin++) {
         struct gp_toy_bin *table = &builder->bins[bin];
@@ -147,7 +147,7 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
     GP_TRY(GP_TOY_ARRAY(simulation, tables.entries, builder->entries, slots));
     GP_TRY(GP_TOY_ARRAY(simulation, tables.values, builder->values, slots));
     builder->treat = fill_table;
-    return gp_parallel_ranges(bins, BINS_A_TASK, treat_bins, builder);
+    return gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder);
 }
 
 int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt)

@@ -1,6 +1,6 @@
 /* One call of the engine, as its two back ends see it. */
-#ifndef GP_TOYS_RUN_H
-#define GP_TOYS_RUN_H
+#ifndef GP_TOYS_BACKEND_H
+#define GP_TOYS_BACKEND_H
 
 #include "lib/device/device.h"
 #include "lib/device/pace.h"
@@ -31,7 +31,8 @@ int gp_toy_run_steps(const struct gp_toy_run *run, struct gp_paced_job paced);
 /* Ends a step: writes the batch if there is a writer. */
 int gp_toy_deliver(const struct gp_toy_run *run, uint64_t count);
 
-void gp_toy_merge_tally(struct gp_toy_tally *total, const struct gp_toy_tally *part);
+void gp_toy_add_tail_counts(struct gp_toy_tail_counts *total,
+                            const struct gp_toy_tail_counts *part);
 
 int gp_toy_run_on_cpu(const struct gp_toy_run *run);
 

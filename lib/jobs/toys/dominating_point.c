@@ -1,10 +1,10 @@
-#include "lib/jobs/toys/half_space.h"
+#include "lib/jobs/toys/dominating_point.h"
 
 #include "kernels/toys/toy.h"
 #include "lib/base/status.h"
 
 /* Factors stay finite and above 0, so that their logarithms are finite. */
-#define LARGEST_EXPONENT 650
+#define MAX_EXPONENT 650
 
 struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job)
 {
@@ -22,21 +22,21 @@ static double weight_of(const struct gp_toy_region *region, uint32_t bin)
     return region->weights ? region->weights[bin] : 1;
 }
 
-static bool can_move(const struct gp_toy_region *region, const double *means, uint32_t bin)
+static bool is_tiltable(const struct gp_toy_region *region, const double *means, uint32_t bin)
 {
     return means[bin] > 0 && isfinite(weight_of(region, bin));
 }
 
 /* How far theta moves the mean of the sum, and the slope of that. */
-static double shift_by(const struct gp_toy_region *region, const double *means, double theta,
-                       double *slope)
+static double mean_shift(const struct gp_toy_region *region, const double *means, double theta,
+                         double *slope)
 {
     double shift = 0;
     *slope = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
-        if (can_move(region, means, bin)) {
+        if (is_tiltable(region, means, bin)) {
             const double weight = weight_of(region, bin);
-            const double growth = gp_expm1(fmin(theta * weight, LARGEST_EXPONENT));
+            const double growth = gp_expm1(fmin(theta * weight, MAX_EXPONENT));
             shift += weight * means[bin] * growth;
             *slope += weight * weight * means[bin] * (1 + growth);
         }
@@ -51,7 +51,7 @@ static double solve_theta(const struct gp_toy_region *region, const double *mean
     double gap = region->target;
     double largest = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
-        if (can_move(region, means, bin)) {
+        if (is_tiltable(region, means, bin)) {
             gap -= weight_of(region, bin) * means[bin];
             largest = fmax(largest, fabs(weight_of(region, bin)));
         }
@@ -61,49 +61,49 @@ static double solve_theta(const struct gp_toy_region *region, const double *mean
     double high = INFINITY;
     for (int iteration = 0; iteration < 200 && gap > 0 && largest > 0; iteration++) {
         double slope;
-        const double missing = gap - shift_by(region, means, theta, &slope);
-        if (fabs(missing) <= 1e-9 * gap || slope == 0) {
+        const double residual = gap - mean_shift(region, means, theta, &slope);
+        if (fabs(residual) <= 1e-9 * gap || slope == 0) {
             break;
         }
-        *(missing > 0 ? &low : &high) = theta;
-        const double next = fmin(theta + missing / slope, 2 * theta + 1 / largest);
+        *(residual > 0 ? &low : &high) = theta;
+        const double next = fmin(theta + residual / slope, 2 * theta + 1 / largest);
         theta =
-            missing > -gap && next > low && next < high ? next : (low + fmin(high, 4 * theta)) / 2;
+            residual > -gap && next > low && next < high ? next : (low + fmin(high, 4 * theta)) / 2;
     }
     return theta;
 }
 
-static double approach_misfit(const struct gp_toy_job *job, const double *means, double *factors)
+static double tilt_to_gof(const struct gp_toy_job *job, const double *means, double *factors)
 {
     const struct gp_toy_test *test = &job->test;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
-        factors[bin] = gp_toy_log_pull(test, bin, means[bin]);
+        factors[bin] = gp_toy_log_shift(test, bin, means[bin]);
     }
-    const double spread = gp_toy_find_spread(job, factors, 1, 24);
+    const double dispersion = gp_toy_find_dispersion(job, factors, 1, 24);
     double rate = 0;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
-        const double moved = gp_toy_spread_mean(test, bin, factors[bin], spread);
+        const double moved = gp_toy_dispersed_mean(test, bin, factors[bin], dispersion);
         factors[bin] = means[bin] > 0 ? moved / means[bin] : 1;
-        rate += means[bin] > 0
-                    ? gp_half_deviance(moved, means[bin]) + 0.5 * (spread - 1 - gp_log(spread))
-                    : 0;
+        rate += means[bin] > 0 ? gp_half_deviance(moved, means[bin]) +
+                                     0.5 * (dispersion - 1 - gp_log(dispersion))
+                               : 0;
     }
     return rate;
 }
 
-double gp_toy_approach(const struct gp_toy_job *job, const struct gp_toy_region *region,
-                       const double *means, double *factors, double *theta)
+double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_region *region,
+                             const double *means, double *factors, double *theta)
 {
-    if (region->is_misfit) {
+    if (region->is_gof) {
         *theta = 0;
-        return approach_misfit(job, means, factors);
+        return tilt_to_gof(job, means, factors);
     }
     *theta = solve_theta(region, means);
     double rate = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
         const double weight = weight_of(region, bin);
         const double exponent = isfinite(weight) ? *theta * weight : weight < 0 ? -INFINITY : 0;
-        factors[bin] = gp_exp(fmax(-LARGEST_EXPONENT, fmin(exponent, LARGEST_EXPONENT)));
+        factors[bin] = gp_exp(fmax(-MAX_EXPONENT, fmin(exponent, MAX_EXPONENT)));
         rate += gp_half_deviance(means[bin] * factors[bin], means[bin]);
     }
     return rate;
@@ -129,17 +129,18 @@ static double cost_at(const struct search *search, const double *direction, doub
         search->means[bin] = gp_toy_mean(search->job, bin, search->point, 1);
     }
     double theta;
-    return 0.5 * distance * distance +
-           gp_toy_approach(search->job, search->region, search->means, search->factors, &theta);
+    return 0.5 * distance * distance + gp_toy_tilt_to_region(search->job, search->region,
+                                                             search->means, search->factors,
+                                                             &theta);
 }
 
 /* Golden sections. It returns the near end, which is still outside the region and so has a slope.
  */
-static double best_distance(const struct search *search, double furthest)
+static double line_search(const struct search *search, double max_distance)
 {
     const double golden = 0.6180339887498949;
     double low = 0;
-    double high = furthest;
+    double high = max_distance;
     double near_cost = cost_at(search, search->direction, high * (1 - golden));
     double far_cost = cost_at(search, search->direction, high * golden);
     while (high - low > 0.003) {
@@ -170,7 +171,7 @@ static bool normalise(double *vector, uint32_t count)
 }
 
 /* The direction in which the rate falls fastest at the last point whose cost was taken. */
-static bool find_slope(const struct search *search)
+static bool find_descent(const struct search *search)
 {
     const struct gp_toy_template *const templates[] = {&search->job->background,
                                                        &search->job->signal};
@@ -196,11 +197,11 @@ static double search_rays(const struct search *search, const double *start)
     const uint32_t count = search->job->nuisance_count;
     double best = cost_at(search, search->best_direction, 0);
     double distance = 0;
-    double turn = 1;
+    double damping = 1;
     memcpy(search->direction, start, count * sizeof(double));
-    bool has_direction = normalise(search->direction, count) || find_slope(search);
-    for (int round = 0; round < 20 && has_direction && isfinite(best) && turn > 0.05; round++) {
-        const double tried = best_distance(search, sqrt(2 * best));
+    bool has_direction = normalise(search->direction, count) || find_descent(search);
+    for (int round = 0; round < 20 && has_direction && isfinite(best) && damping > 0.05; round++) {
+        const double tried = line_search(search, sqrt(2 * best));
         const double gain = best - cost_at(search, search->direction, tried);
         if (gain > 0) {
             memcpy(search->best_direction, search->direction, count * sizeof(double));
@@ -210,18 +211,18 @@ static double search_rays(const struct search *search, const double *start)
         if (fabs(gain) < 0.01 && round > 0) {
             break;
         }
-        turn *= gain > 0 ? 1 : 0.5;
-        has_direction = find_slope(search);
+        damping *= gain > 0 ? 1 : 0.5;
+        has_direction = find_descent(search);
         for (uint32_t index = 0; index < count; index++) {
             search->direction[index] =
-                turn * search->direction[index] + (1 - turn) * search->best_direction[index];
+                damping * search->direction[index] + (1 - damping) * search->best_direction[index];
         }
         has_direction = has_direction && normalise(search->direction, count);
     }
     return best;
 }
 
-double gp_toy_approach_jointly(const struct gp_toy_job *job, const struct gp_toy_region *region,
+double gp_toy_dominating_point(const struct gp_toy_job *job, const struct gp_toy_region *region,
                                double *centre, double *factors, double *scratch)
 {
     const size_t count = job->nuisance_count;
