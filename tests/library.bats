@@ -32,6 +32,10 @@ load helpers
     unit exact_sum
 }
 
+@test "a Cholesky factor multiplies back to its matrix, at any rank" {
+    unit cholesky
+}
+
 @test "a library loads on first use, and never from the working directory" {
     cp "$(ldd "$BUILD/tests/unit/library" | awk '/libm\.so/ { print $3 }')" libnone.so.13
     LD_LIBRARY_PATH=: unit library

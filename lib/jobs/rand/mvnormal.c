@@ -1,24 +1,14 @@
-/* Reads a row of means and a covariance matrix, and factors the matrix. Cholesky's method with
- * pivots also takes a singular one. It works on the correlations, so that its tolerances hold in
- * any units. This arithmetic is part of the stream. */
+/* Reads the file of mvnormal, a row of means and then a covariance matrix, and factors it. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/jobs/rand/distribution.h"
-
-#include <float.h>
-
-/* How far a correlation may be from that of a sound matrix. */
-#define TOLERANCE 1e-8
+#include "lib/stats/cholesky.h"
 
 struct matrix {
     size_t size;
     size_t rows;
     double *numbers; /* the means, then the covariances */
-    double *sigmas;
-    double *factor;      /* a row for each variable, of which `rank` columns are filled */
-    double *unexplained; /* of each variable's variance, as a share */
-    bool *was_pivot;
-    size_t rank;
+    struct gp_cholesky cholesky;
 };
 
 static int start_matrix(struct matrix *matrix, const struct gp_batch *batch)
@@ -29,11 +19,7 @@ static int start_matrix(struct matrix *matrix, const struct gp_batch *batch)
                        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MAX_CORRELATED, size);
     }
     matrix->size = size;
-    GP_TRY(GP_ALLOCATE(matrix->numbers, (size + 1) * size));
-    GP_TRY(GP_ALLOCATE(matrix->sigmas, size));
-    GP_TRY(GP_ALLOCATE(matrix->factor, size * size));
-    GP_TRY(GP_ALLOCATE(matrix->unexplained, size));
-    return GP_ALLOCATE(matrix->was_pivot, size);
+    return GP_ALLOCATE(matrix->numbers, (size + 1) * size);
 }
 
 static double covariance(const struct matrix *matrix, size_t row, size_t column)
@@ -41,23 +27,23 @@ static double covariance(const struct matrix *matrix, size_t row, size_t column)
     return matrix->numbers[(row + 1) * matrix->size + column];
 }
 
-/* Holds a row of the covariance to those before it. */
-static int check_row(struct matrix *matrix, size_t variable, size_t *column)
+/* Checks a row of the covariance against the rows above. Sets `column` to the one at fault. */
+static int check_row(const struct matrix *matrix, size_t variable, size_t *column)
 {
     *column = variable;
     if (covariance(matrix, variable, variable) < 0) {
         return GP_FAIL("a variance cannot be negative");
     }
-    matrix->sigmas[variable] = sqrt(covariance(matrix, variable, variable));
+    const double sigma = sqrt(covariance(matrix, variable, variable));
     for (*column = 0; *column < variable; ++*column) {
         const double here = covariance(matrix, variable, *column);
         const double mirrored = covariance(matrix, *column, variable);
-        const double largest = matrix->sigmas[variable] * matrix->sigmas[*column];
-        if (fabs(here - mirrored) > TOLERANCE * largest) {
+        const double largest = sigma * sqrt(covariance(matrix, *column, *column));
+        if (fabs(here - mirrored) > GP_CORRELATION_TOLERANCE * largest) {
             return GP_FAIL("the covariance is not symmetric: %s stands opposite %s",
                            gp_show(here).text, gp_show(mirrored).text);
         }
-        if (fabs(here) > (1 + TOLERANCE) * largest) {
+        if (fabs(here) > (1 + GP_CORRELATION_TOLERANCE) * largest) {
             return GP_FAIL("a covariance of %s is more than the two variances allow",
                            gp_show(here).text);
         }
@@ -97,75 +83,22 @@ static int take_batch(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-/* What the factor so far leaves of a correlation. */
-static double residual(const struct matrix *matrix, size_t one, size_t other)
-{
-    const double given = covariance(matrix, one > other ? one : other, one > other ? other : one);
-    double rest = given == 0 ? 0 : given / matrix->sigmas[one] / matrix->sigmas[other];
-    for (size_t column = 0; column < matrix->rank; column++) {
-        rest -= matrix->factor[one * matrix->size + column] *
-                matrix->factor[other * matrix->size + column];
-    }
-    return rest;
-}
-
-/* Adds the column of the variable least explained, unless only rounding is left of it. */
-static bool add_column(struct matrix *matrix)
-{
-    size_t pivot = 0;
-    for (size_t row = 1; row < matrix->size; row++) {
-        pivot = matrix->unexplained[row] > matrix->unexplained[pivot] ? row : pivot;
-    }
-    if (matrix->unexplained[pivot] <= 8 * DBL_EPSILON * (double)matrix->size) {
-        return false;
-    }
-    const double root = sqrt(matrix->unexplained[pivot]);
-    for (size_t row = 0; row < matrix->size; row++) {
-        if (!matrix->was_pivot[row]) {
-            const double entry = row == pivot ? root : residual(matrix, row, pivot) / root;
-            matrix->factor[row * matrix->size + matrix->rank] = entry;
-            matrix->unexplained[row] -= entry * entry;
-        }
-    }
-    matrix->unexplained[pivot] = 0;
-    matrix->was_pivot[pivot] = true;
-    matrix->rank++;
-    return true;
-}
-
-static bool factor_matrix(struct matrix *matrix)
-{
-    for (size_t row = 0; row < matrix->size; row++) {
-        matrix->unexplained[row] = matrix->sigmas[row] > 0;
-    }
-    while (add_column(matrix)) {
-    }
-    for (size_t row = 0; row < matrix->size; row++) {
-        for (size_t other = 0; other <= row && !matrix->was_pivot[row]; other++) {
-            if (!matrix->was_pivot[other] && !(fabs(residual(matrix, row, other)) <= TOLERANCE)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
 static int store_factor(const struct matrix *matrix, struct gp_correlation *correlation)
 {
     const size_t stride = (matrix->size + 7) / 8 * 8;
     double *means = NULL;
     double *factor = NULL;
-    *correlation = (struct gp_correlation){
-        .size = (uint32_t)matrix->size, .rank = (uint32_t)matrix->rank, .stride = (uint32_t)stride};
+    *correlation = (struct gp_correlation){.size = (uint32_t)matrix->size,
+                                           .rank = (uint32_t)matrix->cholesky.rank,
+                                           .stride = (uint32_t)stride};
     GP_TRY(GP_ALLOCATE(means, stride));
     correlation->means = means;
-    GP_TRY(GP_ALLOCATE(factor, stride * (matrix->rank + 1)));
+    GP_TRY(GP_ALLOCATE(factor, stride * (matrix->cholesky.rank + 1)));
     correlation->factor = factor;
     for (size_t row = 0; row < matrix->size; row++) {
         means[row] = matrix->numbers[row];
-        for (size_t column = 0; column < matrix->rank; column++) {
-            factor[column * stride + row] =
-                matrix->factor[row * matrix->size + column] * matrix->sigmas[row];
+        for (size_t column = 0; column < matrix->cholesky.rank; column++) {
+            factor[column * stride + row] = matrix->cholesky.factor[row * matrix->size + column];
         }
     }
     return GP_OK;
@@ -179,11 +112,12 @@ static int finish_matrix(struct matrix *matrix, struct gp_distribution *distribu
                        "and has %zu row%s of %zu",
                        file, matrix->rows, gp_plural(matrix->rows), matrix->size);
     }
-    if (!factor_matrix(matrix)) {
+    GP_TRY(gp_cholesky_factor(&matrix->cholesky, matrix->numbers + matrix->size, matrix->size));
+    if (matrix->cholesky.definiteness == GP_INDEFINITE) {
         return GP_FAIL("%s: the covariance is not positive semidefinite", file);
     }
     distribution->size = matrix->size;
-    distribution->nanoseconds += 0.2 * (double)matrix->rank;
+    distribution->nanoseconds += 0.2 * (double)matrix->cholesky.rank;
     return store_factor(matrix, &distribution->correlation);
 }
 
@@ -198,9 +132,6 @@ int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input
     }
     distribution->parameters.items[1].real = 1;
     free(matrix.numbers);
-    free(matrix.sigmas);
-    free(matrix.factor);
-    free(matrix.unexplained);
-    free(matrix.was_pivot);
+    gp_cholesky_free(&matrix.cholesky);
     return status;
 }
