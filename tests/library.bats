@@ -7,9 +7,9 @@ load helpers
     unit numbers
 }
 
-@test "vectors spell numbers as the exact code does" {
-    GPTOOLS_SIMD=avx512 unit spelling
-    GPTOOLS_SIMD=avx2 unit spelling
+@test "the SIMD formatter writes what the scalar one writes" {
+    GPTOOLS_SIMD=avx512 unit format_batch
+    GPTOOLS_SIMD=avx2 unit format_batch
 }
 
 @test "log, exp, sine and cosine are within 2 units in the last place" {

@@ -2,7 +2,7 @@
 
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
-#include "lib/base/numbers/spelling.h"
+#include "lib/base/numbers/format_batch.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
 

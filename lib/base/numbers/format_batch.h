@@ -1,6 +1,6 @@
 /* Many doubles to text at once, with vectors. The text is gp_format_real's. */
-#ifndef GP_BASE_NUMBERS_SPELLING_H
-#define GP_BASE_NUMBERS_SPELLING_H
+#ifndef GP_BASE_NUMBERS_FORMAT_BATCH_H
+#define GP_BASE_NUMBERS_FORMAT_BATCH_H
 
 #include "kernels/common/portable.h"
 #include "lib/base/numbers/format.h"

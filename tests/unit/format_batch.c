@@ -1,5 +1,5 @@
 /* The vector formatter against the exact one. $GPTOOLS_TEST_ROUNDS lengthens the test. */
-#include "lib/base/numbers/spelling.h"
+#include "lib/base/numbers/format_batch.h"
 #include "lib/base/simd.h"
 #include "tests/unit/check.h"
 

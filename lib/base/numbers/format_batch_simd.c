@@ -1,7 +1,7 @@
 /* A value is scaled to a whole number of up to 17 digits in two doubles, which leaves an error
  * below 1e-7. A lane whose rounding that could sway is left to the exact code. Digits then become
  * bytes, the first in the lowest, and are shifted into place round the point. */
-#include "lib/base/numbers/spelling.h"
+#include "lib/base/numbers/format_batch.h"
 
 #include "kernels/common/elementary.h"
 #include "lib/base/numbers/powers.h"
