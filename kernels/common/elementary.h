@@ -1,5 +1,5 @@
 /* log, exp, sine and cosine that give the same bits on every processor and GPU, as the system's do
- * not. Each is within 2 units in the last place. Permanent random streams rest on these bits, so
+ * not. Each is within 2 units in the last place. Seeded output depends on these bits, so
  * the arithmetic in elementary.inc must never change. */
 #ifndef GP_COMMON_ELEMENTARY_H
 #define GP_COMMON_ELEMENTARY_H

@@ -60,8 +60,8 @@ GP_INLINE REAL NAME(exp_reduced)(REAL x, REAL *rounded)
     return NAME(fma)(r * r, series, r);
 }
 
-/* x 2^k for k within 2000 of 0, given as k + GP_ROUNDER. Two factors let it overflow or underflow
- * as it should. */
+/* x 2^k for k within 2000 of 0, given as k + GP_ROUNDER. The power is applied as two factors, so
+ * that overflow and underflow come out right. */
 GP_INLINE REAL NAME(scale_by_power)(REAL x, REAL rounded)
 {
     const BITS twice_biased = (NAME(to_bits)(rounded) + 2046) & 0xfff;

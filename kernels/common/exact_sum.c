@@ -1,6 +1,6 @@
 #include "kernels/common/exact_sum.h"
 
-__extension__ typedef unsigned __int128 wide;
+__extension__ typedef unsigned __int128 uint128;
 
 /* A magnitude in digits of 32 bits. Digit 0 lies below the least subnormal, for rounding. */
 enum { DIGITS = GP_EXACT_LIMBS + 2, MIN_EXPONENT = -1074 - 32 };
@@ -22,31 +22,33 @@ static bool to_digits(const uint64_t *sum, bool negate, uint32_t *digits)
 /* Returns whether there was a remainder. */
 static bool divide(uint32_t *digits, uint64_t divisor)
 {
-    wide rest = 0;
+    uint128 rest = 0;
     for (int digit = DIGITS - 1; digit >= 0; digit--) {
         rest = rest << 32 | digits[digit];
         digits[digit] = rest ? (uint32_t)(rest / divisor) : 0;
-        rest -= (wide)digits[digit] * divisor;
+        rest -= (uint128)digits[digit] * divisor;
     }
     return rest != 0;
 }
 
-static double round_digits(const uint32_t *digits, bool has_more)
+/* Rounds to nearest, ties to even. `sticky` says that nonzero bits lie below digit 0. */
+static double round_digits(const uint32_t *digits, bool sticky)
 {
     int top = DIGITS - 1;
     while (top > 2 && digits[top] == 0) {
         top--;
     }
     for (int digit = 0; digit < top - 2; digit++) {
-        has_more |= digits[digit] != 0;
+        sticky |= digits[digit] != 0;
     }
-    const wide head = (wide)digits[top] << 64 | (wide)digits[top - 1] << 32 | digits[top - 2];
+    const uint128 head =
+        (uint128)digits[top] << 64 | (uint128)digits[top - 1] << 32 | digits[top - 2];
     const int length = digits[top] ? 96 - __builtin_clz(digits[top]) : 64;
     const int dropped = top == 2 && length - 53 < 32 ? 32 : length - 53;
-    const wide half = (wide)1 << (dropped - 1);
-    const wide rest = head & (2 * half - 1);
+    const uint128 half = (uint128)1 << (dropped - 1);
+    const uint128 rest = head & (2 * half - 1);
     uint64_t mantissa = (uint64_t)(head >> dropped);
-    mantissa += rest > half || (rest == half && (has_more || (mantissa & 1)));
+    mantissa += rest > half || (rest == half && (sticky || (mantissa & 1)));
     return ldexp((double)mantissa, MIN_EXPONENT + 32 * (top - 2) + dropped);
 }
 
@@ -65,8 +67,8 @@ double gp_exact_quotient(const uint64_t *sum, uint64_t divisor)
     if (negative) {
         to_digits(sum, true, digits);
     }
-    const bool has_more = divisor > 1 && divide(digits, divisor);
-    const double magnitude = round_digits(digits, has_more);
+    const bool sticky = divisor > 1 && divide(digits, divisor);
+    const double magnitude = round_digits(digits, sticky);
     return negative ? -magnitude : magnitude;
 }
 

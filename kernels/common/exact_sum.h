@@ -1,6 +1,6 @@
-/* An exact sum of doubles, so the same in any order and on any device. It is an array of
- * GP_EXACT_WORDS 64-bit words that starts as zeros. Two sums merge by adding their words modulo
- * 2^64, as partials and a GPU's integer atomics do.
+/* An exact sum of doubles (a Kulisch accumulator), and so the same in any order and on any device.
+ * It is an array of GP_EXACT_WORDS 64-bit words that starts as zeros. Two sums merge by adding
+ * their words modulo 2^64, as partials and a GPU's integer atomics do.
  *
  * Word i is a signed count of 2^(32 i - 1074), and the last three count the values that are not
  * finite. A value moves a word by less than 2^32, so call gp_exact_carry before GP_EXACT_MAX_TERMS

@@ -14,8 +14,8 @@
         }                                                                                          \
     } while (0)
 
-/* Launches a kernel that strides over its work: `wanted` blocks, or as many as the GPU holds at
- * once if that is fewer. */
+/* Launches a grid-stride kernel with `wanted` blocks, or with as many as can be resident at once if
+ * that is fewer. */
 template <typename... Parameters, typename... Arguments>
 static int gp_launch(const gp_gpu_properties *gpu, void (*kernel)(Parameters...), uint64_t wanted,
                      int threads, size_t shared_bytes, Arguments... arguments)
@@ -25,8 +25,8 @@ static int gp_launch(const gp_gpu_properties *gpu, void (*kernel)(Parameters...)
                                      (int)shared_bytes));
     GP_CUDA_TRY(
         cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, shared_bytes));
-    const uint64_t most = (uint64_t)(resident > 0 ? resident : 1) * gpu->multiprocessors;
-    const uint64_t blocks = wanted < 1 ? 1 : wanted < most ? wanted : most;
+    const uint64_t max_blocks = (uint64_t)(resident > 0 ? resident : 1) * gpu->multiprocessors;
+    const uint64_t blocks = wanted < 1 ? 1 : wanted < max_blocks ? wanted : max_blocks;
     kernel<<<(unsigned)blocks, threads, shared_bytes>>>(arguments...);
     return cudaGetLastError();
 }

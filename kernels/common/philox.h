@@ -1,7 +1,8 @@
-/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): cuRAND's on the GPU, and its twins on the
- * CPU. A block of 128 random bits is a function of a key, an item and a place, never of a thread.
- * In cuRAND's terms the key is the seed, the item is offset / 4 and the place is the subsequence.
- */
+/* The counter-based generator Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): cuRAND's on the
+ * GPU, with scalar and SIMD versions for the CPU. A block of 128 random bits depends on a key and a
+ * counter, never on a thread. The counter's low half is called `item` (a toy, a row, a walker) and
+ * its high half `place` (which draw of that item). In cuRAND's terms the key is the seed, the item
+ * is offset / 4 and the place is the subsequence. */
 #ifndef GP_COMMON_PHILOX_H
 #define GP_COMMON_PHILOX_H
 
@@ -18,7 +19,7 @@
 
 enum { GP_PHILOX_ROUNDS = 10 };
 
-/* A place: which step of an item (below 2^48), and which attempt of a sampler that may reject. */
+/* The counter's high half, from the item's step (below 2^48) and a rejection sampler's attempt. */
 #define GP_PLACE(step, attempt) ((uint64_t)(step) + ((uint64_t)(attempt) << 48))
 
 /* Words 0 and 1, then words 2 and 3, the earlier in the low half. */
@@ -39,7 +40,7 @@ GP_INLINE uint32_t gp_block_word(struct gp_block block, int word)
 
 GP_INLINE uint64_t gp_word_product(uint32_t left, uint32_t right)
 {
-#ifdef __CUDACC_RTC__ /* which spends an instruction more on the plain spelling */
+#ifdef __CUDACC_RTC__ /* NVRTC spends an extra instruction on the plain product */
     return gp_join_words(left * right, __umulhi(left, right));
 #else
     return (uint64_t)left * right;
@@ -74,8 +75,8 @@ GP_INLINE struct gp_block gp_philox(uint64_t key, uint64_t item, uint64_t place)
     return block;
 }
 
-/* Each purpose has its own keys, so that equal seeds in one pipeline are independent. The numbers
- * are permanent. */
+/* Each purpose has its own keys, so that equal seeds in one pipeline are independent. Seeded output
+ * depends on these numbers. */
 enum gp_domain {
     GP_DOMAIN_TOYS = 1,
     GP_DOMAIN_TOY_NUISANCES = 2,
@@ -90,7 +91,7 @@ enum gp_domain {
 
 GP_INLINE uint64_t gp_random_key(uint64_t seed, enum gp_domain domain, uint64_t stream)
 {
-    /* The place's top word is "gptl", which keeps clear of the streams that people use raw. */
+    /* The counter's top word is "gptl" in ASCII, far from the counters that other programs use. */
     return gp_philox(seed, stream, gp_join_words((uint32_t)domain, 0x6770746c)).low;
 }
 
@@ -105,7 +106,7 @@ struct gp_vector_block {
 enum { GP_PHILOX_MAX_VECTORS = 4 };
 
 /* Several vectors of blocks at once, which hides the multiplier's latency. `count` is a constant. A
- * word lives in the low half of a lane, and what gathers in the high half is never read. */
+ * word lives in the low half of a lane, and the garbage in the high half is never read. */
 GP_INLINE void gp_vector_philox_many(uint64_t key, const gp_bits *items, gp_bits places, int count,
                                      struct gp_vector_block *blocks)
 {

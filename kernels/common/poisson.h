@@ -35,6 +35,7 @@ GP_RARE double gp_poisson_log_mass(double n, double mean)
     return -gp_half_deviance(n, mean) - gp_stirling_error(n) - 0.5 * gp_log(2 * GP_PI * n);
 }
 
+/* Means below 10 are sampled by inversion, and their counts stay below 80 at 64-bit resolution. */
 enum { GP_POISSON_INVERSION_BELOW = 10, GP_POISSON_SMALL_REACH = 80 };
 
 /* The count whose upper tail first reaches `tail`, summed from the far end so that nothing cancels.
@@ -70,7 +71,7 @@ GP_INLINE double gp_poisson_by_inversion(struct gp_block block, double mean)
     return n;
 }
 
-/* One trial of rejection: the count, or -1. */
+/* One trial of transformed rejection (PTRS): the count, or -1 if rejected. */
 GP_INLINE double gp_poisson_trial(struct gp_block block, double mean)
 {
     bool squeezed;
@@ -84,11 +85,11 @@ GP_INLINE double gp_poisson_trial(struct gp_block block, double mean)
         return -1;
     }
     const struct gp_poisson_hat hat = gp_poisson_hat_for(mean);
-    const double above = v * hat.height / (hat.a / (margin * margin) + hat.b);
-    return gp_log(above) <= gp_poisson_log_mass(n, mean) ? n : -1;
+    const double hat_point = v * hat.height / (hat.a / (margin * margin) + hat.b);
+    return gp_log(hat_point) <= gp_poisson_log_mass(n, mean) ? n : -1;
 }
 
-/* A count for the item. It uses `place` and the attempts after it, a few at most. */
+/* Draws a count. Each rejection moves on to the next attempt of `place`. */
 GP_INLINE double gp_poisson_draw(uint64_t key, uint64_t item, uint64_t place, double mean)
 {
     for (;; place += GP_PLACE(0, 1)) {

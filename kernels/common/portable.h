@@ -1,4 +1,4 @@
-/* What lets one header serve gcc, clang, nvcc and NVRTC. */
+/* Macros and primitives that let one header serve gcc, clang, nvcc and NVRTC. */
 #ifndef GP_COMMON_PORTABLE_H
 #define GP_COMMON_PORTABLE_H
 
@@ -41,7 +41,7 @@ typedef long long int64_t;
 #define GP_JOIN(left, right) GP_JOIN_AS_WRITTEN(left, right)
 #define GP_JOIN_AS_WRITTEN(left, right) left##right
 
-/* The primitives of generic code; vector.h has each one's twin. */
+/* The scalar primitives for generic.h. vector.h has a SIMD version of each, gp_vector_*. */
 
 GP_INLINE double gp_splat(double value)
 {
@@ -72,6 +72,7 @@ GP_INLINE double gp_select(bool condition, double if_true, double if_false)
     return condition ? if_true : if_false;
 }
 
+/* A bit for each lane in which the condition holds, as movemask gives. */
 GP_INLINE unsigned gp_which(bool condition)
 {
     return condition;

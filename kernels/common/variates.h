@@ -1,4 +1,4 @@
-/* Uniform and normal values from random bits. Permanent streams rest on them. */
+/* Uniform and normal values from random bits. Seeded output depends on their exact bits. */
 #ifndef GP_COMMON_VARIATES_H
 #define GP_COMMON_VARIATES_H
 

@@ -12,7 +12,7 @@ GP_INLINE REAL NAME(fine_uniform)(BITS bits)
     return NAME(from_unsigned)(bits | 1) * 0x1p-64;
 }
 
-/* -ln of the fine uniform: up to 44.4. */
+/* A standard exponential value, -ln(fine_uniform): at most 44.4. */
 GP_INLINE REAL NAME(exponential)(BITS bits)
 {
     return 0.0 - NAME(log_scaled)(NAME(from_unsigned)(bits | 1), K(64));
@@ -31,7 +31,7 @@ GP_INLINE void NAME(turn_to_normals)(REAL exponential, BITS angle, REAL *first, 
 }
 
 /* Two independent standard normals by Box and Muller's method, out to 9.4. The low half of the
- * block gives the radius; of the high half, two bits give the quarter and 52 the angle within it.
+ * block gives the radius; of the high half, two bits give the quadrant and 52 the angle within it.
  */
 GP_INLINE void NAME(normal_pair)(struct NAME(block) block, REAL *first, REAL *second)
 {

@@ -1,5 +1,5 @@
 /* Vectors as wide as the instruction set of this *_simd.c build. Each lane gives the bits that the
- * scalar twin in portable.h gives. */
+ * scalar version in portable.h gives. */
 #ifndef GP_COMMON_VECTOR_H
 #define GP_COMMON_VECTOR_H
 
@@ -66,7 +66,7 @@ GP_INLINE gp_reals gp_vector_abs(gp_reals values)
     return (gp_reals)((gp_bits)values & (UINT64_MAX >> 1));
 }
 
-/* Bit i is set if lane i holds. */
+/* Movemask: bit i is set if the condition holds in lane i. */
 GP_INLINE unsigned gp_vector_which(gp_mask condition)
 {
 #if GP_LANES == 8

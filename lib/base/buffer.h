@@ -1,4 +1,4 @@
-/* A growing run of bytes. Running out of memory is remembered, so a series of appends needs one
+/* A growable array of bytes. A failed allocation is recorded, so a series of appends needs one
  * check of `status` at its end. All zeros is an empty buffer. */
 #ifndef GP_BASE_BUFFER_H
 #define GP_BASE_BUFFER_H
@@ -14,7 +14,8 @@ struct gp_buffer {
     int status;
 };
 
-/* Room for `count` more bytes, or null. The caller adds what it uses to `length`. */
+/* Reserves `count` more bytes and returns their address, or null. The caller adds what it uses to
+ * `length`. */
 char *gp_buffer_room(struct gp_buffer *buffer, size_t count);
 
 /* These leave a NUL after the last byte. */

@@ -11,8 +11,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 29;
 }
 
-/* All of up to eight bytes, some perhaps twice, with no loop whose end would mispredict. */
-static inline uint64_t short_word(const char *text, size_t length)
+/* Packs up to eight bytes into a word by overlapping loads, which avoids a mispredicted loop. */
+static inline uint64_t load_short_key(const char *text, size_t length)
 {
     uint32_t halves[2] = {0, 0};
     if (length >= sizeof *halves) {
@@ -32,7 +32,7 @@ uint32_t gp_keys_hash(const char *text, size_t length)
         memcpy(&word, text, sizeof word);
         hash = mix(hash, word);
     }
-    return (uint32_t)(mix(mix(hash, short_word(text, length)), 0) >> 32);
+    return (uint32_t)(mix(mix(hash, load_short_key(text, length)), 0) >> 32);
 }
 
 static int enlarge(struct gp_keys *keys)
@@ -42,11 +42,11 @@ static int enlarge(struct gp_keys *keys)
     GP_TRY(GP_ALLOCATE(slots, slot_count));
     for (size_t old = 0; old < keys->slot_count; old++) {
         if (keys->slots[old]) {
-            size_t place = keys->slots[old] >> 32;
-            while (slots[place &= slot_count - 1]) {
-                place++;
+            size_t index = keys->slots[old] >> 32;
+            while (slots[index &= slot_count - 1]) {
+                index++;
             }
-            slots[place] = keys->slots[old];
+            slots[index] = keys->slots[old];
         }
     }
     free(keys->slots);
@@ -59,7 +59,7 @@ static bool is_key(const struct gp_keys *keys, size_t ordinal, const char *text,
 {
     const char *key = gp_keys_text(keys, ordinal);
     return keys->starts[ordinal + 1] - keys->starts[ordinal] == length + 1 &&
-           (length <= sizeof(uint64_t) ? short_word(key, length) == short_word(text, length)
+           (length <= sizeof(uint64_t) ? load_short_key(key, length) == load_short_key(text, length)
                                        : memcmp(key, text, length) == 0);
 }
 
@@ -80,8 +80,8 @@ static int store(struct gp_keys *keys, const char *text, size_t length)
 static uint64_t *find_slot(const struct gp_keys *keys, uint64_t hash, const char *text,
                            size_t length)
 {
-    for (size_t place = hash;; place++) {
-        uint64_t *slot = &keys->slots[place & (keys->slot_count - 1)];
+    for (size_t index = hash;; index++) {
+        uint64_t *slot = &keys->slots[index & (keys->slot_count - 1)];
         if (!*slot || (*slot >> 32 == hash && is_key(keys, (uint32_t)*slot - 1, text, length))) {
             return slot;
         }
@@ -116,20 +116,20 @@ int gp_keys_add(struct gp_keys *keys, const char *text, size_t length, size_t *o
     return gp_keys_add_hashed(keys, text, length, gp_keys_hash(text, length), ordinal);
 }
 
-/* The slots, then the starts that they point to, then the texts. */
+/* A lookup makes three dependent loads (slot, offset, text), so each has a pass of its own. */
 void gp_keys_prefetch(const struct gp_keys *keys, const uint32_t *hashes, size_t count)
 {
-    enum { SLOTS_IN_CACHE = 1 << 13, STEPS = 3 };
-    for (int step = 0; step < STEPS && keys->slot_count > SLOTS_IN_CACHE; step++) {
+    enum { SLOTS_IN_CACHE = 1 << 13, PASSES = 3 };
+    for (int pass = 0; pass < PASSES && keys->slot_count > SLOTS_IN_CACHE; pass++) {
         for (size_t index = 0; index < count; index++) {
             const uint64_t *slot = &keys->slots[hashes[index] & (keys->slot_count - 1)];
-            if (step == 0) {
+            if (pass == 0) {
                 __builtin_prefetch(slot);
                 continue;
             }
             slot += *slot >> 32 != hashes[index] && slot + 1 < keys->slots + keys->slot_count;
             const size_t *start = &keys->starts[(uint32_t)*slot - (*slot != 0)];
-            __builtin_prefetch(step == 1 ? (const char *)start : keys->text.bytes + *start);
+            __builtin_prefetch(pass == 1 ? (const char *)start : keys->text.bytes + *start);
         }
     }
 }

@@ -10,7 +10,7 @@
 static const char *program_name = "gptools";
 static bool is_quiet;
 static bool is_verbose;
-static atomic_bool progress_shows;
+static atomic_bool progress_is_shown;
 
 void gp_log_configure(const char *program, bool quiet, bool verbose)
 {
@@ -19,7 +19,7 @@ void gp_log_configure(const char *program, bool quiet, bool verbose)
     is_verbose = verbose;
 }
 
-/* One write a line, so that the tools of a pipeline do not mix theirs. */
+/* One write a line, so that the tools of a pipeline do not interleave their messages. */
 __attribute__((format(printf, 2, 0))) static void print_line(const char *label, const char *format,
                                                              va_list arguments)
 {
@@ -81,13 +81,13 @@ struct gp_progress gp_progress_start(const char *unit, double total)
 
 void gp_progress_update(struct gp_progress *progress, double done)
 {
-    if (isinf(progress->next_showing) || gp_now() < progress->next_showing || done <= 0) {
+    if (isinf(progress->next_update) || gp_now() < progress->next_update || done <= 0) {
         return;
     }
     const double now = gp_now();
     const double rate = done / (now - progress->started);
-    progress->next_showing = now + 0.25;
-    progress_shows = true;
+    progress->next_update = now + 0.25;
+    progress_is_shown = true;
     if (progress->total < done) {
         fprintf(stderr, "\r%s: %.3g %s, %.3g a second\033[K", program_name, done, progress->unit,
                 rate);
@@ -101,14 +101,14 @@ void gp_progress_update(struct gp_progress *progress, double done)
 
 void gp_progress_clear(void)
 {
-    if (atomic_exchange(&progress_shows, false)) {
+    if (atomic_exchange(&progress_is_shown, false)) {
         fputs("\r\033[K", stderr);
     }
 }
 
 void gp_progress_clear_for_output(void)
 {
-    if (progress_shows && isatty(STDOUT_FILENO)) {
+    if (progress_is_shown && isatty(STDOUT_FILENO)) {
         gp_progress_clear();
     }
 }

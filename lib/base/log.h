@@ -19,21 +19,21 @@ void gp_verbose(const char *format, ...) GP_PRINTF(1);
 /* For -v: "computing: 0.5 s, 1e+09 toys, 2e+09 toys/s". */
 void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit);
 
-/* Seconds on a clock that never goes back. */
+/* Seconds on the monotonic clock. */
 double gp_now(void);
 
-/* A line on the terminal for work that lasts over two seconds. For one thread's use. */
+/* A progress line on the terminal, for work that lasts over two seconds. Not thread-safe. */
 struct gp_progress {
     const char *unit;
     double total; /* 0 if unknown */
     double started;
-    double next_showing;
+    double next_update;
 };
 
 struct gp_progress gp_progress_start(const char *unit, double total);
 void gp_progress_update(struct gp_progress *progress, double done);
 
-/* Wipes the line, if one shows. Any message does so too. */
+/* Erases the progress line, if one is shown. Any message does so too. */
 void gp_progress_clear(void);
 
 /* The same, if stdout is the terminal too. */

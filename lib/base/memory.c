@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static void report_shortage(size_t count, size_t size)
+static void report_out_of_memory(size_t count, size_t size)
 {
     gp_set_message("out of memory: %.3g MB more were needed", (double)count * (double)size / 1e6);
 }
@@ -28,7 +28,7 @@ void *gp_allocate(size_t count, size_t size)
 {
     void *memory = count <= PTRDIFF_MAX / size ? calloc(count ? count : 1, size) : NULL;
     if (!memory) {
-        report_shortage(count, size);
+        report_out_of_memory(count, size);
         return NULL;
     }
     ask_for_huge_pages(memory, count * size);
@@ -40,11 +40,11 @@ void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size)
     if (array && needed <= *capacity) {
         return array;
     }
-    const size_t generous = *capacity + *capacity / 2 + 8;
-    const size_t count = needed > generous ? needed : generous;
+    const size_t geometric = *capacity + *capacity / 2 + 8;
+    const size_t count = needed > geometric ? needed : geometric;
     void *grown = count <= PTRDIFF_MAX / size ? realloc(array, count * size) : NULL;
     if (!grown) {
-        report_shortage(count, size);
+        report_out_of_memory(count, size);
         return array;
     }
     *capacity = count;

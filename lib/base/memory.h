@@ -23,7 +23,7 @@ void *gp_allocate(size_t count, size_t size);
 /* On failure returns `array` with `capacity` unchanged, and the message set. */
 void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size);
 
-/* A terminated copy of `length` bytes. */
+/* A NUL-terminated copy of `length` bytes. */
 int gp_copy_text(char **copy, const char *text, size_t length);
 
 #endif

@@ -14,9 +14,9 @@ struct loop {
     void *context;
     size_t count;
     atomic_size_t next;
-    int seats;  /* helpers that may still join */
-    int joined; /* helpers that have */
-    int active; /* helpers not yet finished */
+    int threads_wanted; /* pool threads that may still join */
+    int threads_joined;
+    int threads_active; /* joined and not yet finished */
     int status;
     size_t failed_index;
     char message[GP_MESSAGE_SIZE];
@@ -24,9 +24,9 @@ struct loop {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t loop_posted = PTHREAD_COND_INITIALIZER;
-static pthread_cond_t helper_finished = PTHREAD_COND_INITIALIZER;
-static struct loop *posted;
-static int helpers_started;
+static pthread_cond_t threads_finished = PTHREAD_COND_INITIALIZER;
+static struct loop *current_loop;
+static int pool_size;
 static atomic_int thread_count;
 
 /* A container's CPU quota does not show in the affinity mask. */
@@ -94,70 +94,72 @@ static void run_tasks(struct loop *loop, int worker)
     }
 }
 
-static void *help(void *unused)
+static void *run_pool_thread(void *unused)
 {
     pthread_mutex_lock(&lock);
     for (;;) {
-        while (!posted || posted->seats == 0) {
+        while (!current_loop || current_loop->threads_wanted == 0) {
             pthread_cond_wait(&loop_posted, &lock);
         }
-        struct loop *loop = posted;
-        const int worker = ++loop->joined;
-        loop->seats--;
-        loop->active++;
+        struct loop *loop = current_loop;
+        const int worker = ++loop->threads_joined;
+        loop->threads_wanted--;
+        loop->threads_active++;
         pthread_mutex_unlock(&lock);
         run_tasks(loop, worker);
         pthread_mutex_lock(&lock);
-        loop->seats = 0;
-        if (--loop->active == 0) {
-            pthread_cond_signal(&helper_finished);
+        loop->threads_wanted = 0;
+        if (--loop->threads_active == 0) {
+            pthread_cond_signal(&threads_finished);
         }
     }
     return unused;
 }
 
 /* A thread that cannot start only costs speed. */
-static void start_helpers(int wanted)
+static void grow_pool(int wanted)
 {
     pthread_t thread;
-    while (helpers_started < wanted && pthread_create(&thread, NULL, help, NULL) == 0) {
+    while (pool_size < wanted && pthread_create(&thread, NULL, run_pool_thread, NULL) == 0) {
         pthread_detach(thread);
-        helpers_started++;
+        pool_size++;
     }
 }
 
-static int post(struct loop *loop)
+/* False if the pool is busy with another loop. */
+static int post_to_pool(struct loop *loop)
 {
     pthread_mutex_lock(&lock);
-    const int pool_is_free = !posted;
+    const int pool_is_free = !current_loop;
     if (pool_is_free) {
-        start_helpers(loop->seats);
-        posted = loop;
+        grow_pool(loop->threads_wanted);
+        current_loop = loop;
         pthread_cond_broadcast(&loop_posted);
     }
     pthread_mutex_unlock(&lock);
     return pool_is_free;
 }
 
-static void withdraw(struct loop *loop)
+static void wait_for_pool(struct loop *loop)
 {
     pthread_mutex_lock(&lock);
-    loop->seats = 0;
-    while (loop->active > 0) {
-        pthread_cond_wait(&helper_finished, &lock);
+    loop->threads_wanted = 0;
+    while (loop->threads_active > 0) {
+        pthread_cond_wait(&threads_finished, &lock);
     }
-    posted = NULL;
+    current_loop = NULL;
     pthread_mutex_unlock(&lock);
 }
 
 int gp_parallel_for(size_t count, gp_task *task, void *context)
 {
     const int workers = count < (size_t)gp_threads() ? (int)count : gp_threads();
-    struct loop loop = {.task = task, .context = context, .count = count, .seats = workers - 1};
-    const int shared = workers > 1 && post(&loop);
+    struct loop loop = {
+        .task = task, .context = context, .count = count, .threads_wanted = workers - 1};
+    const int shared = workers > 1 && post_to_pool(&loop);
     run_tasks(&loop, 0);
     if (shared) {
-        withdraw(&loop);
+        wait_for_pool(&loop);
     }
     if (loop.status != GP_OK) {
         gp_set_message("%s", loop.message);

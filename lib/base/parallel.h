@@ -17,8 +17,8 @@ typedef int gp_task(void *context, size_t index, int worker);
  * index is returned. A loop that starts while another runs stays on its caller's thread. */
 int gp_parallel_for(size_t count, gp_task *task, void *context);
 
-/* The same over `count` items, of which each task takes `grain` in a row, or 1 if that is 0, and
- * the last the rest. */
+/* The same over `count` items, in ranges of `grain` consecutive items; the last may be shorter. A
+ * grain of 0 counts as 1. */
 typedef int gp_range_task(void *context, size_t first, size_t end, int worker);
 int gp_parallel_ranges(size_t count, size_t grain, gp_range_task *task, void *context);
 

@@ -12,7 +12,8 @@ enum {
     INLINE_SLOTS = 2  /* a small job ends before any thread starts */
 };
 
-struct place {
+/* An element of the ring buffer: the caller's slot, and the outcome of its stages. */
+struct entry {
     void *slot;
     bool ready;
     bool ended;
@@ -22,50 +23,50 @@ struct place {
 
 struct gp_pipeline {
     struct gp_stages stages;
-    struct place *places;
+    struct entry *ring;
     size_t depth;
     pthread_t workers[MAX_WORKERS];
     int workers_wanted;
     int workers_started;
-    pthread_mutex_t filling; /* held around `fill`; taken before `lock` */
+    pthread_mutex_t fill_lock; /* held around `fill`; taken before `lock` */
     pthread_mutex_t lock;
-    pthread_cond_t place_freed;
-    pthread_cond_t place_ready;
+    pthread_cond_t entry_freed;
+    pthread_cond_t entry_ready;
     size_t filled;
-    size_t handed; /* all but the last of these are free again */
+    size_t delivered; /* slots given to the caller, who still holds the latest */
     bool stopped;
 };
 
-static void keep_message(struct place *place)
+static void keep_message(struct entry *entry)
 {
-    if (place->status != GP_OK) {
-        snprintf(place->message, sizeof place->message, "%s", gp_message());
+    if (entry->status != GP_OK) {
+        snprintf(entry->message, sizeof entry->message, "%s", gp_message());
     }
 }
 
-static bool fill_place(const struct gp_stages *stages, struct place *place)
+static bool fill_entry(const struct gp_stages *stages, struct entry *entry)
 {
-    place->status = stages->fill(stages->context, place->slot, &place->ended);
-    return place->status == GP_OK && !place->ended;
+    entry->status = stages->fill(stages->context, entry->slot, &entry->ended);
+    return entry->status == GP_OK && !entry->ended;
 }
 
-static struct place *claim_place(struct gp_pipeline *pipeline)
+static struct entry *claim_entry(struct gp_pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);
-    while (!pipeline->stopped && pipeline->filled + 1 >= pipeline->handed + pipeline->depth) {
-        pthread_cond_wait(&pipeline->place_freed, &pipeline->lock);
+    while (!pipeline->stopped && pipeline->filled + 1 >= pipeline->delivered + pipeline->depth) {
+        pthread_cond_wait(&pipeline->entry_freed, &pipeline->lock);
     }
-    struct place *place =
-        pipeline->stopped ? NULL : &pipeline->places[pipeline->filled++ % pipeline->depth];
+    struct entry *entry =
+        pipeline->stopped ? NULL : &pipeline->ring[pipeline->filled++ % pipeline->depth];
     pthread_mutex_unlock(&pipeline->lock);
-    return place;
+    return entry;
 }
 
 static void stop(struct gp_pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);
     pipeline->stopped = true;
-    pthread_cond_broadcast(&pipeline->place_freed);
+    pthread_cond_broadcast(&pipeline->entry_freed);
     pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -73,23 +74,23 @@ static void *run_worker(void *argument)
 {
     struct gp_pipeline *pipeline = argument;
     for (;;) {
-        pthread_mutex_lock(&pipeline->filling);
-        struct place *place = claim_place(pipeline);
-        const bool filled = place && fill_place(&pipeline->stages, place);
+        pthread_mutex_lock(&pipeline->fill_lock);
+        struct entry *entry = claim_entry(pipeline);
+        const bool filled = entry && fill_entry(&pipeline->stages, entry);
         if (!filled) {
             stop(pipeline);
         }
-        pthread_mutex_unlock(&pipeline->filling);
-        if (!place) {
+        pthread_mutex_unlock(&pipeline->fill_lock);
+        if (!entry) {
             return NULL;
         }
         if (filled) {
-            place->status = pipeline->stages.work(pipeline->stages.context, place->slot);
+            entry->status = pipeline->stages.work(pipeline->stages.context, entry->slot);
         }
-        keep_message(place);
+        keep_message(entry);
         pthread_mutex_lock(&pipeline->lock);
-        place->ready = true;
-        pthread_cond_signal(&pipeline->place_ready);
+        entry->ready = true;
+        pthread_cond_signal(&pipeline->entry_ready);
         pthread_mutex_unlock(&pipeline->lock);
     }
 }
@@ -101,25 +102,25 @@ int gp_pipeline_open(struct gp_pipeline **opened, const struct gp_stages *stages
     const int workers = gp_threads() < MAX_WORKERS ? gp_threads() : MAX_WORKERS;
     pipeline->stages = *stages;
     pipeline->workers_wanted = workers > 1 ? workers : 0;
-    pthread_mutex_init(&pipeline->filling, NULL);
+    pthread_mutex_init(&pipeline->fill_lock, NULL);
     pthread_mutex_init(&pipeline->lock, NULL);
-    pthread_cond_init(&pipeline->place_freed, NULL);
-    pthread_cond_init(&pipeline->place_ready, NULL);
+    pthread_cond_init(&pipeline->entry_freed, NULL);
+    pthread_cond_init(&pipeline->entry_ready, NULL);
     const size_t depth = 2 * (size_t)workers + 2;
-    GP_TRY(GP_ALLOCATE(pipeline->places, depth));
+    GP_TRY(GP_ALLOCATE(pipeline->ring, depth));
     for (; pipeline->depth < depth; pipeline->depth++) {
-        pipeline->places[pipeline->depth].slot = gp_allocate(1, stages->slot_size);
-        if (!pipeline->places[pipeline->depth].slot) {
+        pipeline->ring[pipeline->depth].slot = gp_allocate(1, stages->slot_size);
+        if (!pipeline->ring[pipeline->depth].slot) {
             return GP_FAILED;
         }
     }
     return GP_OK;
 }
 
-/* With no thread to be had, the caller goes on doing the work itself. */
+/* If no thread can be started, the caller goes on doing the work itself. */
 static void start_workers(struct gp_pipeline *pipeline)
 {
-    pipeline->filled = pipeline->handed;
+    pipeline->filled = pipeline->delivered;
     while (pipeline->workers_started < pipeline->workers_wanted &&
            !pthread_create(&pipeline->workers[pipeline->workers_started], NULL, run_worker,
                            pipeline)) {
@@ -127,50 +128,51 @@ static void start_workers(struct gp_pipeline *pipeline)
     }
 }
 
-static struct place *work_inline(struct gp_pipeline *pipeline)
+static struct entry *work_inline(struct gp_pipeline *pipeline)
 {
-    struct place *place = &pipeline->places[0];
-    if (fill_place(&pipeline->stages, place)) {
-        place->status = pipeline->stages.work(pipeline->stages.context, place->slot);
+    struct entry *entry = &pipeline->ring[0];
+    if (fill_entry(&pipeline->stages, entry)) {
+        entry->status = pipeline->stages.work(pipeline->stages.context, entry->slot);
     }
-    keep_message(place);
-    pipeline->handed++;
-    return place;
+    keep_message(entry);
+    pipeline->delivered++;
+    return entry;
 }
 
-static struct place *await_place(struct gp_pipeline *pipeline)
+static struct entry *await_entry(struct gp_pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);
-    struct place *place = &pipeline->places[pipeline->handed++ % pipeline->depth];
-    pthread_cond_signal(&pipeline->place_freed);
-    while (!place->ready) {
-        pthread_cond_wait(&pipeline->place_ready, &pipeline->lock);
+    struct entry *entry = &pipeline->ring[pipeline->delivered++ % pipeline->depth];
+    pthread_cond_signal(&pipeline->entry_freed);
+    while (!entry->ready) {
+        pthread_cond_wait(&pipeline->entry_ready, &pipeline->lock);
     }
-    place->ready = false;
+    entry->ready = false;
     pthread_mutex_unlock(&pipeline->lock);
-    return place;
+    return entry;
 }
 
 int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
 {
-    if (pipeline->handed == INLINE_SLOTS && !pipeline->workers_started) {
+    if (pipeline->delivered == INLINE_SLOTS && !pipeline->workers_started) {
         start_workers(pipeline);
     }
-    struct place *place = pipeline->workers_started ? await_place(pipeline) : work_inline(pipeline);
-    *slot = place->status == GP_OK && !place->ended ? place->slot : NULL;
-    if (place->status != GP_OK) {
-        gp_set_message("%s", place->message);
+    struct entry *entry = pipeline->workers_started ? await_entry(pipeline) : work_inline(pipeline);
+    *slot = entry->status == GP_OK && !entry->ended ? entry->slot : NULL;
+    if (entry->status != GP_OK) {
+        gp_set_message("%s", entry->message);
     }
-    return place->status;
+    return entry->status;
 }
 
-/* The caller still holds the slot that was worked on inline, so it moves to its turn's place. */
+/* Inline work always uses entry 0, and the caller still holds that slot. Swap it to the entry of
+ * its sequence number, which the workers will not fill until the caller is done with it. */
 static void start_workers_early(struct gp_pipeline *pipeline)
 {
-    struct place *held = &pipeline->places[(pipeline->handed - 1) % pipeline->depth];
+    struct entry *held = &pipeline->ring[(pipeline->delivered - 1) % pipeline->depth];
     void *slot = held->slot;
-    held->slot = pipeline->places[0].slot;
-    pipeline->places[0].slot = slot;
+    held->slot = pipeline->ring[0].slot;
+    pipeline->ring[0].slot = slot;
     pipeline->workers_wanted += pipeline->workers_wanted == 0;
     start_workers(pipeline);
 }
@@ -186,13 +188,13 @@ const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds)
     deadline.tv_sec += (time_t)(nanoseconds / 1000000000);
     deadline.tv_nsec = (long)(nanoseconds % 1000000000);
     pthread_mutex_lock(&pipeline->lock);
-    const struct place *place = &pipeline->places[pipeline->handed % pipeline->depth];
-    for (int late = 0; !place->ready && !late;) {
-        late = pthread_cond_timedwait(&pipeline->place_ready, &pipeline->lock, &deadline);
+    const struct entry *entry = &pipeline->ring[pipeline->delivered % pipeline->depth];
+    for (int timed_out = 0; !entry->ready && !timed_out;) {
+        timed_out = pthread_cond_timedwait(&pipeline->entry_ready, &pipeline->lock, &deadline);
     }
-    const bool is_done = place->ready && place->status == GP_OK && !place->ended;
+    const bool is_done = entry->ready && entry->status == GP_OK && !entry->ended;
     pthread_mutex_unlock(&pipeline->lock);
-    return is_done ? place->slot : NULL;
+    return is_done ? entry->slot : NULL;
 }
 
 void gp_pipeline_close(struct gp_pipeline *pipeline)
@@ -208,13 +210,13 @@ void gp_pipeline_close(struct gp_pipeline *pipeline)
         pthread_join(pipeline->workers[worker], NULL);
     }
     for (size_t index = 0; index < pipeline->depth; index++) {
-        pipeline->stages.release(pipeline->places[index].slot);
-        free(pipeline->places[index].slot);
+        pipeline->stages.release(pipeline->ring[index].slot);
+        free(pipeline->ring[index].slot);
     }
-    pthread_mutex_destroy(&pipeline->filling);
+    pthread_mutex_destroy(&pipeline->fill_lock);
     pthread_mutex_destroy(&pipeline->lock);
-    pthread_cond_destroy(&pipeline->place_freed);
-    pthread_cond_destroy(&pipeline->place_ready);
-    free(pipeline->places);
+    pthread_cond_destroy(&pipeline->entry_freed);
+    pthread_cond_destroy(&pipeline->entry_ready);
+    free(pipeline->ring);
     free(pipeline);
 }

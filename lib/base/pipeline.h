@@ -8,11 +8,11 @@
 
 struct gp_stages {
     void *context;
-    size_t slot_size; /* slots start as zeros, and are used again and again */
-    /* Never runs twice at once. Sets `ended` in place of filling the slot. */
+    size_t slot_size; /* slots start as zeros, and are reused */
+    /* Runs on one thread at a time. At the end of the input it sets `ended` and fills nothing. */
     int (*fill)(void *context, void *slot, bool *ended);
     int (*work)(void *context, void *slot);
-    /* Frees what a slot has gathered. */
+    /* Frees the memory that a slot points to. */
     void (*release)(void *slot);
     /* Optional: makes a waiting `fill` return, from another thread. */
     void (*interrupt)(void *context);
@@ -22,15 +22,15 @@ struct gp_pipeline;
 
 int gp_pipeline_open(struct gp_pipeline **pipeline, const struct gp_stages *stages);
 
-/* The next slot, the caller's until its next call, or null at the end. A stage's failure is
- * returned in its turn. */
+/* The next slot, valid until the next call, or null at the end. A stage's failure is returned when
+ * its slot is reached, so errors come in input order. */
 int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot);
 
 /* The slot that gp_pipeline_next will give, if it is done within `seconds`; else null, as for the
- * end or a failure. It needs a slot to have been taken, and works ahead even with one thread. */
+ * end or a failure. Call it only after gp_pipeline_next. It starts a worker even under -j 1. */
 const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds);
 
-/* May come before the end. Accepts null. */
+/* May be called before the last slot is taken. Accepts null. */
 void gp_pipeline_close(struct gp_pipeline *pipeline);
 
 #endif

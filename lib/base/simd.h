@@ -1,4 +1,4 @@
-/* The choice among the builds of a *_simd.c file. */
+/* Run-time dispatch: each *_simd.c file is built once for each instruction set. */
 #ifndef GP_BASE_SIMD_H
 #define GP_BASE_SIMD_H
 

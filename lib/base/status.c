@@ -23,14 +23,15 @@ const char *gp_message(void)
 
 struct gp_quoted gp_quote(const char *text, size_t length)
 {
-    enum { SHOWN = 80, LONGEST = 110 };
+    /* Past the soft limit, only the UTF-8 character in progress is completed. */
+    enum { SOFT_LIMIT = 80, HARD_LIMIT = 110 };
     struct gp_quoted quoted = {"\""};
     size_t used = 1;
     size_t taken = 0;
     for (; taken < length; taken++) {
         const unsigned char byte = (unsigned char)text[taken];
         const int continues_character = (byte & 0xc0) == 0x80;
-        if (used > (continues_character ? LONGEST : SHOWN)) {
+        if (used > (continues_character ? HARD_LIMIT : SOFT_LIMIT)) {
             break;
         }
         if (byte == '\t' || byte == '\n') {

@@ -1,5 +1,5 @@
-/* Failures. A library function returns the exit status that the tool should end with, and leaves
- * its message with the calling thread. */
+/* Error handling. A library function returns the exit status that the tool should end with, and
+ * leaves its message with the calling thread. */
 #ifndef GP_BASE_STATUS_H
 #define GP_BASE_STATUS_H
 
@@ -17,7 +17,7 @@ enum { GP_MESSAGE_SIZE = 1024 };
 #define GP_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
 #define GP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The arguments may include gp_message(), to put a place before a cause or a hint after it. */
+/* The arguments may include gp_message(), to put a location before a cause or a hint after it. */
 void gp_set_message(const char *format, ...) GP_PRINTF(1);
 const char *gp_message(void);
 
@@ -34,7 +34,7 @@ const char *gp_message(void);
         }                                                                                          \
     } while (0)
 
-/* A user's text, made fit for a message: in quotes, cut short, control characters escaped. */
+/* A user's text, prepared for a message: quoted, truncated, control characters escaped. */
 struct gp_quoted {
     char text[128];
 };

@@ -12,10 +12,10 @@ int gp_strings_add(struct gp_strings *strings, const char *text)
     return GP_OK;
 }
 
-int gp_parse_choice(const char *choices, const char *text, int *place)
+int gp_parse_choice(const char *choices, const char *text, int *index)
 {
-    *place = 0;
-    for (const char *choice = choices;; ++*place) {
+    *index = 0;
+    for (const char *choice = choices;; ++*index) {
         const size_t length = strcspn(choice, "|");
         if (length == strlen(text) && memcmp(choice, text, length) == 0) {
             return GP_OK;

@@ -15,7 +15,7 @@ struct gp_strings {
 int gp_strings_add(struct gp_strings *strings, const char *text);
 
 /* The index of `text` among the words of `choices`, "one|two|three". Fails with GP_USAGE. */
-int gp_parse_choice(const char *choices, const char *text, int *place);
+int gp_parse_choice(const char *choices, const char *text, int *index);
 
 /* A running CRC-32. Start from 0. */
 uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length);

@@ -10,7 +10,7 @@ struct parser {
     char **next;
 };
 
-/* `attached` is an argument within the option's own word, or null. */
+/* `attached` is the value in -n5 or --rows=5, or null if there is none. */
 static int apply(struct parser *parser, const struct gp_option *option, const char *attached)
 {
     const char *text = attached;

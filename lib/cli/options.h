@@ -22,7 +22,7 @@ int gp_option_string(const struct gp_option *option, const char *text);  /* cons
 int gp_option_strings(const struct gp_option *option, const char *text); /* struct gp_strings */
 int gp_option_count(const struct gp_option *option, const char *text);   /* uint64_t */
 int gp_option_real(const struct gp_option *option, const char *text);    /* double, finite */
-/* int or enum: the place of `text` among the words of `argument`, "one|two|three" */
+/* int or enum: the index of `text` among the words of `argument`, "one|two|three" */
 int gp_option_choice(const struct gp_option *option, const char *text);
 
 #endif

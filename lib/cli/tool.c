@@ -76,8 +76,8 @@ static int check_shared_options(const struct gp_command *command)
     return gp_require_with(command, "shard", "seed");
 }
 
-/* Whatever the parent left them as, a closed pipe must end the tool quietly, and a limit on file
- * size must show as a failed write. */
+/* Whatever signal settings the tool inherited, a closed pipe must end the tool quietly, and a limit
+ * on file size must show as a failed write. */
 static void set_signals(void)
 {
     sigset_t broken_pipe;
@@ -90,7 +90,7 @@ static void set_signals(void)
 
 /* A file opened later must not take the place of a closed stdin or stdout. These stand-ins fail
  * when they are used, as the closed ones would. */
-static void hold_standard_descriptors(void)
+static void reserve_standard_descriptors(void)
 {
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
         if (fcntl(descriptor, F_GETFD) < 0) {
@@ -125,7 +125,7 @@ static int run(const struct gp_tool *tool, char **arguments)
 int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments)
 {
     gp_log_configure(tool->name, false, false);
-    hold_standard_descriptors();
+    reserve_standard_descriptors();
     set_signals();
     const int status = run(tool, arguments + (argument_count > 0));
     gp_progress_clear();

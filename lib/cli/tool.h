@@ -1,4 +1,5 @@
-/* A tool's life: parse the command line, run, and turn a failure into a message and a status. */
+/* The main function of every tool: parse the command line, run, and turn a failure into a message
+ * and a status. */
 #ifndef GP_CLI_TOOL_H
 #define GP_CLI_TOOL_H
 
@@ -35,7 +36,7 @@ struct gp_tool {
 /* Returns the exit status. */
 int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments);
 
-/* These take long names, in lists parted by blanks. */
+/* These take long names, in lists separated by spaces. */
 bool gp_given(const struct gp_command *command, const char *names); /* any of them */
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);
 int gp_require_with(const struct gp_command *command, const char *name, const char *one_of);

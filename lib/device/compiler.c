@@ -17,8 +17,8 @@ static struct {
                   const char *const *headers, const char *const *names);
     int (*compile)(void *program, int option_count, const char *const *options);
     int (*destroy)(void **program);
-    const char *(*explain)(int status);
-    struct product {
+    const char *(*error_string)(int status);
+    struct nvrtc_output {
         int (*size)(void *program, size_t *size);
         int (*get)(void *program, char *bytes);
     } log, ptx, cubin;
@@ -30,13 +30,13 @@ static struct {
     int (*launch)(void *function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
                   unsigned, unsigned shared_bytes, void *stream, void **arguments, void **extra);
     int (*unload)(void *module);
-    int (*explain)(int status, const char **text);
+    int (*error_string)(int status, const char **text);
 } driver;
 
 static const struct gp_symbol nvrtc_symbols[] = {{"nvrtcCreateProgram", &nvrtc.create},
                                                  {"nvrtcCompileProgram", &nvrtc.compile},
                                                  {"nvrtcDestroyProgram", &nvrtc.destroy},
-                                                 {"nvrtcGetErrorString", &nvrtc.explain},
+                                                 {"nvrtcGetErrorString", &nvrtc.error_string},
                                                  {"nvrtcGetProgramLogSize", &nvrtc.log.size},
                                                  {"nvrtcGetProgramLog", &nvrtc.log.get},
                                                  {"nvrtcGetPTXSize", &nvrtc.ptx.size},
@@ -49,7 +49,7 @@ static const struct gp_symbol driver_symbols[] = {{"cuModuleLoadData", &driver.l
                                                   {"cuModuleGetFunction", &driver.find},
                                                   {"cuLaunchKernel", &driver.launch},
                                                   {"cuModuleUnload", &driver.unload},
-                                                  {"cuGetErrorString", &driver.explain}};
+                                                  {"cuGetErrorString", &driver.error_string}};
 
 static struct gp_library nvrtc_library = {
     "NVRTC", "libnvrtc.so.12", "libnvrtc.so.13", nvrtc_symbols, GP_COUNT_OF(nvrtc_symbols), false};
@@ -60,7 +60,7 @@ static struct gp_library driver_library = {
 
 static int check_nvrtc(int status)
 {
-    return status ? GP_FAIL_GPU("NVRTC failed: %s", nvrtc.explain(status)) : GP_OK;
+    return status ? GP_FAIL_GPU("NVRTC failed: %s", nvrtc.error_string(status)) : GP_OK;
 }
 
 static int check_driver(int status, const char *action)
@@ -69,7 +69,7 @@ static int check_driver(int status, const char *action)
     if (status == 0) {
         return GP_OK;
     }
-    driver.explain(status, &text);
+    driver.error_string(status, &text);
     return GP_FAIL_GPU("the GPU failed (%s): %s", action, text ? text : "unknown error");
 }
 
@@ -86,13 +86,13 @@ static int load_nvrtc(void)
     return GP_OK;
 }
 
-static int fetch(void *program, const struct product *product, struct gp_buffer *bytes)
+static int fetch(void *program, const struct nvrtc_output *output, struct gp_buffer *bytes)
 {
     size_t size = 0;
     bytes->length = 0;
-    GP_TRY(check_nvrtc(product->size(program, &size)));
+    GP_TRY(check_nvrtc(output->size(program, &size)));
     char *room = gp_buffer_room(bytes, size + 1);
-    GP_TRY(room ? check_nvrtc(product->get(program, room)) : bytes->status);
+    GP_TRY(room ? check_nvrtc(output->get(program, room)) : bytes->status);
     bytes->length = size;
     return GP_OK;
 }

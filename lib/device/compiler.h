@@ -8,7 +8,7 @@
 
 struct gp_kernel_source {
     const char *text;
-    /* What it may include: a name, a NUL, the text and a NUL for each, then an empty name. */
+    /* The headers that it may include, as "name\0text\0" for each, ended by an empty name. */
     const char *headers;
     const char *entry; /* an extern "C" kernel with one argument */
 };
@@ -17,7 +17,7 @@ struct gp_kernel_source {
 int gp_compile(const struct gp_kernel_source *source, int capability, bool as_ptx,
                struct gp_buffer *code);
 
-/* All zeros may be freed. */
+/* A zeroed struct is safe to free. */
 struct gp_kernel {
     void *module;
     void *function;

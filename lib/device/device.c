@@ -17,7 +17,7 @@ static enum { AUTO, CPU, GPU } wanted;
 static int wanted_index;
 static bool is_open;
 static struct gp_gpu_description description;
-static enum { TOLD_NOTHING, TOLD_CPU, TOLD_GPU } told;
+static enum { LOGGED_NOTHING, LOGGED_CPU, LOGGED_GPU } logged;
 
 int gp_device_configure(const char *request)
 {
@@ -73,30 +73,30 @@ static int prepare_gpu(const struct gp_cost *cost)
 
 double gp_device_gpu_seconds(const struct gp_cost *cost, const struct gp_gpu_description *gpu)
 {
-    const double on_doubles = cost->double_share * gpu->floats_per_double / 2;
-    return cost->gpu_seconds * (on_doubles > 1 ? on_doubles : 1) * H100_MULTIPROCESSORS /
+    const double fp64_slowdown = cost->double_share * gpu->floats_per_double / 2;
+    return cost->gpu_seconds * (fp64_slowdown > 1 ? fp64_slowdown : 1) * H100_MULTIPROCESSORS /
            gpu->gpu.multiprocessors;
 }
 
-/* Until a GPU is open it is taken for an H100. */
-static bool gpu_should_win(const struct gp_cost *cost)
+/* Until the GPU is open its speed is unknown, and an H100 is assumed. */
+static bool gpu_is_faster(const struct gp_cost *cost)
 {
-    static const double slowness[] = {[GP_BASELINE] = 5, [GP_AVX2] = 1.5, [GP_AVX512] = 1};
+    static const double slowdown[] = {[GP_BASELINE] = 5, [GP_AVX2] = 1.5, [GP_AVX512] = 1};
     const double share = cost->serial_share + (1 - cost->serial_share) / gp_threads();
-    const double cpu_seconds = cost->cpu_seconds * slowness[gp_simd_level()] * share;
+    const double cpu_seconds = cost->cpu_seconds * slowdown[gp_simd_level()] * share;
     return cpu_seconds > (is_open ? gp_device_gpu_seconds(cost, &description)
                                   : STARTUP_SECONDS + cost->gpu_seconds);
 }
 
-static void tell_device(bool use_gpu)
+static void log_device(bool use_gpu)
 {
-    if (use_gpu && told != TOLD_GPU) {
+    if (use_gpu && logged != LOGGED_GPU) {
         gp_verbose("device: gpu:%d, %s", wanted_index, description.name);
-    } else if (!use_gpu && told != TOLD_CPU) {
+    } else if (!use_gpu && logged != LOGGED_CPU) {
         gp_verbose("device: cpu, %d thread%s, %s", gp_threads(), gp_plural((unsigned)gp_threads()),
                    gp_simd_name());
     }
-    told = use_gpu ? TOLD_GPU : TOLD_CPU;
+    logged = use_gpu ? LOGGED_GPU : LOGGED_CPU;
 }
 
 int gp_device_fall_back(int status)
@@ -106,18 +106,18 @@ int gp_device_fall_back(int status)
     }
     gp_verbose("%s", gp_message());
     wanted = CPU;
-    tell_device(false);
+    log_device(false);
     return GP_OK;
 }
 
 int gp_device_choose(const struct gp_cost *cost, bool *use_gpu)
 {
     *use_gpu = false;
-    if (wanted == GPU || (wanted == AUTO && gpu_should_win(cost))) {
+    if (wanted == GPU || (wanted == AUTO && gpu_is_faster(cost))) {
         GP_TRY(gp_device_fall_back(prepare_gpu(cost)));
-        *use_gpu = wanted == GPU || (wanted == AUTO && gpu_should_win(cost));
+        *use_gpu = wanted == GPU || (wanted == AUTO && gpu_is_faster(cost));
     }
-    tell_device(*use_gpu);
+    log_device(*use_gpu);
     return GP_OK;
 }
 

@@ -13,24 +13,24 @@ int gp_device_configure(const char *request);
 struct gp_cost {
     double cpu_seconds;  /* on one core with AVX-512 */
     double gpu_seconds;  /* on an H100, with the copies and any library that must load */
-    double double_share; /* of gpu_seconds, the part that the H100's double units are busy */
+    double double_share; /* of gpu_seconds, the part that the H100's FP64 units are busy */
     size_t gpu_bytes;    /* the least GPU memory that will do */
     double serial_share; /* of cpu_seconds, the part that more threads do not shorten */
 };
 
-/* The job's time on that GPU: longer with fewer multiprocessors, or with slow doubles. */
+/* The job's time on that GPU: longer with fewer multiprocessors, or with slow FP64. */
 double gp_device_gpu_seconds(const struct gp_cost *cost, const struct gp_gpu_description *gpu);
 
-/* Starts CUDA only if the GPU was asked for or should win. Under `auto` a missing or full GPU
- * means the CPU; under `gpu` it is an error. May be called again as a job grows. */
+/* Starts CUDA only if the GPU was asked for or is estimated to be faster. Under `auto` a missing or
+ * full GPU means the CPU; under `gpu` it is an error. May be called again as a job grows. */
 int gp_device_choose(const struct gp_cost *cost, bool *use_gpu);
 
-/* For a GPU failure that nothing was lost to: under `auto` it becomes GP_OK, and from then on the
- * CPU is chosen. Any other status is returned as it is. */
+/* For a GPU failure after which the work can be redone: under `auto` it becomes GP_OK, and from
+ * then on the CPU is chosen. Any other status is returned as it is. */
 int gp_device_fall_back(int status);
 
-/* Once the GPU is chosen. $GPTOOLS_GPU_PORTABLE makes the GPU pass for a T4, to test the paths
- * that older GPUs take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
+/* Valid once the GPU is chosen. $GPTOOLS_GPU_PORTABLE reports the properties of a T4, to test the
+ * paths that older GPUs take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
 const struct gp_gpu_properties *gp_device_properties(void);
 int gp_device_free_bytes(size_t *bytes);
 

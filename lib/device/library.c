@@ -27,8 +27,8 @@ static void *open_under(const char *root, const char *file)
 static void *open_file(const char *file)
 {
     /* A stray colon in $LD_LIBRARY_PATH sends the loader to the working directory. */
-    const bool is_at_risk = getenv("LD_LIBRARY_PATH") && access(file, F_OK) == 0;
-    void *handle = is_at_risk ? NULL : dlopen(file, RTLD_LAZY);
+    const bool may_load_from_cwd = getenv("LD_LIBRARY_PATH") && access(file, F_OK) == 0;
+    void *handle = may_load_from_cwd ? NULL : dlopen(file, RTLD_LAZY);
     const char *const roots[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
     for (size_t index = 0; !handle && index < GP_COUNT_OF(roots); index++) {
         handle = open_under(roots[index], file);

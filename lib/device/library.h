@@ -21,7 +21,7 @@ struct gp_library {
 
 /* Sets every symbol, once. It looks where the system's loader does, then under $CUDA_HOME,
  * $CUDA_PATH and /usr/local/cuda, never in the working directory, and first for the version of CUDA
- * that built this program. A failure is GP_GPU_FAILED. For one thread's use. */
+ * that built this program. A failure is GP_GPU_FAILED. Not thread-safe. */
 int gp_library_load(struct gp_library *library);
 
 /* Loads `file` from the folder of a loaded library, if it is there. A library that opens another by

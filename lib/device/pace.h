@@ -1,5 +1,6 @@
 /* Cuts a long job into steps of about a tenth of a second, so that progress shows, Ctrl-C acts at
- * once and no launch meets a display's watchdog. Results must not depend on the cuts. */
+ * once and no launch trips a display driver's watchdog. Results must not depend on the step sizes.
+ */
 #ifndef GP_DEVICE_PACE_H
 #define GP_DEVICE_PACE_H
 

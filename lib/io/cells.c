@@ -1,8 +1,8 @@
 #include "lib/io/cells.h"
 
 #include "lib/base/numbers/format.h"
-#include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/format_batch.h"
+#include "lib/base/numbers/parse.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
 
@@ -36,7 +36,7 @@ static void encode_json(struct gp_buffer *bytes, const char *text)
     gp_buffer_append(bytes, "\"", 1);
 }
 
-/* A spreadsheet would run it, quoted or not. */
+/* Whether a spreadsheet would evaluate the text as a formula, which quotes do not prevent. */
 static bool is_formula(const char *text, size_t length)
 {
     double value;
@@ -51,12 +51,12 @@ void gp_encode_text(struct gp_buffer *bytes, const char *text, enum gp_format fo
         return;
     }
     const size_t length = strlen(text);
-    const bool defused = format == GP_CSV && is_formula(text, length);
+    const bool needs_apostrophe = format == GP_CSV && is_formula(text, length);
     const bool padded = length > 0 && (gp_is_blank(text[0]) || gp_is_blank(text[length - 1]));
     const bool quoted = padded || *text == '#' || *text == '"' || strstr(text, " #") ||
                         text[strcspn(text, format == GP_CSV ? ",;\"\t\r\n" : "\t\r\n")];
     gp_buffer_append(bytes, "\"", quoted);
-    gp_buffer_append(bytes, "'", defused);
+    gp_buffer_append(bytes, "'", needs_apostrophe);
     for (const char *quote; quoted && (quote = strchr(text, '"')); text = quote + 1) {
         gp_buffer_append(bytes, text, (size_t)(quote + 1 - text));
         gp_buffer_append(bytes, "\"", 1);
@@ -76,37 +76,38 @@ static enum gp_column_kind common_kind(const struct gp_writer *writer)
     return writer->kinds[0];
 }
 
-/* A run of at most GP_SPELLINGS cells. */
-struct run {
+/* At most GP_FORMAT_BATCH_SIZE consecutive cells, and their text from the SIMD formatter. */
+struct chunk {
     const union gp_cell *cells;
     size_t count;
     size_t column; /* of the next cell */
-    struct gp_spellings spellings;
+    struct gp_format_batch batch;
 };
 
-/* `common` is the result of common_kind: a constant gives a loop with less to decide. */
-GP_INLINE int encode_run(const struct gp_writer *writer, enum gp_column_kind common,
-                         struct run *run, struct gp_buffer *bytes)
+/* `common` is the result of common_kind. Callers pass a constant, so that inlining removes the
+ * branches on it. */
+GP_INLINE int encode_chunk(const struct gp_writer *writer, enum gp_column_kind common,
+                           struct chunk *chunk, struct gp_buffer *bytes)
 {
     const char separator = writer->options.format == GP_CSV ? ',' : '\t';
     const size_t width = writer->width;
-    const size_t count = run->count;
-    size_t column = run->column;
+    const size_t count = chunk->count;
+    size_t column = chunk->column;
     char *text = gp_buffer_room(bytes, (count + 1) * GP_NUMBER_SIZE);
     GP_TRY(bytes->status);
     for (size_t index = 0; index < count; index++) {
         const enum gp_column_kind kind = common == GP_TEXT ? writer->kinds[column] : common;
-        if ((kind == GP_REAL || (kind == GP_PROBABILITY && run->cells[index].real > 0)) &&
-            run->spellings.shapes[index]) {
-            text = gp_format_spelled(text, &run->spellings, index);
+        if ((kind == GP_REAL || (kind == GP_PROBABILITY && chunk->cells[index].real > 0)) &&
+            chunk->batch.layouts[index]) {
+            text = gp_format_from_batch(text, &chunk->batch, index);
         } else if (kind == GP_INTEGER) {
-            text = gp_format_integer(text, run->cells[index].integer);
+            text = gp_format_integer(text, chunk->cells[index].integer);
         } else if (kind != GP_TEXT) {
-            text = gp_format_cell(text, run->cells[index], kind, writer->options.digits);
+            text = gp_format_cell(text, chunk->cells[index], kind, writer->options.digits);
         } else {
-            /* A text takes its own room, and then room is made afresh. */
+            /* Text has no bound on its length, so append it and then reserve space again. */
             bytes->length = (size_t)(text - bytes->bytes);
-            gp_encode_text(bytes, run->cells[index].text, writer->options.format);
+            gp_encode_text(bytes, chunk->cells[index].text, writer->options.format);
             text = gp_buffer_room(bytes, (count + 1) * GP_NUMBER_SIZE);
             GP_TRY(bytes->status);
         }
@@ -114,28 +115,28 @@ GP_INLINE int encode_run(const struct gp_writer *writer, enum gp_column_kind com
         *text++ = (char)(column ? separator : '\n');
     }
     bytes->length = (size_t)(text - bytes->bytes);
-    run->column = column;
+    chunk->column = column;
     return GP_OK;
 }
 
 static int encode_text_rows(const struct gp_writer *writer, const union gp_cell *cells, size_t rows,
                             struct gp_buffer *bytes)
 {
-    const struct gp_spelling_functions *functions = GP_SIMD_CHOOSE(gp_spelling_cpu);
+    const struct gp_format_functions *functions = GP_SIMD_CHOOSE(gp_format_cpu);
     const enum gp_column_kind common = common_kind(writer);
-    struct run run;
-    run.column = 0;
-    run.cells = cells;
-    for (size_t left = rows * writer->width; left > 0; left -= run.count) {
-        run.count = left < GP_SPELLINGS ? left : GP_SPELLINGS;
+    struct chunk chunk;
+    chunk.column = 0;
+    chunk.cells = cells;
+    for (size_t left = rows * writer->width; left > 0; left -= chunk.count) {
+        chunk.count = left < GP_FORMAT_BATCH_SIZE ? left : GP_FORMAT_BATCH_SIZE;
         if (common == GP_INTEGER) {
-            GP_TRY(encode_run(writer, GP_INTEGER, &run, bytes));
+            GP_TRY(encode_chunk(writer, GP_INTEGER, &chunk, bytes));
         } else {
-            functions->spell(run.cells, run.count, writer->options.digits, &run.spellings);
-            GP_TRY(common == GP_REAL ? encode_run(writer, GP_REAL, &run, bytes)
-                                     : encode_run(writer, GP_TEXT, &run, bytes));
+            functions->format(chunk.cells, chunk.count, writer->options.digits, &chunk.batch);
+            GP_TRY(common == GP_REAL ? encode_chunk(writer, GP_REAL, &chunk, bytes)
+                                     : encode_chunk(writer, GP_TEXT, &chunk, bytes));
         }
-        run.cells += run.count;
+        chunk.cells += chunk.count;
     }
     return GP_OK;
 }
@@ -190,9 +191,9 @@ GP_INLINE bool store_cells(char *bytes, const union gp_cell *cells, size_t count
     return all_fit;
 }
 
-/* Loops of their own for the usual conversions. False for any other, or if a cell does not fit. */
-static bool store_quickly(char *bytes, const union gp_cell *cells, size_t count,
-                          enum gp_column_kind kind, struct gp_type type)
+/* Specialised loops for the usual conversions. False for any other, or if a cell does not fit. */
+static bool store_common_types(char *bytes, const union gp_cell *cells, size_t count,
+                               enum gp_column_kind kind, struct gp_type type)
 {
     if (kind == GP_REAL && type.kind == 'f' && type.size == 4) {
         return store_cells(bytes, cells, count, GP_REAL, (struct gp_type){'f', 4});
@@ -209,7 +210,7 @@ static int encode_binary_rows(const struct gp_writer *writer, const union gp_cel
     const struct gp_type type = writer->type;
     char *next = gp_buffer_room(bytes, rows * writer->width * (size_t)type.size);
     GP_TRY(bytes->status);
-    if (store_quickly(next, cells, rows * writer->width, common_kind(writer), type)) {
+    if (store_common_types(next, cells, rows * writer->width, common_kind(writer), type)) {
         bytes->length += rows * writer->width * (size_t)type.size;
         return GP_OK;
     }

@@ -19,7 +19,7 @@ void gp_report_probability(struct gp_report *report, const char *key, double val
 void gp_report_count(struct gp_report *report, const char *key, uint64_t count);
 void gp_report_text(struct gp_report *report, const char *key, const char *text);
 
-/* A string in JSON, whose readers would round 64 bits. */
+/* In JSON the seed is a string, since many parsers would round a 64-bit number to a double. */
 void gp_report_seed(struct gp_report *report, const char *key, uint64_t seed);
 
 int gp_report_end(struct gp_report *report);

@@ -49,7 +49,8 @@ static int start_npy(struct gp_writer *writer)
         }
     }
     char text[GP_NPY_WRITTEN_SIZE];
-    /* Until it is mended, a header for unknown rows claims too many, so a cut file shows as cut. */
+    /* If the number of rows is unknown, claim too many until finish_npy rewrites the header. A
+     * reader then refuses the file of an interrupted run. */
     format_npy_header(
         writer, writer->rows_promised == GP_UNKNOWN_ROWS ? INT64_MAX : writer->rows_promised, text);
     gp_buffer_append(&writer->pending, text, sizeof text);
@@ -146,8 +147,8 @@ int gp_writer_row(struct gp_writer *writer, const union gp_cell *cells)
     return writer->pending.length < PENDING_BYTES ? GP_OK : gp_writer_flush(writer);
 }
 
-/* Rows from an array, or from a maker. */
-struct supply {
+/* The rows to write: an array of `cells`, or a function that makes them. */
+struct row_source {
     struct gp_writer *writer;
     const union gp_cell *cells;
     gp_row_maker *make;
@@ -155,7 +156,7 @@ struct supply {
     uint64_t rows;
     uint64_t rows_before; /* in the output */
     uint64_t rows_assigned;
-    bool cells_are_bytes; /* the output format is that of the cells */
+    bool needs_no_encoding; /* the output is the cells as they lie in memory */
 };
 
 struct block {
@@ -168,33 +169,33 @@ struct block {
 
 static int assign_block(void *context, void *slot, bool *ended)
 {
-    struct supply *supply = context;
+    struct row_source *source = context;
     struct block *block = slot;
-    const size_t most = (BLOCK_CELLS - 1) / supply->writer->width + 1;
-    const uint64_t left = supply->rows - supply->rows_assigned;
-    block->first = supply->rows_assigned;
-    block->rows = left < most ? (size_t)left : most;
-    supply->rows_assigned += block->rows;
+    const size_t max_rows = (BLOCK_CELLS - 1) / source->writer->width + 1;
+    const uint64_t left = source->rows - source->rows_assigned;
+    block->first = source->rows_assigned;
+    block->rows = left < max_rows ? (size_t)left : max_rows;
+    source->rows_assigned += block->rows;
     *ended = left == 0;
     return GP_OK;
 }
 
 static int encode_block(void *context, void *slot)
 {
-    const struct supply *supply = context;
+    const struct row_source *source = context;
     struct block *block = slot;
-    const size_t width = supply->writer->width;
+    const size_t width = source->writer->width;
     block->bytes.length = 0;
-    if (supply->make) {
+    if (source->make) {
         GP_TRY(GP_RESERVE(block->cells, block->capacity, block->rows * width));
-        GP_TRY(supply->make(supply->context, block->first, block->rows, block->cells));
+        GP_TRY(source->make(source->context, block->first, block->rows, block->cells));
     }
-    if (supply->cells_are_bytes) {
+    if (source->needs_no_encoding) {
         return GP_OK;
     }
-    return gp_encode_rows(supply->writer,
-                          supply->make ? block->cells : supply->cells + block->first * width,
-                          block->rows, supply->rows_before + block->first, &block->bytes);
+    return gp_encode_rows(source->writer,
+                          source->make ? block->cells : source->cells + block->first * width,
+                          block->rows, source->rows_before + block->first, &block->bytes);
 }
 
 static void release_block(void *slot)
@@ -204,11 +205,11 @@ static void release_block(void *slot)
     gp_buffer_free(&block->bytes);
 }
 
-static int write_blocks(const struct supply *supply, struct gp_pipeline *pipeline)
+static int write_blocks(const struct row_source *source, struct gp_pipeline *pipeline)
 {
-    struct gp_writer *writer = supply->writer;
+    struct gp_writer *writer = source->writer;
     struct gp_progress progress =
-        gp_progress_start("rows", supply->rows == GP_UNKNOWN_ROWS ? 0 : (double)supply->rows);
+        gp_progress_start("rows", source->rows == GP_UNKNOWN_ROWS ? 0 : (double)source->rows);
     for (;;) {
         void *slot = NULL;
         GP_TRY(gp_pipeline_next(pipeline, &slot));
@@ -216,7 +217,7 @@ static int write_blocks(const struct supply *supply, struct gp_pipeline *pipelin
         if (!block) {
             return GP_OK;
         }
-        GP_TRY(supply->cells_are_bytes
+        GP_TRY(source->needs_no_encoding
                    ? write_timed(writer, block->cells,
                                  block->rows * writer->width * sizeof *block->cells)
                    : write_timed(writer, block->bytes.bytes, block->bytes.length));
@@ -225,7 +226,7 @@ static int write_blocks(const struct supply *supply, struct gp_pipeline *pipelin
     }
 }
 
-static bool cells_are_bytes(const struct gp_writer *writer)
+static bool needs_no_encoding(const struct gp_writer *writer)
 {
     bool same = writer->type.size == sizeof(union gp_cell);
     for (size_t column = 0; same && column < writer->width; column++) {
@@ -234,18 +235,18 @@ static bool cells_are_bytes(const struct gp_writer *writer)
     return same;
 }
 
-static int write_supply(struct supply *supply)
+static int write_source(struct row_source *source)
 {
-    struct gp_writer *writer = supply->writer;
+    struct gp_writer *writer = source->writer;
     GP_TRY(gp_writer_flush(writer));
-    supply->rows_before = writer->rows;
-    supply->cells_are_bytes = cells_are_bytes(writer);
-    if (supply->cells_are_bytes && !supply->make) {
-        writer->rows += supply->rows;
-        return write_timed(writer, supply->cells,
-                           supply->rows * writer->width * sizeof *supply->cells);
+    source->rows_before = writer->rows;
+    source->needs_no_encoding = needs_no_encoding(writer);
+    if (source->needs_no_encoding && !source->make) {
+        writer->rows += source->rows;
+        return write_timed(writer, source->cells,
+                           source->rows * writer->width * sizeof *source->cells);
     }
-    const struct gp_stages stages = {.context = supply,
+    const struct gp_stages stages = {.context = source,
                                      .slot_size = sizeof(struct block),
                                      .fill = assign_block,
                                      .work = encode_block,
@@ -253,7 +254,7 @@ static int write_supply(struct supply *supply)
     struct gp_pipeline *pipeline = NULL;
     int status = gp_pipeline_open(&pipeline, &stages);
     if (status == GP_OK) {
-        status = write_blocks(supply, pipeline);
+        status = write_blocks(source, pipeline);
     }
     gp_pipeline_close(pipeline);
     return status;
@@ -261,13 +262,13 @@ static int write_supply(struct supply *supply)
 
 int gp_writer_rows(struct gp_writer *writer, const void *cells, size_t rows)
 {
-    return write_supply(&(struct supply){.writer = writer, .cells = cells, .rows = rows});
+    return write_source(&(struct row_source){.writer = writer, .cells = cells, .rows = rows});
 }
 
 int gp_writer_generate(struct gp_writer *writer, uint64_t rows, gp_row_maker *make, void *context)
 {
-    return write_supply(
-        &(struct supply){.writer = writer, .make = make, .context = context, .rows = rows});
+    return write_source(
+        &(struct row_source){.writer = writer, .make = make, .context = context, .rows = rows});
 }
 
 int gp_writer_close(struct gp_writer *writer, int status)

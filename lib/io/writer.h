@@ -23,6 +23,7 @@ struct gp_output_options {
 /* One of gp_format_names or GP_RAW_TYPE_NAMES. */
 bool gp_format_parse(const char *name, size_t length, struct gp_output_options *options);
 
+/* Each comment starts with the member of gp_cell that holds the value. */
 enum gp_column_kind {
     GP_REAL,        /* `real` */
     GP_PROBABILITY, /* `real`; below 1e-307 its text is 0, since some awks read subnormals as
@@ -54,27 +55,27 @@ struct gp_writer {
     uint64_t rows_promised;
     uint64_t rows;
     bool is_part;
-    int64_t header_offset; /* of a .npy header that awaits its count of rows */
+    int64_t header_offset; /* of a .npy header whose row count is filled in on closing */
     struct gp_buffer pending;
     double seconds;
 };
 
-/* What gp_writer_open would say of the format, for a tool to learn before a long run. */
+/* Refuses a format that cannot hold rows. gp_writer_open does so too, but only after the work. */
 int gp_writer_check_format(const struct gp_output_options *options);
 
-/* `rows` is how many will come, or GP_UNKNOWN_ROWS. The header waits for the first flush. Close the
- * writer even if this fails; all zeros may be closed too. */
+/* `rows` is how many will come, or GP_UNKNOWN_ROWS. The header is written at the first flush. Close
+ * the writer even if this fails; all zeros may be closed too. */
 int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,
                    const struct gp_column *columns, size_t width, uint64_t rows);
 
-/* Makes the output one part of the promised rows. Only the first part has the header. */
+/* For a shard, which writes only some of the promised rows. Only the first keeps the header. */
 void gp_writer_make_part(struct gp_writer *writer, bool is_first);
 
-/* One row, held back until enough have gathered or gp_writer_flush. */
+/* Buffers one row. It is written when the buffer fills, or by gp_writer_flush. */
 int gp_writer_row(struct gp_writer *writer, const union gp_cell *cells);
 int gp_writer_flush(struct gp_writer *writer);
 
-/* Row-major cells. All is on stdout when this returns. */
+/* Row-major cells. They have all been written when this returns. */
 int gp_writer_rows(struct gp_writer *writer, const void *cells, size_t rows);
 
 /* The same for rows that are made on demand, so that a block is computed and formatted while it is

@@ -1,4 +1,4 @@
-/* The vector formatter against the exact one. $GPTOOLS_TEST_ROUNDS lengthens the test. */
+/* The SIMD formatter against the scalar one. $GPTOOLS_TEST_ROUNDS lengthens the test. */
 #include "lib/base/numbers/format_batch.h"
 #include "lib/base/simd.h"
 #include "tests/unit/check.h"
@@ -33,28 +33,28 @@ static double pick(int kind, int digits)
     }
 }
 
-/* Returns how many the vectors took on. */
+/* Returns how many values the SIMD code formatted itself. */
 static size_t check_batch(int kind, int digits)
 {
-    double values[GP_SPELLINGS];
-    struct gp_spellings spellings;
-    size_t spelled = 0;
-    for (size_t index = 0; index < GP_SPELLINGS; index++) {
+    double values[GP_FORMAT_BATCH_SIZE];
+    struct gp_format_batch batch;
+    size_t formatted = 0;
+    for (size_t index = 0; index < GP_FORMAT_BATCH_SIZE; index++) {
         values[index] = pick(kind, digits);
     }
-    GP_SIMD_CHOOSE(gp_spelling_cpu)->spell(values, GP_SPELLINGS, digits, &spellings);
-    for (size_t index = 0; index < GP_SPELLINGS; index++) {
+    GP_SIMD_CHOOSE(gp_format_cpu)->format(values, GP_FORMAT_BATCH_SIZE, digits, &batch);
+    for (size_t index = 0; index < GP_FORMAT_BATCH_SIZE; index++) {
         char got[GP_NUMBER_SIZE];
         char wanted[GP_NUMBER_SIZE];
-        if (spellings.shapes[index]) {
-            *gp_format_spelled(got, &spellings, index) = '\0';
+        if (batch.layouts[index]) {
+            *gp_format_from_batch(got, &batch, index) = '\0';
             *gp_format_real(wanted, values[index], digits) = '\0';
             CHECK_THAT(strcmp(got, wanted) == 0, "%a in %d digits is %s, wanted %s", values[index],
                        digits, got, wanted);
-            spelled++;
+            formatted++;
         }
     }
-    return spelled;
+    return formatted;
 }
 
 int main(int argument_count, char **arguments)
@@ -66,12 +66,12 @@ int main(int argument_count, char **arguments)
     for (int digits = 0; digits <= GP_MAX_DIGITS; digits++) {
         for (int kind = 0; kind < KINDS; kind++) {
             const long batches = digits ? rounds : 10 * rounds;
-            size_t spelled = 0;
+            size_t formatted = 0;
             for (long batch = 0; batch < batches; batch++) {
-                spelled += check_batch(kind, digits);
+                formatted += check_batch(kind, digits);
             }
             CHECK(kind != EVERYDAY || gp_simd_level() == GP_BASELINE ||
-                  (double)spelled > 0.9 * GP_SPELLINGS * (double)batches);
+                  (double)formatted > 0.9 * GP_FORMAT_BATCH_SIZE * (double)batches);
         }
     }
     return check_finish();

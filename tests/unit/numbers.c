@@ -64,7 +64,7 @@ static void check_writing(double value)
     check_reading(shortest.text);
 }
 
-static void check_spellings(void)
+static void check_known_texts(void)
 {
     static const struct {
         double value;
@@ -151,7 +151,7 @@ int main(int argument_count, char **arguments)
         check_writing(pow(10, exponent));
         check_writing(nextafter(pow(10, exponent), 0));
     }
-    check_spellings();
+    check_known_texts();
     check_counts();
     for (int exponent = -310; exponent < 305; exponent += abs(exponent) < 25 ? 1 : 15) {
         check_range(-31, 77, exponent);

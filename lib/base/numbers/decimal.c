@@ -6,10 +6,11 @@
 #include <math.h>
 #include <stdio.h>
 
-/* Far outside the doubles, even after the longest run of digits has shifted it. */
+/* Exponents saturate here, which no number of digits can bring back into the range of doubles. */
 enum { EXPONENT_CAP = 200000000 };
 
-/* Digits past the room leave a last 1 behind, which rounds as they would. */
+/* Once the array is full, its last digit is a sticky digit: any later one but 0 sets it to 1, so
+ * the number still rounds correctly. */
 static void append_digit(struct gp_decimal *decimal, char digit)
 {
     if (decimal->count == GP_DECIMAL_DIGITS) {
@@ -29,7 +30,7 @@ static void start_decimal(struct gp_decimal *decimal, bool negative, int exponen
     decimal->exponent = exponent;
 }
 
-static void drop_last_zeros(struct gp_decimal *decimal)
+static void drop_trailing_zeros(struct gp_decimal *decimal)
 {
     while (decimal->count > 0 && decimal->digits[decimal->count - 1] == '0') {
         decimal->count--;
@@ -88,7 +89,7 @@ bool gp_decimal_parse(const char *text, size_t length, char point, struct gp_dec
     if (!saw_digit || (text < end && !parse_exponent(text, end, &decimal->exponent))) {
         return false;
     }
-    drop_last_zeros(decimal);
+    drop_trailing_zeros(decimal);
     return true;
 }
 
@@ -140,10 +141,11 @@ static int64_t digit_at(const struct gp_decimal *decimal, int place)
     return decimal->negative ? -digit : digit;
 }
 
-/* Every place that a double's digits can stand in, and ten for the carries. */
+/* The decimal places that a number within the range of doubles can use, and ten for carries. */
 enum { MAX_PLACES = 310 + 325 + GP_DECIMAL_DIGITS + 10 };
 
-struct mixture {
+/* A weighted sum of the two ends of a range, in exact decimal digits. */
+struct weighted_sum {
     const struct gp_decimal *low;
     const struct gp_decimal *high;
     int lowest_place;
@@ -152,55 +154,55 @@ struct mixture {
 };
 
 /* The digits of low * low_weight + high * high_weight. False if that is negative. */
-static bool mix(struct mixture *mixture, int64_t low_weight, int64_t high_weight)
+static bool add_weighted(struct weighted_sum *sum, int64_t low_weight, int64_t high_weight)
 {
     int64_t carry = 0;
-    for (int index = 0; index < mixture->places; index++) {
-        const int place = mixture->lowest_place + index;
-        carry += digit_at(mixture->low, place) * low_weight;
-        carry += digit_at(mixture->high, place) * high_weight;
+    for (int index = 0; index < sum->places; index++) {
+        const int place = sum->lowest_place + index;
+        carry += digit_at(sum->low, place) * low_weight;
+        carry += digit_at(sum->high, place) * high_weight;
         const int64_t digit = (carry % 10 + 10) % 10;
-        mixture->digits[index] = (char)digit;
+        sum->digits[index] = (char)digit;
         carry = (carry - digit) / 10;
     }
     return carry == 0;
 }
 
 /* Long division, to 60 more places than the dividend has. */
-static double point_by_digits(struct mixture *mixture, int64_t step, int64_t steps)
+static double divide_by_digits(struct weighted_sum *sum, int64_t step, int64_t steps)
 {
     enum { EXTRA_PLACES = 60 };
-    const bool negative = !mix(mixture, steps - step, step);
+    const bool negative = !add_weighted(sum, steps - step, step);
     if (negative) {
-        mix(mixture, step - steps, -step);
+        add_weighted(sum, step - steps, -step);
     }
     struct gp_decimal quotient;
-    start_decimal(&quotient, negative, mixture->lowest_place - EXTRA_PLACES - 1);
+    start_decimal(&quotient, negative, sum->lowest_place - EXTRA_PLACES - 1);
     int64_t remainder = 0;
-    for (int index = mixture->places - 1; index >= -EXTRA_PLACES; index--) {
-        remainder = 10 * remainder + (index >= 0 ? mixture->digits[index] : 0);
+    for (int index = sum->places - 1; index >= -EXTRA_PLACES; index--) {
+        remainder = 10 * remainder + (index >= 0 ? sum->digits[index] : 0);
         append_digit(&quotient, (char)('0' + remainder / steps));
         remainder %= steps;
     }
     append_digit(&quotient, remainder ? '1' : '0');
-    drop_last_zeros(&quotient);
+    drop_trailing_zeros(&quotient);
     return gp_decimal_value(&quotient);
 }
 
-/* If numerators and denominator are exact as doubles, one division rounds each point rightly. */
-static bool divide_in_doubles(const struct mixture *mixture, uint32_t steps, double *points)
+/* If numerators and denominator are exact as doubles, one division rounds each point correctly. */
+static bool divide_in_doubles(const struct weighted_sum *sum, uint32_t steps, double *points)
 {
-    const int shift = mixture->lowest_place < 0 ? -mixture->lowest_place : 0;
-    const uint64_t most = (UINT64_C(1) << 53) / steps;
+    const int shift = sum->lowest_place < 0 ? -sum->lowest_place : 0;
+    const uint64_t max_exact = (UINT64_C(1) << 53) / steps;
     uint64_t low = 0;
     uint64_t high = 0;
-    if (shift > 15 || gp_integer_powers[shift] > most ||
-        !gp_decimal_whole(mixture->low, shift, &low) || low > most ||
-        !gp_decimal_whole(mixture->high, shift, &high) || high > most) {
+    if (shift > 15 || gp_integer_powers[shift] > max_exact ||
+        !gp_decimal_whole(sum->low, shift, &low) || low > max_exact ||
+        !gp_decimal_whole(sum->high, shift, &high) || high > max_exact) {
         return false;
     }
-    const int64_t signed_low = mixture->low->negative ? -(int64_t)low : (int64_t)low;
-    const int64_t signed_high = mixture->high->negative ? -(int64_t)high : (int64_t)high;
+    const int64_t signed_low = sum->low->negative ? -(int64_t)low : (int64_t)low;
+    const int64_t signed_high = sum->high->negative ? -(int64_t)high : (int64_t)high;
     const double denominator = (double)(gp_integer_powers[shift] * steps);
     for (int64_t step = 0; step <= steps; step++) {
         points[step] = (double)(signed_low * (steps - step) + signed_high * step) / denominator;
@@ -213,13 +215,13 @@ void gp_decimal_divide_range(const struct gp_decimal *low, const struct gp_decim
 {
     const int low_top = low->exponent + low->count;
     const int high_top = high->exponent + high->count;
-    struct mixture mixture = {.low = low, .high = high};
-    mixture.lowest_place = low->exponent < high->exponent ? low->exponent : high->exponent;
-    mixture.places = (low_top > high_top ? low_top : high_top) - mixture.lowest_place + 10;
-    if (divide_in_doubles(&mixture, steps, points)) {
+    struct weighted_sum sum = {.low = low, .high = high};
+    sum.lowest_place = low->exponent < high->exponent ? low->exponent : high->exponent;
+    sum.places = (low_top > high_top ? low_top : high_top) - sum.lowest_place + 10;
+    if (divide_in_doubles(&sum, steps, points)) {
         return;
     }
     for (int64_t step = 0; step <= steps; step++) {
-        points[step] = point_by_digits(&mixture, step, steps);
+        points[step] = divide_by_digits(&sum, step, steps);
     }
 }

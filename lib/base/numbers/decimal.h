@@ -1,4 +1,5 @@
-/* Numbers exactly as they were typed. This is the one definition of a number's syntax. */
+/* Decimal numbers, held exactly as they were written. This is the one definition of a number's
+ * syntax. */
 #ifndef GP_BASE_NUMBERS_DECIMAL_H
 #define GP_BASE_NUMBERS_DECIMAL_H
 
@@ -9,7 +10,7 @@
 /* More than the 768 digits that can bear on the rounding to a double. */
 enum { GP_DECIMAL_DIGITS = 800 };
 
-/* digits * 10^exponent, with no zero first or last; 0 has no digits. */
+/* digits * 10^exponent, with no leading or trailing zero; 0 has no digits. */
 struct gp_decimal {
     bool negative;
     int count;

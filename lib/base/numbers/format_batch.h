@@ -1,41 +1,42 @@
-/* Many doubles to text at once, with vectors. The text is gp_format_real's. */
+/* Formats a batch of doubles with SIMD. The text is the same as gp_format_real's. */
 #ifndef GP_BASE_NUMBERS_FORMAT_BATCH_H
 #define GP_BASE_NUMBERS_FORMAT_BATCH_H
 
 #include "kernels/common/portable.h"
 #include "lib/base/numbers/format.h"
 
-enum { GP_SPELLINGS = 128, GP_SPELLING_WORDS = 3 };
+enum { GP_FORMAT_BATCH_SIZE = 128, GP_FORMAT_TEXT_WORDS = 3 };
 
-/* A shape is 0 for a value that is left to gp_format_real. Else it is the length of the words'
- * text, these flags, and from bit 32 the decimal exponent. */
-enum { GP_SHAPE_LENGTH = 0xff, GP_SHAPE_NEGATIVE = 0x100, GP_SHAPE_EXPONENT = 0x200 };
+/* A value's layout holds the length of its digits and point, these flags, and from bit 32 its
+ * decimal exponent. A layout of 0 means that the caller must use gp_format_real instead. */
+enum { GP_LAYOUT_LENGTH = 0xff, GP_LAYOUT_NEGATIVE = 0x100, GP_LAYOUT_EXPONENT = 0x200 };
 
-struct gp_spellings {
-    _Alignas(64) uint64_t words[GP_SPELLING_WORDS][GP_SPELLINGS];
-    uint64_t shapes[GP_SPELLINGS];
+struct gp_format_batch {
+    _Alignas(64) uint64_t words[GP_FORMAT_TEXT_WORDS][GP_FORMAT_BATCH_SIZE]; /* 8 characters each */
+    uint64_t layouts[GP_FORMAT_BATCH_SIZE];
 };
 
-struct gp_spelling_functions {
-    /* At most GP_SPELLINGS values. Any bits will do, at no cost. */
-    void (*spell)(const void *values, size_t count, int digits, struct gp_spellings *spellings);
+struct gp_format_functions {
+    /* At most GP_FORMAT_BATCH_SIZE values. Cells that hold no double may be among them: they cause
+     * no trap or slowdown, and their results are simply not read. */
+    void (*format)(const void *values, size_t count, int digits, struct gp_format_batch *batch);
 };
 
-GP_SIMD_DECLARE(struct gp_spelling_functions, gp_spelling_cpu);
+GP_SIMD_DECLARE(struct gp_format_functions, gp_format_cpu);
 
-/* As the functions of format.h, for a shape that is not 0. */
-static inline char *gp_format_spelled(char *text, const struct gp_spellings *spellings,
-                                      size_t index)
+/* Writes a value whose layout is not 0. The rules of format.h apply to `text`. */
+static inline char *gp_format_from_batch(char *text, const struct gp_format_batch *batch,
+                                         size_t index)
 {
-    const uint64_t shape = spellings->shapes[index];
+    const uint64_t layout = batch->layouts[index];
     *text = '-';
-    text += (shape & GP_SHAPE_NEGATIVE) != 0;
+    text += (layout & GP_LAYOUT_NEGATIVE) != 0;
     GP_UNROLL
-    for (size_t word = 0; word < GP_SPELLING_WORDS; word++) {
-        memcpy(text + sizeof(uint64_t) * word, &spellings->words[word][index], sizeof(uint64_t));
+    for (size_t word = 0; word < GP_FORMAT_TEXT_WORDS; word++) {
+        memcpy(text + sizeof(uint64_t) * word, &batch->words[word][index], sizeof(uint64_t));
     }
-    text += shape & GP_SHAPE_LENGTH;
-    return shape & GP_SHAPE_EXPONENT ? gp_format_exponent(text, (int32_t)(shape >> 32)) : text;
+    text += layout & GP_LAYOUT_LENGTH;
+    return layout & GP_LAYOUT_EXPONENT ? gp_format_exponent(text, (int32_t)(layout >> 32)) : text;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Text to numbers, in every spelling that the tools accept, whatever the locale. */
+/* Text to numbers, in every notation that the tools accept, whatever the locale. */
 #ifndef GP_BASE_NUMBERS_PARSE_H
 #define GP_BASE_NUMBERS_PARSE_H
 

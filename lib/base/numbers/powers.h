@@ -17,7 +17,8 @@ struct gp_power {
 
 extern struct gp_power gp_power_table[2 * GP_LARGEST_POWER + 1];
 
-/* 10^n as the sum of two doubles, at n + GP_LARGEST_SPLIT_POWER in each row. */
+/* 10^n as a double-double: row 0 holds the high part and row 1 the low, at index n +
+ * GP_LARGEST_SPLIT_POWER. */
 enum { GP_LARGEST_SPLIT_POWER = 128 };
 extern double gp_split_powers[2][2 * GP_LARGEST_SPLIT_POWER + 1];
 

@@ -31,9 +31,9 @@ static inline const char *gp_scan_digits(const char *text, uint64_t *number)
         uint64_t digits;
         memcpy(&digits, text, sizeof digits);
         digits ^= 0x3030303030303030;
-        const uint64_t others = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
-        if (others) {
-            const int count = __builtin_ctzll(others) / 8;
+        const uint64_t non_digits = ((digits + 0x7676767676767676) | digits) & 0x8080808080808080;
+        if (non_digits) {
+            const int count = __builtin_ctzll(non_digits) / 8;
             const uint64_t last = digits << (56 - 8 * count) << 8;
             *number = *number * gp_integer_powers[count] + gp_eight_digits(last);
             return text + count;
@@ -43,8 +43,9 @@ static inline const char *gp_scan_digits(const char *text, uint64_t *number)
     }
 }
 
-/* The bits of the double nearest number * 10^exponent, from the top 64 bits of the power. False if
- * those leave the rounding in doubt, about once in 700, or the result might not be normal. */
+/* The bits of the double nearest number * 10^exponent, by the Eisel-Lemire method with only the top
+ * 64 bits of the power. False if those cannot decide the rounding, about once in 700, or the result
+ * might not be normal. */
 static inline bool gp_decimal_to_bits(uint64_t number, int exponent, uint64_t *bits)
 {
     if (number == 0) {
@@ -57,12 +58,12 @@ static inline bool gp_decimal_to_bits(uint64_t number, int exponent, uint64_t *b
     const struct gp_power *power = gp_power_of_ten(exponent);
     const int zeros = __builtin_clzll(number);
     const uint64_t product = (uint64_t)((gp_uint128)(number << zeros) * power->high >> 64);
-    const int spare = 10 + (int)(product >> 63);
-    const uint64_t rounded_down = (product >> 1) + (UINT64_C(1) << (spare - 2));
-    const uint64_t past_half = (product + 1) & ((UINT64_C(1) << spare) - 1);
-    const int biased = power->exponent + 64 - zeros + spare + 1074;
-    *bits = ((uint64_t)biased << 52) + (rounded_down >> (spare - 1));
-    return past_half - (UINT64_C(1) << (spare - 1)) > 1;
+    const int dropped_bits = 10 + (int)(product >> 63);
+    const uint64_t rounded_down = (product >> 1) + (UINT64_C(1) << (dropped_bits - 2));
+    const uint64_t past_half = (product + 1) & ((UINT64_C(1) << dropped_bits) - 1);
+    const int biased = power->exponent + 64 - zeros + dropped_bits + 1074;
+    *bits = ((uint64_t)biased << 52) + (rounded_down >> (dropped_bits - 1));
+    return past_half - (UINT64_C(1) << (dropped_bits - 1)) > 1;
 }
 
 static inline const char *gp_scan_exponent(const char *text, int *exponent)

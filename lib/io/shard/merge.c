@@ -9,14 +9,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct origin {
+struct location {
     const char *file;
     uint64_t line;
 };
 
 /* The partial being read. */
-struct piece {
-    struct origin origin; /* line 0 between partials */
+struct input_partial {
+    struct location location; /* line 0 between partials */
     struct gp_buffer job;
     struct gp_output_options output;
     struct gp_shard shard;
@@ -27,10 +27,10 @@ struct piece {
 struct merger {
     struct gp_partial *merged;
     struct gp_partial expected; /* the tool and sampler lines */
-    struct piece piece;
-    struct origin first;
+    struct input_partial current;
+    struct location first;
     uint32_t shard_count;
-    struct origin *shards;
+    struct location *shards; /* where each shard number was seen */
     size_t sums_when_sorted;
     const char *empty_file;
 };
@@ -42,7 +42,7 @@ static int compare_sums(const void *left, const void *right)
     return (left_index > right_index) - (left_index < right_index);
 }
 
-static void add_up_sums(struct gp_partial *partial)
+static void combine_equal_indices(struct gp_partial *partial)
 {
     if (partial->sum_count > 0) {
         qsort(partial->sums, partial->sum_count, sizeof *partial->sums, compare_sums);
@@ -61,8 +61,8 @@ static void add_up_sums(struct gp_partial *partial)
     partial->sum_count = kept;
 }
 
-/* Takes the next tab-separated field of a line as a count. */
-static bool take_count(const char **text, uint64_t *count)
+/* Parses the next tab-separated field of a line as a count. */
+static bool parse_count_field(const char **text, uint64_t *count)
 {
     const size_t length = strcspn(*text, "\t");
     const bool parsed = gp_parse_count(*text, length, count);
@@ -70,14 +70,15 @@ static bool take_count(const char **text, uint64_t *count)
     return parsed;
 }
 
-static bool take_output(const char *text, struct gp_output_options *output)
+static bool parse_output_line(const char *text, struct gp_output_options *output)
 {
     const size_t length = strcspn(text, "\t");
     const char *rest = text + length + (text[length] == '\t');
     uint64_t header = 0;
     uint64_t digits = 0;
-    const bool parsed = gp_format_parse(text, length, output) && take_count(&rest, &header) &&
-                        take_count(&rest, &digits) && digits <= GP_MAX_DIGITS;
+    const bool parsed = gp_format_parse(text, length, output) &&
+                        parse_count_field(&rest, &header) && parse_count_field(&rest, &digits) &&
+                        digits <= GP_MAX_DIGITS;
     output->header = header != 0;
     output->digits = (int)digits;
     return parsed;
@@ -90,21 +91,22 @@ static bool starts_with(const char *line, const char *word, const char **rest)
     return does;
 }
 
-/* Names the first line of the piece's job that `job` lacks. */
-static int check_job(const struct merger *merger, const struct gp_buffer *job, bool whole)
+/* Compares the current partial's job description with `job`, or with only as many lines as `job`
+ * has unless `is_whole_job`. The message quotes the first line that differs. */
+static int check_job(const struct merger *merger, const struct gp_buffer *job, bool is_whole_job)
 {
-    const char *have = merger->piece.job.length ? merger->piece.job.bytes : "";
+    const char *have = merger->current.job.length ? merger->current.job.bytes : "";
     const char *want = job->bytes;
     while (*want && strncmp(have, want, strcspn(want, "\n") + 1) == 0) {
         have += strcspn(have, "\n") + 1;
         want += strcspn(want, "\n") + 1;
     }
-    if (!*want && (!whole || !*have)) {
+    if (!*want && (!is_whole_job || !*have)) {
         return GP_OK;
     }
     const struct gp_quoted had = gp_quote(have, strcspn(have, "\n"));
     const struct gp_quoted wanted = gp_quote(want, strcspn(want, "\n"));
-    if (!whole) {
+    if (!is_whole_job) {
         return GP_FAIL("is of another tool or version of its sampler: it has %s, not %s", had.text,
                        wanted.text);
     }
@@ -112,99 +114,101 @@ static int check_job(const struct merger *merger, const struct gp_buffer *job, b
                    merger->first.file, merger->first.line, wanted.text);
 }
 
-static int adopt_first(struct merger *merger)
+static int use_as_reference(struct merger *merger)
 {
-    const struct piece *piece = &merger->piece;
-    merger->first = piece->origin;
-    merger->shard_count = piece->shard.count;
-    merger->merged->output = piece->output;
-    gp_buffer_append(&merger->merged->job, piece->job.bytes, piece->job.length);
+    const struct input_partial *current = &merger->current;
+    merger->first = current->location;
+    merger->shard_count = current->shard.count;
+    merger->merged->output = current->output;
+    gp_buffer_append(&merger->merged->job, current->job.bytes, current->job.length);
     GP_TRY(merger->merged->job.status);
-    return GP_ALLOCATE(merger->shards, (size_t)piece->shard.count + 1);
+    return GP_ALLOCATE(merger->shards, (size_t)current->shard.count + 1);
 }
 
-static int complete_job(struct gp_buffer *job, const struct gp_buffer *fuller)
+static int extend_job(struct gp_buffer *job, const struct gp_buffer *longer)
 {
-    if (job->length < fuller->length && memcmp(job->bytes, fuller->bytes, job->length) == 0) {
-        gp_buffer_append(job, fuller->bytes + job->length, fuller->length - job->length);
+    if (job->length < longer->length && memcmp(job->bytes, longer->bytes, job->length) == 0) {
+        gp_buffer_append(job, longer->bytes + job->length, longer->length - job->length);
     }
     return job->status;
 }
 
-/* An empty input tells nothing of its columns, and so agrees with any. */
+/* A partial made from an empty input lacks the lines that describe its columns. It is given those
+ * of the other side, so that it merges with any. */
 static int complete_empty_job(struct merger *merger)
 {
-    struct piece *piece = &merger->piece;
-    if (merger->merged->sum_count == piece->sums_before) {
-        GP_TRY(complete_job(&piece->job, &merger->merged->job));
+    struct input_partial *current = &merger->current;
+    if (merger->merged->sum_count == current->sums_before) {
+        GP_TRY(extend_job(&current->job, &merger->merged->job));
     }
-    return piece->sums_before == 0 ? complete_job(&merger->merged->job, &piece->job) : GP_OK;
+    return current->sums_before == 0 ? extend_job(&merger->merged->job, &current->job) : GP_OK;
 }
 
-static int finish_piece(struct merger *merger)
+static int finish_partial(struct merger *merger)
 {
-    struct piece *piece = &merger->piece;
-    GP_TRY(piece->job.status);
+    struct input_partial *current = &merger->current;
+    GP_TRY(current->job.status);
     GP_TRY(check_job(merger, &merger->expected.job, false));
     if (!merger->shards) {
-        GP_TRY(adopt_first(merger));
+        GP_TRY(use_as_reference(merger));
     }
-    if (piece->shard.count == 0) {
+    if (current->shard.count == 0) {
         GP_TRY(complete_empty_job(merger));
     }
     GP_TRY(check_job(merger, &merger->merged->job, true));
-    if (piece->shard.count != merger->shard_count) {
+    if (current->shard.count != merger->shard_count) {
         return GP_FAIL("is of another job: %s:%" PRIu64 " is one of %" PRIu32 " shards",
                        merger->first.file, merger->first.line, merger->shard_count);
     }
-    struct origin *seen = &merger->shards[piece->shard.index];
-    if (piece->shard.count > 0 && seen->file) {
+    struct location *seen = &merger->shards[current->shard.index];
+    if (current->shard.count > 0 && seen->file) {
         return GP_FAIL("is repeated: it stands at %s:%" PRIu64 " too", seen->file, seen->line);
     }
-    *seen = piece->origin;
+    *seen = current->location;
     /* Shard 1 alone may have been asked for a header. */
-    merger->merged->output = piece->shard.index == 1 ? piece->output : merger->merged->output;
+    merger->merged->output = current->shard.index == 1 ? current->output : merger->merged->output;
     if (merger->merged->sum_count > 2 * merger->sums_when_sorted) {
-        add_up_sums(merger->merged);
+        combine_equal_indices(merger->merged);
         merger->sums_when_sorted = merger->merged->sum_count;
     }
-    piece->origin.line = 0;
+    current->location.line = 0;
     return merger->merged->status;
 }
 
-static int take_entry(struct merger *merger, const char *line)
+static int parse_line(struct merger *merger, const char *line)
 {
-    struct piece *piece = &merger->piece;
+    struct input_partial *current = &merger->current;
     const char *rest = NULL;
     uint64_t first = 0;
     uint64_t second = 0;
-    bool sound = strchr(line, '\t') != NULL;
+    bool is_valid = strchr(line, '\t') != NULL;
     if (strstr(line, GP_PARTIAL_MAGIC)) {
         return GP_FAIL("is cut short");
     }
     if (starts_with(line, "end\t", &rest)) {
-        return take_count(&rest, &first) && first == piece->digest
-                   ? finish_piece(merger)
+        return parse_count_field(&rest, &first) && first == current->digest
+                   ? finish_partial(merger)
                    : GP_FAIL("is cut short or damaged: its checksum is wrong");
     }
     if (starts_with(line, "sum\t", &rest)) {
-        sound = take_count(&rest, &first) && take_count(&rest, &second);
+        is_valid = parse_count_field(&rest, &first) && parse_count_field(&rest, &second);
         gp_partial_add(merger->merged, first, &second, 1);
     } else if (starts_with(line, "shard\t", &rest)) {
-        sound = strchr(rest, '/') && gp_shard_parse(rest, &piece->shard) == GP_OK;
+        is_valid = strchr(rest, '/') && gp_shard_parse(rest, &current->shard) == GP_OK;
     } else if (starts_with(line, "output\t", &rest)) {
-        sound = take_output(rest, &piece->output);
+        is_valid = parse_output_line(rest, &current->output);
     } else {
-        gp_buffer_print(&piece->job, "%s\n", line);
+        gp_buffer_print(&current->job, "%s\n", line);
     }
-    return sound ? GP_OK : GP_FAIL("is cut short or damaged at %s", gp_quote_string(line).text);
+    return is_valid ? GP_OK : GP_FAIL("is cut short or damaged at %s", gp_quote_string(line).text);
 }
 
-static int start_piece(struct piece *piece, const struct gp_lines *lines, const char *line)
+static int start_partial(struct input_partial *current, const struct gp_lines *lines,
+                         const char *line)
 {
     const char *rest = NULL;
     uint64_t version = 0;
-    if (!starts_with(line, GP_PARTIAL_MAGIC, &rest) || !take_count(&rest, &version)) {
+    if (!starts_with(line, GP_PARTIAL_MAGIC, &rest) || !parse_count_field(&rest, &version)) {
         return GP_FAIL("%s:%" PRIu64 ": %s does not start a partial", lines->name, lines->number,
                        gp_quote_string(line).text);
     }
@@ -213,25 +217,27 @@ static int start_piece(struct piece *piece, const struct gp_lines *lines, const 
                        ", and this gptools reads %d",
                        lines->name, lines->number, version, GP_PARTIAL_VERSION);
     }
-    *piece = (struct piece){.origin = {lines->name, lines->number}, .job = piece->job};
-    piece->job.length = 0;
+    *current =
+        (struct input_partial){.location = {lines->name, lines->number}, .job = current->job};
+    current->job.length = 0;
     return GP_OK;
 }
 
-/* Puts the piece's name before the message. */
-static int refuse_piece(const struct piece *piece)
+/* Puts the partial's file, line and shard before the message. */
+static int refuse_partial(const struct input_partial *current)
 {
-    if (piece->shard.count == 0) {
-        return GP_FAIL("%s:%" PRIu64 ": the partial %s", piece->origin.file, piece->origin.line,
-                       gp_message());
+    if (current->shard.count == 0) {
+        return GP_FAIL("%s:%" PRIu64 ": the partial %s", current->location.file,
+                       current->location.line, gp_message());
     }
-    return GP_FAIL("%s:%" PRIu64 ": shard %" PRIu32 "/%" PRIu32 " %s", piece->origin.file,
-                   piece->origin.line, piece->shard.index, piece->shard.count, gp_message());
+    return GP_FAIL("%s:%" PRIu64 ": shard %" PRIu32 "/%" PRIu32 " %s", current->location.file,
+                   current->location.line, current->shard.index, current->shard.count,
+                   gp_message());
 }
 
 static int read_file(struct merger *merger, struct gp_lines *lines, const char *path)
 {
-    struct piece *piece = &merger->piece;
+    struct input_partial *current = &merger->current;
     GP_TRY(gp_lines_open(lines, path));
     for (;;) {
         char *line = NULL;
@@ -239,22 +245,22 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
         if (!line) {
             break;
         }
-        if (piece->origin.line == 0 && !*line) {
+        if (current->location.line == 0 && !*line) {
             continue;
         }
-        if (piece->origin.line == 0) {
-            GP_TRY(start_piece(piece, lines, line));
-            piece->sums_before = merger->merged->sum_count;
-        } else if (take_entry(merger, line) != GP_OK) {
-            return refuse_piece(piece);
+        if (current->location.line == 0) {
+            GP_TRY(start_partial(current, lines, line));
+            current->sums_before = merger->merged->sum_count;
+        } else if (parse_line(merger, line) != GP_OK) {
+            return refuse_partial(current);
         }
-        piece->digest = gp_digest(gp_digest(piece->digest, line, strlen(line)), "\n", 1);
+        current->digest = gp_digest(gp_digest(current->digest, line, strlen(line)), "\n", 1);
     }
-    if (piece->origin.line != 0) {
+    if (current->location.line != 0) {
         gp_set_message("is cut short");
-        return refuse_piece(piece);
+        return refuse_partial(current);
     }
-    /* With no indices, this is the only sign of a run that was killed. */
+    /* Where partials have no shard numbers, an empty file is the only sign of a killed run. */
     if (lines->number == 0 && !merger->empty_file) {
         merger->empty_file = lines->name;
     }
@@ -294,7 +300,7 @@ static int merge_files(struct merger *merger, const struct gp_strings *paths)
         gp_lines_close(&lines);
         GP_TRY(status);
     }
-    add_up_sums(merger->merged);
+    combine_equal_indices(merger->merged);
     return check_complete(merger);
 }
 
@@ -311,7 +317,7 @@ int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
     merged->output.header |= common->output.header;
     merged->output.digits = common->output.digits ? common->output.digits : merged->output.digits;
     gp_partial_free(&merger.expected);
-    gp_buffer_free(&merger.piece.job);
+    gp_buffer_free(&merger.current.job);
     free(merger.shards);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Making a partial, and looking into one. */
+/* Builds and writes a partial, and reads the entries of a merged one. */
 #include "lib/io/shard/partial.h"
 
 #include "lib/base/memory.h"

@@ -8,7 +8,7 @@ enum { GP_MAX_SHARDS = 1000000 };
 
 struct gp_shard {
     uint32_t index; /* from 1 */
-    uint32_t count; /* 0 for a run that is no shard */
+    uint32_t count; /* 0 without --shard */
 };
 
 struct gp_span {
@@ -19,7 +19,7 @@ struct gp_span {
 /* I/N, or "env" for what a Slurm array, srun or mpirun has set. */
 int gp_shard_parse(const char *text, struct gp_shard *shard);
 
-/* The shard's part of `total` items; all of them for a run that is no shard. */
+/* The shard's part of `total` items; all of them without --shard. */
 struct gp_span gp_shard_span(struct gp_shard shard, uint64_t total);
 
 /* Opens a writer for a part of the whole run's `total_rows`, such that the shards' outputs,
