@@ -2,7 +2,7 @@
 #ifndef GP_MELT_BIAS_H
 #define GP_MELT_BIAS_H
 
-#include "lib/jobs/melt/sink.h"
+#include "lib/io/text_writer.h"
 #include "lib/jobs/melt/words.h"
 
 #define GP_MELT_MAX_STEPS UINT64_C(10000000000000)

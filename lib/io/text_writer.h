@@ -1,7 +1,7 @@
 /* Text on its way to stdout, or to a file that appears whole or not at all. A failure is
  * remembered, so a series of writes needs one check, that of gp_melt_sink_close. */
-#ifndef GP_MELT_SINK_H
-#define GP_MELT_SINK_H
+#ifndef GP_IO_TEXT_WRITER_H
+#define GP_IO_TEXT_WRITER_H
 
 #include "lib/base/buffer.h"
 

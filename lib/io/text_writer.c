@@ -1,4 +1,4 @@
-#include "lib/jobs/melt/sink.h"
+#include "lib/io/text_writer.h"
 
 #include "lib/base/log.h"
 #include "lib/base/numbers/format.h"
