@@ -13,112 +13,114 @@
 
 enum { FLUSH_BYTES = 1 << 18 };
 
-static void record_errno(struct gp_melt_sink *sink)
+static void record_errno(struct gp_text_writer *writer)
 {
-    if (sink->status == GP_OK) {
-        sink->status = GP_FAIL("cannot write to %s: %s", sink->path, strerror(errno));
+    if (writer->status == GP_OK) {
+        writer->status = GP_FAIL("cannot write to %s: %s", writer->path, strerror(errno));
     }
 }
 
-void gp_melt_sink_stdout(struct gp_melt_sink *sink)
+void gp_text_writer_stdout(struct gp_text_writer *writer)
 {
-    *sink = (struct gp_melt_sink){.descriptor = STDOUT_FILENO, .path = "stdout"};
+    *writer = (struct gp_text_writer){.descriptor = STDOUT_FILENO, .path = "stdout"};
     gp_progress_clear_for_output();
     gp_enlarge_pipe(STDOUT_FILENO);
 }
 
-void gp_melt_sink_file(struct gp_melt_sink *sink, const char *directory, const char *name)
+void gp_text_writer_file(struct gp_text_writer *writer, const char *directory, const char *name)
 {
-    *sink = (struct gp_melt_sink){.descriptor = -1};
-    snprintf(sink->path, sizeof sink->path, "%s/%s", directory, name);
-    if (snprintf(sink->temporary, sizeof sink->temporary, "%s/.%s.%ld", directory, name,
-                 (long)getpid()) >= (int)sizeof sink->temporary) {
+    *writer = (struct gp_text_writer){.descriptor = -1};
+    snprintf(writer->path, sizeof writer->path, "%s/%s", directory, name);
+    if (snprintf(writer->temporary, sizeof writer->temporary, "%s/.%s.%ld", directory, name,
+                 (long)getpid()) >= (int)sizeof writer->temporary) {
         errno = ENAMETOOLONG;
     } else {
-        sink->descriptor =
-            open(sink->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+        writer->descriptor =
+            open(writer->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     }
-    if (sink->descriptor < 0) {
-        record_errno(sink);
+    if (writer->descriptor < 0) {
+        record_errno(writer);
     }
 }
 
-static void flush(struct gp_melt_sink *sink, size_t least)
+static void flush(struct gp_text_writer *writer, size_t min_bytes)
 {
-    struct gp_buffer *text = &sink->text;
-    sink->status = sink->status ? sink->status : text->status;
-    if (text->length >= least) {
-        if (sink->status == GP_OK) {
-            sink->status = gp_write_all(sink->descriptor, sink->path, text->bytes, text->length);
+    struct gp_buffer *text = &writer->text;
+    writer->status = writer->status ? writer->status : text->status;
+    if (text->length >= min_bytes) {
+        if (writer->status == GP_OK) {
+            writer->status =
+                gp_write_all(writer->descriptor, writer->path, text->bytes, text->length);
         }
         text->length = 0;
     }
 }
 
-void gp_melt_put(struct gp_melt_sink *sink, const char *format, ...)
+void gp_text_writer_print(struct gp_text_writer *writer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    gp_buffer_print_list(&sink->text, format, arguments);
+    gp_buffer_print_list(&writer->text, format, arguments);
     va_end(arguments);
-    flush(sink, FLUSH_BYTES);
+    flush(writer, FLUSH_BYTES);
 }
 
-static void put_number(struct gp_melt_sink *sink, double value, int digits, char after)
+static void write_number(struct gp_text_writer *writer, double value, int digits, char separator)
 {
-    char *start = gp_buffer_room(&sink->text, GP_NUMBER_SIZE + 1);
+    char *start = gp_buffer_room(&writer->text, GP_NUMBER_SIZE + 1);
     if (start) {
         char *end = gp_format_real(start, value, digits);
-        *end++ = after;
-        sink->text.length += (size_t)(end - start);
+        *end++ = separator;
+        writer->text.length += (size_t)(end - start);
     }
-    flush(sink, FLUSH_BYTES);
+    flush(writer, FLUSH_BYTES);
 }
 
-void gp_melt_put_row(struct gp_melt_sink *sink, const char *prefix, const double *values,
-                     size_t count)
+void gp_text_writer_matrix(struct gp_text_writer *writer, const double *values, size_t rows,
+                           size_t columns, int digits)
 {
-    gp_buffer_append(&sink->text, prefix, strlen(prefix));
-    for (size_t index = 0; index < count; index++) {
-        put_number(sink, values[index], 0, index + 1 < count ? ' ' : '\n');
+    for (size_t row = 0; row < rows && writer->status == GP_OK; row++) {
+        for (size_t column = 1; column <= columns; column++) {
+            write_number(writer, *values++, digits, column < columns ? ' ' : '\n');
+        }
     }
 }
 
-void gp_melt_put_column(struct gp_melt_sink *sink, const double *values, size_t count, int digits)
+void gp_text_writer_row(struct gp_text_writer *writer, const char *prefix, const double *values,
+                        size_t count)
 {
-    for (size_t index = 0; index < count && sink->status == GP_OK; index++) {
-        put_number(sink, values[index], digits, '\n');
-    }
+    gp_buffer_append(&writer->text, prefix, strlen(prefix));
+    gp_text_writer_matrix(writer, values, 1, count, 0);
 }
 
-/* The bytes reach the disk before the name does, so that a crash leaves no empty restart. */
-static void publish(struct gp_melt_sink *sink)
+/* Syncs before renaming, so that a crash cannot leave an empty file under the final name. */
+static void move_into_place(struct gp_text_writer *writer)
 {
-    if (sink->status == GP_OK && fsync(sink->descriptor) != 0 && errno != EINVAL) {
-        record_errno(sink);
+    if (writer->status == GP_OK && fsync(writer->descriptor) != 0 && errno != EINVAL) {
+        record_errno(writer);
     }
-    if (close(sink->descriptor) != 0) {
-        record_errno(sink);
+    if (close(writer->descriptor) != 0) {
+        record_errno(writer);
     }
-    if (sink->status == GP_OK && rename(sink->temporary, sink->path) != 0) {
-        record_errno(sink);
+    if (writer->status == GP_OK && rename(writer->temporary, writer->path) != 0) {
+        record_errno(writer);
     }
-    if (sink->status != GP_OK) {
-        unlink(sink->temporary);
+    if (writer->status != GP_OK) {
+        unlink(writer->temporary);
     }
 }
 
-int gp_melt_sink_close(struct gp_melt_sink *sink)
+int gp_text_writer_close(struct gp_text_writer *writer)
 {
-    flush(sink, 1);
-    gp_buffer_free(&sink->text);
-    if (sink->temporary[0] && sink->descriptor >= 0) {
-        publish(sink);
+    flush(writer, 1);
+    gp_buffer_free(&writer->text);
+    if (writer->temporary[0] && writer->descriptor >= 0) {
+        move_into_place(writer);
     }
-    return sink->status;
+    return writer->status;
 }
 
-int gp_melt_prepare_directory(const char *directory)
+int gp_prepare_directory(const char *directory)
 {
     char inside[PATH_MAX];
     snprintf(inside, sizeof inside, "%s/.", directory);

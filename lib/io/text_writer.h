@@ -1,5 +1,5 @@
-/* Text on its way to stdout, or to a file that appears whole or not at all. A failure is
- * remembered, so a series of writes needs one check, that of gp_melt_sink_close. */
+/* Buffered free-form text, such as a model or restart file, written to stdout or atomically to a
+ * file. The first failure is remembered, so only gp_text_writer_close needs a check. */
 #ifndef GP_IO_TEXT_WRITER_H
 #define GP_IO_TEXT_WRITER_H
 
@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-struct gp_melt_sink {
+struct gp_text_writer {
     int descriptor;
     int status;
     struct gp_buffer text;
@@ -15,21 +15,23 @@ struct gp_melt_sink {
     char temporary[PATH_MAX]; /* empty for stdout */
 };
 
-void gp_melt_sink_stdout(struct gp_melt_sink *sink);
-void gp_melt_sink_file(struct gp_melt_sink *sink, const char *directory, const char *name);
+void gp_text_writer_stdout(struct gp_text_writer *writer);
+void gp_text_writer_file(struct gp_text_writer *writer, const char *directory, const char *name);
 
-void gp_melt_put(struct gp_melt_sink *sink, const char *format, ...) GP_PRINTF(2);
+void gp_text_writer_print(struct gp_text_writer *writer, const char *format, ...) GP_PRINTF(2);
 
-/* A line of exact numbers, parted by blanks, after `prefix`. */
-void gp_melt_put_row(struct gp_melt_sink *sink, const char *prefix, const double *values,
-                     size_t count);
+/* A row-major matrix, one row to a line, with blanks between the numbers. `digits` is as for
+ * gp_format_real. */
+void gp_text_writer_matrix(struct gp_text_writer *writer, const double *values, size_t rows,
+                           size_t columns, int digits);
 
-/* A line for each value; `digits` is as for gp_format_real. */
-void gp_melt_put_column(struct gp_melt_sink *sink, const double *values, size_t count, int digits);
+/* `prefix`, then one such row in full precision. */
+void gp_text_writer_row(struct gp_text_writer *writer, const char *prefix, const double *values,
+                        size_t count);
 
-int gp_melt_sink_close(struct gp_melt_sink *sink);
+int gp_text_writer_close(struct gp_text_writer *writer);
 
 /* Makes the directory if it is missing, and checks that files can be made in it. */
-int gp_melt_prepare_directory(const char *directory);
+int gp_prepare_directory(const char *directory);
 
 #endif

@@ -105,17 +105,17 @@ void gp_melt_bias_free(struct gp_melt_bias *bias)
     *bias = (struct gp_melt_bias){0};
 }
 
-void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_melt_sink *sink,
+void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_text_writer *writer,
                         const char *prefix, bool tables)
 {
     double header[HEADER_SIZE];
     list_header(bias, tables, header);
-    gp_melt_put_row(sink, prefix, header, HEADER_SIZE);
+    gp_text_writer_row(writer, prefix, header, HEADER_SIZE);
     for (int index = 0; tables && index < bias->count; index++) {
         const struct gp_melt_bias_node *node = &bias->nodes[index];
         const double row[] = {psi_at(bias, index), node->u, node->slope, node->visits,
                               node->squares};
-        gp_melt_put_row(sink, prefix, row, GP_COUNT_OF(row));
+        gp_text_writer_row(writer, prefix, row, GP_COUNT_OF(row));
     }
 }
 

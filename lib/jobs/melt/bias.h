@@ -35,7 +35,7 @@ int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path);
 void gp_melt_bias_free(struct gp_melt_bias *bias);
 
 /* `prefix` starts each line. Without `tables`, read_bias is 0. */
-void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_melt_sink *sink,
+void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_text_writer *writer,
                         const char *prefix, bool tables);
 
 void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, double mean_square);

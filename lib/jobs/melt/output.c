@@ -73,46 +73,46 @@ int gp_melt_trace_step(struct gp_melt_simulation *simulation)
     return gp_writer_flush(&simulation->trace);
 }
 
-static void open_file(struct gp_melt_sink *sink, const struct gp_melt_simulation *simulation,
+static void open_file(struct gp_text_writer *writer, const struct gp_melt_simulation *simulation,
                       const char *kind, const char *suffix)
 {
     char name[64];
     snprintf(name, sizeof name, "%s_%s", kind, suffix);
-    gp_melt_sink_file(sink, simulation->request->directory, name);
+    gp_text_writer_file(writer, simulation->request->directory, name);
 }
 
 static int save_fields(struct gp_melt_simulation *simulation, const char *suffix)
 {
-    struct gp_melt_sink sink;
+    struct gp_text_writer writer;
     GP_TRY(fetch_fields(simulation));
-    open_file(&sink, simulation, "w", suffix);
-    gp_melt_state_write(&simulation->state, &sink, 0);
-    GP_TRY(gp_melt_sink_close(&sink));
+    open_file(&writer, simulation, "w", suffix);
+    gp_melt_state_write(&simulation->state, &writer, 0);
+    GP_TRY(gp_text_writer_close(&writer));
     GP_TRY(fetch_densities(simulation));
-    open_file(&sink, simulation, "phi", suffix);
-    gp_melt_put_column(&sink, simulation->state.fields, 2 * simulation->fields.points,
-                       simulation->request->output.digits);
-    return gp_melt_sink_close(&sink);
+    open_file(&writer, simulation, "phi", suffix);
+    gp_text_writer_matrix(&writer, simulation->state.fields, 2 * simulation->fields.points, 1,
+                          simulation->request->output.digits);
+    return gp_text_writer_close(&writer);
 }
 
 static int save_statistics(const struct gp_melt_simulation *simulation, const char *suffix)
 {
     const struct gp_melt_state *state = &simulation->state;
     const struct gp_melt_structure *structure = &state->structure;
-    struct gp_melt_sink sink;
+    struct gp_text_writer writer;
     if (state->bias.nodes) {
-        open_file(&sink, simulation, "bias", suffix);
-        gp_melt_bias_write(&state->bias, &sink, "", true);
+        open_file(&writer, simulation, "bias", suffix);
+        gp_melt_bias_write(&state->bias, &writer, "", true);
     } else if (structure->samples > 0) {
-        open_file(&sink, simulation, "struct", suffix);
+        open_file(&writer, simulation, "struct", suffix);
         for (size_t shell = 0; shell < structure->count; shell++) {
-            gp_melt_put(&sink, "%.8f\t%.8f\n", structure->shells[shell].k,
-                        gp_melt_structure_at(structure, &state->model, shell));
+            gp_text_writer_print(&writer, "%.8f\t%.8f\n", structure->shells[shell].k,
+                                 gp_melt_structure_at(structure, &state->model, shell));
         }
     } else {
         return GP_OK;
     }
-    return gp_melt_sink_close(&sink);
+    return gp_text_writer_close(&writer);
 }
 
 int gp_melt_save_start(struct gp_melt_simulation *simulation)
@@ -213,17 +213,17 @@ static int print_structure(struct gp_melt_simulation *simulation)
 
 int gp_melt_print(struct gp_melt_simulation *simulation)
 {
-    struct gp_melt_sink sink;
+    struct gp_text_writer writer;
     switch (simulation->request->print) {
     case GP_MELT_PRINT_FIELD:
         GP_TRY(fetch_fields(simulation));
-        gp_melt_sink_stdout(&sink);
-        gp_melt_state_write(&simulation->state, &sink, simulation->request->output.digits);
-        return gp_melt_sink_close(&sink);
+        gp_text_writer_stdout(&writer);
+        gp_melt_state_write(&simulation->state, &writer, simulation->request->output.digits);
+        return gp_text_writer_close(&writer);
     case GP_MELT_PRINT_BIAS:
-        gp_melt_sink_stdout(&sink);
-        gp_melt_bias_write(&simulation->state.bias, &sink, "", true);
-        return gp_melt_sink_close(&sink);
+        gp_text_writer_stdout(&writer);
+        gp_melt_bias_write(&simulation->state.bias, &writer, "", true);
+        return gp_text_writer_close(&writer);
     case GP_MELT_PRINT_REPORT:
         return print_report(simulation);
     case GP_MELT_PRINT_PHI:

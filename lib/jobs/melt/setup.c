@@ -168,7 +168,7 @@ int gp_melt_set_up(struct gp_melt_simulation *simulation)
     }
     plan_steps(state, request->steps ? asked : NULL);
     GP_TRY(check_plan(request, state));
-    GP_TRY(request->directory ? gp_melt_prepare_directory(request->directory) : GP_OK);
+    GP_TRY(request->directory ? gp_prepare_directory(request->directory) : GP_OK);
     GP_TRY(open_fields(simulation));
     return state->left[GP_MELT_STATISTICS] > 0
                ? gp_melt_structure_prepare(&state->structure, &state->model)

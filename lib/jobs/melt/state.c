@@ -215,38 +215,43 @@ void gp_melt_state_free(struct gp_melt_state *state)
 }
 
 static void write_structure(const struct gp_melt_structure *structure, const double *parameters,
-                            struct gp_melt_sink *sink)
+                            struct gp_text_writer *writer)
 {
-    gp_melt_put(sink, "# struct %" PRIu64 " %zu\n", structure->samples, structure->count);
-    gp_melt_put_row(sink, "# ", parameters, PARAMETERS);
+    gp_text_writer_print(writer, "# struct %" PRIu64 " %zu\n", structure->samples,
+                         structure->count);
+    gp_text_writer_row(writer, "# ", parameters, PARAMETERS);
     for (size_t shell = 0; shell < structure->count; shell++) {
         const double row[] = {structure->shells[shell].k, structure->shells[shell].sum};
-        gp_melt_put_row(sink, "# ", row, GP_COUNT_OF(row));
+        gp_text_writer_row(writer, "# ", row, GP_COUNT_OF(row));
     }
 }
 
-void gp_melt_state_write(const struct gp_melt_state *state, struct gp_melt_sink *sink, int digits)
+void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_writer *writer,
+                         int digits)
 {
     double parameters[PARAMETERS];
     list_parameters(&state->model, parameters);
-    gp_melt_put_row(sink, "", parameters, PARAMETERS_A_LINE);
-    gp_melt_put_row(sink, "", parameters + PARAMETERS_A_LINE, PARAMETERS_A_LINE);
-    gp_melt_put(sink, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d\n", state->steps[0],
-                state->steps[1], state->sample_interval, state->save_interval, GP_MELT_LOAD_FIELDS);
-    gp_melt_put_column(sink, state->fields, 2 * (size_t)state->model.mesh.points, digits);
-    gp_melt_put(sink, GP_MELT_TRAILER " %d\n# seed %" PRIu64 "\n", TRAILER_VERSION, state->seed);
-    gp_melt_put(sink, "# done %" PRIu64 " %" PRIu64 "\n", state->done[0], state->done[1]);
-    gp_melt_put(sink, "# left %" PRIu64 " %" PRIu64 "\n", state->left[0], state->left[1]);
-    gp_melt_put(sink, "# evaluations %" PRIu64 "\n", state->evaluations);
+    gp_text_writer_matrix(writer, parameters, 2, PARAMETERS_A_LINE, 0);
+    gp_text_writer_print(writer, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d\n",
+                         state->steps[0], state->steps[1], state->sample_interval,
+                         state->save_interval, GP_MELT_LOAD_FIELDS);
+    gp_text_writer_matrix(writer, state->fields, 2 * (size_t)state->model.mesh.points, 1, digits);
+    gp_text_writer_print(writer, GP_MELT_TRAILER " %d\n# seed %" PRIu64 "\n", TRAILER_VERSION,
+                         state->seed);
+    gp_text_writer_print(writer, "# done %" PRIu64 " %" PRIu64 "\n", state->done[0],
+                         state->done[1]);
+    gp_text_writer_print(writer, "# left %" PRIu64 " %" PRIu64 "\n", state->left[0],
+                         state->left[1]);
+    gp_text_writer_print(writer, "# evaluations %" PRIu64 "\n", state->evaluations);
     if (state->is_widened) {
-        gp_melt_put(sink, GP_MELT_WIDENED "\n");
+        gp_text_writer_print(writer, GP_MELT_WIDENED "\n");
     }
     if (state->structure.samples > 0) {
-        write_structure(&state->structure, parameters, sink);
+        write_structure(&state->structure, parameters, writer);
     }
     if (state->bias.nodes) {
-        gp_melt_put(sink, "# bias %" PRIu64 "\n", state->bias.origin);
-        gp_melt_bias_write(&state->bias, sink, "# ", state->bias.is_active);
+        gp_text_writer_print(writer, "# bias %" PRIu64 "\n", state->bias.origin);
+        gp_melt_bias_write(&state->bias, writer, "# ", state->bias.is_active);
     }
-    gp_melt_put(sink, "# end\n");
+    gp_text_writer_print(writer, "# end\n");
 }

@@ -33,7 +33,8 @@ int gp_melt_state_load(struct gp_melt_state *state, const char *path);
 void gp_melt_state_free(struct gp_melt_state *state);
 
 /* `digits` is for the fields alone. */
-void gp_melt_state_write(const struct gp_melt_state *state, struct gp_melt_sink *sink, int digits);
+void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_writer *writer,
+                         int digits);
 
 static inline uint64_t gp_melt_steps_done(const struct gp_melt_state *state)
 {
