@@ -7,10 +7,13 @@ bool gp_charconv_read(const char *text, size_t length, double *value)
     return std::from_chars(text, text + length, *value).ec == std::errc();
 }
 
-char *gp_charconv_write(char *text, double value, int digits)
+char *gp_charconv_write(char *text, double magnitude, int digits)
 {
-    const auto format = std::chars_format::scientific;
     char *end = text + 32;
-    return digits == 0 ? std::to_chars(text, end, value, format).ptr
-                       : std::to_chars(text, end, value, format, digits - 1).ptr;
+    if (digits > 0) {
+        return std::to_chars(text, end, magnitude, std::chars_format::general, digits).ptr;
+    }
+    const bool is_plain = magnitude >= 1e-4 && magnitude < 1e16;
+    const auto format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
+    return std::to_chars(text, end, magnitude, format).ptr;
 }
