@@ -1,5 +1,6 @@
 #include "lib/cli/arguments.h"
 
+#include "lib/base/log.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
 #include "lib/cli/shared.h"
@@ -93,36 +94,51 @@ int gp_parse_arguments(const struct gp_tool *tool, char **arguments, struct gp_c
     return GP_OK;
 }
 
-/* The first of the names that was given, or null. */
-static const char *first_given(const struct gp_command *command, const char *names)
+void gp_note_repeated_options(const struct gp_tool *tool, const struct gp_command *command)
 {
-    while (*names) {
-        const size_t length = strcspn(names, " ");
+    const struct gp_option *option = NULL;
+    for (size_t index = 0; (option = gp_tool_option(tool, index)); index++) {
+        size_t times = 0;
+        for (size_t given = 0; given < command->given.count; given++) {
+            times += command->given.items[given] == option->name;
+        }
+        if (times > 1 && option->argument && option->parse != gp_option_strings) {
+            gp_note("--%s was given %zu times, and its last value is used", option->name, times);
+        }
+    }
+}
+
+/* The first of the names that was given, or null. Moves `names` past it. */
+static const char *next_given(const struct gp_command *command, const char **names)
+{
+    while (**names) {
+        const char *name = *names;
+        const size_t length = strcspn(name, " ");
+        *names += length + (name[length] == ' ');
         for (size_t index = 0; index < command->given.count; index++) {
-            if (gp_is_word(names, length, command->given.items[index])) {
+            if (gp_is_word(name, length, command->given.items[index])) {
                 return command->given.items[index];
             }
         }
-        names += length + (names[length] == ' ');
     }
     return NULL;
 }
 
 bool gp_given(const struct gp_command *command, const char *names)
 {
-    return first_given(command, names) != NULL;
+    return next_given(command, &names) != NULL;
 }
 
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others)
 {
-    const char *one = first_given(command, name);
-    const char *other = first_given(command, others);
+    const char *one = next_given(command, &name);
+    const char *other = next_given(command, &others);
     return one && other ? GP_FAIL_USAGE("--%s cannot go with --%s", one, other) : GP_OK;
 }
 
 int gp_require_with(const struct gp_command *command, const char *name, const char *one_of)
 {
-    const char *one = first_given(command, name);
+    const char *one = next_given(command, &name);
     if (!one || gp_given(command, one_of)) {
         return GP_OK;
     }
@@ -133,4 +149,12 @@ int gp_require_with(const struct gp_command *command, const char *name, const ch
         one_of += length + (one_of[length] == ' ');
     }
     return GP_USAGE;
+}
+
+void gp_note_no_effect(const struct gp_command *command, bool applies, const char *names,
+                       const char *reason)
+{
+    for (const char *name; applies && (name = next_given(command, &names));) {
+        gp_note("--%s has no effect %s", name, reason);
+    }
 }

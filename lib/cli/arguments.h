@@ -8,4 +8,8 @@
 /* `arguments` ends in null, and does not hold the program's name. */
 int gp_parse_arguments(const struct gp_tool *tool, char **arguments, struct gp_command *command);
 
+/* Notes each option whose later value replaced an earlier one. Those that gather their values, with
+ * gp_option_strings, may be repeated freely. */
+void gp_note_repeated_options(const struct gp_tool *tool, const struct gp_command *command);
+
 #endif

@@ -110,6 +110,7 @@ static int run(const struct gp_tool *tool, char **arguments)
     gp_set_threads((int)gp_shared.threads);
     command->common.has_output_format = gp_given(command, "out");
     GP_TRY(check_shared_options(command));
+    gp_note_repeated_options(tool, command);
     GP_TRY(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     GP_TRY(gp_device_configure(gp_shared.device));
     if ((tool->offers & GP_OFFERS_SEED) && !command->merge) {

@@ -41,4 +41,9 @@ bool gp_given(const struct gp_command *command, const char *names); /* any of th
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);
 int gp_require_with(const struct gp_command *command, const char *name, const char *one_of);
 
+/* If `applies`, notes "--NAME has no effect REASON" for each of the names that was given. Call it
+ * after the checks that refuse. The writers themselves note a needless -H or --digits. */
+void gp_note_no_effect(const struct gp_command *command, bool applies, const char *names,
+                       const char *reason);
+
 #endif

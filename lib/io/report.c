@@ -18,6 +18,9 @@ int gp_report_check(const struct gp_output_options *options)
 struct gp_report gp_report_start(const struct gp_output_options *options)
 {
     struct gp_report report = {.options = *options};
+    if (options->format == GP_JSON && options->header) {
+        gp_note("--header has no effect on JSON");
+    }
     if (options->format == GP_JSON) {
         gp_buffer_print(&report.text, "{");
     } else if (options->header) {

@@ -97,6 +97,20 @@ int gp_writer_check_format(const struct gp_output_options *options)
     return GP_OK;
 }
 
+static void note_unused_options(const struct gp_writer *writer, bool is_binary)
+{
+    bool has_reals = false;
+    for (size_t column = 0; column < writer->width; column++) {
+        has_reals |= writer->kinds[column] == GP_REAL || writer->kinds[column] == GP_PROBABILITY;
+    }
+    if (writer->options.digits && (is_binary || !has_reals)) {
+        gp_note("--digits has no effect on %s", is_binary ? "binary output" : "counts and text");
+    }
+    if (writer->options.header && is_binary) {
+        gp_note("--header has no effect on binary output");
+    }
+}
+
 int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,
                    const struct gp_column *columns, size_t width, uint64_t rows)
 {
@@ -111,6 +125,7 @@ int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *opt
                                  gp_quote_string(columns[column].name).text);
         }
     }
+    note_unused_options(writer, is_binary);
     gp_enlarge_pipe(STDOUT_FILENO);
     if (options->format == GP_RAW) {
         writer->type = options->raw;
