@@ -1,6 +1,7 @@
 /* gptoys: significance and limits for binned counts, by toy Monte Carlo. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
+#include "lib/cli/tool.h"
 #include "lib/jobs/toys/analysis.h"
 
 #include <unistd.h>
@@ -177,12 +178,12 @@ static int run(const struct gp_command *command)
             command, "merge",
             "background signal toys statistic windows method precision kappa bkg-syst sig-syst cls "
             "limit interval cl scan each-row dump hist under"));
-        return gp_toy_print_merged(command, settings.tails);
+        return gp_toy_print_merged(&command->common, settings.tails);
     }
     GP_TRY(check_combinations(command));
     GP_TRY(check_sources(command));
     GP_TRY(choose_statistic(command));
-    analysis.command = command;
+    analysis.common = &command->common;
     const int status = analyse(command);
     gp_toy_analysis_close(&analysis);
     return status;

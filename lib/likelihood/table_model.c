@@ -273,7 +273,6 @@ int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sour
     *model = (struct gp_table_model){.log_kappa = sources->kappa ? gp_log(sources->kappa) : 0};
     const int status = read_lists(model, &lists, sources, input, observation);
     model->bins = (uint32_t)lists.expected[0].count;
-    model->given_bins = model->bins;
     model->background = (struct gp_table_sample){lists.expected[0].values, lists.factors[0].values};
     model->signal = (struct gp_table_sample){lists.expected[1].values, lists.factors[1].values};
     model->observed = lists.observed.count ? lists.observed.values : NULL;
@@ -283,33 +282,35 @@ int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sour
     return status;
 }
 
-static void move_bin(struct gp_table_sample *expected, size_t columns, size_t to, size_t from)
+/* Copies the rows of the kept bins, of `width` values each. A null array stays null. */
+static int copy_kept_rows(const struct gp_table_model *pruned, double **to, const double *from,
+                          size_t width)
 {
-    expected->counts[to] = expected->counts[from];
-    if (expected->log_factors) {
-        memmove(expected->log_factors + to * columns, expected->log_factors + from * columns,
-                columns * sizeof(double));
+    GP_TRY(from ? GP_ALLOCATE(*to, pruned->bins * width) : GP_OK);
+    for (size_t bin = 0; from && bin < pruned->bins; bin++) {
+        memcpy(*to + bin * width, from + pruned->source_bins[bin] * width, width * sizeof *from);
     }
+    return GP_OK;
 }
 
-int gp_table_model_prune(struct gp_table_model *model)
+int gp_table_model_prune(struct gp_table_model *pruned, const struct gp_table_model *model)
 {
-    GP_TRY(GP_ALLOCATE(model->source_bins, model->bins));
-    uint32_t kept = 0;
+    const uint32_t columns = model->factor_columns;
+    *pruned = (struct gp_table_model){.factor_columns = columns, .log_kappa = model->log_kappa};
+    GP_TRY(GP_ALLOCATE(pruned->source_bins, model->bins));
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        /* A bin with no background stays, since a count there is impossible. So does one bin. */
+        /* Also keep bins with no background, where a count is impossible, and at least one bin. */
         if (model->signal.counts[bin] > 0 || model->background.counts[bin] == 0 ||
-            (kept == 0 && bin + 1 == model->bins)) {
-            move_bin(&model->background, model->factor_columns, kept, bin);
-            move_bin(&model->signal, model->factor_columns, kept, bin);
-            if (model->observed) {
-                model->observed[kept] = model->observed[bin];
-            }
-            model->source_bins[kept++] = bin;
+            (pruned->bins == 0 && bin + 1 == model->bins)) {
+            pruned->source_bins[pruned->bins++] = bin;
         }
     }
-    model->bins = kept;
-    return GP_OK;
+    GP_TRY(copy_kept_rows(pruned, &pruned->observed, model->observed, 1));
+    GP_TRY(copy_kept_rows(pruned, &pruned->background.counts, model->background.counts, 1));
+    GP_TRY(copy_kept_rows(pruned, &pruned->signal.counts, model->signal.counts, 1));
+    GP_TRY(copy_kept_rows(pruned, &pruned->background.log_factors, model->background.log_factors,
+                          columns));
+    return copy_kept_rows(pruned, &pruned->signal.log_factors, model->signal.log_factors, columns);
 }
 
 uint32_t gp_table_model_digest(const struct gp_table_model *model)

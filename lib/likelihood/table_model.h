@@ -29,9 +29,8 @@ struct gp_table_sample {
 /* All zeros may be freed. */
 struct gp_table_model {
     uint32_t bins;
-    uint32_t given_bins; /* before any were left out */
-    uint32_t *source_bins;
-    double *observed; /* null if there is none */
+    uint32_t *source_bins; /* in a pruned copy, each bin's index in the original; else null */
+    double *observed;      /* null if there is none */
     struct gp_table_sample background;
     struct gp_table_sample signal; /* zeros without one */
     uint32_t factor_columns;
@@ -46,8 +45,9 @@ int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sour
 /* Fails, naming the place, unless the value is a count. */
 int gp_check_observed_count(const struct gp_batch *batch, size_t row, size_t column);
 
-/* Leaves out the bins that no signal strength bears on, which a likelihood ratio does not see. */
-int gp_table_model_prune(struct gp_table_model *model);
+/* Copies the model without the bins that have background but no signal, which cancel in a
+ * likelihood ratio with fixed nuisances. Free the copy even if this fails. */
+int gp_table_model_prune(struct gp_table_model *pruned, const struct gp_table_model *model);
 
 uint32_t gp_table_model_digest(const struct gp_table_model *model);
 void gp_table_model_free(struct gp_table_model *model);

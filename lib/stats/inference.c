@@ -1,6 +1,7 @@
 #include "lib/stats/inference.h"
 
 #include "kernels/common/tails.h"
+#include "lib/stats/bisection.h"
 
 double gp_significance(double log_p)
 {
@@ -69,13 +70,12 @@ static double clopper_pearson(uint64_t successes, uint64_t trials, double alpha,
         const double z = gp_significance(gp_log(alpha));
         return upper ? large_beta_quantile(k + 1, n - k, z) : large_beta_quantile(k, n - k + 1, -z);
     }
-    double near = k / n;
-    double far = upper ? fmin(1, (k + 10 * sqrt(k) + 30) / n) : 0;
-    for (int halving = 0; halving < 60; halving++) {
-        const double middle = (near + far) / 2;
-        *(binomial_tail(k, n, middle, !upper) > alpha ? &near : &far) = middle;
+    const double far = upper ? fmin(1, (k + 10 * sqrt(k) + 30) / n) : 0;
+    struct gp_bisection p = {k / n, far, .halvings = 60};
+    while (gp_bisection_next(&p)) {
+        gp_bisection_narrow(&p, binomial_tail(k, n, p.middle, !upper) > alpha);
     }
-    return far;
+    return p.outside;
 }
 
 double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double alpha)

@@ -1,6 +1,7 @@
 /* Toys against slow references: the tables, the kernels and every statistic. With the
  * argument "gpu" the toys are drawn on the GPU. */
 #include "kernels/toys/counts.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/jobs/toys/p_value.h"
 #include "lib/stats/inference.h"
 #include "tests/unit/poisson_reference.h"

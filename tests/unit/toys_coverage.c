@@ -56,15 +56,15 @@ static void check_coverage(const char *name, const struct gp_table_model *model,
                            const struct gp_toy_test_spec *spec, double p)
 {
     const struct gp_toy_budget budget = {.toys = TOYS};
-    double value = 0;
+    struct gp_toy_observed observed;
     double pulls = 0;
     double squares = 0;
     double errors = 0;
-    CHECK_OK(gp_toy_observe(model, spec, &value));
+    CHECK_OK(gp_toy_observe(model, spec, &observed));
     struct gp_toy_engine engine = {0};
     for (; engine.seed < SEEDS; engine.seed++) {
         struct gp_toy_tail tail;
-        CHECK_OK(gp_toy_count_tail(&engine, model, spec, value, &budget, GP_FOR_P, &tail));
+        CHECK_OK(gp_toy_count_tail(&engine, model, spec, observed.value, &budget, GP_FOR_P, &tail));
         const struct gp_toy_p_value p_value = gp_toy_tail_p(&tail);
         const double pull = (p_value.p - p) / (p_value.p * p_value.relative_error);
         pulls += pull;

@@ -3,6 +3,7 @@
 #include "kernels/toys/counts.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/stats/bisection.h"
 
 enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
 
@@ -12,17 +13,12 @@ enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT
 /* The last count within the depth, going from the mode in that direction. */
 static double support_end(double mean, double depth, double direction)
 {
-    double inside = floor(mean);
-    double outside = fmax(-1, inside + direction * ceil(sqrt(2 * mean * depth) + depth + 2));
-    while (fabs(outside - inside) > 1) {
-        const double middle = floor((inside + outside) / 2);
-        if (gp_poisson_log_mass(middle, mean) >= -depth) {
-            inside = middle;
-        } else {
-            outside = middle;
-        }
+    const double beyond = floor(mean) + direction * ceil(sqrt(2 * mean * depth) + depth + 2);
+    struct gp_bisection count = {floor(mean), fmax(-1, beyond), .integers = true};
+    while (gp_bisection_next(&count)) {
+        gp_bisection_narrow(&count, gp_poisson_log_mass(count.middle, mean) >= -depth);
     }
-    return inside;
+    return count.inside;
 }
 
 struct gp_toy_support gp_toy_support(double mean, double depth)
@@ -160,4 +156,10 @@ int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_to
     const int status = build(simulation, &builder);
     free(builder.tabled);
     return status;
+}
+
+int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
+{
+    const struct gp_toy_tilt none = {.cap = INFINITY};
+    return simulation->job.nuisance_count ? GP_OK : gp_toy_build_tables(simulation, &none);
 }

@@ -2,16 +2,18 @@
 #ifndef GP_TOYS_ANALYSIS_H
 #define GP_TOYS_ANALYSIS_H
 
-#include "lib/cli/tool.h"
+#include "lib/io/common_options.h"
 #include "lib/jobs/toys/p_value.h"
 
 /* Raise it when a seed gives other toys, so that old partials are not mixed with new ones. */
 enum { GP_TOY_SAMPLER_VERSION = 1 };
 
 struct gp_toy_analysis {
-    const struct gp_command *command;
+    const struct gp_common_options *common;
     struct gp_toy_engine engine;
-    struct gp_table_model model;
+    struct gp_table_model full_model;
+    struct gp_table_model pruned_model; /* for llr and fitmu */
+    const struct gp_table_model *model; /* which of the two the toys are drawn from */
     struct gp_toy_test_spec spec;
     struct gp_toy_budget budget;
     double confidence;
@@ -31,13 +33,24 @@ int gp_toy_print_values(struct gp_toy_analysis *analysis);
 int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram *histogram,
                            bool tails);
 int gp_toy_print_each_row(struct gp_toy_analysis *analysis);
-int gp_toy_print_merged(const struct gp_command *command, bool tails);
+int gp_toy_print_merged(const struct gp_common_options *common, bool tails);
 
 /* For the files that print them: */
 
-/* The statistic of the observation under a question. */
+/* The observed statistic. Members that belong to another statistic are 0. */
+struct gp_toy_observed {
+    double value;
+    double mu_hat;      /* fitmu */
+    uint64_t first_bin; /* bump, from 1 */
+    uint64_t width;
+};
+
 int gp_toy_observe(const struct gp_table_model *model, const struct gp_toy_test_spec *spec,
-                   double *value);
+                   struct gp_toy_observed *observed);
+
+/* Draws this shard's plain toys into the sink. Close the simulation even if this fails. */
+int gp_toy_draw_plain(struct gp_toy_analysis *analysis, struct gp_toy_simulation *simulation,
+                      struct gp_toy_sink sink);
 
 /* Whether an infinite value comes from a count where the background expects none. */
 bool gp_toy_is_impossible(const struct gp_table_model *model, const double *counts, double value);

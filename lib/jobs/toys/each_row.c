@@ -2,6 +2,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/toys/analysis.h"
+#include "lib/stats/bisection.h"
 #include "lib/stats/inference.h"
 
 enum { COLUMNS = 5, ROWS_PER_TASK = 64, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
@@ -53,21 +54,16 @@ static int sort_values(double *values, size_t count)
 static uint64_t count_at_least(const struct row_test *row_test, double threshold)
 {
     const uint64_t toys = row_test->analysis->budget.toys;
-    uint64_t below = 0;
-    for (uint64_t end = toys; below < end;) {
-        const uint64_t middle = below + (end - below) / 2;
-        if (row_test->sorted[middle] < threshold) {
-            below = middle + 1;
-        } else {
-            end = middle;
-        }
+    struct gp_bisection index = {-1, (double)toys, .integers = true};
+    while (gp_bisection_next(&index)) {
+        gp_bisection_narrow(&index, row_test->sorted[(size_t)index.middle] < threshold);
     }
-    return toys - below;
+    return toys - (uint64_t)index.outside;
 }
 
 static int test_row(const struct row_test *row_test, size_t row)
 {
-    const struct gp_table_model *model = &row_test->analysis->model;
+    const struct gp_table_model *model = row_test->analysis->model;
     double *counts = row_test->batch->values + row * row_test->batch->width;
     for (size_t column = 0; column < row_test->batch->width; column++) {
         GP_TRY(gp_check_observed_count(row_test->batch, row, column));
@@ -104,7 +100,7 @@ static int test_row_range(void *context, size_t first, size_t end, int worker)
 static int test_batch(void *context, const struct gp_batch *batch)
 {
     struct row_test *row_test = context;
-    const uint32_t bins = row_test->analysis->model.given_bins;
+    const uint32_t bins = row_test->analysis->full_model.bins;
     if (batch->width != bins) {
         return GP_FAIL("%s: the row has %zu bin%s, but the background has %u",
                        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->width,
@@ -131,15 +127,13 @@ static int test_rows(struct row_test *row_test)
                                                       {"p_is", GP_TEXT}};
     struct gp_toy_analysis *analysis = row_test->analysis;
     const uint64_t toys = analysis->budget.toys;
-    GP_TRY(gp_writer_open(&row_test->writer, &analysis->command->common.output, columns, COLUMNS,
+    GP_TRY(gp_writer_open(&row_test->writer, &analysis->common->output, columns, COLUMNS,
                           GP_UNKNOWN_ROWS));
     GP_TRY(GP_ALLOCATE(row_test->sorted, toys));
-    GP_TRY(gp_toy_simulation_open(&row_test->simulation, &analysis->model, &analysis->spec));
-    GP_TRY(gp_toy_use_plain_sampling(&row_test->simulation));
-    GP_TRY(gp_toy_run(&analysis->engine, &row_test->simulation, gp_toy_stream(GP_FOR_P),
-                      (struct gp_span){0, toys}, (struct gp_toy_sink){.values = row_test->sorted}));
+    GP_TRY(gp_toy_draw_plain(analysis, &row_test->simulation,
+                             (struct gp_toy_sink){.values = row_test->sorted}));
     GP_TRY(sort_values(row_test->sorted, toys));
-    const struct gp_read_request request = gp_main_input(&analysis->command->common);
+    const struct gp_read_request request = gp_main_input(analysis->common);
     return gp_read_batches(&request, test_batch, row_test);
 }
 

@@ -4,6 +4,8 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/backend.h"
 
+enum { MAX_BATCH = 1 << 22 }; /* values held at a time for a writer */
+
 /* Nanoseconds for one toy on one core and on an H100, from tests/bench/toys.sh. */
 struct time {
     double cpu;
@@ -55,75 +57,56 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
                                 job->tables.hold_terms && !job->tables.some_direct ? 0.1 : 0.6};
 }
 
-void gp_toy_add_tail_counts(struct gp_toy_tail_counts *total, const struct gp_toy_tail_counts *part)
-{
-    total->extreme += part->extreme;
-    gp_exact_merge(total->weights, part->weights);
-    gp_exact_merge(total->squares, part->squares);
-}
-
-int gp_toy_deliver(const struct gp_toy_run *run, uint64_t count)
-{
-    if (!run->sink.writer) {
-        return GP_OK;
-    }
-    const double started = gp_now();
-    const int status = gp_writer_rows(run->sink.writer, run->batch, count);
-    run->engine->seconds -= gp_now() - started;
-    return status;
-}
-
-int gp_toy_run_steps(const struct gp_toy_run *run, struct gp_paced_job paced)
-{
-    const double started = gp_now();
-    if (run->sink.writer && paced.max_step > GP_TOY_BATCH) {
-        paced.max_step = GP_TOY_BATCH;
-    }
-    paced.min_step = paced.min_step < paced.max_step ? paced.min_step : paced.max_step;
-    paced.first = run->toys.first;
-    paced.count = run->toys.count;
-    paced.unit = run->engine->hide_progress ? NULL : "toys";
-    GP_TRY(gp_run_paced(&paced));
-    run->engine->seconds += gp_now() - started;
-    run->engine->toys += (double)run->toys.count;
-    return GP_OK;
-}
-
-static int run_on_best_device(const struct gp_toy_run *run)
+/* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
+static struct gp_cost cost_of_run(const struct gp_toy_run *run)
 {
     const double toys =
-        fmax((double)run->toys.count, run->engine->planned_toys - run->engine->toys);
+        fmax((double)run->pace.count, run->engine->planned_toys - run->engine->toys);
     struct gp_cost cost = run->toy_cost;
     cost.cpu_seconds *= toys;
-    cost.gpu_seconds =
-        cost.gpu_seconds * toys + (run->sink.values || run->sink.writer ? 1e-9 * toys : 0);
-    for (size_t index = 0; index < run->simulation->array_count; index++) {
-        cost.gpu_seconds += 1e-10 * (double)run->simulation->arrays[index].bytes;
+    cost.gpu_seconds = cost.gpu_seconds * toys +
+                       (run->sink.values || run->sink.writer ? 1e-9 * toys : 0) +
+                       1e-10 * (double)run->simulation->array_bytes;
+    return cost;
+}
+
+static int run_step(void *context, uint64_t first, uint64_t count)
+{
+    const struct gp_toy_run *run = context;
+    double *values = run->sink.values ? run->sink.values + (first - run->pace.first) : run->batch;
+    const double started = gp_now();
+    GP_TRY(run->backend->draw(run, (struct gp_span){first, count}, values));
+    run->engine->seconds += gp_now() - started;
+    run->engine->toys += (double)count;
+    return run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK;
+}
+
+static int open_and_run(struct gp_toy_run *run)
+{
+    struct gp_paced_job *pace = &run->pace;
+    const struct gp_cost cost = cost_of_run(run);
+    GP_TRY(gp_backend_open(&run->backend, run, &cost, &gp_toy_cpu_backend.base,
+                           &gp_toy_gpu_backend.base));
+    if (run->sink.writer) {
+        GP_TRY(GP_ALLOCATE(run->batch, pace->count < MAX_BATCH ? pace->count : MAX_BATCH));
+        pace->max_step = pace->max_step < MAX_BATCH ? pace->max_step : MAX_BATCH;
     }
-    bool use_gpu = false;
-    GP_TRY(gp_device_choose(&cost, &use_gpu));
-    if (use_gpu) {
-        bool started = false;
-        const int status = gp_toy_run_on_gpu(run, &started);
-        if (started || status == GP_OK) {
-            return status;
-        }
-        GP_TRY(gp_device_fall_back(status));
-    }
-    return gp_toy_run_on_cpu(run);
+    pace->min_step = pace->min_step < pace->max_step ? pace->min_step : pace->max_step;
+    return gp_run_paced(pace);
 }
 
 int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *simulation,
                uint64_t stream, struct gp_span toys, struct gp_toy_sink sink)
 {
-    struct gp_toy_run run = {
-        engine, simulation, simulation->job, toys, sink, cost_of_toy(&simulation->job), NULL};
+    struct gp_toy_run run = {engine, simulation, simulation->job, sink,
+                             .toy_cost = cost_of_toy(&simulation->job)};
+    run.pace =
+        (struct gp_paced_job){toys.first, toys.count, .unit = engine->hide_progress ? NULL : "toys",
+                              .step = run_step, .context = &run};
     run.job.key = gp_random_key(engine->seed, GP_DOMAIN_TOYS, stream);
     run.job.nuisance_key = gp_random_key(engine->seed, GP_DOMAIN_TOY_NUISANCES, stream);
-    if (sink.writer) {
-        GP_TRY(GP_ALLOCATE(run.batch, toys.count < GP_TOY_BATCH ? toys.count : GP_TOY_BATCH));
-    }
-    const int status = run_on_best_device(&run);
+    const int status = open_and_run(&run);
+    gp_backend_close(&run.backend, &run);
     free(run.batch);
     return status;
 }
@@ -133,6 +116,5 @@ void gp_toy_engine_close(struct gp_toy_engine *engine)
     if (engine->toys > 0) {
         gp_verbose_rate("computing", engine->seconds, engine->toys, "toys");
     }
-    gp_gpu.release(engine->inputs.memory);
-    gp_gpu.release(engine->work.memory);
+    gp_pool_free(&engine->gpu.pool);
 }

@@ -3,13 +3,19 @@
 #define GP_TOYS_ENGINE_H
 
 #include "lib/base/log.h"
+#include "lib/device/pool.h"
 #include "lib/jobs/toys/simulation.h"
 #include "lib/stats/histogram/histogram.h"
 
-/* GPU memory that only grows, since a limit runs a hundred simulations. */
-struct gp_toy_arena {
-    char *memory;
-    size_t bytes;
+/* GPU buffers, kept from one run to the next, since a limit runs a hundred simulations. */
+struct gp_toy_gpu_buffers {
+    struct gp_gpu_pool pool;
+    void *arrays[GP_TOY_MAX_ARRAYS];
+    uint32_t *tile_starts;
+    struct gp_toy_tail_counts *tail_counts;
+    double *values;
+    double *weights;
+    double *scratch;
 };
 
 /* Starts as zeros but for the seed. */
@@ -17,8 +23,7 @@ struct gp_toy_engine {
     uint64_t seed;
     double planned_toys; /* that the whole run is yet expected to draw, if more than one call's */
     bool hide_progress;  /* the caller shows its own */
-    struct gp_toy_arena inputs;
-    struct gp_toy_arena work;
+    struct gp_toy_gpu_buffers gpu;
     double seconds;
     double toys;
 };

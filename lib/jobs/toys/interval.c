@@ -1,8 +1,9 @@
 /* Feldman and Cousins's interval: from the least to the greatest strength whose acceptance region
  * holds the observation. At low counts those strengths come in islands, so the search goes on past
  * the first that is refused. */
-#include "kernels/toys/statistic.h"
+
 #include "lib/jobs/toys/limit.h"
+#include "lib/stats/bisection.h"
 
 enum { STEPS_PER_WIDTH = 100, MAX_STEPS = 400, TRIALS_EXPECTED = 12 };
 
@@ -15,16 +16,6 @@ struct search {
     double trials;
 };
 
-int gp_toy_fit_strength(const struct gp_table_model *model, double *strength)
-{
-    struct gp_toy_simulation simulation;
-    const int status = gp_toy_simulation_open(&simulation, model,
-                                              &(struct gp_toy_test_spec){.statistic = GP_FITMU});
-    *strength = status == GP_OK ? gp_toy_fit(&simulation.job.test, model->observed, 1) : NAN;
-    gp_toy_simulation_close(&simulation);
-    return status;
-}
-
 /* The chance, at that strength, of an outcome that ranks no better than the observation. */
 static int find_p(struct search *search, double strength, double *p)
 {
@@ -32,10 +23,10 @@ static int find_p(struct search *search, double strength, double *p)
     const struct gp_toy_test_spec spec = {GP_FITMU, GP_TOY_TWO_SIDED, strength,
                                           .true_mu = strength};
     struct gp_toy_tail tail;
-    double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, &search->budget,
-                             GP_FOR_INTERVAL, &tail));
+    struct gp_toy_observed observed;
+    GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
+    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value,
+                             &search->budget, GP_FOR_INTERVAL, &tail));
     *p = (double)tail.counts.extreme / (double)tail.toys;
     gp_progress_update(&search->progress, ++search->trials);
     return GP_OK;
@@ -44,14 +35,14 @@ static int find_p(struct search *search, double strength, double *p)
 /* Moves `accepted` towards `refused` until they are within a thousandth of the way from the fit. */
 static int refine_end(struct search *search, double *accepted, double rejected)
 {
-    for (int halving = 0;
-         halving < 40 && fabs(rejected - *accepted) > 1e-3 * fabs(rejected - search->fitted);
-         halving++) {
-        const double middle = (*accepted + rejected) / 2;
+    struct gp_bisection mu = {*accepted, rejected, .halvings = 40};
+    while (gp_bisection_next(&mu) &&
+           fabs(mu.outside - mu.inside) > 1e-3 * fabs(mu.outside - search->fitted)) {
         double p = 0;
-        GP_TRY(find_p(search, middle, &p));
-        *(p > search->budget.level ? accepted : &rejected) = middle;
+        GP_TRY(find_p(search, mu.middle, &p));
+        gp_bisection_narrow(&mu, p > search->budget.level);
     }
+    *accepted = mu.inside;
     return GP_OK;
 }
 
@@ -75,7 +66,7 @@ static int scan_beyond_end(struct search *search, double *end)
 
 static int find_end(struct search *search, double direction, double *end)
 {
-    double distance = gp_toy_strength_scale(&search->analysis->model, search->fitted);
+    double distance = gp_toy_strength_scale(search->analysis->model, search->fitted);
     *end = search->fitted;
     for (;;) {
         const double strength = direction > 0 ? search->fitted + distance : 0;
@@ -100,7 +91,7 @@ static int find_end(struct search *search, double direction, double *end)
 int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
 {
     struct search search = {analysis, analysis->budget,
-                            .max_strength = gp_toy_max_strength(&analysis->model),
+                            .max_strength = gp_toy_max_strength(analysis->model),
                             .progress = gp_progress_start("strengths tried", 0)};
     search.budget.method = GP_TOY_PLAIN;
     search.budget.level = 1 - analysis->confidence;
@@ -112,8 +103,11 @@ int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
         analysis->engine.toys +
         TRIALS_EXPECTED * (double)(search.budget.precision ? 0 : search.budget.toys);
     analysis->engine.hide_progress = true;
-    GP_TRY(gp_toy_check_fittable(&analysis->model));
-    GP_TRY(gp_toy_fit_strength(&analysis->model, &search.fitted));
+    GP_TRY(gp_toy_check_fittable(analysis->model));
+    struct gp_toy_observed observed;
+    GP_TRY(gp_toy_observe(analysis->model, &(struct gp_toy_test_spec){.statistic = GP_FITMU},
+                          &observed));
+    search.fitted = observed.mu_hat;
     GP_TRY(find_end(&search, -1, &ends[0]));
     return find_end(&search, 1, &ends[1]);
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/common/poisson.h"
 #include "lib/base/memory.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/stats/inference.h"
 #include "lib/stats/select.h"
 
@@ -46,19 +47,19 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budge
                      struct gp_toy_tail *without_signal)
 {
     struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
-    double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
+    struct gp_toy_observed observed;
+    GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
     /* Events where there is no background make q infinite, so that one would tie with a thousand.
      * A vanishing background ranks them by their number. */
-    if (isinf(value)) {
+    if (isinf(observed.value)) {
         spec.min_background = VANISHING_BACKGROUND;
-        GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
+        GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLSB,
-                             with_signal));
+    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
+                             GP_FOR_CLSB, with_signal));
     spec.true_mu = 0;
-    return gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLB,
-                             without_signal);
+    return gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
+                             GP_FOR_CLB, without_signal);
 }
 
 struct scanner {
@@ -87,7 +88,7 @@ static int open_scanner(struct scanner *scanner, struct gp_toy_analysis *analysi
         analysis->engine.toys +
         evaluations * (double)(scanner->value_count + (analysis->budget.precision ? 0 : toys));
     analysis->engine.hide_progress = true;
-    GP_TRY(gp_toy_check_fittable(&analysis->model));
+    GP_TRY(gp_toy_check_fittable(analysis->model));
     return GP_ALLOCATE(scanner->values, scanner->value_count);
 }
 
@@ -105,7 +106,7 @@ static int draw_background(struct scanner *scanner, double strength)
         return GP_OK;
     }
     gp_toy_simulation_close(&scanner->background);
-    GP_TRY(gp_toy_simulation_open(&scanner->background, &analysis->model, &spec));
+    GP_TRY(gp_toy_simulation_open(&scanner->background, analysis->model, &spec));
     GP_TRY(gp_toy_use_plain_sampling(&scanner->background));
     return gp_toy_run(&analysis->engine, &scanner->background, gp_toy_stream(GP_FOR_CLB),
                       (struct gp_span){0, scanner->value_count},
@@ -131,7 +132,7 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
     }
     const struct gp_toy_test_spec signal = exclusion_test(analysis, strength, strength);
     struct gp_toy_tail with_signal;
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &signal, value, &scanner->budget,
+    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &signal, value, &scanner->budget,
                              GP_FOR_CLSB, &with_signal));
     *cls = gp_toy_cls(gp_toy_tail_p(&with_signal), gp_toy_binomial_p(extreme, count));
     return GP_OK;
@@ -201,7 +202,7 @@ static double next_strength(const struct search *search, struct trial last)
 static int find_limit(struct scanner *scanner, int curve, double strength,
                       struct gp_toy_limit *limit)
 {
-    const double largest = gp_toy_max_strength(&scanner->analysis->model);
+    const double largest = gp_toy_max_strength(scanner->analysis->model);
     struct search search = {.trials = {{0, -gp_log1p(-scanner->analysis->confidence), 0}},
                             .count = 1};
     search.low = search.trials[0];
@@ -239,7 +240,7 @@ static int find_limit(struct scanner *scanner, int curve, double strength,
 
 static int find_all_limits(struct scanner *scanner, struct gp_toy_limit *limits)
 {
-    const struct gp_table_model *model = &scanner->analysis->model;
+    const struct gp_table_model *model = scanner->analysis->model;
     double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
     for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
         GP_TRY(find_limit(scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]));
@@ -290,7 +291,7 @@ int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths,
     for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
         columns[1 + curve] = (struct gp_column){gp_toy_expected_names[curve - 1], GP_PROBABILITY};
     }
-    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_max_strength(&analysis->model)) {
+    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_max_strength(analysis->model)) {
         return GP_FAIL_USAGE(
             "--scan: a strength cannot be negative, or take a bin's signal past 1e15");
     }
@@ -300,9 +301,8 @@ int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths,
     int status =
         open_scanner(&scanner, analysis, 4 * (double)points.count, "points", (double)points.count);
     if (status == GP_OK) {
-        status =
-            gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->command->common.output,
-                                 columns, GP_COUNT_OF(columns), count);
+        status = gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->common->output,
+                                      columns, GP_COUNT_OF(columns), count);
     }
     if (status == GP_OK) {
         status = scan_rows(&scanner, &writer, strengths + points.first, points.count);

@@ -30,6 +30,4 @@ double gp_toy_strength_scale(const struct gp_table_model *model, double strength
 /* The strength at which the signal's largest mean is the largest that can be drawn. */
 double gp_toy_max_strength(const struct gp_table_model *model);
 
-int gp_toy_fit_strength(const struct gp_table_model *model, double *strength);
-
 #endif

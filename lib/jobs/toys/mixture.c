@@ -5,6 +5,7 @@
 #include "lib/base/parallel.h"
 #include "lib/jobs/toys/importance.h"
 #include "lib/jobs/toys/regions.h"
+#include "lib/stats/bisection.h"
 
 enum { MAX_STARTING_AXES = 16, MAX_CENTRE_VALUES = 20000000, MAX_TASKS = 4096 };
 
@@ -172,23 +173,22 @@ static double assign_shares(struct builder *builder)
 static double set_widths(const struct builder *builder, double *widths)
 {
     const struct gp_toy_job *job = builder->job;
-    double low = 0;
-    double high = 1;
+    struct gp_bisection tilt = {0, 1, .halvings = 50};
     for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
-        high = fmin(high, 1 / (1 + builder->leverages[axis]));
+        tilt.outside = fmin(tilt.outside, 1 / (1 + builder->leverages[axis]));
     }
-    for (int halving = 0; halving < 50; halving++) {
-        const double tilt = (low + high) / 2;
-        double mean = job->test.bins / (1 - tilt);
+    while (gp_bisection_next(&tilt)) {
+        double mean = job->test.bins / (1 - tilt.middle);
         for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
-            mean += 1 / (1 / (1 + builder->leverages[axis]) - tilt) - 1 / (1 - tilt);
+            mean += 1 / (1 / (1 + builder->leverages[axis]) - tilt.middle) - 1 / (1 - tilt.middle);
         }
-        *(mean < job->threshold ? &low : &high) = tilt;
+        gp_bisection_narrow(&tilt, mean < job->threshold);
     }
     double log_volume = 0;
     for (uint32_t axis = 0; axis < job->nuisance_count; axis++) {
-        widths[axis] = sqrt(fmin((1 - low) / (1 - low * (1 + builder->leverages[axis])),
-                                 1 + 2 * builder->best_rate));
+        const double variance =
+            (1 - tilt.inside) / (1 - tilt.inside * (1 + builder->leverages[axis]));
+        widths[axis] = sqrt(fmin(variance, 1 + 2 * builder->best_rate));
         log_volume += gp_log(widths[axis]);
     }
     return log_volume;

@@ -1,7 +1,7 @@
 #include "lib/jobs/toys/p_value.h"
 
 #include "kernels/common/elementary.h"
-#include "lib/jobs/toys/backend.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/jobs/toys/importance.h"
 #include "lib/stats/inference.h"
 

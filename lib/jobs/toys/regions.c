@@ -2,6 +2,7 @@
 
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
+#include "lib/stats/bisection.h"
 
 enum { MAX_REGIONS = 200000, MAX_KS_BINS = 500, MAX_SINGLE_BIN_REGIONS = 2000 };
 
@@ -64,20 +65,18 @@ static double asimov_distance(const struct gp_toy_job *job, const double *signal
 {
     const struct gp_toy_test *test = &job->test;
     const double direction = test->one_sided ? -1 : 1;
-    double low = 0;
     double high = test->one_sided ? test->tested_mu : 1 / test->signal;
     for (int doubling = 0;
          !test->one_sided && doubling < 200 && asimov_value(job, signal, high) < job->threshold;
          doubling++) {
         high *= 2;
     }
-    for (int halving = 0; halving < 50; halving++) {
-        const double middle = (low + high) / 2;
-        *(asimov_value(job, signal, test->tested_mu + direction * middle) < job->threshold
-              ? &low
-              : &high) = middle;
+    struct gp_bisection distance = {0, high, .halvings = 50};
+    while (gp_bisection_next(&distance)) {
+        const double mu = test->tested_mu + direction * distance.middle;
+        gp_bisection_narrow(&distance, asimov_value(job, signal, mu) < job->threshold);
     }
-    return direction * high;
+    return direction * distance.outside;
 }
 
 /* The profile is the greatest of the likelihood ratios of all strengths; a few stand for them. */
@@ -112,14 +111,14 @@ static int list_gof_regions(const struct gp_toy_job *job, struct gp_toy_regions 
     GP_TRY(add_region(regions, (struct gp_toy_region){.is_gof = true, .end = test->bins}));
     for (uint32_t bin = 0; bin < test->bins && test->bins <= MAX_SINGLE_BIN_REGIONS; bin++) {
         const double b = test->centres[bin];
-        double low = b;
-        double high = b + sqrt(b * term_needed) + term_needed + 1;
-        for (int halving = 0; halving < 40; halving++) {
-            const double middle = (low + high) / 2;
-            *(gp_toy_term(test, bin, middle) < term_needed ? &low : &high) = middle;
+        struct gp_bisection count = {b, b + sqrt(b * term_needed) + term_needed + 1,
+                                     .halvings = 40};
+        while (gp_bisection_next(&count)) {
+            gp_bisection_narrow(&count, gp_toy_term(test, bin, count.middle) < term_needed);
         }
-        GP_TRY(add_region(
-            regions, (struct gp_toy_region){.first = bin, .end = bin + 1, .target = ceil(low)}));
+        const struct gp_toy_region region = {
+            .first = bin, .end = bin + 1, .target = ceil(count.inside)};
+        GP_TRY(add_region(regions, region));
     }
     return GP_OK;
 }

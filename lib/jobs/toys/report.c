@@ -1,22 +1,7 @@
 /* Gathers a report, and prints it or a shard's part of it. */
 #include "lib/io/report.h"
-#include "kernels/toys/statistic.h"
 #include "lib/device/device.h"
 #include "lib/jobs/toys/summary.h"
-
-static int locate_bump(const struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
-{
-    struct gp_toy_simulation simulation;
-    const int status = gp_toy_simulation_open(&simulation, &analysis->model, &analysis->spec);
-    if (status == GP_OK) {
-        const struct gp_toy_bump bump =
-            gp_toy_find_bump(&simulation.job.test, analysis->model.observed, 1);
-        summary->first_bin = bump.first + 1;
-        summary->width = bump.width;
-    }
-    gp_toy_simulation_close(&simulation);
-    return status;
-}
 
 static void note_missed_precision(const struct gp_toy_budget *budget,
                                   const struct gp_toy_tail *tail)
@@ -30,16 +15,16 @@ static void note_missed_precision(const struct gp_toy_budget *budget,
 
 static int find_p(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
-    const struct gp_table_model *model = &analysis->model;
+    const struct gp_table_model *model = analysis->model;
     struct gp_toy_tail *tail = &summary->tails[GP_FOR_P];
     GP_TRY(gp_toy_observe(model, &analysis->spec, &summary->observed));
-    if (gp_toy_is_impossible(model, model->observed, summary->observed)) {
-        bool use_gpu = false;
+    if (gp_toy_is_impossible(model, model->observed, summary->observed.value)) {
+        bool unused = false;
         tail->impossible = true;
         /* No toy is needed, but a GPU that was asked for must still be there. */
-        return gp_device_choose(&(struct gp_cost){0}, &use_gpu);
+        return gp_device_choose(&(struct gp_cost){0}, &unused);
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->spec, summary->observed,
+    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->spec, summary->observed.value,
                              &analysis->budget, GP_FOR_P, tail));
     note_missed_precision(&analysis->budget, tail);
     return GP_OK;
@@ -53,14 +38,8 @@ static int compute_summary(struct gp_toy_analysis *analysis, struct gp_toy_summa
             : (double)gp_shard_span(analysis->budget.shard, analysis->budget.toys).count;
     analysis->engine.planned_toys = toys * (double)summary->tail_count;
     GP_TRY(find_p(analysis, summary));
-    if (summary->statistic == GP_FITMU) {
-        GP_TRY(gp_toy_fit_strength(&analysis->model, &summary->fitted));
-    }
-    if (summary->statistic == GP_BUMP) {
-        GP_TRY(locate_bump(analysis, summary));
-    }
     if (analysis->wants_cls) {
-        GP_TRY(gp_toy_check_fittable(&analysis->model));
+        GP_TRY(gp_toy_check_fittable(analysis->model));
         GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, 1, &summary->tails[GP_FOR_CLSB],
                                 &summary->tails[GP_FOR_CLB]));
     }
@@ -73,16 +52,16 @@ static int compute_summary(struct gp_toy_analysis *analysis, struct gp_toy_summa
 int gp_toy_print_report(struct gp_toy_analysis *analysis)
 {
     struct gp_toy_summary summary = {.statistic = analysis->spec.statistic,
-                                     .bins = analysis->model.given_bins,
+                                     .bins = analysis->full_model.bins,
                                      .seed = analysis->engine.seed,
                                      .tail_count =
                                          analysis->wants_cls ? GP_COUNT_OF(summary.tails) : 1,
                                      .has_limits = analysis->wants_limit,
                                      .has_interval = analysis->wants_interval};
-    GP_TRY(gp_report_check(&analysis->command->common.output));
+    GP_TRY(gp_report_check(&analysis->common->output));
     GP_TRY(compute_summary(analysis, &summary));
     if (analysis->budget.shard.count == 0) {
-        return gp_toy_summary_print(&summary, &analysis->command->common.output);
+        return gp_toy_summary_print(&summary, &analysis->common->output);
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     gp_toy_summary_store(&summary, &partial);
@@ -93,10 +72,11 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
     return gp_partial_write(&partial, analysis->budget.shard);
 }
 
-static int print_merged(struct gp_partial *merged, const struct gp_command *command, bool tails)
+static int print_merged(struct gp_partial *merged, const struct gp_common_options *common,
+                        bool tails)
 {
     struct gp_toy_summary summary;
-    GP_TRY(gp_partial_merge(merged, "gptoys", GP_TOY_SAMPLER_VERSION, &command->common));
+    GP_TRY(gp_partial_merge(merged, "gptoys", GP_TOY_SAMPLER_VERSION, common));
     if (gp_histogram_is_in(merged)) {
         return gp_histogram_write_merged(merged, tails);
     }
@@ -104,10 +84,10 @@ static int print_merged(struct gp_partial *merged, const struct gp_command *comm
     return gp_toy_summary_print(&summary, &merged->output);
 }
 
-int gp_toy_print_merged(const struct gp_command *command, bool tails)
+int gp_toy_print_merged(const struct gp_common_options *common, bool tails)
 {
     struct gp_partial merged;
-    const int status = print_merged(&merged, command, tails);
+    const int status = print_merged(&merged, common, tails);
     gp_partial_free(&merged);
     return status;
 }

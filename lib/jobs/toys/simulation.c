@@ -3,7 +3,7 @@
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/toys/alias_tables.h"
+#include "lib/stats/bisection.h"
 
 #include <assert.h>
 #include <float.h>
@@ -20,6 +20,7 @@ void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size
     memcpy((char *)&simulation->job + offset, &memory, sizeof memory);
     simulation->arrays[simulation->array_count++] =
         (struct gp_toy_array){offset, memory, count * size};
+    simulation->array_bytes += count * size;
     return memory;
 }
 
@@ -221,13 +222,6 @@ int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp
                          (struct template_source){&model->signal, spec->true_mu, 0});
 }
 
-int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
-{
-    return simulation->job.nuisance_count
-               ? GP_OK
-               : gp_toy_build_tables(simulation, &(struct gp_toy_tilt){.cap = INFINITY});
-}
-
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts)
 {
     const struct gp_table_model *model = simulation->model;
@@ -252,18 +246,13 @@ static double critical_count(double mean, uint32_t width, double threshold)
     if (threshold <= 0) {
         return 0;
     }
-    double low = floor(mean);
-    double high = floor(mean + sqrt(2 * mean * threshold) + threshold) + 2;
-    while (high - low > 1 && high < 0x1p53) {
-        const double middle = floor((low + high) / 2);
-        if (gp_toy_is_excess(middle, mean, width) &&
-            -gp_poisson_log_tail(middle, mean) >= threshold) {
-            high = middle;
-        } else {
-            low = middle;
-        }
+    const double high = floor(mean + sqrt(2 * mean * threshold) + threshold) + 2;
+    struct gp_bisection count = {high, floor(mean), .integers = true};
+    while (high < 0x1p53 && gp_bisection_next(&count)) {
+        gp_bisection_narrow(&count, gp_toy_is_excess(count.middle, mean, width) &&
+                                        -gp_poisson_log_tail(count.middle, mean) >= threshold);
     }
-    return high;
+    return count.inside;
 }
 
 struct critical {

@@ -45,6 +45,7 @@ struct gp_toy_simulation {
     struct gp_toy_job job;
     struct gp_toy_array arrays[GP_TOY_MAX_ARRAYS];
     size_t array_count;
+    size_t array_bytes; /* of them all */
     /* Two equal values can differ by rounding * (|value| + magnitude) as computed. */
     double rounding;
     double magnitude;
@@ -62,9 +63,6 @@ void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
          : GP_FAILED)
 void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size_t count,
                    size_t size);
-
-/* Plain toys, for any use. */
-int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation);
 
 /* The statistic of a histogram of the model's bins. */
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts);

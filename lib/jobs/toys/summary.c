@@ -95,16 +95,16 @@ int gp_toy_summary_print(const struct gp_toy_summary *summary,
     struct gp_report report = gp_report_start(output);
     gp_report_text(&report, "statistic", gp_toy_statistic_names[summary->statistic]);
     gp_report_count(&report, "bins", summary->bins);
-    gp_report_real(&report, "q_obs", summary->observed);
+    gp_report_real(&report, "q_obs", summary->observed.value);
     report_p(&report, &summary->tails[GP_FOR_P]);
     gp_report_seed(&report, "seed", summary->seed);
     if (summary->statistic == GP_FITMU) {
-        gp_report_real(&report, "mu_hat", summary->fitted);
+        gp_report_real(&report, "mu_hat", summary->observed.mu_hat);
     }
     if (summary->statistic == GP_BUMP) {
-        gp_report_count(&report, "first_bin", summary->first_bin);
-        gp_report_count(&report, "width", summary->width);
-        gp_report_probability(&report, "p_local", gp_exp(-summary->observed));
+        gp_report_count(&report, "first_bin", summary->observed.first_bin);
+        gp_report_count(&report, "width", summary->observed.width);
+        gp_report_probability(&report, "p_local", gp_exp(-summary->observed.value));
     }
     if (summary->tail_count > 1) {
         report_cls(&report, summary->tails);
@@ -137,10 +137,10 @@ static struct key tail_key(const char *name, uint64_t index)
 
 void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partial *partial)
 {
-    gp_partial_describe(partial, "q_obs", "%s", gp_show(summary->observed).text);
-    gp_partial_describe(partial, "mu_hat", "%s", gp_show(summary->fitted).text);
-    gp_partial_describe(partial, "first_bin", "%" PRIu64, summary->first_bin);
-    gp_partial_describe(partial, "width", "%" PRIu64, summary->width);
+    gp_partial_describe(partial, "q_obs", "%s", gp_show(summary->observed.value).text);
+    gp_partial_describe(partial, "mu_hat", "%s", gp_show(summary->observed.mu_hat).text);
+    gp_partial_describe(partial, "first_bin", "%" PRIu64, summary->observed.first_bin);
+    gp_partial_describe(partial, "width", "%" PRIu64, summary->observed.width);
     gp_partial_describe(partial, "tail_count", "%" PRIu64, summary->tail_count);
     for (uint64_t index = 0; index < summary->tail_count; index++) {
         const struct gp_toy_tail *tail = &summary->tails[index];
@@ -194,10 +194,10 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     GP_TRY(load_statistic(summary, partial));
     GP_TRY(gp_partial_count(partial, "bins", &summary->bins));
     GP_TRY(gp_partial_count(partial, "seed", &summary->seed));
-    GP_TRY(gp_partial_real(partial, "q_obs", &summary->observed));
-    GP_TRY(gp_partial_real(partial, "mu_hat", &summary->fitted));
-    GP_TRY(gp_partial_count(partial, "first_bin", &summary->first_bin));
-    GP_TRY(gp_partial_count(partial, "width", &summary->width));
+    GP_TRY(gp_partial_real(partial, "q_obs", &summary->observed.value));
+    GP_TRY(gp_partial_real(partial, "mu_hat", &summary->observed.mu_hat));
+    GP_TRY(gp_partial_count(partial, "first_bin", &summary->observed.first_bin));
+    GP_TRY(gp_partial_count(partial, "width", &summary->observed.width));
     GP_TRY(gp_partial_count(partial, "tail_count", &summary->tail_count));
     if (summary->tail_count != 1 && summary->tail_count != GP_COUNT_OF(summary->tails)) {
         return GP_FAIL("the partials describe no report that this gptoys knows");

@@ -8,10 +8,7 @@ struct gp_toy_summary {
     enum gp_toy_statistic statistic;
     uint64_t bins;
     uint64_t seed;
-    double observed;
-    double fitted;      /* fitmu */
-    uint64_t first_bin; /* bump, from 1 */
-    uint64_t width;
+    struct gp_toy_observed observed;
     /* By purpose: that of p, and with --cls those of CLsb and CLb. */
     struct gp_toy_tail tails[3];
     uint64_t tail_count;
