@@ -18,26 +18,26 @@ static const char *path_of(const char *extension)
 /* Checks `values` at each index that is stored for the quantity. */
 static void expect(const char *quantity, const double *values, double tolerance)
 {
-    struct gp_melt_words words;
+    struct gp_tokens words;
     int found = 0;
-    CHECK_OK(gp_melt_words_open(&words, path_of("expected")));
-    CHECK_OK(gp_melt_next_word(&words));
+    CHECK_OK(gp_tokens_open(&words, path_of("expected")));
+    CHECK_OK(gp_tokens_next(&words));
     while (words.word) {
         const bool wanted =
             words.length == strlen(quantity) && memcmp(words.word, quantity, words.length) == 0;
         int index = 0;
         double value = 0;
-        CHECK_OK(gp_melt_read_int(&words, "index", 0, MAX_POINTS - 1, &index));
-        CHECK_OK(gp_melt_read_real(&words, "value", -1e9, 1e9, &value));
+        CHECK_OK(gp_tokens_read_int(&words, "index", 0, MAX_POINTS - 1, &index));
+        CHECK_OK(gp_tokens_read_real(&words, "value", -1e9, 1e9, &value));
         if (wanted) {
             found++;
             CHECK_THAT(fabs(values[index] - value) <= tolerance, "%s: %s[%d] is %.15g, not %.15g",
                        case_name, quantity, index, values[index], value);
         }
-        CHECK_OK(gp_melt_next_word(&words));
+        CHECK_OK(gp_tokens_next(&words));
     }
     CHECK_THAT(found > 0, "%s has no %s", case_name, quantity);
-    gp_melt_words_close(&words);
+    gp_tokens_close(&words);
 }
 
 static void expect_value(const char *quantity, double value, double tolerance)

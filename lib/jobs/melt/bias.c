@@ -32,28 +32,29 @@ static void list_header(const struct gp_melt_bias *bias, bool tables, double *he
     memcpy(header, values, sizeof values);
 }
 
-static int read_header(struct gp_melt_bias *bias, struct gp_melt_words *words)
+static int read_header(struct gp_melt_bias *bias, struct gp_tokens *words)
 {
     int has_tables = 0;
-    GP_TRY(gp_melt_read_real(words, "ell", 2, 24, &bias->exponent));
-    GP_TRY(gp_melt_read_real(words, "kc", 1e-12, 1e12, &bias->cutoff));
-    GP_TRY(gp_melt_read_real(words, "sigma_Psi", 1e-12, 1e12, &bias->width));
-    GP_TRY(gp_melt_read_real(words, "DT", 1e-12, DBL_MAX, &bias->tempering));
-    GP_TRY(gp_melt_read_real(words, "Psi_min", -1e12, 1e12, &bias->lowest));
-    GP_TRY(gp_melt_read_int(words, "mPsi", 2, MAX_NODES, &bias->count));
-    GP_TRY(gp_melt_read_real(words, "dPsi", 1e-12, 1e12, &bias->spacing));
-    GP_TRY(gp_melt_read_count(words, "update_freq", 1, GP_MELT_MAX_STEPS, &bias->interval));
-    GP_TRY(gp_melt_read_int(words, "read_bias", INT_MIN, INT_MAX, &has_tables));
+    GP_TRY(gp_tokens_read_real(words, "ell", 2, 24, &bias->exponent));
+    GP_TRY(gp_tokens_read_real(words, "kc", 1e-12, 1e12, &bias->cutoff));
+    GP_TRY(gp_tokens_read_real(words, "sigma_Psi", 1e-12, 1e12, &bias->width));
+    GP_TRY(gp_tokens_read_real(words, "DT", 1e-12, DBL_MAX, &bias->tempering));
+    GP_TRY(gp_tokens_read_real(words, "Psi_min", -1e12, 1e12, &bias->lowest));
+    GP_TRY(gp_tokens_read_int(words, "mPsi", 2, MAX_NODES, &bias->count));
+    GP_TRY(gp_tokens_read_real(words, "dPsi", 1e-12, 1e12, &bias->spacing));
+    GP_TRY(gp_tokens_read_count(words, "update_freq", 1, GP_MELT_MAX_STEPS, &bias->interval));
+    GP_TRY(gp_tokens_read_int(words, "read_bias", INT_MIN, INT_MAX, &has_tables));
     bias->is_active = has_tables != 0;
     return GP_OK;
 }
 
-static int read_node(struct gp_melt_bias *bias, struct gp_melt_words *words, int node)
+static int read_node(struct gp_melt_bias *bias, struct gp_tokens *words, int node)
 {
     static const char *const names[] = {"Psi", "u", "u'", "I0", "I1"};
     double row[GP_COUNT_OF(names)];
     for (size_t column = 0; column < GP_COUNT_OF(names); column++) {
-        const int status = gp_melt_read_real(words, names[column], -DBL_MAX, DBL_MAX, &row[column]);
+        const int status =
+            gp_tokens_read_real(words, names[column], -DBL_MAX, DBL_MAX, &row[column]);
         if (status != GP_OK) {
             return GP_FAIL("%s, in row %d of %d", gp_message(), node + 1, bias->count);
         }
@@ -63,7 +64,7 @@ static int read_node(struct gp_melt_bias *bias, struct gp_melt_words *words, int
     return GP_OK;
 }
 
-int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_melt_words *words)
+int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_tokens *words)
 {
     double header[HEADER_SIZE];
     GP_TRY(read_header(bias, words));
@@ -77,12 +78,12 @@ int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_melt_words *words)
     return GP_OK;
 }
 
-static int read_file(struct gp_melt_bias *bias, struct gp_melt_words *words)
+static int read_file(struct gp_melt_bias *bias, struct gp_tokens *words)
 {
     GP_TRY(gp_melt_bias_read(bias, words));
-    GP_TRY(gp_melt_next_word(words));
+    GP_TRY(gp_tokens_next(words));
     if (words->word && bias->is_active) {
-        return gp_melt_refuse(words, "there are more rows than mPsi, %d", bias->count);
+        return gp_tokens_fail(words, "there are more rows than mPsi, %d", bias->count);
     }
     if (words->word) {
         gp_note("%s: read_bias is 0, so the rows are not used", words->lines.name);
@@ -92,10 +93,10 @@ static int read_file(struct gp_melt_bias *bias, struct gp_melt_words *words)
 
 int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path)
 {
-    struct gp_melt_words words;
-    int status = gp_melt_words_open(&words, path);
+    struct gp_tokens words;
+    int status = gp_tokens_open(&words, path);
     status = status ? status : read_file(bias, &words);
-    gp_melt_words_close(&words);
+    gp_tokens_close(&words);
     return status;
 }
 

@@ -3,7 +3,7 @@
 #define GP_MELT_BIAS_H
 
 #include "lib/io/text_writer.h"
-#include "lib/jobs/melt/words.h"
+#include "lib/io/tokens.h"
 
 #define GP_MELT_MAX_STEPS UINT64_C(10000000000000)
 
@@ -30,7 +30,7 @@ struct gp_melt_bias {
 };
 
 /* Free it even if these fail. The first takes the words of a bias file from within another. */
-int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_melt_words *words);
+int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_tokens *words);
 int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path);
 void gp_melt_bias_free(struct gp_melt_bias *bias);
 

@@ -22,23 +22,23 @@ static void list_parameters(const struct gp_melt_model *model, double *parameter
     }
 }
 
-static int read_positive(struct gp_melt_words *words, const char *name, double *value)
+static int read_positive(struct gp_tokens *words, const char *name, double *value)
 {
-    return gp_melt_read_real(words, name, 1e-12, 1e12, value);
+    return gp_tokens_read_real(words, name, 1e-12, 1e12, value);
 }
 
-static int read_mesh(struct gp_melt_model *model, struct gp_melt_words *words)
+static int read_mesh(struct gp_melt_model *model, struct gp_tokens *words)
 {
     static const char *const sizes[] = {"mx", "my", "mz"};
     static const char *const lengths[] = {"Lx", "Ly", "Lz"};
     model->mesh.points = 1;
     for (int axis = 0; axis < 3; axis++) {
         int *size = &model->mesh.size[axis];
-        GP_TRY(gp_melt_read_int(words, sizes[axis], 1, GP_MELT_MAX_AXIS_POINTS, size));
+        GP_TRY(gp_tokens_read_int(words, sizes[axis], 1, GP_MELT_MAX_AXIS_POINTS, size));
         model->mesh.points *= *size;
     }
     if (model->mesh.points > GP_MELT_MAX_POINTS) {
-        return gp_melt_refuse(words, "the mesh has %d points, and the most is 512^3",
+        return gp_tokens_fail(words, "the mesh has %d points, and the most is 512^3",
                               model->mesh.points);
     }
     for (int axis = 0; axis < 3; axis++) {
@@ -47,65 +47,65 @@ static int read_mesh(struct gp_melt_model *model, struct gp_melt_words *words)
     return GP_OK;
 }
 
-static int read_model(struct gp_melt_model *model, struct gp_melt_words *words)
+static int read_model(struct gp_melt_model *model, struct gp_tokens *words)
 {
     int is_effective = 0;
-    GP_TRY(gp_melt_read_int(words, "N", 2, GP_MELT_MAX_BEADS, &model->beads));
-    GP_TRY(gp_melt_read_int(words, "NA", 1, model->beads - 1, &model->a_beads));
+    GP_TRY(gp_tokens_read_int(words, "N", 2, GP_MELT_MAX_BEADS, &model->beads));
+    GP_TRY(gp_tokens_read_int(words, "NA", 1, model->beads - 1, &model->a_beads));
     GP_TRY(read_positive(words, "XN", &model->chi));
     GP_TRY(read_positive(words, "C", &model->concentration));
     GP_TRY(read_positive(words, "Ndt", &model->time_step));
-    GP_TRY(gp_melt_read_int(words, "isXeN", 0, 1, &is_effective));
+    GP_TRY(gp_tokens_read_int(words, "isXeN", 0, 1, &is_effective));
     model->chi_is_effective = is_effective;
     GP_TRY(read_mesh(model, words));
-    return gp_melt_derive(model) ? gp_melt_refuse(words, "%s", gp_message()) : GP_OK;
+    return gp_melt_derive(model) ? gp_tokens_fail(words, "%s", gp_message()) : GP_OK;
 }
 
-static int read_schedule(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_schedule(struct gp_melt_state *state, struct gp_tokens *words)
 {
-    GP_TRY(gp_melt_read_count(words, "n_eq", 0, GP_MELT_MAX_STEPS, &state->steps[0]));
-    GP_TRY(gp_melt_read_count(words, "n_st", 0, GP_MELT_MAX_STEPS, &state->steps[1]));
-    GP_TRY(gp_melt_read_count(words, "n_smpl", 1, GP_MELT_MAX_STEPS, &state->sample_interval));
-    GP_TRY(gp_melt_read_count(words, "save_freq", 1, GP_MELT_MAX_STEPS, &state->save_interval));
-    return gp_melt_read_int(words, "loadType", INT_MIN, INT_MAX, &state->load_type);
+    GP_TRY(gp_tokens_read_count(words, "n_eq", 0, GP_MELT_MAX_STEPS, &state->steps[0]));
+    GP_TRY(gp_tokens_read_count(words, "n_st", 0, GP_MELT_MAX_STEPS, &state->steps[1]));
+    GP_TRY(gp_tokens_read_count(words, "n_smpl", 1, GP_MELT_MAX_STEPS, &state->sample_interval));
+    GP_TRY(gp_tokens_read_count(words, "save_freq", 1, GP_MELT_MAX_STEPS, &state->save_interval));
+    return gp_tokens_read_int(words, "loadType", INT_MIN, INT_MAX, &state->load_type);
 }
 
-static int read_fields(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_fields(struct gp_melt_state *state, struct gp_tokens *words)
 {
     const size_t points = (size_t)state->model.mesh.points;
     for (size_t index = 0; index < 2 * points; index++) {
-        if (gp_melt_read_real(words, index < points ? "w-" : "w+", -1e12, 1e12,
-                              &state->fields[index]) != GP_OK) {
+        if (gp_tokens_read_real(words, index < points ? "w-" : "w+", -1e12, 1e12,
+                                &state->fields[index]) != GP_OK) {
             return GP_FAIL("%s, at value %zu of %zu", gp_message(), index + 1, 2 * points);
         }
     }
-    GP_TRY(gp_melt_next_word(words));
+    GP_TRY(gp_tokens_next(words));
     if (words->word) {
-        return gp_melt_refuse(words, "%s follows the last of the mesh's %zu values",
+        return gp_tokens_fail(words, "%s follows the last of the mesh's %zu values",
                               gp_quote(words->word, words->length).text, 2 * points);
     }
     return GP_OK;
 }
 
-static int read_phases(struct gp_melt_words *words, const char *keyword, uint64_t *counts)
+static int read_phases(struct gp_tokens *words, const char *keyword, uint64_t *counts)
 {
-    GP_TRY(gp_melt_read_keyword(words, keyword));
-    GP_TRY(gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[0]));
-    return gp_melt_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[1]);
+    GP_TRY(gp_tokens_read_keyword(words, keyword));
+    GP_TRY(gp_tokens_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[0]));
+    return gp_tokens_read_count(words, keyword, 0, 10 * GP_MELT_MAX_STEPS, &counts[1]);
 }
 
-static int read_progress(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_progress(struct gp_melt_state *state, struct gp_tokens *words)
 {
-    GP_TRY(gp_melt_read_keyword(words, "seed"));
-    GP_TRY(gp_melt_read_count(words, "seed", 0, UINT64_MAX, &state->seed));
+    GP_TRY(gp_tokens_read_keyword(words, "seed"));
+    GP_TRY(gp_tokens_read_count(words, "seed", 0, UINT64_MAX, &state->seed));
     GP_TRY(read_phases(words, "done", state->done));
     GP_TRY(read_phases(words, "left", state->left));
-    GP_TRY(gp_melt_read_keyword(words, "evaluations"));
-    return gp_melt_read_count(words, "evaluations", 0, INT64_MAX, &state->evaluations);
+    GP_TRY(gp_tokens_read_keyword(words, "evaluations"));
+    return gp_tokens_read_count(words, "evaluations", 0, INT64_MAX, &state->evaluations);
 }
 
 /* Whether the parameters that the sums were taken with are still the header's. */
-static int compare_parameters(const struct gp_melt_model *model, struct gp_melt_words *words,
+static int compare_parameters(const struct gp_melt_model *model, struct gp_tokens *words,
                               bool *same)
 {
     double parameters[PARAMETERS];
@@ -113,25 +113,25 @@ static int compare_parameters(const struct gp_melt_model *model, struct gp_melt_
     *same = true;
     for (int index = 0; index < PARAMETERS; index++) {
         double value = 0;
-        GP_TRY(gp_melt_read_real(words, "struct", 0, DBL_MAX, &value));
+        GP_TRY(gp_tokens_read_real(words, "struct", 0, DBL_MAX, &value));
         *same = *same && value == parameters[index];
     }
     return GP_OK;
 }
 
-static int read_structure(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_structure(struct gp_melt_state *state, struct gp_tokens *words)
 {
     struct gp_melt_structure *structure = &state->structure;
     uint64_t samples = 0;
     uint64_t shells = 0;
     bool same = false;
-    GP_TRY(gp_melt_read_count(words, "samples", 1, INT64_MAX, &samples));
-    GP_TRY(gp_melt_read_count(words, "shells", 1, GP_MELT_MAX_POINTS, &shells));
+    GP_TRY(gp_tokens_read_count(words, "samples", 1, INT64_MAX, &samples));
+    GP_TRY(gp_tokens_read_count(words, "shells", 1, GP_MELT_MAX_POINTS, &shells));
     GP_TRY(compare_parameters(&state->model, words, &same));
     if (same) {
         GP_TRY(gp_melt_structure_prepare(structure, &state->model));
         if (shells != structure->count) {
-            return gp_melt_refuse(words, "this mesh has %zu shells, not %" PRIu64, structure->count,
+            return gp_tokens_fail(words, "this mesh has %zu shells, not %" PRIu64, structure->count,
                                   shells);
         }
         structure->samples = samples;
@@ -140,47 +140,47 @@ static int read_structure(struct gp_melt_state *state, struct gp_melt_words *wor
     }
     for (size_t shell = 0; shell < shells; shell++) {
         double unused = 0;
-        GP_TRY(gp_melt_read_real(words, "k", 0, DBL_MAX, &unused));
-        GP_TRY(gp_melt_read_real(words, "a shell's sum", 0, DBL_MAX,
-                                 same ? &structure->shells[shell].sum : &unused));
+        GP_TRY(gp_tokens_read_real(words, "k", 0, DBL_MAX, &unused));
+        GP_TRY(gp_tokens_read_real(words, "a shell's sum", 0, DBL_MAX,
+                                   same ? &structure->shells[shell].sum : &unused));
     }
-    return gp_melt_next_word(words);
+    return gp_tokens_next(words);
 }
 
-static int read_bias(struct gp_melt_bias *bias, struct gp_melt_words *words)
+static int read_bias(struct gp_melt_bias *bias, struct gp_tokens *words)
 {
     uint64_t origin = 0;
-    GP_TRY(gp_melt_read_count(words, "bias", 0, UINT64_MAX, &origin));
+    GP_TRY(gp_tokens_read_count(words, "bias", 0, UINT64_MAX, &origin));
     GP_TRY(gp_melt_bias_read(bias, words));
     bias->origin = origin;
-    return gp_melt_next_word(words);
+    return gp_tokens_next(words);
 }
 
-static int read_trailer(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_trailer(struct gp_melt_state *state, struct gp_tokens *words)
 {
     int version = 0;
     words->in_trailer = true;
     state->is_restart = true;
-    GP_TRY(gp_melt_read_int(words, "the restart's version", 1, INT_MAX, &version));
+    GP_TRY(gp_tokens_read_int(words, "the restart's version", 1, INT_MAX, &version));
     if (version > TRAILER_VERSION) {
-        return gp_melt_refuse(words, "a restart of version %d needs a later gptools", version);
+        return gp_tokens_fail(words, "a restart of version %d needs a later gptools", version);
     }
     GP_TRY(read_progress(state, words));
-    GP_TRY(gp_melt_next_word(words));
-    GP_TRY(gp_melt_word_is(words, "struct") ? read_structure(state, words) : GP_OK);
-    GP_TRY(gp_melt_word_is(words, "bias") ? read_bias(&state->bias, words) : GP_OK);
-    if (!gp_melt_word_is(words, "end")) {
-        return gp_melt_refuse(words, "\"# end\" should be here: the restart is cut or damaged");
+    GP_TRY(gp_tokens_next(words));
+    GP_TRY(gp_tokens_word_is(words, "struct") ? read_structure(state, words) : GP_OK);
+    GP_TRY(gp_tokens_word_is(words, "bias") ? read_bias(&state->bias, words) : GP_OK);
+    if (!gp_tokens_word_is(words, "end")) {
+        return gp_tokens_fail(words, "\"# end\" should be here: the restart is cut or damaged");
     }
     state->is_widened = words->saw_widened;
     words->in_trailer = false;
     words->at_trailer = false;
-    GP_TRY(gp_melt_next_word(words));
-    return words->word || words->at_trailer ? gp_melt_refuse(words, "more follows \"# end\"")
+    GP_TRY(gp_tokens_next(words));
+    return words->word || words->at_trailer ? gp_tokens_fail(words, "more follows \"# end\"")
                                             : GP_OK;
 }
 
-static int read_state(struct gp_melt_state *state, struct gp_melt_words *words)
+static int read_state(struct gp_melt_state *state, struct gp_tokens *words)
 {
     GP_TRY(read_model(&state->model, words));
     GP_TRY(read_schedule(state, words));
@@ -189,7 +189,7 @@ static int read_state(struct gp_melt_state *state, struct gp_melt_words *words)
         GP_TRY(read_fields(state, words));
         return words->at_trailer ? read_trailer(state, words) : GP_OK;
     }
-    GP_TRY(gp_melt_next_word(words));
+    GP_TRY(gp_tokens_next(words));
     if (words->word || words->at_trailer) {
         gp_note("%s: loadType is %d, so what follows the header is not used", words->lines.name,
                 state->load_type);
@@ -199,11 +199,11 @@ static int read_state(struct gp_melt_state *state, struct gp_melt_words *words)
 
 int gp_melt_state_load(struct gp_melt_state *state, const char *path)
 {
-    struct gp_melt_words words;
+    struct gp_tokens words;
     *state = (struct gp_melt_state){0};
-    int status = gp_melt_words_open(&words, path);
+    int status = gp_tokens_open(&words, path);
     status = status ? status : read_state(state, &words);
-    gp_melt_words_close(&words);
+    gp_tokens_close(&words);
     return status;
 }
 

@@ -1,4 +1,4 @@
-#include "lib/jobs/melt/words.h"
+#include "lib/io/tokens.h"
 
 #include "lib/base/numbers/parse.h"
 
@@ -9,13 +9,13 @@
 
 #define BLANKS " \t\v\f"
 
-int gp_melt_words_open(struct gp_melt_words *words, const char *path)
+int gp_tokens_open(struct gp_tokens *words, const char *path)
 {
-    *words = (struct gp_melt_words){.rest = ""};
+    *words = (struct gp_tokens){.rest = ""};
     return gp_lines_open(&words->lines, path);
 }
 
-void gp_melt_words_close(struct gp_melt_words *words)
+void gp_tokens_close(struct gp_tokens *words)
 {
     gp_lines_close(&words->lines);
 }
@@ -28,7 +28,7 @@ static bool opens_trailer(const char *line)
 }
 
 /* Leaves `rest` null at the end. */
-static int next_line(struct gp_melt_words *words)
+static int next_line(struct gp_tokens *words)
 {
     char *line = NULL;
     GP_TRY(gp_lines_next(&words->lines, &line));
@@ -46,7 +46,7 @@ static int next_line(struct gp_melt_words *words)
     return GP_OK;
 }
 
-int gp_melt_next_word(struct gp_melt_words *words)
+int gp_tokens_next(struct gp_tokens *words)
 {
     words->word = NULL;
     words->length = 0;
@@ -63,7 +63,7 @@ int gp_melt_next_word(struct gp_melt_words *words)
     return GP_OK;
 }
 
-int gp_melt_refuse(const struct gp_melt_words *words, const char *format, ...)
+int gp_tokens_fail(const struct gp_tokens *words, const char *format, ...)
 {
     char cause[GP_MESSAGE_SIZE];
     va_list arguments;
@@ -74,67 +74,67 @@ int gp_melt_refuse(const struct gp_melt_words *words, const char *format, ...)
                    words->lines.number ? words->lines.number : 1, cause);
 }
 
-static int need_word(struct gp_melt_words *words, const char *name)
+static int need_word(struct gp_tokens *words, const char *name)
 {
-    GP_TRY(gp_melt_next_word(words));
-    return words->word ? GP_OK : gp_melt_refuse(words, "the file ends before %s", name);
+    GP_TRY(gp_tokens_next(words));
+    return words->word ? GP_OK : gp_tokens_fail(words, "the file ends before %s", name);
 }
 
-static struct gp_quoted quoted(const struct gp_melt_words *words)
+static struct gp_quoted quoted(const struct gp_tokens *words)
 {
     return gp_quote(words->word, words->length);
 }
 
-int gp_melt_read_real(struct gp_melt_words *words, const char *name, double lowest, double highest,
-                      double *value)
+int gp_tokens_read_real(struct gp_tokens *words, const char *name, double lowest, double highest,
+                        double *value)
 {
     GP_TRY(need_word(words, name));
     if (gp_parse_real(words->word, words->length, '.', value) != GP_PARSED_NUMBER ||
         !isfinite(*value)) {
-        return gp_melt_refuse(words, "%s: %s is not a finite number", name, quoted(words).text);
+        return gp_tokens_fail(words, "%s: %s is not a finite number", name, quoted(words).text);
     }
     if (*value < lowest || *value > highest) {
-        return gp_melt_refuse(words, "%s: %s is not from %g to %g", name, quoted(words).text,
+        return gp_tokens_fail(words, "%s: %s is not from %g to %g", name, quoted(words).text,
                               lowest, highest);
     }
     return GP_OK;
 }
 
-int gp_melt_read_count(struct gp_melt_words *words, const char *name, uint64_t lowest,
-                       uint64_t highest, uint64_t *count)
+int gp_tokens_read_count(struct gp_tokens *words, const char *name, uint64_t lowest,
+                         uint64_t highest, uint64_t *count)
 {
     GP_TRY(need_word(words, name));
     if (!gp_parse_count(words->word, words->length, count) || *count < lowest || *count > highest) {
-        return gp_melt_refuse(words, "%s: %s is not a whole number from %" PRIu64 " to %" PRIu64,
+        return gp_tokens_fail(words, "%s: %s is not a whole number from %" PRIu64 " to %" PRIu64,
                               name, quoted(words).text, lowest, highest);
     }
     return GP_OK;
 }
 
-int gp_melt_read_int(struct gp_melt_words *words, const char *name, int lowest, int highest,
-                     int *value)
+int gp_tokens_read_int(struct gp_tokens *words, const char *name, int lowest, int highest,
+                       int *value)
 {
     int64_t integer = 0;
     GP_TRY(need_word(words, name));
     if (!gp_parse_integer(words->word, words->length, &integer) || integer < lowest ||
         integer > highest) {
-        return gp_melt_refuse(words, "%s: %s is not a whole number from %d to %d", name,
+        return gp_tokens_fail(words, "%s: %s is not a whole number from %d to %d", name,
                               quoted(words).text, lowest, highest);
     }
     *value = (int)integer;
     return GP_OK;
 }
 
-int gp_melt_read_keyword(struct gp_melt_words *words, const char *keyword)
+int gp_tokens_read_keyword(struct gp_tokens *words, const char *keyword)
 {
     GP_TRY(need_word(words, gp_quote_string(keyword).text));
-    if (!gp_melt_word_is(words, keyword)) {
-        return gp_melt_refuse(words, "%s stands where \"%s\" should", quoted(words).text, keyword);
+    if (!gp_tokens_word_is(words, keyword)) {
+        return gp_tokens_fail(words, "%s stands where \"%s\" should", quoted(words).text, keyword);
     }
     return GP_OK;
 }
 
-bool gp_melt_word_is(const struct gp_melt_words *words, const char *text)
+bool gp_tokens_word_is(const struct gp_tokens *words, const char *text)
 {
     return words->word && gp_is_word(words->word, words->length, text);
 }
