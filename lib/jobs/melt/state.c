@@ -11,6 +11,34 @@ enum { TRAILER_VERSION = 1 };
 
 enum { PARAMETERS_A_LINE = 6, PARAMETERS = 2 * PARAMETERS_A_LINE };
 
+/* The trailer of a restart is written as comments, which other programs pass over. */
+#define TRAILER_START "# gptools-melt"
+
+/* A line of the trailer. Its second # makes it a comment to a reader that does not know it. */
+#define WIDENED_LINE "## float 64"
+
+struct state_file {
+    struct gp_tokens words; /* first, so that watch_for_trailer can find the rest */
+    bool in_trailer;
+    bool saw_widened;
+};
+
+/* Pauses the words where the trailer starts, and within it passes over each line's #. A comment
+ * that names the manual's page, gptools-melt(5), starts no trailer. */
+static void watch_for_trailer(struct gp_tokens *words)
+{
+    struct state_file *file = (struct state_file *)words;
+    const size_t length = strlen(TRAILER_START);
+    char *line = words->rest + strspn(words->rest, " \t");
+    if (*line == '#' && file->in_trailer) {
+        file->saw_widened |= strcmp(line, WIDENED_LINE) == 0;
+        words->rest = line + 1;
+    } else if (strncmp(line, TRAILER_START, length) == 0 && line[length] != '(') {
+        words->rest = line + length;
+        words->paused = true;
+    }
+}
+
 static void list_parameters(const struct gp_melt_model *model, double *parameters)
 {
     const double first_line[] = {model->beads,         model->a_beads,   model->chi,
@@ -156,10 +184,12 @@ static int read_bias(struct gp_melt_bias *bias, struct gp_tokens *words)
     return gp_tokens_next(words);
 }
 
-static int read_trailer(struct gp_melt_state *state, struct gp_tokens *words)
+static int read_trailer(struct gp_melt_state *state, struct state_file *file)
 {
+    struct gp_tokens *words = &file->words;
     int version = 0;
-    words->in_trailer = true;
+    words->paused = false;
+    file->in_trailer = true;
     state->is_restart = true;
     GP_TRY(gp_tokens_read_int(words, "the restart's version", 1, INT_MAX, &version));
     if (version > TRAILER_VERSION) {
@@ -172,25 +202,25 @@ static int read_trailer(struct gp_melt_state *state, struct gp_tokens *words)
     if (!gp_tokens_word_is(words, "end")) {
         return gp_tokens_fail(words, "\"# end\" should be here: the restart is cut or damaged");
     }
-    state->is_widened = words->saw_widened;
-    words->in_trailer = false;
-    words->at_trailer = false;
+    state->is_widened = file->saw_widened;
+    file->in_trailer = false;
     GP_TRY(gp_tokens_next(words));
-    return words->word || words->at_trailer ? gp_tokens_fail(words, "more follows \"# end\"")
-                                            : GP_OK;
+    return words->word || words->paused ? gp_tokens_fail(words, "more follows \"# end\"") : GP_OK;
 }
 
-static int read_state(struct gp_melt_state *state, struct gp_tokens *words)
+static int read_state(struct gp_melt_state *state, struct state_file *file)
 {
+    struct gp_tokens *words = &file->words;
+    words->on_line = watch_for_trailer;
     GP_TRY(read_model(&state->model, words));
     GP_TRY(read_schedule(state, words));
     GP_TRY(GP_ALLOCATE(state->fields, 2 * (size_t)state->model.mesh.points));
     if (state->load_type == GP_MELT_LOAD_FIELDS) {
         GP_TRY(read_fields(state, words));
-        return words->at_trailer ? read_trailer(state, words) : GP_OK;
+        return words->paused ? read_trailer(state, file) : GP_OK;
     }
     GP_TRY(gp_tokens_next(words));
-    if (words->word || words->at_trailer) {
+    if (words->word || words->paused) {
         gp_note("%s: loadType is %d, so what follows the header is not used", words->lines.name,
                 state->load_type);
     }
@@ -199,11 +229,11 @@ static int read_state(struct gp_melt_state *state, struct gp_tokens *words)
 
 int gp_melt_state_load(struct gp_melt_state *state, const char *path)
 {
-    struct gp_tokens words;
+    struct state_file file = {0};
     *state = (struct gp_melt_state){0};
-    int status = gp_tokens_open(&words, path);
-    status = status ? status : read_state(state, &words);
-    gp_tokens_close(&words);
+    int status = gp_tokens_open(&file.words, path);
+    status = status ? status : read_state(state, &file);
+    gp_tokens_close(&file.words);
     return status;
 }
 
@@ -236,7 +266,7 @@ void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_write
                          state->steps[0], state->steps[1], state->sample_interval,
                          state->save_interval, GP_MELT_LOAD_FIELDS);
     gp_text_writer_matrix(writer, state->fields, 2 * (size_t)state->model.mesh.points, 1, digits);
-    gp_text_writer_print(writer, GP_MELT_TRAILER " %d\n# seed %" PRIu64 "\n", TRAILER_VERSION,
+    gp_text_writer_print(writer, TRAILER_START " %d\n# seed %" PRIu64 "\n", TRAILER_VERSION,
                          state->seed);
     gp_text_writer_print(writer, "# done %" PRIu64 " %" PRIu64 "\n", state->done[0],
                          state->done[1]);
@@ -244,7 +274,7 @@ void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_write
                          state->left[1]);
     gp_text_writer_print(writer, "# evaluations %" PRIu64 "\n", state->evaluations);
     if (state->is_widened) {
-        gp_text_writer_print(writer, GP_MELT_WIDENED "\n");
+        gp_text_writer_print(writer, WIDENED_LINE "\n");
     }
     if (state->structure.samples > 0) {
         write_structure(&state->structure, parameters, writer);

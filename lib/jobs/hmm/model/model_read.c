@@ -4,8 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
-#include "lib/io/fields.h"
-#include "lib/io/lines.h"
+#include "lib/io/tokens.h"
 #include "lib/jobs/hmm/model/model.h"
 
 #include <inttypes.h>
@@ -20,7 +19,7 @@ static const char *const keywords[SECTIONS] = {
 struct parser {
     struct gp_hmm_model *model;
     bool normalize;
-    struct gp_lines lines;
+    struct gp_tokens tokens;
     uint64_t found_at[SECTIONS]; /* the keyword's line, or 0 */
     enum section section;        /* SECTIONS before the first */
     size_t count;                /* of its numbers so far */
@@ -101,7 +100,7 @@ static int start_section(struct parser *parser, enum section section)
         return GP_FAIL("%s was given before, on line %" PRIu64, keywords[section],
                        parser->found_at[section]);
     }
-    parser->found_at[section] = parser->lines.number;
+    parser->found_at[section] = parser->tokens.lines.number;
     if (parser->found_at[M] && parser->found_at[D]) {
         return GP_FAIL("a model has either M= or D=");
     }
@@ -153,7 +152,7 @@ static int end_row(struct parser *parser)
                              keywords[parser->section], sum);
     }
     if (fabs(sum - 1) > ROW_SUM_TOLERANCE && parser->odd_rows++ == 0) {
-        gp_set_message("%s:%" PRIu64 ": row %zu of %s sums to %.8g", parser->lines.name,
+        gp_set_message("%s:%" PRIu64 ": row %zu of %s sums to %.8g", parser->tokens.lines.name,
                        parser->row_line, number, keywords[parser->section], sum);
         memcpy(parser->first_odd_row, gp_message(), strlen(gp_message()) + 1);
     }
@@ -200,7 +199,8 @@ static int take_number(struct parser *parser, const char *word, size_t length)
     if (parser->count == parser->capacity) {
         GP_TRY(GP_RESERVE(*parser->numbers, parser->capacity, parser->count + 1));
     }
-    parser->row_line = parser->count % parser->columns ? parser->row_line : parser->lines.number;
+    parser->row_line =
+        parser->count % parser->columns ? parser->row_line : parser->tokens.lines.number;
     (*parser->numbers)[parser->count++] = value + 0.0;
     return is_probability(parser->section) && parser->count % parser->columns == 0 ? end_row(parser)
                                                                                    : GP_OK;
@@ -223,41 +223,6 @@ static int take_word(struct parser *parser, const char *word, size_t length)
     return GP_FAIL("%s is not a keyword, and %s already has its %zu number%s",
                    gp_quote(word, length).text, keywords[parser->section], parser->wanted,
                    gp_plural(parser->wanted));
-}
-
-/* Undoubles inner quotes in place. */
-static int take_quoted(struct parser *parser, char **at)
-{
-    char *word = *at;
-    char *next = word + 1;
-    size_t length = 0;
-    for (; *next && (*next != '"' || next[1] == '"'); next += 1 + (*next == '"')) {
-        word[length++] = *next;
-    }
-    *at = next + (*next != '\0');
-    return *next ? take_word(parser, word, length) : GP_FAIL("a quote is not closed");
-}
-
-static int parse_line(struct parser *parser, char *at)
-{
-    for (;;) {
-        while (gp_is_blank(*at)) {
-            at++;
-        }
-        if (*at == '\0' || *at == '#') {
-            return GP_OK;
-        }
-        const enum section section = *at >= 'A' ? match_keyword(&at) : SECTIONS;
-        if (section != SECTIONS) {
-            GP_TRY(start_section(parser, section));
-        } else if (*at == '"') {
-            GP_TRY(take_quoted(parser, &at));
-        } else {
-            const size_t length = strcspn(at, " \t");
-            GP_TRY(take_word(parser, at, length));
-            at += length;
-        }
-    }
 }
 
 static int check_complete(const struct parser *parser)
@@ -306,21 +271,32 @@ static int check_names(const struct parser *parser, enum section section)
 
 static int place(const struct parser *parser, uint64_t line, int status)
 {
-    return status == GP_OK
-               ? GP_OK
-               : GP_FAIL("%s:%" PRIu64 ": %s", parser->lines.name, line ? line : 1, gp_message());
+    return status == GP_OK ? GP_OK
+                           : GP_FAIL("%s:%" PRIu64 ": %s", parser->tokens.lines.name,
+                                     line ? line : 1, gp_message());
+}
+
+/* A keyword needs no blank after it, as in N=2, so it is matched before the word is cut. */
+static int take_token(struct parser *parser)
+{
+    struct gp_tokens *tokens = &parser->tokens;
+    const enum section section = *tokens->rest >= 'A' ? match_keyword(&tokens->rest) : SECTIONS;
+    if (section != SECTIONS) {
+        return place(parser, tokens->lines.number, start_section(parser, section));
+    }
+    GP_TRY(gp_tokens_next_in_line(tokens));
+    return place(parser, tokens->lines.number, take_word(parser, tokens->word, tokens->length));
 }
 
 static int parse(struct parser *parser, const char *path)
 {
-    char *line = NULL;
-    GP_TRY(gp_lines_open(&parser->lines, path));
-    GP_TRY(gp_lines_next(&parser->lines, &line));
-    while (line) {
-        GP_TRY(place(parser, parser->lines.number, parse_line(parser, line)));
-        GP_TRY(gp_lines_next(&parser->lines, &line));
+    GP_TRY(gp_tokens_open(&parser->tokens, path));
+    GP_TRY(gp_tokens_seek(&parser->tokens));
+    while (parser->tokens.rest) {
+        GP_TRY(take_token(parser));
+        GP_TRY(gp_tokens_seek(&parser->tokens));
     }
-    GP_TRY(place(parser, parser->lines.number, check_complete(parser)));
+    GP_TRY(place(parser, parser->tokens.lines.number, check_complete(parser)));
     GP_TRY(place(parser, parser->found_at[ALPHABET], check_names(parser, ALPHABET)));
     GP_TRY(place(parser, parser->found_at[STATES], check_names(parser, STATES)));
     if (parser->odd_rows > 0) {
@@ -335,6 +311,6 @@ int gp_hmm_model_read(struct gp_hmm_model *model, const char *path, bool normali
     struct parser parser = {.model = model, .normalize = normalize, .section = SECTIONS};
     *model = (struct gp_hmm_model){.emission = GP_HMM_SUPPLIED};
     const int status = parse(&parser, path);
-    gp_lines_close(&parser.lines);
+    gp_tokens_close(&parser.tokens);
     return status;
 }
