@@ -33,9 +33,9 @@ static int spool_columns(struct gp_table *table)
     struct gp_scratch *scratch = &table->binary.columns_first;
     size_t got = 1;
     while (got > 0 && scratch->length / row_bytes(table) <= table->binary.rows) {
-        table->carried.length = 0;
-        GP_TRY(gp_source_read(table->source, &table->carried, GP_CHUNK_BYTES, &got));
-        GP_TRY(gp_scratch_append(scratch, table->carried.bytes, got));
+        table->pending.length = 0;
+        GP_TRY(gp_source_read(table->source, &table->pending, GP_CHUNK_BYTES, &got));
+        GP_TRY(gp_scratch_append(scratch, table->pending.bytes, got));
     }
     return check_npy_size(table, scratch->length);
 }
@@ -60,21 +60,21 @@ static int open_npy(struct gp_table *table)
     return size ? check_npy_size(table, size) : GP_OK;
 }
 
-int gp_binary_open(struct gp_table *table, const struct gp_wishes *wishes, bool is_npy)
+int gp_binary_open(struct gp_table *table, const struct gp_column_spec *spec, bool is_npy)
 {
     table->first_line = 1;
     if (is_npy) {
         GP_TRY(open_npy(table));
     } else {
-        table->type = wishes->request->options.raw;
-        table->binary.columns = wishes->request->options.raw_columns;
+        table->type = spec->request->options.raw;
+        table->binary.columns = spec->request->options.raw_columns;
     }
     /* A header's claim is no hint: only bytes that exist are. */
     table->binary.rows_hint =
         (gp_source_size_hint(table->source) + table->binary.columns_first.length) /
         row_bytes(table);
     const struct gp_columns columns = {.count = table->binary.columns};
-    if (gp_select_columns(&table->selection, wishes, &columns) != GP_OK) {
+    if (gp_select_columns(&table->selection, spec, &columns) != GP_OK) {
         return GP_FAIL("%s: %s", table->name, gp_message());
     }
     return GP_OK;
@@ -103,7 +103,7 @@ static int fill_from_rows(struct gp_table *table, struct gp_chunk *chunk)
     struct gp_buffer *bytes = &chunk->bytes;
     const size_t row = row_bytes(table);
     const size_t wanted = (GP_CHUNK_BYTES / 8 * (size_t)table->type.size / row + 1) * row;
-    gp_buffer_append(bytes, table->carried.bytes, table->carried.length);
+    gp_buffer_append(bytes, table->pending.bytes, table->pending.length);
     size_t got = 1;
     while (got > 0 && bytes->length < row) {
         GP_TRY(gp_source_read(table->source, bytes, wanted - bytes->length, &got));
@@ -117,9 +117,9 @@ static int fill_from_rows(struct gp_table *table, struct gp_chunk *chunk)
         return GP_FAIL("%s: row %" PRIu64 ": the input ends after %zu of the row's %zu bytes",
                        table->name, rows + 1, bytes->length, row);
     }
-    table->carried.length = 0;
-    gp_buffer_append(&table->carried, bytes->bytes + chunk->rows * row, bytes->length % row);
-    return table->carried.status;
+    table->pending.length = 0;
+    gp_buffer_append(&table->pending, bytes->bytes + chunk->rows * row, bytes->length % row);
+    return table->pending.status;
 }
 
 int gp_binary_fill(void *context, void *slot, bool *ended)

@@ -9,16 +9,16 @@
  * write up to GP_BULK_SLACK elements past what they report. */
 enum { GP_BULK_LEAD = 32, GP_BULK_SLACK = 64 };
 
-/* Places count from the start of the text. */
+/* Offsets count from the start of the text. */
 struct gp_split {
     size_t lines;
-    int32_t *line_ends;   /* the place of each LF */
+    int32_t *line_ends;   /* the offset of each LF */
     int32_t *field_count; /* through each line */
-    int32_t *befores;     /* the place before each field; only for blanks */
-    int32_t *ends;        /* the place after each */
+    int32_t *befores;     /* the offset before each field; only for blanks */
+    int32_t *ends;        /* the offset after each */
 };
 
-/* Each field lies strictly between its two places. */
+/* Each field lies strictly between its two offsets. */
 struct gp_spans {
     const char *text;
     const int32_t *befores;
@@ -27,8 +27,8 @@ struct gp_spans {
 };
 
 struct gp_converted {
-    bool any_left;  /* as NaN */
-    bool any_point; /* in a field that was not left */
+    bool any_rejected; /* as NaN */
+    bool any_point;    /* in a field that was not left */
 };
 
 struct gp_bulk_kernels {
@@ -40,7 +40,7 @@ struct gp_bulk_kernels {
     size_t (*plain_length)(const char *text, size_t length, char delimiter);
     /* Copies text without the CR of each CRLF, until a lone CR or the end is near. It moves both
      * pointers on; `to` may be `from`, or before it. */
-    void (*drop_carriages)(char **to, const char **from, const char *end);
+    void (*drop_carriage_returns)(char **to, const char **from, const char *end);
     /* Correctly rounded, for [sign]digits[POINTdigits][e sign dd] with up to 23 digits. */
     struct gp_converted (*convert)(struct gp_spans spans, char point, double *values);
 };

@@ -53,7 +53,7 @@ GP_INLINE void load_words(const char *text, const int32_t *ends, gp_bits *words)
     }
 }
 
-GP_INLINE gp_mask load_places(const int32_t *places)
+GP_INLINE gp_mask load_offsets(const int32_t *places)
 {
 #if GP_LANES == 8
     return (gp_mask)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)places));
@@ -198,23 +198,23 @@ GP_INLINE gp_reals read_numbers(struct numbers *numbers, int used, char point)
 }
 
 struct outcome {
-    gp_mask left;
+    gp_mask rejected;
     gp_mask has_point;
 };
 
 GP_INLINE gp_reals convert_lanes(const char *text, const int32_t *befores, const int32_t *ends,
                                  char point, struct outcome *outcome)
 {
-    struct numbers numbers = {.length = (load_places(ends) - load_places(befores) - 1) << 3};
+    struct numbers numbers = {.length = (load_offsets(ends) - load_offsets(befores) - 1) << 3};
     load_words(text, ends, numbers.words);
     const gp_reals values =
         gp_vector_which(numbers.length > 128)  ? read_numbers(&numbers, MAX_DIGIT_WORDS, point)
         : gp_vector_which(numbers.length > 64) ? read_numbers(&numbers, 2, point)
                                                : read_numbers(&numbers, 1, point);
-    const gp_mask left = numbers.faults != 0;
-    outcome->left |= left;
-    outcome->has_point |= numbers.has_point & ~left;
-    return (gp_reals)((gp_bits)values | (gp_bits)left);
+    const gp_mask rejected = numbers.faults != 0;
+    outcome->rejected |= rejected;
+    outcome->has_point |= numbers.has_point & ~rejected;
+    return (gp_reals)((gp_bits)values | (gp_bits)rejected);
 }
 
 static struct gp_converted convert(struct gp_spans spans, char point, double *values)
@@ -235,5 +235,6 @@ static struct gp_converted convert(struct gp_spans spans, char point, double *va
         }
         *(gp_reals *)(values + first) = convert_lanes(spans.text, befores, ends, point, &outcome);
     }
-    return (struct gp_converted){gp_vector_which(outcome.left), gp_vector_which(outcome.has_point)};
+    return (struct gp_converted){gp_vector_which(outcome.rejected),
+                                 gp_vector_which(outcome.has_point)};
 }

@@ -26,7 +26,7 @@ static struct gp_converted convert(struct gp_spans spans, char point, double *va
             converted.any_point |= has_point;
         } else {
             values[index] = NAN;
-            converted.any_left = true;
+            converted.any_rejected = true;
         }
     }
     return converted;
@@ -35,4 +35,4 @@ static struct gp_converted convert(struct gp_spans spans, char point, double *va
 #endif
 
 const struct gp_bulk_kernels GP_SIMD_TABLE(gp_bulk_kernels) = {split_fields, plain_length,
-                                                               drop_carriages, convert};
+                                                               drop_carriage_returns, convert};

@@ -25,14 +25,14 @@ GP_INLINE uint64_t find_bytes(const char *block, char wanted)
 #endif
 }
 
-/* Appends the place of each bit. Writing a few too many spares a branch that would mispredict. */
-GP_INLINE int32_t *append_places(int32_t *places, uint64_t bits, int32_t first)
+/* Appends the offset of each bit. Writing a few too many spares a branch that would mispredict. */
+GP_INLINE int32_t *append_offsets(int32_t *offsets, uint64_t bits, int32_t first)
 {
-    int32_t *end = places + __builtin_popcountll(bits);
+    int32_t *end = offsets + __builtin_popcountll(bits);
     do {
         GP_UNROLL
         for (int index = 0; index < 4; index++) {
-            *places++ = first + __builtin_ctzll(bits | UINT64_C(1) << 63);
+            *offsets++ = first + __builtin_ctzll(bits | UINT64_C(1) << 63);
             bits &= bits - 1;
         }
     } while (bits);
@@ -106,7 +106,7 @@ static void split_lines(const char *text, size_t length, struct gp_split *split)
     int32_t *line_ends = split->line_ends;
     for (size_t first = 0; first < length; first += BLOCK) {
         const uint64_t found = find_bytes(text + first, '\n') & ~past_the_end(length - first);
-        line_ends = append_places(line_ends, found, (int32_t)first);
+        line_ends = append_offsets(line_ends, found, (int32_t)first);
     }
     split->lines = (size_t)(line_ends - split->line_ends);
 }
@@ -130,20 +130,20 @@ static void split_fields(const char *text, size_t length, char delimiter, struct
         if (delimiter == GP_BLANKS) {
             field_ends &= ~scanner.before_field;
             befores =
-                append_places(befores, scanner.before_field & ~scanner.breaks & plain, first - 1);
+                append_offsets(befores, scanner.before_field & ~scanner.breaks & plain, first - 1);
         }
         for (uint64_t bits = scanner.line_ends & plain; bits; bits &= bits - 1) {
             split->line_ends[lines] = first + __builtin_ctzll(bits);
             split->field_count[lines++] = (int32_t)(ends - split->ends) +
                                           __builtin_popcountll(field_ends & (bits ^ (bits - 1)));
         }
-        ends = append_places(ends, field_ends, first);
+        ends = append_offsets(ends, field_ends, first);
     }
     split->lines = lines;
 }
 
 /* Whole blocks are copied and then partly overwritten, so the output gathers apart. */
-static void drop_carriages(char **to, const char **from, const char *end)
+static void drop_carriage_returns(char **to, const char **from, const char *end)
 {
     enum { GATHERED = 32 * BLOCK };
     char gathered[GATHERED + BLOCK];
@@ -159,8 +159,8 @@ static void drop_carriages(char **to, const char **from, const char *end)
             memcpy(next, block, BLOCK);
             int dropped = 0;
             for (; carriages; carriages &= carriages - 1, dropped++) {
-                const int place = __builtin_ctzll(carriages);
-                memcpy(next + (place - dropped), block + place + 1, BLOCK);
+                const int offset = __builtin_ctzll(carriages);
+                memcpy(next + (offset - dropped), block + offset + 1, BLOCK);
             }
             next += BLOCK - dropped;
         }

@@ -57,7 +57,7 @@ size_t gp_unify_line_ends(char *text, size_t length, char *last_byte)
     if (to == from && !memchr(text, '\r', length)) {
         return length;
     }
-    GP_SIMD_CHOOSE(gp_bulk_kernels)->drop_carriages(&to, &from, end);
+    GP_SIMD_CHOOSE(gp_bulk_kernels)->drop_carriage_returns(&to, &from, end);
     while (from < end) {
         const char *carriage = memchr(from, '\r', (size_t)(end - from));
         const size_t run = (size_t)((carriage ? carriage : end) - from);

@@ -13,7 +13,7 @@
 
 struct gp_reader {
     struct gp_read_request request;
-    struct gp_wishes wishes;
+    struct gp_column_spec spec;
     size_t files_opened;
 
     struct gp_table table;
@@ -21,7 +21,7 @@ struct gp_reader {
     const struct gp_chunk *chunk; /* the one that `batch` shows */
     struct gp_batch batch;
     uint64_t next_line;
-    struct gp_marks marks;
+    struct gp_decimal_marks marks;
     bool after_blank;
     uint64_t total_line; /* of the last row so far, if that looks like a sum; else 0 */
 
@@ -55,7 +55,7 @@ static void release_chunk(void *slot)
     free(chunk->values);
     free(chunk->origins);
     free(chunk->keys);
-    free(chunk->places);
+    free(chunk->offsets);
 }
 
 static void interrupt_table(void *table)
@@ -71,10 +71,10 @@ static void close_file(struct gp_reader *reader)
     if (table->selection.names != reader->first_selection.names) {
         gp_selection_free(&table->selection);
     }
-    gp_buffer_free(&table->carried);
+    gp_buffer_free(&table->pending);
     gp_scratch_close(&table->binary.columns_first);
     free(table->text.targets);
-    free(table->text.first_places);
+    free(table->text.first_copies);
     *table = (struct gp_table){0};
     reader->pipeline = NULL;
     reader->chunk = NULL;
@@ -142,7 +142,7 @@ static int start_batches(struct gp_reader *reader)
                                       .starts_file = true,
                                       .file = table->name};
     reader->next_line = table->first_line;
-    reader->marks = (struct gp_marks){0};
+    reader->marks = (struct gp_decimal_marks){0};
     reader->after_blank = false;
     const struct gp_stages stages = {.context = table,
                                      .slot_size = sizeof(struct gp_chunk),
@@ -169,8 +169,8 @@ static int open_file(struct gp_reader *reader, const char *path)
     if (!verbatim) {
         GP_TRY(gp_source_starts_with(table->source, GP_NPY_MAGIC, GP_NPY_MAGIC_SIZE, &is_npy));
     }
-    GP_TRY(is_raw || is_npy ? gp_binary_open(table, &reader->wishes, is_npy)
-                            : gp_text_open(table, &reader->wishes));
+    GP_TRY(is_raw || is_npy ? gp_binary_open(table, &reader->spec, is_npy)
+                            : gp_text_open(table, &reader->spec));
     if (table->is_empty) {
         close_file(reader);
         return GP_OK;
@@ -182,7 +182,7 @@ static int open_file(struct gp_reader *reader, const char *path)
 /* With both marks in one file, one of them may be parting thousands. */
 static void check_decimal_marks(struct gp_reader *reader, struct gp_chunk *chunk)
 {
-    struct gp_marks *marks = &reader->marks;
+    struct gp_decimal_marks *marks = &reader->marks;
     const uint64_t line_before = reader->next_line - 1;
     if (!marks->point && chunk->marks.point) {
         marks->point = line_before + chunk->marks.point;
@@ -295,7 +295,7 @@ int gp_reader_open(struct gp_reader **opened, const struct gp_read_request *requ
         reader->request.path_count = 1;
     }
     reader->progress = gp_progress_start("rows read", 0);
-    return gp_wishes_parse(&reader->wishes, &reader->request);
+    return gp_column_spec_parse(&reader->spec, &reader->request);
 }
 
 void gp_reader_close(struct gp_reader *reader)
@@ -306,7 +306,7 @@ void gp_reader_close(struct gp_reader *reader)
     gp_progress_clear();
     close_file(reader);
     gp_selection_free(&reader->first_selection);
-    gp_wishes_free(&reader->wishes);
+    gp_column_spec_free(&reader->spec);
     free(reader);
 }
 

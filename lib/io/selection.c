@@ -47,7 +47,7 @@ static int parse_selector(const struct gp_field *field, bool ranges, struct gp_s
     return GP_OK;
 }
 
-static int add_selector(struct gp_wishes *wishes, const char *text, size_t length, bool ranges)
+static int add_selector(struct gp_column_spec *spec, const char *text, size_t length, bool ranges)
 {
     while (length > 0 && *text == ' ') {
         text++;
@@ -55,44 +55,44 @@ static int add_selector(struct gp_wishes *wishes, const char *text, size_t lengt
     }
     const bool quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
     const struct gp_field field = {text + quoted, length - 2 * (size_t)quoted, quoted};
-    struct gp_selector *selector = &wishes->selectors[wishes->count++];
+    struct gp_selector *selector = &spec->selectors[spec->count++];
     GP_TRY(parse_selector(&field, ranges, selector));
     const size_t last = selector->last == GP_TO_LAST_COLUMN ? selector->first : selector->last;
     if (selector->name.bytes) {
-        wishes->by_name = true;
-    } else if (last >= wishes->columns_needed) {
-        wishes->columns_needed = last + 1;
+        spec->by_name = true;
+    } else if (last >= spec->columns_needed) {
+        spec->columns_needed = last + 1;
     }
     return GP_OK;
 }
 
-int gp_wishes_parse(struct gp_wishes *wishes, const struct gp_read_request *request)
+int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
 {
     const char *list = request->options.columns;
-    wishes->request = request;
-    GP_TRY(GP_ALLOCATE(wishes->selectors, (list ? strlen(list) : 0) + request->extra_count + 2));
+    spec->request = request;
+    GP_TRY(GP_ALLOCATE(spec->selectors, (list ? strlen(list) : 0) + request->extra_count + 2));
     while (list) {
         const char *closing = *list == '"' ? strchr(list + 1, '"') : NULL;
         const char *comma = strchr(closing ? closing : list, ',');
-        GP_TRY(add_selector(wishes, list, comma ? (size_t)(comma - list) : strlen(list), true));
+        GP_TRY(add_selector(spec, list, comma ? (size_t)(comma - list) : strlen(list), true));
         list = comma ? comma + 1 : NULL;
     }
-    wishes->main_count = wishes->count;
+    spec->main_count = spec->count;
     for (size_t extra = 0; extra < request->extra_count; extra++) {
-        GP_TRY(add_selector(wishes, request->extras[extra], strlen(request->extras[extra]), false));
+        GP_TRY(add_selector(spec, request->extras[extra], strlen(request->extras[extra]), false));
     }
     if (request->key) {
-        GP_TRY(add_selector(wishes, request->key, strlen(request->key), false));
+        GP_TRY(add_selector(spec, request->key, strlen(request->key), false));
     }
-    if (wishes->by_name && request->options.no_header) {
+    if (spec->by_name && request->options.no_header) {
         return GP_FAIL_USAGE("with --no-header, columns must be given by number");
     }
     return GP_OK;
 }
 
-void gp_wishes_free(struct gp_wishes *wishes)
+void gp_column_spec_free(struct gp_column_spec *spec)
 {
-    free(wishes->selectors);
+    free(spec->selectors);
 }
 
 /* How many columns have the name. It must match in case too, if any does. */
@@ -148,7 +148,7 @@ static int resolve(const struct gp_columns *columns, struct gp_selector *selecto
 
 struct chooser {
     struct gp_selection *selection;
-    const struct gp_wishes *wishes;
+    const struct gp_column_spec *spec;
     const struct gp_columns *columns;
     struct gp_selector *resolved;
     size_t capacity;
@@ -170,7 +170,7 @@ static int add_range(struct chooser *chooser, size_t first, size_t last)
 
 static bool is_extra_or_key(const struct chooser *chooser, size_t column)
 {
-    for (size_t index = 0; index < chooser->wishes->count; index++) {
+    for (size_t index = 0; index < chooser->spec->count; index++) {
         if (chooser->resolved[index].first == column) {
             return true;
         }
@@ -180,7 +180,7 @@ static bool is_extra_or_key(const struct chooser *chooser, size_t column)
 
 static int add_default_columns(struct chooser *chooser)
 {
-    const struct gp_read_request *request = chooser->wishes->request;
+    const struct gp_read_request *request = chooser->spec->request;
     const struct gp_columns *columns = chooser->columns;
     size_t preferred = 0;
     if (request->preferred &&
@@ -223,36 +223,36 @@ static int copy_name(const struct gp_columns *columns, size_t column, char **cop
 static int choose(struct chooser *chooser)
 {
     struct gp_selection *selection = chooser->selection;
-    const struct gp_wishes *wishes = chooser->wishes;
-    for (size_t index = 0; index < wishes->count; index++) {
-        chooser->resolved[index] = wishes->selectors[index];
+    const struct gp_column_spec *spec = chooser->spec;
+    for (size_t index = 0; index < spec->count; index++) {
+        chooser->resolved[index] = spec->selectors[index];
         GP_TRY(resolve(chooser->columns, &chooser->resolved[index]));
     }
-    if (wishes->main_count == 0) {
+    if (spec->main_count == 0) {
         GP_TRY(add_default_columns(chooser));
     }
-    for (size_t index = 0; index < wishes->main_count + wishes->request->extra_count; index++) {
+    for (size_t index = 0; index < spec->main_count + spec->request->extra_count; index++) {
         GP_TRY(add_range(chooser, chooser->resolved[index].first, chooser->resolved[index].last));
     }
-    selection->main_width = selection->width - wishes->request->extra_count;
+    selection->main_width = selection->width - spec->request->extra_count;
     GP_TRY(GP_ALLOCATE(selection->names, selection->width));
     for (size_t index = 0; index < selection->width; index++) {
         GP_TRY(copy_name(chooser->columns, selection->columns[index], &selection->names[index]));
     }
-    if (!wishes->request->key) {
+    if (!spec->request->key) {
         return GP_OK;
     }
-    selection->key = chooser->resolved[wishes->count - 1].first;
+    selection->key = chooser->resolved[spec->count - 1].first;
     return copy_name(chooser->columns, selection->key, &selection->key_name);
 }
 
-int gp_select_columns(struct gp_selection *selection, const struct gp_wishes *wishes,
+int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
                       const struct gp_columns *columns)
 {
     *selection = (struct gp_selection){
-        .key = GP_NO_KEY, .by_name = wishes->by_name, .has_header = columns->names != NULL};
-    struct chooser chooser = {.selection = selection, .wishes = wishes, .columns = columns};
-    GP_TRY(GP_ALLOCATE(chooser.resolved, wishes->count));
+        .key = GP_NO_KEY, .by_name = spec->by_name, .has_header = columns->names != NULL};
+    struct chooser chooser = {.selection = selection, .spec = spec, .columns = columns};
+    GP_TRY(GP_ALLOCATE(chooser.resolved, spec->count));
     const int status = choose(&chooser);
     free(chooser.resolved);
     return status;

@@ -14,7 +14,7 @@ struct gp_selector {
 };
 
 /* A request's columns, parsed: those of -c, then the extras, then the key. */
-struct gp_wishes {
+struct gp_column_spec {
     const struct gp_read_request *request;
     struct gp_selector *selectors;
     size_t count;
@@ -23,8 +23,8 @@ struct gp_wishes {
     size_t columns_needed; /* by the numbers among them */
 };
 
-int gp_wishes_parse(struct gp_wishes *wishes, const struct gp_read_request *request);
-void gp_wishes_free(struct gp_wishes *wishes);
+int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
+void gp_column_spec_free(struct gp_column_spec *spec);
 
 /* What is known of a file's columns. */
 struct gp_columns {
@@ -47,7 +47,7 @@ struct gp_selection {
 };
 
 /* The message of a failure lacks the file's name. */
-int gp_select_columns(struct gp_selection *selection, const struct gp_wishes *wishes,
+int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
                       const struct gp_columns *columns);
 void gp_selection_free(struct gp_selection *selection);
 

@@ -17,13 +17,13 @@ enum { GP_CHUNK_BYTES = 1 << 18 };
 struct gp_text_layout {
     char delimiter;
     size_t columns;
-    bool free_tail;       /* words follow the last wanted column, in any number */
+    bool variable_tail;   /* words follow the last wanted column, in any number */
     bool decimal_comma;   /* as an option: points are refused */
     bool comma_is_plain;  /* 1,5 is a number */
     bool never_thousands; /* and so is 1,500 */
     char point;           /* the mark that the fast path expects */
     uint32_t *targets;    /* for each column, its first place in a row of values, or a GP_TARGET */
-    size_t *first_places; /* if a column is wanted twice, each value's first place; else null */
+    size_t *first_copies; /* if a column is wanted twice, each value's first place; else null */
 };
 
 enum { GP_TARGET_NONE = INT32_MAX, GP_TARGET_KEY = INT32_MAX - 1 };
@@ -44,15 +44,15 @@ struct gp_table {
     struct gp_selection selection;
     struct gp_text_layout text;
     struct gp_binary_layout binary;
-    struct gp_buffer carried; /* read, but in no chunk yet */
+    struct gp_buffer pending; /* read, but in no chunk yet */
     bool is_empty;            /* there are no data rows, and so no selection */
-    bool is_spent;            /* a chunk holds a failure, so no more are filled */
+    bool has_failed;          /* a chunk holds a failure, so no more are filled */
     uint64_t first_line;      /* of the first data row */
     uint64_t rows_filled;     /* in binary input */
 };
 
 /* The first line with each decimal mark, plus 1; 0 for none. */
-struct gp_marks {
+struct gp_decimal_marks {
     uint64_t point;
     uint64_t comma;
 };
@@ -67,10 +67,10 @@ struct gp_chunk {
     size_t origin_capacity;
     struct gp_text *keys;
     size_t key_capacity;
-    int32_t *places; /* of the fields in a stretch of text */
-    size_t place_capacity;
+    int32_t *offsets; /* of the fields in a block of text */
+    size_t offset_capacity;
     struct gp_buffer key_text; /* of numbers in binary input */
-    struct gp_marks marks;
+    struct gp_decimal_marks marks;
     bool ends_blank;
     bool ends_in_total; /* its last row is labelled as a spreadsheet's sum is */
     /* Only the reader knows the line that a chunk starts on, so it completes the message. */
@@ -79,11 +79,11 @@ struct gp_chunk {
 };
 
 /* Each format finds the layout and selection, then gives the two stages of a pipeline. */
-int gp_text_open(struct gp_table *table, const struct gp_wishes *wishes);
+int gp_text_open(struct gp_table *table, const struct gp_column_spec *spec);
 int gp_text_fill(void *table, void *chunk, bool *ended);
 int gp_text_parse(void *table, void *chunk);
 
-int gp_binary_open(struct gp_table *table, const struct gp_wishes *wishes, bool is_npy);
+int gp_binary_open(struct gp_table *table, const struct gp_column_spec *spec, bool is_npy);
 int gp_binary_fill(void *table, void *chunk, bool *ended);
 int gp_binary_convert(void *table, void *chunk);
 

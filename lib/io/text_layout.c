@@ -1,39 +1,39 @@
 /* From a file's head to its layout: the delimiter, the names, the decimal mark and the columns. */
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
-#include "lib/io/head.h"
+#include "lib/io/header.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 struct builder {
     struct gp_head head;
-    struct gp_survey data;
+    struct gp_shape data;
     struct gp_columns columns;
     struct gp_field *fields; /* of the first data row */
     bool *holds_text;
     const struct gp_head_line *header;
 };
 
-static struct gp_survey survey_header(const struct builder *builder,
-                                      const struct gp_head_line *line, size_t columns)
+static struct gp_shape survey_header(const struct builder *builder, const struct gp_head_line *line,
+                                     size_t columns)
 {
-    const char *start = builder->head.table->carried.bytes + line->offset;
-    return gp_survey_header(start, start + line->length, builder->data.delimiter, columns,
-                            builder->head.wishes);
+    const char *start = builder->head.table->pending.bytes + line->offset;
+    return gp_shape_as_header(start, start + line->length, builder->data.delimiter, columns,
+                              builder->head.spec);
 }
 
 /* Takes the line for the header if it has a name for each column of the data. */
 static int try_header(struct builder *builder, const struct gp_head_line *line)
 {
-    const struct gp_survey *data = &builder->data;
-    const bool by_name = builder->head.wishes->by_name;
+    const struct gp_shape *data = &builder->data;
+    const bool by_name = builder->head.spec->by_name;
     /* R names no column for the quoted row names that it writes first. */
     const size_t max_unnamed = *data->start == '"' && data->fields > 1;
     for (size_t unnamed = 0; unnamed <= max_unnamed && !builder->header; unnamed++) {
         const size_t named = data->fields - unnamed;
         const size_t filled = data->filled - unnamed;
-        struct gp_survey header = survey_header(builder, line, named);
+        struct gp_shape header = survey_header(builder, line, named);
         if (header.fields < named) {
             header = survey_header(builder, line, filled ? filled : 1);
         }
@@ -45,7 +45,7 @@ static int try_header(struct builder *builder, const struct gp_head_line *line)
             if (header.filled + unnamed > builder->columns.count) {
                 builder->columns.count = header.filled + unnamed;
             }
-            return gp_survey_copy_names(&header, unnamed, &builder->columns);
+            return gp_shape_copy_names(&header, unnamed, &builder->columns);
         }
     }
     return GP_OK;
@@ -53,7 +53,7 @@ static int try_header(struct builder *builder, const struct gp_head_line *line)
 
 static bool is_parted_as_data(const struct builder *builder, const struct gp_head_line *line)
 {
-    const struct gp_survey header = survey_header(builder, line, builder->data.fields);
+    const struct gp_shape header = survey_header(builder, line, builder->data.fields);
     return header.has_names && header.delimiter == builder->data.delimiter;
 }
 
@@ -69,10 +69,10 @@ static int find_header(struct builder *builder)
     if (title) {
         GP_TRY(try_header(builder, title));
     }
-    if (!builder->header && head->comment.number && !head->wishes->request->options.no_header) {
+    if (!builder->header && head->comment.number && !head->spec->request->options.no_header) {
         GP_TRY(try_header(builder, &head->comment));
     }
-    if (builder->header || !head->wishes->by_name) {
+    if (builder->header || !head->spec->by_name) {
         return GP_OK;
     }
     /* The names are wanted, and no line has them all for these columns: say why. */
@@ -80,7 +80,7 @@ static int find_header(struct builder *builder)
     if (!line->number) {
         return GP_OK;
     }
-    const struct gp_survey header = survey_header(builder, line, 0);
+    const struct gp_shape header = survey_header(builder, line, 0);
     if (header.has_names) {
         return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
                        " has %zu; -d sets the delimiter",
@@ -88,12 +88,12 @@ static int find_header(struct builder *builder)
                        header.filled);
     }
     builder->columns.count = header.filled;
-    return gp_survey_copy_names(&header, 0, &builder->columns);
+    return gp_shape_copy_names(&header, 0, &builder->columns);
 }
 
 static int split_first_row(struct builder *builder)
 {
-    const struct gp_survey *data = &builder->data;
+    const struct gp_shape *data = &builder->data;
     const size_t count =
         data->fields > builder->columns.count ? data->fields : builder->columns.count;
     GP_TRY(GP_ALLOCATE(builder->fields, count));
@@ -111,12 +111,11 @@ static int split_first_row(struct builder *builder)
 static int find_late_text(struct builder *builder)
 {
     const struct gp_head *head = &builder->head;
-    const char *end = head->table->carried.bytes + head->whole_lines;
+    const char *end = head->table->pending.bytes + head->whole_lines;
     const size_t count = builder->columns.count;
     bool *holds_numbers = NULL;
     if (builder->data.kinds[GP_FIELD_EMPTY] + builder->data.kinds[GP_FIELD_MISSING] == 0 ||
-        head->wishes->main_count > 0 ||
-        head->wishes->request->default_columns != GP_NUMERIC_COLUMNS) {
+        head->spec->main_count > 0 || head->spec->request->default_columns != GP_NUMERIC_COLUMNS) {
         return GP_OK;
     }
     GP_TRY(GP_ALLOCATE(holds_numbers, 2 * count));
@@ -142,13 +141,13 @@ static int find_late_text(struct builder *builder)
 /* "1,5" is two columns or one number, unless an option or a header says which. */
 static int check_lone_comma(const struct builder *builder)
 {
-    const struct gp_survey *data = &builder->data;
-    const struct gp_wishes *wishes = builder->head.wishes;
-    if (data->delimiter != ',' || data->fields != 2 || wishes->request->options.delimiter ||
-        wishes->columns_needed > 1 || builder->columns.names) {
+    const struct gp_shape *data = &builder->data;
+    const struct gp_column_spec *spec = builder->head.spec;
+    if (data->delimiter != ',' || data->fields != 2 || spec->request->options.delimiter ||
+        spec->columns_needed > 1 || builder->columns.names) {
         return GP_OK;
     }
-    const struct gp_survey whole = gp_survey_record(data->start, data->end, GP_BLANKS, wishes);
+    const struct gp_shape whole = gp_shape_of(data->start, data->end, GP_BLANKS, spec);
     if (whole.fields == 1 && whole.kinds[GP_FIELD_NUMBER] == 1 &&
         data->kinds[GP_FIELD_NUMBER] == 2) {
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)",
@@ -162,7 +161,7 @@ static int check_lone_comma(const struct builder *builder)
 static size_t find_text_over_numbers(const struct builder *builder)
 {
     enum { ROWS = 8 };
-    struct gp_survey next[ROWS];
+    struct gp_shape next[ROWS];
     struct gp_cursor cursors[ROWS];
     const size_t rows = gp_head_look_ahead(&builder->head, &builder->head.data, next, ROWS);
     for (size_t row = 0; row < rows; row++) {
@@ -199,19 +198,19 @@ static bool is_selected(const struct gp_selection *selection, size_t column)
 static int check_text_columns(const struct builder *builder)
 {
     const struct gp_table *table = builder->head.table;
-    const struct gp_wishes *wishes = builder->head.wishes;
+    const struct gp_column_spec *spec = builder->head.spec;
     const size_t column = find_text_over_numbers(builder);
     if (column == SIZE_MAX) {
         return GP_OK;
     }
     const struct gp_quoted text =
         gp_quote(builder->fields[column].text, builder->fields[column].length);
-    if (wishes->main_count == 0 && wishes->request->default_columns == GP_NUMERIC_COLUMNS) {
+    if (spec->main_count == 0 && spec->request->default_columns == GP_NUMERIC_COLUMNS) {
         return GP_FAIL("column %zu: %s is not a number, as those below are; choose columns "
                        "with -c, or skip a header with --skip-lines",
                        column + 1, text.text);
     }
-    if (!builder->header && !wishes->request->options.no_header &&
+    if (!builder->header && !spec->request->options.no_header &&
         !is_selected(&table->selection, column)) {
         gp_note("%s:%" PRIu64 ": read as data, though %s stands above numbers; see --skip-lines "
                 "and --no-header",
@@ -223,10 +222,10 @@ static int check_text_columns(const struct builder *builder)
 static void choose_decimal_mark(const struct builder *builder, struct gp_text_layout *layout)
 {
     const struct gp_selection *selection = &builder->head.table->selection;
-    layout->decimal_comma = builder->head.wishes->request->options.decimal_comma;
+    layout->decimal_comma = builder->head.spec->request->options.decimal_comma;
     layout->comma_is_plain = layout->decimal_comma || layout->columns > 1 ||
                              layout->delimiter != GP_BLANKS ||
-                             builder->head.wishes->request->options.delimiter;
+                             builder->head.spec->request->options.delimiter;
     bool shown = layout->decimal_comma;
     for (size_t index = 0; index < selection->width && layout->comma_is_plain; index++) {
         const struct gp_field *field = &builder->fields[selection->columns[index]];
@@ -249,25 +248,25 @@ static int map_targets(const struct gp_selection *selection, struct gp_text_layo
         layout->targets[selection->columns[index]] = (uint32_t)index;
     }
     if (repeats) {
-        GP_TRY(GP_ALLOCATE(layout->first_places, selection->width));
+        GP_TRY(GP_ALLOCATE(layout->first_copies, selection->width));
         for (size_t index = 0; index < selection->width; index++) {
-            layout->first_places[index] = layout->targets[selection->columns[index]];
+            layout->first_copies[index] = layout->targets[selection->columns[index]];
         }
     }
     return GP_OK;
 }
 
 /* Words after the wanted columns of a log line may be any in number. */
-static void allow_free_tail(const struct builder *builder, struct gp_text_layout *layout)
+static void allow_variable_tail(const struct builder *builder, struct gp_text_layout *layout)
 {
     size_t needed = layout->columns;
     while (needed > 0 && layout->targets[needed - 1] == GP_TARGET_NONE) {
         needed--;
     }
     for (size_t column = needed; column < layout->columns; column++) {
-        layout->free_tail |= layout->delimiter == GP_BLANKS && builder->holds_text[column];
+        layout->variable_tail |= layout->delimiter == GP_BLANKS && builder->holds_text[column];
     }
-    layout->columns = layout->free_tail && needed > 0 ? needed : layout->columns;
+    layout->columns = layout->variable_tail && needed > 0 ? needed : layout->columns;
 }
 
 /* Who names a column expects lines above its name, but one below it may have been a row. */
@@ -281,7 +280,7 @@ static void note_skipped_lines(const struct builder *builder)
         if (!head->table->selection.by_name || (is_below_names && !is_header)) {
             gp_note("%s:%" PRIu64 ": skipped the %s %s", head->table->name, line->number,
                     is_header ? "header" : "title",
-                    gp_quote(head->table->carried.bytes + line->offset, line->length - 1).text);
+                    gp_quote(head->table->pending.bytes + line->offset, line->length - 1).text);
         }
     }
 }
@@ -289,7 +288,7 @@ static void note_skipped_lines(const struct builder *builder)
 static int build_layout(struct builder *builder)
 {
     struct gp_table *table = builder->head.table;
-    const size_t needed = builder->head.wishes->columns_needed;
+    const size_t needed = builder->head.spec->columns_needed;
     builder->data = gp_head_survey(&builder->head, &builder->head.data);
     if (builder->data.fields > GP_MAX_COLUMNS) {
         return GP_FAIL("the row has more than %d columns", GP_MAX_COLUMNS);
@@ -301,13 +300,13 @@ static int build_layout(struct builder *builder)
     GP_TRY(check_lone_comma(builder));
     GP_TRY(split_first_row(builder));
     GP_TRY(find_late_text(builder));
-    GP_TRY(gp_select_columns(&table->selection, builder->head.wishes, &builder->columns));
+    GP_TRY(gp_select_columns(&table->selection, builder->head.spec, &builder->columns));
     GP_TRY(check_text_columns(builder));
     table->text.delimiter = builder->data.delimiter;
     table->text.columns = builder->columns.count;
     choose_decimal_mark(builder, &table->text);
     GP_TRY(map_targets(&table->selection, &table->text));
-    allow_free_tail(builder, &table->text);
+    allow_variable_tail(builder, &table->text);
     return GP_OK;
 }
 
@@ -325,15 +324,15 @@ static int open_with(struct builder *builder)
         return status;
     }
     note_skipped_lines(builder);
-    gp_buffer_consume(&table->carried, head->data.offset);
+    gp_buffer_consume(&table->pending, head->data.offset);
     return GP_OK;
 }
 
-int gp_text_open(struct gp_table *table, const struct gp_wishes *wishes)
+int gp_text_open(struct gp_table *table, const struct gp_column_spec *spec)
 {
-    struct builder builder = {.head = {.table = table, .wishes = wishes}};
+    struct builder builder = {.head = {.table = table, .spec = spec}};
     const int status = open_with(&builder);
-    gp_survey_free_names(&builder.columns);
+    gp_shape_free_names(&builder.columns);
     free(builder.fields);
     free(builder.holds_text);
     return status;

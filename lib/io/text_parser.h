@@ -1,5 +1,5 @@
 /* The parsing of one chunk of text. The general path, a record at a time, defines what is right;
- * the fast one takes a stretch of plain lines at once, and hands it any that it is unsure of. */
+ * the fast one takes a block of plain lines at once, and hands it any that it is unsure of. */
 #ifndef GP_IO_TEXT_PARSER_H
 #define GP_IO_TEXT_PARSER_H
 
@@ -18,6 +18,6 @@ int gp_parser_make_room(const struct gp_parser *parser, size_t rows);
 
 /* Both pass at least one record. A failure is in the line after the chunk's `lines`. */
 int gp_parse_record(struct gp_parser *parser);
-int gp_parse_stretch(struct gp_parser *parser);
+int gp_parse_block(struct gp_parser *parser);
 
 #endif

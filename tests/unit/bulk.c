@@ -67,7 +67,7 @@ static void check_style(enum style style)
                                             gp_to_bits(values[field]) == gp_to_bits(wanted)),
                    "%.*s was read as %.17g", (int)strcspn(start, "\n"), start, values[field]);
     }
-    CHECK(converted.any_left == (left > 0));
+    CHECK(converted.any_rejected == (left > 0));
     CHECK(style != PRINTED || left < FIELDS / 50);
     gp_buffer_free(&text);
 }

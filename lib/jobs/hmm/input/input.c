@@ -1,7 +1,7 @@
 #include "lib/base/numbers/format.h"
 #include "lib/io/fields.h"
 #include "lib/io/npy.h"
-#include "lib/jobs/hmm/input/reading.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 #include <inttypes.h>
 

@@ -5,9 +5,9 @@
 
 /* One way to read a row: under some delimiter, and some header or none. */
 struct guess {
-    struct gp_survey row;
+    struct gp_shape row;
     const struct gp_hmm_header *header;
-    struct gp_survey names;
+    struct gp_shape names;
     size_t unnamed; /* columns before those that the header names */
     bool fits;      /* the row has a column for each name */
     struct gp_hmm_layout layout;
@@ -24,10 +24,10 @@ static bool takes_any_word(const struct gp_hmm_head *head)
 
 static void match_header(const struct gp_hmm_head *head, struct guess *guess)
 {
-    const struct gp_survey *row = &guess->row;
+    const struct gp_shape *row = &guess->row;
     const struct gp_buffer *text = &guess->header->text;
-    const struct gp_survey names =
-        gp_survey_header(text->bytes, text->bytes + text->length, row->delimiter, 0, head->wishes);
+    const struct gp_shape names =
+        gp_shape_as_header(text->bytes, text->bytes + text->length, row->delimiter, 0, head->spec);
     guess->names = names;
     /* R names no column for the quoted row names that it writes first. */
     guess->unnamed = *row->start == '"' && *names.start == '"' && row->fields == names.fields + 1;
@@ -39,7 +39,7 @@ static void match_header(const struct gp_hmm_head *head, struct guess *guess)
 static size_t count_columns(const struct gp_hmm_head *head, const struct guess *guess)
 {
     const size_t named = guess->names.filled + guess->unnamed;
-    const size_t least = head->wishes->main_count == 0 ? 2 : head->wishes->columns_needed;
+    const size_t least = head->spec->main_count == 0 ? 2 : head->spec->columns_needed;
     const size_t wanted = named > least ? named : least;
     return wanted > guess->row.fields   ? guess->row.fields
            : wanted > guess->row.filled ? wanted
@@ -57,7 +57,7 @@ static int take_selection(const struct gp_hmm_head *head, struct gp_hmm_layout *
     const bool key_is_last = selection->key != GP_NO_KEY && selection->key > selection->columns[0];
     const size_t needed = 1 + (key_is_last ? selection->key : selection->columns[0]);
     /* Words after the wanted columns of a log line may be any in number. */
-    if (layout->delimiter == GP_BLANKS && head->wishes->main_count > 0 &&
+    if (layout->delimiter == GP_BLANKS && head->spec->main_count > 0 &&
         (needed < layout->min_columns || !takes_any_word(head))) {
         layout->min_columns = needed;
         layout->max_columns = SIZE_MAX;
@@ -73,10 +73,10 @@ static int select_columns(const struct gp_hmm_head *head, struct guess *guess)
                                            .min_columns = columns.count,
                                            .max_columns = guess->row.fields};
     int status =
-        guess->header ? gp_survey_copy_names(&guess->names, guess->unnamed, &columns) : GP_OK;
-    status = status == GP_OK ? gp_select_columns(&selection, head->wishes, &columns) : status;
+        guess->header ? gp_shape_copy_names(&guess->names, guess->unnamed, &columns) : GP_OK;
+    status = status == GP_OK ? gp_select_columns(&selection, head->spec, &columns) : status;
     status = status == GP_OK ? take_selection(head, &guess->layout, &selection) : status;
-    gp_survey_free_names(&columns);
+    gp_shape_free_names(&columns);
     gp_selection_free(&selection);
     return status;
 }
@@ -136,20 +136,20 @@ static int score(const struct guess *guess)
 
 /* Finds the best way to read a row, or fails with what is wrong with the likeliest. A tie takes the
  * delimiter that is more rarely part of a field, and then the later header. */
-static int choose_guess(const struct gp_hmm_head *head, const struct gp_survey *record,
+static int choose_guess(const struct gp_hmm_head *head, const struct gp_shape *record,
                         const char *end, struct guess *best)
 {
-    const struct gp_input_options *options = &head->wishes->request->options;
+    const struct gp_input_options *options = &head->spec->request->options;
     const char given[] = {options->delimiter, '\0'};
     const char *delimiters = *given ? given : options->decimal_comma ? "\t; " : "\t;, ";
     char fault[GP_MESSAGE_SIZE] = "";
     int most = -1;
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
-        const struct gp_survey row = gp_survey_record(record->start, end, *delimiter, head->wishes);
+        const struct gp_shape row = gp_shape_of(record->start, end, *delimiter, head->spec);
         if (row.unclosed || (row.fields < 2 && delimiter[1])) {
             continue;
         }
-        for (size_t index = head->wishes->by_name ? head->header_count : 1; index-- > 0;) {
+        for (size_t index = head->spec->by_name ? head->header_count : 1; index-- > 0;) {
             struct guess guess = {row, .header = head->header_count ? &head->headers[index] : NULL};
             const int status = try_guess(head, &guess);
             if (status == GP_OK && score(&guess) > most) {
@@ -181,21 +181,21 @@ static int raise_fault(const struct gp_hmm_head *head)
 
 static int refuse_names(const struct gp_hmm_head *head)
 {
-    const struct gp_wishes *wishes = head->wishes;
-    const struct gp_selector *named = wishes->selectors;
+    const struct gp_column_spec *spec = head->spec;
+    const struct gp_selector *named = spec->selectors;
     while (!named->name.bytes) {
         named++;
     }
-    const struct gp_selector *last = &wishes->selectors[wishes->count - 1];
+    const struct gp_selector *last = &spec->selectors[spec->count - 1];
     return GP_FAIL(
         "no header has the column %s%s", gp_quote(named->name.bytes, named->name.length).text,
-        wishes->request->key && named != last && last->name.bytes ? " and that of -g" : "");
+        spec->request->key && named != last && last->name.bytes ? " and that of -g" : "");
 }
 
 static bool shows_names(const struct gp_hmm_head *head, const char *start, const char *end)
 {
-    const char given = head->wishes->request->options.delimiter;
-    return gp_survey_header(start, end, (char)(given ? given : GP_BLANKS), 0, head->wishes)
+    const char given = head->spec->request->options.delimiter;
+    return gp_shape_as_header(start, end, (char)(given ? given : GP_BLANKS), 0, head->spec)
         .has_names;
 }
 
@@ -217,7 +217,7 @@ static void note_word(const struct gp_hmm_head *head, const struct gp_field *wor
             head->reading->line, gp_quote(word->text, word->length).text, fate);
 }
 
-static void note_record(const struct gp_hmm_head *head, const struct gp_survey *record,
+static void note_record(const struct gp_hmm_head *head, const struct gp_shape *record,
                         const char *fate)
 {
     gp_note("%s:%" PRIu64 ": %s is taken for %s", head->reading->file, head->reading->line,
@@ -232,7 +232,7 @@ static bool is_data_despite_names(const struct gp_hmm_head *head, const struct g
 
 /* A title or a comment may mention the names too, so the header is the line that the data fits.
  * Only a later header excuses a row that fits none. */
-static int take_row_by_names(struct gp_hmm_head *head, const struct gp_survey *record,
+static int take_row_by_names(struct gp_hmm_head *head, const struct gp_shape *record,
                              const char *end)
 {
     struct guess guess = {0};
@@ -257,11 +257,11 @@ static int take_row_by_names(struct gp_hmm_head *head, const struct gp_survey *r
 }
 
 /* A row without a symbol is a title or a header, unless it has the shape of the one before. */
-static int take_row_by_numbers(struct gp_hmm_head *head, const struct gp_survey *record,
+static int take_row_by_numbers(struct gp_hmm_head *head, const struct gp_shape *record,
                                const char *end)
 {
     const struct gp_hmm_reading *reading = head->reading;
-    const bool no_header = head->wishes->request->options.no_header;
+    const bool no_header = head->spec->request->options.no_header;
     struct guess guess = {.row = *record};
     const int status = choose_guess(head, record, end, &guess);
     const bool repeats =
@@ -293,7 +293,7 @@ static int take_row_by_numbers(struct gp_hmm_head *head, const struct gp_survey 
     return GP_OK;
 }
 
-static int take_record(struct gp_hmm_head *head, const struct gp_survey *record, const char *end)
+static int take_record(struct gp_hmm_head *head, const struct gp_shape *record, const char *end)
 {
     const char *comment = gp_comment_text(record->start);
     if (comment) {
@@ -305,7 +305,7 @@ static int take_record(struct gp_hmm_head *head, const struct gp_survey *record,
     if (record->filled == 0) {
         return GP_OK;
     }
-    GP_TRY((head->wishes->by_name ? take_row_by_names : take_row_by_numbers)(head, record, end));
+    GP_TRY((head->spec->by_name ? take_row_by_names : take_row_by_numbers)(head, record, end));
     if (head->layout.delimiter || ++head->title_count < GP_MAX_TITLES) {
         return GP_OK;
     }
@@ -316,12 +316,12 @@ int gp_hmm_head_read(struct gp_hmm_head *head, const char **at, const char *end)
 {
     struct gp_hmm_reading *reading = head->reading;
     while (*at < end) {
-        if (reading->line <= head->wishes->request->options.skip_lines) {
+        if (reading->line <= head->spec->request->options.skip_lines) {
             *at = (const char *)memchr(*at, '\n', (size_t)(end - *at)) + 1;
             reading->line++;
             continue;
         }
-        const struct gp_survey record = gp_survey_guess(*at, end, NULL, head->wishes);
+        const struct gp_shape record = gp_shape_guess(*at, end, NULL, head->spec);
         if (record.unclosed) {
             return reading->has_ended ? GP_FAIL("a quote is never closed") : GP_OK;
         }
@@ -341,8 +341,8 @@ int gp_hmm_head_end(struct gp_hmm_head *head)
         return raise_fault(head);
     }
     head->reading->line--;
-    return head->wishes->by_name && head->title_count && !head->header_count ? refuse_names(head)
-                                                                             : GP_OK;
+    return head->spec->by_name && head->title_count && !head->header_count ? refuse_names(head)
+                                                                           : GP_OK;
 }
 
 void gp_hmm_head_free(struct gp_hmm_head *head)

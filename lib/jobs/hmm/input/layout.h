@@ -3,8 +3,8 @@
 #ifndef GP_HMM_INPUT_LAYOUT_H
 #define GP_HMM_INPUT_LAYOUT_H
 
-#include "lib/io/head.h"
-#include "lib/jobs/hmm/input/reading.h"
+#include "lib/io/header.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 struct gp_hmm_layout {
     char delimiter; /* 0 until the first data row is found */
@@ -21,16 +21,16 @@ struct gp_hmm_header {
     bool is_comment;
 };
 
-/* Set `reading` and `wishes`; the rest starts as zeros. */
+/* Set `reading` and `spec`; the rest starts as zeros. */
 struct gp_hmm_head {
     struct gp_hmm_reading *reading;
-    const struct gp_wishes *wishes;
+    const struct gp_column_spec *spec;
     struct gp_hmm_layout layout;
     struct gp_hmm_header headers[GP_MAX_TITLES];
     size_t header_count;
     size_t title_count;
-    struct gp_survey title; /* the last one's shape; its text is gone */
-    uint64_t fault_line;    /* of a row that is at fault unless it proves to be a title; or 0 */
+    struct gp_shape title; /* the last one's shape; its text is gone */
+    uint64_t fault_line;   /* of a row that is at fault unless it proves to be a title; or 0 */
     char fault[GP_MESSAGE_SIZE];
 };
 

@@ -1,7 +1,7 @@
 /* Observations as FASTA records. */
 #include "kernels/hmm/letters.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/input/reading.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 enum { LONGEST_RECORD_NAME = 4096 };
 

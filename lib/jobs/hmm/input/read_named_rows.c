@@ -127,13 +127,13 @@ static int read_all(struct table *table)
 
 int gp_hmm_read_named_rows(struct gp_hmm_reading *reading)
 {
-    struct gp_wishes wishes = {0};
-    struct table table = {.head = {.reading = reading, .wishes = &wishes}};
-    int status = gp_wishes_parse(&wishes, &reading->options->request);
+    struct gp_column_spec spec = {0};
+    struct table table = {.head = {.reading = reading, .spec = &spec}};
+    int status = gp_column_spec_parse(&spec, &reading->options->request);
     if (status == GP_OK) {
         status = read_all(&table);
     }
     gp_hmm_head_free(&table.head);
-    gp_wishes_free(&wishes);
+    gp_column_spec_free(&spec);
     return status;
 }

@@ -1,6 +1,6 @@
 /* Observations as rows of numbers, text or binary, by way of the column reader. */
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/hmm/input/reading.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 static int check_width(struct gp_hmm_reading *reading, const struct gp_batch *batch)
 {

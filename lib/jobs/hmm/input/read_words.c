@@ -3,7 +3,7 @@
 #include "lib/base/numbers/parse.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
-#include "lib/jobs/hmm/input/reading.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #include "lib/base/numbers/parse.h"
 #include "lib/base/simd.h"
 #include "lib/io/bulk.h"
-#include "lib/io/survey.h"
+#include "lib/io/shape.h"
 #include "lib/io/text_parser.h"
 
 #include <stdio.h>
@@ -48,7 +48,7 @@ static int start_chunk(const struct gp_table *table, struct gp_buffer *text)
     memset(lead, '\n', sizeof lead);
     text->length = 0;
     gp_buffer_append(text, lead, sizeof lead);
-    gp_buffer_append(text, table->carried.bytes, table->carried.length);
+    gp_buffer_append(text, table->pending.bytes, table->pending.length);
     gp_buffer_room(text, GP_SOURCE_PADDING);
     GP_TRY(text->status);
     memset(text->bytes + text->length, 0, GP_SOURCE_PADDING);
@@ -61,7 +61,7 @@ int gp_text_fill(void *context, void *slot, bool *ended)
     struct gp_chunk *chunk = slot;
     struct gp_buffer *text = &chunk->bytes;
     GP_TRY(start_chunk(table, text));
-    size_t length = table->carried.length;
+    size_t length = table->pending.length;
     size_t whole = whole_records(text, table->text.delimiter);
     while (whole == 0 && length <= GP_LONGEST_ROW) {
         size_t got = 0;
@@ -73,13 +73,13 @@ int gp_text_fill(void *context, void *slot, bool *ended)
         length += got;
         whole = whole_records(text, table->text.delimiter);
     }
-    *ended = length == 0 || table->is_spent;
+    *ended = length == 0 || table->has_failed;
     chunk->too_long = whole == 0;
-    table->is_spent = chunk->too_long;
-    table->carried.length = 0;
+    table->has_failed = chunk->too_long;
+    table->pending.length = 0;
     text->length = GP_BULK_LEAD + whole;
-    gp_buffer_append(&table->carried, text->bytes + text->length, whole ? length - whole : 0);
-    return table->carried.status;
+    gp_buffer_append(&table->pending, text->bytes + text->length, whole ? length - whole : 0);
+    return table->pending.status;
 }
 
 static void note_mark(struct gp_chunk *chunk, char point)
@@ -158,9 +158,10 @@ static int check_shape(const struct gp_text_layout *layout, struct gp_cursor cur
         return GP_FAIL("a quote is never closed");
     }
     if (filled > 0 &&
-        (fields < layout->columns || (filled > layout->columns && !layout->free_tail))) {
+        (fields < layout->columns || (filled > layout->columns && !layout->variable_tail))) {
         return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu", fields,
-                       gp_plural(fields), layout->free_tail ? "at least " : "", layout->columns);
+                       gp_plural(fields), layout->variable_tail ? "at least " : "",
+                       layout->columns);
     }
     return GP_OK;
 }
@@ -168,9 +169,9 @@ static int check_shape(const struct gp_text_layout *layout, struct gp_cursor cur
 static void commit_row(struct gp_parser *parser, double *row, size_t lines)
 {
     struct gp_chunk *chunk = parser->chunk;
-    const size_t *first_places = parser->table->text.first_places;
-    for (size_t index = 0; first_places && index < parser->table->selection.width; index++) {
-        row[index] = row[first_places[index]];
+    const size_t *first_copies = parser->table->text.first_copies;
+    for (size_t index = 0; first_copies && index < parser->table->selection.width; index++) {
+        row[index] = row[first_copies[index]];
     }
     chunk->origins[chunk->rows++] =
         (struct gp_row_origin){(uint32_t)chunk->lines, parser->after_blank};
@@ -242,10 +243,10 @@ int gp_text_parse(void *context, void *slot)
     chunk->ends_in_total = ends_in_total(parser.at, parser.end, parser.table->text.delimiter);
     chunk->rows = 0;
     chunk->lines = 0;
-    chunk->marks = (struct gp_marks){0};
+    chunk->marks = (struct gp_decimal_marks){0};
     snprintf(chunk->failure, sizeof chunk->failure, "%s", chunk->too_long ? GP_ROW_TOO_LONG : "");
     while (parser.at < parser.end) {
-        if (gp_parse_stretch(&parser) != GP_OK) {
+        if (gp_parse_block(&parser) != GP_OK) {
             snprintf(chunk->failure, sizeof chunk->failure, "%s", gp_message());
             break;
         }

@@ -1,6 +1,6 @@
 /* What the readers of each form of observations share. */
-#ifndef GP_HMM_INPUT_READING_H
-#define GP_HMM_INPUT_READING_H
+#ifndef GP_HMM_INPUT_STEPS_H
+#define GP_HMM_INPUT_STEPS_H
 
 #include "lib/base/log.h"
 #include "lib/io/source.h"

@@ -1,6 +1,6 @@
 /* What one record of text looks like, before a file's layout is known. */
-#ifndef GP_IO_SURVEY_H
-#define GP_IO_SURVEY_H
+#ifndef GP_IO_SHAPE_H
+#define GP_IO_SHAPE_H
 
 #include "lib/io/fields.h"
 #include "lib/io/selection.h"
@@ -20,7 +20,7 @@ enum gp_field_kind gp_field_kind(const struct gp_field *field);
 /* Whether a number with a comma could as well be a whole one in thousands, as 1,500 could. */
 bool gp_could_be_thousands(const char *text, size_t length);
 
-struct gp_survey {
+struct gp_shape {
     const char *start;
     const char *end; /* of the record */
     char delimiter;
@@ -29,30 +29,30 @@ struct gp_survey {
     size_t fields;
     size_t filled; /* up to the last one that is not empty */
     size_t kinds[GP_FIELD_KINDS];
-    size_t chosen[GP_FIELD_KINDS]; /* among those that the wishes read as numbers */
-    bool has_names;                /* every name that the wishes hold is a field */
+    size_t chosen[GP_FIELD_KINDS]; /* among those that the spec read as numbers */
+    bool has_names;                /* every name that the spec hold is a field */
 };
 
-static inline size_t gp_survey_text(const struct gp_survey *survey)
+static inline size_t gp_shape_text_count(const struct gp_shape *shape)
 {
-    return survey->kinds[GP_FIELD_WORD] + survey->kinds[GP_FIELD_DAMAGED];
+    return shape->kinds[GP_FIELD_WORD] + shape->kinds[GP_FIELD_DAMAGED];
 }
 
-struct gp_survey gp_survey_record(const char *start, const char *text_end, char delimiter,
-                                  const struct gp_wishes *wishes);
+struct gp_shape gp_shape_of(const char *start, const char *text_end, char delimiter,
+                            const struct gp_column_spec *spec);
 
 /* The same, under the delimiter that suits the record best. `header` is the record before it, if
  * there was one. */
-struct gp_survey gp_survey_guess(const char *start, const char *text_end,
-                                 const struct gp_survey *header, const struct gp_wishes *wishes);
+struct gp_shape gp_shape_guess(const char *start, const char *text_end,
+                               const struct gp_shape *header, const struct gp_column_spec *spec);
 
 /* The same, under the first delimiter that shows the wished names, or else `columns` fields. */
-struct gp_survey gp_survey_header(const char *start, const char *text_end, char delimiter,
-                                  size_t columns, const struct gp_wishes *wishes);
+struct gp_shape gp_shape_as_header(const char *start, const char *text_end, char delimiter,
+                                   size_t columns, const struct gp_column_spec *spec);
 
 /* Names the columns from `first` on after the header's fields. Free the names even if this fails.
  */
-int gp_survey_copy_names(const struct gp_survey *header, size_t first, struct gp_columns *columns);
-void gp_survey_free_names(struct gp_columns *columns);
+int gp_shape_copy_names(const struct gp_shape *header, size_t first, struct gp_columns *columns);
+void gp_shape_free_names(struct gp_columns *columns);
 
 #endif
