@@ -1,10 +1,10 @@
-/* Drawing one bin of one toy: from its table, by the escape from it, or directly. */
+/* Drawing one bin of one toy: from its alias table, by a residual draw, or with no table. */
 #ifndef GP_TOYS_COUNTS_H
 #define GP_TOYS_COUNTS_H
 
 #include "kernels/toys/statistic.h"
 
-/* The random places of a toy, for each use of a bin. */
+/* The high word of a Philox counter, which gives each kind of draw its own random numbers. */
 enum gp_toy_draw {
     GP_DRAW_POISSON,
     GP_DRAW_ALIAS,
@@ -18,8 +18,8 @@ GP_INLINE uint64_t gp_toy_counter(enum gp_toy_draw draw, uint32_t bin)
     return gp_join_words(bin, (uint32_t)draw);
 }
 
-/* A toy's means differ from its neighbours', and up to here inversion's loop is cheaper than the
- * divergence of rejection. */
+/* Means vary between the lanes of a warp or vector. Below this mean, inversion's loop costs less
+ * than the divergence of rejection sampling. */
 enum { GP_TOY_INVERSION_BELOW = 48 };
 
 GP_RARE double gp_toy_poisson(uint64_t key, uint64_t toy, uint32_t bin, double mean)
@@ -30,14 +30,14 @@ GP_RARE double gp_toy_poisson(uint64_t key, uint64_t toy, uint32_t bin, double m
                : gp_poisson_draw(key, toy, counter, mean);
 }
 
-/* What a table holds for a count. */
+/* The value that a table stores for a count: its term or the count itself, capped. */
 GP_INLINE double gp_toy_table_value(const struct gp_toy_job *job, uint32_t bin, double count)
 {
     const double value = job->tables.hold_terms ? gp_toy_term(&job->test, bin, count) : count;
     return value < job->tables.cap ? value : job->tables.cap;
 }
 
-/* A count's chance in units of 2^-32. */
+/* A count's probability, after any tilt, in units of 2^-32. */
 GP_INLINE double gp_toy_scaled_mass(const struct gp_toy_job *job, uint32_t bin, double count,
                                     double value)
 {
@@ -46,18 +46,19 @@ GP_INLINE double gp_toy_scaled_mass(const struct gp_toy_job *job, uint32_t bin, 
     return 0x1p32 * gp_exp(gp_poisson_log_mass(count, table->mean) + tilt);
 }
 
-/* Strictly below, so that even a sure count leaves a unit for the escape. */
+/* The whole units that go in the table. Always below `mass`, so a residual is left. */
 GP_INLINE double gp_toy_table_mass(double mass)
 {
     return mass > 1 ? ceil(mass) - 1 : 0;
 }
 
-/* Draws from the remainders, each at most 1, by rejection from a uniform count. */
+/* Draws a count in proportion to the mass that the table left out (at most 1 unit), by rejection.
+ */
 GP_RARE double gp_toy_draw_residual(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
 {
     const struct gp_toy_bin *table = &job->tables.bins[bin];
     for (uint64_t attempt = 0;; attempt++) {
-        /* There can be more attempts than a place has room for, so they count in the key. */
+        /* The counter has no bits left for the attempt, so it goes in the key. */
         const struct gp_block block =
             gp_philox(job->key + attempt, toy, gp_toy_counter(GP_DRAW_RESIDUAL, bin));
         const double count = table->lowest + floor(gp_uniform(block.low) * table->support);
@@ -95,8 +96,8 @@ GP_INLINE double gp_toy_draw_bin(const struct gp_toy_job *job, uint64_t toy, uin
     return isnan(value) ? gp_toy_draw_residual(job, toy, bin) : value;
 }
 
-/* Adds the terms of some bins, in order. This defines a sum; the fast kernels come here only when
- * a NaN shows that a toy escaped. Four toys in a row share a block of words. */
+/* Adds the terms of bins [first, end) in order. The fast kernels must match this, and call it when
+ * a NaN shows that a toy needs a residual draw. Four consecutive toys share a Philox block. */
 GP_RARE double gp_toy_add_terms(const struct gp_toy_job *job, uint64_t toy, uint32_t first,
                                 uint32_t end, double sum)
 {
@@ -119,8 +120,8 @@ GP_INLINE void gp_toy_add_weight(const struct gp_toy_job *job, double value, con
 }
 
 #ifdef GP_SIMD_LEVEL
-/* gp_toy_poisson for the toys from `toy` on. The common paths run on all lanes, and whatever they
- * leave undecided is drawn again alone. */
+/* gp_toy_poisson for one toy per lane, from `toy` on. The common cases are vectorised; lanes that
+ * they leave undecided are redrawn by the scalar code. */
 static inline gp_reals gp_vector_toy_poisson(uint64_t key, uint64_t toy, uint32_t bin,
                                              gp_reals mean)
 {

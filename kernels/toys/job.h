@@ -1,20 +1,21 @@
-/* All that a kernel needs to draw toys and evaluate them. Every tail is an upper one: a toy is
- * extreme if its value reaches the threshold. */
+/* The inputs of the toy Monte Carlo kernels, and their entry points on the CPU and the GPU. Every
+ * test is upper-tailed: a toy is extreme if its statistic is at least the threshold. */
 #ifndef GP_TOYS_JOB_H
 #define GP_TOYS_JOB_H
 
 #include "kernels/common/exact_sum.h"
 #include "kernels/common/gpu_properties.h"
 
-/* What `centres` and `scales` hold is given beside each. The first three are sums over the bins. */
+/* How a statistic is computed from the counts n, the background b and the signal s. Beside each is
+ * what `centres` (and `scales`) hold for it. The first three are sums of one term per bin. */
 enum gp_toy_formula {
     GP_TOY_DEVIANCE,    /* b */
     GP_TOY_PEARSON,     /* b */
     GP_TOY_LINEAR,      /* offset + sum of scale (n - centre) */
     GP_TOY_PROFILE,     /* b / s */
     GP_TOY_BUMP,        /* b */
-    GP_TOY_BUMP_MARGIN, /* the most by which a window passes its least extreme count, in `scales` */
-    GP_TOY_KS,          /* the model's cumulative share F */
+    GP_TOY_BUMP_MARGIN, /* b, and each window's critical count; gives max(n - critical) */
+    GP_TOY_KS,          /* the model's CDF, F */
     GP_TOY_AD           /* F, and dF / (F (1 - F)) */
 };
 
@@ -24,10 +25,10 @@ struct gp_toy_test {
     const double *centres;
     const double *scales;
     double offset;
-    double signal;    /* the profile: the sum of s, */
-    double tested_mu; /* the strength that the fitted one is compared with, */
-    bool one_sided;   /* and whether a larger fit counts as no evidence */
-    uint32_t min_width;
+    double signal;      /* GP_TOY_PROFILE only: the sum of s, */
+    double tested_mu;   /* the signal strength under test, */
+    bool one_sided;     /* and whether a fit above it gives 0 */
+    uint32_t min_width; /* of a bump's windows, in bins */
     uint32_t max_width;
 };
 
@@ -35,26 +36,27 @@ struct gp_toy_test {
 struct gp_toy_bin {
     uint32_t offset;
     uint32_t mask;
-    uint32_t support; /* how many counts, from `lowest` on, have any chance */
+    uint32_t support; /* how many counts, from `lowest` on, can be drawn */
     double lowest;
     double mean;
-    double log_norm; /* of the tilted masses */
+    double log_norm; /* ln of the normaliser of the tilted probabilities */
 };
 
-/* One word w draws values[min(w, entries[w & mask]) & mask]: an entry's high bits are its slot's
- * threshold, and its low bits the alias. Each count gets its mass rounded down to units of 2^-32,
- * and the units left over draw NaN, which escapes to an exact draw from the remainders. */
+/* Alias tables. A random 32-bit word w draws values[min(w, entries[w & mask]) & mask]: an entry's
+ * high bits are its slot's threshold, and its low bits the alias. Probabilities are rounded down to
+ * multiples of 2^-32. The words left over draw NaN, which calls for a "residual draw" from the
+ * parts that were rounded off, so the distribution is exact. */
 struct gp_toy_tables {
-    const struct gp_toy_bin *bins; /* null when each toy has its own means; one more ends them */
+    const struct gp_toy_bin *bins; /* bins + 1 of them; null if nuisances vary the means */
     const uint32_t *entries;
-    const double *values; /* terms of the sum, or else counts */
+    const double *values; /* the statistic's terms if `hold_terms`, else counts */
     bool hold_terms;
-    bool some_direct; /* a bin has no table */
-    double tilt;      /* each mass is multiplied by exp(tilt term) */
-    double cap;       /* on the terms */
+    bool some_direct; /* some bin has no table */
+    double tilt;      /* each probability is multiplied by exp(tilt * term) */
+    double cap;       /* upper bound on a term */
 };
 
-/* Expected counts, and the logarithms of their nuisance factors that are not 0, bin by bin. */
+/* Expected counts, and ln of their nuisance factors as a CSR matrix with a row per bin. */
 struct gp_toy_template {
     const double *nominal;
     const uint32_t *starts;
@@ -63,11 +65,10 @@ struct gp_toy_template {
 };
 
 enum gp_toy_component_kind {
-    GP_TOY_WINDOW,        /* the means from `first` to `end` times `factor` */
-    GP_TOY_SHAPE,         /* each mean times its own factor */
-    GP_TOY_OVERDISPERSED, /* counts spread out until their goodness of fit is that of the threshold
-                           */
-    GP_TOY_WIDE_NUISANCES /* the same, with the nuisances spread too */
+    GP_TOY_WINDOW,        /* scales the means of bins [first, end) by `factor` */
+    GP_TOY_SHAPE,         /* scales each mean by its own factor */
+    GP_TOY_OVERDISPERSED, /* inflates the variance: see overdispersion.inc */
+    GP_TOY_WIDE_NUISANCES /* the same, and widens the nuisances too */
 };
 
 struct gp_toy_factor {
@@ -79,21 +80,21 @@ struct gp_toy_component {
     enum gp_toy_component_kind kind;
     uint32_t first;
     uint32_t end;
-    uint32_t shape;  /* the place of its first factor */
-    uint32_t centre; /* the place of its nuisances' means */
+    uint32_t shape;  /* its offset in the proposal's `factors` */
+    uint32_t centre; /* its offset in the proposal's `centres` */
     struct gp_toy_factor factor;
-    double cumulative;   /* its own included */
-    double log_constant; /* the part of ln(share * density ratio) that no toy changes */
+    double cumulative;   /* mixture probability, up to and including this one */
+    double log_constant; /* the constant part of ln(probability * density ratio) */
 };
 
-/* A mixture to draw from in place of the model, for importance sampling. */
+/* The proposal for importance sampling: a mixture that is drawn from in place of the model. */
 struct gp_toy_proposal {
     uint32_t count; /* 0 for none */
     bool overdispersed;
     const struct gp_toy_component *components;
     const struct gp_toy_factor *factors;
     const double *centres;
-    const double *widths; /* of the nuisances, in a wide component */
+    const double *widths; /* the nuisances' standard deviations, for GP_TOY_WIDE_NUISANCES */
 };
 
 struct gp_toy_job {
@@ -106,7 +107,7 @@ struct gp_toy_job {
     struct gp_toy_template background;
     struct gp_toy_template signal; /* times the true strength */
     struct gp_toy_proposal proposal;
-    /* Weights are in units of exp(log_unit), near p, so that none underflows. */
+    /* Importance weights are in units of exp(log_unit), which is near p, so none underflows. */
     bool weighted;
     double log_unit;
     /* Without a proposal, a weight is exp(weight_offset - weight_slope * value). */
@@ -114,22 +115,23 @@ struct gp_toy_job {
     double weight_slope;
 };
 
+/* The number of extreme toys, and the exact sums of their weights and squared weights. */
 struct gp_toy_tail_counts {
     uint64_t extreme;
     uint64_t weights[GP_EXACT_WORDS];
     uint64_t squares[GP_EXACT_WORDS];
 };
 
-/* The doubles of scratch that one toy needs when it is drawn whole. */
+/* Doubles of scratch per toy for the `draw` kernels: its counts, means and nuisances. */
 #define GP_TOY_SCRATCH(job) (2 * (size_t)(job)->test.bins + (job)->nuisance_count)
 
-/* On the CPU, `first` and `count` are multiples of the grain, and `count` is at most a block. */
+/* The CPU kernels need `first` and `count` to be multiples of the grain, and count <= BLOCK. */
 enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };
 
 struct gp_toy_kernels {
-    /* For tables that hold terms. */
+    /* The fast path, for tables that hold terms: adds one table entry per bin. */
     void (*sum)(const struct gp_toy_job *job, uint64_t first, size_t count, double *values);
-    /* For all else. Scratch is for GP_TOY_MAX_LANES toys. */
+    /* The general path. `scratch` must have room for GP_TOY_MAX_LANES toys. */
     void (*draw)(const struct gp_toy_job *job, uint64_t first, size_t count, double *scratch,
                  double *values, double *weights);
     void (*count_extreme)(const struct gp_toy_job *job, const double *values, const double *weights,
@@ -138,18 +140,18 @@ struct gp_toy_kernels {
 
 GP_SIMD_DECLARE(struct gp_toy_kernels, gp_toy_kernels);
 
-/* Runs of bins whose tables fit in shared memory together. */
+/* A tile is a range of bins whose tables fit in shared memory together. */
 struct gp_toy_tiles {
-    const uint32_t *starts; /* and the end of the last */
+    const uint32_t *starts; /* each tile's first bin, then the number of bins */
     uint32_t count;
     uint32_t max_slots;
 };
 
 enum { GP_TOY_SLOT_BYTES = sizeof(uint32_t) + sizeof(double) };
 
-/* The same on the GPU, for any `first` and `count`. */
+/* The GPU versions of gp_toy_kernels, for any `first` and `count`. */
 struct gp_toy_launchers {
-    /* With null `values` it only counts, into the tally. */
+    /* If `values` is null, it counts the extreme toys into `tail_counts` instead. */
     int (*sum)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
                struct gp_toy_tiles tiles, uint64_t first, uint64_t count, double *values,
                struct gp_toy_tail_counts *tail_counts);

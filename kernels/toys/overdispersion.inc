@@ -1,8 +1,8 @@
-/* Importance sampling of a goodness of fit, for any means. Tilting a Poisson by exp(theta deviance)
- * gives nearly c times a Poisson of mean m'/c, with c = 1 / (1 - 2 theta) and m' = b (m/b)^c. So a
- * spread count is that, dithered and rounded, which has a mass function in closed form. */
+/* The overdispersed proposal, for importance sampling of a goodness of fit. Tilting a Poisson of
+ * mean m by exp(theta deviance) gives nearly c times a Poisson of mean m'/c, with the dispersion c
+ * = 1 / (1 - 2 theta) and m' = b (m/b)^c. Dithered and rounded, that has a closed-form PMF. */
 
-/* ln(m / b), or 0 for a bin that expects nothing. */
+/* ln(m / b), how far the nuisances shift a bin's mean; 0 if b is 0. */
 GP_INLINE REAL NAME(toy_log_shift)(const struct gp_toy_test *test, uint32_t bin, REAL mean)
 {
     return test->centres[bin] > 0 ? NAME(log)(mean / test->centres[bin]) : K(0);
@@ -15,7 +15,7 @@ GP_INLINE REAL NAME(toy_dispersed_mean)(const struct gp_toy_test *test, uint32_t
     return NAME(select)(mean < GP_TOY_MAX_MEAN, mean, K(GP_TOY_MAX_MEAN));
 }
 
-/* About the mean of the statistic under that spread. */
+/* The approximate mean of the statistic at that dispersion. */
 GP_INLINE REAL NAME(toy_dispersed_statistic)(const struct gp_toy_test *test, const REAL *log_shifts,
                                              size_t stride, REAL dispersion)
 {
@@ -33,7 +33,7 @@ GP_INLINE REAL NAME(toy_dispersed_statistic)(const struct gp_toy_test *test, con
     return sum;
 }
 
-/* The c >= 1 that brings it to the threshold, by halving its logarithm's range. */
+/* The dispersion c >= 1 at which the statistic's mean is the threshold, by bisection on ln c. */
 GP_INLINE REAL NAME(toy_find_dispersion)(const struct gp_toy_job *job, const REAL *log_shifts,
                                          size_t stride, int halvings)
 {

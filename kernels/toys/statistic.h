@@ -1,4 +1,4 @@
-/* The statistics of one histogram. Its counts stand `stride` apart. */
+/* The test statistics of one histogram, whose counts are `stride` elements apart. */
 #ifndef GP_TOYS_STATISTIC_H
 #define GP_TOYS_STATISTIC_H
 
@@ -11,7 +11,7 @@ GP_INLINE uint32_t gp_toy_window_end(const struct gp_toy_test *test, uint32_t fi
     return test->bins - first < test->max_width ? test->bins : first + test->max_width;
 }
 
-/* Ten bins of 0.1 expect 1, whatever their rounded sum says, and one count there is no excess. */
+/* count > mean, allowing for rounding in the sum: one count in ten bins of 0.1 is no excess. */
 GP_INLINE bool gp_toy_is_excess(double count, double mean, uint32_t width)
 {
     return count > mean * (1 + (width - 1) * 0x1p-52);
@@ -23,7 +23,7 @@ struct gp_toy_bump {
     uint32_t width;
 };
 
-/* Of equal windows, the first and narrowest. */
+/* The window with the smallest local p. Ties go to the first, then the narrowest. */
 GP_RARE struct gp_toy_bump gp_toy_find_bump(const struct gp_toy_test *test, const double *counts,
                                             size_t stride)
 {

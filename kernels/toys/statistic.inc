@@ -1,6 +1,6 @@
-/* The body of statistic.h. */
+/* The statistics of statistic.h, compiled for scalars and for SIMD vectors. */
 
-/* A bin's term of a sum. One that expects nothing adds 0 if it is empty, and else infinity. */
+/* A bin's term of a sum. With b = 0 it is 0 for an empty bin, and else infinite. */
 GP_INLINE REAL NAME(toy_term)(const struct gp_toy_test *test, uint32_t bin, REAL count)
 {
     const double centre = test->centres[bin];
@@ -22,8 +22,8 @@ GP_INLINE REAL NAME(toy_sum)(const struct gp_toy_test *test, const REAL *counts,
     return sum;
 }
 
-/* The strength mu >= 0 of greatest likelihood, where g(mu) = sum n / (b/s + mu) equals the sum of
- * s. 1/g is concave, so Newton's steps on it rise to the root from any start below it. */
+/* The maximum-likelihood signal strength mu >= 0, where g(mu) = sum n / (b/s + mu) equals the sum
+ * of s. 1/g is concave, so Newton's method on it rises to the root from any start below it. */
 GP_INLINE REAL NAME(toy_fit)(const struct gp_toy_test *test, const REAL *counts, size_t stride)
 {
     REAL mu = K(0);
@@ -52,7 +52,7 @@ GP_INLINE REAL NAME(toy_fit)(const struct gp_toy_test *test, const REAL *counts,
     return mu;
 }
 
-/* 2 ln L(fitted) / L(tested) */
+/* The likelihood ratio 2 ln(L(fitted mu) / L(tested mu)). */
 GP_INLINE REAL NAME(toy_profile)(const struct gp_toy_test *test, const REAL *counts, size_t stride)
 {
     const REAL mu = NAME(toy_fit)(test, counts, stride);
@@ -67,6 +67,7 @@ GP_INLINE REAL NAME(toy_profile)(const struct gp_toy_test *test, const REAL *cou
     return test->one_sided ? NAME(select)(change > 0.0, K(0), value) : value;
 }
 
+/* At least 0 if some window reaches its critical count, which is far cheaper than finding p. */
 GP_INLINE REAL NAME(toy_bump_margin)(const struct gp_toy_test *test, const REAL *counts,
                                      size_t stride)
 {

@@ -1,5 +1,5 @@
-/* One whole toy: its nuisances, its counts, its statistic and its weight. This serves every job
- * that is more than a sum over tables. */
+/* Simulating a whole toy: its nuisances, counts, statistic and importance weight. This is the
+ * general path, for every job that is not a plain sum of table entries. */
 #ifndef GP_TOYS_TOY_H
 #define GP_TOYS_TOY_H
 
@@ -54,8 +54,8 @@ GP_INLINE void gp_toy_tilt_means(const struct gp_toy_job *job,
     }
 }
 
-/* ln of the spread counts' chance over their true one. A count comes from a stretch of the dithered
- * Poisson 1/c long, which meets at most two of its values. */
+/* ln P(counts) under the overdispersed proposal, minus that under the model. Each count comes from
+ * an interval of length 1/c of the dithered Poisson, which overlaps at most two of its values. */
 GP_RARE double gp_toy_dispersed_log_ratio(const struct gp_toy_test *test, const double *counts,
                                           const double *means, size_t stride, double dispersion)
 {

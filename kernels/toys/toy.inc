@@ -1,10 +1,11 @@
-/* The body of toy.h. A lane is a toy; what differs in kind between toys is done lane by lane. */
+/* toy.h's code for scalars and SIMD vectors. Each lane is one toy; steps that branch by mixture
+ * component loop over the lanes. */
 
 struct NAME(toy) {
     uint64_t number; /* of the first lane */
     REAL *counts;
-    REAL *means; /* under the model, given the nuisances */
-    REAL *normals;
+    REAL *means;   /* under the model, given the nuisances */
+    REAL *normals; /* the nuisances */
     size_t stride;
     REAL dispersion;
 };
@@ -56,7 +57,7 @@ GP_INLINE REAL NAME(toy_mean)(const struct gp_toy_job *job, uint32_t bin, const 
     return NAME(select)(mean < GP_TOY_MAX_MEAN, mean, K(GP_TOY_MAX_MEAN));
 }
 
-/* Here the four words of a block go to four bins of one toy. */
+/* Unlike in the sum kernels, the four words of a Philox block go to four bins of one toy. */
 GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
     for (uint32_t first = 0; first < job->test.bins; first += 4) {
@@ -82,7 +83,7 @@ GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NA
     }
 }
 
-/* Leaves the means to draw with in `counts`. */
+/* Finds the toy's dispersion, and puts the Poisson means to draw from in `counts`. */
 GP_INLINE void NAME(toy_disperse_means)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
     const size_t stride = toy->stride;
@@ -159,7 +160,7 @@ GP_INLINE REAL NAME(toy_count_log_ratio)(struct gp_toy_factor factor, REAL count
     return count * factor.logarithm - mean * (factor.factor - 1);
 }
 
-/* Sums over a window, kept so that the next window with the same start only adds to them. */
+/* Running sums over a window of bins, reused by the next component that starts at the same bin. */
 struct NAME(toy_window) {
     uint32_t first;
     uint32_t end;
@@ -192,7 +193,7 @@ GP_INLINE REAL NAME(toy_tilt_log_ratio)(const struct gp_toy_job *job,
     return NAME(toy_count_log_ratio)(component->factor, window->count, window->mean);
 }
 
-/* The model's density over the whole mixture's, for the lanes that are `wanted`. */
+/* The importance weight, model density over mixture density, for the lanes in the mask `wanted`. */
 GP_INLINE REAL NAME(toy_weight)(const struct gp_toy_job *job, struct NAME(toy) * toy,
                                 unsigned wanted)
 {
@@ -217,8 +218,8 @@ GP_INLINE REAL NAME(toy_weight)(const struct gp_toy_job *job, struct NAME(toy) *
     return 1.0 / sum;
 }
 
-/* `scratch` holds GP_TOY_SCRATCH values, `stride` apart. `weight` is set only with a proposal, and
- * means something only for an extreme toy. */
+/* Returns the toy's statistic. `scratch` holds GP_TOY_SCRATCH values, `stride` apart. `weight` is
+ * set only with a proposal, and is valid only for an extreme toy. */
 GP_INLINE REAL NAME(toy_simulate)(const struct gp_toy_job *job, uint64_t number, REAL *scratch,
                                   size_t stride, REAL *weight)
 {

@@ -1,16 +1,16 @@
-/* Toys on the GPU. */
+/* The CUDA kernels for toys: sums over alias tables, whole toys, and counting the extreme ones. */
 #include "kernels/common/launch.cuh"
 #include "kernels/toys/toy.h"
 
 enum {
     SUM_THREADS = 512,
-    GROUPS = 4, /* of four toys, for each thread at a time */
+    GROUPS = 4, /* Philox blocks per thread and bin, each serving four toys */
     TOYS = 4 * GROUPS,
     DRAW_THREADS = 128,
     COUNT_THREADS = 128
 };
 
-/* The tables of a run of bins, in shared memory. */
+/* The alias tables of a range of bins, in shared memory. */
 struct tile {
     double *values;
     uint32_t *entries;
@@ -34,8 +34,8 @@ static __device__ void load_tile(const gp_toy_tables &tables, const gp_toy_tiles
     __syncthreads();
 }
 
-/* Hides how a pointer into shared memory was made, or the compiler adds the table's offset anew to
- * every index. */
+/* Hides a shared-memory pointer's origin from the compiler, which would otherwise add the table's
+ * offset again at every lookup. */
 template <typename Element> static __device__ const Element *opaque_shared(const Element *pointer)
 {
     uint32_t address = (uint32_t)__cvta_generic_to_shared(pointer);
@@ -51,7 +51,7 @@ static __device__ __forceinline__ void copy_sums(double (&to)[TOYS], const doubl
     }
 }
 
-/* Out of line and through memory, so that the hot loop keeps its sums in registers. */
+/* Recomputes the sums that came out NaN. Not inlined, so the hot loop's sums stay in registers. */
 static __device__ __noinline__ void redo_residual_toys(const gp_toy_job *job, uint64_t first_toy,
                                                        uint32_t first_bin, uint32_t end_bin,
                                                        const double *before, double *sums)
@@ -110,7 +110,7 @@ static __device__ __forceinline__ void add_tile(const gp_toy_job &job, const til
     }
 }
 
-/* A thread's toys start at a multiple of TOYS, so the first and last may lie outside the span. */
+/* A thread's toys start at a multiple of TOYS, so some may lie outside [first, first + count). */
 template <bool SOME_DIRECT>
 static __global__ void __launch_bounds__(SUM_THREADS, 1)
     sum_toys(const __grid_constant__ gp_toy_job job, gp_toy_tiles tiles, uint64_t first,
@@ -157,7 +157,7 @@ static __global__ void __launch_bounds__(DRAW_THREADS, 6)
     draw_toys(const __grid_constant__ gp_toy_job job, uint64_t first, uint64_t count,
               double *scratch, double *values, double *weights)
 {
-    /* A warp's scratch is one piece, with its toys side by side. */
+    /* A warp's 32 toys are interleaved in its scratch, so that accesses coalesce. */
     double *own = scratch + gp_thread_index() / 32 * 32 * GP_TOY_SCRATCH(&job) + threadIdx.x % 32;
     for (uint64_t toy = gp_thread_index(); toy < count; toy += gp_thread_count()) {
         values[toy] = gp_toy_simulate(&job, first + toy, own, 32, &weights[toy]);

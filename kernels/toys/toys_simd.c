@@ -1,15 +1,15 @@
-/* Toys on the CPU. A sum goes bin by bin over a block of toys, so that a table stays in the cache
- * or in registers. */
+/* The SIMD kernels for toys. Sums go bin by bin over a block of toys, so that a bin's alias table
+ * stays in the cache or in registers. */
 #include "kernels/toys/toy.h"
 
 enum {
-    VECTORS = 4,     /* of Philox blocks at a time */
-    TILE_BINS = 256, /* what a toy that escaped has to redo */
+    VECTORS = 4,     /* vectors of Philox blocks computed at a time */
+    TILE_BINS = 256, /* the most bins that a residual draw makes a toy redo */
     GROUPS = GP_TOY_BLOCK / 4
 };
 
-/* sums[w][g] belongs to toy 4 g + w of the block, as word w of Philox block g does. Rows
- * exactly 4 kB apart would make the processor confuse their loads and stores. */
+/* of[w][g] belongs to toy 4 g + w of the block, as word w of Philox block g does. The padding
+ * avoids 4K aliasing between the rows' loads and stores. */
 struct sums {
     _Alignas(64) double of[4][GROUPS + 120];
 };
@@ -60,7 +60,7 @@ static void add_by_loads(struct philox_range philox_range, const uint32_t *entri
 #if GP_LANES == 8 && defined(__OPTIMIZE__)
 enum { MAX_PERMUTED = 256 };
 
-/* table[indices % size], 32 entries an instruction. `size` is a constant. */
+/* table[indices % size] by register permutes, 32 entries per instruction. `size` is a constant. */
 GP_INLINE __m512i permute(const uint32_t *table, int size, __m512i indices)
 {
     if (size == 16) {
@@ -83,7 +83,7 @@ GP_INLINE __m512i permute(const uint32_t *table, int size, __m512i indices)
     return parts[0];
 }
 
-/* A table with its values cut into halves, which lets one instruction pick for 16 toys. */
+/* An alias table with its doubles split into 32-bit halves, so that one permute serves 16 toys. */
 struct halves {
     _Alignas(64) uint32_t entries[MAX_PERMUTED];
     uint32_t lows[MAX_PERMUTED];
@@ -187,7 +187,7 @@ static bool any_residual(const struct sums *sums, size_t groups)
     return gp_vector_which(~all_numbers) != 0;
 }
 
-/* `values` holds the sums before the tile, unless it is the first. */
+/* Redoes NaN sums, then copies all to `values`, which holds the sums up to the previous tile. */
 static void finish_tile(const struct gp_toy_job *job, uint64_t first, size_t count,
                         uint32_t first_bin, uint32_t end_bin, struct sums *sums, double *values)
 {

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* Numbers as they were read, with the place of the last for messages. */
+/* The numbers read from one input, with the file and line of the last for messages. */
 struct list {
     double *values;
     size_t count;
@@ -23,7 +23,7 @@ struct lists {
     struct list factors[2];
 };
 
-/* A cause, or null if the value will do. */
+/* Returns what is wrong with the value, or null if it is valid. */
 typedef const char *value_check(double value);
 
 static const char *expectation_error(double value)
@@ -72,7 +72,7 @@ int gp_check_observed_count(const struct gp_batch *batch, size_t row, size_t col
     return check_value(batch, row, column, "count", count_error);
 }
 
-/* What to take from each row of an input. */
+/* The list that some columns are appended to, and how their values are named and checked. */
 struct target {
     struct list *list;
     const char *noun;
@@ -146,7 +146,7 @@ static struct target expected_target(struct lists *lists, int sample)
     return (struct target){&lists->expected[sample], "expected count", expectation_error};
 }
 
-/* `is_list` is false, and nothing is kept, if a part of the text is no number. */
+/* Parses numbers separated by commas. If any is not a number, `is_list` is false. */
 static int parse_list(const char *text, const char *option, struct list *list, bool *is_list)
 {
     snprintf(list->end.text, sizeof list->end.text, "%s", option);

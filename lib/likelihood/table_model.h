@@ -1,4 +1,5 @@
-/* The expected counts, their uncertainties, and the observation. */
+/* A binned counting model read from tables: background, signal, their log-normal nuisance factors,
+ * and the observed counts. */
 #ifndef GP_LIKELIHOOD_TABLE_MODEL_H
 #define GP_LIKELIHOOD_TABLE_MODEL_H
 
@@ -12,7 +13,7 @@ enum {
 
 #define GP_TABLE_FACTOR_LIMIT 1000
 
-/* Where the numbers come from, as the options say. */
+/* Where each input comes from, as given on the command line. */
 struct gp_table_sources {
     const char *background; /* a file, @COL or a list */
     const char *signal;
@@ -26,13 +27,13 @@ struct gp_table_sample {
     double *log_factors; /* a row of `factor_columns` for each bin, or null */
 };
 
-/* All zeros may be freed. */
+/* A zeroed model is safe to free. */
 struct gp_table_model {
     uint32_t bins;
     uint32_t *source_bins; /* in a pruned copy, each bin's index in the original; else null */
     double *observed;      /* null if there is none */
     struct gp_table_sample background;
-    struct gp_table_sample signal; /* zeros without one */
+    struct gp_table_sample signal; /* all 0 if no signal was given */
     uint32_t factor_columns;
     double log_kappa; /* if it is not 0, one more nuisance, on all the background */
 };
@@ -42,7 +43,7 @@ enum gp_observation { GP_OBSERVATION_REQUIRED, GP_OBSERVATION_OPTIONAL, GP_OBSER
 int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sources *sources,
                         const struct gp_read_request *input, enum gp_observation observation);
 
-/* Fails, naming the place, unless the value is a count. */
+/* Fails, naming file and line, unless the value is a whole number from 0 to 2^53. */
 int gp_check_observed_count(const struct gp_batch *batch, size_t row, size_t column);
 
 /* Copies the model without the bins that have background but no signal, which cancel in a

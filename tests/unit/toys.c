@@ -29,8 +29,8 @@ static void open_single_bin(struct gp_toy_simulation *simulation, struct gp_tabl
     CHECK_OK(gp_toy_use_plain_sampling(simulation));
 }
 
-/* Counts the words that lead to each slot. With the escape's remainder, that must be the true mass,
- * down to masses of 2^-64. */
+/* Counts the 32-bit words that draw each count. With the residual, that must be the true
+ * probability, down to probabilities of 2^-64. */
 static void check_table(const struct gp_toy_job *job)
 {
     const struct gp_toy_bin *table = &job->tables.bins[0];
@@ -61,7 +61,7 @@ static void check_table(const struct gp_toy_job *job)
     CHECK(table->lowest == 0 || poisson_mass(table->lowest - 1, table->mean) < 0x1p-90);
 }
 
-/* With every slot made to escape, the kernels must draw the remainders. */
+/* With every slot set to NaN, the kernels must draw from the residuals. */
 static void check_residuals(const struct gp_toy_simulation *simulation)
 {
     enum { TOYS = 20000 };
@@ -110,7 +110,7 @@ static void check_sampler(double mean)
     gp_toy_simulation_close(&simulation);
 }
 
-/* Many tiles, tables of each size, bins with none, frequent escapes, and toys far past 2^32. */
+/* Many tiles, tables of each size, bins with none, frequent residual draws, and toys past 2^32. */
 static void check_sums(double largest_mean)
 {
     enum { BINS = 700, TOYS = 777 };

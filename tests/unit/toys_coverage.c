@@ -1,4 +1,4 @@
-/* Whether p and its error are honest: over many seeds, against p from every possible outcome. */
+/* Checks that p is unbiased and its error true: pulls over many seeds, against an enumerated p. */
 #include "lib/jobs/toys/analysis.h"
 #include "tests/unit/toys_reference.h"
 
@@ -16,7 +16,7 @@ struct problem {
 static double background[BINS] = {4.2, 2.5, 0.6};
 static double signal[BINS] = {1, 6, 2};
 
-/* The statistic's weight on each outcome, integrated over the nuisance by the trapezoid rule. */
+/* Sums the probability of every extreme outcome, integrating the nuisance by the trapezoid rule. */
 static double exact_p(const struct gp_table_model *model, const struct gp_toy_test_spec *spec)
 {
     static long double masses[NODES][BINS][MAX_COUNT];

@@ -7,10 +7,10 @@
 
 enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
 
-#define SUPPORT_DEPTH 70 /* what lies deeper has a chance below 2^-96 */
-#define TABLE_DEPTH 22.2 /* a little past 2^-32 */
+#define SUPPORT_DEPTH 70 /* counts below exp(-70) have a total probability under 2^-96 */
+#define TABLE_DEPTH 22.2 /* exp(-22.2) is just under 2^-32 */
 
-/* The last count within the depth, going from the mode in that direction. */
+/* The furthest count from the mode, in that direction, of probability at least exp(-depth). */
 static double support_end(double mean, double depth, double direction)
 {
     const double beyond = floor(mean) + direction * ceil(sqrt(2 * mean * depth) + depth + 2);
@@ -62,8 +62,8 @@ static void size_table(const struct builder *builder, uint32_t bin)
     }
 }
 
-/* Vose's pairing, in integers. An entry's own slot keeps threshold + (slot < alias) of its words,
- * so a slot that keeps none must stand after its alias: the empty ones all stand last. */
+/* Vose's alias method, in integers. A slot keeps threshold + (slot < alias) of its words, so one
+ * that must keep none has to come after its alias: that is why the empty slots are last. */
 static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *entries)
 {
     const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
@@ -102,7 +102,7 @@ static void fill_table(const struct builder *builder, uint32_t bin)
         values[used] = gp_toy_table_value(builder->job, bin, count);
         masses[used] =
             (uint64_t)gp_toy_table_mass(gp_toy_scaled_mass(builder->job, bin, count, values[used]));
-        /* Rounding must not take the escape's last unit. */
+        /* Rounding must leave at least one unit for the residual draw. */
         masses[used] = masses[used] < left ? masses[used] : left - 1;
         left -= masses[used];
         used += masses[used] > 0;

@@ -7,13 +7,13 @@
 /* The largest table fits the shared memory of any GPU, and serves means up to about 1e5. */
 enum { GP_TOY_MAX_SLOTS = 4096 };
 
-/* How the tables depart from the model. */
+/* An exponential tilt of the tables' probabilities, for importance sampling. */
 struct gp_toy_tilt {
     const double *means; /* null for the model's */
-    double theta;        /* each mass times exp(theta min(term, cap)), */
+    double theta;        /* each probability is multiplied by exp(theta min(term, cap)) */
     double cap;
-    const double *log_norms; /* over this sum, */
-    double depth;            /* among the counts whose mass is at least exp(-depth) */
+    const double *log_norms; /* ln of each bin's normaliser; null if theta is 0 */
+    double depth;            /* with log_norms: counts less likely than exp(-depth) are left out */
 };
 
 struct gp_toy_support {
@@ -21,7 +21,7 @@ struct gp_toy_support {
     double count;
 };
 
-/* The counts whose mass is at least exp(-depth). */
+/* The range of counts whose Poisson probability is at least exp(-depth). */
 struct gp_toy_support gp_toy_support(double mean, double depth);
 
 /* Untilted bins that are too wide, or past 1 GiB of tables, get none and are drawn directly. */

@@ -1,11 +1,11 @@
-/* What gptoys can be asked for. Each function prints its answer. */
+/* The analyses that gptoys offers. Each gp_toy_print function runs one and prints its result. */
 #ifndef GP_TOYS_ANALYSIS_H
 #define GP_TOYS_ANALYSIS_H
 
 #include "lib/io/common_options.h"
 #include "lib/jobs/toys/p_value.h"
 
-/* Raise it when a seed gives other toys, so that old partials are not mixed with new ones. */
+/* Raise this if a seed's toys change, so that old partials are not merged with new ones. */
 enum { GP_TOY_SAMPLER_VERSION = 1 };
 
 struct gp_toy_analysis {
@@ -22,7 +22,7 @@ struct gp_toy_analysis {
     bool wants_interval;
 };
 
-/* Reads the model, and settles what depends on it. Close the analysis even if this fails. */
+/* Reads the model and sets the defaults that depend on it. Close the analysis even on failure. */
 int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_table_sources *sources,
                          enum gp_observation observation);
 void gp_toy_analysis_close(struct gp_toy_analysis *analysis);
@@ -35,7 +35,7 @@ int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram
 int gp_toy_print_each_row(struct gp_toy_analysis *analysis);
 int gp_toy_print_merged(const struct gp_common_options *common, bool tails);
 
-/* For the files that print them: */
+/* Helpers shared by the analyses. */
 
 /* The observed statistic. Members that belong to another statistic are 0. */
 struct gp_toy_observed {
@@ -58,7 +58,7 @@ bool gp_toy_is_impossible(const struct gp_table_model *model, const double *coun
 /* Fails if no signal strength could give the observation. */
 int gp_toy_check_fittable(const struct gp_table_model *model);
 
-/* The partial of a shard, with what all its kinds share described. */
+/* Starts a shard's partial, with the keys that reports and histograms have in common. */
 struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis);
 
 #endif

@@ -1,4 +1,4 @@
-/* Toys on the CPU's threads, a block at a time. */
+/* The CPU backend for toys: each thread runs the SIMD kernels on one block of toys at a time. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
@@ -22,7 +22,7 @@ struct cpu_state {
     struct worker *workers[];
 };
 
-/* The block starts at a multiple of the grain, which may be before the step does. */
+/* `first` is a multiple of GP_TOY_GRAIN, so any toys before the step's start are dropped. */
 static int run_block(const struct cpu_state *cpu, uint64_t first, uint64_t end, int index)
 {
     const struct gp_toy_run *run = cpu->run;
@@ -86,8 +86,8 @@ static int draw(const struct gp_toy_run *run, struct gp_span toys, double *value
     return GP_OK;
 }
 
-/* Tables that are not in the cache are read once a block, so sums want whole blocks if there are
- * toys enough for every thread. */
+/* Each block reads all the alias tables again, so the sum kernel gets whole blocks if there are
+ * enough toys to keep every thread busy. */
 static uint64_t choose_task_toys(const struct gp_toy_run *run)
 {
     const double by_time = TASK_SECONDS / run->toy_cost.cpu_seconds;

@@ -27,7 +27,7 @@ static bool is_tiltable(const struct gp_toy_region *region, const double *means,
     return means[bin] > 0 && isfinite(weight_of(region, bin));
 }
 
-/* How far theta moves the mean of the sum, and the slope of that. */
+/* How far a tilt by theta moves the mean of the weighted sum, and the derivative of that. */
 static double mean_shift(const struct gp_toy_region *region, const double *means, double theta,
                          double *slope)
 {
@@ -44,8 +44,7 @@ static double mean_shift(const struct gp_toy_region *region, const double *means
     return shift;
 }
 
-/* Newton's method within a bracket. A target at the very edge of what is possible is met to 1e-9.
- */
+/* The tilt whose mean sum is the target, to 1e-9, by Newton's method within a bracket. */
 static double solve_theta(const struct gp_toy_region *region, const double *means)
 {
     double gap = region->target;
@@ -119,7 +118,7 @@ struct search {
     double *best_direction;
 };
 
-/* The cost of going `distance` along the direction and then on into the region. */
+/* The rate with the nuisances at `distance` along the direction, plus their Gaussian penalty. */
 static double cost_at(const struct search *search, const double *direction, double distance)
 {
     for (uint32_t index = 0; index < search->job->nuisance_count; index++) {
@@ -134,8 +133,8 @@ static double cost_at(const struct search *search, const double *direction, doub
                                                              &theta);
 }
 
-/* Golden sections. It returns the near end, which is still outside the region and so has a slope.
- */
+/* Golden-section search. Returns the lower end, where the means are still outside the region and so
+ * the gradient is not 0. */
 static double line_search(const struct search *search, double max_distance)
 {
     const double golden = 0.6180339887498949;
@@ -170,7 +169,7 @@ static bool normalise(double *vector, uint32_t count)
     return has_length;
 }
 
-/* The direction in which the rate falls fastest at the last point whose cost was taken. */
+/* Sets `direction` to the steepest descent of the rate at the last point given to cost_at. */
 static bool find_descent(const struct search *search)
 {
     const struct gp_toy_template *const templates[] = {&search->job->background,
@@ -191,7 +190,8 @@ static bool find_descent(const struct search *search)
     return normalise(search->direction, search->job->nuisance_count);
 }
 
-/* At the optimum the nuisances point along the slope, so turn towards it and search that ray. */
+/* At the optimum the nuisances are parallel to the gradient, so turn towards it and search again.
+ */
 static double search_rays(const struct search *search, const double *start)
 {
     const uint32_t count = search->job->nuisance_count;

@@ -38,7 +38,7 @@ static void radix_pass(const double *from, double *to, size_t count, int shift)
     }
 }
 
-/* A radix sort from the lowest digit up. There is no NaN. */
+/* An LSD radix sort. The values include no NaN. */
 static int sort_values(double *values, size_t count)
 {
     double *spare = NULL;
@@ -96,7 +96,7 @@ static int test_row_range(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-/* The rows before a bad one are still answered. */
+/* The rows before a bad one are still printed. */
 static int test_batch(void *context, const struct gp_batch *batch)
 {
     struct row_test *row_test = context;

@@ -48,7 +48,7 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     }
     add_time(&time, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
     add_time(&time, job->weighted, 20, 0.05);
-    /* A toy that is drawn whole has one thread, so few of them cannot fill the GPU. */
+    /* The draw kernel has a thread per toy, and large scratch leaves room for too few threads. */
     const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
     time.gpu *= fmax(1, scratch_bytes / 4e4);
     return (struct gp_cost){.cpu_seconds = 1e-9 * time.cpu,

@@ -18,17 +18,17 @@ struct gp_toy_gpu_buffers {
     double *scratch;
 };
 
-/* Starts as zeros but for the seed. */
+/* Zero it, then set the seed. */
 struct gp_toy_engine {
     uint64_t seed;
-    double planned_toys; /* that the whole run is yet expected to draw, if more than one call's */
+    double planned_toys; /* expected over all runs, for choosing the device; may be 0 */
     bool hide_progress;  /* the caller shows its own */
     struct gp_toy_gpu_buffers gpu;
     double seconds;
     double toys;
 };
 
-/* Where toys go. Exactly one is set. */
+/* Where the toys' results go. Exactly one is set. A histogram can take only one run. */
 struct gp_toy_sink {
     struct gp_toy_tail_counts *tail_counts; /* added to */
     struct gp_histogram *histogram;
@@ -40,7 +40,7 @@ struct gp_toy_sink {
 int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *simulation,
                uint64_t stream, struct gp_span toys, struct gp_toy_sink sink);
 
-/* Tells -v the rate, and frees. */
+/* Reports the rate under -v, and frees the GPU buffers. */
 void gp_toy_engine_close(struct gp_toy_engine *engine);
 
 #endif

@@ -1,6 +1,6 @@
-/* Importance sampling of a sum with fixed means. Each bin's masses are multiplied by exp(theta
- * term), with theta such that the mean sum is the threshold. A toy's weight then depends on its sum
- * alone, and that of an extreme one is at most Chernoff's bound. */
+/* Exponential tilting of a sum with fixed means. Each bin's probabilities are multiplied by
+ * exp(theta term), with theta such that the mean sum is the threshold. A toy's weight then depends
+ * on its sum alone, and that of an extreme toy is at most the Chernoff bound. */
 #include "lib/jobs/toys/importance.h"
 #include "kernels/toys/counts.h"
 #include "lib/base/memory.h"
@@ -10,7 +10,7 @@
 
 enum { MAX_OUTCOMES = 20000000, BINS_PER_TASK = 64 };
 
-/* `log_norm` is the sum over the bins. */
+/* Sets the weights' formula and builds the tilted tables. `log_norm` is summed over the bins. */
 static int use_tilt(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt,
                     double theta, double log_norm)
 {
@@ -22,7 +22,7 @@ static int use_tilt(struct gp_toy_simulation *simulation, const struct gp_toy_ti
     return gp_toy_build_tables(simulation, tilt);
 }
 
-/* A linear term keeps each bin a Poisson, of another mean. */
+/* Tilting by a linear term leaves each bin a Poisson, with another mean. */
 static int tilt_linear(struct gp_toy_simulation *simulation, double *means, double *factors)
 {
     const struct gp_toy_job *job = &simulation->job;
@@ -111,8 +111,8 @@ static struct moments tilted_moments(struct gof *gof)
     return total;
 }
 
-/* A term that alone passes the threshold is capped there, which changes no verdict and keeps
- * Pearson's heavy tail in hand. `reach` is the largest sum, or -1 if the tables would be too large.
+/* Lists each bin's counts. Terms are capped at the threshold, which changes no toy's verdict and
+ * tames Pearson's heavy tail. `max_sum` is the largest sum, or -1 if the tables would be too large.
  */
 static int list_outcomes(struct gof *gof, double *max_sum)
 {
@@ -163,8 +163,8 @@ static struct moments solve_theta(struct gof *gof, double target)
     return moments;
 }
 
-/* Counts far less likely than the whole tail are left out. How far that is shows only afterwards.
- */
+/* Tilts a goodness of fit. Counts far less likely than p are left out, and since p is not known at
+ * first, the cut is deepened until it suffices. */
 static int tilt_gof(struct gp_toy_simulation *simulation, struct gof *gof)
 {
     const double threshold = simulation->job.threshold;

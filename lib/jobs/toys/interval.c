@@ -1,6 +1,6 @@
-/* Feldman and Cousins's interval: from the least to the greatest strength whose acceptance region
- * holds the observation. At low counts those strengths come in islands, so the search goes on past
- * the first that is refused. */
+/* The Feldman-Cousins interval: from the least to the greatest signal strength whose acceptance
+ * region holds the observation. At low counts the accepted strengths can have gaps, so the search
+ * goes on past the first rejection. */
 
 #include "lib/jobs/toys/limit.h"
 #include "lib/stats/bisection.h"
@@ -16,7 +16,7 @@ struct search {
     double trials;
 };
 
-/* The chance, at that strength, of an outcome that ranks no better than the observation. */
+/* The p-value of the observation at that strength, under likelihood-ratio ordering. */
 static int find_p(struct search *search, double strength, double *p)
 {
     struct gp_toy_analysis *analysis = search->analysis;
@@ -32,7 +32,7 @@ static int find_p(struct search *search, double strength, double *p)
     return GP_OK;
 }
 
-/* Moves `accepted` towards `refused` until they are within a thousandth of the way from the fit. */
+/* Bisects until the bracket is a thousandth of its distance from the fitted strength. */
 static int refine_end(struct search *search, double *accepted, double rejected)
 {
     struct gp_bisection mu = {*accepted, rejected, .halvings = 40};
@@ -46,8 +46,8 @@ static int refine_end(struct search *search, double *accepted, double rejected)
     return GP_OK;
 }
 
-/* One outcome that changes sides moves p by less than a factor of 4, so past that no island is
- * left. */
+/* Looks for accepted strengths past `end`. One outcome entering the tail changes p by less than a
+ * factor of 4, so the scan stops once p is below a quarter of the level. */
 static int scan_beyond_end(struct search *search, double *end)
 {
     const double step = (*end - search->fitted) / STEPS_PER_WIDTH;

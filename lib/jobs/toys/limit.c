@@ -49,8 +49,8 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budge
     struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
     struct gp_toy_observed observed;
     GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
-    /* Events where there is no background make q infinite, so that one would tie with a thousand.
-     * A vanishing background ranks them by their number. */
+    /* Any event in a bin with no background makes q infinite, so one event would tie with a
+     * thousand. A vanishing background ranks such outcomes by their number of events. */
     if (isinf(observed.value)) {
         spec.min_background = VANISHING_BACKGROUND;
         GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
@@ -65,7 +65,7 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budge
 struct scanner {
     struct gp_toy_analysis *analysis;
     struct gp_toy_budget budget;
-    /* The background's toys at the last strength asked for. */
+    /* The background-only toys of the last strength, shared by the five expected curves. */
     struct gp_toy_simulation background;
     double *values;
     uint64_t value_count;
@@ -81,7 +81,7 @@ static int open_scanner(struct scanner *scanner, struct gp_toy_analysis *analysi
                                 .value_count = toys < MAX_BAND_TOYS ? toys : MAX_BAND_TOYS,
                                 .progress = gp_progress_start(unit, total)};
     scanner->budget.shard = (struct gp_shard){0};
-    /* Weighted toys come in only where each is worth many plain ones. */
+    /* Auto picks importance sampling only where it is far more efficient, so fewer toys do. */
     scanner->budget.weighted_toys =
         analysis->budget.method == GP_TOY_AUTO && toys > 80000 ? toys / 8 : 0;
     analysis->engine.planned_toys =
@@ -113,8 +113,8 @@ static int draw_background(struct scanner *scanner, double strength)
                       (struct gp_toy_sink){.values = scanner->values});
 }
 
-/* As if the observation were the background's quantile at Phi(sigmas). Values fall as signal rises.
- */
+/* CLs if the observation were the background-only quantile at Phi(sigmas). The statistic falls as
+ * the signal rises, so ranks count from the top. */
 static int expected_cls(struct scanner *scanner, int sigmas, double strength,
                         struct gp_toy_p_value *cls)
 {
@@ -153,7 +153,7 @@ static int find_cls(struct scanner *scanner, int curve, double strength, struct 
     return GP_OK;
 }
 
-/* ln CLs - ln(1 - cl) at a strength. */
+/* One evaluation of gap = ln CLs - ln(1 - cl), whose root is the limit. */
 struct trial {
     double strength;
     double gap;
@@ -167,7 +167,7 @@ struct search {
     struct trial high; /* strength 0 until CLs has been seen below the level */
 };
 
-/* From the nearest trial whose gap differs by more than noise. */
+/* -d gap / d strength, by a secant to the nearest trial whose gap differs by more than noise. */
 static double slope_at(const struct search *search, struct trial last)
 {
     struct trial nearest = search->trials[0];
@@ -183,7 +183,8 @@ static double slope_at(const struct search *search, struct trial last)
     return (nearest.gap - last.gap) / (last.strength - nearest.strength);
 }
 
-/* ln CLs goes about as the strength to the power 1 to 2. Where it jumps, halving makes progress. */
+/* Extrapolates, as ln CLs goes like the strength to a power of 1 to 2, until the root is bracketed.
+ * Then regula falsi, with every third step a bisection in case CLs jumps. */
 static double next_strength(const struct search *search, struct trial last)
 {
     const double level = search->trials[0].gap;

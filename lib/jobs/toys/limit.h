@@ -1,10 +1,10 @@
-/* Statements about the signal strength: CLs limits, and Feldman and Cousins's interval. */
+/* Inference on the signal strength: CLs limits, and the Feldman-Cousins interval. */
 #ifndef GP_TOYS_LIMIT_H
 #define GP_TOYS_LIMIT_H
 
 #include "lib/jobs/toys/analysis.h"
 
-/* The observation, then the background's quantiles from -2 to +2 sigma. */
+/* The observed CLs, then the expected CLs at -2, -1, 0, +1 and +2 sigma. */
 enum { GP_TOY_CLS_CURVES = 6 };
 
 extern const char *const gp_toy_expected_names[GP_TOY_CLS_CURVES - 1];
@@ -14,7 +14,7 @@ struct gp_toy_limit {
     double error;
 };
 
-/* The two tails of the observation's CLs, at that strength. */
+/* Counts the tails for the observation's CLs+b and CLb at that strength. */
 int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
                      double strength, struct gp_toy_tail *with_signal,
                      struct gp_toy_tail *without_signal);
@@ -27,7 +27,7 @@ int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2]);
  * if there is no signal. */
 double gp_toy_strength_scale(const struct gp_table_model *model, double strength);
 
-/* The strength at which the signal's largest mean is the largest that can be drawn. */
+/* The strength at which a bin's signal reaches the largest Poisson mean that can be drawn. */
 double gp_toy_max_strength(const struct gp_table_model *model);
 
 #endif

@@ -1,5 +1,5 @@
-/* The mixture for importance sampling. Each region of extreme toys gets a component centred on its
- * likeliest point, with a share that follows the chance of that point. */
+/* The mixture proposal for importance sampling. Each region of extreme toys gets a component
+ * centred on its dominating point, with a share that grows with that point's probability. */
 #include "kernels/common/elementary.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -9,9 +9,9 @@
 
 enum { MAX_STARTING_AXES = 16, MAX_CENTRE_VALUES = 20000000, MAX_TASKS = 4096 };
 
-#define NEGLIGIBLE_RATE 14 /* above the best: a region a million times less likely */
+#define NEGLIGIBLE_RATE 14 /* above the best rate: a region a million times less likely */
 
-/* A component in the making. A misfit has several, since its nuisances can go many ways. */
+/* A possible component. A goodness of fit has several, one for each start of the search. */
 struct candidate {
     const struct gp_toy_region *region;
     double rate;
@@ -26,7 +26,7 @@ struct builder {
     struct candidate *candidates;
     size_t count;
     double *centres; /* a row for each candidate */
-    double *factors; /* a row for each that is a shape, which all or none are */
+    double *factors; /* a row of bins for each candidate, if the regions have weights */
     double *leverages;
     double best_rate;
 };
@@ -48,7 +48,7 @@ static void search_candidate(const struct builder *builder, size_t index, double
     if (region->weights) {
         memcpy(builder->factors + index * bins, factors, bins * sizeof *factors);
     }
-    /* A window that expects nothing can never pass. */
+    /* A window with no background can never reach its critical count. */
     bool reachable = region->weights || region->is_gof || region->target <= 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
         reachable = reachable || builder->job->background.nominal[bin] > 0;
@@ -70,7 +70,7 @@ static int search_candidates(void *context, size_t first, size_t end, int worker
     return GP_OK;
 }
 
-/* The variance, in units of the counts' own, that each nuisance adds along its direction. */
+/* A nuisance's leverage is the variance that it adds, in units of the Poisson variance. */
 static void measure_leverages(const struct builder *builder)
 {
     const struct gp_toy_template *background = &builder->job->background;
@@ -84,7 +84,7 @@ static void measure_leverages(const struct builder *builder)
     }
 }
 
-/* More searches for the misfit, both ways along the nuisances of most leverage. */
+/* Adds starts for the goodness of fit's search, both ways along the nuisances of most leverage. */
 static void add_gof_starts(struct builder *builder)
 {
     const uint32_t nuisances = builder->job->nuisance_count;
@@ -118,7 +118,7 @@ static int find_candidates(struct builder *builder)
         measure_leverages(builder);
         add_gof_starts(builder);
     }
-    /* Clearing memory for every bin costs more than a window's search, so many share it. */
+    /* Zeroing the scratch costs more than one window's search, so a task takes many. */
     return gp_parallel_ranges(builder->count, builder->count / MAX_TASKS + 1, search_candidates,
                               builder);
 }
@@ -140,8 +140,8 @@ static bool repeats_earlier_point(const struct builder *builder, size_t index)
     return false;
 }
 
-/* Rates are rough, so shares fall off more gently than chances do. Returns the sum of the chances
- * over that of the best. */
+/* Rates are only approximate, so shares go as the square root of exp(-rate). Returns the sum of
+ * exp(-rate) over the candidates, relative to that of the best. */
 static double assign_shares(struct builder *builder)
 {
     builder->best_rate = INFINITY;
@@ -149,7 +149,7 @@ static double assign_shares(struct builder *builder)
         builder->best_rate = fmin(builder->best_rate, builder->candidates[index].rate);
     }
     double relative_bound = 0;
-    double totals[2] = {0}; /* of half-spaces, and of misfits */
+    double totals[2] = {0}; /* of half-spaces, and of goodness-of-fit candidates */
     for (size_t index = 0; index < builder->count; index++) {
         struct candidate *candidate = &builder->candidates[index];
         const double excess = candidate->rate - builder->best_rate;
@@ -159,7 +159,7 @@ static double assign_shares(struct builder *builder)
         totals[candidate->region->is_gof] += candidate->share;
         relative_bound += gp_exp(-excess);
     }
-    /* A kind's many members must not crowd out the other kind. */
+    /* Normalise each kind apart, so that many half-spaces cannot swamp the goodness of fit. */
     for (size_t index = 0; index < builder->count; index++) {
         struct candidate *candidate = &builder->candidates[index];
         candidate->share /= fmax(1, totals[candidate->region->is_gof]);
@@ -167,9 +167,9 @@ static double assign_shares(struct builder *builder)
     return relative_bound;
 }
 
-/* In the normal approximation, tilting the misfit by t/2 gives a nuisance of leverage L the
- * variance (1 - t) / (1 - t (1 + L)). This covers the ways that lie between the likeliest points.
- */
+/* Sets the widths for GP_TOY_WIDE_NUISANCES, which covers the directions between the dominating
+ * points, and returns ln of their product. In the normal approximation, tilting the statistic by
+ * t/2 gives a nuisance of leverage L the variance (1 - t) / (1 - t (1 + L)). */
 static double set_widths(const struct builder *builder, double *widths)
 {
     const struct gp_toy_job *job = builder->job;
@@ -233,7 +233,7 @@ static void add_component(const struct builder *builder, size_t index, const str
     }
 }
 
-/* Until now `shares_so_far` has held each one's own share, in any unit. */
+/* On entry `cumulative` holds each component's own unnormalised share. */
 static void normalise_shares(struct gp_toy_component *components, uint32_t count)
 {
     double total = 0;

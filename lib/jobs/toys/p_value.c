@@ -11,9 +11,9 @@ enum {
     MIN_PILOT_TOYS = 4096,
     MAX_PILOT_TOYS = 32768,
     FIRST_STAGE_TOYS = 4096,
-    ENOUGH_EXTREME = 2500,     /* plain toys that give 2% are left alone */
-    MIN_EXTREME_TO_STOP = 100, /* extreme toys, before an error is itself known well enough */
-    /* The effective number of extreme toys, below which their error means nothing. */
+    ENOUGH_EXTREME = 2500,     /* a 2% error, for which plain sampling is enough */
+    MIN_EXTREME_TO_STOP = 100, /* with fewer, the error is too uncertain to stop on */
+    /* The effective sample sizes (ESS) below which a weighted estimate's error is not trusted. */
     MIN_ESS_PILOT = 8,
     MIN_ESS_BOUNDED = 20,
     MIN_ESS_UNBOUNDED = 100
@@ -64,7 +64,7 @@ struct gp_toy_p_value gp_toy_tail_p(const struct gp_toy_tail *tail)
         return (struct gp_toy_p_value){GP_TOY_UPPER_LIMIT, gp_exp(tail->log_bound), tail->log_bound,
                                        0};
     }
-    /* Even if all the weights are equal, one toy in as many again could have differed. */
+    /* Equal weights would give an error of 0, so it is at least one toy's worth. */
     const double inverse_toys = 1 / (double)tail->toys;
     const double log_p = weighted_log_p(tail);
     return (struct gp_toy_p_value){
@@ -125,7 +125,8 @@ static bool plain_is_enough(const struct gp_toy_budget *budget, double p)
     return p > 0.02 || p * (double)budget->toys >= enough;
 }
 
-/* A bound that plain toys could not match is worth having even if the weights are no good. */
+/* Keeps importance sampling if its pilot beats plain toys. If the weights are unreliable, keeps it
+ * only when its bound on p is below the 3 / toys that plain toys could show. */
 static int run_weighted_pilot(const struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     struct gp_toy_tail pilot = {0};
@@ -142,8 +143,8 @@ static int run_weighted_pilot(const struct tail_job *tail_job, struct gp_toy_tai
     return GP_OK;
 }
 
-/* The pilots have their own streams, so the choice cannot bias the toys that count, and it is the
- * same in every shard. */
+/* Pilot runs have their own streams, so the choice cannot bias the main toys, and it is the same in
+ * every shard. */
 static int choose_method(struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     const struct gp_toy_budget *budget = tail_job->budget;
@@ -180,7 +181,8 @@ static bool can_stop(const struct gp_toy_budget *budget, const struct gp_toy_tai
            p_value.relative_error <= budget->precision;
 }
 
-/* Each stage doubles the toys. Until the end is known, a stage alone must pay for starting CUDA. */
+/* If the budget can stop early, runs stages that each double the toys. The total is then unknown,
+ * so the GPU is chosen only for a stage that by itself repays starting CUDA. */
 static int run_stages(const struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     const struct gp_toy_budget *budget = tail_job->budget;

@@ -1,5 +1,5 @@
-/* The chance that a statistic reaches a value: choosing a method, drawing the toys, and concluding.
- */
+/* Estimating a p-value: choosing plain or importance sampling, counting the extreme toys, and
+ * turning the counts into p and its error. */
 #ifndef GP_TOYS_P_VALUE_H
 #define GP_TOYS_P_VALUE_H
 
@@ -16,25 +16,25 @@ enum gp_toy_purpose { GP_FOR_P, GP_FOR_CLSB, GP_FOR_CLB, GP_FOR_INTERVAL };
 struct gp_toy_budget {
     enum gp_toy_method method;
     uint64_t toys;
-    uint64_t weighted_toys; /* in their place under importance sampling, if not 0 */
+    uint64_t weighted_toys; /* replaces `toys` under importance sampling, if not 0 */
     double precision;       /* stop at this relative error, if not 0 */
     double level;           /* stop once p is clearly on one side of this, if not 0 */
     struct gp_shard shard;
 };
 
-/* What was counted. Only the tally differs between shards. */
+/* The result of counting one tail. Only `counts` differs between shards. */
 struct gp_toy_tail {
-    bool impossible; /* so no toy was drawn */
+    bool impossible; /* the observation has p = 0, so no toy was drawn */
     bool weighted;
-    bool bounded;           /* the weights are, which makes their error easier to trust */
-    bool importance_failed; /* importance sampling was wanted, and would not do */
+    bool bounded;           /* the weights have a proven bound, so their error is reliable */
+    bool importance_failed; /* it was wanted, but had no usable proposal */
     uint64_t toys;
     double log_unit;
-    double log_bound; /* on p, should the weighted toys fail */
+    double log_bound; /* ln of an upper bound on p, used if the weights are unreliable */
     struct gp_toy_tail_counts counts;
 };
 
-/* The stream of a purpose's own toys, which --dump shows for GP_FOR_P. */
+/* The random stream of a purpose's main toys, as opposed to its pilots. --dump uses GP_FOR_P. */
 uint64_t gp_toy_stream(enum gp_toy_purpose purpose);
 
 int gp_toy_count_tail(struct gp_toy_engine *engine, const struct gp_table_model *model,
@@ -56,7 +56,7 @@ struct gp_toy_p_value {
 struct gp_toy_p_value gp_toy_tail_p(const struct gp_toy_tail *tail);
 struct gp_toy_p_value gp_toy_binomial_p(uint64_t extreme, uint64_t toys);
 
-/* CLsb / CLb, at most 1. It is an upper limit if either is no estimate. */
+/* CLs+b / CLb, at most 1. It is an upper limit unless both are estimates. */
 struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
                                  struct gp_toy_p_value without_signal);
 

@@ -26,7 +26,7 @@ static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *r
     return GP_OK;
 }
 
-/* At each cut, +-(events so far - F events) >= threshold * events. */
+/* Kolmogorov-Smirnov: at each bin edge, +-(events below - F events) >= threshold * events. */
 static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const uint32_t bins = job->test.bins;
@@ -47,7 +47,7 @@ static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *region
     return GP_OK;
 }
 
-/* The profile statistic of counts that are exactly their means at strength `mu`. */
+/* The statistic of the Asimov data set, whose counts equal their means at strength `mu`. */
 static double asimov_value(const struct gp_toy_job *job, const double *signal, double mu)
 {
     double sum = 0;
@@ -60,7 +60,7 @@ static double asimov_value(const struct gp_toy_job *job, const double *signal, d
     return 2 * sum;
 }
 
-/* How far from the tested strength the likeliest extreme toys fit. */
+/* mu - tested_mu, for the mu whose Asimov data set just reaches the threshold. */
 static double asimov_distance(const struct gp_toy_job *job, const double *signal)
 {
     const struct gp_toy_test *test = &job->test;
@@ -79,7 +79,7 @@ static double asimov_distance(const struct gp_toy_job *job, const double *signal
     return direction * distance.outside;
 }
 
-/* The profile is the greatest of the likelihood ratios of all strengths; a few stand for them. */
+/* fitmu is the maximum over mu of linear statistics; a few values of mu stand for them all. */
 static int list_strengths(const struct gp_toy_job *job, const double *signal,
                           struct gp_toy_regions *regions)
 {
@@ -103,7 +103,7 @@ static int list_strengths(const struct gp_toy_job *job, const double *signal,
     return GP_OK;
 }
 
-/* A misfit may come from all the bins a little, or, at low counts, from one bin alone. */
+/* A bad fit may come from small deviations in all bins or, at low counts, from one bin alone. */
 static int list_gof_regions(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const struct gp_toy_test *test = &job->test;

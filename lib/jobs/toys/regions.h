@@ -1,5 +1,5 @@
-/* The extreme toys of a statistic, as a union of simple regions. Each gets a component of the
- * mixture that importance sampling draws from. */
+/* A statistic's extreme region, as a union of simpler regions. Each gets one component of the
+ * mixture proposal for importance sampling. */
 #ifndef GP_TOYS_REGIONS_H
 #define GP_TOYS_REGIONS_H
 
@@ -14,7 +14,7 @@ struct gp_toy_regions {
     bool is_complete; /* every extreme toy lies in one of them */
 };
 
-/* None if the statistic has no such form, or would need too many. Free them even on failure. */
+/* Lists none if the statistic has no such form or needs too many. Free them even on failure. */
 int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_toy_regions *regions);
 void gp_toy_free_regions(struct gp_toy_regions *regions);
 

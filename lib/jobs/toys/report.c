@@ -1,4 +1,4 @@
-/* Gathers a report, and prints it or a shard's part of it. */
+/* Computes the report of gptoys, and prints it or a shard's partial. Also merges partials. */
 #include "lib/io/report.h"
 #include "lib/device/device.h"
 #include "lib/jobs/toys/summary.h"
@@ -65,7 +65,7 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     gp_toy_summary_store(&summary, &partial);
-    /* Shards that let all infinite values of q tie must not be mixed with these. */
+    /* This key stops a merge with partials whose sampler let all infinite values of q tie. */
     if (analysis->wants_cls && summary.statistic == GP_LLR && summary.tails[GP_FOR_P].impossible) {
         gp_partial_describe(&partial, "infinite_q", "ranked");
     }

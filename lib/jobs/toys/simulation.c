@@ -32,7 +32,7 @@ void gp_toy_simulation_close(struct gp_toy_simulation *simulation)
     simulation->array_count = 0;
 }
 
-/* Large counts are measured from near their mean, or their sum would drown what varies. */
+/* Large counts are taken relative to their mean, to avoid cancellation in the sum. */
 static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *centres,
                                   double *scales)
 {
@@ -159,7 +159,8 @@ struct template_source {
     double log_kappa;
 };
 
-/* Null arrays only count. */
+/* Fills a template's CSR arrays and returns their length. With null `nuisances`, fills `starts`
+ * only. */
 static uint32_t list_factors(const struct gp_table_model *model,
                              const struct template_source *source, uint32_t *starts,
                              uint32_t *nuisances, double *log_factors)
@@ -225,7 +226,7 @@ int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts)
 {
     const struct gp_table_model *model = simulation->model;
-    /* No strength explains such a count, and the profile itself does not see the bin. */
+    /* A count where b = s = 0 is impossible at any strength, but the fit ignores that bin. */
     for (uint32_t bin = 0; simulation->spec.statistic == GP_FITMU && bin < model->bins; bin++) {
         if (counts[bin] > 0 && model->background.counts[bin] + model->signal.counts[bin] == 0) {
             return INFINITY;
@@ -240,7 +241,7 @@ double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double v
                         : value - simulation->rounding * (fabs(value) + simulation->magnitude);
 }
 
-/* The least count whose -ln(local p) reaches the threshold. */
+/* The smallest count in a window whose -ln(local p) reaches the threshold. */
 static double critical_count(double mean, uint32_t width, double threshold)
 {
     if (threshold <= 0) {

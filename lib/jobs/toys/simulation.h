@@ -1,4 +1,4 @@
-/* A kernel's job with the memory behind it: one statistic, and one hypothesis to draw toys from. */
+/* Builds a gp_toy_job and owns its arrays: one statistic, and one hypothesis to draw toys from. */
 #ifndef GP_TOYS_SIMULATION_H
 #define GP_TOYS_SIMULATION_H
 
@@ -12,33 +12,33 @@ enum gp_toy_statistic { GP_DEVIANCE, GP_PEARSON, GP_LLR, GP_FITMU, GP_BUMP, GP_K
 
 extern const char *const gp_toy_statistic_names[];
 
-/* For llr and fitmu: what large values speak against. */
+/* For llr and fitmu: which hypothesis a large value rejects. */
 enum gp_toy_test_kind {
-    GP_TOY_DISCOVERY, /* q, or q0 */
-    GP_TOY_EXCLUSION, /* -q, or qtilde */
-    GP_TOY_TWO_SIDED  /* fitmu alone: Feldman and Cousins's ordering, two-sided */
+    GP_TOY_DISCOVERY, /* background only: q, or q0 */
+    GP_TOY_EXCLUSION, /* signal at tested_mu: -q, or qtilde */
+    GP_TOY_TWO_SIDED  /* tested_mu from either side: Feldman-Cousins ordering, fitmu only */
 };
 
 struct gp_toy_test_spec {
     enum gp_toy_statistic statistic;
     enum gp_toy_test_kind kind;
-    double tested_mu; /* the signal strength in the statistic */
-    double true_mu;   /* that in the toys */
-    uint32_t min_width;
+    double tested_mu;   /* the signal strength that the statistic tests */
+    double true_mu;     /* the signal strength that toys are drawn with */
+    uint32_t min_width; /* of a bump's windows, in bins */
     uint32_t max_width;
-    double min_background; /* in llr's formula; the toys keep the true one */
+    double min_background; /* floor on b in llr's formula; toys use the true b */
 };
 
 enum { GP_TOY_MAX_ARRAYS = 24, GP_TOY_MAX_WINDOWS = 20000000 };
 
-/* An array that a pointer of the job leads to. The list is what the GPU needs a copy of. */
+/* An array that the job points to. The GPU backend uploads each, and patches the pointer. */
 struct gp_toy_array {
     size_t pointer_offset;
     void *memory;
     size_t bytes;
 };
 
-/* All zeros may be closed. */
+/* A zeroed simulation is safe to close. */
 struct gp_toy_simulation {
     const struct gp_table_model *model;
     struct gp_toy_test_spec spec;
@@ -46,12 +46,12 @@ struct gp_toy_simulation {
     struct gp_toy_array arrays[GP_TOY_MAX_ARRAYS];
     size_t array_count;
     size_t array_bytes; /* of them all */
-    /* Two equal values can differ by rounding * (|value| + magnitude) as computed. */
+    /* Rounding can make two equal statistics differ by rounding * (|value| + magnitude). */
     double rounding;
     double magnitude;
 };
 
-/* Makes the statistic and the means. A way of sampling must be chosen before toys are drawn. */
+/* Before drawing toys, call gp_toy_use_plain_sampling or gp_toy_use_importance_sampling. */
 int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp_table_model *model,
                            const struct gp_toy_test_spec *spec);
 void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
@@ -67,10 +67,10 @@ void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size
 /* The statistic of a histogram of the model's bins. */
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts);
 
-/* The least computed value that may be a tie with `value`. */
+/* `value` less its rounding error, so that toys that tie with it count as extreme. */
 double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double value);
 
-/* From now on toys are only tested for reaching `value`, which can be quicker than finding theirs.
+/* Makes toys that reach `value` extreme. Bump toys then yield only a margin, not their statistic.
  */
 int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value);
 

@@ -1,4 +1,4 @@
-/* All that a report says, apart from how it was found, so that merged shards print the same. */
+/* The results in a report. Printing needs nothing else, so merged shards print the same bytes. */
 #ifndef GP_TOYS_SUMMARY_H
 #define GP_TOYS_SUMMARY_H
 
@@ -9,7 +9,7 @@ struct gp_toy_summary {
     uint64_t bins;
     uint64_t seed;
     struct gp_toy_observed observed;
-    /* By purpose: that of p, and with --cls those of CLsb and CLb. */
+    /* Indexed by gp_toy_purpose: the tail of p, and with --cls those of CLs+b and CLb. */
     struct gp_toy_tail tails[3];
     uint64_t tail_count;
     bool has_limits;
