@@ -52,8 +52,7 @@ GP_INLINE double gp_toy_table_mass(double mass)
     return mass > 1 ? ceil(mass) - 1 : 0;
 }
 
-/* Draws a count in proportion to the mass that the table left out (at most 1 unit), by rejection.
- */
+/* Draws a count in proportion to the mass left out of the table, by rejection sampling. */
 GP_RARE double gp_toy_draw_residual(const struct gp_toy_job *job, uint64_t toy, uint32_t bin)
 {
     const struct gp_toy_bin *table = &job->tables.bins[bin];

@@ -168,6 +168,27 @@ static void check_statistics(void)
     }
 }
 
+/* Pruning keeps the bins with signal or with no background, and leaves the original whole. */
+static void check_pruning(void)
+{
+    double b[] = {1, 2, 0, 4};
+    double s[] = {0, 5, 0, 0};
+    double factors[] = {10, 11, 20, 21, 30, 31, 40, 41};
+    const struct gp_table_model model = {
+        .bins = 4, .background = {b, factors}, .signal.counts = s, .factor_columns = 2};
+    const uint32_t digest = gp_table_model_digest(&model);
+    struct gp_table_model expected = model;
+    expected.bins = 2;
+    expected.background = (struct gp_table_sample){b + 1, factors + 2};
+    expected.signal.counts = s + 1;
+    struct gp_table_model pruned;
+    CHECK_OK(gp_table_model_prune(&pruned, &model));
+    CHECK(pruned.bins == 2 && pruned.source_bins[0] == 1 && pruned.source_bins[1] == 2);
+    CHECK(gp_table_model_digest(&pruned) == gp_table_model_digest(&expected));
+    CHECK(gp_table_model_digest(&model) == digest);
+    gp_table_model_free(&pruned);
+}
+
 static void check_poisson_tails(void)
 {
     static const double means[] = {0.01, 3, 800, 9900, 10500, 3e5, 2e7};
@@ -219,6 +240,7 @@ int main(int argument_count, char **arguments)
     check_sums(5e4);
     check_sums(1e7);
     check_statistics();
+    check_pruning();
     check_poisson_tails();
     check_inference();
     gp_toy_engine_close(&engine);

@@ -77,7 +77,7 @@ static void check_coverage(const char *name, const struct gp_table_model *model,
     fprintf(stderr, "%s: p %.4g, error %.3f, bias %.2f, width %.2f\n", name, p, errors / SEEDS,
             bias, width);
     CHECK_THAT(fabs(bias) < 3.5 && fabs(width - 1) < 0.33 && errors / SEEDS < 0.08,
-               "%s is not honest", name);
+               "%s is biased, or its error is wrong", name);
 }
 
 static void check_problem(const struct problem *problem)

@@ -128,7 +128,7 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
 {
     struct gp_toy_tables *tables = &simulation->job.tables;
     const uint32_t bins = simulation->job.test.bins;
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.bins, builder->bins, (size_t)bins + 1));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->bins, builder->bins, (size_t)bins + 1));
     builder->treat = size_table;
     GP_TRY(gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder));
     uint32_t slots = 0;
@@ -140,8 +140,8 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
         tables->some_direct |= table->mask == 0;
     }
     builder->bins[bins].offset = slots;
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.entries, builder->entries, slots));
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.values, builder->values, slots));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->entries, builder->entries, slots));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->values, builder->values, slots));
     builder->treat = fill_table;
     return gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder);
 }

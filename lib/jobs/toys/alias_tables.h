@@ -27,8 +27,7 @@ struct gp_toy_support gp_toy_support(double mean, double depth);
 /* Untilted bins that are too wide, or past 1 GiB of tables, get none and are drawn directly. */
 int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt);
 
-/* Prepares to draw unweighted toys from the model: builds tables, unless nuisances vary the means.
- */
+/* Prepares for unweighted toys: builds the tables, unless nuisances vary the means. */
 int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation);
 
 #endif

@@ -190,8 +190,7 @@ static bool find_descent(const struct search *search)
     return normalise(search->direction, search->job->nuisance_count);
 }
 
-/* At the optimum the nuisances are parallel to the gradient, so turn towards it and search again.
- */
+/* The optimum is parallel to its own gradient, so turn towards that and search again. */
 static double search_rays(const struct search *search, const double *start)
 {
     const uint32_t count = search->job->nuisance_count;

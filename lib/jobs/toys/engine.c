@@ -6,55 +6,50 @@
 
 enum { MAX_BATCH = 1 << 22 }; /* values held at a time for a writer */
 
-/* Nanoseconds for one toy on one core and on an H100, from tests/bench/toys.sh. */
-struct time {
-    double cpu;
-    double gpu;
-};
-
-static void add_time(struct time *time, double count, double cpu, double gpu)
+/* Adds `count` operations, given the nanoseconds of one on a core and on an H100. The figures come
+ * from tests/bench/toys.sh. */
+static void add_time(struct gp_cost *cost, double count, double cpu, double gpu)
 {
-    time->cpu += count * cpu;
-    time->gpu += count * gpu;
+    cost->cpu_seconds += 1e-9 * count * cpu;
+    cost->gpu_seconds += 1e-9 * count * gpu;
 }
 
-static void add_drawing_time(struct time *time, const struct gp_toy_job *job)
+static void add_drawing_time(struct gp_cost *cost, const struct gp_toy_job *job)
 {
     const uint32_t bins = job->test.bins;
     double direct = bins;
     for (uint32_t bin = 0; job->tables.bins && bin < bins; bin++) {
         direct -= job->tables.bins[bin].mask != 0;
     }
-    add_time(time, direct, 20, 0.03);
-    add_time(time, bins - direct, job->tables.hold_terms ? 1 : 4,
+    add_time(cost, direct, 20, 0.03);
+    add_time(cost, bins - direct, job->tables.hold_terms ? 1 : 4,
              job->tables.hold_terms ? 0.001 : 0.006);
-    add_time(time, job->nuisance_count, 3, 0.004);
-    add_time(time, job->background.starts[bins] + job->signal.starts[bins], 0.3, 0.001);
+    add_time(cost, job->nuisance_count, 3, 0.004);
+    add_time(cost, job->background.starts[bins] + job->signal.starts[bins], 0.3, 0.001);
 }
 
 static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
 {
-    struct time time = {0.5, 0.002};
-    add_drawing_time(&time, job);
+    const bool only_lookups = job->tables.hold_terms && !job->tables.some_direct;
+    struct gp_cost cost = {.double_share = only_lookups ? 0.1 : 0.6};
+    add_time(&cost, 1, 0.5, 0.002);
+    add_drawing_time(&cost, job);
     if (job->test.formula == GP_TOY_BUMP || job->test.formula == GP_TOY_BUMP_MARGIN) {
         const double weight = job->test.formula == GP_TOY_BUMP ? 30 : 1;
-        add_time(&time, weight * (double)gp_toy_window_count(&job->test), 0.3, 0.001);
+        add_time(&cost, weight * (double)gp_toy_window_count(&job->test), 0.3, 0.001);
     } else if (!job->tables.hold_terms) {
-        add_time(&time, job->test.bins * (job->test.formula == GP_TOY_PROFILE ? 4 : 1), 2, 0.003);
+        add_time(&cost, job->test.bins * (job->test.formula == GP_TOY_PROFILE ? 4 : 1), 2, 0.003);
     }
     for (uint32_t index = 0; index < job->proposal.count; index++) {
         const bool whole = job->proposal.components[index].kind == GP_TOY_SHAPE;
-        add_time(&time, 10 + job->nuisance_count + (whole ? job->test.bins : 0), 0.25, 0.0005);
+        add_time(&cost, 10 + job->nuisance_count + (whole ? job->test.bins : 0), 0.25, 0.0005);
     }
-    add_time(&time, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
-    add_time(&time, job->weighted, 20, 0.05);
+    add_time(&cost, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
+    add_time(&cost, job->weighted, 20, 0.05);
     /* The draw kernel has a thread per toy, and large scratch leaves room for too few threads. */
     const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
-    time.gpu *= fmax(1, scratch_bytes / 4e4);
-    return (struct gp_cost){.cpu_seconds = 1e-9 * time.cpu,
-                            .gpu_seconds = 1e-9 * time.gpu,
-                            .double_share =
-                                job->tables.hold_terms && !job->tables.some_direct ? 0.1 : 0.6};
+    cost.gpu_seconds *= fmax(1, scratch_bytes / 4e4);
+    return cost;
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */

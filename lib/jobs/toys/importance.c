@@ -111,9 +111,8 @@ static struct moments tilted_moments(struct gof *gof)
     return total;
 }
 
-/* Lists each bin's counts. Terms are capped at the threshold, which changes no toy's verdict and
- * tames Pearson's heavy tail. `max_sum` is the largest sum, or -1 if the tables would be too large.
- */
+/* Lists each bin's counts. Capping terms at the threshold changes no toy's verdict, and tames
+ * Pearson's heavy tail. `max_sum` is the largest sum, or -1 if the tables would be too large. */
 static int list_outcomes(struct gof *gof, double *max_sum)
 {
     const struct gp_toy_job *job = gof->job;

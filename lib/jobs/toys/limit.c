@@ -43,8 +43,7 @@ static struct gp_toy_test_spec exclusion_test(const struct gp_toy_analysis *anal
 }
 
 int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
-                     double strength, struct gp_toy_tail *with_signal,
-                     struct gp_toy_tail *without_signal)
+                     double strength, struct gp_toy_tail tails[2])
 {
     struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
     struct gp_toy_observed observed;
@@ -56,10 +55,10 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budge
         GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
     }
     GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
-                             GP_FOR_CLSB, with_signal));
+                             GP_FOR_CLSB, &tails[0]));
     spec.true_mu = 0;
     return gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
-                             GP_FOR_CLB, without_signal);
+                             GP_FOR_CLB, &tails[1]);
 }
 
 struct scanner {
@@ -148,7 +147,7 @@ static int find_cls(struct scanner *scanner, int curve, double strength, struct 
         return expected_cls(scanner, curve - 3, strength, cls);
     }
     struct gp_toy_tail tails[2];
-    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, &tails[0], &tails[1]));
+    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, tails));
     *cls = gp_toy_cls(gp_toy_tail_p(&tails[0]), gp_toy_tail_p(&tails[1]));
     return GP_OK;
 }
@@ -239,26 +238,18 @@ static int find_limit(struct scanner *scanner, int curve, double strength,
     return GP_OK;
 }
 
-static int find_all_limits(struct scanner *scanner, struct gp_toy_limit *limits)
-{
-    const struct gp_table_model *model = scanner->analysis->model;
-    double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
-    for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
-        GP_TRY(find_limit(scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]));
-        guess =
-            curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
-    }
-    return GP_OK;
-}
-
 int gp_toy_find_limits(struct gp_toy_analysis *analysis,
                        struct gp_toy_limit limits[GP_TOY_CLS_CURVES])
 {
     struct scanner scanner;
     int status = open_scanner(&scanner, analysis, GP_TOY_CLS_CURVES * TRIALS_EXPECTED, "limits",
                               GP_TOY_CLS_CURVES);
-    if (status == GP_OK) {
-        status = find_all_limits(&scanner, limits);
+    const struct gp_table_model *model = analysis->model;
+    double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
+    for (int curve = 0; status == GP_OK && curve < GP_TOY_CLS_CURVES; curve++) {
+        status = find_limit(&scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]);
+        guess =
+            curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
     }
     close_scanner(&scanner);
     return status;

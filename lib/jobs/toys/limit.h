@@ -16,8 +16,7 @@ struct gp_toy_limit {
 
 /* Counts the tails for the observation's CLs+b and CLb at that strength. */
 int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
-                     double strength, struct gp_toy_tail *with_signal,
-                     struct gp_toy_tail *without_signal);
+                     double strength, struct gp_toy_tail tails[2]);
 
 int gp_toy_find_limits(struct gp_toy_analysis *analysis,
                        struct gp_toy_limit limits[GP_TOY_CLS_CURVES]);

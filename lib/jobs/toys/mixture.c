@@ -259,12 +259,12 @@ static int make_proposal(struct builder *builder)
         capacity += builder->candidates[index].share > 0;
     }
     struct arrays arrays;
-    GP_TRY(GP_TOY_ARRAY(simulation, proposal.components, arrays.components, capacity));
-    GP_TRY(GP_TOY_ARRAY(simulation, proposal.factors, arrays.factors,
+    GP_TRY(GP_TOY_ARRAY(simulation, job->proposal.components, arrays.components, capacity));
+    GP_TRY(GP_TOY_ARRAY(simulation, job->proposal.factors, arrays.factors,
                         builder->regions.items[0].weights ? capacity * job->test.bins : 0));
-    GP_TRY(
-        GP_TOY_ARRAY(simulation, proposal.centres, arrays.centres, capacity * job->nuisance_count));
-    GP_TRY(GP_TOY_ARRAY(simulation, proposal.widths, arrays.widths, job->nuisance_count));
+    GP_TRY(GP_TOY_ARRAY(simulation, job->proposal.centres, arrays.centres,
+                        capacity * job->nuisance_count));
+    GP_TRY(GP_TOY_ARRAY(simulation, job->proposal.widths, arrays.widths, job->nuisance_count));
     uint32_t count = 0;
     for (size_t index = 0; index < builder->count; index++) {
         if (builder->candidates[index].share > 0) {
@@ -309,7 +309,8 @@ int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound
 {
     struct builder builder = {.simulation = simulation, .job = &simulation->job};
     const int status = build(&builder, log_bound);
-    gp_toy_free_regions(&builder.regions);
+    free(builder.regions.items);
+    free(builder.regions.weights);
     free(builder.candidates);
     free(builder.centres);
     free(builder.factors);

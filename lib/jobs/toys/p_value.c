@@ -143,8 +143,7 @@ static int run_weighted_pilot(const struct tail_job *tail_job, struct gp_toy_tai
     return GP_OK;
 }
 
-/* Pilot runs have their own streams, so the choice cannot bias the main toys, and it is the same in
- * every shard. */
+/* Pilots have their own streams, so the choice is the same in every shard and biases nothing. */
 static int choose_method(struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     const struct gp_toy_budget *budget = tail_job->budget;

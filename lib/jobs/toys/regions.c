@@ -148,9 +148,3 @@ int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_to
         return GP_OK;
     }
 }
-
-void gp_toy_free_regions(struct gp_toy_regions *regions)
-{
-    free(regions->items);
-    free(regions->weights);
-}

@@ -14,8 +14,7 @@ struct gp_toy_regions {
     bool is_complete; /* every extreme toy lies in one of them */
 };
 
-/* Lists none if the statistic has no such form or needs too many. Free them even on failure. */
+/* Lists none if there is no such union, or it is too large. The caller frees both arrays. */
 int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_toy_regions *regions);
-void gp_toy_free_regions(struct gp_toy_regions *regions);
 
 #endif

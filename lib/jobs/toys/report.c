@@ -40,8 +40,7 @@ static int compute_summary(struct gp_toy_analysis *analysis, struct gp_toy_summa
     GP_TRY(find_p(analysis, summary));
     if (analysis->wants_cls) {
         GP_TRY(gp_toy_check_fittable(analysis->model));
-        GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, 1, &summary->tails[GP_FOR_CLSB],
-                                &summary->tails[GP_FOR_CLB]));
+        GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, 1, &summary->tails[GP_FOR_CLSB]));
     }
     if (summary->has_limits) {
         GP_TRY(gp_toy_find_limits(analysis, summary->limits));

@@ -128,8 +128,8 @@ static int make_test(struct gp_toy_simulation *simulation)
     simulation->job.test =
         (struct gp_toy_test){formulas[simulation->spec.statistic], .bins = model->bins};
     simulation->rounding = (model->bins + 32) * DBL_EPSILON;
-    GP_TRY(GP_TOY_ARRAY(simulation, test.centres, centres, model->bins));
-    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, scales, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, simulation->job.test.centres, centres, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, simulation->job.test.scales, scales, model->bins));
     memcpy(centres, model->background.counts, model->bins * sizeof *centres);
     switch (simulation->spec.statistic) {
     case GP_LLR:
@@ -159,8 +159,7 @@ struct template_source {
     double log_kappa;
 };
 
-/* Fills a template's CSR arrays and returns their length. With null `nuisances`, fills `starts`
- * only. */
+/* Fills a template's CSR arrays, or only `starts` if the others are null. Returns their length. */
 static uint32_t list_factors(const struct gp_table_model *model,
                              const struct template_source *source, uint32_t *starts,
                              uint32_t *nuisances, double *log_factors)
@@ -184,28 +183,22 @@ static uint32_t list_factors(const struct gp_table_model *model,
     return count;
 }
 
-static int make_template(struct gp_toy_simulation *simulation,
-                         const struct gp_toy_template *job_template, struct template_source source)
+static int make_template(struct gp_toy_simulation *simulation, const struct gp_toy_template *means,
+                         struct template_source source)
 {
     const struct gp_table_model *model = simulation->model;
-    double *nominal =
-        gp_toy_array(simulation, &job_template->nominal, model->bins, sizeof *nominal);
-    uint32_t *starts =
-        gp_toy_array(simulation, &job_template->starts, (size_t)model->bins + 1, sizeof *starts);
-    if (!nominal || !starts) {
-        return GP_FAILED;
-    }
+    double *nominal = NULL;
+    uint32_t *starts = NULL;
+    GP_TRY(GP_TOY_ARRAY(simulation, means->nominal, nominal, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, means->starts, starts, (size_t)model->bins + 1));
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         nominal[bin] = source.strength * source.expected->counts[bin];
     }
     const uint32_t count = list_factors(model, &source, starts, NULL, NULL);
-    uint32_t *nuisances =
-        gp_toy_array(simulation, &job_template->nuisances, count, sizeof *nuisances);
-    double *log_factors =
-        gp_toy_array(simulation, &job_template->log_factors, count, sizeof *log_factors);
-    if (!nuisances || !log_factors) {
-        return GP_FAILED;
-    }
+    uint32_t *nuisances = NULL;
+    double *log_factors = NULL;
+    GP_TRY(GP_TOY_ARRAY(simulation, means->nuisances, nuisances, count));
+    GP_TRY(GP_TOY_ARRAY(simulation, means->log_factors, log_factors, count));
     if (list_factors(model, &source, starts, nuisances, log_factors) > 0) {
         simulation->job.nuisance_count = model->factor_columns + (model->log_kappa != 0);
     }
@@ -290,7 +283,7 @@ int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value)
         return GP_OK;
     }
     struct critical critical = {&job->test, job->threshold, NULL};
-    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, critical.critical_counts,
+    GP_TRY(GP_TOY_ARRAY(simulation, job->test.scales, critical.critical_counts,
                         gp_toy_window_count(&job->test)));
     job->test.formula = GP_TOY_BUMP_MARGIN;
     job->threshold = 0;

@@ -58,9 +58,8 @@ void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
 
 /* Points `field`, a pointer of the job, and `writable` at `count` zeroed elements. */
 #define GP_TOY_ARRAY(simulation, field, writable, count)                                           \
-    (((writable) = gp_toy_array(simulation, &(simulation)->job.field, count, sizeof *(writable)))  \
-         ? GP_OK                                                                                   \
-         : GP_FAILED)
+    (((writable) = gp_toy_array(simulation, &(field), count, sizeof *(writable))) ? GP_OK          \
+                                                                                  : GP_FAILED)
 void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size_t count,
                    size_t size);
 
@@ -70,8 +69,7 @@ double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double 
 /* `value` less its rounding error, so that toys that tie with it count as extreme. */
 double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double value);
 
-/* Makes toys that reach `value` extreme. Bump toys then yield only a margin, not their statistic.
- */
+/* Sets the value from which toys are extreme. Bump toys then give a margin, not their value. */
 int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value);
 
 size_t gp_toy_window_count(const struct gp_toy_test *test);

@@ -6,7 +6,6 @@
 #include "lib/stats/inference.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define MIN_P 1e-307
@@ -124,16 +123,10 @@ int gp_toy_summary_print(const struct gp_toy_summary *summary,
     return gp_report_end(&report);
 }
 
-struct key {
-    char text[32];
-};
-
-static struct key tail_key(const char *name, uint64_t index)
-{
-    struct key key;
-    snprintf(key.text, sizeof key.text, "%s_%u", name, (unsigned)index + 1);
-    return key;
-}
+/* Each tail's keys in a partial. */
+static const char *const flags_keys[] = {"flags_1", "flags_2", "flags_3"};
+static const char *const unit_keys[] = {"log_unit_1", "log_unit_2", "log_unit_3"};
+static const char *const bound_keys[] = {"log_bound_1", "log_bound_2", "log_bound_3"};
 
 void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partial *partial)
 {
@@ -146,13 +139,11 @@ void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partia
         const struct gp_toy_tail *tail = &summary->tails[index];
         uint64_t words[COUNT_WORDS];
         memcpy(words, &tail->counts, sizeof words);
-        gp_partial_describe(partial, tail_key("flags", index).text, "%d",
+        gp_partial_describe(partial, flags_keys[index], "%d",
                             tail->impossible + 2 * tail->weighted + 4 * tail->bounded +
                                 8 * tail->importance_failed);
-        gp_partial_describe(partial, tail_key("log_unit", index).text, "%s",
-                            gp_show(tail->log_unit).text);
-        gp_partial_describe(partial, tail_key("log_bound", index).text, "%s",
-                            gp_show(tail->log_bound).text);
+        gp_partial_describe(partial, unit_keys[index], "%s", gp_show(tail->log_unit).text);
+        gp_partial_describe(partial, bound_keys[index], "%s", gp_show(tail->log_bound).text);
         gp_partial_add(partial, index * COUNT_WORDS, words, COUNT_WORDS);
     }
 }
@@ -161,9 +152,9 @@ static int load_tail(struct gp_toy_tail *tail, const struct gp_partial *partial,
 {
     uint64_t flags = 0;
     GP_TRY(gp_partial_count(partial, "toys", &tail->toys));
-    GP_TRY(gp_partial_count(partial, tail_key("flags", index).text, &flags));
-    GP_TRY(gp_partial_real(partial, tail_key("log_unit", index).text, &tail->log_unit));
-    GP_TRY(gp_partial_real(partial, tail_key("log_bound", index).text, &tail->log_bound));
+    GP_TRY(gp_partial_count(partial, flags_keys[index], &flags));
+    GP_TRY(gp_partial_real(partial, unit_keys[index], &tail->log_unit));
+    GP_TRY(gp_partial_real(partial, bound_keys[index], &tail->log_bound));
     if (tail->toys == 0 || tail->counts.extreme > tail->toys || !(tail->log_bound <= 0) ||
         !isfinite(tail->log_unit)) {
         return GP_FAIL("the partials' numbers do not fit together");
