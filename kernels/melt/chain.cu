@@ -1,5 +1,5 @@
 #include "kernels/melt/planes.cuh"
-#include "kernels/melt/sums.cuh"
+#include "kernels/melt/reduce.cuh"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
-#include "kernels/melt/axis.cuh"
-#include "kernels/melt/points.h"
-#include "kernels/melt/sums.cuh"
+#include "kernels/melt/axis_gemm.cuh"
+#include "kernels/melt/pointwise.h"
+#include "kernels/melt/reduce.cuh"
 
 #include <algorithm>
 

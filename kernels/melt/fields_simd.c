@@ -1,5 +1,5 @@
 #include "kernels/common/vector.h"
-#include "kernels/melt/points.h"
+#include "kernels/melt/pointwise.h"
 
 enum { TILE_ROWS = GP_LANES == 8 ? 8 : 4, TILE_VECTORS = 2 };
 

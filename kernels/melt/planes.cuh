@@ -8,8 +8,8 @@
 #define GP_MELT_PLANES_CUH
 
 #include "kernels/melt/chain.h"
-#include "kernels/melt/line.cuh"
-#include "kernels/melt/stamps.cuh"
+#include "kernels/melt/convolve_line.cuh"
+#include "kernels/melt/epoch_flags.cuh"
 
 __host__ __device__ inline int gp_melt_row_quads(const gp_melt_chain &chain, int odd)
 {

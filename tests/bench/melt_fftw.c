@@ -3,7 +3,7 @@
  * compared.
  *
  * usage: melt_fftw RESTART STEPS     prints the seconds a step, the evaluations a step, and H */
-#include "kernels/melt/points.h"
+#include "kernels/melt/pointwise.h"
 #include "lib/base/log.h"
 #include "lib/jobs/melt/state.h"
 

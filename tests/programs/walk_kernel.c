@@ -1,6 +1,6 @@
 /* Compiles the walkers' kernel as gplangevin would, with no GPU, and prints the machine code. */
 #include "lib/io/files.h"
-#include "lib/jobs/walkers/crowd.h"
+#include "lib/jobs/walkers/backend.h"
 
 #include <math.h>
 

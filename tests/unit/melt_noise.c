@@ -1,5 +1,5 @@
 /* The melt's noise, which no release may change. */
-#include "kernels/melt/points.h"
+#include "kernels/melt/pointwise.h"
 #include "tests/unit/check.h"
 
 static double noise_at(uint64_t seed, int point, uint64_t step)

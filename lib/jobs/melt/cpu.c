@@ -4,7 +4,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/melt/backend.h"
-#include "lib/jobs/melt/chain.h"
+#include "lib/jobs/melt/cpu_chain.h"
 
 enum { CHUNK = 8192 };
 

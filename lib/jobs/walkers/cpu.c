@@ -4,7 +4,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/expression/program.h"
-#include "lib/jobs/walkers/crowd.h"
+#include "lib/jobs/walkers/backend.h"
 
 enum { CACHE_LINE = 64, WIDEST_VECTOR = 8 };
 

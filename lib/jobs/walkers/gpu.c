@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/device/device.h"
 #include "lib/expression/program.h"
-#include "lib/jobs/walkers/crowd.h"
+#include "lib/jobs/walkers/backend.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef GP_WALKERS_MODEL_H
 #define GP_WALKERS_MODEL_H
 
-#include "kernels/walkers/flock.h"
+#include "kernels/walkers/block.h"
 #include "lib/jobs/walkers/walkers.h"
 
 enum gp_outcome { GP_FINAL_ROWS, GP_TRACKS, GP_MEANS, GP_HISTOGRAM };

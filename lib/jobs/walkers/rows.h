@@ -2,7 +2,7 @@
 #ifndef GP_WALKERS_ROWS_H
 #define GP_WALKERS_ROWS_H
 
-#include "lib/jobs/walkers/crowd.h"
+#include "lib/jobs/walkers/backend.h"
 
 /* All zeros may be closed. */
 struct gp_walker_rows {

@@ -1,8 +1,8 @@
 /* Where the walkers come from: the input's rows, or one start. */
 #include "lib/jobs/walkers/walkers.h"
 
-#include "lib/jobs/walkers/march.h"
-#include "lib/jobs/walkers/plan.h"
+#include "lib/jobs/walkers/integrator.h"
+#include "lib/jobs/walkers/tuning.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* A symmetric matrix applied along one axis of a field, for a mesh of any size. */
-#ifndef GP_MELT_AXIS_CUH
-#define GP_MELT_AXIS_CUH
+#ifndef GP_KERNELS_MELT_AXIS_GEMM_CUH
+#define GP_KERNELS_MELT_AXIS_GEMM_CUH
 
 #include "kernels/common/launch.cuh"
 #include "kernels/melt/fields.h"

@@ -1,6 +1,6 @@
 /* Sums over a block in a fixed order, so that a run repeats exactly. */
-#ifndef GP_MELT_SUMS_CUH
-#define GP_MELT_SUMS_CUH
+#ifndef GP_KERNELS_MELT_REDUCE_CUH
+#define GP_KERNELS_MELT_REDUCE_CUH
 
 enum { GP_MELT_THREADS = 256 };
 

@@ -1,9 +1,9 @@
-#include "lib/jobs/walkers/march.h"
+#include "lib/jobs/walkers/integrator.h"
 
 #include "kernels/walkers/moments.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/walkers/plan.h"
+#include "lib/jobs/walkers/tuning.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "lib/jobs/walkers/plan.h"
+#include "lib/jobs/walkers/tuning.h"
 
 enum {
     CROWD_VALUES = 1 << 22,

@@ -1,7 +1,7 @@
 /* How the CPU's propagators lie in memory, with the bond's matrices packed to suit. Rows follow
  * whichever axis fills vectors best, and are padded to whole ones. */
-#ifndef GP_MELT_LAYOUT_H
-#define GP_MELT_LAYOUT_H
+#ifndef GP_MELT_CPU_LAYOUT_H
+#define GP_MELT_CPU_LAYOUT_H
 
 #include "kernels/melt/chain.h"
 #include "lib/jobs/melt/model.h"

@@ -1,4 +1,4 @@
-#include "kernels/walkers/flock.h"
+#include "kernels/walkers/block.h"
 
 #include "kernels/common/variates.h"
 #include "kernels/langevin/step.h"

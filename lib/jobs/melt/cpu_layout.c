@@ -1,4 +1,4 @@
-#include "lib/jobs/melt/layout.h"
+#include "lib/jobs/melt/cpu_layout.h"
 
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"

@@ -1,6 +1,6 @@
 /* A crowd is the walkers that are in memory together. Either device takes it through a leg. */
-#ifndef GP_WALKERS_CROWD_H
-#define GP_WALKERS_CROWD_H
+#ifndef GP_WALKERS_BACKEND_H
+#define GP_WALKERS_BACKEND_H
 
 #include "lib/base/parallel.h"
 #include "lib/device/compiler.h"

@@ -1,8 +1,8 @@
 /* The propagators on the CPU, by the scheme of kernels/melt/chain.h. */
-#ifndef GP_MELT_CHAIN_H
-#define GP_MELT_CHAIN_H
+#ifndef GP_MELT_CPU_CHAIN_H
+#define GP_MELT_CPU_CHAIN_H
 
-#include "lib/jobs/melt/layout.h"
+#include "lib/jobs/melt/cpu_layout.h"
 
 struct gp_melt_cpu_chain;
 

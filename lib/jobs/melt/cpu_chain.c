@@ -1,6 +1,6 @@
 /* Each end first walks to the middle of the chain, keeping what arrives at each bead. It then walks
  * on through the beads that the other end kept, and sums the densities. */
-#include "lib/jobs/melt/chain.h"
+#include "lib/jobs/melt/cpu_chain.h"
 
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"

@@ -4,10 +4,10 @@
  * k and k + m/2, point i becomes even s + odd d, and point i + m/2 even s - odd d. A line holds the
  * two side by side, at places 2k and 2k + 1. On an axis of odd size, each point is paired with a
  * zero. */
-#ifndef GP_MELT_LINE_CUH
-#define GP_MELT_LINE_CUH
+#ifndef GP_KERNELS_MELT_CONVOLVE_LINE_CUH
+#define GP_KERNELS_MELT_CONVOLVE_LINE_CUH
 
-#include "kernels/melt/axis.cuh"
+#include "kernels/melt/axis_gemm.cuh"
 
 struct gp_split_axis {
     int size;

@@ -1,6 +1,6 @@
 /* Walkers on the CPU: a flock is as many as a register has lanes, all at one step. */
-#ifndef GP_WALKERS_FLOCK_H
-#define GP_WALKERS_FLOCK_H
+#ifndef GP_KERNELS_WALKERS_BLOCK_H
+#define GP_KERNELS_WALKERS_BLOCK_H
 
 #include "kernels/expression/program.h"
 #include "kernels/walkers/walkers.h"

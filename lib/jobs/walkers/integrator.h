@@ -1,6 +1,6 @@
 /* Takes each crowd from the first step to the last, and passes on what becomes of it. */
-#ifndef GP_WALKERS_MARCH_H
-#define GP_WALKERS_MARCH_H
+#ifndef GP_WALKERS_INTEGRATOR_H
+#define GP_WALKERS_INTEGRATOR_H
 
 #include "lib/base/log.h"
 #include "lib/jobs/walkers/rows.h"

@@ -1,8 +1,8 @@
 /* How blocks hand a field on through global memory with no barrier. The lowest bit of each value
  * says which use of its buffer it belongs to, and a reader waits until all of its values are fresh.
  * Two buffers take turns: no block can write one again before it has heard from all its readers. */
-#ifndef GP_MELT_STAMPS_CUH
-#define GP_MELT_STAMPS_CUH
+#ifndef GP_KERNELS_MELT_EPOCH_FLAGS_CUH
+#define GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 
 /* The buffers start as zeros, so the first use of each is stamped 1. */
 __device__ inline unsigned gp_stamp_of(int step)

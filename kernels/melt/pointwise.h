@@ -1,6 +1,6 @@
 /* The melt's arithmetic at one point of the mesh, or on one mode of a transform. */
-#ifndef GP_MELT_POINTS_H
-#define GP_MELT_POINTS_H
+#ifndef GP_KERNELS_MELT_POINTWISE_H
+#define GP_KERNELS_MELT_POINTWISE_H
 
 #include "kernels/common/variates.h"
 #include "kernels/langevin/step.h"

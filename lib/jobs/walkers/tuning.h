@@ -1,9 +1,9 @@
 /* How many walkers go at once, how far, and at what cost. No result depends on any of it. */
-#ifndef GP_WALKERS_PLAN_H
-#define GP_WALKERS_PLAN_H
+#ifndef GP_WALKERS_TUNING_H
+#define GP_WALKERS_TUNING_H
 
 #include "lib/device/device.h"
-#include "lib/jobs/walkers/crowd.h"
+#include "lib/jobs/walkers/backend.h"
 
 /* For a job of that many walkers, or 0 if that is not known. */
 struct gp_room gp_plan_room(const struct gp_model *model, uint64_t walkers);
