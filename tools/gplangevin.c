@@ -4,7 +4,7 @@
 #include <math.h>
 
 static struct gp_walker_options walkers = {.temperature = 1, .mobility = 1, .sigma = -1};
-static struct gp_melt_request melt = {.tolerance = 1e-4, .noise = 1};
+static struct gp_melt_options melt = {.tolerance = 1e-4, .noise = 1};
 static bool is_melt;
 static const char *steps;
 
@@ -35,9 +35,9 @@ static const struct gp_option options[] = {
     {0, "start", "X,...", "where they start (default: 0)",
         .parse = gp_option_string, .target = &walkers.start},
     {0, "from-step", "S", "continue a run that took S steps; needs its -S",
-        .parse = gp_option_count, .target = &walkers.from_step, .highest = GP_LAST_STEP},
+        .parse = gp_option_count, .target = &walkers.from_step, .highest = GP_MAX_STEP},
     {0, "every", "K", "print every Kth step: t walker x...",
-        .parse = gp_option_count, .target = &walkers.every, .lowest = 1, .highest = GP_LAST_STEP},
+        .parse = gp_option_count, .target = &walkers.every, .lowest = 1, .highest = GP_MAX_STEP},
     {0, "mean", "EXPR", "print t mean stderr over the walkers; repeatable",
         .parse = gp_option_strings, .target = &walkers.means},
     {0, "hist", "LO:HI:BINS", "print the first variable's histogram at the end",
@@ -86,7 +86,7 @@ static int check_walker_options(const struct gp_command *command)
         return GP_FAIL_USAGE("--walkers reads no input, so %s has no use",
                              gp_quote_string(command->common.operands.items[0]).text);
     }
-    const struct gp_option count = {.target = &walkers.steps, .highest = GP_LAST_STEP};
+    const struct gp_option count = {.target = &walkers.steps, .highest = GP_MAX_STEP};
     return gp_option_count(&count, steps) ? GP_FAIL_USAGE("--steps: %s", gp_message()) : GP_OK;
 }
 

@@ -17,7 +17,7 @@ GP_INLINE REAL NAME(max)(REAL a, REAL b)
 }
 
 /* Negates `value` where `signs` has its top bit. */
-GP_INLINE REAL NAME(flip)(REAL value, BITS signs)
+GP_INLINE REAL NAME(flip_sign)(REAL value, BITS signs)
 {
     return NAME(from_bits)(NAME(to_bits)(value) ^ (signs & 0x8000000000000000));
 }
@@ -68,7 +68,7 @@ GP_INLINE REAL NAME(shifted_sin)(REAL x, uint64_t extra)
     BITS quarters;
     const REAL rest = NAME(reduce_angle)(x, &quarters);
     quarters += extra;
-    return NAME(flip)(
+    return NAME(flip_sign)(
         NAME(select)((quarters & 1) != 0, NAME(cos_near_zero)(rest), NAME(sin_near_zero)(rest)),
         quarters << 62);
 }
@@ -86,8 +86,8 @@ GP_INLINE REAL NAME(tan)(REAL x)
 GP_INLINE REAL NAME(tanh)(REAL x)
 {
     const REAL size = NAME(abs)(x);
-    const REAL grown = NAME(expm1)(2.0 * NAME(select)(size > 20.0, K(20), size));
-    return NAME(flip)(grown / (grown + 2.0), NAME(to_bits)(x));
+    const REAL growth = NAME(expm1)(2.0 * NAME(select)(size > 20.0, K(20), size));
+    return NAME(flip_sign)(growth / (growth + 2.0), NAME(to_bits)(x));
 }
 
 /* For |x| up to tan(pi/8). */
@@ -123,12 +123,12 @@ GP_INLINE REAL NAME(atan2)(REAL y, REAL x)
     angle = NAME(select)(upper | diagonal, GP_PI / 4 + (angle + GP_PI_REST / 4), angle);
     angle = NAME(select)(steep, GP_PI / 2 - (angle - GP_PI_REST / 2), angle);
     angle = NAME(select)(NAME(to_bits)(x) >> 63 != 0, GP_PI - (angle - GP_PI_REST), angle);
-    return NAME(flip)(angle, NAME(to_bits)(y));
+    return NAME(flip_sign)(angle, NAME(to_bits)(y));
 }
 
 /* ln(1 + f) for f from -0.3 to 0.42, plus what is left in `rest`, to 65 bits. With
  * s = f / (2 + f) it is 2 s + 2 s^3/3 + ..., and the first two terms keep their rounding errors. */
-GP_INLINE REAL NAME(long_log1p)(REAL f, REAL *rest)
+GP_INLINE REAL NAME(extended_log1p)(REAL f, REAL *rest)
 {
     const REAL divisor = 2.0 + f;
     const REAL s = f / divisor;
@@ -151,19 +151,20 @@ GP_INLINE REAL NAME(long_log1p)(REAL f, REAL *rest)
 }
 
 /* The same for ln x, with x positive and finite. */
-GP_INLINE REAL NAME(long_log)(REAL x, REAL *rest)
+GP_INLINE REAL NAME(extended_log)(REAL x, REAL *rest)
 {
     const MASK tiny = x < 0x1p-1000;
     const REAL normal = NAME(select)(tiny, x * 0x1p100, x);
     const BITS exponent = (NAME(to_bits)(normal) + 0x00095f619980c433) >> 52; /* from sqrt(1/2) */
     const REAL mantissa = NAME(from_bits)(NAME(to_bits)(normal) - ((exponent - 1023) << 52));
-    const REAL twos = NAME(from_unsigned)(exponent) - NAME(select)(tiny, K(1123), K(1023));
+    const REAL binary_exponent =
+        NAME(from_unsigned)(exponent) - NAME(select)(tiny, K(1123), K(1023));
     REAL lost;
-    const REAL fraction = NAME(long_log1p)(mantissa - 1.0, &lost);
-    const REAL whole = twos * GP_LN2;
+    const REAL fraction = NAME(extended_log1p)(mantissa - 1.0, &lost);
+    const REAL whole = binary_exponent * GP_LN2;
     const REAL sum = whole + fraction;
-    lost += ((whole - sum) + fraction) +
-            NAME(fma)(twos, K(GP_LN2_REST), NAME(fma)(twos, K(GP_LN2), -whole));
+    lost += ((whole - sum) + fraction) + NAME(fma)(binary_exponent, K(GP_LN2_REST),
+                                                   NAME(fma)(binary_exponent, K(GP_LN2), -whole));
     const REAL total = sum + lost;
     *rest = (sum - total) + lost;
     return total;
@@ -173,7 +174,7 @@ GP_INLINE REAL NAME(long_log)(REAL x, REAL *rest)
 GP_INLINE REAL NAME(real_power)(REAL x, REAL y)
 {
     REAL rest;
-    const REAL finite = NAME(long_log)(x, &rest);
+    const REAL finite = NAME(extended_log)(x, &rest);
     const REAL logarithm =
         NAME(select)(x == 0.0, K(-INFINITY), NAME(select)(x < INFINITY, finite, x));
     const REAL product = NAME(select)(x == 1.0, K(0), y * logarithm);
@@ -185,13 +186,13 @@ GP_INLINE REAL NAME(real_power)(REAL x, REAL y)
     return NAME(scale_by_power)(1.0 + corrected, rounded);
 }
 
-/* The multiplications are those that gp_graph_cheapen spells out for a constant y. */
-GP_INLINE REAL NAME(whole_power)(REAL x, REAL y)
+/* The multiplications are those that gp_graph_reduce_strength spells out for a constant y. */
+GP_INLINE REAL NAME(integer_power)(REAL x, REAL y)
 {
     const BITS count = NAME(to_bits)(NAME(abs)(y) + GP_ROUNDER);
     REAL product = K(1);
     GP_UNROLL
-    for (uint64_t bit = 1; bit <= GP_MAX_WHOLE_POWER; bit *= 2) {
+    for (uint64_t bit = 1; bit <= GP_MAX_INTEGER_POWER; bit *= 2) {
         product = NAME(select)((count & bit) != 0, product * x, product);
         x *= x;
     }
@@ -203,8 +204,9 @@ GP_INLINE REAL NAME(pow)(REAL x, REAL y)
     const MASK whole = NAME(floor)(y) == y;
     const MASK odd = NAME(floor)(0.5 * y) != 0.5 * y;
     const REAL size = NAME(real_power)(NAME(abs)(x), y);
-    const REAL large = NAME(select)(odd, NAME(flip)(size, NAME(to_bits)(x)), size);
-    const MASK small = NAME(abs)(y) <= (double)GP_MAX_WHOLE_POWER;
-    const REAL broken = NAME(select)(y == 0.5, NAME(sqrt)(x), NAME(select)(x < 0.0, K(NAN), size));
-    return NAME(select)(whole, NAME(select)(small, NAME(whole_power)(x, y), large), broken);
+    const REAL large = NAME(select)(odd, NAME(flip_sign)(size, NAME(to_bits)(x)), size);
+    const MASK small = NAME(abs)(y) <= (double)GP_MAX_INTEGER_POWER;
+    const REAL fractional =
+        NAME(select)(y == 0.5, NAME(sqrt)(x), NAME(select)(x < 0.0, K(NAN), size));
+    return NAME(select)(whole, NAME(select)(small, NAME(integer_power)(x, y), large), fractional);
 }

@@ -9,35 +9,35 @@
  * expands the formulas defines CALL(sqrt) as gp_sqrt or gp_vector_sqrt. */
 /* clang-format off */
 #define GP_OPERATIONS(X)                                                                           \
-    X(NEGATE,      1,   1, -a)                                                                     \
-    X(ADD,         2,   1, a + b)                                                                  \
-    X(SUBTRACT,    2,   1, a - b)                                                                  \
-    X(MULTIPLY,    2,   1, (a * b))                                                                \
-    X(DIVIDE,      2,  10, a / b)                                                                  \
-    X(REMAINDER,   2,  20, CALL(fmod)(a, b))                                                       \
-    X(POWER,       2, 130, CALL(pow)(a, b))                                                        \
-    X(LESS,        2,   1, CALL(truth)(a < b))                                                     \
-    X(AT_MAX,     2,   1, CALL(truth)(a <= b))                                                    \
-    X(GREATER,     2,   1, CALL(truth)(a > b))                                                     \
-    X(AT_MIN,    2,   1, CALL(truth)(a >= b))                                                    \
-    X(EQUAL,       2,   1, CALL(truth)(a == b))                                                    \
-    X(UNEQUAL,     2,   1, CALL(truth)(a != b))                                                    \
-    X(NOT,         1,   1, CALL(truth)(a == 0.0))                                                  \
-    X(AND,         2,   2, CALL(truth)((a != 0.0) & (b != 0.0)))                                   \
-    X(OR,          2,   2, CALL(truth)((a != 0.0) | (b != 0.0)))                                   \
-    X(CHOOSE,      3,   2, CALL(select)(a != 0.0, b, c))                                           \
-    X(SIN,         1,  25, CALL(shifted_sin)(a, 0))                                                \
-    X(COS,         1,  25, CALL(shifted_sin)(a, 1))                                                \
-    X(TAN,         1,  35, CALL(tan)(a))                                                           \
-    X(EXP,         1,  25, CALL(exp)(a))                                                           \
-    X(LOG,         1,  30, CALL(log)(a))                                                           \
-    X(SQRT,        1,  12, CALL(sqrt)(a))                                                          \
-    X(TANH,        1,  40, CALL(tanh)(a))                                                          \
-    X(ATAN2,       2,  45, CALL(atan2)(a, b))                                                      \
-    X(ABS,         1,   1, CALL(abs)(a))                                                           \
-    X(FLOOR,       1,   1, CALL(floor)(a))                                                         \
-    X(MIN,         2,   3, CALL(min)(a, b))                                                        \
-    X(MAX,         2,   3, CALL(max)(a, b))
+    X(NEGATE,        1,   1, -a)                                                                   \
+    X(ADD,           2,   1, a + b)                                                                \
+    X(SUBTRACT,      2,   1, a - b)                                                                \
+    X(MULTIPLY,      2,   1, (a * b))                                                              \
+    X(DIVIDE,        2,  10, a / b)                                                                \
+    X(REMAINDER,     2,  20, CALL(fmod)(a, b))                                                     \
+    X(POWER,         2, 130, CALL(pow)(a, b))                                                      \
+    X(LESS,          2,   1, CALL(truth)(a < b))                                                   \
+    X(LESS_EQUAL,    2,   1, CALL(truth)(a <= b))                                                  \
+    X(GREATER,       2,   1, CALL(truth)(a > b))                                                   \
+    X(GREATER_EQUAL, 2,   1, CALL(truth)(a >= b))                                                  \
+    X(EQUAL,         2,   1, CALL(truth)(a == b))                                                  \
+    X(NOT_EQUAL,     2,   1, CALL(truth)(a != b))                                                  \
+    X(NOT,           1,   1, CALL(truth)(a == 0.0))                                                \
+    X(AND,           2,   2, CALL(truth)((a != 0.0) & (b != 0.0)))                                 \
+    X(OR,            2,   2, CALL(truth)((a != 0.0) | (b != 0.0)))                                 \
+    X(SELECT,        3,   2, CALL(select)(a != 0.0, b, c))                                         \
+    X(SIN,           1,  25, CALL(shifted_sin)(a, 0))                                              \
+    X(COS,           1,  25, CALL(shifted_sin)(a, 1))                                              \
+    X(TAN,           1,  35, CALL(tan)(a))                                                         \
+    X(EXP,           1,  25, CALL(exp)(a))                                                         \
+    X(LOG,           1,  30, CALL(log)(a))                                                         \
+    X(SQRT,          1,  12, CALL(sqrt)(a))                                                        \
+    X(TANH,          1,  40, CALL(tanh)(a))                                                        \
+    X(ATAN2,         2,  45, CALL(atan2)(a, b))                                                    \
+    X(ABS,           1,   1, CALL(abs)(a))                                                         \
+    X(FLOOR,         1,   1, CALL(floor)(a))                                                       \
+    X(MIN,           2,   3, CALL(min)(a, b))                                                      \
+    X(MAX,           2,   3, CALL(max)(a, b))
 
 enum gp_operation {
 #define GP_ENUMERATE(name, arity, cost, formula) GP_OP_##name,

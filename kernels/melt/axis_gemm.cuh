@@ -25,7 +25,7 @@ enum { GP_PASS_TILE = 32, GP_PASS_OUTPUTS = 4, GP_PASS_WARPS = GP_PASS_TILE / GP
 
 /* A thread's share of a tile of inputs and of the matrix, on its way to shared memory. Neighbouring
  * threads read neighbouring points, whichever axis the lines follow. */
-template <typename Real, int LINES> struct gp_melt_tile_share {
+template <typename Real, int LINES> struct gp_melt_tile_fragment {
     Real values[LINES][GP_PASS_OUTPUTS];
     Real factors[LINES][GP_PASS_OUTPUTS];
     Real entries[GP_PASS_OUTPUTS];
@@ -84,18 +84,18 @@ static __global__ void __launch_bounds__(GP_PASS_TILE *GP_PASS_WARPS, 2)
     __shared__ __align__(16) Real entries[GP_PASS_TILE][GP_PASS_TILE];
     const int first_line = blockIdx.x * LINES * GP_PASS_TILE + threadIdx.x;
     const int first_output = blockIdx.y * GP_PASS_TILE + threadIdx.y * GP_PASS_OUTPUTS;
-    gp_melt_tile_share<Real, LINES> share;
+    gp_melt_tile_fragment<Real, LINES> fragment;
     Real sums[LINES][GP_PASS_OUTPUTS] = {};
     int starts[LINES];
     GP_UNROLL
     for (int part = 0; part < LINES; part++) {
         starts[part] = pass.start_of(first_line + part * GP_PASS_TILE);
     }
-    share.load(pass, starts, 0);
+    fragment.load(pass, starts, 0);
     for (int first = 0; first < pass.size; first += GP_PASS_TILE) {
-        share.store(pass.stride == 1, values, entries);
+        fragment.store(pass.stride == 1, values, entries);
         __syncthreads();
-        share.load(pass, starts, first + GP_PASS_TILE);
+        fragment.load(pass, starts, first + GP_PASS_TILE);
         const int depth = first_output < pass.size ? min(pass.size - first, GP_PASS_TILE) : 0;
 #pragma unroll 8
         for (int inner = 0; inner < depth; inner++) {
@@ -127,10 +127,10 @@ static __global__ void __launch_bounds__(GP_PASS_TILE *GP_PASS_WARPS, 2)
     const int output = blockIdx.y * GP_PASS_TILE + threadIdx.x;
     GP_UNROLL
     for (int round = 0; round < LINES * GP_PASS_OUTPUTS; round++) {
-        const int place = threadIdx.y + round * GP_PASS_WARPS;
-        const int line = blockIdx.x * LINES * GP_PASS_TILE + place;
+        const int local_line = threadIdx.y + round * GP_PASS_WARPS;
+        const int line = blockIdx.x * LINES * GP_PASS_TILE + local_line;
         if (pass.stride == 1 && line < pass.lines && output < pass.size) {
-            pass.out[line * pass.size + output] = values[threadIdx.x][place];
+            pass.out[line * pass.size + output] = values[threadIdx.x][local_line];
         }
     }
 }

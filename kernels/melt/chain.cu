@@ -35,17 +35,17 @@ template <typename Real> static __global__ void fill_with_ones(Real *field, int 
 template <typename Real>
 __device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad, double (&sums)[4])
 {
-    enum { AT_ONCE = 32 / sizeof(Real) };
+    enum { UNROLL = 32 / sizeof(Real) };
     const size_t quads = chain.slots / 4;
-    const auto *from_a = (const gp_melt_quad<Real> *)chain.arrivals + quad;
+    const auto *from_a = (const gp_melt_quad<Real> *)chain.propagators + quad;
     const auto *from_b = from_a + chain.beads * quads;
     const int start = kind / 2 ? chain.a_beads : 0;
-    const int past = kind / 2 ? chain.beads : chain.a_beads;
-    for (int first = start + (start + kind) % 2; first < past; first += 2 * AT_ONCE) {
-        gp_melt_quad<Real> values[AT_ONCE][2] = {};
+    const int end_bead = kind / 2 ? chain.beads : chain.a_beads;
+    for (int first = start + (start + kind) % 2; first < end_bead; first += 2 * UNROLL) {
+        gp_melt_quad<Real> values[UNROLL][2] = {};
         GP_UNROLL
-        for (int index = 0; index < AT_ONCE; index++) {
-            if (first + 2 * index < past) {
+        for (int index = 0; index < UNROLL; index++) {
+            if (first + 2 * index < end_bead) {
                 values[index][0] = from_a[(first + 2 * index) * quads];
                 values[index][1] = from_b[(first + 2 * index) * quads];
             }
@@ -54,7 +54,7 @@ __device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad,
         for (int slot = 0; slot < 4; slot++) {
             Real part = 0;
             GP_UNROLL
-            for (int index = 0; index < AT_ONCE; index++) {
+            for (int index = 0; index < UNROLL; index++) {
                 part = fma(values[index][0].values[slot], values[index][1].values[slot], part);
             }
             sums[slot] += part;
@@ -84,24 +84,24 @@ static __global__ void sum_densities(const __grid_constant__ gp_melt_chain chain
             }
         }
     }
-    gp_melt_store_block_sum(total, chain.parts + kind * gridDim.x + blockIdx.x);
+    gp_melt_store_block_sum(total, chain.partials + kind * gridDim.x + blockIdx.x);
 }
 
-static __global__ void normalise(const gp_melt_chain chain, int parts, double *phi_minus,
-                                 double *excess)
+static __global__ void normalise(const gp_melt_chain chain, int partials, double *phi_minus,
+                                 double *residual)
 {
     const int points = chain.mesh.points;
-    const double mean = gp_melt_sum_parts(chain.parts, parts) / points;
+    const double mean = gp_melt_sum_partials(chain.partials, partials) / points;
     const double scale = 1 / mean;
     for (int point = gp_thread_index(); point < points; point += gp_thread_count()) {
         const double *densities = chain.densities + point;
         const double a = densities[0] + densities[points];
         const double b = densities[2 * points] + densities[3 * points];
         phi_minus[point] = (a - b) * scale;
-        excess[point] = (a + b) * scale - 1;
+        residual[point] = (a + b) * scale - 1;
     }
     if (gp_thread_index() == 0) {
-        *chain.mean_total = mean;
+        *chain.scaled_q = mean;
     }
 }
 
@@ -110,10 +110,10 @@ struct plane_kernel {
     size_t shared_bytes;
 };
 
-template <typename Real, int PLACES, int PAIRS, bool FULL> static plane_kernel kernel_for()
+template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> static plane_kernel kernel_for()
 {
-    return {gp_melt_walk_planes<Real, PLACES, PAIRS, FULL>,
-            gp_melt_plane_work<Real, PLACES, PAIRS, FULL>::SHARED_BYTES};
+    return {gp_melt_propagate_planes<Real, LINE_LENGTH, PAIRS, FULL>,
+            gp_melt_plane_work<Real, LINE_LENGTH, PAIRS, FULL>::SHARED_BYTES};
 }
 
 static plane_kernel choose_kernel(const gp_melt_chain &chain)
@@ -125,7 +125,7 @@ static plane_kernel choose_kernel(const gp_melt_chain &chain)
     if (!chain.single) {
         return kernel_for<double, 64, 4, false>();
     }
-    if (chain.places == 128) {
+    if (chain.line_length == 128) {
         return kernel_for<float, 128, 8, false>();
     }
     if (chain.pairs == 8) {
@@ -134,32 +134,32 @@ static plane_kernel choose_kernel(const gp_melt_chain &chain)
     return full ? kernel_for<float, 64, 4, true>() : kernel_for<float, 64, 4, false>();
 }
 
-static void plan(const gp_gpu_properties *gpu, gp_melt_chain *chain)
+static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
 {
     const int *size = chain->mesh.size;
-    int places = 0;
+    int line_length = 0;
     for (int axis = 0; axis < 3; axis++) {
-        places = std::max(places, 2 * gp_split_axis(size[axis]).pairs);
+        line_length = std::max(line_length, 2 * gp_split_axis(size[axis]).pairs);
     }
     /* Small planes need many threads more than they need reuse. */
-    const bool is_large = places > 64 || (size[0] == 64 && size[1] == 64 && size[2] == 64);
-    chain->places = places <= 64 ? 64 : 128;
+    const bool is_large = line_length > 64 || (size[0] == 64 && size[1] == 64 && size[2] == 64);
+    chain->line_length = line_length <= 64 ? 64 : 128;
     chain->pairs = is_large && chain->single ? 8 : 4;
-    if (places > (chain->single ? 128 : 64) ||
+    if (line_length > (chain->single ? 128 : 64) ||
         choose_kernel(*chain).shared_bytes > gpu->shared_bytes) {
-        chain->places = 0;
+        chain->line_length = 0;
         chain->slots = (chain->mesh.points + 3) / 4 * 4;
-        chain->passing_slots = chain->slots / 2;
+        chain->exchange_slots = chain->slots / 2;
     } else {
         chain->slots = 4 * size[2] *
                        std::max(size[0] * gp_melt_row_quads(*chain, 0),
                                 size[1] * gp_melt_row_quads(*chain, 1));
-        chain->passing_slots = chain->places * chain->places * chain->places;
+        chain->exchange_slots = chain->line_length * chain->line_length * chain->line_length;
     }
 }
 
 /* One launch if the GPU holds all the blocks at once, and else one for each bead. */
-static int walk_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
+static int propagate_by_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
 {
     const plane_kernel kernel = choose_kernel(chain);
     const gp_split_axis x(chain.mesh.size[0]);
@@ -187,20 +187,21 @@ static int walk_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
 }
 
 /* For planes too large for shared memory. */
-template <typename Real> static int walk_axes(const gp_melt_chain &chain)
+template <typename Real> static int propagate_by_axes(const gp_melt_chain &chain)
 {
     const size_t slots = chain.slots;
     Real *const bonds[3] = {(Real *)chain.bonds[0], (Real *)chain.bonds[1], (Real *)chain.bonds[2]};
     for (int end = 0; end < 2; end++) {
-        Real *arrivals = (Real *)chain.arrivals + end * chain.beads * slots;
+        Real *propagators = (Real *)chain.propagators + end * chain.beads * slots;
         const int direction = end ? -1 : 1;
         int bead = end ? chain.beads - 1 : 0;
-        fill_with_ones<<<gp_melt_blocks(slots), GP_MELT_THREADS>>>(arrivals + bead * slots, slots);
+        fill_with_ones<<<gp_melt_blocks(slots), GP_MELT_THREADS>>>(propagators + bead * slots,
+                                                                   slots);
         for (int step = 1; step < chain.beads; step++, bead += direction) {
             const Real *weights = (Real *)chain.weights + 2 * (bead >= chain.a_beads) * slots;
-            GP_CUDA_TRY(gp_melt_along_axes<Real>(chain.mesh, bonds, 1, arrivals + bead * slots,
-                                                 weights, arrivals + (bead + direction) * slots,
-                                                 (Real *)chain.passing));
+            GP_CUDA_TRY(gp_melt_along_axes<Real>(chain.mesh, bonds, 1, propagators + bead * slots,
+                                                 weights, propagators + (bead + direction) * slots,
+                                                 (Real *)chain.exchange));
         }
     }
     return cudaSuccess;
@@ -209,24 +210,27 @@ template <typename Real> static int walk_axes(const gp_melt_chain &chain)
 template <typename Real>
 static int propagate_as(const gp_gpu_properties *gpu, const gp_melt_chain &chain,
                         const double *w_minus, const double *w_plus, double *phi_minus,
-                        double *excess)
+                        double *residual)
 {
     const unsigned blocks = gp_melt_blocks(chain.slots / 4);
-    const unsigned parts = std::min<unsigned>(blocks, GP_MELT_MAX_PARTS / GP_MELT_KINDS);
+    const unsigned partials = std::min<unsigned>(blocks, GP_MELT_MAX_PARTIALS / GP_MELT_KINDS);
     make_weights<Real><<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
     GP_CUDA_TRY(cudaGetLastError());
-    GP_CUDA_TRY(chain.places ? walk_planes(gpu, chain) : walk_axes<Real>(chain));
-    sum_densities<Real><<<dim3(parts, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);
-    normalise<<<GP_MELT_KINDS * parts, GP_MELT_THREADS>>>(chain, GP_MELT_KINDS * parts, phi_minus,
-                                                          excess);
+    GP_CUDA_TRY(chain.line_length ? propagate_by_planes(gpu, chain)
+                                  : propagate_by_axes<Real>(chain));
+    sum_densities<Real><<<dim3(partials, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);
+    normalise<<<GP_MELT_KINDS * partials, GP_MELT_THREADS>>>(chain, GP_MELT_KINDS * partials,
+                                                             phi_minus, residual);
     return cudaGetLastError();
 }
 
 static int propagate(const gp_gpu_properties *gpu, const gp_melt_chain *chain,
-                     const double *w_minus, const double *w_plus, double *phi_minus, double *excess)
+                     const double *w_minus, const double *w_plus, double *phi_minus,
+                     double *residual)
 {
     return (chain->single ? propagate_as<float> : propagate_as<double>)(gpu, *chain, w_minus,
-                                                                        w_plus, phi_minus, excess);
+                                                                        w_plus, phi_minus,
+                                                                        residual);
 }
 
-const gp_melt_chain_launchers gp_melt_chain_gpu = {plan, propagate};
+const gp_melt_chain_launchers gp_melt_chain_gpu = {configure, propagate};

@@ -34,18 +34,18 @@ struct gp_melt_rows {
     bool split;
 };
 
-enum gp_melt_visit { GP_MELT_KEEP, GP_MELT_MEET };
+enum gp_melt_sweep { GP_MELT_STORE, GP_MELT_ACCUMULATE };
 
 /* One bead on one plane, on the CPU. Arrays hold floats or doubles, and are aligned for vectors. */
 struct gp_melt_plane {
     const struct gp_melt_columns *columns;
     const struct gp_melt_rows *rows;
-    void *passing; /* what the bead before left, and then what this one leaves */
-    size_t passing_pitch;
+    void *exchange; /* what the bead before left, and then what this one leaves */
+    size_t exchange_pitch;
     const void *weights;
-    /* KEEP stores v in `kept`. MEET adds v times `kept` to `sums`. */
-    enum gp_melt_visit visit;
-    void *kept;
+    /* KEEP stores v in `stored`. MEET adds v times `stored` to `sums`. */
+    enum gp_melt_sweep sweep;
+    void *stored;
     void *sums;
     bool is_first;
     bool is_last;
@@ -57,8 +57,8 @@ enum { GP_MELT_SPARE_ROWS = 16 };
 struct gp_melt_chain_kernels {
     int vector_bytes;
     int tile; /* of gp_melt_columns */
-    void (*visit_floats)(const struct gp_melt_plane *plane);
-    void (*visit_doubles)(const struct gp_melt_plane *plane);
+    void (*process_floats)(const struct gp_melt_plane *plane);
+    void (*process_doubles)(const struct gp_melt_plane *plane);
     /* values = exp(values), rounding `count` up to whole vectors */
     void (*exponentiate)(double *values, int count);
 };
@@ -72,27 +72,27 @@ struct gp_melt_chain {
     int a_beads;
     bool single;
 
-    /* From `plan`. */
-    int places; /* the most along an axis of the planes' kernel; 0 if a plane does not fit */
-    int pairs;  /* that each of its threads makes at a time */
-    int slots;  /* in a field, with its padding */
-    int passing_slots;
+    /* From `configure`. */
+    int line_length; /* the most along an axis of the planes' kernel; 0 if a plane does not fit */
+    int pairs;       /* that each of its threads makes at a time */
+    int slots;       /* in a field, with its padding */
+    int exchange_slots;
 
-    void *bonds[3];     /* each axis's matrix */
-    void *weights;      /* a field for each kind */
-    void *passing;      /* 4 buffers, which start as zeros */
-    void *arrivals;     /* a field for each bead: v from the A end, then from the B end */
-    double *densities;  /* an ordinary field for each kind */
-    double *parts;      /* GP_MELT_MAX_PARTS */
-    double *mean_total; /* pinned: N Q */
+    void *bonds[3];    /* each axis's matrix */
+    void *weights;     /* a field for each kind */
+    void *exchange;    /* 4 buffers, which start as zeros */
+    void *propagators; /* a field for each bead: v from the A end, then from the B end */
+    double *densities; /* an ordinary field for each kind */
+    double *partials;  /* GP_MELT_MAX_PARTIALS */
+    double *scaled_q;  /* pinned: N Q */
 };
 
 struct gp_melt_chain_launchers {
-    void (*plan)(const struct gp_gpu_properties *gpu, struct gp_melt_chain *chain);
-    /* `excess` is phi+ - 1. */
+    void (*configure)(const struct gp_gpu_properties *gpu, struct gp_melt_chain *chain);
+    /* `residual` is phi+ - 1. */
     int (*propagate)(const struct gp_gpu_properties *gpu, const struct gp_melt_chain *chain,
                      const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *excess);
+                     double *residual);
 };
 
 GP_EXTERN const struct gp_melt_chain_launchers gp_melt_chain_gpu;

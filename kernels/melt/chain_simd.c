@@ -44,4 +44,4 @@ static void exponentiate(double *values, int count)
 }
 
 const struct gp_melt_chain_kernels GP_SIMD_TABLE(gp_melt_chain) = {
-    sizeof(gp_reals), TILE, visit_floats, visit_doubles, exponentiate};
+    sizeof(gp_reals), TILE, process_floats, process_doubles, exponentiate};

@@ -5,19 +5,19 @@
 #define GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 
 /* The buffers start as zeros, so the first use of each is stamped 1. */
-__device__ inline unsigned gp_stamp_of(int step)
+__device__ inline unsigned gp_epoch_of(int step)
 {
     return ~step >> 1 & 1;
 }
 
-__device__ inline float gp_stamped(float value, unsigned stamp)
+__device__ inline float gp_with_epoch(float value, unsigned epoch)
 {
-    return __uint_as_float((__float_as_uint(value) & ~1u) | stamp);
+    return __uint_as_float((__float_as_uint(value) & ~1u) | epoch);
 }
 
-__device__ inline double gp_stamped(double value, unsigned stamp)
+__device__ inline double gp_with_epoch(double value, unsigned epoch)
 {
-    return __hiloint2double(__double2hiint(value), (__double2loint(value) & ~1u) | stamp);
+    return __hiloint2double(__double2hiint(value), (__double2loint(value) & ~1u) | epoch);
 }
 
 __device__ inline unsigned gp_low_word(float value)
@@ -31,28 +31,28 @@ __device__ inline unsigned gp_low_word(double value)
 }
 
 /* Relaxed and at the GPU's scope, so that they reach the cache that all blocks share. */
-__device__ inline float gp_load_fresh(const float *place)
+__device__ inline float gp_load_relaxed(const float *address)
 {
     float value;
-    asm volatile("ld.relaxed.gpu.global.f32 %0, [%1];" : "=f"(value) : "l"(place));
+    asm volatile("ld.relaxed.gpu.global.f32 %0, [%1];" : "=f"(value) : "l"(address));
     return value;
 }
 
-__device__ inline double gp_load_fresh(const double *place)
+__device__ inline double gp_load_relaxed(const double *address)
 {
     double value;
-    asm volatile("ld.relaxed.gpu.global.f64 %0, [%1];" : "=d"(value) : "l"(place));
+    asm volatile("ld.relaxed.gpu.global.f64 %0, [%1];" : "=d"(value) : "l"(address));
     return value;
 }
 
-__device__ inline void gp_publish(float *place, float value)
+__device__ inline void gp_store_relaxed(float *address, float value)
 {
-    asm volatile("st.relaxed.gpu.global.f32 [%0], %1;" : : "l"(place), "f"(value));
+    asm volatile("st.relaxed.gpu.global.f32 [%0], %1;" : : "l"(address), "f"(value));
 }
 
-__device__ inline void gp_publish(double *place, double value)
+__device__ inline void gp_store_relaxed(double *address, double value)
 {
-    asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" : : "l"(place), "d"(value));
+    asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" : : "l"(address), "d"(value));
 }
 
 #endif

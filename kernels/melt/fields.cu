@@ -30,14 +30,14 @@ static __global__ void combine_points(const __grid_constant__ gp_melt_terms term
 /* On the same grid as combine_points. */
 static __global__ void center(double *field, int points, const double *sums)
 {
-    const double mean = gp_melt_sum_parts(sums, gridDim.x) / points;
+    const double mean = gp_melt_sum_partials(sums, gridDim.x) / points;
     for (int point = gp_thread_index(); point < points; point += gp_thread_count()) {
         field[point] -= mean;
     }
 }
 
 static __global__ void sum_products(const double *left, const __grid_constant__ gp_melt_terms terms,
-                                    int points, double *parts)
+                                    int points, double *partials)
 {
     const double *right = terms.fields[blockIdx.y];
     const int stride = gp_thread_count();
@@ -46,7 +46,7 @@ static __global__ void sum_products(const double *left, const __grid_constant__ 
     for (int point = gp_thread_index(); point < points; point += stride) {
         sum = fma(left[point], right[point], sum);
     }
-    gp_melt_store_block_sum(sum, parts + blockIdx.y * gridDim.x + blockIdx.x);
+    gp_melt_store_block_sum(sum, partials + blockIdx.y * gridDim.x + blockIdx.x);
 }
 
 static int map(const gp_melt_map *map)
@@ -57,19 +57,20 @@ static int map(const gp_melt_map *map)
 
 static int combine(const gp_melt_terms *terms, double *out, int points, double *sums)
 {
-    const unsigned blocks = std::min<unsigned>(gp_melt_blocks(points), GP_MELT_MAX_PARTS);
+    const unsigned blocks = std::min<unsigned>(gp_melt_blocks(points), GP_MELT_MAX_PARTIALS);
     combine_points<<<blocks, GP_MELT_THREADS>>>(*terms, out, points, sums);
     center<<<blocks, GP_MELT_THREADS>>>(out, points, sums);
     return cudaGetLastError();
 }
 
-static int dots(const double *left, const gp_melt_terms *terms, int points, int part_count,
-                double *parts)
+static int dots(const double *left, const gp_melt_terms *terms, int points, int partial_count,
+                double *partials)
 {
     if (!dots_done) {
         GP_CUDA_TRY(cudaEventCreateWithFlags(&dots_done, cudaEventDisableTiming));
     }
-    sum_products<<<dim3(part_count, terms->count), GP_MELT_THREADS>>>(left, *terms, points, parts);
+    sum_products<<<dim3(partial_count, terms->count), GP_MELT_THREADS>>>(left, *terms, points,
+                                                                         partials);
     GP_CUDA_TRY(cudaGetLastError());
     return cudaEventRecord(dots_done);
 }

@@ -14,12 +14,12 @@ struct gp_melt_mesh {
 /* points.h says what each does. */
 enum gp_melt_operation {
     GP_MELT_STEP,
-    GP_MELT_RESPOND,
-    GP_MELT_GATHER,
+    GP_MELT_LINEAR_RESPONSE,
+    GP_MELT_SUM_RESPONSES,
     GP_MELT_DEMODULATE,
     GP_MELT_MODULATE,
     GP_MELT_COUPLE_AXES,
-    GP_MELT_WEIGH_MODES
+    GP_MELT_WEIGHT_MODES
 };
 
 struct gp_melt_map {
@@ -71,27 +71,27 @@ struct gp_melt_product {
     size_t pitch;
 };
 
-/* `first` and `past` bound the points to work on. */
+/* `first` and `end` bound the points to work on. */
 struct gp_melt_field_kernels {
-    void (*map)(const struct gp_melt_map *map, int first, int past);
-    void (*combine)(const struct gp_melt_terms *terms, double *out, int first, int past);
-    double (*dot)(const double *left, const double *right, int first, int past);
+    void (*map)(const struct gp_melt_map *map, int first, int end);
+    void (*combine)(const struct gp_melt_terms *terms, double *out, int first, int end);
+    double (*dot)(const double *left, const double *right, int first, int end);
     void (*center)(double *field, int points);
     void (*multiply)(const struct gp_melt_product *product);
 };
 
 GP_SIMD_DECLARE(struct gp_melt_field_kernels, gp_melt_fields);
 
-enum { GP_MELT_MAX_PARTS = 1024 };
+enum { GP_MELT_MAX_PARTIALS = 1024 };
 
-/* All arrays are on the GPU, but `parts`, which is pinned. */
+/* All arrays are on the GPU, but `partials`, which is pinned. */
 struct gp_melt_field_launchers {
     int (*map)(const struct gp_melt_map *map);
-    /* The sum is moved to a mean of 0. `sums` is room on the GPU for GP_MELT_MAX_PARTS. */
+    /* The sum is moved to a mean of 0. `sums` is room on the GPU for GP_MELT_MAX_PARTIALS. */
     int (*combine)(const struct gp_melt_terms *terms, double *out, int points, double *sums);
-    /* The product of `left` with term i is the sum of row i of `parts`, `part_count` long. */
-    int (*dots)(const double *left, const struct gp_melt_terms *terms, int points, int part_count,
-                double *parts);
+    /* The product of `left` with term i is the sum of row i of `partials`, `partial_count` long. */
+    int (*dots)(const double *left, const struct gp_melt_terms *terms, int points,
+                int partial_count, double *partials);
     /* `scratch` holds twice as many fields as are transformed. */
     int (*transform)(struct gp_melt_mesh mesh, double *const matrices[3],
                      const struct gp_melt_transform *transform, double *scratch);

@@ -3,38 +3,38 @@
 
 enum { TILE_ROWS = GP_LANES == 8 ? 8 : 4, TILE_VECTORS = 2 };
 
-static void map_points(const struct gp_melt_map *given, int first, int past)
+static void map_points(const struct gp_melt_map *given, int first, int end)
 {
     const struct gp_melt_map map = *given;
-    for (int point = first; point < past; point++) {
+    for (int point = first; point < end; point++) {
         gp_melt_apply(&map, point);
     }
 }
 
-static void combine(const struct gp_melt_terms *terms, double *out, int first, int past)
+static void combine(const struct gp_melt_terms *terms, double *out, int first, int end)
 {
     int point = first;
-    for (; point + GP_LANES <= past; point += GP_LANES) {
+    for (; point + GP_LANES <= end; point += GP_LANES) {
         gp_reals sum = {0};
         for (int term = 0; term < terms->count; term++) {
             sum += terms->weights[term] * *(const gp_reals *)(terms->fields[term] + point);
         }
         *(gp_reals *)(out + point) = sum;
     }
-    for (; point < past; point++) {
+    for (; point < end; point++) {
         out[point] = gp_melt_combination(terms, point);
     }
 }
 
-static double dot(const double *left, const double *right, int first, int past)
+static double dot(const double *left, const double *right, int first, int end)
 {
     gp_reals sums = {0};
     double sum = 0;
     int point = first;
-    for (; point + GP_LANES <= past; point += GP_LANES) {
+    for (; point + GP_LANES <= end; point += GP_LANES) {
         sums += *(const gp_reals *)(left + point) * *(const gp_reals *)(right + point);
     }
-    for (; point < past; point++) {
+    for (; point < end; point++) {
         sum += left[point] * right[point];
     }
     for (int lane = 0; lane < GP_LANES; lane++) {
@@ -45,19 +45,19 @@ static double dot(const double *left, const double *right, int first, int past)
 
 static void center(double *field, int points)
 {
-    const int whole = points - points % GP_LANES;
+    const int vector_end = points - points % GP_LANES;
     gp_reals sums = {0};
     double mean = 0;
-    for (int point = 0; point < whole; point += GP_LANES) {
+    for (int point = 0; point < vector_end; point += GP_LANES) {
         sums += *(gp_reals *)(field + point);
     }
     for (int lane = 0; lane < GP_LANES; lane++) {
-        mean += (sums[lane] + (whole + lane < points ? field[whole + lane] : 0)) / points;
+        mean += (sums[lane] + (vector_end + lane < points ? field[vector_end + lane] : 0)) / points;
     }
-    for (int point = 0; point < whole; point += GP_LANES) {
+    for (int point = 0; point < vector_end; point += GP_LANES) {
         *(gp_reals *)(field + point) -= mean;
     }
-    for (int point = whole; point < points; point++) {
+    for (int point = vector_end; point < points; point++) {
         field[point] -= mean;
     }
 }
@@ -71,9 +71,9 @@ GP_INLINE gp_reals multiply_add(double left, gp_reals right, gp_reals addend)
 #endif
 }
 
-GP_INLINE int at_max(int value, int most)
+GP_INLINE int min_int(int value, int limit)
 {
-    return value < most ? value : most;
+    return value < limit ? value : limit;
 }
 
 /* A tile that would pass an edge does the last row or vector again. */
@@ -84,11 +84,11 @@ static void multiply_tile(const struct gp_melt_product *product, int first_row, 
     int columns[TILE_VECTORS];
     GP_UNROLL
     for (int row = 0; row < TILE_ROWS; row++) {
-        rows[row] = (size_t)at_max(first_row + row, product->rows - 1);
+        rows[row] = (size_t)min_int(first_row + row, product->rows - 1);
     }
     GP_UNROLL
     for (int vector = 0; vector < TILE_VECTORS; vector++) {
-        columns[vector] = at_max(first_column + vector * GP_LANES, product->columns - GP_LANES);
+        columns[vector] = min_int(first_column + vector * GP_LANES, product->columns - GP_LANES);
     }
     for (int inner = 0; inner < product->depth; inner++) {
         const double *right = product->right + inner * product->pitch;

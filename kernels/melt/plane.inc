@@ -32,13 +32,13 @@ GP_INLINE void NAME(convolve_strip)(const struct gp_melt_columns *columns, const
             }
         }
         GP_UNROLL
-        for (int place = 0; place < TILE; place++) {
-            const int row = first + place;
+        for (int index = 0; index < TILE; index++) {
+            const int row = first + index;
             GP_UNROLL
             for (int vector = 0; vector < width; vector++) {
                 if (row < half) {
-                    const VECTOR even = sums[place][vector];
-                    const VECTOR odd = sums[TILE + place][vector];
+                    const VECTOR even = sums[index][vector];
+                    const VECTOR odd = sums[TILE + index][vector];
                     out[row * out_pitch + vector] = even + odd;
                     out[(size - 1 - row) * out_pitch + vector] = even - odd;
                 }
@@ -84,13 +84,13 @@ GP_INLINE void NAME(convolve_row_tile)(const struct gp_melt_rows *rows, const VE
     }
     GP_UNROLL
     for (int row = 0; row < ROW_TILE; row++) {
-        VECTOR *place = out + row * vectors + first;
+        VECTOR *target = out + row * vectors + first;
         if (split) {
-            place[0] = sums[row][0] + sums[row][1];
-            place[gap] = sums[row][0] - sums[row][1];
+            target[0] = sums[row][0] + sums[row][1];
+            target[gap] = sums[row][0] - sums[row][1];
         } else {
-            place[0] = sums[row][0];
-            place[width - 1] = sums[row][width - 1];
+            target[0] = sums[row][0];
+            target[width - 1] = sums[row][width - 1];
         }
     }
 }
@@ -114,23 +114,23 @@ static void NAME(convolve_rows)(const struct gp_melt_rows *rows, int count, cons
     }
 }
 
-static void NAME(record)(const struct gp_melt_plane *plane, const VECTOR *arrived)
+static void NAME(store_or_accumulate)(const struct gp_melt_plane *plane, const VECTOR *propagator)
 {
     const size_t total = (size_t)plane->columns->size * plane->rows->vectors;
-    const bool meets = plane->visit == GP_MELT_MEET;
-    VECTOR *kept = plane->kept;
+    const bool accumulates = plane->sweep == GP_MELT_ACCUMULATE;
+    VECTOR *stored = plane->stored;
     VECTOR *sums = plane->sums;
     for (size_t index = 0; index < total; index++) {
-        if (meets) {
-            sums[index] += kept[index] * arrived[index];
+        if (accumulates) {
+            sums[index] += stored[index] * propagator[index];
         } else {
-            kept[index] = arrived[index];
+            stored[index] = propagator[index];
         }
     }
 }
 
 /* Multiplies by the weights, and leaves split rows as their halves' sum and difference. */
-static void NAME(weigh)(const struct gp_melt_plane *plane, VECTOR *values)
+static void NAME(apply_weights)(const struct gp_melt_plane *plane, VECTOR *values)
 {
     const VECTOR *weights = plane->weights;
     const size_t vectors = (size_t)plane->rows->vectors;
@@ -152,27 +152,27 @@ static void NAME(weigh)(const struct gp_melt_plane *plane, VECTOR *values)
     }
 }
 
-static void NAME(visit)(const struct gp_melt_plane *plane)
+static void NAME(process)(const struct gp_melt_plane *plane)
 {
     const size_t vectors = (size_t)plane->rows->vectors;
     const int count = plane->columns->size;
-    const size_t room = (size_t)(count + ROW_TILE - 1) / ROW_TILE * ROW_TILE * vectors;
-    VECTOR *arrived = plane->scratch;
-    VECTOR *leaving = arrived + room;
-    VECTOR *folded = leaving + room;
+    const size_t padded = (size_t)(count + ROW_TILE - 1) / ROW_TILE * ROW_TILE * vectors;
+    VECTOR *propagator = plane->scratch;
+    VECTOR *outgoing = propagator + padded;
+    VECTOR *folded = outgoing + padded;
     if (plane->is_first) {
-        for (size_t index = 0; index < room; index++) {
-            arrived[index] = 1 + (VECTOR){0};
+        for (size_t index = 0; index < padded; index++) {
+            propagator[index] = 1 + (VECTOR){0};
         }
     } else {
         NAME(convolve_columns)
-        (plane, plane->passing, plane->passing_pitch, arrived, vectors, folded);
+        (plane, plane->exchange, plane->exchange_pitch, propagator, vectors, folded);
     }
-    NAME(record)(plane, arrived);
+    NAME(store_or_accumulate)(plane, propagator);
     if (!plane->is_last) {
-        NAME(weigh)(plane, arrived);
-        NAME(convolve_rows)(plane->rows, count, arrived, leaving);
+        NAME(apply_weights)(plane, propagator);
+        NAME(convolve_rows)(plane->rows, count, propagator, outgoing);
         NAME(convolve_columns)
-        (plane, leaving, vectors, plane->passing, plane->passing_pitch, folded);
+        (plane, outgoing, vectors, plane->exchange, plane->exchange_pitch, folded);
     }
 }

@@ -2,8 +2,9 @@
  * by latency, so the layouts give each thread its addresses as constants from one pointer:
  *
  *     weights and arrivals   [plane][quad of rows][column][row in the quad]
- *     passing                [plane][row][column], with PLACES of each, and the reader's planes
- *     shared memory          by columns, and by rows; each pass reads one and writes the other */
+ *     passing                [plane][row][column], with LINE_LENGTH of each, and the reader's
+ * planes shared memory          by columns, and by rows; each pass reads one and writes the other
+ */
 #ifndef GP_MELT_PLANES_CUH
 #define GP_MELT_PLANES_CUH
 
@@ -24,17 +25,17 @@ __device__ inline void gp_melt_locate(const gp_melt_chain &chain, int odd, int q
     const gp_split_axis planes(size[odd]);
     const gp_split_axis rows(size[1 - odd]);
     const gp_split_axis columns(size[2]);
-    const int row_quads = chain.places ? gp_melt_row_quads(chain, odd) : 1;
+    const int row_quads = chain.line_length ? gp_melt_row_quads(chain, odd) : 1;
     const int plane = quad / size[2] / row_quads;
-    const int across = planes.point_at(planes.place_of(plane));
-    const int z = columns.point_at(columns.place_of(quad % size[2]));
+    const int across = planes.point_at(planes.position_of(plane));
+    const int z = columns.point_at(columns.position_of(quad % size[2]));
     GP_UNROLL
     for (int slot = 0; slot < 4; slot++) {
-        const int place = quad / size[2] % row_quads * 4 + slot;
-        const int down = rows.point_at(place);
-        const int point = (odd ? down * size[1] + across : across * size[1] + down) * size[2] + z;
-        if (chain.places) {
-            points[slot] = plane < planes.size && rows.holds(place) ? point : -1;
+        const int position = quad / size[2] % row_quads * 4 + slot;
+        const int row = rows.point_at(position);
+        const int point = (odd ? row * size[1] + across : across * size[1] + row) * size[2] + z;
+        if (chain.line_length) {
+            points[slot] = plane < planes.size && rows.holds(position) ? point : -1;
         } else {
             points[slot] = 4 * quad + slot < chain.mesh.points ? 4 * quad + slot : -1;
         }
@@ -42,12 +43,12 @@ __device__ inline void gp_melt_locate(const gp_melt_chain &chain, int odd, int q
 }
 
 /* Threads are dealt out to `lines` lines, as many to each. Those left over get no group. */
-struct gp_deal {
+struct gp_thread_assignment {
     int line;
     int first_group;
     int group_step;
 
-    __device__ explicit gp_deal(int lines)
+    __device__ explicit gp_thread_assignment(int lines)
         : line(threadIdx.x % lines), first_group(threadIdx.x / lines),
           group_step(blockDim.x / lines)
     {
@@ -59,23 +60,23 @@ enum { GP_MAX_PLANE_THREADS = 512 };
 
 /* A thread's work on the beads of one parity. If FULL, no group has padding, and no thread has two
  * groups. */
-template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_work {
-    using line = gp_melt_line<Real, PLACES, PAIRS>;
+template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_work {
+    using line = gp_melt_line<Real, LINE_LENGTH, PAIRS>;
     using quad = gp_melt_quad<Real>;
     enum {
         OUTPUTS = 2 * PAIRS,
         QUADS = PAIRS / 2,
-        PITCH = PLACES + 16 / sizeof(Real),
-        HALF = PLACES * PITCH + 8, /* of shared memory, with what the last line reads ahead */
+        PITCH = LINE_LENGTH + 16 / sizeof(Real),
+        HALF = LINE_LENGTH * PITCH + 8, /* of shared memory, with what the last line reads ahead */
         SHARED_BYTES = 3 * line::TABLE * sizeof(quad) + 2 * HALF * sizeof(Real)
     };
 
     gp_split_axis rows;
     gp_split_axis columns;
-    gp_deal down;
-    gp_deal along;
+    gp_thread_assignment column_work;
+    gp_thread_assignment row_work;
     bool is_needed;
-    int plane_place;
+    int plane_position;
     int first_quad;
     const quad *table;
     const quad *row_table;
@@ -83,19 +84,21 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
     Real *by_rows;
 
     __device__ gp_melt_plane_work(const gp_melt_chain &chain, int odd, quad *shared)
-        : rows(chain.mesh.size[1 - odd]), columns(chain.mesh.size[2]), down(columns.size),
-          along(rows.size), is_needed((int)blockIdx.x < chain.mesh.size[odd]),
-          plane_place(gp_split_axis(chain.mesh.size[odd]).place_of(blockIdx.x)),
-          first_quad(blockIdx.x * gp_melt_row_quads(chain, odd) * columns.size + down.line),
+        : rows(chain.mesh.size[1 - odd]), columns(chain.mesh.size[2]), column_work(columns.size),
+          row_work(rows.size), is_needed((int)blockIdx.x < chain.mesh.size[odd]),
+          plane_position(gp_split_axis(chain.mesh.size[odd]).position_of(blockIdx.x)),
+          first_quad(blockIdx.x * gp_melt_row_quads(chain, odd) * columns.size + column_work.line),
           table(shared + (1 - odd) * line::TABLE), row_table(shared + 2 * line::TABLE),
           by_columns((Real *)(shared + 3 * line::TABLE)), by_rows(by_columns + HALF)
     {
     }
 
     template <typename Task>
-    __device__ __forceinline__ static void for_groups(gp_deal deal, gp_split_axis axis, Task task)
+    __device__ __forceinline__ static void for_groups(gp_thread_assignment assignment,
+                                                      gp_split_axis axis, Task task)
     {
-        for (int group = deal.first_group; group * PAIRS < axis.pairs; group += deal.group_step) {
+        for (int group = assignment.first_group; group * PAIRS < axis.pairs;
+             group += assignment.group_step) {
             task(group);
             if (FULL) {
                 break;
@@ -103,9 +106,9 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
         }
     }
 
-    __device__ int column_place() const
+    __device__ int column_position() const
     {
-        return FULL ? down.line : columns.place_of(down.line);
+        return FULL ? column_work.line : columns.position_of(column_work.line);
     }
 
     __device__ bool holds(int group, int output) const
@@ -114,11 +117,12 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
     }
 
     /* It also clears the padding, where a plane that lay the other way may have left values. The
-     * last reader of a buffer `clears` it for the next launch. */
-    __device__ __forceinline__ void receive(int group, Real *passing, unsigned stamp,
-                                            bool clears) const
+     * last reader of a buffer `must_clear` it for the next launch. */
+    __device__ __forceinline__ void receive(int group, Real *exchange, unsigned epoch,
+                                            bool must_clear) const
     {
-        Real *first = passing + (plane_place * PLACES + group * OUTPUTS) * PLACES + down.line;
+        Real *first = exchange + (plane_position * LINE_LENGTH + group * OUTPUTS) * LINE_LENGTH +
+                      column_work.line;
         Real values[OUTPUTS] = {};
         unsigned stale;
         do {
@@ -126,28 +130,28 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
             GP_UNROLL
             for (int output = 0; output < OUTPUTS; output++) {
                 if (holds(group, output)) {
-                    values[output] = gp_load_fresh(first + output * PLACES);
+                    values[output] = gp_load_relaxed(first + output * LINE_LENGTH);
                 }
             }
             GP_UNROLL
             for (int output = 0; output < OUTPUTS; output++) {
-                stale |= holds(group, output) ? gp_low_word(values[output]) ^ stamp : 0;
+                stale |= holds(group, output) ? gp_low_word(values[output]) ^ epoch : 0;
             }
         } while (stale & 1);
         GP_UNROLL
         for (int index = 0; index < QUADS; index++) {
             const Real *four = values + 4 * index;
-            ((quad *)(by_columns + column_place() * PITCH))[group * QUADS + index] = {
+            ((quad *)(by_columns + column_position() * PITCH))[group * QUADS + index] = {
                 four[0], four[1], four[2], four[3]};
         }
-        for (int output = 0; clears && output < OUTPUTS; output++) {
-            gp_publish(first + output * PLACES, Real(0));
+        for (int output = 0; must_clear && output < OUTPUTS; output++) {
+            gp_store_relaxed(first + output * LINE_LENGTH, Real(0));
         }
     }
 
     /* Completes v, keeps it, and weighs it. */
-    __device__ __forceinline__ void arrive(int group, bool is_first, const quad *weights,
-                                           quad *kept) const
+    __device__ __forceinline__ void finish_propagator(int group, bool is_first, const quad *weights,
+                                                      quad *stored) const
     {
         const int first = first_quad + group * QUADS * columns.size;
         quad factors[QUADS];
@@ -162,77 +166,83 @@ template <typename Real, int PLACES, int PAIRS, bool FULL> struct gp_melt_plane_
                 values[output] = 1;
             }
         } else {
-            line::convolve(by_columns + column_place() * PITCH, table, rows.pairs, group, values);
+            line::convolve(by_columns + column_position() * PITCH, table, rows.pairs, group,
+                           values);
         }
         GP_UNROLL
         for (int output = 0; output < OUTPUTS; output++) {
-            by_rows[(group * OUTPUTS + output) * PITCH + column_place()] =
+            by_rows[(group * OUTPUTS + output) * PITCH + column_position()] =
                 values[output] * factors[output / 4].values[output % 4];
         }
         GP_UNROLL
         for (int index = 0; index < QUADS; index++) {
             const Real *four = values + 4 * index;
-            kept[first + index * columns.size] = {four[0], four[1], four[2], four[3]};
+            stored[first + index * columns.size] = {four[0], four[1], four[2], four[3]};
         }
     }
 
-    __device__ __forceinline__ void cross(int group) const
+    __device__ __forceinline__ void convolve_rows(int group) const
     {
-        const int place = FULL ? along.line : rows.place_of(along.line);
+        const int position = FULL ? row_work.line : rows.position_of(row_work.line);
         Real values[OUTPUTS];
-        line::convolve(by_rows + place * PITCH, row_table, columns.pairs, group, values);
+        line::convolve(by_rows + position * PITCH, row_table, columns.pairs, group, values);
         GP_UNROLL
         for (int output = 0; output < OUTPUTS; output++) {
-            by_columns[(group * OUTPUTS + output) * PITCH + place] = values[output];
+            by_columns[(group * OUTPUTS + output) * PITCH + position] = values[output];
         }
     }
 
     /* Padding goes to planes that no block reads. */
-    __device__ __forceinline__ void send(int group, Real *passing, unsigned stamp) const
+    __device__ __forceinline__ void send(int group, Real *exchange, unsigned epoch) const
     {
-        Real *first = passing + (group * OUTPUTS * PLACES + plane_place) * PLACES + down.line;
+        Real *first = exchange + (group * OUTPUTS * LINE_LENGTH + plane_position) * LINE_LENGTH +
+                      column_work.line;
         Real values[OUTPUTS];
-        line::convolve(by_columns + column_place() * PITCH, table, rows.pairs, group, values);
+        line::convolve(by_columns + column_position() * PITCH, table, rows.pairs, group, values);
         GP_UNROLL
         for (int output = 0; output < OUTPUTS; output++) {
-            gp_publish(first + output * PLACES * PLACES, gp_stamped(values[output], stamp));
+            gp_store_relaxed(first + output * LINE_LENGTH * LINE_LENGTH,
+                             gp_with_epoch(values[output], epoch));
         }
     }
 
-    __device__ __forceinline__ void visit(const gp_melt_chain &chain, int step, int bead) const
+    __device__ __forceinline__ void process_bead(const gp_melt_chain &chain, int step,
+                                                 int bead) const
     {
-        enum { BUFFER = PLACES * PLACES * PLACES };
+        enum { BUFFER = LINE_LENGTH * LINE_LENGTH * LINE_LENGTH };
         const int end = blockIdx.y;
         const size_t quads = chain.slots / 4;
         const int kind = 2 * (bead >= chain.a_beads) + (bead & 1);
         const quad *weights = (const quad *)chain.weights + kind * quads;
-        quad *kept = (quad *)chain.arrivals + (end * chain.beads + bead) * quads;
-        Real *incoming = (Real *)chain.passing + (2 * end + (~step & 1)) * BUFFER;
-        Real *outgoing = (Real *)chain.passing + (2 * end + (step & 1)) * BUFFER;
+        quad *stored = (quad *)chain.propagators + (end * chain.beads + bead) * quads;
+        Real *incoming = (Real *)chain.exchange + (2 * end + (~step & 1)) * BUFFER;
+        Real *outgoing = (Real *)chain.exchange + (2 * end + (step & 1)) * BUFFER;
         if (step > 0) {
-            for_groups(down, rows, [&](int group) {
-                receive(group, incoming, gp_stamp_of(step - 1), step + 2 >= chain.beads);
+            for_groups(column_work, rows, [&](int group) {
+                receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.beads);
             });
             __syncthreads();
         }
-        for_groups(down, rows, [&](int group) { arrive(group, step == 0, weights, kept); });
+        for_groups(column_work, rows,
+                   [&](int group) { finish_propagator(group, step == 0, weights, stored); });
         if (step + 1 < chain.beads) {
             __syncthreads();
-            for_groups(along, columns, [&](int group) { cross(group); });
+            for_groups(row_work, columns, [&](int group) { convolve_rows(group); });
             __syncthreads();
-            for_groups(down, rows, [&](int group) { send(group, outgoing, gp_stamp_of(step)); });
+            for_groups(column_work, rows,
+                       [&](int group) { send(group, outgoing, gp_epoch_of(step)); });
             __syncthreads();
         }
     }
 };
 
-/* The beads from `first` up to `past`, counted from the end blockIdx.y. For more than one, all
+/* The beads from `first` up to `end_step`, counted from the end blockIdx.y. For more than one, all
  * blocks must be resident at once. */
-template <typename Real, int PLACES, int PAIRS, bool FULL>
+template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL>
 static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
-    gp_melt_walk_planes(const __grid_constant__ gp_melt_chain chain, int first, int past)
+    gp_melt_propagate_planes(const __grid_constant__ gp_melt_chain chain, int first, int end_step)
 {
-    using work = gp_melt_plane_work<Real, PLACES, PAIRS, FULL>;
+    using work = gp_melt_plane_work<Real, LINE_LENGTH, PAIRS, FULL>;
     extern __shared__ __align__(16) char bytes[];
     gp_melt_quad<Real> *shared = (gp_melt_quad<Real> *)bytes;
     const work works[2] = {work(chain, 0, shared), work(chain, 1, shared)};
@@ -245,14 +255,14 @@ static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
                                gp_split_axis(chain.mesh.size[axis]));
     }
     __syncthreads();
-    for (int step = first; step < past; step++) {
+    for (int step = first; step < end_step; step++) {
         const int bead = blockIdx.y ? chain.beads - 1 - step : step;
-        work own = works[0];
+        work current = works[0];
         if (bead & 1) {
-            own = works[1];
+            current = works[1];
         }
-        if (own.is_needed) {
-            own.visit(chain, step, bead);
+        if (current.is_needed) {
+            current.process_bead(chain, step, bead);
         }
     }
 }

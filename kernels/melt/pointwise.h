@@ -43,7 +43,7 @@ GP_INLINE void gp_melt_step(const struct gp_melt_map *map, int point)
 }
 
 /* The uniform melt's response, mode by mode. `table` holds GAA, GAB and GBB in turn. */
-GP_INLINE void gp_melt_respond(const struct gp_melt_map *map, int mode)
+GP_INLINE void gp_melt_linear_response(const struct gp_melt_map *map, int mode)
 {
     const size_t points = (size_t)map->mesh.points;
     const double *table = map->table + mode;
@@ -66,7 +66,7 @@ GP_INLINE void gp_melt_store_with_pattern(const struct gp_melt_map *map, int poi
 }
 
 /* The change of phi+ that the step would cause. */
-GP_INLINE void gp_melt_gather(const struct gp_melt_map *map, int point)
+GP_INLINE void gp_melt_sum_responses(const struct gp_melt_map *map, int point)
 {
     const double of_a = gp_melt_amplitude(map, point, 1) * map->out[point];
     const double of_b = gp_melt_amplitude(map, point, -1) * map->out[map->mesh.points + point];
@@ -76,8 +76,8 @@ GP_INLINE void gp_melt_gather(const struct gp_melt_map *map, int point)
 /* Densities answer w+ exponentially, so the excess `in` is bent towards ln phi+. */
 GP_INLINE void gp_melt_demodulate(const struct gp_melt_map *map, int point)
 {
-    const double excess = map->in[point];
-    gp_melt_store_with_pattern(map, point, excess / (excess > -1 ? 1 + excess / 2 : 0.5));
+    const double residual = map->in[point];
+    gp_melt_store_with_pattern(map, point, residual / (residual > -1 ? 1 + residual / 2 : 0.5));
 }
 
 /* Adds to `table` the first field of `in`, and the second times the pattern. */
@@ -114,7 +114,7 @@ GP_INLINE void gp_melt_couple_axes(const struct gp_melt_map *map, int mode)
 }
 
 /* Multiplies a mode of the latter by table |w(k)|^(exponent - 2). */
-GP_INLINE void gp_melt_weigh_mode(const struct gp_melt_map *map, int mode)
+GP_INLINE void gp_melt_weight_mode(const struct gp_melt_map *map, int mode)
 {
     const double value = map->in[mode];
     const double opposite = map->in[gp_melt_mirror(&map->mesh, mode, 7)];
@@ -129,11 +129,11 @@ GP_INLINE void gp_melt_apply(const struct gp_melt_map *map, int point)
     case GP_MELT_STEP:
         gp_melt_step(map, point);
         break;
-    case GP_MELT_RESPOND:
-        gp_melt_respond(map, point);
+    case GP_MELT_LINEAR_RESPONSE:
+        gp_melt_linear_response(map, point);
         break;
-    case GP_MELT_GATHER:
-        gp_melt_gather(map, point);
+    case GP_MELT_SUM_RESPONSES:
+        gp_melt_sum_responses(map, point);
         break;
     case GP_MELT_DEMODULATE:
         gp_melt_demodulate(map, point);
@@ -144,8 +144,8 @@ GP_INLINE void gp_melt_apply(const struct gp_melt_map *map, int point)
     case GP_MELT_COUPLE_AXES:
         gp_melt_couple_axes(map, point);
         break;
-    case GP_MELT_WEIGH_MODES:
-        gp_melt_weigh_mode(map, point);
+    case GP_MELT_WEIGHT_MODES:
+        gp_melt_weight_mode(map, point);
         break;
     }
 }

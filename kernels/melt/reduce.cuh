@@ -12,34 +12,34 @@ static inline unsigned gp_melt_blocks(int points)
 /* Every thread of a block of GP_MELT_THREADS calls it, once a kernel, and gets the sum. */
 __device__ inline double gp_melt_block_sum(double value)
 {
-    __shared__ double of_warps[GP_MELT_THREADS / 32];
+    __shared__ double warp_sums[GP_MELT_THREADS / 32];
     for (int distance = 16; distance > 0; distance /= 2) {
         value += __shfl_down_sync(0xffffffff, value, distance);
     }
     if (threadIdx.x % 32 == 0) {
-        of_warps[threadIdx.x / 32] = value;
+        warp_sums[threadIdx.x / 32] = value;
     }
     __syncthreads();
     double sum = 0;
     for (int warp = 0; warp < GP_MELT_THREADS / 32; warp++) {
-        sum += of_warps[warp];
+        sum += warp_sums[warp];
     }
     return sum;
 }
 
-__device__ inline void gp_melt_store_block_sum(double value, double *place)
+__device__ inline void gp_melt_store_block_sum(double value, double *address)
 {
     const double sum = gp_melt_block_sum(value);
     if (threadIdx.x == 0) {
-        *place = sum;
+        *address = sum;
     }
 }
 
-__device__ inline double gp_melt_sum_parts(const double *parts, int count)
+__device__ inline double gp_melt_sum_partials(const double *partials, int count)
 {
     double sum = 0;
     for (int part = threadIdx.x; part < count; part += GP_MELT_THREADS) {
-        sum += parts[part];
+        sum += partials[part];
     }
     return gp_melt_block_sum(sum);
 }

@@ -11,19 +11,19 @@ static __device__ void spill(uint64_t *sum, double value)
     }
 }
 
-static __device__ void add_value(gp_cascades &cascades, double value, uint64_t *sum)
+static __device__ void add_value(gp_expansions &expansions, double value, uint64_t *sum)
 {
-    double left[3];
-    gp_cascade_moments(&cascades, value, left);
-    if (left[0] != 0 || left[1] != 0 || left[2] != 0) {
-        spill(sum, left[0]);
-        spill(sum + GP_EXACT_WORDS, left[1]);
-        spill(sum + GP_EXACT_WORDS, left[2]);
+    double overflow[3];
+    gp_accumulate_moments(&expansions, value, overflow);
+    if (overflow[0] != 0 || overflow[1] != 0 || overflow[2] != 0) {
+        spill(sum, overflow[0]);
+        spill(sum + GP_EXACT_WORDS, overflow[1]);
+        spill(sum + GP_EXACT_WORDS, overflow[2]);
     }
 }
 
 /* Gathers the lanes' cascades in lane 0, which adds them to the exact sum. */
-template <int depth> static __device__ void gather(double *parts, uint64_t *sum)
+template <int depth> static __device__ void warp_reduce(double *parts, uint64_t *sum)
 {
     const int lane = threadIdx.x % WARP;
     for (int distance = WARP / 2; distance > 0; distance /= 2) {
@@ -31,7 +31,7 @@ template <int depth> static __device__ void gather(double *parts, uint64_t *sum)
         for (int level = 0; level < depth; level++) {
             const double other = __shfl_down_sync(0xffffffff, parts[level], distance);
             if (lane < distance) {
-                spill(sum, gp_cascade(parts + level, depth - level, other));
+                spill(sum, gp_grow_expansion(parts + level, depth - level, other));
             }
         }
     }
@@ -51,7 +51,7 @@ static __global__ void add_slices(const double *__restrict__ values, size_t seri
         uint64_t *sum = sums + task / slices * GP_MOMENT_WORDS;
         const size_t first = task % slices * SLICE;
         const size_t end = min(first + SLICE, count);
-        gp_cascades cascades = {};
+        gp_expansions expansions = {};
         for (size_t index = first + threadIdx.x % WARP; index < end; index += LOADS * WARP) {
             double loaded[LOADS];
             GP_UNROLL
@@ -60,11 +60,11 @@ static __global__ void add_slices(const double *__restrict__ values, size_t seri
             }
             GP_UNROLL
             for (int load = 0; load < LOADS; load++) {
-                add_value(cascades, loaded[load], sum);
+                add_value(expansions, loaded[load], sum);
             }
         }
-        gather<GP_VALUE_DEPTH>(cascades.values, sum);
-        gather<GP_SQUARE_DEPTH>(cascades.squares, sum + GP_EXACT_WORDS);
+        warp_reduce<GP_VALUE_DEPTH>(expansions.values, sum);
+        warp_reduce<GP_SQUARE_DEPTH>(expansions.squares, sum + GP_EXACT_WORDS);
     }
 }
 

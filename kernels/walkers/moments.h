@@ -11,7 +11,7 @@ enum { GP_MOMENT_WORDS = 2 * GP_EXACT_WORDS };
 /* Values go first into a few doubles that lose nothing between them, which is far quicker than an
  * exact sum. Only what falls off their end, or is so large that they might overflow, goes there. */
 enum { GP_VALUE_DEPTH = 2, GP_SQUARE_DEPTH = 3 };
-#define GP_LARGEST_CASCADED 0x1p480
+#define GP_MAX_EXPANSION_VALUE 0x1p480
 
 #define GP_GENERIC_BODY "kernels/walkers/moments.inc"
 #include "kernels/common/generic.h"

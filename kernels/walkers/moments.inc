@@ -1,12 +1,12 @@
 /* The body of moments.h. */
 
-struct NAME(cascades) {
+struct NAME(expansions) {
     REAL values[GP_VALUE_DEPTH];
     REAL squares[GP_SQUARE_DEPTH];
 };
 
 /* Each part takes what it can, and hands on its rounding error (Knuth). Returns the last one's. */
-GP_INLINE REAL NAME(cascade)(REAL *parts, int depth, REAL value)
+GP_INLINE REAL NAME(grow_expansion)(REAL *parts, int depth, REAL value)
 {
     GP_UNROLL
     for (int level = 0; level < depth; level++) {
@@ -18,18 +18,23 @@ GP_INLINE REAL NAME(cascade)(REAL *parts, int depth, REAL value)
     return value;
 }
 
-/* `left` becomes what the cascades did not take: one term of the values and two of the squares. */
-GP_INLINE void NAME(cascade_moments)(struct NAME(cascades) * sums, REAL value, REAL *left)
+/* `overflow` becomes what the cascades did not take: one term of the values and two of the squares.
+ */
+GP_INLINE void NAME(accumulate_moments)(struct NAME(expansions) * sums, REAL value, REAL *overflow)
 {
-    const MASK fits = NAME(abs)(value) < GP_LARGEST_CASCADED;
-    const REAL tame = NAME(select)(fits, value, K(0));
+    const MASK fits = NAME(abs)(value) < GP_MAX_EXPANSION_VALUE;
+    const REAL bounded = NAME(select)(fits, value, K(0));
     const REAL square = value * value;
-    const REAL lost = NAME(select)(square < INFINITY, NAME(fma)(value, value, -square), K(0));
-    left[0] = NAME(select)(fits, NAME(cascade)(sums->values, GP_VALUE_DEPTH, tame), value);
-    left[1] = NAME(select)(
-        fits, NAME(cascade)(sums->squares, GP_SQUARE_DEPTH, NAME(select)(fits, square, K(0))),
+    const REAL square_error =
+        NAME(select)(square < INFINITY, NAME(fma)(value, value, -square), K(0));
+    overflow[0] =
+        NAME(select)(fits, NAME(grow_expansion)(sums->values, GP_VALUE_DEPTH, bounded), value);
+    overflow[1] = NAME(select)(
+        fits,
+        NAME(grow_expansion)(sums->squares, GP_SQUARE_DEPTH, NAME(select)(fits, square, K(0))),
         square);
-    left[2] = NAME(select)(
-        fits, NAME(cascade)(sums->squares + 1, GP_SQUARE_DEPTH - 1, NAME(select)(fits, lost, K(0))),
-        lost);
+    overflow[2] = NAME(select)(fits,
+                               NAME(grow_expansion)(sums->squares + 1, GP_SQUARE_DEPTH - 1,
+                                                    NAME(select)(fits, square_error, K(0))),
+                               square_error);
 }

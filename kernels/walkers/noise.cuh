@@ -6,7 +6,7 @@
 
 #include "kernels/common/variates.h"
 
-namespace tame
+namespace unchecked
 {
 
 /* A double that is finite and far from the ends of the range. */
@@ -71,7 +71,7 @@ GP_INLINE void normal_pair(gp_block block, double *first, double *second)
     const uint32_t top = gp_block_word(block, 3);
     const double uniform =
         __ull2double_rn(gp_join_words(gp_block_word(block, 0) | 1, gp_block_word(block, 1)));
-    const double radius = root(fma(tame::gp_log_scaled(uniform, 64), -2.0, 0.0));
+    const double radius = root(fma(unchecked::gp_log_scaled(uniform, 64), -2.0, 0.0));
     const double turns =
         __hiloint2double((top & 0xfffff) | 0x3fd00000, gp_block_word(block, 2)) - 0.375;
     const double sine = radius * ::gp_sin_eighth(turns);
@@ -81,6 +81,6 @@ GP_INLINE void normal_pair(gp_block block, double *first, double *second)
     *second = with_sign(is_odd ? cosine : sine, top);
 }
 
-} // namespace tame
+} // namespace unchecked
 
 #endif

@@ -19,7 +19,7 @@ enum { UNROLLED_DRAWS = VARIABLES <= 8 ? VARIABLES : 1 };
 enum { MIN_BLOCKS = IS_LIGHT ? 4 : 1 };
 
 struct walker {
-    uint64_t number;
+    uint64_t id;
     uint64_t step;
     double inputs[WIDTH];
 };
@@ -28,54 +28,54 @@ struct noise {
     double values[VARIABLES];
 };
 
-GP_INLINE void draw(const walker &one, uint64_t pair, noise &even, noise &odd)
+GP_INLINE void draw(const walker &state, uint64_t pair, noise &even, noise &odd)
 {
 #pragma unroll UNROLLED_DRAWS
     for (int variable = 0; variable < VARIABLES; variable++) {
         if (HAS_NOISE) {
-            tame::normal_pair(gp_philox(KEY, one.number, pair | GP_PLACE(0, variable)),
-                              &even.values[variable], &odd.values[variable]);
+            unchecked::normal_pair(gp_philox(KEY, state.id, pair | GP_PLACE(0, variable)),
+                                   &even.values[variable], &odd.values[variable]);
         } else {
             even.values[variable] = odd.values[variable] = 0;
         }
     }
 }
 
-GP_INLINE void take_step(const gp_dynamics &dynamics, walker &one, const noise &last,
+GP_INLINE void take_step(const gp_dynamics &dynamics, walker &state, const noise &last,
                          const noise &next)
 {
     double forces[2 * VARIABLES];
-    force(one.inputs, gp_time_at(&dynamics, one.step++), forces);
+    force(state.inputs, gp_time_at(&dynamics, state.step++), forces);
     GP_UNROLL
     for (int variable = 0; variable < VARIABLES; variable++) {
-        one.inputs[variable] = gp_langevin_step(
-            one.inputs[variable], forces[variable], forces[VARIABLES + variable], dynamics.drift,
+        state.inputs[variable] = gp_langevin_step(
+            state.inputs[variable], forces[variable], forces[VARIABLES + variable], dynamics.drift,
             dynamics.sigma, last.values[variable], next.values[variable]);
     }
 }
 
-GP_INLINE bool has_arrived(const gp_dynamics &dynamics, const walker &one)
+GP_INLINE bool meets_condition(const gp_dynamics &dynamics, const walker &state)
 {
     double holds = 0;
     if (HAS_CONDITION) {
-        condition(one.inputs, gp_time_at(&dynamics, one.step), &holds);
+        condition(state.inputs, gp_time_at(&dynamics, state.step), &holds);
     }
     return holds != 0;
 }
 
-GP_INLINE bool is_finite(const walker &one)
+GP_INLINE bool is_finite(const walker &state)
 {
     bool finite = true;
     GP_UNROLL
     for (int variable = 0; variable < VARIABLES; variable++) {
-        finite &= isfinite(one.inputs[variable]);
+        finite &= isfinite(state.inputs[variable]);
     }
     return finite;
 }
 
 /* How often the hot loop can go round. It starts from an odd step, and stays within one high word
  * of the counter, which lets part of Philox leave it. */
-GP_INLINE uint32_t count_rounds(uint64_t step, uint64_t target)
+GP_INLINE uint32_t hot_loop_iterations(uint64_t step, uint64_t target)
 {
     const uint64_t first = (step + 1) / 2;
     return step % 2 ? (min((target + 1) / 2, (first | 0xffffffff) + 1) - first) / PAIRS : 0;
@@ -83,21 +83,23 @@ GP_INLINE uint32_t count_rounds(uint64_t step, uint64_t target)
 
 /* The hot loop, which makes no test for finiteness. These functions return whether the walker has
  * halted. */
-GP_INLINE bool take_rounds(const gp_dynamics &dynamics, walker &one, noise &last, uint32_t rounds)
+GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &last,
+                            uint32_t iterations)
 {
-    const uint64_t first = (one.step + 1) / 2;
+    const uint64_t first = (state.step + 1) / 2;
 #pragma unroll 1
-    for (uint32_t low = (uint32_t)first; rounds > 0; rounds--, low += PAIRS) {
+    for (uint32_t low = (uint32_t)first; iterations > 0; iterations--, low += PAIRS) {
         noise drawn[2 * PAIRS];
         GP_UNROLL
         for (int pair = 0; pair < PAIRS; pair++) {
-            draw(one, gp_join_words(low + pair, first >> 32), drawn[2 * pair], drawn[2 * pair + 1]);
+            draw(state, gp_join_words(low + pair, first >> 32), drawn[2 * pair],
+                 drawn[2 * pair + 1]);
         }
         GP_UNROLL
-        for (int turn = 0; turn < 2 * PAIRS; turn++) {
-            take_step(dynamics, one, last, drawn[turn]);
-            last = drawn[turn];
-            if (has_arrived(dynamics, one)) {
+        for (int step = 0; step < 2 * PAIRS; step++) {
+            take_step(dynamics, state, last, drawn[step]);
+            last = drawn[step];
+            if (meets_condition(dynamics, state)) {
                 return true;
             }
         }
@@ -105,68 +107,72 @@ GP_INLINE bool take_rounds(const gp_dynamics &dynamics, walker &one, noise &last
     return false;
 }
 
-GP_INLINE bool take_one(const gp_dynamics &dynamics, walker &one, noise &last, noise &spare)
+GP_INLINE bool take_checked_step(const gp_dynamics &dynamics, walker &state, noise &last,
+                                 noise &spare)
 {
     noise next = spare;
-    if (one.step % 2) {
-        draw(one, (one.step + 1) / 2, next, spare);
+    if (state.step % 2) {
+        draw(state, (state.step + 1) / 2, next, spare);
     }
-    take_step(dynamics, one, last, next);
+    take_step(dynamics, state, last, next);
     last = next;
-    return !is_finite(one) || has_arrived(dynamics, one);
+    return !is_finite(state) || meets_condition(dynamics, state);
 }
 
-GP_INLINE bool advance(const gp_dynamics &dynamics, walker &one, noise &last, noise &spare,
-                       uint64_t target, bool hurries)
+GP_INLINE bool advance(const gp_dynamics &dynamics, walker &state, noise &last, noise &spare,
+                       uint64_t target, bool use_hot_loop)
 {
-    bool halted = false;
-    while (!halted && one.step < target) {
-        const uint32_t rounds = hurries ? count_rounds(one.step, target) : 0;
-        halted = rounds ? take_rounds(dynamics, one, last, rounds)
-                        : take_one(dynamics, one, last, spare);
+    bool stopped = false;
+    while (!stopped && state.step < target) {
+        const uint32_t iterations = use_hot_loop ? hot_loop_iterations(state.step, target) : 0;
+        stopped = iterations ? run_hot_loop(dynamics, state, last, iterations)
+                             : take_checked_step(dynamics, state, last, spare);
     }
-    return halted;
+    return stopped;
 }
 
-GP_INLINE void record(const gp_walk_launch &launch, const walker &one, uint64_t sample,
+GP_INLINE void record(const gp_walk_launch &launch, const walker &state, uint64_t sample,
                       uint32_t index)
 {
     double values[OBSERVABLES + 1];
-    observe(one.inputs, gp_time_at(&launch.dynamics, one.step), values);
+    observe(state.inputs, gp_time_at(&launch.dynamics, state.step), values);
     GP_UNROLL
-    for (int place = 0; place < OBSERVABLES; place++) {
-        launch.samples[(sample * OBSERVABLES + place) * launch.stride + index] = values[place];
+    for (int observable = 0; observable < OBSERVABLES; observable++) {
+        launch.samples[(sample * OBSERVABLES + observable) * launch.stride + index] =
+            values[observable];
     }
 }
 
 /* Returns whether the walker has halted, in this leg or before. */
-GP_INLINE bool walk_leg(const gp_walk_launch &launch, uint32_t index, walker &one, bool hurries)
+GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &state,
+                          bool use_hot_loop)
 {
-    const gp_leg &leg = launch.leg;
+    const gp_step_range &range = launch.range;
     const double *row = launch.start ? launch.start : launch.rows + (uint64_t)index * WIDTH;
-    const uint64_t stop = HAS_CONDITION && !leg.is_first ? launch.stops[index] : GP_NEVER;
-    one.number = launch.first_walker + index;
-    one.step = min(stop, leg.first_step);
+    const uint64_t stop = HAS_CONDITION && !range.is_first ? launch.stops[index] : GP_NEVER;
+    state.id = launch.first_walker + index;
+    state.step = min(stop, range.first_step);
     GP_UNROLL
     for (int column = 0; column < WIDTH; column++) {
-        one.inputs[column] = row[column];
+        state.inputs[column] = row[column];
     }
     noise last;
     noise spare;
-    draw(one, one.step / 2, last, spare);
-    if (one.step % 2) {
+    draw(state, state.step / 2, last, spare);
+    if (state.step % 2) {
         last = spare;
     }
-    bool halted = stop != GP_NEVER || has_arrived(launch.dynamics, one);
-    for (uint64_t sample = 0; sample <= leg.samples; sample++) {
-        const bool is_sample = sample < leg.samples;
-        const uint64_t target = is_sample ? leg.sample_step + sample * leg.every : leg.last_step;
-        halted = halted || advance(launch.dynamics, one, last, spare, target, hurries);
+    bool stopped = stop != GP_NEVER || meets_condition(launch.dynamics, state);
+    for (uint64_t sample = 0; sample <= range.samples; sample++) {
+        const bool is_sample = sample < range.samples;
+        const uint64_t target =
+            is_sample ? range.sample_step + sample * range.every : range.last_step;
+        stopped = stopped || advance(launch.dynamics, state, last, spare, target, use_hot_loop);
         if (is_sample) {
-            record(launch, one, sample, index);
+            record(launch, state, sample, index);
         }
     }
-    return halted;
+    return stopped;
 }
 
 extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
@@ -176,33 +182,33 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     if (thread >= launch.threads) {
         return;
     }
-    const uint32_t index = launch.chosen ? launch.chosen[thread] : thread;
+    const uint32_t index = launch.indices ? launch.indices[thread] : thread;
     if (index >= launch.count) {
         return;
     }
     /* What is not finite stays so. A walker that ends so goes again, to find the step. */
-    walker one;
-    bool halted = false;
+    walker state;
+    bool stopped = false;
 #pragma unroll 1
-    for (bool hurries = IS_LIGHT;; hurries = false) {
-        halted = walk_leg(launch, index, one, IS_LIGHT && hurries);
-        if (!hurries || is_finite(one)) {
+    for (bool use_hot_loop = IS_LIGHT;; use_hot_loop = false) {
+        stopped = walk_range(launch, index, state, IS_LIGHT && use_hot_loop);
+        if (!use_hot_loop || is_finite(state)) {
             break;
         }
     }
     GP_UNROLL
     for (int column = 0; column < WIDTH; column++) {
-        launch.rows[(uint64_t)index * WIDTH + column] = one.inputs[column];
+        launch.rows[(uint64_t)index * WIDTH + column] = state.inputs[column];
     }
-    if (!is_finite(one)) {
-        atomicMin(&launch.result->failure, gp_failure(index, one.step, &launch.leg));
+    if (!is_finite(state)) {
+        atomicMin(&launch.result->failure, gp_pack_failure(index, state.step, &launch.range));
     }
     if (HAS_CONDITION) {
-        launch.stops[index] = halted ? one.step : GP_NEVER;
-        if (!halted) {
-            launch.survivors[atomicAdd(&launch.result->walking, 1ull)] = index;
-        } else if (one.step > launch.leg.first_step) {
-            atomicAdd(&launch.result->last_steps, one.step - launch.leg.first_step);
+        launch.stops[index] = stopped ? state.step : GP_NEVER;
+        if (!stopped) {
+            launch.survivors[atomicAdd(&launch.result->active, 1ull)] = index;
+        } else if (state.step > launch.range.first_step) {
+            atomicAdd(&launch.result->stopped_steps, state.step - launch.range.first_step);
         }
     }
 }

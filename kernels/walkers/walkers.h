@@ -12,13 +12,13 @@ struct gp_dynamics {
     double drift; /* the time step times the mobility */
     double sigma;
     /* The time step as a fraction, so that three steps of 0.1 end at 0.3. */
-    double tick_numerator;
-    double tick_denominator;
+    double dt_numerator;
+    double dt_denominator;
 };
 
 GP_INLINE double gp_time_at(const struct gp_dynamics *dynamics, uint64_t step)
 {
-    return (double)step * dynamics->tick_numerator / dynamics->tick_denominator;
+    return (double)step * dynamics->dt_numerator / dynamics->dt_denominator;
 }
 
 /* A walker halts at the first step where its condition holds or it is not finite. Until then, this
@@ -26,7 +26,7 @@ GP_INLINE double gp_time_at(const struct gp_dynamics *dynamics, uint64_t step)
 #define GP_NEVER (~(uint64_t)0)
 
 /* Walkers go in legs, so that launches stay short. The results do not depend on the cuts. */
-struct gp_leg {
+struct gp_step_range {
     uint64_t first_step;
     uint64_t last_step;   /* less than 2^32 further, unless every walker has halted */
     uint64_t samples;     /* how many times within it, ends included, the walkers are observed */
@@ -35,32 +35,32 @@ struct gp_leg {
     bool is_first;
 };
 
-struct gp_leg_result {
-    uint64_t walking;    /* how many have not halted, where there is a condition */
-    uint64_t last_steps; /* all that were taken by those that halted in this leg */
-    uint64_t failure;    /* the least gp_failure of a walker that is not finite, or GP_NEVER */
+struct gp_range_result {
+    uint64_t active;        /* how many have not halted, where there is a condition */
+    uint64_t stopped_steps; /* all that were taken by those that halted in this leg */
+    uint64_t failure; /* the least gp_pack_failure of a walker that is not finite, or GP_NEVER */
 };
 
-GP_INLINE uint64_t gp_failure(uint64_t index, uint64_t step, const struct gp_leg *leg)
+GP_INLINE uint64_t gp_pack_failure(uint64_t index, uint64_t step, const struct gp_step_range *range)
 {
-    return index << 32 | (step - leg->first_step);
+    return index << 32 | (step - range->first_step);
 }
 
 /* The argument of the kernel in walk.cuh. Its arrays are on the GPU. */
 struct gp_walk_launch {
     struct gp_dynamics dynamics;
-    struct gp_leg leg;
+    struct gp_step_range range;
     uint64_t first_walker;
     uint32_t count;
     uint32_t threads;
-    const uint32_t *chosen; /* each thread's walker; null for all in order */
-    uint32_t *survivors;    /* gathers those that walk on, in any order */
-    const double *start;    /* the one row that all start from, or null */
+    const uint32_t *indices; /* each thread's walker; null for all in order */
+    uint32_t *survivors;     /* gathers those that walk on, in any order */
+    const double *start;     /* the one row that all start from, or null */
     double *rows;
     uint64_t *stops;
     double *samples; /* [sample][observable][stride] */
     uint64_t stride;
-    struct gp_leg_result *result;
+    struct gp_range_result *result;
 };
 
 enum { GP_WALK_THREADS = 128 };

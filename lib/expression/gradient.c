@@ -13,7 +13,7 @@ struct scaled {
     gp_term term; /* NONE for 1 */
 };
 
-static struct scaled take_scale(const struct gp_graph *graph, gp_term term)
+static struct scaled split_scale(const struct gp_graph *graph, gp_term term)
 {
     const struct gp_node *node = &graph->nodes[term];
     double scale = 1;
@@ -28,7 +28,7 @@ static struct scaled take_scale(const struct gp_graph *graph, gp_term term)
                                            : (struct scaled){1, term};
 }
 
-static gp_term put_scale(struct gp_graph *graph, double scale, gp_term term)
+static gp_term apply_scale(struct gp_graph *graph, double scale, gp_term term)
 {
     if (term == NONE) {
         return gp_graph_constant(graph, scale);
@@ -44,13 +44,13 @@ static gp_term times(struct gp_graph *graph, gp_term left, gp_term right)
     if (left == NONE || right == NONE) {
         return NONE;
     }
-    const struct scaled first = take_scale(graph, left);
-    const struct scaled second = take_scale(graph, right);
+    const struct scaled first = split_scale(graph, left);
+    const struct scaled second = split_scale(graph, right);
     const gp_term product = first.term == NONE ? second.term
                             : second.term == NONE
                                 ? first.term
                                 : GP_APPLY(graph, MULTIPLY, first.term, second.term);
-    return put_scale(graph, first.scale * second.scale, product);
+    return apply_scale(graph, first.scale * second.scale, product);
 }
 
 static gp_term negative(struct gp_graph *graph, gp_term term)
@@ -63,7 +63,7 @@ static gp_term plus(struct gp_graph *graph, gp_term left, gp_term right)
     if (left == NONE || right == NONE) {
         return left == NONE ? right : left;
     }
-    const struct scaled second = take_scale(graph, right);
+    const struct scaled second = split_scale(graph, right);
     if (second.scale == -1 && second.term != NONE) {
         return GP_APPLY(graph, SUBTRACT, left, second.term);
     }
@@ -71,27 +71,27 @@ static gp_term plus(struct gp_graph *graph, gp_term left, gp_term right)
                          : GP_APPLY(graph, ADD, left, right);
 }
 
-static gp_term choose(struct gp_graph *graph, gp_term condition, gp_term yes, gp_term no)
+static gp_term select_term(struct gp_graph *graph, gp_term condition, gp_term yes, gp_term no)
 {
     const gp_term zero = gp_graph_constant(graph, 0);
-    return GP_APPLY(graph, CHOOSE, condition, yes == NONE ? zero : yes, no == NONE ? zero : no);
+    return GP_APPLY(graph, SELECT, condition, yes == NONE ? zero : yes, no == NONE ? zero : no);
 }
 
 /* The derivative of a^b by a. Where b is 0 it is 0, even at a = 0. */
-static gp_term power_slope(struct gp_graph *graph, gp_term a, gp_term b)
+static gp_term power_derivative(struct gp_graph *graph, gp_term a, gp_term b)
 {
     const gp_term lower = GP_APPLY(graph, SUBTRACT, b, gp_graph_constant(graph, 1));
-    const gp_term slope = times(graph, b, GP_APPLY(graph, POWER, a, lower));
+    const gp_term derivative = times(graph, b, GP_APPLY(graph, POWER, a, lower));
     double exponent = 0;
     if (gp_graph_is_constant(graph, b, &exponent)) {
-        return exponent == 0 ? NONE : exponent == 1 ? b : slope;
+        return exponent == 0 ? NONE : exponent == 1 ? b : derivative;
     }
-    return choose(graph, b, slope, NONE);
+    return select_term(graph, b, derivative, NONE);
 }
 
 /* The derivative of a function of one operand, whose value is `self`. */
-static gp_term function_slope(struct gp_graph *graph, enum gp_operation operation, gp_term self,
-                              gp_term a)
+static gp_term unary_derivative(struct gp_graph *graph, enum gp_operation operation, gp_term self,
+                                gp_term a)
 {
     const gp_term one = gp_graph_constant(graph, 1);
     const gp_term zero = gp_graph_constant(graph, 0);
@@ -122,7 +122,7 @@ static gp_term function_slope(struct gp_graph *graph, enum gp_operation operatio
 }
 
 /* The derivative of an arithmetic operation by a, or by b. */
-static gp_term partial_slope(struct gp_graph *graph, gp_term self, bool by_b)
+static gp_term partial_derivative(struct gp_graph *graph, gp_term self, bool wrt_b)
 {
     const struct gp_node node = graph->nodes[self];
     const gp_term a = node.operands[0];
@@ -132,46 +132,47 @@ static gp_term partial_slope(struct gp_graph *graph, gp_term self, bool by_b)
     case GP_OP_ADD:
         return one;
     case GP_OP_SUBTRACT:
-        return by_b ? negative(graph, one) : one;
+        return wrt_b ? negative(graph, one) : one;
     case GP_OP_MULTIPLY:
-        return by_b ? a : b;
+        return wrt_b ? a : b;
     case GP_OP_DIVIDE:
-        return by_b ? negative(graph, GP_APPLY(graph, DIVIDE, self, b))
-                    : GP_APPLY(graph, DIVIDE, one, b);
+        return wrt_b ? negative(graph, GP_APPLY(graph, DIVIDE, self, b))
+                     : GP_APPLY(graph, DIVIDE, one, b);
     case GP_OP_REMAINDER:
-        return by_b ? GP_APPLY(graph, DIVIDE, GP_APPLY(graph, SUBTRACT, self, a), b) : one;
+        return wrt_b ? GP_APPLY(graph, DIVIDE, GP_APPLY(graph, SUBTRACT, self, a), b) : one;
     case GP_OP_POWER:
-        return by_b ? choose(graph, self, times(graph, self, GP_APPLY(graph, LOG, a)), NONE)
-                    : power_slope(graph, a, b);
+        return wrt_b ? select_term(graph, self, times(graph, self, GP_APPLY(graph, LOG, a)), NONE)
+                     : power_derivative(graph, a, b);
     case GP_OP_ATAN2: {
         const gp_term square = GP_APPLY(graph, MULTIPLY, a, a);
         const gp_term norm = GP_APPLY(graph, ADD, square, GP_APPLY(graph, MULTIPLY, b, b));
-        return GP_APPLY(graph, DIVIDE, by_b ? negative(graph, a) : b, norm);
+        return GP_APPLY(graph, DIVIDE, wrt_b ? negative(graph, a) : b, norm);
     }
     default:
-        return function_slope(graph, node.operation, self, a);
+        return unary_derivative(graph, node.operation, self, a);
     }
 }
 
-static gp_term derive(struct gp_graph *graph, gp_term self, const gp_term *slopes)
+static gp_term differentiate(struct gp_graph *graph, gp_term self, const gp_term *derivatives)
 {
     const struct gp_node node = graph->nodes[self];
     gp_term inner[3] = {NONE, NONE, NONE};
     for (int index = 0; index < gp_operations[node.operation].arity; index++) {
-        inner[index] = slopes[node.operands[index]];
+        inner[index] = derivatives[node.operands[index]];
     }
-    if (node.operation == GP_OP_CHOOSE) {
+    if (node.operation == GP_OP_SELECT) {
         return inner[1] == inner[2] ? inner[1]
-                                    : choose(graph, node.operands[0], inner[1], inner[2]);
+                                    : select_term(graph, node.operands[0], inner[1], inner[2]);
     }
     if (node.operation == GP_OP_MIN || node.operation == GP_OP_MAX) {
         const gp_term takes_a = GP_APPLY(graph, EQUAL, self, node.operands[0]);
-        return inner[0] == inner[1] ? inner[0] : choose(graph, takes_a, inner[0], inner[1]);
+        return inner[0] == inner[1] ? inner[0] : select_term(graph, takes_a, inner[0], inner[1]);
     }
     gp_term sum = NONE;
     for (int index = 0; index < 2; index++) {
         if (inner[index] != NONE) {
-            sum = plus(graph, sum, times(graph, partial_slope(graph, self, index), inner[index]));
+            sum = plus(graph, sum,
+                       times(graph, partial_derivative(graph, self, index), inner[index]));
         }
     }
     return sum;
@@ -180,20 +181,20 @@ static gp_term derive(struct gp_graph *graph, gp_term self, const gp_term *slope
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces)
 {
     bool *used = NULL;
-    gp_term *slopes = NULL;
-    GP_TRY(gp_graph_mark(graph, &potential, 1, &used));
-    const int status = GP_ALLOCATE(slopes, (size_t)potential + 1);
+    gp_term *derivatives = NULL;
+    GP_TRY(gp_graph_mark_used(graph, &potential, 1, &used));
+    const int status = GP_ALLOCATE(derivatives, (size_t)potential + 1);
     for (size_t variable = 0; status == GP_OK && variable < count; variable++) {
         const gp_term source = gp_graph_leaf(graph, GP_OP_VARIABLE, (double)variable);
         for (gp_term term = 0; term <= potential; term++) {
-            slopes[term] = term == source ? gp_graph_constant(graph, 1)
-                           : used[term]   ? derive(graph, term, slopes)
-                                          : NONE;
+            derivatives[term] = term == source ? gp_graph_constant(graph, 1)
+                                : used[term]   ? differentiate(graph, term, derivatives)
+                                               : NONE;
         }
-        const gp_term force = negative(graph, slopes[potential]);
+        const gp_term force = negative(graph, derivatives[potential]);
         forces[variable] = force == NONE ? gp_graph_constant(graph, 0) : force;
     }
     free(used);
-    free(slopes);
+    free(derivatives);
     return status == GP_OK ? graph->status : status;
 }

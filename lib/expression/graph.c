@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 
 #define DESCRIBE(name, arity, cost, formula) {arity, cost, #formula},
-const struct gp_operation_facts gp_operations[GP_OP_TIME + 1] = {GP_OPERATIONS(DESCRIBE)};
+const struct gp_operation_info gp_operations[GP_OP_TIME + 1] = {GP_OPERATIONS(DESCRIBE)};
 
 static int intern(struct gp_graph *graph, const struct gp_node *node, size_t *index)
 {
@@ -81,7 +81,8 @@ gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
                         : add_node(graph, &node);
 }
 
-int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t count, bool **used)
+int gp_graph_mark_used(const struct gp_graph *graph, const gp_term *terms, size_t count,
+                       bool **used)
 {
     GP_TRY(graph->status);
     GP_TRY(GP_ALLOCATE(*used, graph->count));
@@ -97,7 +98,7 @@ int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t cou
     return GP_OK;
 }
 
-/* In the order of gp_whole_power. */
+/* In the order of gp_integer_power. */
 static gp_term multiply_out(struct gp_graph *graph, gp_term base, int exponent)
 {
     const gp_term one = gp_graph_constant(graph, 1);
@@ -121,7 +122,7 @@ static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp
         return GP_APPLY(graph, MULTIPLY, node.operands[0], gp_graph_constant(graph, 1 / b));
     }
     if (node.operation == GP_OP_POWER && gp_graph_is_constant(graph, node.operands[1], &b)) {
-        if (b == floor(b) && fabs(b) <= GP_MAX_WHOLE_POWER) {
+        if (b == floor(b) && fabs(b) <= GP_MAX_INTEGER_POWER) {
             return multiply_out(graph, node.operands[0], (int)b);
         }
         node.operation = b == 0.5 ? GP_OP_SQRT : GP_OP_POWER;
@@ -129,12 +130,12 @@ static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp
     return gp_graph_apply(graph, node.operation, node.operands);
 }
 
-int gp_graph_cheapen(struct gp_graph *graph, gp_term *terms, size_t count)
+int gp_graph_reduce_strength(struct gp_graph *graph, gp_term *terms, size_t count)
 {
     const size_t old_count = graph->count;
     bool *used = NULL;
     gp_term *expanded = NULL;
-    GP_TRY(gp_graph_mark(graph, terms, count, &used));
+    GP_TRY(gp_graph_mark_used(graph, terms, count, &used));
     const int status = GP_ALLOCATE(expanded, old_count);
     for (gp_term term = 0; status == GP_OK && term < old_count; term++) {
         const struct gp_node node = graph->nodes[term];

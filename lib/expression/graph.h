@@ -27,13 +27,13 @@ struct gp_graph {
     int status;
 };
 
-struct gp_operation_facts {
+struct gp_operation_info {
     int arity; /* 0 for a leaf */
     int cost;
     const char *formula;
 };
 
-extern const struct gp_operation_facts gp_operations[GP_OP_TIME + 1];
+extern const struct gp_operation_info gp_operations[GP_OP_TIME + 1];
 
 gp_term gp_graph_leaf(struct gp_graph *graph, enum gp_operation kind, double value);
 gp_term gp_graph_constant(struct gp_graph *graph, double value);
@@ -49,11 +49,12 @@ bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *va
 bool gp_graph_is_power_of_two(const struct gp_graph *graph, gp_term term, double *value);
 
 /* Sets `used`, which is allocated here, for each node that the terms rest on. */
-int gp_graph_mark(const struct gp_graph *graph, const gp_term *terms, size_t count, bool **used);
+int gp_graph_mark_used(const struct gp_graph *graph, const gp_term *terms, size_t count,
+                       bool **used);
 
 /* Replaces the terms by ones with the same bits, in which x^3 is multiplied out, x^0.5 is a
  * square root and x/4 a product. */
-int gp_graph_cheapen(struct gp_graph *graph, gp_term *terms, size_t count);
+int gp_graph_reduce_strength(struct gp_graph *graph, gp_term *terms, size_t count);
 
 /* Minus the derivative of `potential` by each of the first `count` variables. */
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);

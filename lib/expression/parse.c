@@ -7,24 +7,24 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
 /* How tightly an operator binds. */
-enum level { CHOICE, EITHER, BOTH, COMPARISON, SUM, PRODUCT, SIGN, POWER };
+enum precedence { TERNARY, LOGICAL_OR, LOGICAL_AND, COMPARISON, SUM, PRODUCT, UNARY, POWER };
 
-struct word {
+struct infix {
     const char *text;
     enum gp_operation operation;
-    enum level level;
+    enum precedence precedence;
 };
 
 /* Each comes before any that it starts with. */
-static const struct word operators[] = {
-    {"**", GP_OP_POWER, POWER},        {"^", GP_OP_POWER, POWER},
-    {"*", GP_OP_MULTIPLY, PRODUCT},    {"/", GP_OP_DIVIDE, PRODUCT},
-    {"%", GP_OP_REMAINDER, PRODUCT},   {"+", GP_OP_ADD, SUM},
-    {"-", GP_OP_SUBTRACT, SUM},        {"<=", GP_OP_AT_MAX, COMPARISON},
-    {"<", GP_OP_LESS, COMPARISON},     {">=", GP_OP_AT_MIN, COMPARISON},
-    {">", GP_OP_GREATER, COMPARISON},  {"==", GP_OP_EQUAL, COMPARISON},
-    {"!=", GP_OP_UNEQUAL, COMPARISON}, {"&&", GP_OP_AND, BOTH},
-    {"||", GP_OP_OR, EITHER},          {"?", GP_OP_CHOOSE, CHOICE}};
+static const struct infix operators[] = {
+    {"**", GP_OP_POWER, POWER},          {"^", GP_OP_POWER, POWER},
+    {"*", GP_OP_MULTIPLY, PRODUCT},      {"/", GP_OP_DIVIDE, PRODUCT},
+    {"%", GP_OP_REMAINDER, PRODUCT},     {"+", GP_OP_ADD, SUM},
+    {"-", GP_OP_SUBTRACT, SUM},          {"<=", GP_OP_LESS_EQUAL, COMPARISON},
+    {"<", GP_OP_LESS, COMPARISON},       {">=", GP_OP_GREATER_EQUAL, COMPARISON},
+    {">", GP_OP_GREATER, COMPARISON},    {"==", GP_OP_EQUAL, COMPARISON},
+    {"!=", GP_OP_NOT_EQUAL, COMPARISON}, {"&&", GP_OP_AND, LOGICAL_AND},
+    {"||", GP_OP_OR, LOGICAL_OR},        {"?", GP_OP_SELECT, TERNARY}};
 
 static const struct function {
     const char *name;
@@ -42,7 +42,7 @@ struct parser {
     int depth;
 };
 
-static bool spells(const char *text, size_t length, const char *word)
+static bool equals(const char *text, size_t length, const char *word)
 {
     return strlen(word) == length && memcmp(text, word, length) == 0;
 }
@@ -50,7 +50,7 @@ static bool spells(const char *text, size_t length, const char *word)
 static const struct function *find_function(const char *text, size_t length)
 {
     for (size_t index = 0; index < GP_COUNT_OF(functions); index++) {
-        if (spells(text, length, functions[index].name)) {
+        if (equals(text, length, functions[index].name)) {
             return &functions[index];
         }
     }
@@ -79,7 +79,7 @@ int gp_name_check(const char *text, size_t length)
         return GP_FAIL_USAGE("%s is not a name: a letter, then letters, digits or _",
                              gp_quote(text, length).text);
     }
-    if (spells(text, length, "t") || spells(text, length, "pi") || find_function(text, length)) {
+    if (equals(text, length, "t") || equals(text, length, "pi") || find_function(text, length)) {
         return GP_FAIL_USAGE("the name %s is built in", gp_quote(text, length).text);
     }
     return GP_OK;
@@ -91,14 +91,14 @@ static char peek(struct parser *parser)
     return *parser->at;
 }
 
-static bool take(struct parser *parser, char wanted)
+static bool accept_char(struct parser *parser, char wanted)
 {
     const bool found = peek(parser) == wanted;
     parser->at += found;
     return found;
 }
 
-static int refuse(struct parser *parser, const char *expected)
+static int fail_expecting(struct parser *parser, const char *expected)
 {
     const char found = peek(parser);
     if (!found) {
@@ -113,7 +113,7 @@ static int refuse(struct parser *parser, const char *expected)
                          found & 0x80 ? ", which is not ASCII" : "");
 }
 
-static int parse_level(struct parser *parser, enum level level, gp_term *term);
+static int parse_expression(struct parser *parser, enum precedence precedence, gp_term *term);
 
 static int parse_number(struct parser *parser, gp_term *term)
 {
@@ -141,17 +141,19 @@ static int parse_call(struct parser *parser, const struct function *function, gp
     const enum gp_operation operation = function->operation;
     const bool takes_many = operation == GP_OP_MIN || operation == GP_OP_MAX;
     gp_term operands[3] = {0};
-    GP_TRY(take(parser, '(') ? GP_OK : refuse(parser, "\"(\""));
-    GP_TRY(parse_level(parser, CHOICE, &operands[0]));
+    GP_TRY(accept_char(parser, '(') ? GP_OK : fail_expecting(parser, "\"(\""));
+    GP_TRY(parse_expression(parser, TERNARY, &operands[0]));
     do {
         if (gp_operations[operation].arity == 2) {
-            GP_TRY(take(parser, ',') ? GP_OK : refuse(parser, "\",\" and a second argument"));
-            GP_TRY(parse_level(parser, CHOICE, &operands[1]));
+            GP_TRY(accept_char(parser, ',')
+                       ? GP_OK
+                       : fail_expecting(parser, "\",\" and a second argument"));
+            GP_TRY(parse_expression(parser, TERNARY, &operands[1]));
         }
         operands[0] = gp_graph_apply(parser->graph, operation, operands);
     } while (takes_many && peek(parser) == ',');
     *term = operands[0];
-    return take(parser, ')') ? GP_OK : refuse(parser, "an operator or \")\"");
+    return accept_char(parser, ')') ? GP_OK : fail_expecting(parser, "an operator or \")\"");
 }
 
 static int parse_name(struct parser *parser, gp_term *term)
@@ -167,9 +169,9 @@ static int parse_name(struct parser *parser, gp_term *term)
     if (name) {
         name->is_used = true;
         *term = name->term;
-    } else if (spells(text, length, "t")) {
+    } else if (equals(text, length, "t")) {
         *term = gp_graph_leaf(parser->graph, GP_OP_TIME, 0);
-    } else if (spells(text, length, "pi")) {
+    } else if (equals(text, length, "pi")) {
         *term = gp_graph_constant(parser->graph, GP_PI);
     } else {
         const bool is_call = peek(parser) == '(';
@@ -185,25 +187,25 @@ static int parse_name(struct parser *parser, gp_term *term)
 static int parse_operand(struct parser *parser, gp_term *term)
 {
     const char first = peek(parser);
-    if (take(parser, '-') || take(parser, '!') || take(parser, '+')) {
-        GP_TRY(parse_level(parser, SIGN, term));
+    if (accept_char(parser, '-') || accept_char(parser, '!') || accept_char(parser, '+')) {
+        GP_TRY(parse_expression(parser, UNARY, term));
         *term = first == '-'   ? GP_APPLY(parser->graph, NEGATE, *term)
                 : first == '!' ? GP_APPLY(parser->graph, NOT, *term)
                                : *term;
         return GP_OK;
     }
-    if (take(parser, '(')) {
-        GP_TRY(parse_level(parser, CHOICE, term));
-        return take(parser, ')') ? GP_OK : refuse(parser, "an operator or \")\"");
+    if (accept_char(parser, '(')) {
+        GP_TRY(parse_expression(parser, TERNARY, term));
+        return accept_char(parser, ')') ? GP_OK : fail_expecting(parser, "an operator or \")\"");
     }
     if (first && strchr(DIGITS ".", first)) {
         return parse_number(parser, term);
     }
     return name_length(parser->at) ? parse_name(parser, term)
-                                   : refuse(parser, "a number, a name or \"(\"");
+                                   : fail_expecting(parser, "a number, a name or \"(\"");
 }
 
-static const struct word *peek_operator(struct parser *parser)
+static const struct infix *peek_operator(struct parser *parser)
 {
     peek(parser);
     for (size_t index = 0; index < GP_COUNT_OF(operators); index++) {
@@ -215,43 +217,45 @@ static const struct word *peek_operator(struct parser *parser)
 }
 
 /* Joins `term` to what follows an operator. Powers and choices group from the right. */
-static int parse_rest(struct parser *parser, const struct word *word, gp_term *term)
+static int parse_right_side(struct parser *parser, const struct infix *infix, gp_term *term)
 {
     gp_term operands[3] = {*term};
-    const bool from_right = word->level == POWER || word->level == CHOICE;
-    GP_TRY(parse_level(parser, from_right ? word->level : word->level + 1, &operands[1]));
-    if (word->level == CHOICE) {
-        GP_TRY(take(parser, ':') ? GP_OK : refuse(parser, "an operator or \":\""));
-        GP_TRY(parse_level(parser, CHOICE, &operands[2]));
+    const bool from_right = infix->precedence == POWER || infix->precedence == TERNARY;
+    GP_TRY(parse_expression(parser, from_right ? infix->precedence : infix->precedence + 1,
+                            &operands[1]));
+    if (infix->precedence == TERNARY) {
+        GP_TRY(accept_char(parser, ':') ? GP_OK : fail_expecting(parser, "an operator or \":\""));
+        GP_TRY(parse_expression(parser, TERNARY, &operands[2]));
     }
-    const struct word *next = peek_operator(parser);
-    if (word->level == COMPARISON && next && next->level == COMPARISON) {
+    const struct infix *next = peek_operator(parser);
+    if (infix->precedence == COMPARISON && next && next->precedence == COMPARISON) {
         return GP_FAIL_USAGE("comparisons do not chain; join them with &&");
     }
-    *term = gp_graph_apply(parser->graph, word->operation, operands);
+    *term = gp_graph_apply(parser->graph, infix->operation, operands);
     return GP_OK;
 }
 
-/* An operand, and every operator after it that binds at least as tightly as `level`. */
-static int parse_level(struct parser *parser, enum level level, gp_term *term)
+/* An operand, and every operator after it that binds at least as tightly as `precedence`. */
+static int parse_expression(struct parser *parser, enum precedence precedence, gp_term *term)
 {
-    if (parser->depth++ > GP_DEEPEST_NESTING) {
-        return GP_FAIL_USAGE("the nesting is more than %d deep", GP_DEEPEST_NESTING);
+    if (parser->depth++ > GP_MAX_NESTING) {
+        return GP_FAIL_USAGE("the nesting is more than %d deep", GP_MAX_NESTING);
     }
     GP_TRY(parse_operand(parser, term));
-    for (const struct word *word; (word = peek_operator(parser)) && word->level >= level;) {
-        parser->at += strlen(word->text);
-        GP_TRY(parse_rest(parser, word, term));
+    for (const struct infix *infix;
+         (infix = peek_operator(parser)) && infix->precedence >= precedence;) {
+        parser->at += strlen(infix->text);
+        GP_TRY(parse_right_side(parser, infix, term));
     }
     parser->depth--;
     return GP_OK;
 }
 
 /* All before the place is ASCII, so a byte is a column. */
-static int point_at(const char *text, size_t place)
+static int fail_with_caret(const char *text, size_t offset)
 {
     enum { BEFORE = 40, SHOWN = 70 };
-    const size_t skipped = place > BEFORE ? place - BEFORE : 0;
+    const size_t skipped = offset > BEFORE ? offset - BEFORE : 0;
     const char *lead = skipped ? "..." : "";
     char shown[SHOWN + 1] = "";
     size_t length = 0;
@@ -259,8 +263,8 @@ static int point_at(const char *text, size_t place)
         const unsigned char byte = (unsigned char)text[length];
         shown[length] = (char)(byte < ' ' ? ' ' : byte > '~' ? '?' : byte);
     }
-    return GP_FAIL_USAGE("character %zu: %s\n    %s%s%s\n    %*s^", place + 1, gp_message(), lead,
-                         shown, text[length] ? "..." : "", (int)(strlen(lead) + place - skipped),
+    return GP_FAIL_USAGE("character %zu: %s\n    %s%s%s\n    %*s^", offset + 1, gp_message(), lead,
+                         shown, text[length] ? "..." : "", (int)(strlen(lead) + offset - skipped),
                          "");
 }
 
@@ -268,9 +272,9 @@ int gp_expression_parse(struct gp_graph *graph, const char *text, struct gp_name
                         size_t name_count, gp_term *term)
 {
     struct parser parser = {.graph = graph, .names = names, .name_count = name_count, .at = text};
-    int status = parse_level(&parser, CHOICE, term);
+    int status = parse_expression(&parser, TERNARY, term);
     if (status == GP_OK && peek(&parser)) {
-        status = refuse(&parser, "an operator");
+        status = fail_expecting(&parser, "an operator");
     }
-    return status == GP_OK ? graph->status : point_at(text, (size_t)(parser.at - text));
+    return status == GP_OK ? graph->status : fail_with_caret(text, (size_t)(parser.at - text));
 }

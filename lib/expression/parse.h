@@ -4,7 +4,7 @@
 
 #include "lib/expression/graph.h"
 
-enum { GP_DEEPEST_NESTING = 500 };
+enum { GP_MAX_NESTING = 500 };
 
 struct gp_name {
     const char *text; /* not terminated */

@@ -6,99 +6,100 @@
 #include <inttypes.h>
 
 /* A register is used again once its value has had its last reader, to keep them in the cache. */
-struct maker {
+struct compiler {
     struct gp_program *program;
     const struct gp_graph *graph;
     bool *used;
-    uint32_t *readers; /* for each term, those still to come */
-    uint32_t *homes;   /* for each term, its register */
-    uint32_t *vacant;
-    size_t vacant_count;
+    uint32_t *use_counts; /* for each term, those still to come */
+    uint32_t *registers;  /* for each term, its register */
+    uint32_t *free_list;
+    size_t free_count;
 };
 
-size_t gp_register_count(const struct gp_register_plan *plan)
+size_t gp_register_count(const struct gp_register_layout *layout)
 {
-    return (size_t)plan->variables + plan->parameters + 1 + plan->own_registers;
+    return (size_t)layout->variables + layout->parameters + 1 + layout->private_registers;
 }
 
-static void place_leaf(struct maker *maker, gp_term term, uint32_t variables)
+static void assign_leaf(struct compiler *compiler, gp_term term, uint32_t variables)
 {
-    struct gp_program *program = maker->program;
-    const struct gp_node *node = &maker->graph->nodes[term];
+    struct gp_program *program = compiler->program;
+    const struct gp_node *node = &compiler->graph->nodes[term];
     if (node->operation == GP_OP_CONSTANT) {
         program->constants[program->constant_count++] = node->value;
-        maker->homes[term] = program->register_count++;
+        compiler->registers[term] = program->register_count++;
     } else if (node->operation == GP_OP_TIME) {
         program->reads_time = true;
-        maker->homes[term] = program->time_register;
+        compiler->registers[term] = program->time_register;
     } else {
-        maker->homes[term] =
+        compiler->registers[term] =
             (uint32_t)node->value + (node->operation == GP_OP_PARAMETER ? variables : 0);
     }
 }
 
-static void add_instruction(struct maker *maker, gp_term term)
+static void add_instruction(struct compiler *compiler, gp_term term)
 {
-    struct gp_program *program = maker->program;
-    const struct gp_node *node = &maker->graph->nodes[term];
+    struct gp_program *program = compiler->program;
+    const struct gp_node *node = &compiler->graph->nodes[term];
     struct gp_instruction *instruction = &program->instructions[program->length++];
     instruction->operation = node->operation;
     for (int index = 0; index < gp_operations[node->operation].arity; index++) {
         const gp_term operand = node->operands[index];
-        const uint32_t home = maker->homes[operand];
-        instruction->operands[index] = home;
-        if (--maker->readers[operand] == 0 &&
-            home >= program->first_constant + program->constant_count) {
-            maker->vacant[maker->vacant_count++] = home;
+        const uint32_t number = compiler->registers[operand];
+        instruction->operands[index] = number;
+        if (--compiler->use_counts[operand] == 0 &&
+            number >= program->first_constant + program->constant_count) {
+            compiler->free_list[compiler->free_count++] = number;
         }
     }
-    instruction->result =
-        maker->vacant_count ? maker->vacant[--maker->vacant_count] : program->register_count++;
-    maker->homes[term] = instruction->result;
+    instruction->result = compiler->free_count ? compiler->free_list[--compiler->free_count]
+                                               : program->register_count++;
+    compiler->registers[term] = instruction->result;
     program->cost += gp_operations[node->operation].cost;
 }
 
-static int allocate(struct maker *maker, size_t results)
+static int allocate(struct compiler *compiler, size_t results)
 {
-    const size_t terms = maker->graph->count;
-    GP_TRY(GP_ALLOCATE(maker->readers, terms));
-    GP_TRY(GP_ALLOCATE(maker->homes, terms));
-    GP_TRY(GP_ALLOCATE(maker->vacant, terms));
-    GP_TRY(GP_ALLOCATE(maker->program->instructions, terms));
-    GP_TRY(GP_ALLOCATE(maker->program->constants, terms));
-    return GP_ALLOCATE(maker->program->results, results);
+    const size_t terms = compiler->graph->count;
+    GP_TRY(GP_ALLOCATE(compiler->use_counts, terms));
+    GP_TRY(GP_ALLOCATE(compiler->registers, terms));
+    GP_TRY(GP_ALLOCATE(compiler->free_list, terms));
+    GP_TRY(GP_ALLOCATE(compiler->program->instructions, terms));
+    GP_TRY(GP_ALLOCATE(compiler->program->constants, terms));
+    return GP_ALLOCATE(compiler->program->results, results);
 }
 
-static int fill(struct maker *maker, const gp_term *terms, size_t count, uint32_t variables)
+static int generate(struct compiler *compiler, const gp_term *terms, size_t count,
+                    uint32_t variables)
 {
-    const struct gp_graph *graph = maker->graph;
-    GP_TRY(gp_graph_mark(graph, terms, count, &maker->used));
-    GP_TRY(allocate(maker, count));
+    const struct gp_graph *graph = compiler->graph;
+    GP_TRY(gp_graph_mark_used(graph, terms, count, &compiler->used));
+    GP_TRY(allocate(compiler, count));
     for (size_t index = 0; index < count; index++) {
-        maker->readers[terms[index]]++;
+        compiler->use_counts[terms[index]]++;
     }
     for (gp_term term = 0; term < graph->count; term++) {
         const int arity = gp_operations[graph->nodes[term].operation].arity;
-        for (int index = 0; maker->used[term] && index < arity; index++) {
-            maker->readers[graph->nodes[term].operands[index]]++;
+        for (int index = 0; compiler->used[term] && index < arity; index++) {
+            compiler->use_counts[graph->nodes[term].operands[index]]++;
         }
-        if (maker->used[term] && arity == 0) {
-            place_leaf(maker, term, variables);
+        if (compiler->used[term] && arity == 0) {
+            assign_leaf(compiler, term, variables);
         }
     }
     for (gp_term term = 0; term < graph->count; term++) {
-        if (maker->used[term] && gp_operations[graph->nodes[term].operation].arity > 0) {
-            add_instruction(maker, term);
+        if (compiler->used[term] && gp_operations[graph->nodes[term].operation].arity > 0) {
+            add_instruction(compiler, term);
         }
     }
     for (size_t index = 0; index < count; index++) {
-        maker->program->results[index] = maker->homes[terms[index]];
+        compiler->program->results[index] = compiler->registers[terms[index]];
     }
     return GP_OK;
 }
 
 /* Copies a bare variable, so that a caller may change the variables while it reads the results. */
-static void detach_results(struct gp_graph *graph, gp_term *terms, size_t count)
+static void copy_bare_variables(struct gp_graph *graph, gp_term *terms, size_t count)
 {
     for (size_t index = 0; index < count; index++) {
         if (graph->nodes[terms[index]].operation == GP_OP_VARIABLE) {
@@ -107,23 +108,23 @@ static void detach_results(struct gp_graph *graph, gp_term *terms, size_t count)
     }
 }
 
-int gp_program_make(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
-                    size_t count, struct gp_register_plan *plan)
+int gp_program_compile(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
+                       size_t count, struct gp_register_layout *layout)
 {
-    const uint32_t first_free = (uint32_t)gp_register_count(plan);
+    const uint32_t first_free = (uint32_t)gp_register_count(layout);
     *program = (struct gp_program){.result_count = count,
-                                   .time_register = plan->variables + plan->parameters,
+                                   .time_register = layout->variables + layout->parameters,
                                    .first_constant = first_free,
                                    .register_count = first_free};
-    GP_TRY(gp_graph_cheapen(graph, terms, count));
-    detach_results(graph, terms, count);
-    struct maker maker = {.program = program, .graph = graph};
-    const int status = fill(&maker, terms, count, plan->variables);
-    plan->own_registers += program->register_count - first_free;
-    free(maker.used);
-    free(maker.readers);
-    free(maker.homes);
-    free(maker.vacant);
+    GP_TRY(gp_graph_reduce_strength(graph, terms, count));
+    copy_bare_variables(graph, terms, count);
+    struct compiler compiler = {.program = program, .graph = graph};
+    const int status = generate(&compiler, terms, count, layout->variables);
+    layout->private_registers += program->register_count - first_free;
+    free(compiler.used);
+    free(compiler.use_counts);
+    free(compiler.registers);
+    free(compiler.free_list);
     return status;
 }
 
@@ -151,7 +152,7 @@ static void write_register(const struct gp_program *program, uint32_t number,
 }
 
 /* A long program calls its costly functions, since a copy of each would be slow to compile. */
-static bool is_called(const struct gp_program *program, enum gp_operation operation)
+static bool is_out_of_line(const struct gp_program *program, enum gp_operation operation)
 {
     enum { LONG_PROGRAM = 2000, COSTLY = 20 };
     return program->cost > LONG_PROGRAM && gp_operations[operation].cost >= COSTLY;
@@ -167,7 +168,7 @@ static void write_operations(const struct gp_program *program, const char *name,
         const enum gp_operation operation = program->instructions[index].operation;
         if (!written[operation]) {
             gp_buffer_print(source, "%s double %s_%d(%s) { return %s; }\n",
-                            is_called(program, operation) ? "GP_RARE" : "GP_INLINE", name,
+                            is_out_of_line(program, operation) ? "GP_RARE" : "GP_INLINE", name,
                             operation, operands[gp_operations[operation].arity],
                             gp_operations[operation].formula);
         }
@@ -191,9 +192,9 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
         const struct gp_instruction *instruction = &program->instructions[index];
         gp_buffer_print(source, "    r%" PRIu32 " = %s_%d", instruction->result, name,
                         instruction->operation);
-        for (int place = 0; place < gp_operations[instruction->operation].arity; place++) {
-            gp_buffer_print(source, place ? ", " : "(");
-            write_register(program, instruction->operands[place], source);
+        for (int operand = 0; operand < gp_operations[instruction->operation].arity; operand++) {
+            gp_buffer_print(source, operand ? ", " : "(");
+            write_register(program, instruction->operands[operand], source);
         }
         gp_buffer_print(source, ");\n");
     }

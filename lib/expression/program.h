@@ -5,18 +5,18 @@
 #include "lib/expression/graph.h"
 
 /* What programs that share registers agree on. */
-struct gp_register_plan {
+struct gp_register_layout {
     uint32_t variables;
     uint32_t parameters;
-    uint32_t own_registers; /* those that the programs made so far have taken */
+    uint32_t private_registers; /* those that the programs made so far have taken */
 };
 
 /* The variables, the parameters, the time and the programs' own. */
-size_t gp_register_count(const struct gp_register_plan *plan);
+size_t gp_register_count(const struct gp_register_layout *layout);
 
 /* It gives a result for each term. Free it even if this fails. */
-int gp_program_make(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
-                    size_t count, struct gp_register_plan *plan);
+int gp_program_compile(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
+                       size_t count, struct gp_register_layout *layout);
 
 /* Once, before the interpreter runs it on these registers. */
 void gp_program_set_constants(const struct gp_program *program, double *registers);

@@ -19,7 +19,7 @@ static size_t modes;
 static double *w_minus;
 static double *w_plus;
 static double *phi_minus;
-static double *excess;
+static double *residual;
 static double *bond;
 static double *weights;
 static double *forward;
@@ -50,7 +50,7 @@ static void prepare(void)
     w_minus = state.fields;
     w_plus = state.fields + points;
     phi_minus = allocate(points);
-    excess = allocate(points);
+    residual = allocate(points);
     bond = allocate(modes);
     weights = allocate(2 * points);
     forward = allocate(state.model.beads * points);
@@ -82,7 +82,7 @@ static void start_chain(void)
     for (size_t point = 0; point < points; point++) {
         field[point] = 1;
         phi_minus[point] = 0;
-        excess[point] = 0;
+        residual[point] = 0;
     }
 }
 
@@ -114,7 +114,7 @@ static double evaluate(void)
         for (size_t point = 0; point < points; point++) {
             const double density = field[point] * forward[bead * points + point];
             phi_minus[point] += is_b ? -density : density;
-            excess[point] += density;
+            residual[point] += density;
             field[point] *= weights[is_b * points + point];
         }
         if (bead > 0) {
@@ -122,12 +122,12 @@ static double evaluate(void)
         }
     }
     for (size_t point = 0; point < points; point++) {
-        total += excess[point] / (double)points;
+        total += residual[point] / (double)points;
     }
     for (size_t point = 0; point < points; point++) {
         phi_minus[point] /= total;
-        excess[point] = excess[point] / total - 1;
-        square += excess[point] * excess[point];
+        residual[point] = residual[point] / total - 1;
+        square += residual[point] * residual[point];
     }
     log_q = log(total / beads);
     return sqrt(square / (double)points);
@@ -156,8 +156,8 @@ static void choose_weights(int newest, int count, double system[DEPTH][SLOTS])
             const double *right = past_excess + (newest + SLOTS - 1 - column) % SLOTS * points;
             double sum = 0;
             for (size_t point = 0; point < points; point++) {
-                sum += (left[point] - excess[point]) *
-                       ((column < count ? right[point] : 0) - excess[point]);
+                sum += (left[point] - residual[point]) *
+                       ((column < count ? right[point] : 0) - residual[point]);
             }
             system[row][column] = sum;
             if (column < count) {
@@ -176,17 +176,17 @@ static void mix(int iteration)
     const double *w = past_w + newest * points;
     double system[DEPTH][SLOTS];
     memcpy(past_w + newest * points, w_plus, points * sizeof *w_plus);
-    memcpy(past_excess + newest * points, excess, points * sizeof *excess);
+    memcpy(past_excess + newest * points, residual, points * sizeof *residual);
     choose_weights(newest, count, system);
     for (size_t point = 0; point < points; point++) {
-        w_plus[point] += gain * excess[point];
+        w_plus[point] += gain * residual[point];
     }
     for (int age = 0; age < count; age++) {
         const size_t first = (newest + SLOTS - 1 - age) % SLOTS * points;
         for (size_t point = 0; point < points; point++) {
             w_plus[point] +=
                 system[age][count] * (past_w[first + point] - w[point] +
-                                      gain * (past_excess[first + point] - excess[point]));
+                                      gain * (past_excess[first + point] - residual[point]));
         }
     }
 }

@@ -9,11 +9,11 @@ static int compile(struct gp_graph *graph, const char *text, struct gp_program *
 {
     struct gp_name names[] = {{"x", 1, gp_graph_leaf(graph, GP_OP_VARIABLE, 0), false},
                               {"y", 1, gp_graph_leaf(graph, GP_OP_VARIABLE, 1), false}};
-    struct gp_register_plan plan = {.variables = GP_COUNT_OF(names)};
+    struct gp_register_layout layout = {.variables = GP_COUNT_OF(names)};
     gp_term terms[1 + GP_COUNT_OF(names)];
     GP_TRY(gp_expression_parse(graph, text, names, GP_COUNT_OF(names), &terms[0]));
     GP_TRY(gp_graph_forces(graph, terms[0], GP_COUNT_OF(names), &terms[1]));
-    GP_TRY(gp_program_make(program, graph, terms, GP_COUNT_OF(terms), &plan));
+    GP_TRY(gp_program_compile(program, graph, terms, GP_COUNT_OF(terms), &layout));
     gp_program_write_cuda(program, "fuzzed", source);
     return source->status;
 }

@@ -19,10 +19,10 @@ static const struct gp_option options[] = {
     {0, "ptx", NULL, "", .parse = gp_option_flag, .target = &as_ptx},
 };
 
-static int compile(struct gp_model *model, struct gp_buffer *text, struct gp_buffer *code)
+static int compile(struct gp_walker_model *model, struct gp_buffer *text, struct gp_buffer *code)
 {
     struct gp_kernel_source source;
-    GP_TRY(gp_model_make(model, &walkers, 1));
+    GP_TRY(gp_walker_model_make(model, &walkers, 1));
     GP_TRY(gp_gpu_walkers_source(model, text, &source));
     GP_TRY(gp_compile(&source, (int)capability, as_ptx, code));
     return gp_write_stdout(code->bytes, code->length - as_ptx);
@@ -30,12 +30,12 @@ static int compile(struct gp_model *model, struct gp_buffer *text, struct gp_buf
 
 static int run(const struct gp_command *command)
 {
-    struct gp_model model;
+    struct gp_walker_model model;
     struct gp_buffer text = {0};
     struct gp_buffer code = {0};
     GP_TRY(gp_given(command, "potential") ? GP_OK : GP_FAIL_USAGE("give -U"));
     const int status = compile(&model, &text, &code);
-    gp_model_free(&model);
+    gp_walker_model_free(&model);
     gp_buffer_free(&text);
     gp_buffer_free(&code);
     return status;

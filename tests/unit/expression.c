@@ -86,14 +86,14 @@ static double fold(const char *text, double x, double y)
 static void interpret(const char *text, double x, double y, double *results)
 {
     struct gp_graph graph = {0};
-    struct gp_register_plan plan = {.variables = 2};
+    struct gp_register_layout layout = {.variables = 2};
     struct gp_program program;
     gp_term terms[3] = {parse(&graph, text, GP_OP_VARIABLE, 0, 1)};
     double *registers = NULL;
     const size_t lane = check_random() % GP_REGISTER_LANES;
     CHECK_OK(gp_graph_forces(&graph, terms[0], 2, terms + 1));
-    CHECK_OK(gp_program_make(&program, &graph, terms, 3, &plan));
-    CHECK_OK(GP_ALLOCATE(registers, gp_register_count(&plan) * GP_REGISTER_LANES));
+    CHECK_OK(gp_program_compile(&program, &graph, terms, 3, &layout));
+    CHECK_OK(GP_ALLOCATE(registers, gp_register_count(&layout) * GP_REGISTER_LANES));
     gp_program_set_constants(&program, registers);
     registers[lane] = x;
     registers[GP_REGISTER_LANES + lane] = y;

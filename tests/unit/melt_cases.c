@@ -102,7 +102,7 @@ static void test_saddle(struct gp_melt_fields *fields, const double *w_plus)
     expect_value("lnQ_given", fields->log_q, direct);
     expect_value("H_given", energy(fields) - mean, direct);
     expect_field("phi_minus_given", fields, fields->phi_minus, 1, 0, direct);
-    expect_field("phi_plus_given", fields, fields->excess, 1, 1, direct);
+    expect_field("phi_plus_given", fields, fields->residual, 1, 1, direct);
 
     CHECK_OK(gp_melt_solve(fields, tolerance));
     expect_value("lnQ_saddle", fields->log_q, direct);
@@ -174,7 +174,7 @@ static void test_bias(struct gp_melt_fields *fields, struct gp_melt_state *state
     CHECK_OK(gp_melt_order_parameter(fields, bias->exponent, &psi));
     expect_value("Psi", psi, 1e-11);
     CHECK_OK(gp_melt_bias_scale(bias, psi, fields->points, &scale));
-    CHECK_OK(gp_melt_bias_shape(fields));
+    CHECK_OK(gp_melt_bias_gradient(fields));
     expect_field("bias_force", fields, fields->work + fields->points, scale, 0, 1e-14);
 }
 

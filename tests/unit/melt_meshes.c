@@ -55,7 +55,7 @@ static double weight(const struct reference *reference, int bead, size_t point)
 }
 
 /* Multiplies each bead's field of `products` by what arrives there from one end. */
-static void walk(const struct reference *reference, int bead, int direction, double *products)
+static void propagate(const struct reference *reference, int bead, int direction, double *products)
 {
     const size_t points = reference->points;
     const int beads = reference->model.beads;
@@ -89,8 +89,8 @@ static void find_densities(struct reference *reference)
     for (size_t index = 0; index < beads * points; index++) {
         products[index] = weight(reference, (int)(index / points), index % points);
     }
-    walk(reference, 0, 1, products);
-    walk(reference, beads - 1, -1, products);
+    propagate(reference, 0, 1, products);
+    propagate(reference, beads - 1, -1, products);
     for (size_t point = 0; point < points; point++) {
         q += products[point] / (double)points;
     }
@@ -142,7 +142,7 @@ static void compare(const struct reference *reference, bool single, double psi)
     CHECK_OK(gp_melt_solve(&fields, 1e9));
     CHECK_NEAR(fields.log_q, reference->log_q, single ? 1e-5 : 1e-11);
     compare_density(reference, &fields, fields.phi_minus, -1, 0);
-    compare_density(reference, &fields, fields.excess, 1, 1);
+    compare_density(reference, &fields, fields.residual, 1, 1);
     CHECK_OK(gp_melt_set_cutoff(&fields, 5));
     CHECK_OK(gp_melt_order_parameter(&fields, 3.5, &got));
     CHECK_RELATIVE(got, psi, 1e-11);

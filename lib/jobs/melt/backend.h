@@ -7,7 +7,7 @@
 
 struct gp_melt_backend {
     /* Whether work that may prove needless is free while the caller waits for `collect`. */
-    bool runs_ahead;
+    bool is_asynchronous;
 
     /* `single` asks for propagators in floats. Close it even if this fails. */
     int (*open)(void **self, const struct gp_melt_model *model, bool single);
@@ -18,9 +18,9 @@ struct gp_melt_backend {
     /* To or from the host. It waits. */
     int (*copy)(double *to, const double *from, size_t count);
 
-    /* `excess` is phi+ - 1. */
+    /* `residual` is phi+ - 1. */
     int (*propagate)(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *excess);
+                     double *residual);
     int (*map)(void *self, const struct gp_melt_map *map);
     /* The terms' weighted sum, less its mean. */
     int (*combine)(void *self, const struct gp_melt_terms *terms, double *out);
@@ -32,6 +32,6 @@ struct gp_melt_backend {
     int (*collect)(void *self, double *means, double *q);
 };
 
-extern const struct gp_melt_backend gp_melt_on_cpu, gp_melt_on_gpu;
+extern const struct gp_melt_backend gp_melt_cpu_backend, gp_melt_gpu_backend;
 
 #endif

@@ -40,7 +40,7 @@ void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_text_writer *
 
 void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, double mean_square);
 
-/* What multiplies gp_melt_bias_shape to make the force. Fails if Psi is off the grid. */
+/* What multiplies gp_melt_bias_gradient to make the force. Fails if Psi is off the grid. */
 int gp_melt_bias_scale(const struct gp_melt_bias *bias, double psi, size_t points, double *scale);
 
 #endif

@@ -8,21 +8,21 @@
 
 enum { CHUNK = 8192 };
 
-struct host_melt {
+struct cpu_melt {
     const struct gp_melt_field_kernels *kernels;
     struct gp_melt_mesh mesh;
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
     size_t chunks;
-    double *parts; /* GP_MELT_MAX_TERMS for each chunk */
+    double *partials; /* GP_MELT_MAX_TERMS for each chunk */
     int measured;
     double q;
 };
 
 /* The arguments of a loop's tasks. */
 struct job {
-    const struct host_melt *melt;
+    const struct cpu_melt *melt;
     const struct gp_melt_map *map;
     const struct gp_melt_terms *terms;
     const double *in;
@@ -32,7 +32,7 @@ struct job {
 
 static int open_melt(void **self, const struct gp_melt_model *model, bool single)
 {
-    struct host_melt *melt = NULL;
+    struct cpu_melt *melt = NULL;
     GP_TRY(GP_ALLOCATE(melt, 1));
     *self = melt;
     melt->kernels = GP_SIMD_CHOOSE(gp_melt_fields);
@@ -45,13 +45,13 @@ static int open_melt(void **self, const struct gp_melt_model *model, bool single
     }
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], model->mesh.points * sizeof(double)));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], model->mesh.points * sizeof(double)));
-    GP_TRY(GP_ALLOCATE(melt->parts, melt->chunks * GP_MELT_MAX_TERMS));
+    GP_TRY(GP_ALLOCATE(melt->partials, melt->chunks * GP_MELT_MAX_TERMS));
     return gp_melt_chain_open(&melt->chain, model, single);
 }
 
 static void close_melt(void *self)
 {
-    struct host_melt *melt = self;
+    struct cpu_melt *melt = self;
     if (!melt) {
         return;
     }
@@ -61,7 +61,7 @@ static void close_melt(void *self)
     }
     free(melt->stages[0]);
     free(melt->stages[1]);
-    free(melt->parts);
+    free(melt->partials);
     free(melt);
 }
 
@@ -82,10 +82,10 @@ static int copy(double *to, const double *from, size_t count)
 }
 
 static int propagate(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *excess)
+                     double *residual)
 {
-    struct host_melt *melt = self;
-    return gp_melt_chain_propagate(melt->chain, w_minus, w_plus, phi_minus, excess, &melt->q);
+    struct cpu_melt *melt = self;
+    return gp_melt_chain_propagate(melt->chain, w_minus, w_plus, phi_minus, residual, &melt->q);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -137,7 +137,7 @@ static int scale_chunk(void *context, size_t first, size_t end, int worker)
 static int transform_along_x(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    const struct host_melt *melt = job->melt;
+    const struct cpu_melt *melt = job->melt;
     const int size = melt->mesh.size[0];
     const size_t area = (size_t)(melt->mesh.points / size);
     const double *in = job->factor ? melt->stages[1] : job->in;
@@ -151,7 +151,7 @@ static int transform_along_x(void *context, size_t first, size_t end, int worker
 static int transform_planes(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    const struct host_melt *melt = job->melt;
+    const struct cpu_melt *melt = job->melt;
     const int rows = melt->mesh.size[1];
     const int columns = melt->mesh.size[2];
     (void)worker;
@@ -181,7 +181,7 @@ static int transform_field(struct job *job)
 
 static int transform_fields(void *self, const struct gp_melt_transform *transform)
 {
-    const struct host_melt *melt = self;
+    const struct cpu_melt *melt = self;
     for (int field = 0; field < transform->count; field++) {
         const size_t start = (size_t)field * melt->mesh.points;
         struct job job = {.melt = melt,
@@ -196,10 +196,10 @@ static int transform_fields(void *self, const struct gp_melt_transform *transfor
 static int measure_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    double *parts = job->melt->parts + first / CHUNK * GP_MELT_MAX_TERMS;
+    double *partials = job->melt->partials + first / CHUNK * GP_MELT_MAX_TERMS;
     (void)worker;
     for (int term = 0; term < job->terms->count; term++) {
-        parts[term] =
+        partials[term] =
             job->melt->kernels->dot(job->in, job->terms->fields[term], (int)first, (int)end);
     }
     return GP_OK;
@@ -207,7 +207,7 @@ static int measure_chunk(void *context, size_t first, size_t end, int worker)
 
 static int measure(void *self, const double *left, const struct gp_melt_terms *terms)
 {
-    struct host_melt *melt = self;
+    struct cpu_melt *melt = self;
     struct job job = {.melt = melt, .terms = terms, .in = left};
     melt->measured = terms->count;
     return for_chunks(&job, measure_chunk);
@@ -215,11 +215,11 @@ static int measure(void *self, const double *left, const struct gp_melt_terms *t
 
 static int collect(void *self, double *means, double *q)
 {
-    const struct host_melt *melt = self;
+    const struct cpu_melt *melt = self;
     for (int term = 0; term < melt->measured; term++) {
         double sum = 0;
         for (size_t chunk = 0; chunk < melt->chunks; chunk++) {
-            sum += melt->parts[chunk * GP_MELT_MAX_TERMS + term];
+            sum += melt->partials[chunk * GP_MELT_MAX_TERMS + term];
         }
         means[term] = sum / melt->mesh.points;
     }
@@ -227,14 +227,14 @@ static int collect(void *self, double *means, double *q)
     return GP_OK;
 }
 
-const struct gp_melt_backend gp_melt_on_cpu = {.open = open_melt,
-                                               .close = close_melt,
-                                               .allocate = allocate,
-                                               .release = release,
-                                               .copy = copy,
-                                               .propagate = propagate,
-                                               .map = map_points,
-                                               .combine = combine,
-                                               .transform = transform_fields,
-                                               .measure = measure,
-                                               .collect = collect};
+const struct gp_melt_backend gp_melt_cpu_backend = {.open = open_melt,
+                                                    .close = close_melt,
+                                                    .allocate = allocate,
+                                                    .release = release,
+                                                    .copy = copy,
+                                                    .propagate = propagate,
+                                                    .map = map_points,
+                                                    .combine = combine,
+                                                    .transform = transform_fields,
+                                                    .measure = measure,
+                                                    .collect = collect};

@@ -12,11 +12,11 @@
 enum { MIN_TASK_POINTS = 4096 };
 
 /* An end's tasks are numbered bead by bead, and are taken in that order. */
-struct walk {
+struct task_queue {
     atomic_int taken;
     atomic_int finished;
-    char *passing;
-    char own_cache_line[64];
+    char *exchange;
+    char cache_line_padding[64];
 };
 
 /* Fields are stacks of planes, which lie as their bead's parity says. */
@@ -27,20 +27,20 @@ struct gp_melt_cpu_chain {
     int points;
     int tasks; /* for each bead of each end */
     size_t field_bytes;
-    size_t passing_pitch; /* in bytes, between values of the first axis */
+    size_t exchange_pitch; /* in bytes, between values of the first axis */
     size_t scratch_bytes;
     char *weights; /* a field for each kind */
     char *sums;    /* a field for each end and kind */
-    char *kept;    /* a field for each bead */
+    char *stored;  /* a field for each bead */
     char *scratch;
     double *slab_sums;
-    struct walk walks[2];
+    struct task_queue queues[2];
 
-    enum gp_melt_visit visit;
+    enum gp_melt_sweep sweep;
     const double *w_minus;
     const double *w_plus;
     double *phi_minus;
-    double *excess;
+    double *residual;
 };
 
 static int count_tasks(const struct gp_melt_cpu_chain *chain)
@@ -68,15 +68,15 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_m
     chain->tasks = count_tasks(chain);
     chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
     /* One row more keeps the rows of a crossing plane out of each other's sets in the cache. */
-    chain->passing_pitch = layout->row_bytes * (layout->size[1] | 1);
+    chain->exchange_pitch = layout->row_bytes * (layout->size[1] | 1);
     chain->scratch_bytes = layout->row_bytes * (3 * rows + GP_MELT_SPARE_ROWS);
     for (int end = 0; end < 2; end++) {
-        GP_TRY(gp_melt_allocate_aligned(&chain->walks[end].passing,
-                                        chain->passing_pitch * layout->size[0]));
+        GP_TRY(gp_melt_allocate_aligned(&chain->queues[end].exchange,
+                                        chain->exchange_pitch * layout->size[0]));
     }
     GP_TRY(gp_melt_allocate_aligned(&chain->weights, GP_MELT_KINDS * chain->field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&chain->sums, 2 * GP_MELT_KINDS * chain->field_bytes));
-    GP_TRY(gp_melt_allocate_aligned(&chain->kept, chain->beads * chain->field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&chain->stored, chain->beads * chain->field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&chain->scratch, 2 * chain->tasks * chain->scratch_bytes));
     return GP_ALLOCATE(chain->slab_sums, (size_t)layout->size[0]);
 }
@@ -85,11 +85,11 @@ void gp_melt_chain_close(struct gp_melt_cpu_chain *chain)
 {
     if (chain) {
         gp_melt_layout_free(&chain->layout);
-        free(chain->walks[0].passing);
-        free(chain->walks[1].passing);
+        free(chain->queues[0].exchange);
+        free(chain->queues[1].exchange);
         free(chain->weights);
         free(chain->sums);
-        free(chain->kept);
+        free(chain->stored);
         free(chain->scratch);
         free(chain->slab_sums);
         free(chain);
@@ -104,23 +104,24 @@ static size_t row_offset(const struct gp_melt_cpu_chain *chain, int kind, size_t
     return kind * chain->field_bytes + index * chain->layout.row_bytes;
 }
 
-static void weigh_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row, int type)
+static void compute_weights(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row,
+                            int type)
 {
     const struct gp_melt_layout *layout = &chain->layout;
     const size_t first = slab * layout->stride[0] + row * layout->stride[1];
-    const double of_plus = -1.0 / chain->beads;
-    const double of_minus = type ? -of_plus : of_plus;
+    const double plus_factor = -1.0 / chain->beads;
+    const double minus_factor = type ? -plus_factor : plus_factor;
     const int count = layout->size[2];
     double values[GP_MELT_MAX_AXIS_POINTS + 8];
     for (int index = 0; index < count; index++) {
         const size_t point = first + (size_t)index * layout->stride[2];
-        values[index] = of_plus * chain->w_plus[point] + of_minus * chain->w_minus[point];
+        values[index] = plus_factor * chain->w_plus[point] + minus_factor * chain->w_minus[point];
     }
     memset(values + count, 0, 8 * sizeof *values);
     layout->kernels->exponentiate(values, count);
     char *weights = chain->weights + row_offset(chain, 2 * type, slab, row);
     for (int index = 0; index < count; index++) {
-        gp_melt_store(layout->single, weights, (size_t)layout->places[index], values[index]);
+        gp_melt_store(layout->single, weights, (size_t)layout->positions[index], values[index]);
     }
     memcpy(chain->weights + row_offset(chain, 2 * type + 1, slab, row), weights, layout->row_bytes);
 }
@@ -128,19 +129,19 @@ static void weigh_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t
 static int prepare_slab(void *context, size_t slab, int worker)
 {
     const struct gp_melt_cpu_chain *chain = context;
-    const size_t share = 2 * GP_MELT_KINDS * chain->field_bytes / chain->layout.size[0];
+    const size_t bytes = 2 * GP_MELT_KINDS * chain->field_bytes / chain->layout.size[0];
     (void)worker;
     for (size_t row = 0; row < (size_t)chain->layout.size[1]; row++) {
-        weigh_row(chain, slab, row, 0);
-        weigh_row(chain, slab, row, 1);
+        compute_weights(chain, slab, row, 0);
+        compute_weights(chain, slab, row, 1);
     }
-    memset(chain->sums + slab * share, 0, share);
+    memset(chain->sums + slab * bytes, 0, bytes);
     return GP_OK;
 }
 
 /* One task's share of the planes of the bead that is `step` beads from its end. */
-static void visit_planes(const struct gp_melt_cpu_chain *chain, int end, int step, int task,
-                         void *scratch)
+static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int step, int task,
+                           void *scratch)
 {
     const struct gp_melt_layout *layout = &chain->layout;
     const int bead = end ? chain->beads - 1 - step : step;
@@ -148,51 +149,53 @@ static void visit_planes(const struct gp_melt_cpu_chain *chain, int end, int ste
     const int kind = 2 * (bead >= chain->a_beads) + odd;
     const int planes = layout->size[odd];
     const size_t plane_bytes = chain->field_bytes / planes;
-    const size_t pitches[2] = {chain->passing_pitch, layout->row_bytes};
+    const size_t pitches[2] = {chain->exchange_pitch, layout->row_bytes};
     struct gp_melt_plane plane = {.columns = &layout->columns[1 - odd],
                                   .rows = &layout->rows,
-                                  .passing_pitch = pitches[1 - odd] / layout->kernels->vector_bytes,
-                                  .visit = chain->visit,
+                                  .exchange_pitch =
+                                      pitches[1 - odd] / layout->kernels->vector_bytes,
+                                  .sweep = chain->sweep,
                                   .is_first = step == 0,
                                   .is_last = step == chain->beads - 1,
                                   .scratch = scratch};
     for (int index = planes * task / chain->tasks; index < planes * (task + 1) / chain->tasks;
          index++) {
         const size_t offset = index * plane_bytes;
-        plane.passing = chain->walks[end].passing + index * pitches[odd];
+        plane.exchange = chain->queues[end].exchange + index * pitches[odd];
         plane.weights = chain->weights + kind * chain->field_bytes + offset;
-        plane.kept = chain->kept + bead * chain->field_bytes + offset;
+        plane.stored = chain->stored + bead * chain->field_bytes + offset;
         plane.sums = chain->sums + (end * GP_MELT_KINDS + kind) * chain->field_bytes + offset;
-        (layout->single ? layout->kernels->visit_floats : layout->kernels->visit_doubles)(&plane);
+        (layout->single ? layout->kernels->process_floats
+                        : layout->kernels->process_doubles)(&plane);
     }
 }
 
 /* What it waits for has been taken by a thread that is at work, and lasts microseconds: too short
  * to sleep through. */
-static void await_tasks(const struct walk *walk, int count)
+static void await_tasks(const struct task_queue *queue, int count)
 {
-    for (int tries = 0; walk->finished < count; tries++) {
+    for (int tries = 0; queue->finished < count; tries++) {
         if (tries > 2000) {
             sched_yield();
         }
     }
 }
 
-static int walk_half(void *context, size_t index, int worker)
+static int propagate_half(void *context, size_t index, int worker)
 {
     struct gp_melt_cpu_chain *chain = context;
     const int end = (int)(index % 2);
-    struct walk *walk = &chain->walks[end];
+    struct task_queue *queue = &chain->queues[end];
     const int middle = end ? chain->beads - chain->beads / 2 : chain->beads / 2;
-    const int first = chain->visit == GP_MELT_KEEP ? 0 : middle;
+    const int first = chain->sweep == GP_MELT_STORE ? 0 : middle;
     const int count =
-        chain->tasks * (chain->visit == GP_MELT_KEEP ? middle : chain->beads - middle);
+        chain->tasks * (chain->sweep == GP_MELT_STORE ? middle : chain->beads - middle);
     (void)worker;
-    for (int ticket = walk->taken++; ticket < count; ticket = walk->taken++) {
-        await_tasks(walk, ticket - ticket % chain->tasks);
-        visit_planes(chain, end, first + ticket / chain->tasks, ticket % chain->tasks,
-                     chain->scratch + index * chain->scratch_bytes);
-        walk->finished++;
+    for (int ticket = queue->taken++; ticket < count; ticket = queue->taken++) {
+        await_tasks(queue, ticket - ticket % chain->tasks);
+        process_planes(chain, end, first + ticket / chain->tasks, ticket % chain->tasks,
+                       chain->scratch + index * chain->scratch_bytes);
+        queue->finished++;
     }
     return GP_OK;
 }
@@ -210,20 +213,20 @@ GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, siz
         offsets[kind] = row_offset(chain, kind, slab, row);
     }
     for (int index = 0; index < layout->size[2]; index++) {
-        const size_t place = (size_t)layout->places[index];
+        const size_t position = (size_t)layout->positions[index];
         const size_t point = first + (size_t)index * layout->stride[2];
         double sums[GP_MELT_KINDS];
         GP_UNROLL
         for (int kind = 0; kind < GP_MELT_KINDS; kind++) {
-            sums[kind] = gp_melt_load(single, chain->sums + offsets[kind], place) +
-                         gp_melt_load(single, other_end + offsets[kind], place);
+            sums[kind] = gp_melt_load(single, chain->sums + offsets[kind], position) +
+                         gp_melt_load(single, other_end + offsets[kind], position);
         }
         const double a =
-            (sums[0] + sums[1]) * gp_melt_load(single, chain->weights + offsets[0], place);
+            (sums[0] + sums[1]) * gp_melt_load(single, chain->weights + offsets[0], position);
         const double b =
-            (sums[2] + sums[3]) * gp_melt_load(single, chain->weights + offsets[2], place);
+            (sums[2] + sums[3]) * gp_melt_load(single, chain->weights + offsets[2], position);
         chain->phi_minus[point] = a - b;
-        chain->excess[point] = a + b;
+        chain->residual[point] = a + b;
         total += a + b;
     }
     return total;
@@ -243,7 +246,8 @@ static int sum_slab(void *context, size_t slab, int worker)
 }
 
 /* Waking threads would cost a small mesh more than they give. */
-static int share_out(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task, int min_points)
+static int parallel_if_large(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task,
+                             int min_points)
 {
     if (chain->points >= min_points) {
         return gp_parallel_for(count, task, chain);
@@ -254,29 +258,29 @@ static int share_out(struct gp_melt_cpu_chain *chain, size_t count, gp_task *tas
     return GP_OK;
 }
 
-static int walk_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_visit visit)
+static int propagate_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_sweep sweep)
 {
-    chain->visit = visit;
+    chain->sweep = sweep;
     for (int end = 0; end < 2; end++) {
-        chain->walks[end].taken = 0;
-        chain->walks[end].finished = 0;
+        chain->queues[end].taken = 0;
+        chain->queues[end].finished = 0;
     }
-    return share_out(chain, 2 * (size_t)chain->tasks, walk_half,
-                     32 * MIN_TASK_POINTS / chain->beads);
+    return parallel_if_large(chain, 2 * (size_t)chain->tasks, propagate_half,
+                             32 * MIN_TASK_POINTS / chain->beads);
 }
 
 int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
-                            const double *w_plus, double *phi_minus, double *excess, double *q)
+                            const double *w_plus, double *phi_minus, double *residual, double *q)
 {
     const size_t slabs = (size_t)chain->layout.size[0];
     chain->w_minus = w_minus;
     chain->w_plus = w_plus;
     chain->phi_minus = phi_minus;
-    chain->excess = excess;
-    GP_TRY(share_out(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
-    GP_TRY(walk_both_ends(chain, GP_MELT_KEEP));
-    GP_TRY(walk_both_ends(chain, GP_MELT_MEET));
-    GP_TRY(share_out(chain, slabs, sum_slab, 4 * MIN_TASK_POINTS));
+    chain->residual = residual;
+    GP_TRY(parallel_if_large(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
+    GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
+    GP_TRY(propagate_both_ends(chain, GP_MELT_ACCUMULATE));
+    GP_TRY(parallel_if_large(chain, slabs, sum_slab, 4 * MIN_TASK_POINTS));
     double total = 0;
     for (size_t slab = 0; slab < slabs; slab++) {
         total += chain->slab_sums[slab];
@@ -284,7 +288,7 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_min
     const double scale = chain->points / total;
     for (int point = 0; point < chain->points; point++) {
         phi_minus[point] *= scale;
-        excess[point] = excess[point] * scale - 1;
+        residual[point] = residual[point] * scale - 1;
     }
     *q = total / chain->points / chain->beads;
     return GP_OK;

@@ -12,6 +12,6 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_mo
 void gp_melt_chain_close(struct gp_melt_cpu_chain *chain);
 
 int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
-                            const double *w_plus, double *phi_minus, double *excess, double *q);
+                            const double *w_plus, double *phi_minus, double *residual, double *q);
 
 #endif

@@ -22,7 +22,7 @@ int gp_melt_allocate_aligned(void *pointer_address, size_t bytes)
     return GP_OK;
 }
 
-static int whole(int count, int unit)
+static int divide_up(int count, int unit)
 {
     return (count + unit - 1) / unit;
 }
@@ -31,8 +31,8 @@ static int best_row_axis(const struct gp_melt_mesh *mesh, int lanes)
 {
     int best = 2;
     for (int axis = 1; axis >= 0; axis--) {
-        if (whole(mesh->size[axis], lanes) * mesh->size[best] <
-            whole(mesh->size[best], lanes) * mesh->size[axis]) {
+        if (divide_up(mesh->size[axis], lanes) * mesh->size[best] <
+            divide_up(mesh->size[best], lanes) * mesh->size[axis]) {
             best = axis;
         }
     }
@@ -47,7 +47,7 @@ static int pack_columns(struct gp_melt_layout *layout, int axis, const double *b
     const int tile = layout->kernels->tile;
     columns->size = size;
     GP_TRY(gp_melt_allocate_aligned(&columns->entries,
-                                    sizeof(double) * 2 * tile * half * whole(half, tile)));
+                                    sizeof(double) * 2 * tile * half * divide_up(half, tile)));
     for (int row = 0; row < half; row++) {
         for (int inner = 0; inner < half; inner++) {
             const double near = bond[abs(row - inner)];
@@ -67,20 +67,20 @@ static int pack_rows(struct gp_melt_layout *layout, int lanes, const double *bon
 {
     struct gp_melt_rows *rows = &layout->rows;
     const int size = layout->size[2];
-    rows->vectors = whole(size, lanes);
+    rows->vectors = divide_up(size, lanes);
     rows->split = size % 2 == 0 && rows->vectors % 2 == 0;
     rows->depth = rows->split ? size / 2 : size;
     const int width = rows->vectors * lanes;
     layout->row_bytes = (size_t)rows->vectors * layout->kernels->vector_bytes;
     GP_TRY(gp_melt_allocate_aligned(&rows->entries, rows->depth * layout->row_bytes));
     for (int point = 0; point < size; point++) {
-        layout->places[point] = point % rows->depth + point / rows->depth * (width / 2);
+        layout->positions[point] = point % rows->depth + point / rows->depth * (width / 2);
         for (int inner = 0; inner < rows->depth; inner++) {
             const int distance = abs(point % rows->depth - inner);
             const double near = bond[distance];
             const double far = bond[(distance + rows->depth) % size];
             gp_melt_store(layout->single, rows->entries,
-                          (size_t)inner * width + layout->places[point],
+                          (size_t)inner * width + layout->positions[point],
                           (point < rows->depth ? near + far : near - far) / 2);
         }
     }

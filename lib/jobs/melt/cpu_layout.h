@@ -11,7 +11,7 @@ struct gp_melt_layout {
     bool single;
     int size[3];   /* the mesh's axes, reordered: the last is along the rows */
     int stride[3]; /* of each, in an ordinary field */
-    int places[GP_MELT_MAX_AXIS_POINTS]; /* of each point in its row */
+    int positions[GP_MELT_MAX_AXIS_POINTS]; /* of each point in its row */
     size_t row_bytes;
     struct gp_melt_columns columns[2];
     struct gp_melt_rows rows;

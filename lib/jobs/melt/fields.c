@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-/* The sum of the parts in share_memory. */
+/* The sum of the parts in assign_fields. */
 enum { FIELD_COUNT = 14 + 2 * GP_MELT_MAX_TERMS };
 
 /* With a device's four fields of scratch, and so many fields in the propagators' precision. */
@@ -16,7 +16,7 @@ static double bytes_needed(const struct gp_melt_fields *fields, double propagato
            (8 * (FIELD_COUNT + 4) + (fields->single ? 4 : 8) * propagators);
 }
 
-static struct gp_cost estimate(const struct gp_melt_fields *fields, double evaluations)
+static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double evaluations)
 {
     const struct gp_melt_model *model = fields->model;
     const int *size = model->mesh.size;
@@ -42,28 +42,28 @@ static int check_host_memory(const struct gp_melt_fields *fields)
     return GP_OK;
 }
 
-static int share_memory(struct gp_melt_fields *fields)
+static int assign_fields(struct gp_melt_fields *fields)
 {
     const struct {
         double **first;
         size_t count;
-    } parts[] = {{&fields->w_minus, 1},
-                 {&fields->w_plus, 1},
-                 {&fields->last_w_plus, 1},
-                 {&fields->settled_w_plus, 1},
-                 {&fields->phi_minus, 1},
-                 {&fields->work, 2},
-                 {&fields->responses, 3},
-                 {&fields->preconditioner, 2},
-                 {&fields->cutoff, 1},
-                 {&fields->weighed_modes, 1},
-                 {&fields->excesses, GP_MELT_MAX_TERMS},
-                 {&fields->proposals, GP_MELT_MAX_TERMS}};
+    } arrays[] = {{&fields->w_minus, 1},
+                  {&fields->w_plus, 1},
+                  {&fields->accepted_w_plus, 1},
+                  {&fields->previous_w_plus, 1},
+                  {&fields->phi_minus, 1},
+                  {&fields->work, 2},
+                  {&fields->responses, 3},
+                  {&fields->preconditioner, 2},
+                  {&fields->cutoff, 1},
+                  {&fields->weighted_modes, 1},
+                  {&fields->residuals, GP_MELT_MAX_TERMS},
+                  {&fields->proposals, GP_MELT_MAX_TERMS}};
     GP_TRY(fields->backend->allocate(&fields->memory, FIELD_COUNT * fields->points));
     double *next = fields->memory;
-    for (size_t part = 0; part < GP_COUNT_OF(parts); part++) {
-        *parts[part].first = next;
-        next += parts[part].count * fields->points;
+    for (size_t array = 0; array < GP_COUNT_OF(arrays); array++) {
+        *arrays[array].first = next;
+        next += arrays[array].count * fields->points;
     }
     return GP_OK;
 }
@@ -85,7 +85,7 @@ static int tabulate_responses(const struct gp_melt_fields *fields)
     double *tables = NULL;
     GP_TRY(GP_ALLOCATE(tables, 5 * points));
     for (size_t mode = 0; mode < points; mode++) {
-        const size_t first = gp_melt_first_alike(&model->mesh, mode);
+        const size_t first = gp_melt_canonical_mode(&model->mesh, mode);
         if (first == mode) {
             const double k = gp_melt_wave_number(model, (int)mode);
             const struct gp_melt_correlations g = gp_melt_correlate(model, k);
@@ -108,7 +108,7 @@ static int open_on(struct gp_melt_fields *fields, const struct gp_melt_backend *
 {
     fields->backend = backend;
     GP_TRY(backend->open(&fields->device, fields->model, fields->single));
-    GP_TRY(share_memory(fields));
+    GP_TRY(assign_fields(fields));
     return tabulate_responses(fields);
 }
 
@@ -117,11 +117,11 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
 {
     *fields = (struct gp_melt_fields){
         .model = model, .single = single, .points = (size_t)model->mesh.points};
-    const struct gp_cost cost = estimate(fields, evaluations);
+    const struct gp_cost cost = estimate_cost(fields, evaluations);
     bool use_gpu = false;
     GP_TRY(gp_device_choose(&cost, &use_gpu));
     if (use_gpu) {
-        const int status = open_on(fields, &gp_melt_on_gpu);
+        const int status = open_on(fields, &gp_melt_gpu_backend);
         if (status == GP_OK) {
             return GP_OK;
         }
@@ -130,7 +130,7 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
         GP_TRY(gp_device_choose(&cost, &use_gpu));
     }
     GP_TRY(check_host_memory(fields));
-    return open_on(fields, &gp_melt_on_cpu);
+    return open_on(fields, &gp_melt_cpu_backend);
 }
 
 void gp_melt_fields_close(struct gp_melt_fields *fields)
@@ -149,7 +149,7 @@ int gp_melt_fields_widen(struct gp_melt_fields *fields)
     fields->backend->close(fields->device);
     fields->device = NULL;
     fields->single = false;
-    GP_TRY(fields->backend == &gp_melt_on_cpu ? check_host_memory(fields) : GP_OK);
+    GP_TRY(fields->backend == &gp_melt_cpu_backend ? check_host_memory(fields) : GP_OK);
     return fields->backend->open(&fields->device, fields->model, false);
 }
 
@@ -189,10 +189,11 @@ static int precondition(const struct gp_melt_fields *fields, double *out)
                                               .out = out});
 }
 
-int gp_melt_correct(const struct gp_melt_fields *fields, const double *excess, double *out)
+int gp_melt_propose(const struct gp_melt_fields *fields, const double *residual, double *out)
 {
-    GP_TRY(apply(fields, (struct gp_melt_map){
-                             .operation = GP_MELT_DEMODULATE, .in = excess, .out = fields->work}));
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_DEMODULATE,
+                                              .in = residual,
+                                              .out = fields->work}));
     return precondition(fields, out);
 }
 
@@ -202,14 +203,14 @@ static int predict(struct gp_melt_fields *fields)
     double *work = fields->work;
     const struct gp_melt_terms guess = {1, {fields->proposals}, {1}};
     GP_TRY(transform(fields, work, work, 2));
-    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_RESPOND,
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_LINEAR_RESPONSE,
                                               .out = work,
                                               .table = fields->responses}));
     GP_TRY(transform(fields, work, work, 2));
-    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_GATHER, .out = work}));
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_SUM_RESPONSES, .out = work}));
     GP_TRY(precondition(fields, fields->proposals));
-    double *spare = fields->settled_w_plus;
-    fields->settled_w_plus = fields->w_plus;
+    double *spare = fields->previous_w_plus;
+    fields->previous_w_plus = fields->w_plus;
     fields->w_plus = spare;
     return fields->backend->combine(fields->device, &guess, fields->w_plus);
 }
@@ -220,7 +221,7 @@ int gp_melt_advance(struct gp_melt_fields *fields, uint64_t seed, uint64_t step,
     const struct gp_melt_model *model = fields->model;
     double *work = fields->work;
     if (bias_scale != 0) {
-        GP_TRY(gp_melt_bias_shape(fields));
+        GP_TRY(gp_melt_bias_gradient(fields));
     }
     GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_STEP,
                                               .in = bias_scale != 0 ? work + fields->points : NULL,
@@ -261,20 +262,20 @@ int gp_melt_order_parameter(const struct gp_melt_fields *fields, double exponent
     GP_TRY(transform(fields, fields->w_minus, fields->work, 1));
     GP_TRY(apply(fields, (struct gp_melt_map){
                              .operation = GP_MELT_COUPLE_AXES, .in = fields->work, .out = modes}));
-    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_WEIGH_MODES,
+    GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_WEIGHT_MODES,
                                               .in = modes,
-                                              .out = fields->weighed_modes,
+                                              .out = fields->weighted_modes,
                                               .table = fields->cutoff,
                                               .exponent = exponent}));
-    GP_TRY(gp_melt_mean_product(fields, modes, fields->weighed_modes, &mean));
+    GP_TRY(gp_melt_mean_product(fields, modes, fields->weighted_modes, &mean));
     *psi = pow(mean / (double)fields->points, 1 / exponent);
     return GP_OK;
 }
 
-int gp_melt_bias_shape(const struct gp_melt_fields *fields)
+int gp_melt_bias_gradient(const struct gp_melt_fields *fields)
 {
     GP_TRY(apply(fields, (struct gp_melt_map){.operation = GP_MELT_COUPLE_AXES,
-                                              .in = fields->weighed_modes,
+                                              .in = fields->weighted_modes,
                                               .out = fields->work}));
     return transform(fields, fields->work, fields->work + fields->points, 1);
 }

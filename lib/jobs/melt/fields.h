@@ -16,19 +16,19 @@ struct gp_melt_fields {
     double *memory;
     double *w_minus;
     double *w_plus;
-    double *last_w_plus;    /* the solver's last good iterate */
-    double *settled_w_plus; /* from before the step; 0 before the first */
+    double *accepted_w_plus; /* the solver's last good iterate */
+    double *previous_w_plus; /* from before the step; 0 before the first */
     double *phi_minus;
     double *work;           /* two fields */
     double *responses;      /* GAA, GAB and GBB */
     double *preconditioner; /* two fields */
     double *cutoff;         /* Psi's weight of each mode */
-    double *weighed_modes;  /* from the last gp_melt_order_parameter */
-    double *excesses;       /* phi+ - 1 at each of the solver's iterates */
+    double *weighted_modes; /* from the last gp_melt_order_parameter */
+    double *residuals;      /* phi+ - 1 at each of the solver's iterates */
     double *proposals;      /* and the w+ that each suggests */
 
     /* From the last solve. */
-    const double *excess;
+    const double *residual;
     double log_q;
     int evaluations;
 };
@@ -45,11 +45,11 @@ int gp_melt_fields_widen(struct gp_melt_fields *fields);
 int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
                          const double *right, double *mean);
 
-/* out = w+ + what should cancel `excess`, but for a constant. It spoils `work`. */
-int gp_melt_correct(const struct gp_melt_fields *fields, const double *excess, double *out);
+/* out = w+ + what should cancel `residual`, but for a constant. It spoils `work`. */
+int gp_melt_propose(const struct gp_melt_fields *fields, const double *residual, double *out);
 
 /* Moves w- by one Langevin step, and w+ to a guess at its new saddle point. The bias force is
- * `bias_scale` times gp_melt_bias_shape. */
+ * `bias_scale` times gp_melt_bias_gradient. */
 int gp_melt_advance(struct gp_melt_fields *fields, uint64_t seed, uint64_t step, double noise,
                     double bias_scale);
 
@@ -60,6 +60,6 @@ int gp_melt_set_cutoff(const struct gp_melt_fields *fields, double wave_number);
 int gp_melt_order_parameter(const struct gp_melt_fields *fields, double exponent, double *psi);
 
 /* After gp_melt_order_parameter: M^2 Psi^(exponent - 1) dPsi/dw-, in the second field of `work`. */
-int gp_melt_bias_shape(const struct gp_melt_fields *fields);
+int gp_melt_bias_gradient(const struct gp_melt_fields *fields);
 
 #endif

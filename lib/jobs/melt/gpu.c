@@ -4,14 +4,14 @@
 #include "lib/device/device.h"
 #include "lib/jobs/melt/backend.h"
 
-enum { MAX_DOT_PARTS = 128 };
+enum { MAX_DOT_PARTIALS = 128 };
 
 struct gpu_melt {
     struct gp_melt_chain chain;
     double *hartley[3];
     double *scratch;
-    double *parts; /* pinned */
-    int part_count;
+    double *partials; /* pinned */
+    int partial_count;
     int measured;
 };
 
@@ -40,17 +40,17 @@ static int allocate_arrays(struct gpu_melt *melt)
     struct gp_melt_chain *chain = &melt->chain;
     const size_t points = (size_t)chain->mesh.points;
     const size_t value = chain->single ? sizeof(float) : sizeof(double);
-    const size_t parts = GP_MELT_MAX_TERMS * MAX_DOT_PARTS;
-    gp_melt_chain_gpu.plan(gp_device_properties(), chain);
+    const size_t partials = GP_MELT_MAX_TERMS * MAX_DOT_PARTIALS;
+    gp_melt_chain_gpu.configure(gp_device_properties(), chain);
     GP_TRY(gp_gpu.allocate(&chain->weights, GP_MELT_KINDS * value * chain->slots));
-    GP_TRY(gp_gpu.allocate(&chain->passing, 4 * value * chain->passing_slots));
-    GP_TRY(gp_gpu.allocate(&chain->arrivals, 2 * value * chain->slots * chain->beads));
-    GP_TRY(gp_gpu.allocate(&chain->parts, GP_MELT_MAX_PARTS * sizeof(double)));
+    GP_TRY(gp_gpu.allocate(&chain->exchange, 4 * value * chain->exchange_slots));
+    GP_TRY(gp_gpu.allocate(&chain->propagators, 2 * value * chain->slots * chain->beads));
+    GP_TRY(gp_gpu.allocate(&chain->partials, GP_MELT_MAX_PARTIALS * sizeof(double)));
     GP_TRY(gp_gpu.allocate(&melt->scratch, 4 * points * sizeof(double)));
     chain->densities = melt->scratch;
-    GP_TRY(gp_gpu.allocate_pinned(&melt->parts, (parts + 1) * sizeof(double)));
-    chain->mean_total = melt->parts + parts;
-    *chain->mean_total = 0;
+    GP_TRY(gp_gpu.allocate_pinned(&melt->partials, (partials + 1) * sizeof(double)));
+    chain->scaled_q = melt->partials + partials;
+    *chain->scaled_q = 0;
     return GP_OK;
 }
 
@@ -62,7 +62,7 @@ static int open_melt(void **self, const struct gp_melt_model *model, bool single
     melt->chain = (struct gp_melt_chain){
         .mesh = model->mesh, .beads = model->beads, .a_beads = model->a_beads, .single = single};
     const int wanted = 1 + model->mesh.points / 2048;
-    melt->part_count = wanted < MAX_DOT_PARTS ? wanted : MAX_DOT_PARTS;
+    melt->partial_count = wanted < MAX_DOT_PARTIALS ? wanted : MAX_DOT_PARTIALS;
     GP_TRY(allocate_arrays(melt));
     double *matrix = NULL;
     int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
@@ -84,11 +84,11 @@ static void close_melt(void *self)
         gp_gpu.release(melt->chain.bonds[axis]);
     }
     gp_gpu.release(melt->chain.weights);
-    gp_gpu.release(melt->chain.passing);
-    gp_gpu.release(melt->chain.arrivals);
-    gp_gpu.release(melt->chain.parts);
+    gp_gpu.release(melt->chain.exchange);
+    gp_gpu.release(melt->chain.propagators);
+    gp_gpu.release(melt->chain.partials);
     gp_gpu.release(melt->scratch);
-    gp_gpu.release(melt->parts);
+    gp_gpu.release(melt->partials);
     free(melt);
 }
 
@@ -108,11 +108,11 @@ static int copy(double *to, const double *from, size_t count)
 }
 
 static int propagate(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *excess)
+                     double *residual)
 {
     const struct gpu_melt *melt = self;
     return gp_gpu.launched(gp_melt_chain_gpu.propagate(gp_device_properties(), &melt->chain,
-                                                       w_minus, w_plus, phi_minus, excess),
+                                                       w_minus, w_plus, phi_minus, residual),
                            "propagating chains");
 }
 
@@ -126,7 +126,7 @@ static int combine(void *self, const struct gp_melt_terms *terms, double *out)
 {
     const struct gpu_melt *melt = self;
     return gp_gpu.launched(
-        gp_melt_fields_gpu.combine(terms, out, melt->chain.mesh.points, melt->chain.parts),
+        gp_melt_fields_gpu.combine(terms, out, melt->chain.mesh.points, melt->chain.partials),
         "mixing fields");
 }
 
@@ -143,7 +143,7 @@ static int measure(void *self, const double *left, const struct gp_melt_terms *t
     struct gpu_melt *melt = self;
     melt->measured = terms->count;
     return gp_gpu.launched(gp_melt_fields_gpu.dots(left, terms, melt->chain.mesh.points,
-                                                   melt->part_count, melt->parts),
+                                                   melt->partial_count, melt->partials),
                            "summing fields");
 }
 
@@ -153,24 +153,24 @@ static int collect(void *self, double *means, double *q)
     GP_TRY(gp_gpu.launched(gp_melt_fields_gpu.await_dots(), "running"));
     for (int term = 0; term < melt->measured; term++) {
         double sum = 0;
-        for (int part = 0; part < melt->part_count; part++) {
-            sum += melt->parts[term * melt->part_count + part];
+        for (int part = 0; part < melt->partial_count; part++) {
+            sum += melt->partials[term * melt->partial_count + part];
         }
         means[term] = sum / melt->chain.mesh.points;
     }
-    *q = *melt->chain.mean_total / melt->chain.beads;
+    *q = *melt->chain.scaled_q / melt->chain.beads;
     return GP_OK;
 }
 
-const struct gp_melt_backend gp_melt_on_gpu = {.runs_ahead = true,
-                                               .open = open_melt,
-                                               .close = close_melt,
-                                               .allocate = allocate,
-                                               .release = release,
-                                               .copy = copy,
-                                               .propagate = propagate,
-                                               .map = map_points,
-                                               .combine = combine,
-                                               .transform = transform_fields,
-                                               .measure = measure,
-                                               .collect = collect};
+const struct gp_melt_backend gp_melt_gpu_backend = {.is_asynchronous = true,
+                                                    .open = open_melt,
+                                                    .close = close_melt,
+                                                    .allocate = allocate,
+                                                    .release = release,
+                                                    .copy = copy,
+                                                    .propagate = propagate,
+                                                    .map = map_points,
+                                                    .combine = combine,
+                                                    .transform = transform_fields,
+                                                    .measure = measure,
+                                                    .collect = collect};

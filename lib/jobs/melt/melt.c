@@ -9,42 +9,42 @@
 /* Any thread may take the signal. */
 static atomic_int stop_signal;
 
-static void ask_to_stop(int number)
+static void record_signal(int number)
 {
     stop_signal = number;
 }
 
 static void catch_signals(void)
 {
-    struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = record_signal, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
 
 /* Brings all that depends on w- up to date. */
-static int settle(struct gp_melt_simulation *simulation)
+static int solve_fields(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_bias *bias = &simulation->state.bias;
     const bool was_single = simulation->fields.single;
-    GP_TRY(gp_melt_solve(&simulation->fields, simulation->request->tolerance));
+    GP_TRY(gp_melt_solve(&simulation->fields, simulation->options->tolerance));
     simulation->state.is_widened |= was_single && !simulation->fields.single;
     return bias->nodes
                ? gp_melt_order_parameter(&simulation->fields, bias->exponent, &simulation->psi)
                : GP_OK;
 }
 
-static int move(struct gp_melt_simulation *simulation, uint64_t step)
+static int langevin_step(struct gp_melt_simulation *simulation, uint64_t step)
 {
     const struct gp_melt_state *state = &simulation->state;
     struct gp_melt_fields *fields = &simulation->fields;
     double bias_scale = 0;
     GP_TRY(gp_melt_bias_scale(&state->bias, simulation->psi, fields->points, &bias_scale));
-    GP_TRY(gp_melt_advance(fields, state->seed, step, simulation->request->noise, bias_scale));
-    return settle(simulation);
+    GP_TRY(gp_melt_advance(fields, state->seed, step, simulation->options->noise, bias_scale));
+    return solve_fields(simulation);
 }
 
-static int gather_statistics(struct gp_melt_simulation *simulation)
+static int sample_statistics(struct gp_melt_simulation *simulation)
 {
     struct gp_melt_state *state = &simulation->state;
     const struct gp_melt_fields *fields = &simulation->fields;
@@ -65,7 +65,7 @@ static int take_step(struct gp_melt_simulation *simulation, enum gp_melt_phase p
 {
     struct gp_melt_state *state = &simulation->state;
     const uint64_t step = gp_melt_steps_done(state) + 1;
-    const int status = move(simulation, step);
+    const int status = langevin_step(simulation, step);
     if (status != GP_OK) {
         gp_set_message("step %" PRIu64 ": %s", step, gp_message());
         return status;
@@ -73,7 +73,7 @@ static int take_step(struct gp_melt_simulation *simulation, enum gp_melt_phase p
     state->done[phase]++;
     state->left[phase]--;
     state->evaluations += (uint64_t)simulation->fields.evaluations;
-    GP_TRY(phase == GP_MELT_STATISTICS ? gather_statistics(simulation) : GP_OK);
+    GP_TRY(phase == GP_MELT_STATISTICS ? sample_statistics(simulation) : GP_OK);
     return gp_melt_trace_step(simulation);
 }
 
@@ -116,7 +116,7 @@ static int simulate(struct gp_melt_simulation *simulation)
     GP_TRY(gp_melt_set_up(simulation));
     catch_signals();
     GP_TRY(gp_melt_open_trace(simulation));
-    GP_TRY(settle(simulation));
+    GP_TRY(solve_fields(simulation));
     /* A restart's first evaluation repeats the last of the run before. */
     state->evaluations += (uint64_t)simulation->fields.evaluations - state->is_restart;
     GP_TRY(gp_melt_steps_done(state) == 0 ? gp_melt_save_start(simulation) : GP_OK);
@@ -127,9 +127,9 @@ static int simulate(struct gp_melt_simulation *simulation)
     return GP_OK;
 }
 
-int gp_melt_simulate(const struct gp_melt_request *request)
+int gp_melt_simulate(const struct gp_melt_options *options)
 {
-    struct gp_melt_simulation simulation = {.request = request};
+    struct gp_melt_simulation simulation = {.options = options};
     const struct gp_melt_state *state = &simulation.state;
     int status = simulate(&simulation);
     /* The steps before a failure tell how it came about. */

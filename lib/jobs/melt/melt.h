@@ -17,7 +17,7 @@ enum gp_melt_print {
 #define GP_MELT_PRECISION_NAMES "auto|32|64"
 enum gp_melt_precision { GP_MELT_AUTO, GP_MELT_FLOATS, GP_MELT_DOUBLES };
 
-struct gp_melt_request {
+struct gp_melt_options {
     const char *path;
     const char *bias_path; /* may be null, as may the next two */
     const char *directory;
@@ -32,6 +32,6 @@ struct gp_melt_request {
 };
 
 /* After SIGINT or SIGTERM it writes its output, and returns 128 plus the signal. */
-int gp_melt_simulate(const struct gp_melt_request *request);
+int gp_melt_simulate(const struct gp_melt_options *options);
 
 #endif

@@ -40,7 +40,7 @@ int gp_melt_derive(struct gp_melt_model *model)
     return GP_OK;
 }
 
-static double component(const struct gp_melt_model *model, int axis, int index)
+static double wave_vector_component(const struct gp_melt_model *model, int axis, int index)
 {
     const int size = model->mesh.size[axis];
     return 2 * GP_PI * (2 * index > size ? size - index : index) / model->box[axis];
@@ -50,14 +50,14 @@ double gp_melt_wave_number(const struct gp_melt_model *model, int mode)
 {
     double square = 0;
     for (int axis = 2; axis >= 0; axis--) {
-        const double k = component(model, axis, mode % model->mesh.size[axis]);
+        const double k = wave_vector_component(model, axis, mode % model->mesh.size[axis]);
         square += k * k;
         mode /= model->mesh.size[axis];
     }
     return sqrt(square);
 }
 
-size_t gp_melt_first_alike(const struct gp_melt_mesh *mesh, size_t mode)
+size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode)
 {
     size_t first = 0;
     size_t stride = 1;
@@ -108,7 +108,7 @@ void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights)
     for (int distance = 0; 2 * distance <= size; distance++) {
         double sum = 0;
         for (int index = 0; index < size; index++) {
-            const double k = component(model, axis, index);
+            const double k = wave_vector_component(model, axis, index);
             sum += exp(-k * k / (6.0 * model->beads)) *
                    cos(2 * GP_PI * (index * distance % size) / size);
         }

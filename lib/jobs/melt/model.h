@@ -30,7 +30,7 @@ int gp_melt_derive(struct gp_melt_model *model);
 double gp_melt_wave_number(const struct gp_melt_model *model, int mode);
 
 /* The first mode whose wave numbers differ from this one's only in sign. */
-size_t gp_melt_first_alike(const struct gp_melt_mesh *mesh, size_t mode);
+size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode);
 
 /* The ideal chain's correlations at k. */
 struct gp_melt_correlations {

@@ -21,7 +21,7 @@ static int fetch_fields(struct gp_melt_simulation *simulation)
 static int fetch_densities(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_fields *fields = &simulation->fields;
-    GP_TRY(fetch(simulation, fields->phi_minus, fields->excess));
+    GP_TRY(fetch(simulation, fields->phi_minus, fields->residual));
     for (size_t point = 0; point < fields->points; point++) {
         simulation->state.fields[fields->points + point] += 1;
     }
@@ -29,7 +29,7 @@ static int fetch_densities(struct gp_melt_simulation *simulation)
 }
 
 /* The mean of w+ is 0. */
-static int find_energy(const struct gp_melt_fields *fields, double *energy)
+static int compute_energy(const struct gp_melt_fields *fields, double *energy)
 {
     GP_TRY(gp_melt_mean_product(fields, fields->w_minus, fields->w_minus, energy));
     *energy = *energy / fields->model->bare_chi - fields->log_q;
@@ -43,12 +43,12 @@ int gp_melt_open_trace(struct gp_melt_simulation *simulation)
                                                {"H", GP_REAL},
                                                {"evaluations", GP_WHOLE},
                                                {"Psi", GP_REAL}};
-    const struct gp_melt_request *request = simulation->request;
-    if (request->print != GP_MELT_PRINT_TRACE) {
+    const struct gp_melt_options *options = simulation->options;
+    if (options->print != GP_MELT_PRINT_TRACE) {
         return GP_OK;
     }
     /* A signal may cut the rows short. */
-    return gp_writer_open(&simulation->trace, &request->output, columns,
+    return gp_writer_open(&simulation->trace, &options->output, columns,
                           GP_COUNT_OF(columns) - !simulation->state.bias.nodes, GP_UNKNOWN_ROWS);
 }
 
@@ -56,10 +56,10 @@ int gp_melt_trace_step(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_fields *fields = &simulation->fields;
     double energy = 0;
-    if (simulation->request->print != GP_MELT_PRINT_TRACE) {
+    if (simulation->options->print != GP_MELT_PRINT_TRACE) {
         return GP_OK;
     }
-    GP_TRY(find_energy(fields, &energy));
+    GP_TRY(compute_energy(fields, &energy));
     const union gp_cell row[] = {{(double)gp_melt_steps_done(&simulation->state)},
                                  {fields->log_q},
                                  {energy},
@@ -78,7 +78,7 @@ static void open_file(struct gp_text_writer *writer, const struct gp_melt_simula
 {
     char name[64];
     snprintf(name, sizeof name, "%s_%s", kind, suffix);
-    gp_text_writer_file(writer, simulation->request->directory, name);
+    gp_text_writer_file(writer, simulation->options->directory, name);
 }
 
 static int save_fields(struct gp_melt_simulation *simulation, const char *suffix)
@@ -91,7 +91,7 @@ static int save_fields(struct gp_melt_simulation *simulation, const char *suffix
     GP_TRY(fetch_densities(simulation));
     open_file(&writer, simulation, "phi", suffix);
     gp_text_writer_matrix(&writer, simulation->state.fields, 2 * simulation->fields.points, 1,
-                          simulation->request->output.digits);
+                          simulation->options->output.digits);
     return gp_text_writer_close(&writer);
 }
 
@@ -117,13 +117,13 @@ static int save_statistics(const struct gp_melt_simulation *simulation, const ch
 
 int gp_melt_save_start(struct gp_melt_simulation *simulation)
 {
-    return simulation->request->directory ? save_fields(simulation, "0") : GP_OK;
+    return simulation->options->directory ? save_fields(simulation, "0") : GP_OK;
 }
 
 int gp_melt_save(struct gp_melt_simulation *simulation, enum gp_melt_phase phase)
 {
     char suffix[32];
-    if (!simulation->request->directory) {
+    if (!simulation->options->directory) {
         return GP_OK;
     }
     snprintf(suffix, sizeof suffix, "%s_%" PRIu64, phase == GP_MELT_STATISTICS ? "st" : "eq",
@@ -136,8 +136,8 @@ static int print_report(const struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_state *state = &simulation->state;
     double energy = 0;
-    GP_TRY(find_energy(&simulation->fields, &energy));
-    struct gp_report report = gp_report_start(&simulation->request->output);
+    GP_TRY(compute_energy(&simulation->fields, &energy));
+    struct gp_report report = gp_report_start(&simulation->options->output);
     gp_report_real(&report, "z_inf", state->model.z_inf);
     gp_report_real(&report, "XbN", state->model.bare_chi);
     gp_report_real(&report, "XeN", state->model.effective_chi);
@@ -185,7 +185,7 @@ static int print_rows(struct gp_melt_simulation *simulation, const struct gp_col
                       size_t width, size_t rows, gp_row_maker *make)
 {
     struct gp_writer writer = {0};
-    int status = gp_writer_open(&writer, &simulation->request->output, columns, width, rows);
+    int status = gp_writer_open(&writer, &simulation->options->output, columns, width, rows);
     status = status ? status : gp_writer_generate(&writer, rows, make, &simulation->state);
     return gp_writer_close(&writer, status);
 }
@@ -214,11 +214,11 @@ static int print_structure(struct gp_melt_simulation *simulation)
 int gp_melt_print(struct gp_melt_simulation *simulation)
 {
     struct gp_text_writer writer;
-    switch (simulation->request->print) {
+    switch (simulation->options->print) {
     case GP_MELT_PRINT_FIELD:
         GP_TRY(fetch_fields(simulation));
         gp_text_writer_stdout(&writer);
-        gp_melt_state_write(&simulation->state, &writer, simulation->request->output.digits);
+        gp_melt_state_write(&simulation->state, &writer, simulation->options->output.digits);
         return gp_text_writer_close(&writer);
     case GP_MELT_PRINT_BIAS:
         gp_text_writer_stdout(&writer);

@@ -37,27 +37,27 @@ static int propose(const struct history *history)
     double *proposal = fields->proposals + history->newest * fields->points;
     if (history->plain_gain > 0) {
         const struct gp_melt_terms terms = {
-            2, {fields->w_plus, fields->excess}, {1, history->plain_gain}};
+            2, {fields->w_plus, fields->residual}, {1, history->plain_gain}};
         return fields->backend->combine(fields->device, &terms, proposal);
     }
-    return gp_melt_correct(fields, fields->excess, proposal);
+    return gp_melt_propose(fields, fields->residual, proposal);
 }
 
-/* With `ahead`, the device goes on to the proposal while the host waits for the error. */
-static int evaluate(struct history *history, bool ahead, double *error)
+/* With `overlap`, the device goes on to the proposal while the host waits for the error. */
+static int evaluate(struct history *history, bool overlap, double *error)
 {
     struct gp_melt_fields *fields = history->fields;
     const struct gp_melt_backend *backend = fields->backend;
-    const struct gp_melt_terms earlier = list_by_age(history, fields->excesses);
-    double *excess = fields->excesses + history->newest * fields->points;
+    const struct gp_melt_terms earlier = list_by_age(history, fields->residuals);
+    double *residual = fields->residuals + history->newest * fields->points;
     double means[DEPTH];
     double q = 0;
-    fields->excess = excess;
+    fields->residual = residual;
     fields->evaluations++;
     GP_TRY(backend->propagate(fields->device, fields->w_minus, fields->w_plus, fields->phi_minus,
-                              excess));
-    GP_TRY(backend->measure(fields->device, excess, &earlier));
-    GP_TRY(ahead ? propose(history) : GP_OK);
+                              residual));
+    GP_TRY(backend->measure(fields->device, residual, &earlier));
+    GP_TRY(overlap ? propose(history) : GP_OK);
     GP_TRY(backend->collect(fields->device, means, &q));
     for (int age = 0; age < history->count; age++) {
         history->products[history->newest][slot_of(history, age)] = means[age];
@@ -114,9 +114,9 @@ static int mix(struct history *history)
 {
     struct gp_melt_fields *fields = history->fields;
     struct gp_melt_terms terms = list_by_age(history, fields->proposals);
-    double *next = fields->last_w_plus;
+    double *next = fields->accepted_w_plus;
     choose_weights(history, terms.weights);
-    fields->last_w_plus = fields->w_plus;
+    fields->accepted_w_plus = fields->w_plus;
     fields->w_plus = next;
     history->newest = (history->newest + 1) % DEPTH;
     history->count += history->count < history->depth;
@@ -124,15 +124,15 @@ static int mix(struct history *history)
 }
 
 /* Goes most of the way back to the last good w+, and forgets all before that. */
-static int retreat(struct history *history)
+static int backtrack(struct history *history)
 {
     const struct gp_melt_fields *fields = history->fields;
-    const struct gp_melt_terms terms = {2, {fields->last_w_plus, fields->w_plus}, {0.7, 0.3}};
+    const struct gp_melt_terms terms = {2, {fields->accepted_w_plus, fields->w_plus}, {0.7, 0.3}};
     history->count = 2;
     return fields->backend->combine(fields->device, &terms, fields->w_plus);
 }
 
-static int give_up(const struct gp_melt_fields *fields, double min_error, double tolerance)
+static int report_failure(const struct gp_melt_fields *fields, double min_error, double tolerance)
 {
     const char *advice =
         min_error > ROUNDING_ERROR ? "a smaller Ndt or a finer mesh" : "a larger --tol";
@@ -148,28 +148,29 @@ static int give_up(const struct gp_melt_fields *fields, double min_error, double
 
 /* Preconditioned mixing, until the error meets the tolerance or stops falling. The saddle point has
  * the least ln Q, so a move that raises it has gone too far. */
-static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *min_error)
+static int mix_preconditioned(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
-    enum { PATIENCE = 15 };
+    enum { MAX_STALLED = 15 };
     const double rounding = fields->model->beads * (fields->single ? 2e-7 : 1e-13);
     struct history history = {.fields = fields, .depth = DEPTH, .count = 1};
     double log_q = INFINITY;
-    for (int idle = 0; idle < PATIENCE && fields->evaluations < MAX_EVALUATIONS; idle++) {
-        const bool ahead = fields->backend->runs_ahead && *min_error > 4 * tolerance;
+    for (int stalled = 0; stalled < MAX_STALLED && fields->evaluations < MAX_EVALUATIONS;
+         stalled++) {
+        const bool overlap = fields->backend->is_asynchronous && *min_error > 4 * tolerance;
         double error = 0;
-        GP_TRY(evaluate(&history, ahead, &error));
+        GP_TRY(evaluate(&history, overlap, &error));
         if (error <= tolerance) {
             *min_error = error;
             break;
         }
         if (error < 3 * *min_error && fields->log_q < log_q + rounding) {
-            idle = error < *min_error ? 0 : idle;
+            stalled = error < *min_error ? 0 : stalled;
             *min_error = fmin(error, *min_error);
             log_q = fields->log_q;
-            GP_TRY(ahead ? GP_OK : propose(&history));
+            GP_TRY(overlap ? GP_OK : propose(&history));
             GP_TRY(mix(&history));
         } else if (history.count > 1) {
-            GP_TRY(retreat(&history));
+            GP_TRY(backtrack(&history));
         } else {
             break;
         }
@@ -179,25 +180,26 @@ static int mix_boldly(struct gp_melt_fields *fields, double tolerance, double *m
 
 /* Where domains are far wider than a chain, the propagators span so many orders that a slight
  * ripple in w+ upsets them, and ln Q is no guide. Plain mixing leaves short waves almost alone. */
-static int mix_gently(struct gp_melt_fields *fields, double tolerance, double *min_error)
+static int mix_plain(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
-    enum { PATIENCE = 200, PLAIN_DEPTH = 11 };
-    const struct gp_melt_terms start = {1, {fields->settled_w_plus}, {1}};
+    enum { MAX_STALLED = 200, PLAIN_DEPTH = 11 };
+    const struct gp_melt_terms start = {1, {fields->previous_w_plus}, {1}};
     struct history history = {.fields = fields, .depth = PLAIN_DEPTH, .count = 1};
-    double own_min = INFINITY;
+    double best_error = INFINITY;
     GP_TRY(fields->backend->combine(fields->device, &start, fields->w_plus));
-    for (int idle = 0; idle < PATIENCE && fields->evaluations < MAX_EVALUATIONS; idle++) {
+    for (int stalled = 0; stalled < MAX_STALLED && fields->evaluations < MAX_EVALUATIONS;
+         stalled++) {
         double error = 0;
         history.plain_gain = 0.1 + 0.9 * history.plain_gain;
         GP_TRY(evaluate(&history, true, &error));
-        idle = error < own_min ? 0 : idle;
-        own_min = fmin(error, own_min);
-        if (error <= tolerance || isinf(own_min)) {
+        stalled = error < best_error ? 0 : stalled;
+        best_error = fmin(error, best_error);
+        if (error <= tolerance || isinf(best_error)) {
             break;
         }
-        GP_TRY(isfinite(error) ? mix(&history) : retreat(&history));
+        GP_TRY(isfinite(error) ? mix(&history) : backtrack(&history));
     }
-    *min_error = fmin(own_min, *min_error);
+    *min_error = fmin(best_error, *min_error);
     return GP_OK;
 }
 
@@ -205,7 +207,7 @@ int gp_melt_solve(struct gp_melt_fields *fields, double tolerance)
 {
     double error = INFINITY;
     fields->evaluations = 0;
-    GP_TRY(mix_boldly(fields, tolerance, &error));
+    GP_TRY(mix_preconditioned(fields, tolerance, &error));
     if (error <= tolerance) {
         return GP_OK;
     }
@@ -215,7 +217,7 @@ int gp_melt_solve(struct gp_melt_fields *fields, double tolerance)
         error = INFINITY;
     }
     if (error > ROUNDING_ERROR) {
-        GP_TRY(mix_gently(fields, tolerance, &error));
+        GP_TRY(mix_plain(fields, tolerance, &error));
     }
-    return error <= tolerance ? GP_OK : give_up(fields, error, tolerance);
+    return error <= tolerance ? GP_OK : report_failure(fields, error, tolerance);
 }

@@ -23,13 +23,13 @@ static int parse_steps(const char *text, uint64_t *steps)
     return GP_OK;
 }
 
-static int check_output(const struct gp_melt_request *request)
+static int check_output(const struct gp_melt_options *options)
 {
-    const struct gp_output_options *output = &request->output;
-    if (request->print == GP_MELT_PRINT_REPORT) {
+    const struct gp_output_options *output = &options->output;
+    if (options->print == GP_MELT_PRINT_REPORT) {
         return gp_report_check(output);
     }
-    if (request->print == GP_MELT_PRINT_FIELD || request->print == GP_MELT_PRINT_BIAS) {
+    if (options->print == GP_MELT_PRINT_FIELD || options->print == GP_MELT_PRINT_BIAS) {
         return output->format == GP_TSV && !output->header
                    ? GP_OK
                    : GP_FAIL_USAGE("-O and -H do not apply to a field or bias file; see --print");
@@ -38,7 +38,7 @@ static int check_output(const struct gp_melt_request *request)
 }
 
 /* `asked` is from -n, or null. */
-static void plan_steps(struct gp_melt_state *state, const uint64_t *asked)
+static void set_steps_left(struct gp_melt_state *state, const uint64_t *asked)
 {
     const uint64_t interval = state->sample_interval;
     const bool is_rounded = state->steps[0] % interval || state->steps[1] % interval;
@@ -74,7 +74,7 @@ static int choose_bias(struct gp_melt_bias *bias, const char *path)
     return GP_OK;
 }
 
-static int check_plan(const struct gp_melt_request *request, const struct gp_melt_state *state)
+static int check_run(const struct gp_melt_options *options, const struct gp_melt_state *state)
 {
     const struct gp_melt_model *model = &state->model;
     const uint64_t until_sample =
@@ -83,19 +83,19 @@ static int check_plan(const struct gp_melt_request *request, const struct gp_mel
         return GP_FAIL("Ndt is %g, and the steps diverge unless it is below the bare XN, %g",
                        model->time_step, model->bare_chi);
     }
-    if (request->print == GP_MELT_PRINT_STRUCT && state->structure.samples == 0 &&
+    if (options->print == GP_MELT_PRINT_STRUCT && state->structure.samples == 0 &&
         state->left[GP_MELT_STATISTICS] < until_sample) {
         return GP_FAIL("S(k) would have no samples: the first needs %" PRIu64
                        " steps of the second phase",
                        until_sample);
     }
-    if (request->print == GP_MELT_PRINT_BIAS && !state->bias.nodes) {
+    if (options->print == GP_MELT_PRINT_BIAS && !state->bias.nodes) {
         return GP_FAIL_USAGE("--print bias needs --metad, or a restart that has a bias");
     }
     return GP_OK;
 }
 
-static void make_start(struct gp_melt_state *state)
+static void initialize_w_minus(struct gp_melt_state *state)
 {
     const struct gp_melt_model *model = &state->model;
     const uint64_t key = gp_random_key(state->seed, GP_DOMAIN_MELT_START, 0);
@@ -130,19 +130,19 @@ static void remove_mean(double *field, size_t points, bool is_restart)
 
 static int open_fields(struct gp_melt_simulation *simulation)
 {
-    const struct gp_melt_request *request = simulation->request;
+    const struct gp_melt_options *options = simulation->options;
     struct gp_melt_state *state = &simulation->state;
     struct gp_melt_fields *fields = &simulation->fields;
-    const bool is_auto = request->precision == GP_MELT_AUTO;
+    const bool is_auto = options->precision == GP_MELT_AUTO;
     state->is_widened &= is_auto;
-    const bool single = is_auto ? !state->is_widened && request->tolerance >= MIN_FLOAT_TOLERANCE
-                                : request->precision == GP_MELT_FLOATS;
+    const bool single = is_auto ? !state->is_widened && options->tolerance >= MIN_FLOAT_TOLERANCE
+                                : options->precision == GP_MELT_FLOATS;
     const double steps = (double)(state->left[0] + state->left[1]);
     GP_TRY(gp_melt_fields_open(fields, &state->model, single,
                                FIRST_EVALUATIONS + USUAL_EVALUATIONS * steps));
     fields->may_widen = is_auto;
     if (state->load_type != GP_MELT_LOAD_FIELDS) {
-        make_start(state);
+        initialize_w_minus(state);
     }
     remove_mean(state->fields + fields->points, fields->points, state->is_restart);
     GP_TRY(fields->backend->copy(fields->w_minus, state->fields, fields->points));
@@ -152,23 +152,23 @@ static int open_fields(struct gp_melt_simulation *simulation)
 
 int gp_melt_set_up(struct gp_melt_simulation *simulation)
 {
-    const struct gp_melt_request *request = simulation->request;
+    const struct gp_melt_options *options = simulation->options;
     struct gp_melt_state *state = &simulation->state;
     uint64_t asked[GP_MELT_PHASES] = {0};
-    GP_TRY(request->steps ? parse_steps(request->steps, asked) : GP_OK);
-    GP_TRY(check_output(request));
+    GP_TRY(options->steps ? parse_steps(options->steps, asked) : GP_OK);
+    GP_TRY(check_output(options));
     const double started = gp_now();
-    GP_TRY(gp_melt_state_load(state, request->path));
-    GP_TRY(request->bias_path ? choose_bias(&state->bias, request->bias_path) : GP_OK);
+    GP_TRY(gp_melt_state_load(state, options->path));
+    GP_TRY(options->bias_path ? choose_bias(&state->bias, options->bias_path) : GP_OK);
     gp_verbose_rate("reading", gp_now() - started, state->model.mesh.points, "points");
-    if (state->is_restart && !request->seed_is_given) {
+    if (state->is_restart && !options->seed_is_given) {
         gp_verbose("seed: %" PRIu64 ", from the restart", state->seed);
     } else {
-        state->seed = request->seed;
+        state->seed = options->seed;
     }
-    plan_steps(state, request->steps ? asked : NULL);
-    GP_TRY(check_plan(request, state));
-    GP_TRY(request->directory ? gp_prepare_directory(request->directory) : GP_OK);
+    set_steps_left(state, options->steps ? asked : NULL);
+    GP_TRY(check_run(options, state));
+    GP_TRY(options->directory ? gp_prepare_directory(options->directory) : GP_OK);
     GP_TRY(open_fields(simulation));
     return state->left[GP_MELT_STATISTICS] > 0
                ? gp_melt_structure_prepare(&state->structure, &state->model)

@@ -8,7 +8,7 @@
 #include "lib/jobs/melt/state.h"
 
 struct gp_melt_simulation {
-    const struct gp_melt_request *request;
+    const struct gp_melt_options *options;
     struct gp_melt_state state; /* its fields are a buffer, once the device has them */
     struct gp_melt_fields fields;
     double psi; /* of the present w-, with metadynamics */

@@ -23,7 +23,7 @@ static int find_shells(struct gp_melt_structure *structure, const struct gp_melt
     const size_t points = (size_t)model->mesh.points;
     size_t count = 0;
     for (size_t mode = 0; mode < points; mode++) {
-        if (gp_melt_first_alike(&model->mesh, mode) == mode) {
+        if (gp_melt_canonical_mode(&model->mesh, mode) == mode) {
             sorted[count++] = (struct mode){gp_melt_wave_number(model, (int)mode), mode};
         }
     }
@@ -36,7 +36,7 @@ static int find_shells(struct gp_melt_structure *structure, const struct gp_melt
         structure->shell_of_mode[sorted[rank].index] = (uint32_t)(structure->count - 1);
     }
     for (size_t mode = 0; mode < points; mode++) {
-        const uint32_t shell = structure->shell_of_mode[gp_melt_first_alike(&model->mesh, mode)];
+        const uint32_t shell = structure->shell_of_mode[gp_melt_canonical_mode(&model->mesh, mode)];
         structure->shell_of_mode[mode] = shell;
         structure->shells[shell].modes++;
     }
@@ -76,8 +76,8 @@ void gp_melt_structure_sample(struct gp_melt_structure *structure,
 double gp_melt_structure_at(const struct gp_melt_structure *structure,
                             const struct gp_melt_model *model, size_t shell)
 {
-    const struct gp_melt_shell *own = &structure->shells[shell];
-    const double mean = own->sum / ((double)own->modes * (double)structure->samples);
+    const struct gp_melt_shell *data = &structure->shells[shell];
+    const double mean = data->sum / ((double)data->modes * (double)structure->samples);
     const double scale = model->bare_chi * model->mesh.points;
     return model->chains * mean / (scale * scale) - 1 / (2 * model->bare_chi);
 }

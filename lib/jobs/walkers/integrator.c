@@ -8,189 +8,202 @@
 #include <inttypes.h>
 
 /* Where a crowd has got to. */
-struct position {
-    struct gp_leg leg; /* the latest */
-    uint64_t pace;     /* steps a leg */
+struct cursor {
+    struct gp_step_range range; /* the latest */
+    uint64_t range_steps;       /* steps a leg */
     uint64_t samples;
     uint64_t samples_written;
-    uint64_t walking;
+    uint64_t active;
     uint64_t failed_step;
 };
 
-int gp_march_open(struct gp_march *march, const struct gp_model *model, uint64_t walkers)
+int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_model *model,
+                       uint64_t walkers)
 {
     const double steps = (double)(model->last_step - model->first_step);
-    *march = (struct gp_march){.model = model,
-                               .room = gp_plan_room(model, walkers),
+    *integrator =
+        (struct gp_integrator){.model = model,
+                               .capacity = gp_choose_capacity(model, walkers),
                                .progress = gp_progress_start("steps", (double)walkers * steps)};
-    GP_TRY(GP_ALLOCATE(march->crowd.rows, march->room.walkers * model->motion.width));
-    if (gp_model_has_condition(model)) {
-        GP_TRY(GP_ALLOCATE(march->crowd.stops, march->room.walkers));
+    GP_TRY(GP_ALLOCATE(integrator->batch.rows, integrator->capacity.walkers * model->sde.width));
+    if (gp_has_stop_condition(model)) {
+        GP_TRY(GP_ALLOCATE(integrator->batch.stops, integrator->capacity.walkers));
     }
-    return model->outcome == GP_TRACKS ? GP_ALLOCATE(march->tracks, march->room.sample_values)
-                                       : GP_OK;
+    return model->output_kind == GP_TRAJECTORIES
+               ? GP_ALLOCATE(integrator->trajectories, integrator->capacity.sample_values)
+               : GP_OK;
 }
 
-int gp_march_choose_device(struct gp_march *march, uint64_t walkers)
+int gp_integrator_choose_device(struct gp_integrator *integrator, uint64_t walkers)
 {
-    if (march->use_gpu) {
+    if (integrator->use_gpu) {
         return GP_OK;
     }
-    const struct gp_cost cost = gp_plan_cost(march->model, &march->room, walkers ? walkers : 1);
-    GP_TRY(gp_device_choose(&cost, &march->use_gpu));
-    const int status = march->use_gpu ? gp_gpu_walkers_open(&march->gpu, march->model, &march->room,
-                                                            &march->summary.histogram)
-                                      : GP_OK;
+    const struct gp_cost cost =
+        gp_walker_cost(integrator->model, &integrator->capacity, walkers ? walkers : 1);
+    GP_TRY(gp_device_choose(&cost, &integrator->use_gpu));
+    const int status =
+        integrator->use_gpu
+            ? gp_gpu_walkers_open(&integrator->gpu, integrator->model, &integrator->capacity,
+                                  &integrator->summary.histogram)
+            : GP_OK;
     if (status == GP_OK) {
         return GP_OK;
     }
-    gp_gpu_walkers_free(&march->gpu);
+    gp_gpu_walkers_free(&integrator->gpu);
     GP_TRY(gp_device_fall_back(status));
-    return gp_device_choose(&cost, &march->use_gpu);
+    return gp_device_choose(&cost, &integrator->use_gpu);
 }
 
-static void plan_leg(const struct gp_march *march, struct position *position)
+static void choose_range(const struct gp_integrator *integrator, struct cursor *cursor)
 {
-    const struct gp_model *model = march->model;
-    const struct gp_schedule *schedule = &model->schedule;
-    struct gp_leg *leg = &position->leg;
-    const uint64_t left = model->last_step - leg->last_step;
-    leg->first_step = leg->last_step;
-    leg->last_step += position->walking > 0 && position->pace < left ? position->pace : left;
-    leg->sample_step = gp_sample_step(schedule, position->samples);
-    leg->every = schedule->every;
-    leg->samples = 0;
-    if (position->samples < schedule->count && leg->sample_step <= leg->last_step) {
-        const uint64_t most = gp_plan_leg_samples(model, &march->room, march->crowd.stride);
-        leg->samples = (leg->last_step - leg->sample_step) / leg->every + 1;
-        if (leg->samples > most) {
-            leg->samples = most;
-            leg->last_step = leg->sample_step + (most - 1) * leg->every;
+    const struct gp_walker_model *model = integrator->model;
+    const struct gp_sample_schedule *schedule = &model->schedule;
+    struct gp_step_range *range = &cursor->range;
+    const uint64_t left = model->last_step - range->last_step;
+    range->first_step = range->last_step;
+    range->last_step +=
+        cursor->active > 0 && cursor->range_steps < left ? cursor->range_steps : left;
+    range->sample_step = gp_sample_step(schedule, cursor->samples);
+    range->every = schedule->every;
+    range->samples = 0;
+    if (cursor->samples < schedule->count && range->sample_step <= range->last_step) {
+        const uint64_t max_samples =
+            gp_max_range_samples(model, &integrator->capacity, integrator->batch.stride);
+        range->samples = (range->last_step - range->sample_step) / range->every + 1;
+        if (range->samples > max_samples) {
+            range->samples = max_samples;
+            range->last_step = range->sample_step + (max_samples - 1) * range->every;
         }
     }
 }
 
-static int run_leg(struct gp_march *march, const struct position *position,
-                   struct gp_leg_result *result)
+static int run_range(struct gp_integrator *integrator, const struct cursor *cursor,
+                     struct gp_range_result *result)
 {
-    const struct gp_model *model = march->model;
-    const size_t observables = model->motion.observe.result_count;
-    struct gp_sinks sinks = {.histogram = &march->summary.histogram};
-    if (model->outcome == GP_TRACKS) {
-        const size_t held = position->samples - position->samples_written;
-        sinks.tracks = march->tracks + held * observables * march->crowd.stride;
-    } else if (model->outcome == GP_MEANS) {
-        sinks.moments = march->summary.moments + position->samples * observables * GP_MOMENT_WORDS;
+    const struct gp_walker_model *model = integrator->model;
+    const size_t observables = model->sde.observe.result_count;
+    struct gp_sample_buffers buffers = {.histogram = &integrator->summary.histogram};
+    if (model->output_kind == GP_TRAJECTORIES) {
+        const size_t held = cursor->samples - cursor->samples_written;
+        buffers.trajectories =
+            integrator->trajectories + held * observables * integrator->batch.stride;
+    } else if (model->output_kind == GP_MEANS) {
+        buffers.moments =
+            integrator->summary.moments + cursor->samples * observables * GP_MOMENT_WORDS;
     }
-    GP_TRY(march->use_gpu
-               ? gp_gpu_walk(&march->gpu, model, &march->crowd, &position->leg, &sinks, result)
-               : gp_cpu_walk(&march->cpu, model, &march->crowd, &position->leg, &sinks, result));
-    for (size_t sum = 0; sinks.moments && sum < 2 * position->leg.samples * observables; sum++) {
-        gp_exact_carry(sinks.moments + sum * GP_EXACT_WORDS);
+    GP_TRY(integrator->use_gpu ? gp_gpu_walk(&integrator->gpu, model, &integrator->batch,
+                                             &cursor->range, &buffers, result)
+                               : gp_cpu_walk(&integrator->cpu, model, &integrator->batch,
+                                             &cursor->range, &buffers, result));
+    for (size_t sum = 0; buffers.moments && sum < 2 * cursor->range.samples * observables; sum++) {
+        gp_exact_carry(buffers.moments + sum * GP_EXACT_WORDS);
     }
     return GP_OK;
 }
 
 /* After a failure the walkers before the failed one go on, since one of them may yet fail: which is
  * named must not depend on the crowds or the legs. */
-static int take_leg(struct gp_march *march, struct position *position)
+static int advance(struct gp_integrator *integrator, struct cursor *cursor)
 {
-    struct gp_leg *leg = &position->leg;
-    struct gp_leg_result result;
+    struct gp_step_range *range = &cursor->range;
+    struct gp_range_result result;
     const double started = gp_now();
-    plan_leg(march, position);
-    GP_TRY(run_leg(march, position, &result));
+    choose_range(integrator, cursor);
+    GP_TRY(run_range(integrator, cursor, &result));
     if (result.failure != GP_NEVER) {
-        march->crowd.count = result.failure >> 32; /* as gp_failure packs them */
-        position->failed_step = leg->first_step + (uint32_t)result.failure;
+        integrator->batch.count = result.failure >> 32; /* as gp_pack_failure packs them */
+        cursor->failed_step = range->first_step + (uint32_t)result.failure;
     }
     const double seconds = gp_now() - started;
-    const uint64_t steps = leg->last_step - leg->first_step;
-    const double halted = (double)(position->walking - result.walking);
-    march->seconds += seconds;
-    march->steps_taken += (double)steps * (double)result.walking + (double)result.last_steps;
-    march->steps_passed += (double)steps * (double)march->crowd.stride;
-    gp_progress_update(&march->progress, march->steps_passed);
-    if (steps == position->pace) {
-        position->pace = gp_plan_next_leg(steps, seconds,
-                                          march->use_gpu ? halted / (double)position->walking : 0);
+    const uint64_t steps = range->last_step - range->first_step;
+    const double stopped = (double)(cursor->active - result.active);
+    integrator->seconds += seconds;
+    integrator->steps_taken += (double)steps * (double)result.active + (double)result.stopped_steps;
+    integrator->steps_passed += (double)steps * (double)integrator->batch.stride;
+    gp_progress_update(&integrator->progress, integrator->steps_passed);
+    if (steps == cursor->range_steps) {
+        cursor->range_steps = gp_next_range_steps(
+            steps, seconds, integrator->use_gpu ? stopped / (double)cursor->active : 0);
     }
-    position->samples += leg->samples;
-    position->walking = result.walking;
-    leg->is_first = false;
+    cursor->samples += range->samples;
+    cursor->active = result.active;
+    range->is_first = false;
     return GP_OK;
 }
 
-static int write_rows(struct gp_march *march, struct position *position)
+static int write_rows(struct gp_integrator *integrator, struct cursor *cursor)
 {
-    const struct gp_model *model = march->model;
-    if (march->use_gpu) {
-        GP_TRY(gp_gpu_fetch(&march->gpu, model, &march->crowd));
+    const struct gp_walker_model *model = integrator->model;
+    if (integrator->use_gpu) {
+        GP_TRY(gp_gpu_fetch(&integrator->gpu, model, &integrator->batch));
     }
-    if (model->outcome == GP_FINAL_ROWS) {
-        return gp_write_final_rows(&march->rows, model, &march->crowd);
+    if (model->output_kind == GP_FINAL_ROWS) {
+        return gp_write_final_rows(&integrator->rows, model, &integrator->batch);
     }
-    const struct gp_span samples = {position->samples_written,
-                                    position->samples - position->samples_written};
-    position->samples_written = position->samples;
-    return gp_write_tracks(&march->rows, model, &march->crowd, march->tracks, samples,
-                           position->failed_step);
+    const struct gp_span samples = {cursor->samples_written,
+                                    cursor->samples - cursor->samples_written};
+    cursor->samples_written = cursor->samples;
+    return gp_write_trajectories(&integrator->rows, model, &integrator->batch,
+                                 integrator->trajectories, samples, cursor->failed_step);
 }
 
-static int refuse_walker(const struct gp_march *march, uint64_t step)
+static int report_divergence(const struct gp_integrator *integrator, uint64_t step)
 {
-    const struct gp_model *model = march->model;
+    const struct gp_walker_model *model = integrator->model;
     return GP_FAIL("walker %" PRIu64 " is not finite after step %" PRIu64 " (t = %s); %stry a "
                    "smaller --dt",
-                   march->crowd.first_walker + march->crowd.count + 1, step,
-                   gp_show(gp_time_at(&model->motion.dynamics, step)).text,
+                   integrator->batch.first_walker + integrator->batch.count + 1, step,
+                   gp_show(gp_time_at(&model->sde.dynamics, step)).text,
                    step == model->first_step + 1 ? "see that the force is finite at its start, or "
                                                  : "");
 }
 
-int gp_march_crowd(struct gp_march *march)
+int gp_integrate_batch(struct gp_integrator *integrator)
 {
-    const struct gp_model *model = march->model;
-    struct gp_crowd *crowd = &march->crowd;
-    const bool prints_rows = gp_model_prints_rows(model);
-    struct position position = {.leg = {.last_step = model->first_step, .is_first = true},
-                                .pace = gp_plan_first_leg(model, crowd->count, march->use_gpu),
-                                .walking = crowd->count,
-                                .failed_step = GP_NEVER};
-    crowd->stride = crowd->count;
-    for (bool is_done = crowd->count == 0; !is_done;) {
-        GP_TRY(take_leg(march, &position));
-        is_done = crowd->count == 0 || (prints_rows && position.walking == 0) ||
-                  (position.leg.last_step == model->last_step &&
-                   position.samples == model->schedule.count);
+    const struct gp_walker_model *model = integrator->model;
+    struct gp_walker_batch *batch = &integrator->batch;
+    const bool prints_rows = gp_prints_rows(model);
+    struct cursor cursor = {.range = {.last_step = model->first_step, .is_first = true},
+                            .range_steps =
+                                gp_first_range_steps(model, batch->count, integrator->use_gpu),
+                            .active = batch->count,
+                            .failed_step = GP_NEVER};
+    batch->stride = batch->count;
+    for (bool is_done = batch->count == 0; !is_done;) {
+        GP_TRY(advance(integrator, &cursor));
+        is_done =
+            batch->count == 0 || (prints_rows && cursor.active == 0) ||
+            (cursor.range.last_step == model->last_step && cursor.samples == model->schedule.count);
         /* A lone walker's track may be longer than memory, and can be printed as it grows. */
-        if (prints_rows && (is_done || (model->outcome == GP_TRACKS && crowd->stride == 1))) {
-            GP_TRY(write_rows(march, &position));
+        if (prints_rows &&
+            (is_done || (model->output_kind == GP_TRAJECTORIES && batch->stride == 1))) {
+            GP_TRY(write_rows(integrator, &cursor));
         }
     }
-    if (position.failed_step != GP_NEVER) {
-        return refuse_walker(march, position.failed_step);
+    if (cursor.failed_step != GP_NEVER) {
+        return report_divergence(integrator, cursor.failed_step);
     }
-    march->steps_passed +=
-        (double)(model->last_step - position.leg.last_step) * (double)crowd->stride;
-    march->summary.walkers += crowd->count;
-    march->summary.unstopped += gp_model_has_condition(model) ? position.walking : 0;
-    crowd->first_walker += crowd->count;
-    crowd->count = 0;
-    crowd->stride = 0;
+    integrator->steps_passed +=
+        (double)(model->last_step - cursor.range.last_step) * (double)batch->stride;
+    integrator->summary.walkers += batch->count;
+    integrator->summary.unstopped += gp_has_stop_condition(model) ? cursor.active : 0;
+    batch->first_walker += batch->count;
+    batch->count = 0;
+    batch->stride = 0;
     return GP_OK;
 }
 
-int gp_march_close(struct gp_march *march, int status)
+int gp_integrator_close(struct gp_integrator *integrator, int status)
 {
     if (status == GP_OK) {
-        gp_verbose_rate("computing", march->seconds, march->steps_taken, "steps");
+        gp_verbose_rate("computing", integrator->seconds, integrator->steps_taken, "steps");
     }
-    free(march->crowd.rows);
-    free(march->crowd.stops);
-    free(march->tracks);
-    gp_summary_free(&march->summary);
-    gp_cpu_walkers_free(&march->cpu);
-    gp_gpu_walkers_free(&march->gpu);
-    return gp_walker_rows_close(&march->rows, status);
+    free(integrator->batch.rows);
+    free(integrator->batch.stops);
+    free(integrator->trajectories);
+    gp_summary_free(&integrator->summary);
+    gp_cpu_walkers_free(&integrator->cpu);
+    gp_gpu_walkers_free(&integrator->gpu);
+    return gp_walker_rows_close(&integrator->rows, status);
 }

@@ -6,11 +6,11 @@
 #include "lib/jobs/walkers/rows.h"
 #include "lib/jobs/walkers/summary.h"
 
-struct gp_march {
-    const struct gp_model *model;
-    struct gp_room room;
-    struct gp_crowd crowd;
-    double *tracks;
+struct gp_integrator {
+    const struct gp_walker_model *model;
+    struct gp_walker_capacity capacity;
+    struct gp_walker_batch batch;
+    double *trajectories;
     struct gp_walker_rows rows; /* the outcome says which of these two is in use */
     struct gp_summary summary;
 
@@ -25,16 +25,17 @@ struct gp_march {
 };
 
 /* `walkers` is how many will come, or 0 if that is not known. Close it even if this fails. */
-int gp_march_open(struct gp_march *march, const struct gp_model *model, uint64_t walkers);
+int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_model *model,
+                       uint64_t walkers);
 
 /* Moves to the GPU if that pays for so many walkers. */
-int gp_march_choose_device(struct gp_march *march, uint64_t walkers);
+int gp_integrator_choose_device(struct gp_integrator *integrator, uint64_t walkers);
 
 /* Walks the crowd, and leaves it empty and numbered for the next. A walker that is not finite is a
  * failure, after the rows of those before it. */
-int gp_march_crowd(struct gp_march *march);
+int gp_integrate_batch(struct gp_integrator *integrator);
 
 /* Closes the rows too. Returns the first failure. */
-int gp_march_close(struct gp_march *march, int status);
+int gp_integrator_close(struct gp_integrator *integrator, int status);
 
 #endif

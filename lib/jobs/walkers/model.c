@@ -10,16 +10,16 @@
 
 enum { DEFAULT_VARIABLES = 3 };
 
-struct maker {
-    struct gp_model *model;
+struct builder {
+    struct gp_walker_model *model;
     const struct gp_walker_options *options;
     struct gp_graph graph;
-    struct gp_register_plan plan;
+    struct gp_register_layout layout;
     struct gp_name *names; /* the parameters, then the variables */
     size_t name_count;
 };
 
-static int blame(const char *option, int status)
+static int prefix_option(const char *option, int status)
 {
     if (status != GP_OK) {
         gp_set_message("--%s: %s", option, gp_message());
@@ -27,56 +27,56 @@ static int blame(const char *option, int status)
     return status;
 }
 
-static int parse(struct maker *maker, const char *option, const char *text, gp_term *term)
+static int parse(struct builder *builder, const char *option, const char *text, gp_term *term)
 {
-    return blame(option,
-                 gp_expression_parse(&maker->graph, text, maker->names, maker->name_count, term));
+    return prefix_option(option, gp_expression_parse(&builder->graph, text, builder->names,
+                                                     builder->name_count, term));
 }
 
-static int parse_each(struct maker *maker, const char *option, const struct gp_strings *texts,
+static int parse_each(struct builder *builder, const char *option, const struct gp_strings *texts,
                       gp_term *terms)
 {
     for (size_t index = 0; index < texts->count; index++) {
-        GP_TRY(parse(maker, option, texts->items[index], &terms[index]));
+        GP_TRY(parse(builder, option, texts->items[index], &terms[index]));
     }
     return GP_OK;
 }
 
-static int add_name(struct maker *maker, const char *text, size_t length, gp_term term)
+static int add_name(struct builder *builder, const char *text, size_t length, gp_term term)
 {
     GP_TRY(gp_name_check(text, length));
-    if (gp_name_find(maker->names, maker->name_count, text, length)) {
+    if (gp_name_find(builder->names, builder->name_count, text, length)) {
         return GP_FAIL_USAGE("%s already names a variable or a parameter",
                              gp_quote(text, length).text);
     }
-    maker->names[maker->name_count++] = (struct gp_name){text, length, term, false};
-    return maker->graph.status;
+    builder->names[builder->name_count++] = (struct gp_name){text, length, term, false};
+    return builder->graph.status;
 }
 
-static int take_column(struct maker *maker, const char *column, gp_term *term)
+static int bind_column(struct builder *builder, const char *column, gp_term *term)
 {
-    if (maker->options->walkers) {
+    if (builder->options->walkers) {
         return GP_FAIL_USAGE("@COL needs input, and --walkers reads none");
     }
-    if (maker->plan.parameters == GP_MAX_COLUMN_PARAMETERS) {
+    if (builder->layout.parameters == GP_MAX_COLUMN_PARAMETERS) {
         return GP_FAIL_USAGE("at most %d parameters can be columns", GP_MAX_COLUMN_PARAMETERS);
     }
-    maker->model->parameter_columns[maker->plan.parameters] = column;
-    *term = gp_graph_leaf(&maker->graph, GP_OP_PARAMETER, maker->plan.parameters++);
+    builder->model->parameter_columns[builder->layout.parameters] = column;
+    *term = gp_graph_leaf(&builder->graph, GP_OP_PARAMETER, builder->layout.parameters++);
     return GP_OK;
 }
 
-static int take_constant(struct maker *maker, const char *text, gp_term *term)
+static int parse_constant(struct builder *builder, const char *text, gp_term *term)
 {
     double value = 0;
-    GP_TRY(gp_expression_parse(&maker->graph, text, maker->names, maker->name_count, term));
-    if (!gp_graph_is_constant(&maker->graph, *term, &value) || !isfinite(value)) {
+    GP_TRY(gp_expression_parse(&builder->graph, text, builder->names, builder->name_count, term));
+    if (!gp_graph_is_constant(&builder->graph, *term, &value) || !isfinite(value)) {
         return GP_FAIL_USAGE("%s is not a finite constant", gp_quote_string(text).text);
     }
     return GP_OK;
 }
 
-static int add_parameter(struct maker *maker, const char *text)
+static int add_parameter(struct builder *builder, const char *text)
 {
     const size_t length = strcspn(text, "=");
     if (!text[length]) {
@@ -84,22 +84,22 @@ static int add_parameter(struct maker *maker, const char *text)
     }
     const char *value = text + length + 1;
     gp_term term = 0;
-    GP_TRY(*value == '@' ? take_column(maker, value + 1, &term)
-                         : take_constant(maker, value, &term));
-    return add_name(maker, text, length, term);
+    GP_TRY(*value == '@' ? bind_column(builder, value + 1, &term)
+                         : parse_constant(builder, value, &term));
+    return add_name(builder, text, length, term);
 }
 
-static int add_variable(struct maker *maker, const char *text, size_t length)
+static int add_variable(struct builder *builder, const char *text, size_t length)
 {
-    if (maker->plan.variables == GP_MAX_VARIABLES) {
+    if (builder->layout.variables == GP_MAX_VARIABLES) {
         return GP_FAIL_USAGE("there can be at most %d variables", GP_MAX_VARIABLES);
     }
-    return add_name(maker, text, length,
-                    gp_graph_leaf(&maker->graph, GP_OP_VARIABLE, maker->plan.variables++));
+    return add_name(builder, text, length,
+                    gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, builder->layout.variables++));
 }
 
 /* Takes the text up to a comma, less the spaces around it. After the last, `list` is null. */
-static struct gp_text take_item(const char **list)
+static struct gp_text next_item(const char **list)
 {
     const char *start = *list + strspn(*list, " ");
     size_t length = strcspn(start, ",");
@@ -110,152 +110,156 @@ static struct gp_text take_item(const char **list)
     return (struct gp_text){start, length};
 }
 
-static int add_listed_variables(struct maker *maker, const char *list)
+static int add_listed_variables(struct builder *builder, const char *list)
 {
     while (list) {
-        const struct gp_text name = take_item(&list);
-        GP_TRY(add_variable(maker, name.bytes, name.length));
+        const struct gp_text name = next_item(&list);
+        GP_TRY(add_variable(builder, name.bytes, name.length));
     }
     return GP_OK;
 }
 
 /* As far as the last of x, y and z that the potential names, and that is not a parameter. */
-static int count_default_variables(struct maker *maker, size_t *count)
+static int count_default_variables(struct builder *builder, size_t *count)
 {
-    struct gp_name *trial = maker->names + maker->name_count;
+    struct gp_name *trial = builder->names + builder->name_count;
     gp_term term = 0;
     for (size_t index = 0; index < DEFAULT_VARIABLES; index++) {
-        const gp_term variable = gp_graph_leaf(&maker->graph, GP_OP_VARIABLE, (double)index);
+        const gp_term variable = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
         trial[index] = (struct gp_name){&"xyz"[index], 1, variable, false};
     }
-    GP_TRY(blame("potential",
-                 gp_expression_parse(&maker->graph, maker->options->potential, maker->names,
-                                     maker->name_count + DEFAULT_VARIABLES, &term)));
+    GP_TRY(prefix_option("potential",
+                         gp_expression_parse(&builder->graph, builder->options->potential,
+                                             builder->names,
+                                             builder->name_count + DEFAULT_VARIABLES, &term)));
     *count = trial[2].is_used ? 3 : trial[1].is_used ? 2 : 1;
     return GP_OK;
 }
 
-static int add_default_variables(struct maker *maker)
+static int add_default_variables(struct builder *builder)
 {
-    size_t count = maker->options->forces.count;
-    if (maker->options->potential) {
-        GP_TRY(count_default_variables(maker, &count));
+    size_t count = builder->options->forces.count;
+    if (builder->options->potential) {
+        GP_TRY(count_default_variables(builder, &count));
     }
     if (count > DEFAULT_VARIABLES) {
         return GP_FAIL_USAGE("%zu forces need --vars to name their variables", count);
     }
     for (size_t index = 0; index < count; index++) {
-        GP_TRY(blame("param", add_variable(maker, &"xyz"[index], 1)));
+        GP_TRY(prefix_option("param", add_variable(builder, &"xyz"[index], 1)));
     }
     return GP_OK;
 }
 
 /* The inputs' names, in the order of their registers. */
-static int keep_names(struct maker *maker)
+static int copy_names(struct builder *builder)
 {
-    for (size_t index = 0; index < maker->name_count; index++) {
-        const struct gp_name *name = &maker->names[index];
-        const struct gp_node *node = &maker->graph.nodes[name->term];
+    for (size_t index = 0; index < builder->name_count; index++) {
+        const struct gp_name *name = &builder->names[index];
+        const struct gp_node *node = &builder->graph.nodes[name->term];
         if (node->operation == GP_OP_CONSTANT) {
             continue;
         }
-        const size_t before = node->operation == GP_OP_PARAMETER ? maker->plan.variables : 0;
-        char **kept = &maker->model->names[before + (size_t)node->value];
+        const size_t before = node->operation == GP_OP_PARAMETER ? builder->layout.variables : 0;
+        char **kept = &builder->model->names[before + (size_t)node->value];
         GP_TRY(gp_copy_text(kept, name->text, name->length));
     }
     return GP_OK;
 }
 
-static int make_names(struct maker *maker)
+static int define_names(struct builder *builder)
 {
-    const struct gp_walker_options *options = maker->options;
-    GP_TRY(GP_ALLOCATE(maker->names, options->parameters.count + GP_MAX_VARIABLES));
+    const struct gp_walker_options *options = builder->options;
+    GP_TRY(GP_ALLOCATE(builder->names, options->parameters.count + GP_MAX_VARIABLES));
     for (size_t index = 0; index < options->parameters.count; index++) {
-        GP_TRY(blame("param", add_parameter(maker, options->parameters.items[index])));
+        GP_TRY(prefix_option("param", add_parameter(builder, options->parameters.items[index])));
     }
-    GP_TRY(options->variables ? blame("vars", add_listed_variables(maker, options->variables))
-                              : add_default_variables(maker));
-    maker->model->motion.variables = maker->plan.variables;
-    maker->model->motion.width = maker->plan.variables + maker->plan.parameters;
-    return keep_names(maker);
+    GP_TRY(options->variables
+               ? prefix_option("vars", add_listed_variables(builder, options->variables))
+               : add_default_variables(builder));
+    builder->model->sde.variables = builder->layout.variables;
+    builder->model->sde.width = builder->layout.variables + builder->layout.parameters;
+    return copy_names(builder);
 }
 
-static int check_count(const struct maker *maker, const char *option, size_t count)
+static int check_count(const struct builder *builder, const char *option, size_t count)
 {
-    const uint32_t variables = maker->plan.variables;
+    const uint32_t variables = builder->layout.variables;
     if (count == 0 || count == variables) {
         return GP_OK;
     }
-    return GP_FAIL_USAGE("--%s: %zu given for %" PRIu32 " variable%s%s", option, count, variables,
-                         gp_plural(variables),
-                         count > variables && !maker->options->variables ? "; name more with --vars"
-                                                                         : "");
+    return GP_FAIL_USAGE(
+        "--%s: %zu given for %" PRIu32 " variable%s%s", option, count, variables,
+        gp_plural(variables),
+        count > variables && !builder->options->variables ? "; name more with --vars" : "");
 }
 
-static int make_force(struct maker *maker)
+static int compile_force(struct builder *builder)
 {
-    const struct gp_walker_options *options = maker->options;
-    const size_t variables = maker->plan.variables;
+    const struct gp_walker_options *options = builder->options;
+    const size_t variables = builder->layout.variables;
     gp_term terms[2 * GP_MAX_VARIABLES];
-    GP_TRY(check_count(maker, "force", options->forces.count));
-    GP_TRY(check_count(maker, "bias", options->biases.count));
+    GP_TRY(check_count(builder, "force", options->forces.count));
+    GP_TRY(check_count(builder, "bias", options->biases.count));
     for (size_t index = 0; index < 2 * variables; index++) {
-        terms[index] = gp_graph_constant(&maker->graph, 0);
+        terms[index] = gp_graph_constant(&builder->graph, 0);
     }
     if (options->potential) {
         gp_term potential = 0;
-        GP_TRY(parse(maker, "potential", options->potential, &potential));
-        GP_TRY(gp_graph_forces(&maker->graph, potential, variables, terms));
+        GP_TRY(parse(builder, "potential", options->potential, &potential));
+        GP_TRY(gp_graph_forces(&builder->graph, potential, variables, terms));
     }
-    GP_TRY(parse_each(maker, "force", &options->forces, terms));
-    GP_TRY(parse_each(maker, "bias", &options->biases, terms + variables));
-    return gp_program_make(&maker->model->motion.force, &maker->graph, terms, 2 * variables,
-                           &maker->plan);
+    GP_TRY(parse_each(builder, "force", &options->forces, terms));
+    GP_TRY(parse_each(builder, "bias", &options->biases, terms + variables));
+    return gp_program_compile(&builder->model->sde.force, &builder->graph, terms, 2 * variables,
+                              &builder->layout);
 }
 
-static int make_condition(struct maker *maker)
+static int compile_condition(struct builder *builder)
 {
     gp_term term = 0;
-    if (!maker->options->until) {
+    if (!builder->options->until) {
         return GP_OK;
     }
-    GP_TRY(parse(maker, "until", maker->options->until, &term));
-    return gp_program_make(&maker->model->motion.condition, &maker->graph, &term, 1, &maker->plan);
+    GP_TRY(parse(builder, "until", builder->options->until, &term));
+    return gp_program_compile(&builder->model->sde.condition, &builder->graph, &term, 1,
+                              &builder->layout);
 }
 
-static int make_observables(struct maker *maker)
+static int compile_observables(struct builder *builder)
 {
-    const enum gp_outcome outcome = maker->model->outcome;
-    const struct gp_strings *means = &maker->options->means;
+    const enum gp_walker_output output_kind = builder->model->output_kind;
+    const struct gp_strings *means = &builder->options->means;
     gp_term terms[GP_MAX_MEANS];
     if (means->count > GP_MAX_MEANS) {
         return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MAX_MEANS);
     }
-    const size_t variables = outcome == GP_TRACKS ? maker->plan.variables : outcome == GP_HISTOGRAM;
+    const size_t variables =
+        output_kind == GP_TRAJECTORIES ? builder->layout.variables : output_kind == GP_HISTOGRAM;
     for (size_t index = 0; index < variables; index++) {
-        terms[index] = gp_graph_leaf(&maker->graph, GP_OP_VARIABLE, (double)index);
+        terms[index] = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
     }
-    GP_TRY(parse_each(maker, "mean", means, terms));
-    return gp_program_make(&maker->model->motion.observe, &maker->graph, terms,
-                           variables + means->count, &maker->plan);
+    GP_TRY(parse_each(builder, "mean", means, terms));
+    return gp_program_compile(&builder->model->sde.observe, &builder->graph, terms,
+                              variables + means->count, &builder->layout);
 }
 
-static int parse_start(struct maker *maker, const char *list)
+static int parse_start(struct builder *builder, const char *list)
 {
     size_t count = 0;
     for (; list; count++) {
-        const struct gp_text item = take_item(&list);
+        const struct gp_text item = next_item(&list);
         double value = 0;
         if (gp_parse_real(item.bytes, item.length, '.', &value) != GP_PARSED_NUMBER ||
             !isfinite(value)) {
             return GP_FAIL_USAGE("--start: %s is not a finite number",
                                  gp_quote(item.bytes, item.length).text);
         }
-        if (count < maker->plan.variables) {
-            maker->model->start[count] = value;
+        if (count < builder->layout.variables) {
+            builder->model->start[count] = value;
         }
     }
-    return check_count(maker, "start", count);
+    return check_count(builder, "start", count);
 }
 
 void gp_set_time_step(struct gp_dynamics *dynamics, double time_step)
@@ -263,16 +267,15 @@ void gp_set_time_step(struct gp_dynamics *dynamics, double time_step)
     enum { EXACT_POWERS_OF_TEN = 23, MAX_NUMERATOR = 1000000000 };
     double power = 1;
     for (int digits = 0; digits < EXACT_POWERS_OF_TEN; digits++) {
-        dynamics->tick_numerator = round(time_step * power);
-        dynamics->tick_denominator = power;
-        if (dynamics->tick_numerator / power == time_step &&
-            dynamics->tick_numerator < MAX_NUMERATOR) {
+        dynamics->dt_numerator = round(time_step * power);
+        dynamics->dt_denominator = power;
+        if (dynamics->dt_numerator / power == time_step && dynamics->dt_numerator < MAX_NUMERATOR) {
             return;
         }
         power *= 10;
     }
-    dynamics->tick_numerator = time_step;
-    dynamics->tick_denominator = 1;
+    dynamics->dt_numerator = time_step;
+    dynamics->dt_denominator = 1;
 }
 
 static int set_dynamics(struct gp_dynamics *dynamics, const struct gp_walker_options *options,
@@ -291,19 +294,19 @@ static int set_dynamics(struct gp_dynamics *dynamics, const struct gp_walker_opt
                : GP_FAIL_USAGE("the product of --dt, --mobility and --kT is too large");
 }
 
-static int set_schedule(struct gp_model *model, const struct gp_walker_options *options)
+static int set_schedule(struct gp_walker_model *model, const struct gp_walker_options *options)
 {
     model->first_step = options->from_step;
     model->last_step = options->from_step + options->steps;
-    model->outcome = options->means.count ? GP_MEANS
-                     : options->histogram ? GP_HISTOGRAM
-                     : options->every     ? GP_TRACKS
-                                          : GP_FINAL_ROWS;
-    if (model->outcome != GP_FINAL_ROWS) {
+    model->output_kind = options->means.count ? GP_MEANS
+                         : options->histogram ? GP_HISTOGRAM
+                         : options->every     ? GP_TRAJECTORIES
+                                              : GP_FINAL_ROWS;
+    if (model->output_kind != GP_FINAL_ROWS) {
         model->schedule = gp_schedule_of(options->from_step, options->steps, options->every);
     }
-    if ((double)model->last_step > GP_LAST_STEP) {
-        return GP_FAIL_USAGE("--from-step and --steps add up to more than %g", GP_LAST_STEP);
+    if ((double)model->last_step > GP_MAX_STEP) {
+        return GP_FAIL_USAGE("--from-step and --steps add up to more than %g", GP_MAX_STEP);
     }
     if ((double)model->schedule.count * (double)options->means.count > GP_MAX_MEAN_CELLS) {
         return GP_FAIL_USAGE("--mean would print more than %d means; raise --every",
@@ -312,34 +315,35 @@ static int set_schedule(struct gp_model *model, const struct gp_walker_options *
     return GP_OK;
 }
 
-static int make(struct maker *maker, uint64_t seed)
+static int build(struct builder *builder, uint64_t seed)
 {
-    struct gp_motion *motion = &maker->model->motion;
-    GP_TRY(set_dynamics(&motion->dynamics, maker->options, seed));
-    GP_TRY(set_schedule(maker->model, maker->options));
-    GP_TRY(make_names(maker));
-    GP_TRY(make_force(maker));
-    GP_TRY(make_condition(maker));
-    GP_TRY(make_observables(maker));
-    motion->register_count = gp_register_count(&maker->plan);
-    return maker->options->start ? parse_start(maker, maker->options->start) : GP_OK;
+    struct gp_sde *sde = &builder->model->sde;
+    GP_TRY(set_dynamics(&sde->dynamics, builder->options, seed));
+    GP_TRY(set_schedule(builder->model, builder->options));
+    GP_TRY(define_names(builder));
+    GP_TRY(compile_force(builder));
+    GP_TRY(compile_condition(builder));
+    GP_TRY(compile_observables(builder));
+    sde->register_count = gp_register_count(&builder->layout);
+    return builder->options->start ? parse_start(builder, builder->options->start) : GP_OK;
 }
 
-int gp_model_make(struct gp_model *model, const struct gp_walker_options *options, uint64_t seed)
+int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options,
+                         uint64_t seed)
 {
-    struct maker maker = {.model = model, .options = options};
-    *model = (struct gp_model){0};
-    const int status = make(&maker, seed);
-    gp_graph_free(&maker.graph);
-    free(maker.names);
+    struct builder builder = {.model = model, .options = options};
+    *model = (struct gp_walker_model){0};
+    const int status = build(&builder, seed);
+    gp_graph_free(&builder.graph);
+    free(builder.names);
     return status;
 }
 
-void gp_model_free(struct gp_model *model)
+void gp_walker_model_free(struct gp_walker_model *model)
 {
-    gp_program_free(&model->motion.force);
-    gp_program_free(&model->motion.condition);
-    gp_program_free(&model->motion.observe);
+    gp_program_free(&model->sde.force);
+    gp_program_free(&model->sde.condition);
+    gp_program_free(&model->sde.observe);
     for (size_t index = 0; index < GP_COUNT_OF(model->names); index++) {
         free(model->names[index]);
         model->names[index] = NULL;

@@ -3,83 +3,83 @@
 #include "lib/base/memory.h"
 
 /* Enough for every thread to have some to format. */
-enum { HELD_CELLS = 1 << 21 };
+enum { BUFFERED_CELLS = 1 << 21 };
 
-static uint64_t count_rows(const struct gp_model *model, uint64_t walkers)
+static uint64_t count_rows(const struct gp_walker_model *model, uint64_t walkers)
 {
     uint64_t rows = walkers;
-    if (model->outcome == GP_TRACKS &&
-        (gp_model_has_condition(model) ||
+    if (model->output_kind == GP_TRAJECTORIES &&
+        (gp_has_stop_condition(model) ||
          __builtin_mul_overflow(rows, model->schedule.count, &rows))) {
         return GP_UNKNOWN_ROWS;
     }
     return walkers ? rows : GP_UNKNOWN_ROWS;
 }
 
-int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_model *model,
+int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_model *model,
                         const struct gp_command *command, uint64_t walkers)
 {
     struct gp_column columns[2 + GP_COUNT_OF(model->names)];
     size_t width = 0;
-    if (model->outcome == GP_TRACKS) {
+    if (model->output_kind == GP_TRAJECTORIES) {
         columns[width++] = (struct gp_column){"t", GP_REAL};
         columns[width++] = (struct gp_column){"walker", GP_WHOLE};
-    } else if (gp_model_has_condition(model)) {
+    } else if (gp_has_stop_condition(model)) {
         columns[width++] = (struct gp_column){"time", GP_REAL};
     }
-    const size_t named = width ? model->motion.variables : model->motion.width;
+    const size_t named = width ? model->sde.variables : model->sde.width;
     for (size_t index = 0; index < named; index++) {
         columns[width++] = (struct gp_column){model->names[index], GP_REAL};
     }
-    GP_TRY(GP_ALLOCATE(rows->cells, HELD_CELLS));
+    GP_TRY(GP_ALLOCATE(rows->cells, BUFFERED_CELLS));
     return gp_shard_open_writer(command->common.shard, &rows->writer, &command->common.output,
                                 columns, width, count_rows(model, walkers));
 }
 
 static int flush(struct gp_walker_rows *rows)
 {
-    const size_t held = rows->held;
-    rows->held = 0;
-    return gp_writer_rows(&rows->writer, rows->cells, held);
+    const size_t buffered = rows->buffered;
+    rows->buffered = 0;
+    return gp_writer_rows(&rows->writer, rows->cells, buffered);
 }
 
 /* The time, the walker's number if the rows have one, and variables that lie `stride` apart. */
-static int add_row(struct gp_walker_rows *rows, const struct gp_model *model, uint64_t step,
+static int add_row(struct gp_walker_rows *rows, const struct gp_walker_model *model, uint64_t step,
                    uint64_t walker, const double *variables, size_t stride)
 {
-    union gp_cell *cell = rows->cells + rows->held++ * rows->writer.width;
-    (cell++)->real = step == GP_NEVER ? INFINITY : gp_time_at(&model->motion.dynamics, step);
-    if (model->outcome == GP_TRACKS) {
+    union gp_cell *cell = rows->cells + rows->buffered++ * rows->writer.width;
+    (cell++)->real = step == GP_NEVER ? INFINITY : gp_time_at(&model->sde.dynamics, step);
+    if (model->output_kind == GP_TRAJECTORIES) {
         (cell++)->real = (double)(walker + 1);
     }
-    for (size_t variable = 0; variable < model->motion.variables; variable++) {
+    for (size_t variable = 0; variable < model->sde.variables; variable++) {
         cell[variable].real = variables[variable * stride];
     }
-    return (rows->held + 1) * rows->writer.width > HELD_CELLS ? flush(rows) : GP_OK;
+    return (rows->buffered + 1) * rows->writer.width > BUFFERED_CELLS ? flush(rows) : GP_OK;
 }
 
-int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_model *model,
-                        const struct gp_crowd *crowd)
+int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_walker_model *model,
+                        const struct gp_walker_batch *batch)
 {
-    if (!crowd->stops) {
-        return gp_writer_rows(&rows->writer, crowd->rows, crowd->count);
+    if (!batch->stops) {
+        return gp_writer_rows(&rows->writer, batch->rows, batch->count);
     }
-    for (size_t index = 0; index < crowd->count; index++) {
-        GP_TRY(add_row(rows, model, crowd->stops[index], 0,
-                       crowd->rows + index * model->motion.width, 1));
+    for (size_t index = 0; index < batch->count; index++) {
+        GP_TRY(add_row(rows, model, batch->stops[index], 0, batch->rows + index * model->sde.width,
+                       1));
     }
     return flush(rows);
 }
 
-int gp_write_tracks(struct gp_walker_rows *rows, const struct gp_model *model,
-                    const struct gp_crowd *crowd, const double *tracks, struct gp_span samples,
-                    uint64_t failed_step)
+int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_model *model,
+                          const struct gp_walker_batch *batch, const double *trajectories,
+                          struct gp_span samples, uint64_t failed_step)
 {
-    for (size_t index = 0; index < crowd->count + (failed_step != GP_NEVER); index++) {
-        const uint64_t walker = crowd->first_walker + index;
-        const bool has_failed = index == crowd->count;
+    for (size_t index = 0; index < batch->count + (failed_step != GP_NEVER); index++) {
+        const uint64_t walker = batch->first_walker + index;
+        const bool has_failed = index == batch->count;
         const uint64_t stop = has_failed     ? failed_step
-                              : crowd->stops ? crowd->stops[index]
+                              : batch->stops ? batch->stops[index]
                                              : GP_NEVER;
         for (uint64_t sample = 0; sample < samples.count; sample++) {
             const uint64_t step = gp_sample_step(&model->schedule, samples.first + sample);
@@ -87,12 +87,11 @@ int gp_write_tracks(struct gp_walker_rows *rows, const struct gp_model *model,
                 break;
             }
             GP_TRY(add_row(rows, model, step, walker,
-                           tracks + sample * model->motion.variables * crowd->stride + index,
-                           crowd->stride));
+                           trajectories + sample * model->sde.variables * batch->stride + index,
+                           batch->stride));
         }
         if (stop != GP_NEVER && !has_failed) {
-            GP_TRY(
-                add_row(rows, model, stop, walker, crowd->rows + index * model->motion.width, 1));
+            GP_TRY(add_row(rows, model, stop, walker, batch->rows + index * model->sde.width, 1));
         }
     }
     return flush(rows);

@@ -8,21 +8,21 @@
 struct gp_walker_rows {
     struct gp_writer writer;
     union gp_cell *cells;
-    size_t held; /* rows */
+    size_t buffered; /* rows */
 };
 
 /* `walkers` is the whole job's count, or 0 if it is not known. */
-int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_model *model,
+int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_model *model,
                         const struct gp_command *command, uint64_t walkers);
 
-int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_model *model,
-                        const struct gp_crowd *crowd);
+int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_walker_model *model,
+                        const struct gp_walker_batch *batch);
 
-/* `samples` are those in `tracks`. If `failed_step` is not GP_NEVER, the walker past the crowd's
- * count is printed too, up to that step. */
-int gp_write_tracks(struct gp_walker_rows *rows, const struct gp_model *model,
-                    const struct gp_crowd *crowd, const double *tracks, struct gp_span samples,
-                    uint64_t failed_step);
+/* `samples` are those in `trajectories`. If `failed_step` is not GP_NEVER, the walker past the
+ * crowd's count is printed too, up to that step. */
+int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_model *model,
+                          const struct gp_walker_batch *batch, const double *trajectories,
+                          struct gp_span samples, uint64_t failed_step);
 
 int gp_walker_rows_close(struct gp_walker_rows *rows, int status);
 

@@ -15,9 +15,9 @@
 enum { SAMPLER = 1 };
 
 /* What it takes to print means. */
-struct table {
+struct means_table {
     struct gp_dynamics dynamics;
-    struct gp_schedule schedule;
+    struct gp_sample_schedule schedule;
     uint64_t means;
     uint64_t walkers;
     uint64_t unstopped;
@@ -41,19 +41,19 @@ static double standard_error(const uint64_t *moments, double mean, double count)
     memcpy(sum, moments, sizeof sum);
     memcpy(squares, moments + GP_EXACT_WORDS, sizeof squares);
     add_product(sum, -count, mean);
-    const double excess = gp_exact_value(sum);
+    const double residual = gp_exact_value(sum);
     const double total = count * mean;
     add_product(squares, -mean, total);
     add_product(squares, -mean, fma(count, mean, -total));
-    add_product(squares, -2 * mean, excess);
-    add_product(squares, -excess / count, excess);
+    add_product(squares, -2 * mean, residual);
+    add_product(squares, -residual / count, residual);
     const double deviations = gp_exact_value(squares);
     return count < 2 || isnan(deviations) ? NAN : sqrt(fmax(deviations, 0) / (count - 1) / count);
 }
 
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    const struct table *table = context;
+    const struct means_table *table = context;
     const uint64_t *moments = table->moments + first * table->means * GP_MOMENT_WORDS;
     for (uint64_t row = first; row < first + rows; row++) {
         (cells++)->real = gp_time_at(&table->dynamics, gp_sample_step(&table->schedule, row));
@@ -79,7 +79,7 @@ static int open_writer(struct gp_writer *writer, const struct gp_output_options 
     return gp_writer_open(writer, output, columns, 1 + 2 * means, rows);
 }
 
-static int write_table(struct table *table, const struct gp_output_options *output)
+static int write_table(struct means_table *table, const struct gp_output_options *output)
 {
     if (table->walkers == 0) {
         return GP_FAIL("there are no walkers to take a mean over");
@@ -97,27 +97,27 @@ static int write_table(struct table *table, const struct gp_output_options *outp
     return gp_writer_close(&writer, status);
 }
 
-static size_t count_words(const struct gp_schedule *schedule, uint64_t means)
+static size_t count_words(const struct gp_sample_schedule *schedule, uint64_t means)
 {
     return schedule->count * means * GP_MOMENT_WORDS;
 }
 
-int gp_summary_start(struct gp_summary *summary, const struct gp_model *model,
+int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model,
                      const struct gp_walker_options *options, const struct gp_command *command)
 {
     GP_TRY(gp_writer_check_format(&command->common.output));
-    if (model->outcome == GP_MEANS) {
+    if (model->output_kind == GP_MEANS) {
         return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
     }
     return gp_histogram_parse_option(&summary->histogram, "--hist", options->histogram,
                                      GP_EVEN_EDGES);
 }
 
-static struct gp_partial describe(const struct gp_model *model,
+static struct gp_partial describe(const struct gp_walker_model *model,
                                   const struct gp_walker_options *options,
                                   const struct gp_command *command)
 {
-    const struct gp_motion *motion = &model->motion;
+    const struct gp_sde *sde = &model->sde;
     struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
     gp_partial_describe(&partial, "seed", "%" PRIu64, command->common.seed);
     gp_partial_describe(&partial, "walkers", "%" PRIu64, options->walkers);
@@ -126,21 +126,21 @@ static struct gp_partial describe(const struct gp_model *model,
     gp_partial_describe(&partial, "every", "%" PRIu64, options->every);
     gp_partial_describe(&partial, "dt", "%s", gp_show(options->time_step).text);
     gp_partial_describe(&partial, "mobility", "%s", gp_show(options->mobility).text);
-    gp_partial_describe(&partial, "sigma", "%s", gp_show(motion->dynamics.sigma).text);
+    gp_partial_describe(&partial, "sigma", "%s", gp_show(sde->dynamics.sigma).text);
     gp_partial_describe(&partial, "start", "%08" PRIx32,
-                        gp_digest(0, model->start, motion->variables * sizeof(double)));
-    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&motion->force, 0));
-    gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&motion->condition, 0));
-    gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&motion->observe, 0));
+                        gp_digest(0, model->start, sde->variables * sizeof(double)));
+    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&sde->force, 0));
+    gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&sde->condition, 0));
+    gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&sde->observe, 0));
     gp_partial_describe(&partial, "means", "%zu", options->means.count);
     return partial;
 }
 
-static int write_partial(const struct gp_summary *summary, const struct gp_model *model,
+static int write_partial(const struct gp_summary *summary, const struct gp_walker_model *model,
                          const struct gp_walker_options *options, const struct gp_command *command)
 {
     struct gp_partial partial = describe(model, options, command);
-    if (model->outcome == GP_HISTOGRAM) {
+    if (model->output_kind == GP_HISTOGRAM) {
         return gp_histogram_write_partial(&summary->histogram, options->tails, &partial,
                                           command->common.shard);
     }
@@ -150,20 +150,20 @@ static int write_partial(const struct gp_summary *summary, const struct gp_model
     return gp_partial_write(&partial, command->common.shard);
 }
 
-int gp_summary_write(struct gp_summary *summary, const struct gp_model *model,
+int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model,
                      const struct gp_walker_options *options, const struct gp_command *command)
 {
-    if (model->outcome == GP_HISTOGRAM) {
+    if (model->output_kind == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_collect(&summary->histogram));
     }
     if (command->common.shard.count > 0) {
         return write_partial(summary, model, options, command);
     }
-    if (model->outcome == GP_HISTOGRAM) {
+    if (model->output_kind == GP_HISTOGRAM) {
         return gp_histogram_write(&summary->histogram, &command->common.output, options->tails);
     }
-    struct table table = {model->motion.dynamics, model->schedule,    options->means.count,
-                          summary->walkers,       summary->unstopped, summary->moments};
+    struct means_table table = {model->sde.dynamics, model->schedule,    options->means.count,
+                                summary->walkers,    summary->unstopped, summary->moments};
     return write_table(&table, &command->common.output);
 }
 
@@ -174,7 +174,7 @@ void gp_summary_free(struct gp_summary *summary)
     *summary = (struct gp_summary){0};
 }
 
-static int restore_table(struct table *table, const struct gp_partial *merged)
+static int restore_table(struct means_table *table, const struct gp_partial *merged)
 {
     uint64_t from_step = 0;
     uint64_t steps = 0;
@@ -188,7 +188,7 @@ static int restore_table(struct table *table, const struct gp_partial *merged)
     GP_TRY(gp_partial_real(merged, "dt", &time_step));
     gp_set_time_step(&table->dynamics, time_step);
     table->schedule = gp_schedule_of(from_step, steps, every);
-    if (table->means < 1 || table->means > GP_MAX_MEANS || (double)steps > GP_LAST_STEP ||
+    if (table->means < 1 || table->means > GP_MAX_MEANS || (double)steps > GP_MAX_STEP ||
         table->schedule.count > GP_MAX_MEAN_CELLS / table->means) {
         return GP_FAIL("the partials describe a table of means that no run can make");
     }
@@ -201,7 +201,7 @@ static int restore_table(struct table *table, const struct gp_partial *merged)
 
 static int write_merged_means(const struct gp_partial *merged)
 {
-    struct table table = {0};
+    struct means_table table = {0};
     int status = restore_table(&table, merged);
     if (status == GP_OK) {
         status = write_table(&table, &merged->output);

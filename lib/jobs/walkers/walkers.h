@@ -6,7 +6,7 @@
 #include "lib/cli/tool.h"
 
 #define GP_MAX_WALKERS 1e15
-#define GP_LAST_STEP 1e14
+#define GP_MAX_STEP 1e14
 
 enum {
     GP_MAX_VARIABLES = 64,
