@@ -34,11 +34,11 @@ moments() {
 }
 
 @test "each sampler follows its distribution, and the vector code the scalar" {
-    unit laws
+    unit distributions
 }
 
 @test "slow: each sampler follows its distribution in 2e7 draws" {
-    GPTOOLS_TEST_DRAWS=2e7 unit laws
+    GPTOOLS_TEST_DRAWS=2e7 unit distributions
 }
 
 @test "the streams are those that were released, on every instruction set" {
@@ -71,8 +71,8 @@ moments() {
 
 @test "a row is the same whatever -n, --offset and -k" {
     equal "$(gprand normal -n 3 -S 1)" "$(gprand normal -n 4 -S 1 | sed 3q)"
-    for law in bits normal 't 3' 'poisson 50' "mvnormal $SAMPLES/body.txt"; do
-        read -ra words <<<"$law"
+    for distribution in bits normal 't 3' 'poisson 50' "mvnormal $SAMPLES/body.txt"; do
+        read -ra words <<<"$distribution"
         gprand "${words[@]}" -S 1 -k 3 -n 700 >whole
         gprand "${words[@]}" -S 1 -k 3 -n 693 --offset 7 | cmp - <(tail -n 693 whole)
         gprand "${words[@]}" -S 1 -k 3 -n 1 --offset 699 | cmp - <(tail -n 1 whole)
@@ -189,11 +189,11 @@ moments() {
 
 @test "a parameter from a column gives what the constant would" {
     seq 50 | sed 's/.*/3 0.25/' >rows
-    for law in normal gamma beta binomial negbinomial weibull; do
+    for distribution in normal gamma beta binomial negbinomial weibull; do
         for width in 1 11; do
-            gprand $law 3 0.25 -n 50 -k $width -S 1 --offset 3 >wanted
-            gprand $law @1 @2 -k $width -S 1 --offset 3 <rows | cmp - wanted
-            gprand $law 3 @2 rows -k $width -S 1 --offset 3 | cmp - wanted
+            gprand $distribution 3 0.25 -n 50 -k $width -S 1 --offset 3 >wanted
+            gprand $distribution @1 @2 -k $width -S 1 --offset 3 <rows | cmp - wanted
+            gprand $distribution 3 @2 rows -k $width -S 1 --offset 3 | cmp - wanted
         done
     done
     gprand gamma @1 rows rows -S 1 | cmp - <(gprand gamma 3 -n 100 -S 1)
@@ -322,8 +322,8 @@ EOF
     same_on_gpu gprand normal -n 1500001 -k 3 --offset 1 -S 1 -O f64
     same_on_gpu gprand mvnormal "$SAMPLES/body.txt" -n 3e6 -S 1 --hist 0:300:99
     gprand uniform 0.01 0.99 -n 5000 -S 1 | awk '{ print NR, $1 }' >rows
-    for law in 'uniform @2 @1 -O f32' 'beta @1 @2' 'binomial @1 @2' 'negbinomial @1 @2'; do
-        read -ra words <<<"$law"
+    for distribution in 'uniform @2 @1 -O f32' 'beta @1 @2' 'binomial @1 @2' 'negbinomial @1 @2'; do
+        read -ra words <<<"$distribution"
         gprand "${words[@]}" rows -k 3 -S 1 -D gpu | cmp - <(gprand "${words[@]}" rows -k 3 -S 1)
     done
 }

@@ -10,7 +10,7 @@
 enum { SAMPLER_VERSION = 1 };
 
 static struct {
-    struct gp_column_bins bins;
+    struct gp_hist_options bins;
     bool log;
     enum { SKIP, ERROR } missing;
     bool tails;
@@ -20,7 +20,7 @@ static struct {
 
 static int parse_bins(const struct gp_option *option, const char *text)
 {
-    struct gp_column_bins *bins = option->target;
+    struct gp_hist_options *bins = option->target;
     uint64_t count = 0;
     bins->range = strchr(text, ':') ? text : NULL;
     if (!bins->range) {

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-static struct gp_rand_settings settings = {.rows = GP_UNKNOWN_ROWS, .width = 1};
+static struct gp_rand_options settings = {.rows = GP_UNKNOWN_ROWS, .width = 1};
 static bool with_states;
 
 static const struct gp_option options[] = {

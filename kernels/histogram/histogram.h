@@ -11,10 +11,10 @@ struct gp_binning {
     double low;
     double high;
     double scale; /* bins / (high - low) */
-    /* A position whose fraction is among the `clear` from `margin` is too far from the edges'
+    /* A position whose fraction is among the `safe_width` from `margin` is too far from the edges'
      * positions to need the edges themselves. With uneven edges, none is. */
     uint32_t margin;
-    uint32_t clear;
+    uint32_t safe_width;
 };
 
 /* Counts stand in slots: one for below, the bins, one for above, and one for NaN. */
@@ -64,7 +64,7 @@ GP_INLINE uint32_t gp_bin_slot(const struct gp_binning *binning, double value)
 {
     const uint64_t position = gp_bin_position(binning, value);
     if (position < (uint64_t)(binning->bins + 2) << GP_POSITION_BITS &&
-        ((uint32_t)position & GP_POSITION_FRACTION) - binning->margin < binning->clear) {
+        ((uint32_t)position & GP_POSITION_FRACTION) - binning->margin < binning->safe_width) {
         return (uint32_t)(position >> GP_POSITION_BITS);
     }
     return gp_bin_slot_by_edges(binning, value);

@@ -1,10 +1,10 @@
 #include "kernels/common/vector.h"
 #include "kernels/histogram/histogram.h"
 
-/* gp_bin_position, with the values far outside moved to the middle of their slots. `doubtful` marks
- * the lanes that it does not settle. */
+/* gp_bin_position, with the values far outside moved to the middle of their slots. `unresolved`
+ * marks the lanes that it does not settle. */
 GP_INLINE gp_bits slots_by_position(const struct gp_binning *binning, gp_reals values,
-                                    unsigned *doubtful)
+                                    unsigned *unresolved)
 {
     const gp_reals below = gp_vector_splat(-0.5);
     const gp_reals above = gp_vector_splat(binning->bins + 0.5);
@@ -16,19 +16,19 @@ GP_INLINE gp_bits slots_by_position(const struct gp_binning *binning, gp_reals v
     const gp_bits position =
         (gp_bits)(bins + (GP_POSITION_BASE + 1)) - gp_to_bits(GP_POSITION_BASE);
     const gp_bits distance = (position - binning->margin) & GP_POSITION_FRACTION;
-    *doubtful = gp_vector_which((gp_mask)distance >= (int64_t)binning->clear);
+    *unresolved = gp_vector_which((gp_mask)distance >= (int64_t)binning->safe_width);
     return position >> GP_POSITION_BITS;
 }
 
 /* A binary search in every lane. It is right for the values from the first edge up to the last. */
 GP_INLINE gp_bits slots_by_search(const struct gp_binning *binning, gp_reals values,
-                                  unsigned *doubtful)
+                                  unsigned *unresolved)
 {
     gp_bits bin = {0};
     for (uint64_t left = binning->bins; left > 1; left -= left / 2) {
         bin += (gp_bits)(values >= gp_vector_gather(binning->edges, bin + left / 2)) & left / 2;
     }
-    *doubtful = gp_vector_which(~((values >= binning->low) & (values <= binning->high)));
+    *unresolved = gp_vector_which(~((values >= binning->low) & (values <= binning->high)));
     return bin + 1;
 }
 
@@ -42,11 +42,12 @@ static void find_slots(const struct gp_binning *shared_binning, const double *va
         const double *next = values + index * stride;
         const gp_reals lanes =
             stride == 1 ? *(const gp_reals *)next : gp_vector_gather(next, offsets);
-        unsigned doubtful = 0;
-        *(gp_bits *)&slots[index] = binning.clear ? slots_by_position(&binning, lanes, &doubtful)
-                                                  : slots_by_search(&binning, lanes, &doubtful);
-        for (; doubtful; doubtful &= doubtful - 1) {
-            const size_t lane = (size_t)__builtin_ctz(doubtful);
+        unsigned unresolved = 0;
+        *(gp_bits *)&slots[index] = binning.safe_width
+                                        ? slots_by_position(&binning, lanes, &unresolved)
+                                        : slots_by_search(&binning, lanes, &unresolved);
+        for (; unresolved; unresolved &= unresolved - 1) {
+            const size_t lane = (size_t)__builtin_ctz(unresolved);
             slots[index + lane] = gp_bin_slot_by_edges(&binning, next[lane * stride]);
         }
     }

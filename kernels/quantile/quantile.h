@@ -31,7 +31,7 @@ GP_INLINE double gp_item_value(struct gp_items items, size_t index)
 }
 
 /* The next value down that an item of that size can hold; -inf stays. */
-GP_INLINE double gp_just_below(double value, size_t size)
+GP_INLINE double gp_next_down(double value, size_t size)
 {
     return size == sizeof(float) ? nextafterf((float)value, -INFINITY)
                                  : nextafter(value, -(double)INFINITY);
@@ -39,7 +39,7 @@ GP_INLINE double gp_just_below(double value, size_t size)
 
 /* Where a sample takes its value `index`: somewhere in that stretch of `stride` items, so that no
  * order or period in the data can mislead it. */
-GP_INLINE uint64_t gp_sample_place(uint64_t index, uint64_t stride)
+GP_INLINE uint64_t gp_sample_index(uint64_t index, uint64_t stride)
 {
     uint64_t hash = (index + stride) * 0x9e3779b97f4a7c15;
     hash = (hash ^ hash >> 32) * 0xd1342543de82ef95;
@@ -47,42 +47,43 @@ GP_INLINE uint64_t gp_sample_place(uint64_t index, uint64_t stride)
 }
 
 enum {
-    GP_CENSUS_LEVELS = 11,
-    GP_CENSUS_BUCKETS = 1 << GP_CENSUS_LEVELS,
-    GP_CENSUS_CUTS = GP_CENSUS_BUCKETS - 1,
-    GP_MAX_SIEVE_CUTS = 24,
-    GP_FEW_ITEMS = 32
+    GP_SAMPLE_LEVELS = 11,
+    GP_SAMPLE_BUCKETS = 1 << GP_SAMPLE_LEVELS,
+    GP_SPLITTERS = GP_SAMPLE_BUCKETS - 1,
+    GP_MAX_FILTER_SPLITTERS = 24,
+    GP_SMALL_SORT_ITEMS = 32
 };
 
 /* A value's bucket is the number of cuts below it. Of equal cuts the first is moved just below the
  * others, so that a value that is common has a bucket to itself. */
-struct gp_census {
-    double cuts[GP_CENSUS_CUTS];
-    uint32_t counts[GP_CENSUS_BUCKETS];
+struct gp_sample_histogram {
+    double splitters[GP_SPLITTERS];
+    uint32_t counts[GP_SAMPLE_BUCKETS];
 };
 
 /* A value's zone is the number of cuts below it. */
-struct gp_sieve {
-    int cut_count;
-    uint32_t kept_zones; /* a bit for each */
-    double cuts[GP_MAX_SIEVE_CUTS];
+struct gp_bracket_filter {
+    int splitter_count;
+    uint32_t kept_intervals; /* a bit for each */
+    double splitters[GP_MAX_FILTER_SPLITTERS];
 };
 
-struct gp_sieve_counts {
-    uint64_t above[GP_MAX_SIEVE_CUTS]; /* each cut */
+struct gp_filter_counts {
+    uint64_t above[GP_MAX_FILTER_SPLITTERS]; /* each cut */
     uint64_t kept;
 };
 
 struct gp_quantile_kernels {
     /* Puts first the items that are at most `pivot`, and returns how many they are. */
     size_t (*partition)(struct gp_items items, double pivot);
-    /* The values of at most GP_FEW_ITEMS items, in order. */
-    void (*sort_few)(struct gp_items items, double *sorted);
+    /* The values of at most GP_SMALL_SORT_ITEMS items, in order. */
+    void (*sort_small)(struct gp_items items, double *sorted);
     /* Adds floats or doubles to `counts`, and stores those it keeps from kept[counts->kept]. */
-    void (*sift)(struct gp_items items, const struct gp_sieve *sieve,
-                 struct gp_sieve_counts *counts, double *kept);
+    void (*apply_filter)(struct gp_items items, const struct gp_bracket_filter *filter,
+                         struct gp_filter_counts *counts, double *kept);
     /* For each item, how many of the rising cuts are below it. There is at least one cut. */
-    void (*locate)(struct gp_items items, const double *cuts, size_t cut_count, uint32_t *buckets);
+    void (*find_buckets)(struct gp_items items, const double *splitters, size_t splitter_count,
+                         uint32_t *buckets);
 };
 
 GP_SIMD_DECLARE(struct gp_quantile_kernels, gp_quantile_kernels);
@@ -90,20 +91,22 @@ GP_SIMD_DECLARE(struct gp_quantile_kernels, gp_quantile_kernels);
 /* The items are floats or doubles, and every array is on the GPU. */
 struct gp_quantile_launchers {
     /* Of one item in every `stride`, which must make fewer than 2^32. Also zeroes `counts`. */
-    int (*take_census)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t stride,
-                       struct gp_census *census, struct gp_sieve_counts *counts);
+    int (*sample_histogram)(const struct gp_gpu_properties *gpu, struct gp_items items,
+                            uint64_t stride, struct gp_sample_histogram *histogram,
+                            struct gp_filter_counts *counts);
     /* `kept` has room for all the items, and takes them at their own size. */
-    int (*sift)(const struct gp_gpu_properties *gpu, struct gp_items items, struct gp_sieve sieve,
-                struct gp_sieve_counts *counts, char *kept);
+    int (*apply_filter)(const struct gp_gpu_properties *gpu, struct gp_items items,
+                        struct gp_bracket_filter filter, struct gp_filter_counts *counts,
+                        char *kept);
     /* Replaces each place by the bits of the double that stands there. */
-    int (*pick)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t *places,
-                size_t count);
+    int (*gather)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t *indices,
+                  size_t count);
 };
 
 GP_EXTERN const struct gp_quantile_launchers gp_quantile_gpu;
 
 /* What CUB's sort works in. */
-struct gp_sort_space {
+struct gp_sort_buffers {
     char *spare; /* as large as the items */
     void *scratch;
     size_t scratch_bytes;
@@ -111,7 +114,7 @@ struct gp_sort_space {
 
 struct gp_sort_launchers {
     /* Leaves `items` pointing at the sorted ones. With null scratch it only sets scratch_bytes. */
-    int (*sort)(struct gp_items *items, struct gp_sort_space *space);
+    int (*sort)(struct gp_items *items, struct gp_sort_buffers *space);
 };
 
 GP_EXTERN const struct gp_sort_launchers gp_sort_gpu;

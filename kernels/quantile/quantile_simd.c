@@ -2,7 +2,7 @@
 #include "kernels/quantile/quantile.h"
 
 #include "kernels/common/vector.h"
-#include "kernels/quantile/word_orders.h"
+#include "kernels/quantile/permutations.h"
 
 /* What a partition has yet to fill: low items go to `left`, and high ones before `right`. */
 struct gap {
@@ -34,7 +34,7 @@ GP_INLINE void place_packet(struct gap *gap, char *packet, size_t size, double p
         size == sizeof(float) ? _mm256_cmp_ps(words, _mm256_set1_ps((float)pivot), _CMP_LE_OQ)
                               : (__m256)_mm256_cmp_pd(values, _mm256_set1_pd(pivot), _CMP_LE_OQ));
     const __m256i order =
-        _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)gp_word_orders[low]));
+        _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)gp_partition_permutations[low]));
     const __m256 ordered = _mm256_permutevar8x32_ps(words, order);
     const size_t low_bytes = 4 * (size_t)__builtin_popcount(low);
     _mm256_storeu_ps((float *)gap->left, ordered);
@@ -80,17 +80,17 @@ GP_INLINE struct gap place_blocks(struct gap *gap, size_t size, double pivot)
 
 GP_INLINE size_t partition_sized(struct gp_items items, size_t size, double pivot)
 {
-    _Alignas(PACKET_BYTES) char aside[3 * BLOCK_BYTES];
+    _Alignas(PACKET_BYTES) char saved[3 * BLOCK_BYTES];
     struct gap gap = {items.bytes, items.bytes + items.count * size};
-    if (items.count * size <= sizeof aside) {
-        memcpy(aside, items.bytes, items.count * size);
+    if (items.count * size <= sizeof saved) {
+        memcpy(saved, items.bytes, items.count * size);
     } else {
-        memcpy(aside, gap.left, BLOCK_BYTES);
-        memcpy(aside + BLOCK_BYTES, gap.right - BLOCK_BYTES, BLOCK_BYTES);
+        memcpy(saved, gap.left, BLOCK_BYTES);
+        memcpy(saved + BLOCK_BYTES, gap.right - BLOCK_BYTES, BLOCK_BYTES);
         const struct gap unread = place_blocks(&gap, size, pivot);
-        memcpy(aside + 2 * BLOCK_BYTES, unread.left, (size_t)(unread.right - unread.left));
+        memcpy(saved + 2 * BLOCK_BYTES, unread.left, (size_t)(unread.right - unread.left));
     }
-    char *next = aside;
+    char *next = saved;
     for (; gap.right - gap.left >= 2 * PACKET_BYTES; next += PACKET_BYTES) {
         place_packet(&gap, next, size, pivot);
     }
@@ -110,117 +110,119 @@ static size_t partition(struct gp_items items, double pivot)
 
 /* A value's place is the number of values below it. Ties leave holes, which take the value before.
  */
-static void sort_few(struct gp_items items, double *sorted)
+static void sort_small(struct gp_items items, double *sorted)
 {
-    double values[GP_FEW_ITEMS] = {0};
+    double values[GP_SMALL_SORT_ITEMS] = {0};
     for (size_t index = 0; index < items.count; index++) {
         values[index] = gp_item_value(items, index);
         sorted[index] = -INFINITY;
     }
-    int64_t places[GP_FEW_ITEMS];
+    int64_t ranks[GP_SMALL_SORT_ITEMS];
     for (size_t first = 0; first < items.count; first += GP_LANES) {
         const gp_reals lanes = *(const gp_reals *)&values[first];
         gp_mask below = {0};
         for (size_t other = 0; other < items.count; other++) {
             below -= values[other] < lanes;
         }
-        *(gp_mask *)&places[first] = below;
+        *(gp_mask *)&ranks[first] = below;
     }
     for (size_t index = 0; index < items.count; index++) {
-        sorted[places[index]] = values[index];
+        sorted[ranks[index]] = values[index];
     }
     for (size_t index = 1; index < items.count; index++) {
         sorted[index] = sorted[index - 1] > sorted[index] ? sorted[index - 1] : sorted[index];
     }
 }
 
-enum { SIFT_VECTORS = 4, SIFT_STEP = SIFT_VECTORS * GP_LANES };
+enum { FILTER_VECTORS = 4, FILTER_STEP = FILTER_VECTORS * GP_LANES };
 
-/* A bit for each value that is kept. `turns` marks the cuts where keeping starts or stops. */
-GP_INLINE uint32_t sift_step(const double *values, const struct gp_sieve *sieve,
-                             const int64_t *turns, gp_mask *above)
+/* A bit for each value that is kept. `toggles` marks the cuts where keeping starts or stops. */
+GP_INLINE uint32_t filter_step(const double *values, const struct gp_bracket_filter *filter,
+                               const int64_t *toggles, gp_mask *above)
 {
     const gp_reals *vectors = (const gp_reals *)values;
-    gp_mask turned[SIFT_VECTORS] = {0};
-    for (int cut = 0; cut < sieve->cut_count; cut++) {
-        gp_mask count = above[cut];
+    gp_mask toggled[FILTER_VECTORS] = {0};
+    for (int splitter = 0; splitter < filter->splitter_count; splitter++) {
+        gp_mask count = above[splitter];
         GP_UNROLL
-        for (int vector = 0; vector < SIFT_VECTORS; vector++) {
-            const gp_mask is_above = vectors[vector] > sieve->cuts[cut];
+        for (int vector = 0; vector < FILTER_VECTORS; vector++) {
+            const gp_mask is_above = vectors[vector] > filter->splitters[splitter];
             count -= is_above;
-            turned[vector] ^= is_above & turns[cut];
+            toggled[vector] ^= is_above & toggles[splitter];
         }
-        above[cut] = count;
+        above[splitter] = count;
     }
-    uint32_t kept = sieve->kept_zones & 1 ? UINT32_MAX >> (32 - SIFT_STEP) : 0;
+    uint32_t kept = filter->kept_intervals & 1 ? UINT32_MAX >> (32 - FILTER_STEP) : 0;
     GP_UNROLL
-    for (int vector = 0; vector < SIFT_VECTORS; vector++) {
-        kept ^= gp_vector_which(turned[vector]) << vector * GP_LANES;
+    for (int vector = 0; vector < FILTER_VECTORS; vector++) {
+        kept ^= gp_vector_which(toggled[vector]) << vector * GP_LANES;
     }
     return kept;
 }
 
-static void sift_one(double value, const struct gp_sieve *sieve, struct gp_sieve_counts *counts,
-                     double *kept)
+static void filter_one(double value, const struct gp_bracket_filter *filter,
+                       struct gp_filter_counts *counts, double *kept)
 {
-    int zone = 0;
-    while (zone < sieve->cut_count && value > sieve->cuts[zone]) {
-        counts->above[zone++]++;
+    int interval = 0;
+    while (interval < filter->splitter_count && value > filter->splitters[interval]) {
+        counts->above[interval++]++;
     }
-    if (sieve->kept_zones >> zone & 1) {
+    if (filter->kept_intervals >> interval & 1) {
         kept[counts->kept++] = value;
     }
 }
 
-static void sift(struct gp_items items, const struct gp_sieve *sieve,
-                 struct gp_sieve_counts *counts, double *kept)
+static void apply_filter(struct gp_items items, const struct gp_bracket_filter *filter,
+                         struct gp_filter_counts *counts, double *kept)
 {
-    gp_mask above[GP_MAX_SIEVE_CUTS] = {0};
-    int64_t turns[GP_MAX_SIEVE_CUTS];
-    for (int cut = 0; cut < sieve->cut_count; cut++) {
-        turns[cut] = -(int64_t)((sieve->kept_zones >> cut ^ sieve->kept_zones >> (cut + 1)) & 1);
+    gp_mask above[GP_MAX_FILTER_SPLITTERS] = {0};
+    int64_t toggles[GP_MAX_FILTER_SPLITTERS];
+    for (int splitter = 0; splitter < filter->splitter_count; splitter++) {
+        toggles[splitter] = -(int64_t)((filter->kept_intervals >> splitter ^
+                                        filter->kept_intervals >> (splitter + 1)) &
+                                       1);
     }
     size_t first = 0;
     double *next = kept + counts->kept;
-    for (; first + SIFT_STEP <= items.count; first += SIFT_STEP) {
-        double widened[SIFT_STEP];
+    for (; first + FILTER_STEP <= items.count; first += FILTER_STEP) {
+        double widened[FILTER_STEP];
         const double *values = widened;
         if (items.size == sizeof(float)) {
-            for (int index = 0; index < SIFT_STEP; index++) {
+            for (int index = 0; index < FILTER_STEP; index++) {
                 widened[index] = ((const float *)items.bytes + first)[index];
             }
         } else {
             values = (const double *)items.bytes + first;
         }
-        for (uint32_t bits = sift_step(values, sieve, turns, above); bits; bits &= bits - 1) {
+        for (uint32_t bits = filter_step(values, filter, toggles, above); bits; bits &= bits - 1) {
             *next++ = values[__builtin_ctz(bits)];
         }
     }
     counts->kept = (uint64_t)(next - kept);
-    for (int cut = 0; cut < sieve->cut_count; cut++) {
+    for (int splitter = 0; splitter < filter->splitter_count; splitter++) {
         for (int lane = 0; lane < GP_LANES; lane++) {
-            counts->above[cut] += (uint64_t)above[cut][lane];
+            counts->above[splitter] += (uint64_t)above[splitter][lane];
         }
     }
     for (; first < items.count; first++) {
-        sift_one(gp_item_value(items, first), sieve, counts, kept);
+        filter_one(gp_item_value(items, first), filter, counts, kept);
     }
 }
 
 enum { SEARCHES = 6 };
 
 /* Binary searches side by side, since each step of one waits for a load. */
-GP_INLINE void locate_some(struct gp_items items, size_t first, int count, const double *cuts,
-                           size_t cut_count, uint32_t *buckets)
+GP_INLINE void search_interleaved(struct gp_items items, size_t first, int count,
+                                  const double *splitters, size_t splitter_count, uint32_t *buckets)
 {
     double values[SEARCHES];
     const double *bases[SEARCHES];
     GP_UNROLL
     for (int search = 0; search < count; search++) {
         values[search] = gp_item_value(items, first + (size_t)search);
-        bases[search] = cuts;
+        bases[search] = splitters;
     }
-    for (size_t left = cut_count; left > 1; left -= left / 2) {
+    for (size_t left = splitter_count; left > 1; left -= left / 2) {
         GP_UNROLL
         for (int search = 0; search < count; search++) {
             const size_t is_above = values[search] > bases[search][left / 2 - 1];
@@ -230,20 +232,21 @@ GP_INLINE void locate_some(struct gp_items items, size_t first, int count, const
     GP_UNROLL
     for (int search = 0; search < count; search++) {
         buckets[first + (size_t)search] =
-            (uint32_t)(bases[search] - cuts) + (values[search] > *bases[search]);
+            (uint32_t)(bases[search] - splitters) + (values[search] > *bases[search]);
     }
 }
 
-static void locate(struct gp_items items, const double *cuts, size_t cut_count, uint32_t *buckets)
+static void find_buckets(struct gp_items items, const double *splitters, size_t splitter_count,
+                         uint32_t *buckets)
 {
     size_t first = 0;
     for (; first + SEARCHES <= items.count; first += SEARCHES) {
-        locate_some(items, first, SEARCHES, cuts, cut_count, buckets);
+        search_interleaved(items, first, SEARCHES, splitters, splitter_count, buckets);
     }
     for (; first < items.count; first++) {
-        locate_some(items, first, 1, cuts, cut_count, buckets);
+        search_interleaved(items, first, 1, splitters, splitter_count, buckets);
     }
 }
 
-const struct gp_quantile_kernels GP_SIMD_TABLE(gp_quantile_kernels) = {partition, sort_few, sift,
-                                                                       locate};
+const struct gp_quantile_kernels GP_SIMD_TABLE(gp_quantile_kernels) = {partition, sort_small,
+                                                                       apply_filter, find_buckets};

@@ -3,7 +3,7 @@
 
 #include <cub/device/device_radix_sort.cuh>
 
-template <typename Value> static int sort_values(gp_items *items, gp_sort_space *space)
+template <typename Value> static int sort_values(gp_items *items, gp_sort_buffers *space)
 {
     cub::DoubleBuffer<Value> buffers((Value *)items->bytes, (Value *)space->spare);
     const int status = cub::DeviceRadixSort::SortKeys(space->scratch, space->scratch_bytes, buffers,
@@ -12,7 +12,7 @@ template <typename Value> static int sort_values(gp_items *items, gp_sort_space 
     return status;
 }
 
-static int sort(gp_items *items, gp_sort_space *space)
+static int sort(gp_items *items, gp_sort_buffers *space)
 {
     return items->size == sizeof(float) ? sort_values<float>(items, space)
                                         : sort_values<double>(items, space);

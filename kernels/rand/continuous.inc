@@ -1,17 +1,17 @@
 /* The body of continuous.h. Every operation here is part of a permanent stream. */
 
 /* Rounds down, not to the nearest, so that each number in a narrow range has its due share. */
-GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_law *law, BITS random)
+GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BITS random)
 {
     const REAL share = NAME(uniform)(random);
-    const REAL nearest = NAME(fma)(share, K(law->width), K(law->low));
-    const REAL lost = NAME(fma)(share, K(law->width), law->low - nearest);
+    const REAL nearest = NAME(fma)(share, K(params->width), K(params->low));
+    const REAL lost = NAME(fma)(share, K(params->width), params->low - nearest);
     const BITS negative = NAME(to_bits)(nearest) >> 63;
     const REAL below = NAME(from_bits)(NAME(to_bits)(nearest) + 2 * negative - 1);
-    const BITS bits = NAME(to_bits)(NAME(select)(lost < 0.0, below, nearest) * law->factor);
-    const REAL value = NAME(from_bits)((bits + ((0 - negative) & law->dropped)) & ~law->dropped);
-    return NAME(select)(value > law->greatest, K(law->greatest),
-                        NAME(select)(value < law->least, K(law->least), value));
+    const BITS bits = NAME(to_bits)(NAME(select)(lost < 0.0, below, nearest) * params->factor);
+    const REAL value = NAME(from_bits)((bits + ((0 - negative) & params->dropped)) & ~params->dropped);
+    return NAME(select)(value > params->greatest, K(params->greatest),
+                        NAME(select)(value < params->least, K(params->least), value));
 }
 
 /* scale e^x, also where e^x alone would overflow or vanish. */
@@ -22,10 +22,10 @@ GP_INLINE REAL NAME(scaled_exp)(REAL scale, REAL x)
 }
 
 /* The sign comes from the one bit that a fine uniform leaves unused. */
-GP_INLINE REAL NAME(symmetric)(const struct gp_law *law, REAL distance, BITS random)
+GP_INLINE REAL NAME(symmetric)(const struct gp_sampler_params *params, REAL distance, BITS random)
 {
     const REAL standard = NAME(from_bits)(NAME(to_bits)(distance) ^ random << 63);
-    return NAME(fma)(standard, K(law->second), K(law->first));
+    return NAME(fma)(standard, K(params->second), K(params->first));
 }
 
 GP_INLINE REAL NAME(cotangent_turns)(REAL turns)
@@ -37,42 +37,42 @@ GP_INLINE REAL NAME(cotangent_turns)(REAL turns)
 }
 
 /* The laws that invert their distribution function, with the far tail where the uniform is fine. */
-GP_INLINE REAL NAME(inverted)(const struct gp_law *law, enum gp_law_kind kind, BITS random)
+GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_dist_kind kind, BITS random)
 {
-    if (kind == GP_LAW_UNIFORM) {
-        return NAME(uniform_between)(&law->uniform, random);
+    if (kind == GP_DIST_UNIFORM) {
+        return NAME(uniform_between)(&params->uniform, random);
     }
     const REAL tail = NAME(fine_uniform)(random);
-    if (kind == GP_LAW_CAUCHY) {
-        return NAME(symmetric)(law, NAME(cotangent_turns)(0.25 * tail), random);
+    if (kind == GP_DIST_CAUCHY) {
+        return NAME(symmetric)(params, NAME(cotangent_turns)(0.25 * tail), random);
     }
-    if (kind == GP_LAW_LOGISTIC) {
-        return NAME(symmetric)(law, NAME(log_scaled)((2.0 - tail) / tail, K(0)), random);
+    if (kind == GP_DIST_LOGISTIC) {
+        return NAME(symmetric)(params, NAME(log_scaled)((2.0 - tail) / tail, K(0)), random);
     }
     const REAL exponential = NAME(exponential)(random);
-    if (kind == GP_LAW_EXPONENTIAL) {
-        return exponential * law->first;
+    if (kind == GP_DIST_EXPONENTIAL) {
+        return exponential * params->first;
     }
-    if (kind == GP_LAW_LAPLACE) {
-        return NAME(symmetric)(law, exponential, random);
+    if (kind == GP_DIST_LAPLACE) {
+        return NAME(symmetric)(params, exponential, random);
     }
-    const REAL power = kind == GP_LAW_WEIBULL ? NAME(log)(exponential) : exponential;
-    return NAME(scaled_exp)(K(law->second), power / law->first);
+    const REAL power = kind == GP_DIST_WEIBULL ? NAME(log)(exponential) : exponential;
+    return NAME(scaled_exp)(K(params->second), power / params->first);
 }
 
 /* The two values of a block. `kind` is the law's: a caller that knows it gets only its code. */
-GP_INLINE void NAME(pair_draw)(const struct gp_law *law, enum gp_law_kind kind,
+GP_INLINE void NAME(pair_draw)(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                struct NAME(block) block, REAL *first, REAL *second)
 {
-    if (kind != GP_LAW_NORMAL && kind != GP_LAW_LOGNORMAL && kind != GP_LAW_MVNORMAL) {
-        *first = NAME(inverted)(law, kind, block.low);
-        *second = NAME(inverted)(law, kind, block.high);
+    if (kind != GP_DIST_NORMAL && kind != GP_DIST_LOGNORMAL && kind != GP_DIST_MVNORMAL) {
+        *first = NAME(inverted)(params, kind, block.low);
+        *second = NAME(inverted)(params, kind, block.high);
         return;
     }
     NAME(normal_pair)(block, first, second);
-    *first = NAME(fma)(*first, K(law->second), K(law->first));
-    *second = NAME(fma)(*second, K(law->second), K(law->first));
-    if (kind == GP_LAW_LOGNORMAL) {
+    *first = NAME(fma)(*first, K(params->second), K(params->first));
+    *second = NAME(fma)(*second, K(params->second), K(params->first));
+    if (kind == GP_DIST_LOGNORMAL) {
         *first = NAME(exp)(*first);
         *second = NAME(exp)(*second);
     }
@@ -81,17 +81,17 @@ GP_INLINE void NAME(pair_draw)(const struct gp_law *law, enum gp_law_kind kind,
 /* Marsaglia and Tsang's trial (2000): d (1 + w)^3 for w = c z, or 0 if it is rejected. The log of
  * the chance of acceptance is 3 d (ln(1 + w) - w + w^2/2 - w^3/3). Its terms cancel for small w,
  * which is every w at a large shape, so there it is a series. */
-GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_law *law, REAL normal, BITS random)
+GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
 {
-    const REAL w = law->c * normal;
+    const REAL w = params->c * normal;
     const MASK small = NAME(abs)(w) < 0x1p-10;
     const REAL square = w * w;
     const REAL series = 0.25 - w * (0.2 - w * (1.0 / 6 - w * (1.0 / 7 - w * 0.125)));
     const REAL root = 1.0 + w;
     const REAL direct = w - square * (0.5 - w * (1.0 / 3)) - NAME(log)(root);
-    const REAL penalty = 3 * law->d * NAME(select)(small, square * square * series, direct);
-    const REAL value = NAME(select)(small, law->d + law->d * (w * (3.0 + w * (3.0 + w))),
-                                    law->d * (root * root * root));
+    const REAL penalty = 3 * params->d * NAME(select)(small, square * square * series, direct);
+    const REAL value = NAME(select)(small, params->d + params->d * (w * (3.0 + w * (3.0 + w))),
+                                    params->d * (root * root * root));
     return NAME(select)(NAME(exponential)(random) >= penalty, value, K(0));
 }
 
@@ -103,53 +103,53 @@ struct NAME(gamma_variate) {
 
 /* The first `count` of an item's two variates. They take three parts from `place`: a pair of
  * normals and the bits that judge them, for each attempt, and the bits for a shape below 1. */
-GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_law *law, uint64_t key, BITS item,
+GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
                                 uint64_t place, int count, struct NAME(gamma_variate) * variates)
 {
     REAL first = K(0);
     REAL second = K(count > 1 ? 0 : 1);
     for (uint64_t attempt = 0; NAME(which)((first == 0.0) | (second == 0.0)); attempt++) {
         const BITS at = NAME(splat_bits)(GP_PLACE(place, attempt));
-        const struct NAME(block) judge = NAME(philox)(key, item, at + 1);
+        const struct NAME(block) uniforms = NAME(philox)(key, item, at + 1);
         REAL normals[2];
         NAME(normal_pair)(NAME(philox)(key, item, at), &normals[0], &normals[1]);
-        first = NAME(select)(first == 0.0, NAME(gamma_trial)(law, normals[0], judge.low), first);
+        first = NAME(select)(first == 0.0, NAME(gamma_trial)(params, normals[0], uniforms.low), first);
         if (count > 1) {
             second =
-                NAME(select)(second == 0.0, NAME(gamma_trial)(law, normals[1], judge.high), second);
+                NAME(select)(second == 0.0, NAME(gamma_trial)(params, normals[1], uniforms.high), second);
         }
     }
     variates[0].body = first;
     variates[1].body = second;
     variates[0].exponent = K(0);
     variates[1].exponent = K(0);
-    if (law->shape < 1) {
+    if (params->shape < 1) {
         const struct NAME(block) block = NAME(philox)(key, item, NAME(splat_bits)(place + 2));
-        variates[0].exponent = NAME(exponential)(block.low) / -law->shape;
-        variates[1].exponent = NAME(exponential)(block.high) / -law->shape;
+        variates[0].exponent = NAME(exponential)(block.low) / -params->shape;
+        variates[1].exponent = NAME(exponential)(block.high) / -params->shape;
     }
 }
 
-GP_INLINE REAL NAME(gamma_scaled)(const struct gp_gamma_law *law,
+GP_INLINE REAL NAME(gamma_scaled)(const struct gp_gamma_params *params,
                                   struct NAME(gamma_variate) variate, double scale)
 {
-    return law->shape < 1 ? variate.body * NAME(scaled_exp)(K(scale), variate.exponent)
+    return params->shape < 1 ? variate.body * NAME(scaled_exp)(K(scale), variate.exponent)
                           : variate.body * scale;
 }
 
 /* A negative binomial count is a Poisson count of this mean. */
-GP_INLINE REAL NAME(negbinomial_mean)(const struct gp_law *law, BITS item)
+GP_INLINE REAL NAME(negbinomial_mean)(const struct gp_sampler_params *params, BITS item)
 {
     struct NAME(gamma_variate) variates[2];
-    NAME(gamma_draw)(&law->gammas[0], law->stream.key, item, law->stream.place + 1, 1, variates);
-    return NAME(gamma_scaled)(&law->gammas[0], variates[0], law->second);
+    NAME(gamma_draw)(&params->gammas[0], params->stream.key, item, params->stream.place + 1, 1, variates);
+    return NAME(gamma_scaled)(&params->gammas[0], variates[0], params->second);
 }
 
 /* x / (x + y), with both divided by the larger of their powers of e. */
-GP_INLINE REAL NAME(beta_from)(const struct gp_law *law, struct NAME(gamma_variate) x,
+GP_INLINE REAL NAME(beta_from)(const struct gp_sampler_params *params, struct NAME(gamma_variate) x,
                                struct NAME(gamma_variate) y)
 {
-    if (law->gammas[0].shape < 1 || law->gammas[1].shape < 1) {
+    if (params->gammas[0].shape < 1 || params->gammas[1].shape < 1) {
         const MASK x_leads = x.exponent > y.exponent;
         const REAL ratio = NAME(exp)(-NAME(abs)(x.exponent - y.exponent));
         x.body = NAME(select)(x_leads, x.body, x.body * ratio);
@@ -159,35 +159,35 @@ GP_INLINE REAL NAME(beta_from)(const struct gp_law *law, struct NAME(gamma_varia
 }
 
 /* z / sqrt(g / shape) */
-GP_INLINE REAL NAME(t_from)(const struct gp_gamma_law *law, REAL normal,
+GP_INLINE REAL NAME(t_from)(const struct gp_gamma_params *params, REAL normal,
                             struct NAME(gamma_variate) variate)
 {
-    const REAL value = normal * NAME(sqrt)(law->shape / variate.body);
-    if (law->shape >= 1) {
+    const REAL value = normal * NAME(sqrt)(params->shape / variate.body);
+    if (params->shape >= 1) {
         return value;
     }
     return NAME(select)(value == 0.0, value, NAME(scaled_exp)(value, -0.5 * variate.exponent));
 }
 
 /* An item's two values. */
-GP_INLINE void NAME(gamma_family_draw)(const struct gp_law *law, BITS item, REAL *values)
+GP_INLINE void NAME(gamma_family_draw)(const struct gp_sampler_params *params, BITS item, REAL *values)
 {
-    const struct gp_stream *stream = &law->stream;
+    const struct gp_stream *stream = &params->stream;
     const uint64_t further = stream->place + 3;
     struct NAME(gamma_variate) variates[2];
-    NAME(gamma_draw)(&law->gammas[0], stream->key, item, stream->place, 2, variates);
-    if (stream->kind == GP_LAW_BETA) {
+    NAME(gamma_draw)(&params->gammas[0], stream->key, item, stream->place, 2, variates);
+    if (stream->kind == GP_DIST_BETA) {
         struct NAME(gamma_variate) others[2];
-        NAME(gamma_draw)(&law->gammas[1], stream->key, item, further, 2, others);
-        values[0] = NAME(beta_from)(law, variates[0], others[0]);
-        values[1] = NAME(beta_from)(law, variates[1], others[1]);
-    } else if (stream->kind == GP_LAW_T) {
+        NAME(gamma_draw)(&params->gammas[1], stream->key, item, further, 2, others);
+        values[0] = NAME(beta_from)(params, variates[0], others[0]);
+        values[1] = NAME(beta_from)(params, variates[1], others[1]);
+    } else if (stream->kind == GP_DIST_T) {
         const struct NAME(block) block = NAME(philox)(stream->key, item, NAME(splat_bits)(further));
         NAME(normal_pair)(block, &values[0], &values[1]);
-        values[0] = NAME(t_from)(&law->gammas[0], values[0], variates[0]);
-        values[1] = NAME(t_from)(&law->gammas[0], values[1], variates[1]);
+        values[0] = NAME(t_from)(&params->gammas[0], values[0], variates[0]);
+        values[1] = NAME(t_from)(&params->gammas[0], values[1], variates[1]);
     } else {
-        values[0] = NAME(gamma_scaled)(&law->gammas[0], variates[0], law->second);
-        values[1] = NAME(gamma_scaled)(&law->gammas[0], variates[1], law->second);
+        values[0] = NAME(gamma_scaled)(&params->gammas[0], variates[0], params->second);
+        values[1] = NAME(gamma_scaled)(&params->gammas[0], variates[1], params->second);
     }
 }

@@ -5,23 +5,24 @@
 enum { THREADS = 256 };
 
 /* What a kernel is compiled for: one kind of law, or any of that kind's family. */
-template <gp_law_kind KIND, bool IS_ONLY_KIND> struct variant {
-    static constexpr gp_law_family family = GP_LAW_FAMILY(KIND);
+template <gp_dist_kind KIND, bool IS_ONLY_KIND> struct variant {
+    static constexpr gp_dist_family family = GP_DIST_FAMILY(KIND);
 
-    static __device__ __forceinline__ void draw(const gp_law &law, uint64_t item, uint64_t *values)
+    static __device__ __forceinline__ void draw(const gp_sampler_params &params, uint64_t item,
+                                                uint64_t *values)
     {
-        gp_item_draw(&law, family, IS_ONLY_KIND ? KIND : law.stream.kind, item, values);
+        gp_item_draw(&params, family, IS_ONLY_KIND ? KIND : params.stream.kind, item, values);
     }
 };
 
 template <typename Variant>
-static __global__ void fill_items(const gp_law law, uint64_t first_item, uint64_t items,
-                                  uint64_t *values)
+static __global__ void fill_items(const gp_sampler_params params, uint64_t first_item,
+                                  uint64_t items, uint64_t *values)
 {
     const unsigned per_item = gp_values_per_item(Variant::family);
     for (uint64_t index = gp_thread_index(); index < items; index += gp_thread_count()) {
         uint64_t drawn[4];
-        Variant::draw(law, first_item + index, drawn);
+        Variant::draw(params, first_item + index, drawn);
         if (per_item == 1) {
             values[index] = drawn[0];
         }
@@ -34,17 +35,18 @@ static __global__ void fill_items(const gp_law law, uint64_t first_item, uint64_
 }
 
 template <typename Variant>
-static __global__ void count_items(const gp_law law, uint64_t first_item, uint64_t items,
-                                   bool are_integers, const gp_binning binning, uint64_t *slots)
+static __global__ void count_items(const gp_sampler_params params, uint64_t first_item,
+                                   uint64_t items, bool are_integers, const gp_binning binning,
+                                   uint64_t *slots)
 {
     extern __shared__ uint32_t shared[];
-    const bool converts =
-        Variant::family == GP_WORDS || (Variant::family == GP_COUNTS && are_integers);
+    const bool converts = Variant::family == GP_FAMILY_BITS ||
+                          (Variant::family == GP_FAMILY_DISCRETE && are_integers);
     gp_block_counts counts;
     counts.start(binning, shared, slots);
     for (uint64_t index = gp_thread_index(); index < items; index += gp_thread_count()) {
         uint64_t drawn[4];
-        Variant::draw(law, first_item + index, drawn);
+        Variant::draw(params, first_item + index, drawn);
         GP_UNROLL
         for (unsigned value = 0; value < gp_values_per_item(Variant::family); value++) {
             counts.add(gp_bin_slot(&binning, converts ? (double)(int64_t)drawn[value]
@@ -60,23 +62,24 @@ static uint64_t blocks_for(uint64_t threads)
 }
 
 template <typename Variant>
-static int launch_fill(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
-                       uint64_t items, uint64_t *values)
+static int launch_fill(const gp_gpu_properties *gpu, const gp_sampler_params *params,
+                       uint64_t first_item, uint64_t items, uint64_t *values)
 {
     /* More blocks than the GPU holds at once even out the multiprocessors' shares. */
     const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
     const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
-    fill_items<Variant><<<(unsigned)blocks, THREADS>>>(*law, first_item, items, values);
+    fill_items<Variant><<<(unsigned)blocks, THREADS>>>(*params, first_item, items, values);
     return cudaGetLastError();
 }
 
 template <typename Variant>
-static int launch_count(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
-                        uint64_t items, bool are_integers, gp_binning binning, uint64_t *slots)
+static int launch_count(const gp_gpu_properties *gpu, const gp_sampler_params *params,
+                        uint64_t first_item, uint64_t items, bool are_integers, gp_binning binning,
+                        uint64_t *slots)
 {
     return gp_launch(gpu, count_items<Variant>, blocks_for(items), THREADS,
-                     gp_block_counts_bytes(binning), *law, first_item, items, are_integers, binning,
-                     slots);
+                     gp_block_counts_bytes(binning), *params, first_item, items, are_integers,
+                     binning, slots);
 }
 
 struct item_launchers {
@@ -84,83 +87,84 @@ struct item_launchers {
     decltype(gp_rand_launchers::count) count;
 };
 
-template <gp_law_kind KIND, bool IS_ONLY_KIND> static item_launchers launchers_of()
+template <gp_dist_kind KIND, bool IS_ONLY_KIND> static item_launchers launchers_of()
 {
     return {launch_fill<variant<KIND, IS_ONLY_KIND>>, launch_count<variant<KIND, IS_ONLY_KIND>>};
 }
 
-static __global__ void fill_varied_rows(const gp_varied_rows rows, uint64_t *values)
+static __global__ void draw_per_row(const gp_per_row_draws rows, uint64_t *values)
 {
     const size_t count = rows.rows * rows.width;
     for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
-        gp_law law = {};
-        gp_law_prepare(&law, rows.stream, rows.parameters[index / rows.width]);
-        values[index] = gp_value_draw(&law, rows.start.item, rows.start.skip + index);
+        gp_sampler_params params = {};
+        gp_params_prepare(&params, rows.stream, rows.parameters[index / rows.width]);
+        values[index] = gp_value_draw(&params, rows.start.item, rows.start.skip + index);
     }
 }
 
-static __global__ void correlate_vectors(const gp_correlation correlation, size_t count,
+static __global__ void correlate_vectors(const gp_mvnormal_params mvnormal, size_t count,
                                          const double *normals, double *values)
 {
     for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
-        const size_t row = index % correlation.size;
+        const size_t row = index % mvnormal.size;
         double sum = 0;
-        for (size_t column = 0; column < correlation.rank; column++) {
-            sum = fma(correlation.factor[column * correlation.stride + row],
+        for (size_t column = 0; column < mvnormal.rank; column++) {
+            sum = fma(mvnormal.factor[column * mvnormal.stride + row],
                       normals[index - row + column], sum);
         }
-        values[index] = sum + correlation.means[row];
+        values[index] = sum + mvnormal.means[row];
     }
 }
 
-static item_launchers launchers_for(gp_law_kind kind)
+static item_launchers launchers_for(gp_dist_kind kind)
 {
-    if (kind == GP_LAW_NORMAL || kind == GP_LAW_MVNORMAL) {
-        return launchers_of<GP_LAW_NORMAL, true>();
+    if (kind == GP_DIST_NORMAL || kind == GP_DIST_MVNORMAL) {
+        return launchers_of<GP_DIST_NORMAL, true>();
     }
-    if (kind == GP_LAW_UNIFORM) {
-        return launchers_of<GP_LAW_UNIFORM, true>();
+    if (kind == GP_DIST_UNIFORM) {
+        return launchers_of<GP_DIST_UNIFORM, true>();
     }
-    if (kind == GP_LAW_POISSON) {
-        return launchers_of<GP_LAW_POISSON, true>();
+    if (kind == GP_DIST_POISSON) {
+        return launchers_of<GP_DIST_POISSON, true>();
     }
-    switch (GP_LAW_FAMILY(kind)) {
-    case GP_WORDS:
-        return launchers_of<GP_LAW_BITS, true>();
-    case GP_PAIRS:
-        return launchers_of<GP_LAW_UNIFORM, false>();
-    case GP_GAMMAS:
-        return launchers_of<GP_LAW_GAMMA, false>();
+    switch (GP_DIST_FAMILY(kind)) {
+    case GP_FAMILY_BITS:
+        return launchers_of<GP_DIST_BITS, true>();
+    case GP_FAMILY_DIRECT:
+        return launchers_of<GP_DIST_UNIFORM, false>();
+    case GP_FAMILY_GAMMA:
+        return launchers_of<GP_DIST_GAMMA, false>();
     default:
-        return launchers_of<GP_LAW_INT, false>();
+        return launchers_of<GP_DIST_INT, false>();
     }
 }
 
-static int fill(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+static int fill(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                 uint64_t items, uint64_t *values)
 {
-    return launchers_for(law->stream.kind).fill(gpu, law, first_item, items, values);
+    return launchers_for(params->stream.kind).fill(gpu, params, first_item, items, values);
 }
 
-static int count(const gp_gpu_properties *gpu, const gp_law *law, uint64_t first_item,
+static int count(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                  uint64_t items, bool are_integers, gp_binning binning, uint64_t *slots)
 {
-    return launchers_for(law->stream.kind)
-        .count(gpu, law, first_item, items, are_integers, binning, slots);
+    return launchers_for(params->stream.kind)
+        .count(gpu, params, first_item, items, are_integers, binning, slots);
 }
 
-static int fill_varied(const gp_gpu_properties *gpu, const gp_varied_rows *rows, uint64_t *values)
+static int fill_per_row(const gp_gpu_properties *gpu, const gp_per_row_draws *rows,
+                        uint64_t *values)
 {
-    return gp_launch(gpu, fill_varied_rows, blocks_for(rows->rows * rows->width), THREADS, 0, *rows,
+    return gp_launch(gpu, draw_per_row, blocks_for(rows->rows * rows->width), THREADS, 0, *rows,
                      values);
 }
 
-static int correlate(const gp_gpu_properties *gpu, const gp_correlation *correlation,
+static int correlate(const gp_gpu_properties *gpu, const gp_mvnormal_params *mvnormal,
                      size_t vectors, const double *normals, double *values)
 {
-    const size_t total = vectors * correlation->size;
-    return gp_launch(gpu, correlate_vectors, blocks_for(total), THREADS, 0, *correlation, total,
+    const size_t total = vectors * mvnormal->size;
+    return gp_launch(gpu, correlate_vectors, blocks_for(total), THREADS, 0, *mvnormal, total,
                      normals, values);
 }
 
-const gp_rand_launchers gp_rand_gpu = {fill, count, fill_varied, correlate};
+const gp_rand_launchers gp_rand_gpu = {fill, count, fill_per_row, correlate};

@@ -3,7 +3,7 @@
 #define GP_RAND_KERNEL_H
 
 #include "kernels/histogram/histogram.h"
-#include "kernels/rand/law.h"
+#include "kernels/rand/params.h"
 
 /* A place in a stream: `skip` values after the start of an item. */
 struct gp_position {
@@ -12,7 +12,7 @@ struct gp_position {
 };
 
 /* Rows that each have parameters of their own. */
-struct gp_varied_rows {
+struct gp_per_row_draws {
     struct gp_stream stream;
     struct gp_position start;
     const struct gp_parameters *parameters;
@@ -21,11 +21,11 @@ struct gp_varied_rows {
 };
 
 struct gp_rand_functions {
-    void (*fill)(const struct gp_law *law, struct gp_position start, size_t count,
+    void (*fill)(const struct gp_sampler_params *params, struct gp_position start, size_t count,
                  uint64_t *values);
-    void (*fill_varied)(const struct gp_varied_rows *rows, uint64_t *values);
+    void (*fill_per_row)(const struct gp_per_row_draws *rows, uint64_t *values);
     /* Turns standard normals into that many vectors, in place. */
-    void (*correlate)(const struct gp_correlation *correlation, size_t vectors, double *values);
+    void (*correlate)(const struct gp_mvnormal_params *mvnormal, size_t vectors, double *values);
 };
 
 GP_SIMD_DECLARE(struct gp_rand_functions, gp_rand_cpu);
@@ -33,14 +33,15 @@ GP_SIMD_DECLARE(struct gp_rand_functions, gp_rand_cpu);
 /* All arrays are on the GPU. */
 struct gp_rand_launchers {
     /* All the values of whole items. */
-    int (*fill)(const struct gp_gpu_properties *gpu, const struct gp_law *law, uint64_t first_item,
-                uint64_t items, uint64_t *values);
+    int (*fill)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
+                uint64_t first_item, uint64_t items, uint64_t *values);
     /* Counts them without storing them: fewer than 2^32 for each multiprocessor. */
-    int (*count)(const struct gp_gpu_properties *gpu, const struct gp_law *law, uint64_t first_item,
-                 uint64_t items, bool are_integers, struct gp_binning binning, uint64_t *slots);
-    int (*fill_varied)(const struct gp_gpu_properties *gpu, const struct gp_varied_rows *rows,
-                       uint64_t *values);
-    int (*correlate)(const struct gp_gpu_properties *gpu, const struct gp_correlation *correlation,
+    int (*count)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
+                 uint64_t first_item, uint64_t items, bool are_integers, struct gp_binning binning,
+                 uint64_t *slots);
+    int (*fill_per_row)(const struct gp_gpu_properties *gpu, const struct gp_per_row_draws *rows,
+                        uint64_t *values);
+    int (*correlate)(const struct gp_gpu_properties *gpu, const struct gp_mvnormal_params *mvnormal,
                      size_t vectors, const double *normals, double *values);
 };
 

@@ -52,7 +52,7 @@ static void make_words(const struct batch *batch, uint64_t *restrict values)
     }
 }
 
-GP_INLINE void store_in_turn(gp_bits first, gp_bits second, uint64_t *values)
+GP_INLINE void store_interleaved(gp_bits first, gp_bits second, uint64_t *values)
 {
     gp_bits early = {0};
     gp_bits late = {0};
@@ -65,45 +65,46 @@ GP_INLINE void store_in_turn(gp_bits first, gp_bits second, uint64_t *values)
     *(gp_bits *)(values + GP_LANES) = late;
 }
 
-GP_INLINE void make_pairs(const struct gp_law *shared_law, enum gp_law_kind kind,
+GP_INLINE void make_pairs(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                           const struct batch *batch, uint64_t *values)
 {
     /* No store can reach a copy, so its constants stay in registers. */
-    const struct gp_law law = *shared_law;
+    const struct gp_sampler_params params = *shared_params;
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
         const struct gp_vector_block block = {*(const gp_bits *)&batch->lows[index],
                                               *(const gp_bits *)&batch->highs[index]};
         gp_reals first;
         gp_reals second;
-        gp_vector_pair_draw(&law, kind, block, &first, &second);
-        store_in_turn((gp_bits)first, (gp_bits)second, values + 2 * index);
+        gp_vector_pair_draw(&params, kind, block, &first, &second);
+        store_interleaved((gp_bits)first, (gp_bits)second, values + 2 * index);
     }
 }
 
-static void make_gammas(const struct gp_law *law, const struct batch *batch, uint64_t *values)
+static void make_gammas(const struct gp_sampler_params *params, const struct batch *batch,
+                        uint64_t *values)
 {
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
         gp_reals pair[2];
-        gp_vector_gamma_family_draw(law, gp_vector_sequence(batch->first_item + index), pair);
-        store_in_turn((gp_bits)pair[0], (gp_bits)pair[1], values + 2 * index);
+        gp_vector_gamma_family_draw(params, gp_vector_sequence(batch->first_item + index), pair);
+        store_interleaved((gp_bits)pair[0], (gp_bits)pair[1], values + 2 * index);
     }
 }
 
-GP_INLINE void make_counts(const struct gp_law *shared_law, enum gp_law_kind kind,
+GP_INLINE void make_counts(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                            const struct batch *batch, uint64_t *restrict values)
 {
-    const struct gp_law law = *shared_law;
+    const struct gp_sampler_params params = *shared_params;
     for (size_t index = 0; index < batch->items; index++) {
         const struct gp_block block = {batch->lows[index], batch->highs[index]};
-        values[index] = gp_count_draw(&law, kind, batch->first_item + index, block);
+        values[index] = gp_count_draw(&params, kind, batch->first_item + index, block);
     }
 }
 
 /* The rejected items are gathered and tried again together, which leaves no branch to guess. */
-GP_INLINE void make_by_trials(const struct gp_law *shared_law, enum gp_law_kind kind,
+GP_INLINE void make_by_trials(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                               struct batch *batch, uint64_t *restrict values)
 {
-    const struct gp_law law = *shared_law;
+    const struct gp_sampler_params params = *shared_params;
     uint64_t pending[BATCH];
     size_t count = batch->items;
     for (size_t index = 0; index < count; index += GP_LANES) {
@@ -113,71 +114,73 @@ GP_INLINE void make_by_trials(const struct gp_law *shared_law, enum gp_law_kind 
         size_t rejected = 0;
         for (size_t index = 0; index < count; index++) {
             const struct gp_block block = {batch->lows[index], batch->highs[index]};
-            const int64_t value = gp_count_trial(&law, kind, law.first, block);
+            const int64_t value = gp_count_trial(&params, kind, params.first, block);
             values[pending[index]] = (uint64_t)value;
             pending[rejected] = pending[index];
             rejected += value < 0;
         }
         count = rejected;
-        draw_blocks(&law.stream, pending, count, attempt, batch);
+        draw_blocks(&params.stream, pending, count, attempt, batch);
     }
 }
 
-static void make_negbinomials(const struct gp_law *law, const struct batch *batch, uint64_t *values)
+static void make_negbinomials(const struct gp_sampler_params *params, const struct batch *batch,
+                              uint64_t *values)
 {
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
         const gp_bits items = gp_vector_sequence(batch->first_item + index);
-        const gp_reals means = gp_vector_negbinomial_mean(law, items);
+        const gp_reals means = gp_vector_negbinomial_mean(params, items);
         for (size_t lane = 0; lane < GP_LANES; lane++) {
             const struct gp_block block = {batch->lows[index + lane], batch->highs[index + lane]};
             values[index + lane] =
-                gp_draw_by_trials(law, GP_LAW_NEGBINOMIAL, means[lane], items[lane], block);
+                gp_draw_by_trials(params, GP_DIST_NEGBINOMIAL, means[lane], items[lane], block);
         }
     }
 }
 
-static void make_values(const struct gp_law *law, struct batch *batch, uint64_t *values)
+static void make_values(const struct gp_sampler_params *params, struct batch *batch,
+                        uint64_t *values)
 {
-    const enum gp_law_kind kind = law->stream.kind;
-    if (GP_LAW_FAMILY(kind) == GP_GAMMAS) {
-        make_gammas(law, batch, values);
+    const enum gp_dist_kind kind = params->stream.kind;
+    if (GP_DIST_FAMILY(kind) == GP_FAMILY_GAMMA) {
+        make_gammas(params, batch, values);
         return;
     }
-    draw_blocks(&law->stream, NULL, batch->items, 0, batch);
-    if (kind == GP_LAW_BITS) {
+    draw_blocks(&params->stream, NULL, batch->items, 0, batch);
+    if (kind == GP_DIST_BITS) {
         make_words(batch, values);
-    } else if (kind == GP_LAW_UNIFORM) {
-        make_pairs(law, GP_LAW_UNIFORM, batch, values);
-    } else if (kind == GP_LAW_NORMAL) {
-        make_pairs(law, GP_LAW_NORMAL, batch, values);
-    } else if (GP_LAW_FAMILY(kind) == GP_PAIRS) {
-        make_pairs(law, kind, batch, values);
-    } else if (kind == GP_LAW_INT) {
-        make_counts(law, GP_LAW_INT, batch, values);
-    } else if (kind == GP_LAW_POISSON || kind == GP_LAW_BINOMIAL) {
-        make_by_trials(law, kind, batch, values);
-    } else if (kind == GP_LAW_NEGBINOMIAL) {
-        make_negbinomials(law, batch, values);
+    } else if (kind == GP_DIST_UNIFORM) {
+        make_pairs(params, GP_DIST_UNIFORM, batch, values);
+    } else if (kind == GP_DIST_NORMAL) {
+        make_pairs(params, GP_DIST_NORMAL, batch, values);
+    } else if (GP_DIST_FAMILY(kind) == GP_FAMILY_DIRECT) {
+        make_pairs(params, kind, batch, values);
+    } else if (kind == GP_DIST_INT) {
+        make_counts(params, GP_DIST_INT, batch, values);
+    } else if (kind == GP_DIST_POISSON || kind == GP_DIST_BINOMIAL) {
+        make_by_trials(params, kind, batch, values);
+    } else if (kind == GP_DIST_NEGBINOMIAL) {
+        make_negbinomials(params, batch, values);
     } else {
-        make_counts(law, kind, batch, values);
+        make_counts(params, kind, batch, values);
     }
 }
 
-static void fill_with_vectors(const struct gp_law *law, struct gp_position start, size_t count,
-                              uint64_t *values)
+static void fill_with_vectors(const struct gp_sampler_params *params, struct gp_position start,
+                              size_t count, uint64_t *values)
 {
-    const size_t per_item = gp_values_per_item(GP_LAW_FAMILY(law->stream.kind));
+    const size_t per_item = gp_values_per_item(GP_DIST_FAMILY(params->stream.kind));
     struct batch batch;
-    uint64_t ragged[4 * BATCH];
+    uint64_t unaligned[4 * BATCH];
     batch.first_item = start.item + start.skip / per_item;
     for (size_t skip = start.skip % per_item; count > 0; skip = 0) {
         const size_t groups = (skip + count - 1) / (GROUP * per_item) + 1;
         batch.items = groups < BATCH / GROUP ? groups * GROUP : BATCH;
         const size_t made = batch.items * per_item;
         const size_t used = made - skip < count ? made - skip : count;
-        make_values(law, &batch, used == made ? values : ragged);
+        make_values(params, &batch, used == made ? values : unaligned);
         if (used != made) {
-            memcpy(values, ragged + skip, used * sizeof *values);
+            memcpy(values, unaligned + skip, used * sizeof *values);
         }
         batch.first_item += batch.items;
         values += used;
@@ -185,44 +188,45 @@ static void fill_with_vectors(const struct gp_law *law, struct gp_position start
     }
 }
 
-static void fill(const struct gp_law *law, struct gp_position start, size_t count, uint64_t *values)
+static void fill(const struct gp_sampler_params *params, struct gp_position start, size_t count,
+                 uint64_t *values)
 {
     if (count >= MIN_FOR_VECTORS) {
-        fill_with_vectors(law, start, count, values);
+        fill_with_vectors(params, start, count, values);
         return;
     }
     for (size_t index = 0; index < count; index++) {
-        values[index] = gp_value_draw(law, start.item, start.skip + index);
+        values[index] = gp_value_draw(params, start.item, start.skip + index);
     }
 }
 
-static void fill_varied(const struct gp_varied_rows *rows, uint64_t *values)
+static void fill_per_row(const struct gp_per_row_draws *rows, uint64_t *values)
 {
     struct gp_position position = rows->start;
-    struct gp_law law = {0};
+    struct gp_sampler_params params = {0};
     for (size_t row = 0; row < rows->rows; row++) {
-        gp_law_prepare(&law, rows->stream, rows->parameters[row]);
-        fill(&law, position, rows->width, values + row * rows->width);
+        gp_params_prepare(&params, rows->stream, rows->parameters[row]);
+        fill(&params, position, rows->width, values + row * rows->width);
         position.skip += rows->width;
     }
 }
 
-static void correlate(const struct gp_correlation *correlation, size_t vectors, double *values)
+static void correlate(const struct gp_mvnormal_params *mvnormal, size_t vectors, double *values)
 {
-    double sums[GP_MAX_CORRELATED];
+    double sums[GP_MAX_MVNORMAL_SIZE];
     for (; vectors > 0; vectors--) {
-        for (size_t row = 0; row < correlation->size; row += GP_LANES) {
-            const double *factor = correlation->factor + row;
+        for (size_t row = 0; row < mvnormal->size; row += GP_LANES) {
+            const double *factor = mvnormal->factor + row;
             gp_reals sum = {0};
-            for (size_t column = 0; column < correlation->rank; column++) {
-                sum = gp_vector_fma(*(const gp_reals *)&factor[column * correlation->stride],
+            for (size_t column = 0; column < mvnormal->rank; column++) {
+                sum = gp_vector_fma(*(const gp_reals *)&factor[column * mvnormal->stride],
                                     gp_vector_splat(values[column]), sum);
             }
-            *(gp_reals *)&sums[row] = sum + *(const gp_reals *)&correlation->means[row];
+            *(gp_reals *)&sums[row] = sum + *(const gp_reals *)&mvnormal->means[row];
         }
-        memcpy(values, sums, correlation->size * sizeof *values);
-        values += correlation->size;
+        memcpy(values, sums, mvnormal->size * sizeof *values);
+        values += mvnormal->size;
     }
 }
 
-const struct gp_rand_functions GP_SIMD_TABLE(gp_rand_cpu) = {fill, fill_varied, correlate};
+const struct gp_rand_functions GP_SIMD_TABLE(gp_rand_cpu) = {fill, fill_per_row, correlate};

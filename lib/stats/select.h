@@ -10,16 +10,16 @@
 typedef gp_uint128 gp_rank;
 
 /* How a weight becomes a mass. All zeros takes it for a count. */
-struct gp_scale {
+struct gp_weight_scale {
     bool is_real;
     int shift;
 };
 
 /* The finest scale at which `count` weights, of which `largest` has the largest bits, fit. */
-struct gp_scale gp_scale_for(uint64_t largest, uint64_t count);
+struct gp_weight_scale gp_weight_scale_for(uint64_t largest, uint64_t count);
 
 /* No weight is so small that it has no mass. */
-static inline gp_rank gp_weight_mass(uint64_t weight, struct gp_scale scale)
+static inline gp_rank gp_weight_mass(uint64_t weight, struct gp_weight_scale scale)
 {
     if (!scale.is_real) {
         return weight;
@@ -33,7 +33,7 @@ static inline gp_rank gp_weight_mass(uint64_t weight, struct gp_scale scale)
     return shift > -64 && digits >> -shift ? digits >> -shift : 1;
 }
 
-gp_rank gp_items_mass(struct gp_items items, struct gp_scale scale);
+gp_rank gp_items_mass(struct gp_items items, struct gp_weight_scale scale);
 
 static inline struct gp_items gp_items_part(struct gp_items items, size_t first, size_t count)
 {
@@ -41,31 +41,31 @@ static inline struct gp_items gp_items_part(struct gp_items items, size_t first,
 }
 
 /* Ranks, and where their values are to go. */
-struct gp_wanted {
+struct gp_rank_set {
     const gp_rank *ranks; /* never falling, and each covered by an item */
     double *values;
     size_t count;
-    gp_rank before; /* the first rank that the items cover */
-    struct gp_scale scale;
+    gp_rank first_rank; /* the first rank that the items cover */
+    struct gp_weight_scale scale;
 };
 
-/* Takes from `wanted` the ranks that the first `mass` of its items covers. */
-struct gp_wanted gp_wanted_take(struct gp_wanted *wanted, gp_rank mass);
+/* Takes from `targets` the ranks that the first `mass` of its items covers. */
+struct gp_rank_set gp_rank_set_take(struct gp_rank_set *targets, gp_rank mass);
 
 /* Gives each of the ranks that value. */
-void gp_wanted_fill(struct gp_wanted wanted, double value);
+void gp_rank_set_fill(struct gp_rank_set targets, double value);
 
-struct gp_piece {
+struct gp_select_task {
     struct gp_items items;
-    struct gp_wanted wanted;
+    struct gp_rank_set targets;
 };
 
 /* Reorders the items into two smaller pieces, and may answer some ranks on the way. */
-void gp_piece_split(struct gp_piece piece, struct gp_piece halves[2]);
+void gp_select_split(struct gp_select_task task, struct gp_select_task halves[2]);
 
 /* These reorder the items. The first keeps to the calling thread. */
-void gp_select_serially(struct gp_piece piece);
-int gp_select_in_parallel(struct gp_piece piece);
+void gp_select_serially(struct gp_select_task task);
+int gp_select_in_parallel(struct gp_select_task task);
 
 const struct gp_quantile_kernels *gp_quantile_cpu(void);
 

@@ -13,8 +13,8 @@
 extern "C" {
 #include "lib/base/log.h"
 #include "lib/device/device.h"
-#include "lib/jobs/quantile/gpu.h"
-#include "lib/jobs/quantile/question.h"
+#include "lib/jobs/quantile/backend.h"
+#include "lib/jobs/quantile/query.h"
 }
 
 enum shape { NORMAL, SORTED, TIED, CONSTANT };
@@ -63,7 +63,7 @@ template <typename Work> static double milliseconds(gp_items items, shape kind, 
     return times[times.size() / 2];
 }
 
-static void compare(gp_items sorted, const gp_plan &plan)
+static void compare(gp_items sorted, const gp_rank_plan &plan)
 {
     for (size_t index = 0; index < plan.rank_count; index++) {
         float single = 0;
@@ -89,20 +89,20 @@ int main(int argument_count, char **arguments)
     const size_t count = size_t(1) << atoi(arguments[3]);
     const gp_cost cost = {0, 0, 0, 3 * count * size, 0};
     bool use_gpu = false;
-    gp_gpu_space space = {};
-    gp_question question = {};
-    gp_plan plan = {};
-    question.type = 7;
+    gp_gpu_workspace space = {};
+    gp_quantile_query query = {};
+    gp_rank_plan plan = {};
+    query.type = 7;
     require(gp_device_configure("gpu"));
     require(gp_device_choose(&cost, &use_gpu));
-    require(gp_gpu_space_reserve(&space, count * size));
-    require(gp_question_parse(&question, arguments[4]));
-    require(gp_plan_make(&plan, &question, count));
+    require(gp_gpu_workspace_reserve(&space, count * size));
+    require(gp_query_parse(&query, arguments[4]));
+    require(gp_rank_plan_make(&plan, &query, count));
     const gp_items items = {space.items, count, size};
-    const gp_piece piece = {items, {plan.ranks, plan.values, plan.rank_count, 0, {}}};
+    const gp_select_task task = {items, {plan.ranks, plan.values, plan.rank_count, 0, {}}};
     gp_items sorted = items;
     const double selecting =
-        milliseconds(items, kind, [&] { require(gp_select_resident(&space, piece)); });
+        milliseconds(items, kind, [&] { require(gp_select_resident(&space, task)); });
     const double sorting = milliseconds(items, kind, [&] {
         sorted = items;
         require(gp_gpu.launched(gp_sort_gpu.sort(&sorted, &space.sort), "sorting"));

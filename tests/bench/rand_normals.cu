@@ -67,13 +67,13 @@ static int report_library(double *values)
 
 static int report_all(const gp_gpu_properties *gpu)
 {
-    gp_law law = {};
-    law.stream = {GP_LAW_NORMAL, 1, 0, false};
-    law.second = 1;
+    gp_sampler_params params = {};
+    params.stream = {GP_DIST_NORMAL, 1, 0, false};
+    params.second = 1;
     void *values = nullptr;
     GP_CUDA_TRY(cudaMalloc(&values, PAIRS * sizeof(double2)));
-    GP_CUDA_TRY(report("gprand",
-                       [&] { return gp_rand_gpu.fill(gpu, &law, 0, PAIRS, (uint64_t *)values); }));
+    GP_CUDA_TRY(report(
+        "gprand", [&] { return gp_rand_gpu.fill(gpu, &params, 0, PAIRS, (uint64_t *)values); }));
     GP_CUDA_TRY(report("kernel", [&] {
         return gp_launch(gpu, curand_normals, PAIRS, 256, 0, (double2 *)values);
     }));

@@ -4,9 +4,9 @@
 
 static int merge(const struct gp_command *command, bool partial)
 {
-    struct gp_quantile_job job = {.probabilities = "0.5", .partial = partial};
-    const int status = gp_quantile_merge(&job, command);
-    gp_question_free(&job.question);
+    struct gp_quantile_options options = {.probabilities = "0.5", .partial = partial};
+    const int status = gp_quantile_merge(&options, command);
+    gp_query_free(&options.query);
     return status;
 }
 

@@ -4,7 +4,7 @@
 
 static void draw(const struct gp_distribution *distribution)
 {
-    static union gp_cell cells[GP_MAX_CORRELATED];
+    static union gp_cell cells[GP_MAX_MVNORMAL_SIZE];
     const size_t count = (64 / distribution->size + 1) * distribution->size;
     struct gp_sampler sampler = gp_sampler_start(
         distribution, gp_stream_for(distribution->kind, 1, 0), 0, distribution->size);

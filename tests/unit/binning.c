@@ -5,7 +5,7 @@
 
 enum { VALUES = 6001 };
 
-static size_t slot_by_walking(const struct gp_histogram *histogram, double value)
+static size_t slot_by_linear_search(const struct gp_histogram *histogram, double value)
 {
     const size_t bins = histogram->binning.bins;
     size_t slot = 0;
@@ -44,7 +44,7 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
     uint64_t *wanted = calloc(histogram.slot_count, sizeof *wanted);
     for (size_t index = 0; index < VALUES; index++) {
         values[index] = pick_value(&histogram);
-        const size_t slot = slot_by_walking(&histogram, values[index]);
+        const size_t slot = slot_by_linear_search(&histogram, values[index]);
         CHECK_THAT(gp_bin_slot(&histogram.binning, values[index]) == slot, "%s: %.17g", range,
                    values[index]);
         wanted[slot] += 1 + (index % 3 == 0) + on_gpu;

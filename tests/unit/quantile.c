@@ -1,13 +1,13 @@
 /* Selection, in memory, through a file and on the GPU, against sorting. */
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"
+#include "lib/jobs/quantile/bracket.h"
 #include "lib/jobs/quantile/exact.h"
-#include "lib/jobs/quantile/sieve.h"
 #include "tests/unit/check.h"
 
 enum shape { SMOOTH, RISING, FALLING, CONSTANT, FEW, SPIKED, INFINITE, ANY_BITS, DECOY, SHAPES };
 
-static struct gp_gpu_space gpu;
+static struct gp_gpu_workspace gpu;
 static bool use_gpu;
 
 static double any_bits(void)
@@ -47,10 +47,10 @@ static double *make_values(enum shape shape, size_t count, size_t size)
         values[index] = draw(shape, index);
     }
     /* Large values just where a census looks, so that the sieve misses. */
-    const size_t strides[] = {count / GP_CENSUS_CUTS, (size_t)cbrt((double)count) / 2};
+    const size_t strides[] = {count / GP_SPLITTERS, (size_t)cbrt((double)count) / 2};
     for (size_t which = 0; shape == DECOY && which < GP_COUNT_OF(strides); which++) {
         for (size_t index = 0; strides[which] > 0 && index < count / strides[which]; index++) {
-            values[gp_sample_place(index, strides[which])] += 100;
+            values[gp_sample_index(index, strides[which])] += 100;
         }
     }
     for (size_t index = 0; index < count; index++) {
@@ -85,12 +85,12 @@ static int compare_values(const void *left, const void *right)
            (*(const double *)left < *(const double *)right);
 }
 
-static void check_question(const struct gp_question *question, struct gp_store store,
-                           const double *values, const double *sorted, size_t count)
+static void check_query(const struct gp_quantile_query *query, struct gp_store store,
+                        const double *values, const double *sorted, size_t count)
 {
-    struct gp_plan plan = {0};
+    struct gp_rank_plan plan = {0};
     fill_store(&store, values, count);
-    CHECK_OK(gp_exact_values(&store, 0, question, &plan, use_gpu ? &gpu : NULL));
+    CHECK_OK(gp_exact_values(&store, 0, query, &plan, use_gpu ? &gpu : NULL));
     size_t place = 0;
     uint64_t covered = count_of(sorted[0], store.item_size);
     for (size_t index = 0; index < plan.rank_count; index++) {
@@ -101,7 +101,7 @@ static void check_question(const struct gp_question *question, struct gp_store s
                    "%zu items of %zu bytes, budget %zu, place %zu: got %.17g, wanted %.17g", count,
                    store.item_size, store.budget, place, plan.values[index], sorted[place]);
     }
-    gp_plan_free(&plan);
+    gp_rank_plan_free(&plan);
     gp_store_free(&store);
 }
 
@@ -116,12 +116,12 @@ static void check_data(enum shape shape, size_t count, size_t size, size_t budge
     qsort(sorted, count, sizeof *sorted, compare_values);
     const struct gp_store store = {.item_size = size, .budget = budget};
     for (size_t list = 0; list < GP_COUNT_OF(lists); list++) {
-        struct gp_question question = {.type = 7};
-        CHECK_OK(gp_question_parse(&question, lists[list]));
-        check_question(&question, store, values, sorted, count);
-        gp_question_free(&question);
+        struct gp_quantile_query query = {.type = 7};
+        CHECK_OK(gp_query_parse(&query, lists[list]));
+        check_query(&query, store, values, sorted, count);
+        gp_query_free(&query);
     }
-    check_question(&(struct gp_question){.count = 1000}, store, values, sorted, count);
+    check_query(&(struct gp_quantile_query){.count = 1000}, store, values, sorted, count);
     free(values);
     free(sorted);
 }
@@ -152,6 +152,6 @@ int main(int argument_count, char **arguments)
             check_data(shape, size == sizeof(struct gp_weighted) ? 100003 : 1100003, size, 0);
         }
     }
-    gp_gpu_space_free(&gpu);
+    gp_gpu_workspace_free(&gpu);
     return check_finish();
 }

@@ -28,14 +28,14 @@ static double draw(int kind)
 
 static void estimate(const double *values, double error, double *estimates)
 {
-    const struct gp_question every_rank = {.count = COUNT};
+    const struct gp_quantile_query every_rank = {.count = COUNT};
     struct gp_sketch sketch = {0};
-    struct gp_plan plan = {0};
+    struct gp_rank_plan plan = {0};
     CHECK_OK(gp_sketch_add(&sketch, gp_sketch_precision(error), values, 1, NULL, COUNT));
     gp_sketch_close(&sketch);
     CHECK_OK(gp_sketch_values(&sketch, gp_sketch_precision(error), &every_rank, &plan));
-    gp_plan_answer(&plan, &every_rank, estimates);
-    gp_plan_free(&plan);
+    gp_rank_plan_evaluate(&plan, &every_rank, estimates);
+    gp_rank_plan_free(&plan);
     gp_sketch_free(&sketch);
 }
 
@@ -63,7 +63,7 @@ static void check_kind(int kind, double error)
 
 int main(int argument_count, char **arguments)
 {
-    static const double errors[] = {1, 0.3, 0.0625, 0.01, 1e-4, GP_FINEST_APPROXIMATION};
+    static const double errors[] = {1, 0.3, 0.0625, 0.01, 1e-4, GP_MIN_APPROXIMATION};
     check_start(argument_count, arguments);
     for (int kind = 0; kind < 4; kind++) {
         for (size_t index = 0; index < GP_COUNT_OF(errors); index++) {

@@ -12,10 +12,10 @@
 
 #include <inttypes.h>
 
-enum { ROWS_AT_ONCE = 1024, VALUES_A_TASK = 4096 };
+enum { ROWS_AT_ONCE = 1024, VALUES_PER_TASK = 4096 };
 
 struct binner {
-    const struct gp_quantile_job *job;
+    const struct gp_quantile_options *options;
     const struct gp_command *command;
     const char *edges_path;
     const char *edges_name;         /* for messages */
@@ -154,8 +154,8 @@ static void bin_column(const struct binner *binner, size_t column, size_t first,
     for (size_t row = 0; row < rows; row++) {
         values[row] = cells[row * width];
     }
-    gp_quantile_cpu()->locate((struct gp_items){(char *)values, rows, sizeof *values}, edges,
-                              binner->bins, below);
+    gp_quantile_cpu()->find_buckets((struct gp_items){(char *)values, rows, sizeof *values}, edges,
+                                    binner->bins, below);
     for (size_t row = 0; row < rows; row++) {
         const size_t bin = below[row] + (below[row] < binner->bins);
         cells[row * width] = isnan(values[row]) || isnan(edges[0]) ? NAN : (double)bin;
@@ -180,8 +180,9 @@ static int bin_batch(void *context, const struct gp_batch *batch)
         GP_TRY(start_output(binner, batch));
     }
     binner->batch = batch;
-    const size_t rows = binner->job->refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
-    const size_t fitting = VALUES_A_TASK / batch->width + 1;
+    const size_t rows =
+        binner->options->refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
+    const size_t fitting = VALUES_PER_TASK / batch->width + 1;
     binner->missing += gp_count_missing(batch);
     const double started = gp_now();
     gp_parallel_ranges(rows, fitting < ROWS_AT_ONCE ? fitting : ROWS_AT_ONCE, bin_rows, binner);
@@ -222,10 +223,10 @@ static int apply(struct binner *binner)
     return GP_OK;
 }
 
-int gp_quantile_apply(const struct gp_quantile_job *job, const char *edges_path,
+int gp_quantile_apply(const struct gp_quantile_options *options, const char *edges_path,
                       const struct gp_command *command)
 {
-    struct binner binner = {job, command, edges_path, .edges.item_size = sizeof(double)};
+    struct binner binner = {options, command, edges_path, .edges.item_size = sizeof(double)};
     const int status = gp_writer_close(&binner.writer, apply(&binner));
     gp_source_close(binner.edges_source);
     gp_keys_free(&binner.edge_names);

@@ -6,47 +6,47 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
-#include "lib/jobs/quantile/sieve.h"
+#include "lib/jobs/quantile/bracket.h"
 
-enum { BUCKETS = 512, CUTS = BUCKETS - 1, LOCATED_AT_ONCE = GP_VISITED_AT_ONCE / 8 };
+enum { BUCKETS = 512, SPLITTERS = BUCKETS - 1, SEARCH_TASK_ITEMS = GP_VISIT_BLOCK_ITEMS / 8 };
 
-struct division {
-    double cuts[CUTS];
+struct bucket_pass {
+    double splitters[SPLITTERS];
     gp_rank masses[BUCKETS];
-    struct gp_wanted wanted[BUCKETS];
-    struct gp_scale scale;
+    struct gp_rank_set targets[BUCKETS];
+    struct gp_weight_scale scale;
     struct gp_store buckets;
     struct gp_items block;
-    uint32_t places[GP_VISITED_AT_ONCE]; /* the bucket of each item in the block */
+    uint32_t item_buckets[GP_VISIT_BLOCK_ITEMS]; /* the bucket of each item in the block */
     struct gp_progress progress;
     double done;
 };
 
-static int locate_range(void *context, size_t first, size_t end, int worker)
+static int find_range_buckets(void *context, size_t first, size_t end, int worker)
 {
-    struct division *division = context;
+    struct bucket_pass *pass = context;
     (void)worker;
-    gp_quantile_cpu()->locate(gp_items_part(division->block, first, end - first), division->cuts,
-                              CUTS, division->places + first);
+    gp_quantile_cpu()->find_buckets(gp_items_part(pass->block, first, end - first), pass->splitters,
+                                    SPLITTERS, pass->item_buckets + first);
     return GP_OK;
 }
 
-static void locate_block(struct division *division, struct gp_items block)
+static void find_block_buckets(struct bucket_pass *pass, struct gp_items block)
 {
-    division->block = block;
-    gp_parallel_ranges(block.count, LOCATED_AT_ONCE, locate_range, division);
-    division->done += (double)block.count;
-    gp_progress_update(&division->progress, division->done);
+    pass->block = block;
+    gp_parallel_ranges(block.count, SEARCH_TASK_ITEMS, find_range_buckets, pass);
+    pass->done += (double)block.count;
+    gp_progress_update(&pass->progress, pass->done);
 }
 
-static int weigh_block(void *context, struct gp_items block)
+static int add_bucket_masses(void *context, struct gp_items block)
 {
-    struct division *division = context;
+    struct bucket_pass *pass = context;
     const struct gp_weighted *weighted = (const struct gp_weighted *)block.bytes;
-    locate_block(division, block);
+    find_block_buckets(pass, block);
     for (size_t index = 0; index < block.count; index++) {
-        division->masses[division->places[index]] +=
-            block.size == sizeof *weighted ? gp_weight_mass(weighted[index].weight, division->scale)
+        pass->masses[pass->item_buckets[index]] +=
+            block.size == sizeof *weighted ? gp_weight_mass(weighted[index].weight, pass->scale)
                                            : 1;
     }
     return GP_OK;
@@ -54,12 +54,12 @@ static int weigh_block(void *context, struct gp_items block)
 
 static int copy_block(void *context, struct gp_items block)
 {
-    struct division *division = context;
-    locate_block(division, block);
+    struct bucket_pass *pass = context;
+    find_block_buckets(pass, block);
     for (size_t index = 0; index < block.count; index++) {
-        if (division->wanted[division->places[index]].count > 0) {
-            struct gp_series *series = &division->buckets.series[division->places[index]];
-            GP_TRY(gp_store_reserve(&division->buckets, series, 1));
+        if (pass->targets[pass->item_buckets[index]].count > 0) {
+            struct gp_series *series = &pass->buckets.series[pass->item_buckets[index]];
+            GP_TRY(gp_store_reserve(&pass->buckets, series, 1));
             memcpy(series->bytes + series->count++ * block.size, block.bytes + index * block.size,
                    block.size);
         }
@@ -67,138 +67,139 @@ static int copy_block(void *context, struct gp_items block)
     return GP_OK;
 }
 
-static int select_stored(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                         struct gp_gpu_space *gpu);
+static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
+                         struct gp_gpu_workspace *gpu);
 
-static int divide(struct division *division, const struct gp_store *store, size_t index,
-                  struct gp_wanted wanted, struct gp_gpu_space *gpu)
+static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *store, size_t index,
+                             struct gp_rank_set targets, struct gp_gpu_workspace *gpu)
 {
-    double sample[CUTS];
-    GP_TRY(gp_store_sample(store, index, sample, CUTS));
-    gp_cuts_from_sample(sample, CUTS, store->item_size, division->cuts);
-    GP_TRY(gp_store_visit(store, index, weigh_block, division));
+    double sample[SPLITTERS];
+    GP_TRY(gp_store_sample(store, index, sample, SPLITTERS));
+    gp_splitters_from_sample(sample, SPLITTERS, store->item_size, pass->splitters);
+    GP_TRY(gp_store_visit(store, index, add_bucket_masses, pass));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
-        division->wanted[bucket] = gp_wanted_take(&wanted, division->masses[bucket]);
-        if (gp_bucket_is_single(division->cuts, CUTS, bucket, store->item_size)) {
-            gp_wanted_fill(division->wanted[bucket], division->cuts[bucket] + 0.0);
-            division->wanted[bucket].count = 0;
+        pass->targets[bucket] = gp_rank_set_take(&targets, pass->masses[bucket]);
+        if (gp_bucket_has_one_value(pass->splitters, SPLITTERS, bucket, store->item_size)) {
+            gp_rank_set_fill(pass->targets[bucket], pass->splitters[bucket] + 0.0);
+            pass->targets[bucket].count = 0;
         }
     }
-    GP_TRY(gp_store_extend(&division->buckets, BUCKETS));
-    GP_TRY(gp_store_visit(store, index, copy_block, division));
+    GP_TRY(gp_store_extend(&pass->buckets, BUCKETS));
+    GP_TRY(gp_store_visit(store, index, copy_block, pass));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
-        if (division->wanted[bucket].count > 0) {
-            GP_TRY(select_stored(&division->buckets, bucket, division->wanted[bucket], gpu));
+        if (pass->targets[bucket].count > 0) {
+            GP_TRY(select_stored(&pass->buckets, bucket, pass->targets[bucket], gpu));
         }
     }
     return GP_OK;
 }
 
-static int select_from_file(const struct gp_store *store, size_t index, struct gp_wanted wanted,
-                            struct gp_gpu_space *gpu)
+static int select_from_file(const struct gp_store *store, size_t index, struct gp_rank_set targets,
+                            struct gp_gpu_workspace *gpu)
 {
-    struct division *division = NULL;
-    GP_TRY(GP_ALLOCATE(division, 1));
-    division->scale = wanted.scale;
-    division->buckets = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
-    division->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
-    const int status = divide(division, store, index, wanted, gpu);
-    gp_store_free(&division->buckets);
-    free(division);
+    struct bucket_pass *pass = NULL;
+    GP_TRY(GP_ALLOCATE(pass, 1));
+    pass->scale = targets.scale;
+    pass->buckets = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
+    pass->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
+    const int status = select_by_buckets(pass, store, index, targets, gpu);
+    gp_store_free(&pass->buckets);
+    free(pass);
     return status;
 }
 
-static int select_in_memory(struct gp_piece piece, struct gp_gpu_space *gpu)
+static int select_in_memory(struct gp_select_task task, struct gp_gpu_workspace *gpu)
 {
     if (gpu && !gpu->has_failed) {
-        const int status = gp_select_on_gpu(gpu, piece);
+        const int status = gp_select_on_gpu(gpu, task);
         if (status == GP_OK) {
             return GP_OK;
         }
         GP_TRY(gp_device_fall_back(status));
         gpu->has_failed = true;
     }
-    return gp_select_quickly(piece);
+    return gp_select_on_cpu(task);
 }
 
 /* Once anything has spilled, one series at a time is in memory, and only if it fits. */
-static int fetch(struct gp_store *store, size_t index)
+static int load_if_it_fits(struct gp_store *store, size_t index)
 {
     const struct gp_series *series = &store->series[index];
     if (store->file.length > 0 && store->held > 0) {
         GP_TRY(gp_store_spill(store));
     }
-    const bool fits = series->spilled * store->item_size <= store->budget || series->spilled < CUTS;
+    const bool fits =
+        series->spilled * store->item_size <= store->budget || series->spilled < SPLITTERS;
     return series->spilled > 0 && fits ? gp_store_load(store, index) : GP_OK;
 }
 
-static int select_fetched(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                          struct gp_gpu_space *gpu)
+static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_set targets,
+                         struct gp_gpu_workspace *gpu)
 {
     if (store->series[index].spilled > 0) {
-        return select_from_file(store, index, wanted, gpu);
+        return select_from_file(store, index, targets, gpu);
     }
     const int status =
-        select_in_memory((struct gp_piece){gp_store_items(store, index), wanted}, gpu);
+        select_in_memory((struct gp_select_task){gp_store_items(store, index), targets}, gpu);
     if (store->file.length > 0) {
         gp_store_drop(store, index);
     }
     return status;
 }
 
-static int select_stored(struct gp_store *store, size_t index, struct gp_wanted wanted,
-                         struct gp_gpu_space *gpu)
+static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
+                         struct gp_gpu_workspace *gpu)
 {
-    GP_TRY(fetch(store, index));
-    return select_fetched(store, index, wanted, gpu);
+    GP_TRY(load_if_it_fits(store, index));
+    return select_loaded(store, index, targets, gpu);
 }
 
-struct weighing {
+struct total_mass {
     uint64_t largest;
-    struct gp_scale scale;
+    struct gp_weight_scale scale;
     gp_rank mass;
 };
 
 static int find_largest_weight(void *context, struct gp_items items)
 {
-    struct weighing *weighing = context;
+    struct total_mass *total = context;
     for (size_t index = 0; index < items.count; index++) {
         const uint64_t weight = ((const struct gp_weighted *)items.bytes)[index].weight;
-        weighing->largest = weight > weighing->largest ? weight : weighing->largest;
+        total->largest = weight > total->largest ? weight : total->largest;
     }
     return GP_OK;
 }
 
 static int add_mass(void *context, struct gp_items items)
 {
-    struct weighing *weighing = context;
-    weighing->mass += gp_items_mass(items, weighing->scale);
+    struct total_mass *total = context;
+    total->mass += gp_items_mass(items, total->scale);
     return GP_OK;
 }
 
-static int weigh(const struct gp_store *store, size_t index, bool by_weight,
-                 struct weighing *weighing)
+static int find_total_mass(const struct gp_store *store, size_t index, bool by_weight,
+                           struct total_mass *total)
 {
     const uint64_t count = store->series[index].count + store->series[index].spilled;
     if (store->item_size != sizeof(struct gp_weighted)) {
-        weighing->mass = count;
+        total->mass = count;
         return GP_OK;
     }
     if (by_weight) {
-        GP_TRY(gp_store_visit(store, index, find_largest_weight, weighing));
-        weighing->scale = gp_scale_for(weighing->largest, count);
+        GP_TRY(gp_store_visit(store, index, find_largest_weight, total));
+        total->scale = gp_weight_scale_for(total->largest, count);
     }
-    return gp_store_visit(store, index, add_mass, weighing);
+    return gp_store_visit(store, index, add_mass, total);
 }
 
-int gp_exact_values(struct gp_store *store, size_t index, const struct gp_question *question,
-                    struct gp_plan *plan, struct gp_gpu_space *gpu)
+int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quantile_query *query,
+                    struct gp_rank_plan *plan, struct gp_gpu_workspace *gpu)
 {
-    struct weighing weighing = {0};
-    GP_TRY(fetch(store, index));
-    GP_TRY(weigh(store, index, question->by_weight, &weighing));
-    GP_TRY(gp_plan_make(plan, question, weighing.mass));
-    return select_fetched(
+    struct total_mass total = {0};
+    GP_TRY(load_if_it_fits(store, index));
+    GP_TRY(find_total_mass(store, index, query->by_weight, &total));
+    GP_TRY(gp_rank_plan_make(plan, query, total.mass));
+    return select_loaded(
         store, index,
-        (struct gp_wanted){plan->ranks, plan->values, plan->rank_count, 0, weighing.scale}, gpu);
+        (struct gp_rank_set){plan->ranks, plan->values, plan->rank_count, 0, total.scale}, gpu);
 }

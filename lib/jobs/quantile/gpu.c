@@ -1,37 +1,37 @@
-#include "lib/jobs/quantile/gpu.h"
+#include "lib/jobs/quantile/backend.h"
 
 #include "lib/base/log.h"
 #include "lib/device/device.h"
-#include "lib/jobs/quantile/sieve.h"
+#include "lib/jobs/quantile/bracket.h"
 
 enum {
-    FETCHED_BYTES = 1 << 18,
-    MAX_PLACES = FETCHED_BYTES / sizeof(uint64_t),
+    STAGING_BYTES = 1 << 18,
+    MAX_INDICES = STAGING_BYTES / sizeof(uint64_t),
     /* The host selects among this many sooner than the GPU can take a census of them. */
-    FEW_FOR_THE_HOST = FETCHED_BYTES / sizeof(double),
+    MAX_HOST_ITEMS = STAGING_BYTES / sizeof(double),
     /* A larger sample costs more than it saves the sieve; but counting all leaves next to nothing.
      */
-    SAMPLE = 1 << 20,
-    MAX_COUNTED_WHOLE = 1 << 23
+    SAMPLE_SIZE = 1 << 20,
+    MAX_UNSAMPLED_ITEMS = 1 << 23
 };
 
-void gp_gpu_space_free(struct gp_gpu_space *space)
+void gp_gpu_workspace_free(struct gp_gpu_workspace *space)
 {
     gp_gpu.release(space->items);
     gp_gpu.release(space->sort.spare);
     gp_gpu.release(space->sort.scratch);
-    gp_gpu.release(space->census);
+    gp_gpu.release(space->histogram);
     gp_gpu.release(space->counts);
-    gp_gpu.release(space->places);
-    gp_gpu.release(space->fetched);
-    *space = (struct gp_gpu_space){.copying_seconds = space->copying_seconds};
+    gp_gpu.release(space->indices);
+    gp_gpu.release(space->staging);
+    *space = (struct gp_gpu_workspace){.copying_seconds = space->copying_seconds};
 }
 
-static int allocate_scratch(struct gp_gpu_space *space)
+static int allocate_scratch(struct gp_gpu_workspace *space)
 {
     for (size_t size = sizeof(float); size <= sizeof(double); size *= 2) {
-        struct gp_items items = {NULL, space->room / size, size};
-        struct gp_sort_space asked = {0};
+        struct gp_items items = {NULL, space->capacity / size, size};
+        struct gp_sort_buffers asked = {0};
         GP_TRY(gp_gpu.launched(gp_sort_gpu.sort(&items, &asked), "planning a sort"));
         if (asked.scratch_bytes > space->sort.scratch_bytes) {
             space->sort.scratch_bytes = asked.scratch_bytes;
@@ -40,112 +40,113 @@ static int allocate_scratch(struct gp_gpu_space *space)
     return gp_gpu.allocate(&space->sort.scratch, space->sort.scratch_bytes);
 }
 
-int gp_gpu_space_reserve(struct gp_gpu_space *space, size_t bytes)
+int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes)
 {
-    if (bytes <= space->room || space->is_all_there_is) {
+    if (bytes <= space->capacity || space->is_at_limit) {
         return GP_OK;
     }
     size_t free_bytes = 0;
-    const size_t wanted = bytes > 2 * space->room ? bytes : 2 * space->room;
-    gp_gpu_space_free(space);
+    const size_t requested = bytes > 2 * space->capacity ? bytes : 2 * space->capacity;
+    gp_gpu_workspace_free(space);
     GP_TRY(gp_device_free_bytes(&free_bytes));
     /* Two arrays, and the rest for the sort's scratch and the driver. */
     const size_t most = (free_bytes > GP_MIN_GPU_BYTES ? free_bytes : GP_MIN_GPU_BYTES) / 5 * 2;
-    space->is_all_there_is = wanted >= most;
-    space->room = space->is_all_there_is ? most : wanted;
-    GP_TRY(gp_gpu.allocate(&space->items, space->room));
-    GP_TRY(gp_gpu.allocate(&space->sort.spare, space->room));
-    GP_TRY(gp_gpu.allocate(&space->census, sizeof *space->census));
+    space->is_at_limit = requested >= most;
+    space->capacity = space->is_at_limit ? most : requested;
+    GP_TRY(gp_gpu.allocate(&space->items, space->capacity));
+    GP_TRY(gp_gpu.allocate(&space->sort.spare, space->capacity));
+    GP_TRY(gp_gpu.allocate(&space->histogram, sizeof *space->histogram));
     GP_TRY(gp_gpu.allocate(&space->counts, sizeof *space->counts));
-    GP_TRY(gp_gpu.allocate(&space->places, MAX_PLACES * sizeof *space->places));
-    GP_TRY(gp_gpu.allocate_pinned(&space->fetched, FETCHED_BYTES));
+    GP_TRY(gp_gpu.allocate(&space->indices, MAX_INDICES * sizeof *space->indices));
+    GP_TRY(gp_gpu.allocate_pinned(&space->staging, STAGING_BYTES));
     return allocate_scratch(space);
 }
 
-static char *other_array(const struct gp_gpu_space *space, struct gp_items items)
+static char *other_array(const struct gp_gpu_workspace *space, struct gp_items items)
 {
     return items.bytes == space->items ? space->sort.spare : space->items;
 }
 
-static int select_by_sorting(struct gp_gpu_space *space, struct gp_piece piece)
+static int select_by_sorting(struct gp_gpu_workspace *space, struct gp_select_task task)
 {
-    struct gp_sort_space sort = space->sort;
-    sort.spare = other_array(space, piece.items);
-    GP_TRY(gp_gpu.launched(gp_sort_gpu.sort(&piece.items, &sort), "sorting"));
-    const struct gp_wanted wanted = piece.wanted;
-    uint64_t *places = (uint64_t *)space->fetched;
-    for (size_t first = 0; first < wanted.count; first += MAX_PLACES) {
-        const size_t count = wanted.count - first < MAX_PLACES ? wanted.count - first : MAX_PLACES;
+    struct gp_sort_buffers sort = space->sort;
+    sort.spare = other_array(space, task.items);
+    GP_TRY(gp_gpu.launched(gp_sort_gpu.sort(&task.items, &sort), "sorting"));
+    const struct gp_rank_set targets = task.targets;
+    uint64_t *indices = (uint64_t *)space->staging;
+    for (size_t first = 0; first < targets.count; first += MAX_INDICES) {
+        const size_t count =
+            targets.count - first < MAX_INDICES ? targets.count - first : MAX_INDICES;
         for (size_t index = 0; index < count; index++) {
-            places[index] = (uint64_t)(wanted.ranks[first + index] - wanted.before);
+            indices[index] = (uint64_t)(targets.ranks[first + index] - targets.first_rank);
         }
-        GP_TRY(gp_gpu.copy(space->places, places, count * sizeof *places));
+        GP_TRY(gp_gpu.copy(space->indices, indices, count * sizeof *indices));
         GP_TRY(gp_gpu.launched(
-            gp_quantile_gpu.pick(gp_device_properties(), piece.items, space->places, count),
+            gp_quantile_gpu.gather(gp_device_properties(), task.items, space->indices, count),
             "picking"));
-        GP_TRY(gp_gpu.copy(wanted.values + first, space->places, count * sizeof *places));
+        GP_TRY(gp_gpu.copy(targets.values + first, space->indices, count * sizeof *indices));
     }
     return GP_OK;
 }
 
-static int select_kept(struct gp_gpu_space *space, struct gp_piece piece)
+static int select_kept(struct gp_gpu_workspace *space, struct gp_select_task task)
 {
-    if (piece.items.count > FEW_FOR_THE_HOST) {
-        return gp_select_resident(space, piece);
+    if (task.items.count > MAX_HOST_ITEMS) {
+        return gp_select_resident(space, task);
     }
-    GP_TRY(gp_gpu.copy(space->fetched, piece.items.bytes, piece.items.count * piece.items.size));
-    piece.items.bytes = space->fetched;
-    gp_select_serially(piece);
+    GP_TRY(gp_gpu.copy(space->staging, task.items.bytes, task.items.count * task.items.size));
+    task.items.bytes = space->staging;
+    gp_select_serially(task);
     return GP_OK;
 }
 
-int gp_select_resident(struct gp_gpu_space *space, struct gp_piece piece)
+int gp_select_resident(struct gp_gpu_workspace *space, struct gp_select_task task)
 {
-    const struct gp_items items = piece.items;
-    if (items.count <= FEW_FOR_THE_HOST || piece.wanted.count > GP_MAX_SIEVED_RANKS) {
-        return select_by_sorting(space, piece);
+    const struct gp_items items = task.items;
+    if (items.count <= MAX_HOST_ITEMS || task.targets.count > GP_MAX_FILTERED_RANKS) {
+        return select_by_sorting(space, task);
     }
-    const uint64_t stride = items.count > MAX_COUNTED_WHOLE ? items.count / SAMPLE : 1;
-    GP_TRY(gp_gpu.launched(gp_quantile_gpu.take_census(gp_device_properties(), items, stride,
-                                                       space->census, space->counts),
+    const uint64_t stride = items.count > MAX_UNSAMPLED_ITEMS ? items.count / SAMPLE_SIZE : 1;
+    GP_TRY(gp_gpu.launched(gp_quantile_gpu.sample_histogram(gp_device_properties(), items, stride,
+                                                            space->histogram, space->counts),
                            "sampling"));
-    GP_TRY(gp_gpu.copy(space->fetched, space->census, sizeof *space->census));
-    struct gp_sieve sieve;
-    if (!gp_sieve_plan(&sieve, (const struct gp_census *)space->fetched, &piece)) {
-        return select_by_sorting(space, piece);
+    GP_TRY(gp_gpu.copy(space->staging, space->histogram, sizeof *space->histogram));
+    struct gp_bracket_filter filter;
+    if (!gp_filter_plan(&filter, (const struct gp_sample_histogram *)space->staging, &task)) {
+        return select_by_sorting(space, task);
     }
     char *kept = other_array(space, items);
     GP_TRY(gp_gpu.launched(
-        gp_quantile_gpu.sift(gp_device_properties(), items, sieve, space->counts, kept),
+        gp_quantile_gpu.apply_filter(gp_device_properties(), items, filter, space->counts, kept),
         "sifting"));
-    GP_TRY(gp_gpu.copy(space->fetched, space->counts, sizeof *space->counts));
-    const struct gp_sieve_counts counts = *(const struct gp_sieve_counts *)space->fetched;
+    GP_TRY(gp_gpu.copy(space->staging, space->counts, sizeof *space->counts));
+    const struct gp_filter_counts counts = *(const struct gp_filter_counts *)space->staging;
     struct gp_remainder remainder;
-    if (counts.kept > items.count / 2 || !gp_sieve_resolve(&sieve, &counts, &piece, &remainder)) {
-        return select_by_sorting(space, piece);
+    if (counts.kept > items.count / 2 || !gp_filter_resolve(&filter, &counts, &task, &remainder)) {
+        return select_by_sorting(space, task);
     }
-    GP_TRY(
-        select_kept(space, (struct gp_piece){{kept, counts.kept, items.size}, remainder.wanted}));
+    GP_TRY(select_kept(
+        space, (struct gp_select_task){{kept, counts.kept, items.size}, remainder.targets}));
     gp_remainder_deliver(&remainder);
     return GP_OK;
 }
 
-int gp_select_on_gpu(struct gp_gpu_space *space, struct gp_piece piece)
+int gp_select_on_gpu(struct gp_gpu_workspace *space, struct gp_select_task task)
 {
-    const size_t bytes = piece.items.count * piece.items.size;
-    if (piece.wanted.count == 0) {
+    const size_t bytes = task.items.count * task.items.size;
+    if (task.targets.count == 0) {
         return GP_OK;
     }
     const double started = gp_now();
-    GP_TRY(gp_gpu_space_reserve(space, bytes));
-    if (bytes > space->room) {
-        struct gp_piece halves[2];
-        gp_piece_split(piece, halves);
+    GP_TRY(gp_gpu_workspace_reserve(space, bytes));
+    if (bytes > space->capacity) {
+        struct gp_select_task halves[2];
+        gp_select_split(task, halves);
         GP_TRY(gp_select_on_gpu(space, halves[0]));
         return gp_select_on_gpu(space, halves[1]);
     }
-    GP_TRY(gp_gpu.copy(space->items, piece.items.bytes, bytes));
+    GP_TRY(gp_gpu.copy(space->items, task.items.bytes, bytes));
     space->copying_seconds += gp_now() - started;
-    piece.items.bytes = space->items;
-    return gp_select_resident(space, piece);
+    task.items.bytes = space->items;
+    return gp_select_resident(space, task);
 }

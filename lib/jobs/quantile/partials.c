@@ -5,7 +5,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/shard/partial.h"
-#include "lib/jobs/quantile/answers.h"
+#include "lib/jobs/quantile/results.h"
 
 #include <stdio.h>
 
@@ -50,34 +50,34 @@ static void add_sketch(struct gp_partial *partial, size_t column, struct gp_sket
     }
 }
 
-int gp_quantile_write_partial(const struct gp_quantile_job *job, struct gp_tally *tally,
-                              const struct gp_command *command)
+int gp_quantile_write_partial(const struct gp_quantile_options *options,
+                              struct gp_series_table *table, const struct gp_command *command)
 {
     struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
-    gp_partial_describe(&partial, "approx", "%s", gp_show(job->approximation).text);
-    gp_partial_describe(&partial, "probs", "%s", job->probabilities);
-    gp_partial_describe(&partial, "type", "%d", job->question.type);
+    gp_partial_describe(&partial, "approx", "%s", gp_show(options->approximation).text);
+    gp_partial_describe(&partial, "probs", "%s", options->probabilities);
+    gp_partial_describe(&partial, "type", "%d", options->query.type);
     gp_partial_describe(&partial, "bins", "%zu",
-                        job->question.probabilities ? 0 : job->question.count);
-    gp_partial_describe(&partial, "bare", "%d", job->bare);
-    if (tally->width > 0) {
-        gp_partial_describe(&partial, "columns", "%zu", tally->width);
+                        options->query.probabilities ? 0 : options->query.count);
+    gp_partial_describe(&partial, "bare", "%d", options->bare);
+    if (table->width > 0) {
+        gp_partial_describe(&partial, "columns", "%zu", table->width);
     }
-    for (size_t column = 0; column < tally->width; column++) {
-        gp_partial_describe(&partial, name_key(column).text, "%s", tally->names[column]);
-        add_sketch(&partial, column, &tally->sketches[column]);
+    for (size_t column = 0; column < table->width; column++) {
+        gp_partial_describe(&partial, name_key(column).text, "%s", table->names[column]);
+        add_sketch(&partial, column, &table->sketches[column]);
     }
     return gp_partial_write(&partial, (struct gp_shard){0});
 }
 
-struct merging {
-    struct gp_quantile_job *job;
+struct merge_state {
+    struct gp_quantile_options *options;
     struct gp_partial partial;
     char *probabilities;
     char **names;
     size_t width;
-    struct gp_tally tally;
-    struct gp_answers answers;
+    struct gp_series_table table;
+    struct gp_results results;
 };
 
 static int refuse_damage(void)
@@ -85,73 +85,73 @@ static int refuse_damage(void)
     return GP_FAIL("the partials hold what no sketch of " TOOL " does");
 }
 
-static int recall_question(struct merging *merging, const struct gp_command *command)
+static int restore_query(struct merge_state *state, const struct gp_command *command)
 {
-    struct gp_quantile_job *job = merging->job;
+    struct gp_quantile_options *options = state->options;
     uint64_t type = 0;
     uint64_t bins = 0;
     uint64_t bare = 0;
-    GP_TRY(gp_partial_real(&merging->partial, "approx", &job->approximation));
-    GP_TRY(gp_partial_text(&merging->partial, "probs", &merging->probabilities));
-    GP_TRY(gp_partial_count(&merging->partial, "type", &type));
-    GP_TRY(gp_partial_count(&merging->partial, "bins", &bins));
-    GP_TRY(gp_partial_count(&merging->partial, "bare", &bare));
-    if (!(job->approximation >= GP_FINEST_APPROXIMATION && job->approximation <= 1) || type < 1 ||
-        type > 9 || bins > GP_MAX_EDGES) {
+    GP_TRY(gp_partial_real(&state->partial, "approx", &options->approximation));
+    GP_TRY(gp_partial_text(&state->partial, "probs", &state->probabilities));
+    GP_TRY(gp_partial_count(&state->partial, "type", &type));
+    GP_TRY(gp_partial_count(&state->partial, "bins", &bins));
+    GP_TRY(gp_partial_count(&state->partial, "bare", &bare));
+    if (!(options->approximation >= GP_MIN_APPROXIMATION && options->approximation <= 1) ||
+        type < 1 || type > 9 || bins > GP_MAX_EDGES) {
         return refuse_damage();
     }
-    job->bare = job->bare || bare;
-    job->question.type = gp_given(command, "type") ? job->question.type : (int)type;
+    options->bare = options->bare || bare;
+    options->query.type = gp_given(command, "type") ? options->query.type : (int)type;
     if (gp_given(command, "probs bins")) {
         return GP_OK;
     }
     if (bins > 0) {
-        gp_question_free(&job->question);
-        job->question.count = bins;
+        gp_query_free(&options->query);
+        options->query.count = bins;
         return GP_OK;
     }
-    job->probabilities = merging->probabilities;
-    return gp_question_parse(&job->question, job->probabilities) ? refuse_damage() : GP_OK;
+    options->probabilities = state->probabilities;
+    return gp_query_parse(&options->query, options->probabilities) ? refuse_damage() : GP_OK;
 }
 
-static int recall_names(struct merging *merging)
+static int restore_names(struct merge_state *state)
 {
     uint64_t width = 0;
-    GP_TRY(gp_partial_count(&merging->partial, "columns", &width));
-    if (width < 1 || width > merging->partial.job.length) {
+    GP_TRY(gp_partial_count(&state->partial, "columns", &width));
+    if (width < 1 || width > state->partial.job.length) {
         return refuse_damage();
     }
-    GP_TRY(GP_ALLOCATE(merging->names, width));
-    for (; merging->width < width; merging->width++) {
-        GP_TRY(gp_partial_text(&merging->partial, name_key(merging->width).text,
-                               &merging->names[merging->width]));
+    GP_TRY(GP_ALLOCATE(state->names, width));
+    for (; state->width < width; state->width++) {
+        GP_TRY(gp_partial_text(&state->partial, name_key(state->width).text,
+                               &state->names[state->width]));
     }
     return GP_OK;
 }
 
-static int recall_extreme(struct gp_tally *tally, uint64_t index, uint64_t bits)
+static int restore_extreme(struct gp_series_table *table, uint64_t index, uint64_t bits)
 {
     const uint64_t magnitude = index % 2 == GP_SMALLEST ? -bits : bits;
-    if (index / EXTREMES >= tally->width || magnitude > gp_to_bits(INFINITY)) {
+    if (index / EXTREMES >= table->width || magnitude > gp_to_bits(INFINITY)) {
         return refuse_damage();
     }
-    tally->sketches[index / EXTREMES].extremes[index / 2 % 2][index % 2] = bits;
+    table->sketches[index / EXTREMES].extremes[index / 2 % 2][index % 2] = bits;
     return GP_OK;
 }
 
-static int recall_sketches(struct gp_tally *tally, const struct gp_partial *partial)
+static int restore_sketches(struct gp_series_table *table, const struct gp_partial *partial)
 {
     uint64_t last_column = 0;
     uint64_t total = 0;
     for (size_t index = 0; index < partial->sum_count; index++) {
         const struct gp_sum sum = partial->sums[index];
         if (sum.index >= GP_FIRST_MAXIMUM) {
-            GP_TRY(recall_extreme(tally, sum.index - GP_FIRST_MAXIMUM, sum.value));
+            GP_TRY(restore_extreme(table, sum.index - GP_FIRST_MAXIMUM, sum.value));
             continue;
         }
         const uint64_t column = sum.index >> COLUMN_SHIFT;
         const int64_t bucket = (int64_t)(sum.index - (column << COLUMN_SHIFT)) - BUCKET_ZERO;
-        if (column >= tally->width || llabs(bucket) > gp_sketch_largest_bucket(tally->precision)) {
+        if (column >= table->width || llabs(bucket) > gp_sketch_largest_bucket(table->precision)) {
             return refuse_damage();
         }
         total = column == last_column ? total : 0;
@@ -160,43 +160,43 @@ static int recall_sketches(struct gp_tally *tally, const struct gp_partial *part
             return GP_FAIL("the partials count more than 1e18 values");
         }
         total += sum.value;
-        GP_TRY(gp_sketch_add_to_bucket(&tally->sketches[column], bucket, sum.value));
+        GP_TRY(gp_sketch_add_to_bucket(&table->sketches[column], bucket, sum.value));
     }
     return GP_OK;
 }
 
-static int merge(struct merging *merging, const struct gp_command *command)
+static int merge(struct merge_state *state, const struct gp_command *command)
 {
-    GP_TRY(gp_partial_merge(&merging->partial, TOOL, SAMPLER, &command->common));
-    GP_TRY(recall_question(merging, command));
-    if (merging->partial.sum_count > 0) {
-        GP_TRY(recall_names(merging));
+    GP_TRY(gp_partial_merge(&state->partial, TOOL, SAMPLER, &command->common));
+    GP_TRY(restore_query(state, command));
+    if (state->partial.sum_count > 0) {
+        GP_TRY(restore_names(state));
     }
-    GP_TRY(gp_tally_start(&merging->tally, merging->job, merging->width,
-                          (const char *const *)merging->names, 0));
-    GP_TRY(recall_sketches(&merging->tally, &merging->partial));
-    if (merging->job->partial) {
+    GP_TRY(gp_series_table_start(&state->table, state->options, state->width,
+                                 (const char *const *)state->names, 0));
+    GP_TRY(restore_sketches(&state->table, &state->partial));
+    if (state->options->partial) {
         struct gp_command again = *command;
-        again.common.output = merging->partial.output;
-        return gp_quantile_write_partial(merging->job, &merging->tally, &again);
+        again.common.output = state->partial.output;
+        return gp_quantile_write_partial(state->options, &state->table, &again);
     }
-    if (merging->partial.sum_count == 0) {
+    if (state->partial.sum_count == 0) {
         return GP_FAIL("there are no values in the partials");
     }
-    GP_TRY(gp_answers_open(&merging->answers, &merging->tally, NULL, &merging->partial.output));
-    return gp_answers_write(&merging->answers, 0);
+    GP_TRY(gp_results_open(&state->results, &state->table, NULL, &state->partial.output));
+    return gp_results_write(&state->results, 0);
 }
 
-int gp_quantile_merge(struct gp_quantile_job *job, const struct gp_command *command)
+int gp_quantile_merge(struct gp_quantile_options *options, const struct gp_command *command)
 {
-    struct merging merging = {.job = job};
-    const int status = gp_answers_close(&merging.answers, merge(&merging, command));
-    gp_tally_free(&merging.tally);
-    for (size_t column = 0; column < merging.width; column++) {
-        free(merging.names[column]);
+    struct merge_state state = {.options = options};
+    const int status = gp_results_close(&state.results, merge(&state, command));
+    gp_series_table_free(&state.table);
+    for (size_t column = 0; column < state.width; column++) {
+        free(state.names[column]);
     }
-    free(merging.names);
-    free(merging.probabilities);
-    gp_partial_free(&merging.partial);
+    free(state.names);
+    free(state.probabilities);
+    gp_partial_free(&state.partial);
     return status;
 }

@@ -47,20 +47,20 @@ struct gp_mixed_number gp_probability_position(const struct gp_probability *prob
 {
     gp_uint128 carry = 0;
     double tail = 0; /* what the later limbs leave, in units of the first */
-    double tail_short_by = 1;
+    double tail_complement = 1;
     bool has_tail = false;
     for (int limb = probability->limb_count - 1; limb > 0; limb--) {
         carry += (gp_uint128)factor * probability->limbs[limb];
         const uint64_t digits = (uint64_t)(carry % GP_LIMB_BASE);
         tail = ((double)digits + tail) / GP_LIMB_BASE;
-        tail_short_by = ((double)(GP_LIMB_BASE - 1 - digits) + tail_short_by) / GP_LIMB_BASE;
+        tail_complement = ((double)(GP_LIMB_BASE - 1 - digits) + tail_complement) / GP_LIMB_BASE;
         has_tail = has_tail || digits > 0;
         carry /= GP_LIMB_BASE;
     }
     carry += (gp_uint128)factor * probability->limbs[0] + addend * GP_LIMB_BASE;
     const uint64_t unit = divisor * GP_LIMB_BASE;
     const uint64_t whole = (uint64_t)(carry / unit);
-    const uint64_t past = (uint64_t)(carry - (gp_uint128)whole * unit);
-    return (struct gp_mixed_number){whole, past == 0 && !has_tail, (double)past + tail,
-                                    (double)(unit - 1 - past) + tail_short_by};
+    const uint64_t fraction = (uint64_t)(carry - (gp_uint128)whole * unit);
+    return (struct gp_mixed_number){whole, fraction == 0 && !has_tail, (double)fraction + tail,
+                                    (double)(unit - 1 - fraction) + tail_complement};
 }

@@ -22,13 +22,13 @@ int gp_probability_parse(const char *text, size_t length, struct gp_probability 
 
 int gp_probability_compare(const struct gp_probability *left, const struct gp_probability *right);
 
-/* A number that lies `past` above `whole` and `short_by` below the next whole number, both in a
- * unit in which they are exact if the probability has one limb. */
+/* A number that lies `fraction` above `whole` and `complement` below the next whole number, both in
+ * a unit in which they are exact if the probability has one limb. */
 struct gp_mixed_number {
     uint64_t whole;
     bool is_whole;
-    double past;
-    double short_by;
+    double fraction;
+    double complement;
 };
 
 /* (factor p + addend) / divisor, for a divisor up to 8 and a dividend below 2^63. */

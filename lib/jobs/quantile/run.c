@@ -2,18 +2,18 @@
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
-#include "lib/jobs/quantile/answers.h"
 #include "lib/jobs/quantile/missing.h"
 #include "lib/jobs/quantile/partials.h"
+#include "lib/jobs/quantile/results.h"
 
 #include <inttypes.h>
 
 struct run {
-    const struct gp_quantile_job *job;
+    const struct gp_quantile_options *options;
     const struct gp_command *command;
     size_t budget;
-    struct gp_tally tally;
-    struct gp_answers answers;
+    struct gp_series_table table;
+    struct gp_results results;
     uint64_t rows;
     uint64_t missing;
 };
@@ -23,39 +23,40 @@ struct run {
 static size_t plan_memory(uint64_t memory)
 {
     const uint64_t program = 8 << 20;
-    const uint64_t a_thread = 6 << 20;
+    const uint64_t per_thread = 6 << 20;
     const uint64_t least = 256 << 10;
-    const uint64_t affordable = memory / 4 / a_thread;
+    const uint64_t affordable = memory / 4 / per_thread;
     if (affordable < (uint64_t)gp_threads()) {
         gp_set_threads(affordable ? (int)affordable : 1);
     }
-    const uint64_t reserve = program + (gp_threads() > 1 ? (uint64_t)gp_threads() * a_thread : 0);
+    const uint64_t reserve = program + (gp_threads() > 1 ? (uint64_t)gp_threads() * per_thread : 0);
     return memory > reserve + 2 * least ? (memory - reserve) / 4 * 3 : least;
 }
 
 static int start(struct run *run, const struct gp_batch *batch)
 {
-    GP_TRY(gp_tally_start(&run->tally, run->job, batch->main_width, batch->names, run->budget));
-    return run->job->partial ? GP_OK
-                             : gp_answers_open(&run->answers, &run->tally, batch->key_name,
-                                               &run->command->common.output);
+    GP_TRY(gp_series_table_start(&run->table, run->options, batch->main_width, batch->names,
+                                 run->budget));
+    return run->options->partial ? GP_OK
+                                 : gp_results_open(&run->results, &run->table, batch->key_name,
+                                                   &run->command->common.output);
 }
 
 static int take_rows(struct run *run, const struct gp_batch *batch)
 {
-    const uint64_t every = run->job->every;
-    const bool refuses_missing = run->job->refuses_missing;
+    const uint64_t every = run->options->every;
+    const bool refuses_missing = run->options->refuses_missing;
     const size_t end = refuses_missing ? gp_count_complete_rows(batch) : batch->rows;
     run->missing += refuses_missing ? 0 : gp_count_missing(batch);
     for (size_t first = 0, rows = 0; first < end; first += rows) {
         const uint64_t left_in_block = every ? every - run->rows % every : UINT64_MAX;
         rows = end - first < left_in_block ? end - first : left_in_block;
-        GP_TRY(gp_tally_add(&run->tally, batch, first, rows));
+        GP_TRY(gp_series_table_add(&run->table, batch, first, rows));
         run->rows += rows;
         if (rows == left_in_block) {
-            GP_TRY(gp_tally_settle(&run->tally));
-            GP_TRY(gp_answers_write(&run->answers, run->rows));
-            GP_TRY(gp_tally_clear(&run->tally));
+            GP_TRY(gp_series_table_flush(&run->table));
+            GP_TRY(gp_results_write(&run->results, run->rows));
+            GP_TRY(gp_series_table_clear(&run->table));
         }
     }
     return end < batch->rows ? gp_refuse_missing(batch, end) : GP_OK;
@@ -65,54 +66,55 @@ static int take_rows(struct run *run, const struct gp_batch *batch)
 static int take_batch(void *context, const struct gp_batch *batch)
 {
     struct run *run = context;
-    if (!run->tally.job) {
+    if (!run->table.options) {
         GP_TRY(start(run, batch));
     }
-    const uint64_t written = run->answers.writer.rows;
+    const uint64_t written = run->results.writer.rows;
     const int status = take_rows(run, batch);
-    if (run->answers.writer.rows > written) {
-        GP_TRY(gp_writer_flush(&run->answers.writer));
+    if (run->results.writer.rows > written) {
+        GP_TRY(gp_writer_flush(&run->results.writer));
     }
     return status;
 }
 
 static int finish(struct run *run)
 {
-    const struct gp_quantile_job *job = run->job;
+    const struct gp_quantile_options *options = run->options;
     if (run->missing > 0) {
         gp_note("skipped %" PRIu64 " missing value%s%s", run->missing, gp_plural(run->missing),
-                job->weights ? ", weights included" : "");
+                options->weights ? ", weights included" : "");
     }
-    GP_TRY(gp_tally_settle(&run->tally));
-    if (job->partial) {
-        return gp_quantile_write_partial(job, &run->tally, run->command);
+    GP_TRY(gp_series_table_flush(&run->table));
+    if (options->partial) {
+        return gp_quantile_write_partial(options, &run->table, run->command);
     }
-    if (job->every) {
-        return run->rows % job->every ? gp_answers_write(&run->answers, run->rows) : GP_OK;
+    if (options->every) {
+        return run->rows % options->every ? gp_results_write(&run->results, run->rows) : GP_OK;
     }
-    if (gp_tally_is_empty(&run->tally)) {
+    if (gp_series_table_is_empty(&run->table)) {
         return GP_FAIL("there are no values%s",
-                       job->weights && run->rows ? " with a weight above 0" : " in the input");
+                       options->weights && run->rows ? " with a weight above 0" : " in the input");
     }
-    return gp_answers_write(&run->answers, run->rows);
+    return gp_results_write(&run->results, run->rows);
 }
 
-int gp_quantile_run(const struct gp_quantile_job *job, const struct gp_command *command)
+int gp_quantile_run(const struct gp_quantile_options *options, const struct gp_command *command)
 {
-    struct run run = {job, command, job->memory ? plan_memory(job->memory) : 0, .rows = 0};
+    struct run run = {options, command, options->memory ? plan_memory(options->memory) : 0,
+                      .rows = 0};
     struct gp_read_request request = gp_main_input(&command->common);
     request.default_columns = GP_NUMERIC_COLUMNS;
-    request.key = job->key;
-    request.extras = &job->weights;
-    request.extra_count = job->weights != NULL;
+    request.key = options->key;
+    request.extras = &options->weights;
+    request.extra_count = options->weights != NULL;
     /* A GPU that was asked for and is not there should be told of before a long read. */
     bool use_gpu = false;
     GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
-    if (use_gpu && (job->weights || job->approximation)) {
+    if (use_gpu && (options->weights || options->approximation)) {
         gp_verbose("weights, counts and sketches are worked on by the CPU");
     }
     int status = gp_read_batches(&request, take_batch, &run);
-    status = gp_answers_close(&run.answers, status == GP_OK ? finish(&run) : status);
-    gp_tally_free(&run.tally);
+    status = gp_results_close(&run.results, status == GP_OK ? finish(&run) : status);
+    gp_series_table_free(&run.table);
     return status;
 }

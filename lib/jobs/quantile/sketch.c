@@ -124,7 +124,7 @@ static double bucket_floor(int64_t bucket, int precision)
 
 /* Any number in a bucket is near enough to all the others. The one with the fewest digits claims no
  * false precision, and gives small whole numbers back as they were. */
-static double plainest_between(double low, double high)
+static double shortest_decimal_between(double low, double high)
 {
     const double middle = low + (high - low) / 2;
     for (int digits = 1; digits < GP_MAX_DIGITS && low < high; digits++) {
@@ -151,11 +151,12 @@ static double estimate_magnitude(const uint64_t *extremes, int64_t bucket, int p
         return INFINITY;
     }
     const double high = nextafter(bucket_floor(bucket + 1, precision), 0);
-    return plainest_between(fmax(bucket_floor(bucket, precision), smallest), fmin(high, largest));
+    return shortest_decimal_between(fmax(bucket_floor(bucket, precision), smallest),
+                                    fmin(high, largest));
 }
 
-int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_question *question,
-                     struct gp_plan *plan)
+int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_quantile_query *query,
+                     struct gp_rank_plan *plan)
 {
     uint64_t total = 0;
     uint64_t negatives = 0;
@@ -166,8 +167,8 @@ int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_qu
         negatives += slot.value < 0 ? slot.weight : 0;
         positives += slot.value > 0 ? slot.weight : 0;
     }
-    GP_TRY(gp_plan_make(plan, question, total));
-    gp_select_serially((struct gp_piece){
+    GP_TRY(gp_rank_plan_make(plan, query, total));
+    gp_select_serially((struct gp_select_task){
         {(char *)sketch->slots, sketch->used, sizeof *sketch->slots},
         {.ranks = plan->ranks, .values = plan->values, .count = plan->rank_count}});
     for (size_t index = 0; index < plan->rank_count; index++) {

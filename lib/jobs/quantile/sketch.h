@@ -4,9 +4,9 @@
 #ifndef GP_QUANTILE_SKETCH_H
 #define GP_QUANTILE_SKETCH_H
 
-#include "lib/jobs/quantile/question.h"
+#include "lib/jobs/quantile/query.h"
 
-#define GP_FINEST_APPROXIMATION 1e-8
+#define GP_MIN_APPROXIMATION 1e-8
 
 /* The bits after the leading one that keep the relative error below `error`: at most 27. */
 int gp_sketch_precision(double error);
@@ -35,8 +35,8 @@ int gp_sketch_add_to_bucket(struct gp_sketch *sketch, int64_t bucket, uint64_t c
 void gp_sketch_close(struct gp_sketch *sketch);
 
 /* Makes the plan for a closed sketch that is not empty, and fills its values. */
-int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_question *question,
-                     struct gp_plan *plan);
+int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_quantile_query *query,
+                     struct gp_rank_plan *plan);
 void gp_sketch_free(struct gp_sketch *sketch);
 
 #endif

@@ -6,11 +6,11 @@
 
 /* A large series has pages of its own, which grow without a copy and go back to the system when
  * freed. Huge ones halve the cost of filling it, but would swell a table of many short columns. */
-enum { OWN_PAGES = 1 << 18, HUGE_PAGE = 2 << 20, FEWEST_HUGE_PAGES = 4, MALLOC_OVERHEAD = 16 };
+enum { MMAP_THRESHOLD = 1 << 18, HUGE_PAGE = 2 << 20, MIN_HUGE_PAGES = 4, MALLOC_OVERHEAD = 16 };
 
 static void release_array(char *bytes, size_t size)
 {
-    if (size >= OWN_PAGES) {
+    if (size >= MMAP_THRESHOLD) {
         munmap(bytes, size);
     } else {
         free(bytes);
@@ -20,7 +20,7 @@ static void release_array(char *bytes, size_t size)
 static char *map_pages(char *bytes, size_t size, size_t new_size)
 {
 #ifdef MREMAP_MAYMOVE
-    if (size >= OWN_PAGES) {
+    if (size >= MMAP_THRESHOLD) {
         return mremap(bytes, size, new_size, MREMAP_MAYMOVE);
     }
 #endif
@@ -34,7 +34,7 @@ static char *map_pages(char *bytes, size_t size, size_t new_size)
 
 static char *enlarge_array(char *bytes, size_t size, size_t new_size)
 {
-    if (new_size < OWN_PAGES) {
+    if (new_size < MMAP_THRESHOLD) {
         return realloc(bytes, new_size);
     }
     char *pages = map_pages(bytes, size, new_size);
@@ -42,7 +42,7 @@ static char *enlarge_array(char *bytes, size_t size, size_t new_size)
         return NULL;
     }
 #ifdef MADV_HUGEPAGE
-    if (new_size >= FEWEST_HUGE_PAGES * HUGE_PAGE) {
+    if (new_size >= MIN_HUGE_PAGES * HUGE_PAGE) {
         madvise(pages, new_size, MADV_HUGEPAGE);
     }
 #endif
@@ -78,9 +78,9 @@ static size_t next_capacity(const struct gp_store *store, const struct gp_series
 {
     const size_t size = series->capacity * store->item_size;
     const size_t needed = (series->count + more) * store->item_size;
-    const size_t generous = size + (size < 1024 ? size + 48 : size / 8 + 1024);
-    size_t chosen = needed > generous ? needed : generous;
-    if (chosen >= FEWEST_HUGE_PAGES * HUGE_PAGE) {
+    const size_t grown = size + (size < 1024 ? size + 48 : size / 8 + 1024);
+    size_t chosen = needed > grown ? needed : grown;
+    if (chosen >= MIN_HUGE_PAGES * HUGE_PAGE) {
         chosen += -chosen % HUGE_PAGE;
     }
     return chosen / store->item_size;
@@ -153,7 +153,7 @@ int gp_store_spill(struct gp_store *store)
 }
 
 /* A walk along a series' segments. */
-struct walk {
+struct segment_cursor {
     const struct gp_store *store;
     uint64_t next_segment;
     uint64_t offset;
@@ -161,44 +161,44 @@ struct walk {
 };
 
 /* Passes `count` items, and reads them unless `bytes` is null. */
-static int advance(struct walk *walk, uint64_t count, char *bytes)
+static int advance(struct segment_cursor *cursor, uint64_t count, char *bytes)
 {
-    const struct gp_store *store = walk->store;
+    const struct gp_store *store = cursor->store;
     while (count > 0) {
-        if (walk->left_in_segment == 0) {
+        if (cursor->left_in_segment == 0) {
             struct segment segment;
-            GP_TRY(gp_scratch_read(&store->file, walk->next_segment, &segment, sizeof segment));
-            *walk = (struct walk){store, segment.previous, walk->next_segment + sizeof segment,
-                                  segment.count};
+            GP_TRY(gp_scratch_read(&store->file, cursor->next_segment, &segment, sizeof segment));
+            *cursor = (struct segment_cursor){store, segment.previous,
+                                              cursor->next_segment + sizeof segment, segment.count};
         }
-        const uint64_t taken = count < walk->left_in_segment ? count : walk->left_in_segment;
+        const uint64_t taken = count < cursor->left_in_segment ? count : cursor->left_in_segment;
         if (bytes) {
-            GP_TRY(gp_scratch_read(&store->file, walk->offset, bytes, taken * store->item_size));
+            GP_TRY(gp_scratch_read(&store->file, cursor->offset, bytes, taken * store->item_size));
             bytes += taken * store->item_size;
         }
-        walk->offset += taken * store->item_size;
-        walk->left_in_segment -= taken;
+        cursor->offset += taken * store->item_size;
+        cursor->left_in_segment -= taken;
         count -= taken;
     }
     return GP_OK;
 }
 
-static struct walk start_walk(const struct gp_store *store, size_t index)
+static struct segment_cursor start_cursor(const struct gp_store *store, size_t index)
 {
-    return (struct walk){store, store->series[index].last_segment, 0, 0};
+    return (struct segment_cursor){store, store->series[index].last_segment, 0, 0};
 }
 
 static int visit_file(const struct gp_store *store, size_t index, gp_items_visitor *visit,
                       void *context)
 {
-    struct walk walk = start_walk(store, index);
+    struct segment_cursor cursor = start_cursor(store, index);
     struct gp_items block = {.size = store->item_size};
-    GP_TRY(GP_ALLOCATE(block.bytes, GP_VISITED_AT_ONCE * block.size));
+    GP_TRY(GP_ALLOCATE(block.bytes, GP_VISIT_BLOCK_ITEMS * block.size));
     int status = GP_OK;
     for (uint64_t left = store->series[index].spilled; left > 0 && status == GP_OK;
          left -= block.count) {
-        block.count = left < GP_VISITED_AT_ONCE ? left : GP_VISITED_AT_ONCE;
-        status = advance(&walk, block.count, block.bytes);
+        block.count = left < GP_VISIT_BLOCK_ITEMS ? left : GP_VISIT_BLOCK_ITEMS;
+        status = advance(&cursor, block.count, block.bytes);
         status = status == GP_OK ? visit(context, block) : status;
     }
     free(block.bytes);
@@ -209,24 +209,24 @@ int gp_store_visit(const struct gp_store *store, size_t index, gp_items_visitor 
                    void *context)
 {
     const struct gp_items items = gp_store_items(store, index);
-    for (size_t first = 0; first < items.count; first += GP_VISITED_AT_ONCE) {
+    for (size_t first = 0; first < items.count; first += GP_VISIT_BLOCK_ITEMS) {
         const size_t left = items.count - first;
-        GP_TRY(
-            visit(context, gp_items_part(items, first,
-                                         left < GP_VISITED_AT_ONCE ? left : GP_VISITED_AT_ONCE)));
+        GP_TRY(visit(context,
+                     gp_items_part(items, first,
+                                   left < GP_VISIT_BLOCK_ITEMS ? left : GP_VISIT_BLOCK_ITEMS)));
     }
     return store->series[index].spilled ? visit_file(store, index, visit, context) : GP_OK;
 }
 
 int gp_store_sample(const struct gp_store *store, size_t index, double *sample, size_t count)
 {
-    struct walk walk = start_walk(store, index);
+    struct segment_cursor cursor = start_cursor(store, index);
     uint64_t passed = 0;
     for (size_t drawn = 0; drawn < count; drawn++) {
-        const uint64_t place = gp_sample_place(drawn, store->series[index].spilled / count);
+        const uint64_t place = gp_sample_index(drawn, store->series[index].spilled / count);
         struct gp_weighted item;
-        GP_TRY(advance(&walk, place - passed, NULL));
-        GP_TRY(advance(&walk, 1, (char *)&item));
+        GP_TRY(advance(&cursor, place - passed, NULL));
+        GP_TRY(advance(&cursor, 1, (char *)&item));
         sample[drawn] = gp_item_value((struct gp_items){(char *)&item, 1, store->item_size}, 0);
         passed = place + 1;
     }
@@ -236,9 +236,9 @@ int gp_store_sample(const struct gp_store *store, size_t index, double *sample, 
 int gp_store_load(struct gp_store *store, size_t index)
 {
     struct gp_series *series = &store->series[index];
-    struct walk walk = start_walk(store, index);
+    struct segment_cursor cursor = start_cursor(store, index);
     GP_TRY(set_capacity(store, series, series->spilled));
-    GP_TRY(advance(&walk, series->spilled, series->bytes));
+    GP_TRY(advance(&cursor, series->spilled, series->bytes));
     series->count = series->spilled;
     series->spilled = 0;
     return GP_OK;

@@ -47,7 +47,7 @@ static inline struct gp_items gp_store_items(const struct gp_store *store, size_
 int gp_store_spill(struct gp_store *store);
 
 /* Shows all the items of a series, a block at a time. */
-enum { GP_VISITED_AT_ONCE = 1 << 15 };
+enum { GP_VISIT_BLOCK_ITEMS = 1 << 15 };
 typedef int gp_items_visitor(void *context, struct gp_items items);
 int gp_store_visit(const struct gp_store *store, size_t index, gp_items_visitor *visit,
                    void *context);

@@ -6,12 +6,12 @@
 #include "lib/jobs/rand/draws.h"
 
 /* A piece stays in a core's nearest cache, and holds any one draw of an mvnormal. */
-enum { PIECE_VALUES = GP_MAX_CORRELATED, PIECES_IN_A_TASK = 16 };
+enum { CHUNK_VALUES = GP_MAX_MVNORMAL_SIZE, CHUNKS_PER_TASK = 16 };
 
 struct counter {
     const struct gp_sampler *sampler;
     struct gp_histogram *histogram;
-    size_t piece;   /* values: whole draws */
+    size_t chunk;   /* values: whole draws */
     uint64_t first; /* the first value of the CPU's present step */
 };
 
@@ -29,9 +29,9 @@ int gp_count_drawn(const struct gp_sampler *sampler, union gp_cell *values, size
 static int count_range(void *context, size_t first, size_t end, int worker)
 {
     const struct counter *counter = context;
-    _Alignas(64) union gp_cell values[PIECE_VALUES];
-    for (; first < end; first += counter->piece) {
-        const size_t count = end - first < counter->piece ? end - first : counter->piece;
+    _Alignas(64) union gp_cell values[CHUNK_VALUES];
+    for (; first < end; first += counter->chunk) {
+        const size_t count = end - first < counter->chunk ? end - first : counter->chunk;
         gp_sampler_fill(counter->sampler, counter->first + first, count, values);
         GP_TRY(gp_count_drawn(counter->sampler, values, count, worker, counter->histogram));
     }
@@ -42,7 +42,7 @@ static int count_on_cpu(void *context, uint64_t first, uint64_t count)
 {
     struct counter *counter = context;
     counter->first = first;
-    return gp_parallel_ranges(count, PIECES_IN_A_TASK * counter->piece, count_range, counter);
+    return gp_parallel_ranges(count, CHUNKS_PER_TASK * counter->chunk, count_range, counter);
 }
 
 /* The kernel takes whole items, which leaves the CPU up to three values at either end. */
@@ -50,11 +50,11 @@ static int count_on_gpu(void *context, uint64_t first, uint64_t count)
 {
     struct counter *counter = context;
     const struct gp_sampler *sampler = counter->sampler;
-    const unsigned per_item = gp_values_per_item(GP_LAW_FAMILY(sampler->law.stream.kind));
+    const unsigned per_item = gp_values_per_item(GP_DIST_FAMILY(sampler->params.stream.kind));
     const uint64_t to_item = (per_item - gp_sampler_position(sampler, first).skip) % per_item;
     const uint64_t before = to_item < count ? to_item : count;
     const uint64_t after = (count - before) % per_item;
-    GP_TRY(gp_gpu.launched(gp_rand_gpu.count(gp_device_properties(), &sampler->gpu_law,
+    GP_TRY(gp_gpu.launched(gp_rand_gpu.count(gp_device_properties(), &sampler->gpu_params,
                                              gp_sampler_position(sampler, first + before).item,
                                              (count - before) / per_item,
                                              sampler->distribution->cell_kind == GP_INTEGER,
@@ -85,8 +85,8 @@ static struct gp_paced_job pace_for(struct counter *counter, uint64_t values)
     struct gp_paced_job job = {.count = values, .unit = "values", .context = counter};
     if (!sampler->on_gpu) {
         job.step = count_on_cpu;
-        job.min_step = (uint64_t)gp_threads() * PIECES_IN_A_TASK * counter->piece;
-    } else if (sampler->distribution->kind == GP_LAW_MVNORMAL) {
+        job.min_step = (uint64_t)gp_threads() * CHUNKS_PER_TASK * counter->chunk;
+    } else if (sampler->distribution->kind == GP_DIST_MVNORMAL) {
         job.step = count_vectors_on_gpu;
         job.min_step = sampler->capacity;
     } else {
@@ -101,7 +101,7 @@ int gp_draw_histogram(struct gp_sampler *sampler, uint64_t rows, struct gp_histo
 {
     const uint64_t values = rows * sampler->width;
     const size_t size = sampler->distribution->size;
-    struct counter counter = {sampler, histogram, .piece = PIECE_VALUES / size * size};
+    struct counter counter = {sampler, histogram, .chunk = CHUNK_VALUES / size * size};
     GP_TRY(gp_sampler_choose(sampler, (double)values, GP_VALUES_COUNTED));
     if (sampler->on_gpu) {
         GP_TRY(gp_sampler_fall_back(sampler, gp_histogram_to_gpu(histogram)));

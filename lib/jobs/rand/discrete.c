@@ -5,15 +5,15 @@
 #include "lib/base/numbers/scan.h"
 #include "lib/jobs/rand/distribution.h"
 
-struct list {
+struct input_rows {
     struct gp_buffer *labels; /* each with its NUL */
     double *weights;
     size_t rows;
     size_t capacity;
-    double heaviest;
+    double max_weight;
 };
 
-static int take_row(struct list *list, const struct gp_batch *batch, size_t row)
+static int take_row(struct input_rows *list, const struct gp_batch *batch, size_t row)
 {
     const double weight = batch->values[row];
     const struct gp_text label = batch->keys[row];
@@ -32,7 +32,7 @@ static int take_row(struct list *list, const struct gp_batch *batch, size_t row)
     }
     GP_TRY(GP_RESERVE(list->weights, list->capacity, list->rows + 1));
     list->weights[list->rows++] = weight;
-    list->heaviest = weight > list->heaviest ? weight : list->heaviest;
+    list->max_weight = weight > list->max_weight ? weight : list->max_weight;
     gp_buffer_append(list->labels, label.bytes, label.length);
     gp_buffer_append(list->labels, "", 1);
     return list->labels->status;
@@ -75,7 +75,7 @@ static bool read_label(const char *label, enum gp_column_kind kind, char point, 
     return gp_parse_real(label, length, point, &cell->real) == GP_PARSED_NUMBER;
 }
 
-static bool read_labels(const struct list *list, enum gp_column_kind kind, char point,
+static bool read_labels(const struct input_rows *list, enum gp_column_kind kind, char point,
                         union gp_cell *cells)
 {
     const char *label = list->labels->bytes;
@@ -89,7 +89,7 @@ static bool read_labels(const struct list *list, enum gp_column_kind kind, char 
 }
 
 /* Whether some label has a comma that cannot be one between thousands. */
-static bool has_decimal_comma(const struct list *list)
+static bool has_decimal_comma(const struct input_rows *list)
 {
     const char *label = list->labels->bytes;
     for (size_t row = 0; row < list->rows; row++) {
@@ -103,7 +103,8 @@ static bool has_decimal_comma(const struct list *list)
 }
 
 /* The values are integers if all can be, else reals if all can be, else text. */
-static int make_values(struct gp_distribution *distribution, const struct list *list, char point)
+static int make_values(struct gp_distribution *distribution, const struct input_rows *list,
+                       char point)
 {
     union gp_cell *cells = NULL;
     GP_TRY(GP_ALLOCATE(cells, list->rows));
@@ -116,48 +117,48 @@ static int make_values(struct gp_distribution *distribution, const struct list *
 }
 
 /* Shares out about 2^63 positions. This arithmetic is part of the stream. */
-static int make_ends(struct gp_discrete_law *law, const struct list *list)
+static int make_ends(struct gp_discrete_table *table, const struct input_rows *list)
 {
     uint64_t *ends = NULL;
     GP_TRY(GP_ALLOCATE(ends, list->rows));
     double total = 0;
     for (size_t row = 0; row < list->rows; row++) {
-        total += list->weights[row] / list->heaviest;
+        total += list->weights[row] / list->max_weight;
     }
     for (size_t row = 0; row < list->rows; row++) {
-        law->total += (uint64_t)round(list->weights[row] / list->heaviest / total * 0x1p63);
-        ends[row] = law->total;
+        table->total += (uint64_t)round(list->weights[row] / list->max_weight / total * 0x1p63);
+        ends[row] = table->total;
     }
-    law->ends = ends;
+    table->ends = ends;
     return GP_OK;
 }
 
 /* With entries to spare, most of them point straight at the row. */
-static int make_guide(struct gp_discrete_law *law, size_t rows)
+static int make_guide(struct gp_discrete_table *table, size_t rows)
 {
     enum { MAX_SHIFT = 53 };
-    law->shift = MAX_SHIFT;
-    while (law->total >> law->shift < rows) {
-        law->shift--;
+    table->shift = MAX_SHIFT;
+    while (table->total >> table->shift < rows) {
+        table->shift--;
     }
     uint32_t *guide = NULL;
-    const size_t length = gp_discrete_guide_length(law);
+    const size_t length = gp_discrete_guide_length(table);
     GP_TRY(GP_ALLOCATE(guide, length));
     uint32_t row = 0;
     for (uint64_t entry = 0; entry < length; entry++) {
-        while (row + 1 < rows && law->ends[row] <= entry << law->shift) {
+        while (row + 1 < rows && table->ends[row] <= entry << table->shift) {
             row++;
         }
         guide[entry] = row;
     }
-    law->guide = guide;
+    table->guide = guide;
     return GP_OK;
 }
 
-static int make_table(struct gp_distribution *distribution, const struct list *list,
+static int make_table(struct gp_distribution *distribution, const struct input_rows *list,
                       bool decimal_comma)
 {
-    if (list->heaviest == 0) {
+    if (list->max_weight == 0) {
         return GP_FAIL("%s: discrete needs a row whose weight is above 0",
                        gp_distribution_file(distribution));
     }
@@ -172,7 +173,7 @@ int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input
     struct gp_read_request request = {
         .options = *input, .paths = distribution->files, .path_count = 1, .key = "1"};
     request.options.columns = "2-";
-    struct list list = {.labels = &distribution->labels};
+    struct input_rows list = {.labels = &distribution->labels};
     int status = gp_read_batches(&request, take_batch, &list);
     if (status == GP_OK) {
         status = make_table(distribution, &list, input->decimal_comma);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 struct range {
-    const char *words;
+    const char *description;
     double lowest;
     double highest;
     bool is_integer;
@@ -20,53 +20,53 @@ static const struct range any = {"a finite number", -DBL_MAX, DBL_MAX, false};
 static const struct range spread = {"a finite number of at least 0", 0, DBL_MAX, false};
 static const struct range positive = {"a finite number above 0", DBL_TRUE_MIN, DBL_MAX, false};
 static const struct range shape = {"a number from 1e-300 to 1e300", 1e-300, 1e300, false};
-static const struct range chance = {"a number from 0 to 1", 0, 1, false};
+static const struct range probability = {"a number from 0 to 1", 0, 1, false};
 static const struct range success = {"a number from 1e-17 to 1", 1e-17, 1, false};
 static const struct range mean_count = {"a number from 0 to 1e15", 0, GP_POISSON_MAX_MEAN, false};
 static const struct range integer = {"a 64-bit whole number", -INFINITY, INFINITY, true};
 static const struct range trials = {"a whole number from 0 to 2^63 - 1", 0, INFINITY, true};
 
-struct gp_law_entry {
+struct gp_distribution_entry {
     const char *name;
     const char *usage;
-    enum gp_law_kind kind;
+    enum gp_dist_kind kind;
     double nanoseconds;
     size_t required; /* the rest come all together or not at all */
     struct {
         const char *name;
         const struct range *range;
-        double standard;
+        double default_value;
     } parameters[2];
 };
 
 /* clang-format off */
-static const struct gp_law_entry entries[] = {
-    {"uniform", "[LO HI]", GP_LAW_UNIFORM, 1.5, 0, {{"LO", &any, 0}, {"HI", &any, 1}}},
-    {"normal", "[MEAN SD]", GP_LAW_NORMAL, 2.5, 0, {{"MEAN", &any, 0}, {"SD", &spread, 1}}},
-    {"lognormal", "[MU SIGMA]", GP_LAW_LOGNORMAL, 4, 0, {{"MU", &any, 0}, {"SIGMA", &spread, 1}}},
-    {"exponential", "[MEAN]", GP_LAW_EXPONENTIAL, 2.5, 0, {{"MEAN", &positive, 1}}},
-    {"gamma", "SHAPE [SCALE]", GP_LAW_GAMMA, 15, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
-    {"beta", "A B", GP_LAW_BETA, 30, 2, {{"A", &shape, 0}, {"B", &shape, 0}}},
-    {"chisq", "DF", GP_LAW_CHISQ, 15, 1, {{"DF", &shape, 0}}},
-    {"t", "DF", GP_LAW_T, 18, 1, {{"DF", &shape, 0}}},
-    {"cauchy", "[LOC SCALE]", GP_LAW_CAUCHY, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"laplace", "[LOC SCALE]", GP_LAW_LAPLACE, 2.5, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"logistic", "[LOC SCALE]", GP_LAW_LOGISTIC, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"weibull", "SHAPE [SCALE]", GP_LAW_WEIBULL, 7, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
-    {"pareto", "SHAPE [MIN]", GP_LAW_PARETO, 5, 1, {{"SHAPE", &shape, 0}, {"MIN", &positive, 1}}},
-    {"int", "LO HI", GP_LAW_INT, 2.5, 2, {{"LO", &integer, 0}, {"HI", &integer, 0}}},
-    {"bernoulli", "P", GP_LAW_BERNOULLI, 3, 1, {{"P", &chance, 0}}},
-    {"binomial", "N P", GP_LAW_BINOMIAL, 10, 2, {{"N", &trials, 0}, {"P", &chance, 0}}},
-    {"poisson", "MEAN", GP_LAW_POISSON, 10, 1, {{"MEAN", &mean_count, 0}}},
-    {"geometric", "P", GP_LAW_GEOMETRIC, 12, 1, {{"P", &success, 0}}},
-    {"negbinomial", "N P", GP_LAW_NEGBINOMIAL, 80, 2, {{"N", &shape, 0}, {"P", &success, 0}}},
-    {"discrete", "FILE", GP_LAW_DISCRETE, 8, 0, {{0}}},
-    {"mvnormal", "FILE", GP_LAW_MVNORMAL, 6, 0, {{0}}},
-    {"bits", "no parameters", GP_LAW_BITS, 1, 0, {{0}}},
+static const struct gp_distribution_entry entries[] = {
+    {"uniform", "[LO HI]", GP_DIST_UNIFORM, 1.5, 0, {{"LO", &any, 0}, {"HI", &any, 1}}},
+    {"normal", "[MEAN SD]", GP_DIST_NORMAL, 2.5, 0, {{"MEAN", &any, 0}, {"SD", &spread, 1}}},
+    {"lognormal", "[MU SIGMA]", GP_DIST_LOGNORMAL, 4, 0, {{"MU", &any, 0}, {"SIGMA", &spread, 1}}},
+    {"exponential", "[MEAN]", GP_DIST_EXPONENTIAL, 2.5, 0, {{"MEAN", &positive, 1}}},
+    {"gamma", "SHAPE [SCALE]", GP_DIST_GAMMA, 15, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
+    {"beta", "A B", GP_DIST_BETA, 30, 2, {{"A", &shape, 0}, {"B", &shape, 0}}},
+    {"chisq", "DF", GP_DIST_CHISQ, 15, 1, {{"DF", &shape, 0}}},
+    {"t", "DF", GP_DIST_T, 18, 1, {{"DF", &shape, 0}}},
+    {"cauchy", "[LOC SCALE]", GP_DIST_CAUCHY, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
+    {"laplace", "[LOC SCALE]", GP_DIST_LAPLACE, 2.5, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
+    {"logistic", "[LOC SCALE]", GP_DIST_LOGISTIC, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
+    {"weibull", "SHAPE [SCALE]", GP_DIST_WEIBULL, 7, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
+    {"pareto", "SHAPE [MIN]", GP_DIST_PARETO, 5, 1, {{"SHAPE", &shape, 0}, {"MIN", &positive, 1}}},
+    {"int", "LO HI", GP_DIST_INT, 2.5, 2, {{"LO", &integer, 0}, {"HI", &integer, 0}}},
+    {"bernoulli", "P", GP_DIST_BERNOULLI, 3, 1, {{"P", &probability, 0}}},
+    {"binomial", "N P", GP_DIST_BINOMIAL, 10, 2, {{"N", &trials, 0}, {"P", &probability, 0}}},
+    {"poisson", "MEAN", GP_DIST_POISSON, 10, 1, {{"MEAN", &mean_count, 0}}},
+    {"geometric", "P", GP_DIST_GEOMETRIC, 12, 1, {{"P", &success, 0}}},
+    {"negbinomial", "N P", GP_DIST_NEGBINOMIAL, 80, 2, {{"N", &shape, 0}, {"P", &success, 0}}},
+    {"discrete", "FILE", GP_DIST_DISCRETE, 8, 0, {{0}}},
+    {"mvnormal", "FILE", GP_DIST_MVNORMAL, 6, 0, {{0}}},
+    {"bits", "no parameters", GP_DIST_BITS, 1, 0, {{0}}},
 };
 /* clang-format on */
 
-static size_t parameter_count(const struct gp_law_entry *entry)
+static size_t parameter_count(const struct gp_distribution_entry *entry)
 {
     return (size_t)(entry->parameters[0].name != NULL) + (entry->parameters[1].name != NULL);
 }
@@ -74,14 +74,15 @@ static size_t parameter_count(const struct gp_law_entry *entry)
 static int find_entry(struct gp_distribution *distribution, const char *name)
 {
     for (size_t index = 0; index < GP_COUNT_OF(entries); index++) {
-        const struct gp_law_entry *entry = &entries[index];
+        const struct gp_distribution_entry *entry = &entries[index];
         if (strcmp(name, entry->name) == 0) {
-            const enum gp_law_family family = GP_LAW_FAMILY(entry->kind);
+            const enum gp_dist_family family = GP_DIST_FAMILY(entry->kind);
             *distribution = (struct gp_distribution){
                 .entry = entry,
                 .name = entry->name,
                 .kind = entry->kind,
-                .cell_kind = family == GP_COUNTS || family == GP_WORDS ? GP_INTEGER : GP_REAL,
+                .cell_kind =
+                    family == GP_FAMILY_DISCRETE || family == GP_FAMILY_BITS ? GP_INTEGER : GP_REAL,
                 .nanoseconds = entry->nanoseconds,
                 .size = 1};
             return GP_OK;
@@ -101,7 +102,7 @@ static int parse_parameter(struct gp_distribution *distribution, size_t index, c
     union gp_parameter *parameter = &distribution->parameters.items[index];
     if (word[0] == '@' && word[1]) {
         distribution->columns[index] = word + 1;
-        distribution->varies = true;
+        distribution->has_column_parameters = true;
         return GP_OK;
     }
     if (range->is_integer
@@ -111,7 +112,7 @@ static int parse_parameter(struct gp_distribution *distribution, size_t index, c
         return GP_OK;
     }
     return GP_FAIL_USAGE("%s: %s must be %s, not %s", distribution->name,
-                         distribution->entry->parameters[index].name, range->words,
+                         distribution->entry->parameters[index].name, range->description,
                          gp_quote_string(word).text);
 }
 
@@ -124,22 +125,22 @@ static int refuse_count(const struct gp_distribution *distribution)
 static int parse_parameters(struct gp_distribution *distribution, const char *const *words,
                             size_t count)
 {
-    const struct gp_law_entry *entry = distribution->entry;
+    const struct gp_distribution_entry *entry = distribution->entry;
     size_t given = 0;
     for (double value; given < count && given < parameter_count(entry); given++) {
-        if (distribution->varies && given >= entry->required && entry->required > 0 &&
-            words[given][0] != '@' &&
+        if (distribution->has_column_parameters && given >= entry->required &&
+            entry->required > 0 && words[given][0] != '@' &&
             gp_parse_real(words[given], strlen(words[given]), '.', &value) == GP_PARSED_TEXT) {
             break;
         }
         GP_TRY(parse_parameter(distribution, given, words[given]));
     }
     if ((given != entry->required && given != parameter_count(entry)) ||
-        (given < count && !distribution->varies)) {
+        (given < count && !distribution->has_column_parameters)) {
         return refuse_count(distribution);
     }
     for (size_t index = given; index < parameter_count(entry); index++) {
-        distribution->parameters.items[index].real = entry->parameters[index].standard;
+        distribution->parameters.items[index].real = entry->parameters[index].default_value;
     }
     distribution->files = words + given;
     distribution->file_count = count - given;
@@ -149,11 +150,11 @@ static int parse_parameters(struct gp_distribution *distribution, const char *co
 int gp_distribution_parse(struct gp_distribution *distribution, const char *const *words,
                           size_t count, const struct gp_input_options *input)
 {
-    static const char *const standard[] = {"uniform"};
-    words = count ? words : standard;
+    static const char *const default_words[] = {"uniform"};
+    words = count ? words : default_words;
     count = count ? count - 1 : 0;
     GP_TRY(find_entry(distribution, *words++));
-    if (distribution->kind != GP_LAW_DISCRETE && distribution->kind != GP_LAW_MVNORMAL) {
+    if (distribution->kind != GP_DIST_DISCRETE && distribution->kind != GP_DIST_MVNORMAL) {
         return parse_parameters(distribution, words, count);
     }
     if (count != 1) {
@@ -161,8 +162,8 @@ int gp_distribution_parse(struct gp_distribution *distribution, const char *cons
     }
     distribution->files = words;
     distribution->file_count = 1;
-    return distribution->kind == GP_LAW_DISCRETE ? gp_discrete_read(distribution, input)
-                                                 : gp_mvnormal_read(distribution, input);
+    return distribution->kind == GP_DIST_DISCRETE ? gp_discrete_read(distribution, input)
+                                                  : gp_mvnormal_read(distribution, input);
 }
 
 static int check_uniform(double low, double high, bool for_floats)
@@ -174,8 +175,8 @@ static int check_uniform(double low, double high, bool for_floats)
     if (!for_floats) {
         return GP_OK;
     }
-    const struct gp_uniform_law law = gp_uniform_law_for(low, high, true);
-    if (low < -FLT_MAX || high > FLT_MAX || law.least > law.greatest) {
+    const struct gp_uniform_params params = gp_uniform_params_for(low, high, true);
+    if (low < -FLT_MAX || high > FLT_MAX || params.least > params.greatest) {
         return GP_FAIL("uniform: the range from %s to %s does not fit -O f32", gp_show(low).text,
                        gp_show(high).text);
     }
@@ -197,13 +198,13 @@ int gp_distribution_check(const struct gp_distribution *distribution,
 {
     const union gp_parameter first = parameters.items[0];
     const union gp_parameter second = parameters.items[1];
-    if (distribution->kind == GP_LAW_UNIFORM) {
+    if (distribution->kind == GP_DIST_UNIFORM) {
         return check_uniform(first.real, second.real, for_floats);
     }
-    if (distribution->kind == GP_LAW_NEGBINOMIAL) {
+    if (distribution->kind == GP_DIST_NEGBINOMIAL) {
         return check_negbinomial(first.real, second.real);
     }
-    if (distribution->kind == GP_LAW_INT && first.integer > second.integer) {
+    if (distribution->kind == GP_DIST_INT && first.integer > second.integer) {
         return GP_FAIL("int: LO must not be above HI, and %" PRId64 " is above %" PRId64,
                        first.integer, second.integer);
     }
@@ -220,7 +221,7 @@ static int take_value(const struct gp_distribution *distribution, size_t index, 
         return GP_FAIL("%s: %s is missing", distribution->name, name);
     }
     if (!is_within(range, value) || (range->is_integer && value != floor(value))) {
-        return GP_FAIL("%s: %s must be %s, not %s", distribution->name, name, range->words,
+        return GP_FAIL("%s: %s must be %s, not %s", distribution->name, name, range->description,
                        gp_show(value).text);
     }
     if (range->is_integer && fabs(value) >= 0x1p53) {
@@ -252,13 +253,13 @@ int gp_distribution_at_row(const struct gp_distribution *distribution, const str
 
 static uint32_t digest_table(const struct gp_distribution *distribution)
 {
-    const struct gp_correlation *correlation = &distribution->correlation;
+    const struct gp_mvnormal_params *mvnormal = &distribution->mvnormal;
     const size_t list = distribution->discrete_rows * sizeof(uint64_t);
-    const size_t column = correlation->stride * sizeof(double);
+    const size_t column = mvnormal->stride * sizeof(double);
     uint32_t digest = gp_digest(0, distribution->discrete.ends, list);
     digest = gp_digest(digest, distribution->discrete.values, list);
-    digest = gp_digest(digest, correlation->means, column);
-    return gp_digest(digest, correlation->factor, correlation->rank * column);
+    digest = gp_digest(digest, mvnormal->means, column);
+    return gp_digest(digest, mvnormal->factor, mvnormal->rank * column);
 }
 
 void gp_distribution_describe(const struct gp_distribution *distribution, struct gp_buffer *text)
@@ -272,7 +273,7 @@ void gp_distribution_describe(const struct gp_distribution *distribution, struct
             gp_buffer_print(text, " %s", gp_show(parameter.real).text);
         }
     }
-    if (distribution->kind == GP_LAW_DISCRETE || distribution->kind == GP_LAW_MVNORMAL) {
+    if (distribution->kind == GP_DIST_DISCRETE || distribution->kind == GP_DIST_MVNORMAL) {
         gp_buffer_print(text, " %08" PRIx32, digest_table(distribution));
     }
 }
@@ -283,7 +284,7 @@ void gp_distribution_free(struct gp_distribution *distribution)
     free((void *)distribution->discrete.values);
     free((void *)distribution->discrete.guide);
     gp_buffer_free(&distribution->labels);
-    free((void *)distribution->correlation.means);
-    free((void *)distribution->correlation.factor);
+    free((void *)distribution->mvnormal.means);
+    free((void *)distribution->mvnormal.factor);
     *distribution = (struct gp_distribution){0};
 }

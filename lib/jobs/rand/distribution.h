@@ -2,31 +2,31 @@
 #ifndef GP_RAND_DISTRIBUTION_H
 #define GP_RAND_DISTRIBUTION_H
 
-#include "kernels/rand/law.h"
+#include "kernels/rand/params.h"
 #include "lib/io/reader.h"
 #include "lib/io/writer.h"
 
-struct gp_law_entry;
+struct gp_distribution_entry;
 
 /* All zeros may be freed. */
 struct gp_distribution {
-    const struct gp_law_entry *entry;
+    const struct gp_distribution_entry *entry;
     const char *name;
-    enum gp_law_kind kind;
+    enum gp_dist_kind kind;
     enum gp_column_kind cell_kind;
     double nanoseconds; /* for a value, on one core */
     size_t size;        /* values in a draw: more than 1 for mvnormal alone */
 
     struct gp_parameters parameters;
-    const char *columns[2];   /* COL, for each parameter that is @COL */
-    bool varies;              /* there is such a parameter */
-    const char *const *files; /* the operands after the parameters */
+    const char *columns[2];     /* COL, for each parameter that is @COL */
+    bool has_column_parameters; /* there is such a parameter */
+    const char *const *files;   /* the operands after the parameters */
     size_t file_count;
 
-    struct gp_discrete_law discrete;
+    struct gp_discrete_table discrete;
     size_t discrete_rows;
     struct gp_buffer labels; /* a value of kind GP_TEXT points into it */
-    struct gp_correlation correlation;
+    struct gp_mvnormal_params mvnormal;
 };
 
 /* Takes [DISTRIBUTION [PARAMETER]...] [FILE]..., and reads the table of one that has a table. */
@@ -59,9 +59,9 @@ static inline const char *gp_distribution_file(const struct gp_distribution *dis
 enum { GP_MAX_DISCRETE_ROWS = 100000000 };
 
 /* The entries of a discrete law's guide. */
-static inline size_t gp_discrete_guide_length(const struct gp_discrete_law *law)
+static inline size_t gp_discrete_guide_length(const struct gp_discrete_table *table)
 {
-    return (size_t)(law->total >> law->shift) + 2;
+    return (size_t)(table->total >> table->shift) + 2;
 }
 
 #endif

@@ -12,7 +12,7 @@
 enum { SAMPLER_VERSION = 1 };
 
 struct job {
-    const struct gp_rand_settings *settings;
+    const struct gp_rand_options *options;
     const struct gp_command *command;
     struct gp_distribution distribution;
     struct gp_sampler sampler;
@@ -25,22 +25,22 @@ static int check_options(const struct job *job)
 {
     const struct gp_command *command = job->command;
     const struct gp_distribution *distribution = &job->distribution;
-    if (distribution->varies && command->common.shard.count > 0) {
+    if (distribution->has_column_parameters && command->common.shard.count > 0) {
         return GP_FAIL_USAGE("--shard cannot go with a parameter from a column");
     }
-    if (!distribution->varies) {
+    if (!distribution->has_column_parameters) {
         GP_TRY(gp_require_with(command, "shard", "rows"));
         GP_TRY(gp_require_with(command, "hist", "rows"));
     }
-    if (!distribution->varies && command->common.output.format == GP_NPY &&
+    if (!distribution->has_column_parameters && command->common.output.format == GP_NPY &&
         !gp_given(command, "rows")) {
         return GP_FAIL_USAGE("-O npy needs --rows");
     }
-    if (job->settings->hist && distribution->cell_kind == GP_TEXT) {
+    if (job->options->hist && distribution->cell_kind == GP_TEXT) {
         return GP_FAIL_USAGE("--hist needs numbers, and the values in %s are text",
                              gp_distribution_file(distribution));
     }
-    if (job->settings->width * distribution->size > GP_MAX_COLUMNS) {
+    if (job->options->width * distribution->size > GP_MAX_COLUMNS) {
         return GP_FAIL_USAGE("a row can have at most %d values", GP_MAX_COLUMNS);
     }
     return gp_require_with(command, "tails", "hist");
@@ -48,23 +48,23 @@ static int check_options(const struct job *job)
 
 static int start_sampler(struct job *job)
 {
-    const struct gp_rand_settings *settings = job->settings;
+    const struct gp_rand_options *options = job->options;
     const struct gp_command *command = job->command;
     const struct gp_distribution *distribution = &job->distribution;
-    const size_t width = (size_t)settings->width * distribution->size;
-    const struct gp_span span = gp_shard_span(command->common.shard, settings->rows);
+    const size_t width = (size_t)options->width * distribution->size;
+    const struct gp_span span = gp_shard_span(command->common.shard, options->rows);
     struct gp_stream stream =
-        gp_stream_for(distribution->kind, command->common.seed, settings->stream);
-    stream.for_floats = !settings->hist && command->common.output.format == GP_RAW &&
+        gp_stream_for(distribution->kind, command->common.seed, options->stream);
+    stream.for_floats = !options->hist && command->common.output.format == GP_RAW &&
                         command->common.output.raw.kind == 'f' &&
                         command->common.output.raw.size == 4;
-    if (!distribution->varies &&
+    if (!distribution->has_column_parameters &&
         gp_distribution_check(distribution, distribution->parameters, stream.for_floats) != GP_OK) {
         return GP_USAGE;
     }
-    job->sampler = gp_sampler_start(distribution, stream, settings->offset, width);
-    GP_TRY(gp_sampler_check_reach(&job->sampler,
-                                  settings->rows == GP_UNKNOWN_ROWS ? 1 : settings->rows));
+    job->sampler = gp_sampler_start(distribution, stream, options->offset, width);
+    GP_TRY(gp_sampler_check_length(&job->sampler,
+                                   options->rows == GP_UNKNOWN_ROWS ? 1 : options->rows));
     job->sampler.origin += (gp_uint128)span.first * width;
     job->rows = span.count;
     return GP_OK;
@@ -85,7 +85,7 @@ static int open_writer(struct job *job)
     if (status == GP_OK) {
         status =
             gp_shard_open_writer(job->command->common.shard, &job->writer,
-                                 &job->command->common.output, columns, width, job->settings->rows);
+                                 &job->command->common.output, columns, width, job->options->rows);
     }
     free(columns);
     free(names);
@@ -95,14 +95,15 @@ static int open_writer(struct job *job)
 static int write_rows(struct job *job)
 {
     GP_TRY(open_writer(job));
-    return job->distribution.varies ? gp_draw_for_input(&job->sampler, &job->command->common.input,
-                                                        job->rows, &job->writer, NULL)
-                                    : gp_draw_rows(&job->sampler, job->rows, &job->writer);
+    return job->distribution.has_column_parameters
+               ? gp_draw_for_input(&job->sampler, &job->command->common.input, job->rows,
+                                   &job->writer, NULL)
+               : gp_draw_rows(&job->sampler, job->rows, &job->writer);
 }
 
 static int write_partial(const struct job *job)
 {
-    const struct gp_rand_settings *settings = job->settings;
+    const struct gp_rand_options *options = job->options;
     struct gp_buffer described = {0};
     gp_distribution_describe(&job->distribution, &described);
     GP_TRY(described.status);
@@ -110,30 +111,31 @@ static int write_partial(const struct job *job)
     gp_partial_describe(&partial, "distribution", "%s", described.bytes);
     gp_buffer_free(&described);
     gp_partial_describe(&partial, "seed", "%" PRIu64, job->command->common.seed);
-    gp_partial_describe(&partial, "stream", "%" PRIu64, settings->stream);
-    gp_partial_describe(&partial, "offset", "%" PRIu64, settings->offset);
-    gp_partial_describe(&partial, "rows", "%" PRIu64, settings->rows);
-    gp_partial_describe(&partial, "width", "%" PRIu64, settings->width);
-    return gp_histogram_write_partial(&job->histogram, settings->tails, &partial,
+    gp_partial_describe(&partial, "stream", "%" PRIu64, options->stream);
+    gp_partial_describe(&partial, "offset", "%" PRIu64, options->offset);
+    gp_partial_describe(&partial, "rows", "%" PRIu64, options->rows);
+    gp_partial_describe(&partial, "width", "%" PRIu64, options->width);
+    return gp_histogram_write_partial(&job->histogram, options->tails, &partial,
                                       job->command->common.shard);
 }
 
 static int write_histogram(struct job *job)
 {
-    const struct gp_rand_settings *settings = job->settings;
+    const struct gp_rand_options *options = job->options;
     const struct gp_command *command = job->command;
-    if (settings->rows != GP_UNKNOWN_ROWS && settings->rows > INT64_MAX / job->sampler.width) {
+    if (options->rows != GP_UNKNOWN_ROWS && options->rows > INT64_MAX / job->sampler.width) {
         return GP_FAIL_USAGE("--hist counts fewer than 2^63 values");
     }
-    GP_TRY(gp_histogram_parse_option(&job->histogram, "--hist", settings->hist, GP_EVEN_EDGES));
+    GP_TRY(gp_histogram_parse_option(&job->histogram, "--hist", options->hist, GP_EVEN_EDGES));
     GP_TRY(gp_histogram_check_output(&command->common.output));
-    GP_TRY(job->distribution.varies ? gp_draw_for_input(&job->sampler, &command->common.input,
-                                                        job->rows, NULL, &job->histogram)
-                                    : gp_draw_histogram(&job->sampler, job->rows, &job->histogram));
+    GP_TRY(job->distribution.has_column_parameters
+               ? gp_draw_for_input(&job->sampler, &command->common.input, job->rows, NULL,
+                                   &job->histogram)
+               : gp_draw_histogram(&job->sampler, job->rows, &job->histogram));
     GP_TRY(gp_histogram_collect(&job->histogram));
     return command->common.shard.count > 0
                ? write_partial(job)
-               : gp_histogram_write(&job->histogram, &command->common.output, settings->tails);
+               : gp_histogram_write(&job->histogram, &command->common.output, options->tails);
 }
 
 static int run_job(struct job *job)
@@ -143,12 +145,12 @@ static int run_job(struct job *job)
                                  command->common.operands.count, &command->common.input));
     GP_TRY(check_options(job));
     GP_TRY(start_sampler(job));
-    return job->settings->hist ? write_histogram(job) : write_rows(job);
+    return job->options->hist ? write_histogram(job) : write_rows(job);
 }
 
-int gp_rand_run(const struct gp_rand_settings *settings, const struct gp_command *command)
+int gp_rand_run(const struct gp_rand_options *options, const struct gp_command *command)
 {
-    struct job job = {.settings = settings, .command = command};
+    struct job job = {.options = options, .command = command};
     const int status = gp_writer_close(&job.writer, run_job(&job));
     gp_histogram_free(&job.histogram);
     gp_sampler_close(&job.sampler);
@@ -156,12 +158,12 @@ int gp_rand_run(const struct gp_rand_settings *settings, const struct gp_command
     return status;
 }
 
-int gp_rand_merge(const struct gp_rand_settings *settings, const struct gp_command *command)
+int gp_rand_merge(const struct gp_rand_options *options, const struct gp_command *command)
 {
     struct gp_partial merged;
     int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, &command->common);
     if (status == GP_OK) {
-        status = gp_histogram_write_merged(&merged, settings->tails);
+        status = gp_histogram_write_merged(&merged, options->tails);
     }
     gp_partial_free(&merged);
     return status;

@@ -4,7 +4,7 @@
 
 #include "lib/cli/tool.h"
 
-struct gp_rand_settings {
+struct gp_rand_options {
     uint64_t rows; /* GP_UNKNOWN_ROWS without -n */
     uint64_t width;
     uint64_t stream;
@@ -14,8 +14,8 @@ struct gp_rand_settings {
 };
 
 /* The distribution is in the command's operands. */
-int gp_rand_run(const struct gp_rand_settings *settings, const struct gp_command *command);
+int gp_rand_run(const struct gp_rand_options *options, const struct gp_command *command);
 
-int gp_rand_merge(const struct gp_rand_settings *settings, const struct gp_command *command);
+int gp_rand_merge(const struct gp_rand_options *options, const struct gp_command *command);
 
 #endif

@@ -14,9 +14,9 @@ struct matrix {
 static int start_matrix(struct matrix *matrix, const struct gp_batch *batch)
 {
     const size_t size = batch->width;
-    if (size > GP_MAX_CORRELATED) {
+    if (size > GP_MAX_MVNORMAL_SIZE) {
         return GP_FAIL("%s: mvnormal takes at most %d variables, not %zu",
-                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MAX_CORRELATED, size);
+                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, GP_MAX_MVNORMAL_SIZE, size);
     }
     matrix->size = size;
     return GP_ALLOCATE(matrix->numbers, (size + 1) * size);
@@ -83,18 +83,18 @@ static int take_batch(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-static int store_factor(const struct matrix *matrix, struct gp_correlation *correlation)
+static int store_factor(const struct matrix *matrix, struct gp_mvnormal_params *mvnormal)
 {
     const size_t stride = (matrix->size + 7) / 8 * 8;
     double *means = NULL;
     double *factor = NULL;
-    *correlation = (struct gp_correlation){.size = (uint32_t)matrix->size,
-                                           .rank = (uint32_t)matrix->cholesky.rank,
-                                           .stride = (uint32_t)stride};
+    *mvnormal = (struct gp_mvnormal_params){.size = (uint32_t)matrix->size,
+                                            .rank = (uint32_t)matrix->cholesky.rank,
+                                            .stride = (uint32_t)stride};
     GP_TRY(GP_ALLOCATE(means, stride));
-    correlation->means = means;
+    mvnormal->means = means;
     GP_TRY(GP_ALLOCATE(factor, stride * (matrix->cholesky.rank + 1)));
-    correlation->factor = factor;
+    mvnormal->factor = factor;
     for (size_t row = 0; row < matrix->size; row++) {
         means[row] = matrix->numbers[row];
         for (size_t column = 0; column < matrix->cholesky.rank; column++) {
@@ -118,7 +118,7 @@ static int finish_matrix(struct matrix *matrix, struct gp_distribution *distribu
     }
     distribution->size = matrix->size;
     distribution->nanoseconds += 0.2 * (double)matrix->cholesky.rank;
-    return store_factor(matrix, &distribution->correlation);
+    return store_factor(matrix, &distribution->mvnormal);
 }
 
 int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input_options *input)

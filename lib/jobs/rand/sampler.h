@@ -9,14 +9,14 @@
 /* All zeros may be closed. Values are numbered from `origin`. */
 struct gp_sampler {
     const struct gp_distribution *distribution;
-    struct gp_law law;
-    struct gp_shortcut *shortcuts;
+    struct gp_sampler_params params;
+    struct gp_squeeze_cell *squeeze;
     gp_uint128 origin;
     size_t width; /* values in a row */
 
     bool on_gpu;
-    struct gp_law gpu_law;
-    struct gp_correlation gpu_correlation;
+    struct gp_sampler_params gpu_params;
+    struct gp_mvnormal_params gpu_mvnormal;
     uint64_t *gpu_drawn;
     double *gpu_correlated;
     struct gp_parameters *gpu_parameters;
@@ -29,7 +29,7 @@ struct gp_sampler gp_sampler_start(const struct gp_distribution *distribution,
                                    struct gp_stream stream, uint64_t first_row, size_t width);
 
 /* Fails if the stream ends within that many rows. */
-int gp_sampler_check_reach(const struct gp_sampler *sampler, uint64_t rows);
+int gp_sampler_check_length(const struct gp_sampler *sampler, uint64_t rows);
 
 enum gp_sampler_use {
     GP_VALUES_TO_HOST,
@@ -54,8 +54,8 @@ int gp_sampler_launch(const struct gp_sampler *sampler, gp_uint128 first, size_t
                       const void **gpu_values);
 
 /* Rows with parameters of their own, on the chosen device: at most `capacity` values. */
-int gp_sampler_fill_varied(const struct gp_sampler *sampler, uint64_t first_row,
-                           const struct gp_parameters *parameters, size_t rows, void *values);
+int gp_sampler_fill_per_row(const struct gp_sampler *sampler, uint64_t first_row,
+                            const struct gp_parameters *parameters, size_t rows, void *values);
 
 void gp_sampler_close(struct gp_sampler *sampler);
 

@@ -122,8 +122,8 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
     const gp_rank rank = count - (uint64_t)ceil(gp_normal_tail(-sigmas) * (double)count);
     double value = 0;
     GP_TRY(draw_background(scanner, strength));
-    GP_TRY(gp_select_in_parallel((struct gp_piece){{(char *)scanner->values, count, sizeof(double)},
-                                                   {&rank, &value, .count = 1}}));
+    GP_TRY(gp_select_in_parallel((struct gp_select_task){
+        {(char *)scanner->values, count, sizeof(double)}, {&rank, &value, .count = 1}}));
     const double threshold = gp_toy_tie_threshold(&scanner->background, value);
     uint64_t extreme = 0;
     for (uint64_t toy = 0; toy < count; toy++) {

@@ -89,7 +89,7 @@ static void measure_margin(struct gp_binning *binning)
     }
     if (furthest < GP_POSITION_FRACTION / 8) {
         binning->margin = (uint32_t)furthest + 1;
-        binning->clear = GP_POSITION_FRACTION + 1 - 2 * binning->margin;
+        binning->safe_width = GP_POSITION_FRACTION + 1 - 2 * binning->margin;
     }
 }
 
@@ -106,7 +106,7 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
 }
 
 /* An end as its double prints, unless it was typed with digits that the double lacks. */
-static void spell_end(struct gp_buffer *range, const char *text, size_t length)
+static void format_endpoint(struct gp_buffer *range, const char *text, size_t length)
 {
     struct gp_decimal typed;
     struct gp_decimal printed;
@@ -122,12 +122,12 @@ static void spell_end(struct gp_buffer *range, const char *text, size_t length)
 }
 
 /* So that partials of 0:1:10 and of 0.0:1e0:10 are of one job. */
-static int spell_range(struct gp_histogram *histogram, const char *text)
+static int format_range(struct gp_histogram *histogram, const char *text)
 {
     struct gp_buffer range = {0};
     const char *second = strchr(text, ':') + 1;
-    spell_end(&range, text, strcspn(text, ":"));
-    spell_end(&range, second, strcspn(second, ":"));
+    format_endpoint(&range, text, strcspn(text, ":"));
+    format_endpoint(&range, second, strcspn(second, ":"));
     gp_buffer_print(&range, "%" PRIu32, histogram->binning.bins);
     histogram->range = range.bytes;
     return range.status;
@@ -140,7 +140,7 @@ int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
     *histogram = (struct gp_histogram){.spacing = spacing};
     GP_TRY(make_points(text, 1, spacing, &histogram->edges, &count));
     GP_TRY(make_slots(histogram, count - 1));
-    return spell_range(histogram, text);
+    return format_range(histogram, text);
 }
 
 int gp_histogram_parse(struct gp_histogram *histogram, const char *text)

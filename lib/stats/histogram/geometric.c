@@ -5,22 +5,22 @@
 #include <math.h>
 
 /* significand * 2^(exponent - 127), with the top bit set. Every operation rounds down. */
-struct wide {
+struct float128 {
     gp_uint128 significand;
     int64_t exponent;
 };
 
 #define TOP_BIT ((gp_uint128)1 << 127)
 
-static struct wide normalized(gp_uint128 significand, int64_t exponent)
+static struct float128 normalized(gp_uint128 significand, int64_t exponent)
 {
     for (; significand < TOP_BIT; exponent--) {
         significand <<= 1;
     }
-    return (struct wide){significand, exponent};
+    return (struct float128){significand, exponent};
 }
 
-static struct wide product(struct wide left, struct wide right)
+static struct float128 product(struct float128 left, struct float128 right)
 {
     const gp_uint128 left_high = left.significand >> 64;
     const gp_uint128 right_high = right.significand >> 64;
@@ -29,13 +29,13 @@ static struct wide product(struct wide left, struct wide right)
                       left.exponent + right.exponent + 1);
 }
 
-static struct wide power_of_ten(int exponent)
+static struct float128 power_of_ten(int exponent)
 {
     const struct gp_power *power = gp_power_of_ten(exponent);
-    return (struct wide){(gp_uint128)power->high << 64 | power->low, power->exponent + 63};
+    return (struct float128){(gp_uint128)power->high << 64 | power->low, power->exponent + 63};
 }
 
-static struct wide from_decimal(const struct gp_decimal *decimal)
+static struct float128 from_decimal(const struct gp_decimal *decimal)
 {
     enum { DIGITS_THAT_FIT = 38 };
     const int kept = decimal->count < DIGITS_THAT_FIT ? decimal->count : DIGITS_THAT_FIT;
@@ -49,7 +49,8 @@ static struct wide from_decimal(const struct gp_decimal *decimal)
 }
 
 /* Whether start * ratio^steps passes `end`. */
-static bool overshoots(struct wide start, struct wide ratio, uint32_t steps, struct wide end)
+static bool overshoots(struct float128 start, struct float128 ratio, uint32_t steps,
+                       struct float128 end)
 {
     for (; steps > 0; steps /= 2) {
         start = steps % 2 ? product(start, ratio) : start;
@@ -60,14 +61,14 @@ static bool overshoots(struct wide start, struct wide ratio, uint32_t steps, str
 }
 
 /* The greatest ratio that does not overshoot, found bit by bit. */
-static struct wide find_ratio(struct wide start, struct wide end, uint32_t steps)
+static struct float128 find_ratio(struct float128 start, struct float128 end, uint32_t steps)
 {
-    struct wide ratio = {TOP_BIT, 0};
-    while (!overshoots(start, (struct wide){TOP_BIT, ratio.exponent + 1}, steps, end)) {
+    struct float128 ratio = {TOP_BIT, 0};
+    while (!overshoots(start, (struct float128){TOP_BIT, ratio.exponent + 1}, steps, end)) {
         ratio.exponent++;
     }
     for (gp_uint128 bit = TOP_BIT >> 1; bit; bit >>= 1) {
-        const struct wide greater = {ratio.significand | bit, ratio.exponent};
+        const struct float128 greater = {ratio.significand | bit, ratio.exponent};
         ratio = overshoots(start, greater, steps, end) ? ratio : greater;
     }
     return ratio;
@@ -76,8 +77,8 @@ static struct wide find_ratio(struct wide start, struct wide end, uint32_t steps
 void gp_geometric_points(const struct gp_decimal *low, const struct gp_decimal *high,
                          uint32_t steps, double *points)
 {
-    struct wide point = from_decimal(low);
-    const struct wide ratio = find_ratio(point, from_decimal(high), steps);
+    struct float128 point = from_decimal(low);
+    const struct float128 ratio = find_ratio(point, from_decimal(high), steps);
     points[0] = gp_decimal_value(low);
     for (uint32_t step = 1; step < steps; step++) {
         point = product(point, ratio);

@@ -10,13 +10,13 @@
 /* With more, a copy for each worker would take too much memory, and they seldom collide. */
 enum { MAX_COPIED_SLOTS = 1 << 18 };
 
-enum { PIECE = 256 };
+enum { CHUNK = 256 };
 
 /* Returns how many of the values it took. */
 static size_t find_slots(const struct gp_histogram *histogram, const double *values, size_t count,
-                         size_t stride, uint64_t found[PIECE])
+                         size_t stride, uint64_t found[CHUNK])
 {
-    count = count < PIECE ? count : PIECE;
+    count = count < CHUNK ? count : CHUNK;
     GP_SIMD_CHOOSE(gp_histogram_cpu)->find_slots(&histogram->binning, values, count, stride, found);
     return count;
 }
@@ -30,8 +30,8 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
         GP_TRY(GP_ALLOCATE(histogram->worker_slots[worker], histogram->slot_count + 16));
     }
     uint64_t *slots = is_shared ? histogram->slots : histogram->worker_slots[worker];
-    _Alignas(64) uint64_t found[PIECE];
-    for (size_t done = 0; done < count; done += PIECE) {
+    _Alignas(64) uint64_t found[CHUNK];
+    for (size_t done = 0; done < count; done += CHUNK) {
         const size_t taken =
             find_slots(histogram, values + done * stride, count - done, stride, found);
         for (size_t index = 0; is_shared && index < taken; index++) {
@@ -52,14 +52,14 @@ int gp_histogram_check_weighted(uint32_t bins)
     return GP_OK;
 }
 
-int gp_histogram_weigh(struct gp_histogram *histogram)
+int gp_histogram_enable_weights(struct gp_histogram *histogram)
 {
     GP_TRY(gp_histogram_check_weighted(histogram->binning.bins));
     return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
 }
 
 /* Keeps the exact sums' words from overflowing. */
-static int make_room_for_weights(struct gp_histogram *histogram, size_t count)
+static int carry_if_needed(struct gp_histogram *histogram, size_t count)
 {
     if (histogram->uncarried_weights + count >= GP_EXACT_MAX_TERMS) {
         GP_TRY(gp_histogram_collect(histogram));
@@ -70,9 +70,9 @@ static int make_room_for_weights(struct gp_histogram *histogram, size_t count)
 
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count)
 {
-    GP_TRY(make_room_for_weights(histogram, count));
-    _Alignas(64) uint64_t found[PIECE];
-    for (size_t done = 0; done < count; done += PIECE) {
+    GP_TRY(carry_if_needed(histogram, count));
+    _Alignas(64) uint64_t found[CHUNK];
+    for (size_t done = 0; done < count; done += CHUNK) {
         const size_t taken = find_slots(histogram, pairs + 2 * done, count - done, 2, found);
         for (size_t index = 0; index < taken; index++) {
             histogram->slots[found[index]]++;
@@ -105,14 +105,14 @@ int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_va
 int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
                                      size_t count)
 {
-    GP_TRY(make_room_for_weights(histogram, count));
+    GP_TRY(carry_if_needed(histogram, count));
     return gp_gpu.launched(
         gp_histogram_gpu.add_weighted(gp_device_properties(), histogram->gpu_binning, gpu_pairs,
                                       count, histogram->gpu_slots, histogram->gpu_weights),
         "counting");
 }
 
-static void absorb(uint64_t *totals, uint64_t *words, size_t count)
+static void add_and_free(uint64_t *totals, uint64_t *words, size_t count)
 {
     for (size_t index = 0; words && index < count; index++) {
         totals[index] += words[index];
@@ -120,7 +120,7 @@ static void absorb(uint64_t *totals, uint64_t *words, size_t count)
     free(words);
 }
 
-static int absorb_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
+static int add_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
 {
     if (!gpu_words) {
         return GP_OK;
@@ -128,7 +128,7 @@ static int absorb_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
     uint64_t *words = NULL;
     GP_TRY(GP_ALLOCATE(words, count));
     const int status = gp_gpu.copy(words, gpu_words, count * sizeof *words);
-    absorb(totals, words, count);
+    add_and_free(totals, words, count);
     return status == GP_OK ? gp_gpu.zero(gpu_words, count * sizeof(uint64_t)) : status;
 }
 
@@ -136,11 +136,11 @@ int gp_histogram_collect(struct gp_histogram *histogram)
 {
     const size_t slots = histogram->slot_count;
     for (int worker = 0; worker < GP_MAX_THREADS; worker++) {
-        absorb(histogram->slots, histogram->worker_slots[worker], slots);
+        add_and_free(histogram->slots, histogram->worker_slots[worker], slots);
         histogram->worker_slots[worker] = NULL;
     }
-    GP_TRY(absorb_from_gpu(histogram->slots, histogram->gpu_slots, slots));
-    GP_TRY(absorb_from_gpu(histogram->weights, histogram->gpu_weights, slots * GP_EXACT_WORDS));
+    GP_TRY(add_from_gpu(histogram->slots, histogram->gpu_slots, slots));
+    GP_TRY(add_from_gpu(histogram->weights, histogram->gpu_weights, slots * GP_EXACT_WORDS));
     for (size_t slot = 0; histogram->weights && slot < slots; slot++) {
         if (histogram->slots[slot] > 0) {
             gp_exact_carry(histogram->weights + slot * GP_EXACT_WORDS);

@@ -19,7 +19,7 @@ struct gp_histogram {
     uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
     size_t slot_count;
     uint64_t **worker_slots;
-    uint64_t *weights; /* an exact sum for each slot, after gp_histogram_weigh */
+    uint64_t *weights; /* an exact sum for each slot, after gp_histogram_enable_weights */
     uint64_t uncarried_weights;
     struct gp_binning gpu_binning; /* these three after gp_histogram_to_gpu */
     uint64_t *gpu_slots;
@@ -61,7 +61,7 @@ int gp_histogram_check_weighted(uint32_t bins);
 
 /* Makes it a histogram of weights, before anything is added and before it goes to the GPU. One
  * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
-int gp_histogram_weigh(struct gp_histogram *histogram);
+int gp_histogram_enable_weights(struct gp_histogram *histogram);
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
 int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
                                      size_t count);

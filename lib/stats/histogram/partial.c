@@ -48,7 +48,7 @@ static int restore_edges(struct gp_histogram *histogram, const struct gp_partial
     int status = gp_histogram_parse_spaced(histogram, range, spacing);
     free(range);
     if (status == GP_OK && has_weights) {
-        status = gp_histogram_weigh(histogram);
+        status = gp_histogram_enable_weights(histogram);
     }
     return status == GP_USAGE ? GP_FAIL("the partials hold no usable \"hist\": %s", gp_message())
                               : status;

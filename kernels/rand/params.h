@@ -3,65 +3,65 @@
  * The streams are permanent. The values of a run are numbered from 0, row after row. Value i comes
  * from item i / gp_values_per_item, and an item's random bits are Philox blocks at places that
  * name the kind of law, so two kinds never share bits. */
-#ifndef GP_RAND_LAW_H
-#define GP_RAND_LAW_H
+#ifndef GP_KERNELS_RAND_PARAMS_H
+#define GP_KERNELS_RAND_PARAMS_H
 
 #include "kernels/common/poisson.h"
 
 /* The numbers are part of the streams. */
-enum gp_law_kind {
-    GP_LAW_BITS = 0, /* four values an item */
+enum gp_dist_kind {
+    GP_DIST_BITS = 0, /* four values an item */
 
-    GP_LAW_UNIFORM = 1, /* two values an item */
-    GP_LAW_NORMAL = 2,
-    GP_LAW_LOGNORMAL = 3,
-    GP_LAW_EXPONENTIAL = 4,
-    GP_LAW_CAUCHY = 5,
-    GP_LAW_LAPLACE = 6,
-    GP_LAW_LOGISTIC = 7,
-    GP_LAW_WEIBULL = 8,
-    GP_LAW_PARETO = 9,
-    GP_LAW_MVNORMAL = 10, /* standard normals, which are correlated afterwards */
+    GP_DIST_UNIFORM = 1, /* two values an item */
+    GP_DIST_NORMAL = 2,
+    GP_DIST_LOGNORMAL = 3,
+    GP_DIST_EXPONENTIAL = 4,
+    GP_DIST_CAUCHY = 5,
+    GP_DIST_LAPLACE = 6,
+    GP_DIST_LOGISTIC = 7,
+    GP_DIST_WEIBULL = 8,
+    GP_DIST_PARETO = 9,
+    GP_DIST_MVNORMAL = 10, /* standard normals, which are correlated afterwards */
 
-    GP_LAW_GAMMA = 32, /* two values an item, made of gamma variates */
-    GP_LAW_CHISQ = 33,
-    GP_LAW_BETA = 34,
-    GP_LAW_T = 35,
+    GP_DIST_GAMMA = 32, /* two values an item, made of gamma variates */
+    GP_DIST_CHISQ = 33,
+    GP_DIST_BETA = 34,
+    GP_DIST_T = 35,
 
-    GP_LAW_INT = 64, /* one value an item, an integer */
-    GP_LAW_BERNOULLI = 65,
-    GP_LAW_BINOMIAL = 66,
-    GP_LAW_POISSON = 67,
-    GP_LAW_GEOMETRIC = 68,
-    GP_LAW_NEGBINOMIAL = 69,
-    GP_LAW_DISCRETE = 70 /* or whatever its table holds */
+    GP_DIST_INT = 64, /* one value an item, an integer */
+    GP_DIST_BERNOULLI = 65,
+    GP_DIST_BINOMIAL = 66,
+    GP_DIST_POISSON = 67,
+    GP_DIST_GEOMETRIC = 68,
+    GP_DIST_NEGBINOMIAL = 69,
+    GP_DIST_DISCRETE = 70 /* or whatever its table holds */
 };
 
-enum gp_law_family { GP_WORDS, GP_PAIRS, GP_GAMMAS, GP_COUNTS };
+enum gp_dist_family { GP_FAMILY_BITS, GP_FAMILY_DIRECT, GP_FAMILY_GAMMA, GP_FAMILY_DISCRETE };
 
-#define GP_LAW_FAMILY(kind)                                                                        \
-    ((kind) == GP_LAW_BITS   ? GP_WORDS                                                            \
-     : (kind) < GP_LAW_GAMMA ? GP_PAIRS                                                            \
-     : (kind) < GP_LAW_INT   ? GP_GAMMAS                                                           \
-                             : GP_COUNTS)
+#define GP_DIST_FAMILY(kind)                                                                       \
+    ((kind) == GP_DIST_BITS   ? GP_FAMILY_BITS                                                     \
+     : (kind) < GP_DIST_GAMMA ? GP_FAMILY_DIRECT                                                   \
+     : (kind) < GP_DIST_INT   ? GP_FAMILY_GAMMA                                                    \
+                              : GP_FAMILY_DISCRETE)
 
-GP_INLINE unsigned gp_values_per_item(enum gp_law_family family)
+GP_INLINE unsigned gp_values_per_item(enum gp_dist_family family)
 {
-    return family == GP_WORDS ? 4 : family == GP_COUNTS ? 1 : 2;
+    return family == GP_FAMILY_BITS ? 4 : family == GP_FAMILY_DISCRETE ? 1 : 2;
 }
 
 /* All that fixes a stream but the parameters. */
 struct gp_stream {
-    enum gp_law_kind kind;
+    enum gp_dist_kind kind;
     uint64_t key;
     uint64_t place;  /* of an item's first block; further parts follow it */
     bool for_floats; /* uniform values are to be stored as floats */
 };
 
-GP_INLINE struct gp_stream gp_stream_for(enum gp_law_kind kind, uint64_t seed, uint64_t number)
+GP_INLINE struct gp_stream gp_stream_for(enum gp_dist_kind kind, uint64_t seed, uint64_t number)
 {
     struct gp_stream stream = {kind, seed, number, false};
-    if (kind != GP_LAW_BITS) {
+    if (kind != GP_DIST_BITS) {
         stream.key = gp_random_key(seed, GP_DOMAIN_RAND, number);
         stream.place = 256 * (uint64_t)kind;
     }
@@ -78,7 +78,7 @@ struct gp_parameters {
 };
 
 /* A value is factor (low + u width), where `factor` is 2 if the whole width would overflow. */
-struct gp_uniform_law {
+struct gp_uniform_params {
     double low;
     double width;
     double factor;
@@ -88,25 +88,25 @@ struct gp_uniform_law {
 };
 
 /* Marsaglia and Tsang's d and c. A shape below 1 is raised by 1, and made up for afterwards. */
-struct gp_gamma_law {
+struct gp_gamma_params {
     double shape;
     double d;
     double c;
 };
 
 /* It counts the rarer outcome, whose mean is whole + fraction. */
-struct gp_binomial_law {
+struct gp_binomial_params {
     int64_t trials;
     bool counts_failures;
-    double chance;
+    double probability;
     int64_t whole;
     double fraction;
-    double chance_of_none;     /* for a small mean */
+    double mass_at_zero;       /* for a small mean */
     struct gp_poisson_hat hat; /* for a large one */
 };
 
 /* Row i is drawn for the positions from ends[i - 1] up to ends[i]. */
-struct gp_discrete_law {
+struct gp_discrete_table {
     const uint64_t *ends;
     const uint64_t *values;
     const uint32_t *guide; /* the row of each multiple of 2^shift, and one more */
@@ -118,37 +118,37 @@ struct gp_discrete_law {
  * its range. For inversion, `least` and `greatest` bound the count. For rejection, they bound the
  * share of the hat that the mass fills. It spares most trials their arithmetic, and changes no
  * value. */
-struct gp_shortcut {
+struct gp_squeeze_cell {
     float least;
     float greatest;
 };
 
-enum { GP_SHORTCUT_BITS = 11, GP_SHORTCUTS = 1 << GP_SHORTCUT_BITS };
+enum { GP_SQUEEZE_BITS = 11, GP_SQUEEZE_CELLS = 1 << GP_SQUEEZE_BITS };
 
-struct gp_shortcuts {
-    const struct gp_shortcut *cells; /* null if there are none */
+struct gp_squeeze_table {
+    const struct gp_squeeze_cell *cells; /* null if there are none */
     bool inverts;
     struct gp_poisson_hat hat;
     int64_t whole; /* a trial's count is this plus an offset */
     double shift;
 };
 
-struct gp_law {
+struct gp_sampler_params {
     struct gp_stream stream;
-    double first; /* the real parameters, or what gp_law_prepare makes of them */
+    double first; /* the real parameters, or what gp_params_prepare makes of them */
     double second;
-    struct gp_shortcuts shortcuts;
+    struct gp_squeeze_table squeeze;
     union {
-        struct gp_uniform_law uniform;
-        struct gp_gamma_law gammas[2];
-        struct gp_binomial_law binomial;
-        struct gp_discrete_law discrete;
+        struct gp_uniform_params uniform;
+        struct gp_gamma_params gammas[2];
+        struct gp_binomial_params binomial;
+        struct gp_discrete_table discrete;
         struct gp_parameters ends; /* of int */
     };
 };
 
 /* Vectors of means + factor z, for standard normal z. */
-struct gp_correlation {
+struct gp_mvnormal_params {
     const double *means;
     const double *factor; /* `rank` columns of `stride` each, padded with zeros as `means` is */
     uint32_t size;
@@ -156,6 +156,6 @@ struct gp_correlation {
     uint32_t stride; /* a multiple of 8 */
 };
 
-enum { GP_MAX_CORRELATED = 2048 };
+enum { GP_MAX_MVNORMAL_SIZE = 2048 };
 
 #endif

@@ -1,14 +1,14 @@
 /* This runs on every processor, so it cannot stand in the file that is built for AVX. */
-#include "kernels/quantile/word_orders.h"
+#include "kernels/quantile/permutations.h"
 
-uint8_t gp_word_orders[256][8];
+uint8_t gp_partition_permutations[256][8];
 
-__attribute__((constructor)) static void fill_word_orders(void)
+__attribute__((constructor)) static void fill_permutations(void)
 {
     for (unsigned set = 0; set < 256; set++) {
         unsigned next[2] = {(unsigned)__builtin_popcount(set), 0};
         for (uint8_t word = 0; word < 8; word++) {
-            gp_word_orders[set][next[set >> word & 1]++] = word;
+            gp_partition_permutations[set][next[set >> word & 1]++] = word;
         }
     }
 }

@@ -1,22 +1,22 @@
 /* The rows read so far, as a series for each column of each group: stored, or sketched. */
-#ifndef GP_QUANTILE_TALLY_H
-#define GP_QUANTILE_TALLY_H
+#ifndef GP_QUANTILE_SERIES_TABLE_H
+#define GP_QUANTILE_SERIES_TABLE_H
 
 #include "lib/base/keys.h"
-#include "lib/jobs/quantile/backlog.h"
 #include "lib/jobs/quantile/job.h"
+#include "lib/jobs/quantile/scatter.h"
 #include "lib/jobs/quantile/sketch.h"
 #include "lib/jobs/quantile/store.h"
 
 /* Series g * width + c holds column c of group g. Without a key there is one group. */
-struct gp_tally {
-    const struct gp_quantile_job *job;
+struct gp_series_table {
+    const struct gp_quantile_options *options;
     size_t width;
     char **names;
     struct gp_keys keys;
     size_t series_count;
     struct gp_store store;
-    struct gp_backlog backlog;
+    struct gp_scatter_buffer scatter;
     struct gp_sketch *sketches;
     size_t sketch_capacity;
     int precision;
@@ -24,21 +24,22 @@ struct gp_tally {
 };
 
 /* `budget` is the store's. Free the tally even if this fails. */
-int gp_tally_start(struct gp_tally *tally, const struct gp_quantile_job *job, size_t width,
-                   const char *const *names, size_t budget);
+int gp_series_table_start(struct gp_series_table *table, const struct gp_quantile_options *options,
+                          size_t width, const char *const *names, size_t budget);
 
 /* Adds some of a batch's rows. Missing values and weights are passed over. */
-int gp_tally_add(struct gp_tally *tally, const struct gp_batch *batch, size_t first, size_t rows);
+int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *batch, size_t first,
+                        size_t rows);
 
 /* Completes the series after the last rows, for the functions below and for answering. */
-int gp_tally_settle(struct gp_tally *tally);
+int gp_series_table_flush(struct gp_series_table *table);
 
 /* The items that a series holds: values, or a sketch's buckets. */
-uint64_t gp_tally_size(const struct gp_tally *tally, size_t series);
-bool gp_tally_is_empty(const struct gp_tally *tally);
+uint64_t gp_series_table_size(const struct gp_series_table *table, size_t series);
+bool gp_series_table_is_empty(const struct gp_series_table *table);
 
 /* Forgets the rows and the keys. */
-int gp_tally_clear(struct gp_tally *tally);
-void gp_tally_free(struct gp_tally *tally);
+int gp_series_table_clear(struct gp_series_table *table);
+void gp_series_table_free(struct gp_series_table *table);
 
 #endif

@@ -1,4 +1,4 @@
-#include "lib/jobs/quantile/question.h"
+#include "lib/jobs/quantile/query.h"
 
 #include "lib/base/memory.h"
 #include "lib/cli/options.h"
@@ -9,31 +9,31 @@ static int compare_probabilities(const void *left, const void *right)
                                   *(const struct gp_probability *const *)right);
 }
 
-int gp_question_parse(struct gp_question *question, const char *list)
+int gp_query_parse(struct gp_quantile_query *query, const char *list)
 {
-    gp_question_free(question);
+    gp_query_free(query);
     size_t count = 1;
     for (const char *comma = list; (comma = strchr(comma, ',')); comma++) {
         count++;
     }
-    GP_TRY(GP_ALLOCATE(question->probabilities, count));
-    question->rising = gp_allocate(count, sizeof(void *));
-    if (!question->rising) {
+    GP_TRY(GP_ALLOCATE(query->probabilities, count));
+    query->ascending = gp_allocate(count, sizeof(void *));
+    if (!query->ascending) {
         return GP_FAILED;
     }
     for (size_t index = 0; index < count; index++) {
         list += strspn(list, " ");
         const size_t length = strcspn(list, ",");
-        GP_TRY(gp_probability_parse(list, length, &question->probabilities[index]));
-        question->rising[index] = &question->probabilities[index];
+        GP_TRY(gp_probability_parse(list, length, &query->probabilities[index]));
+        query->ascending[index] = &query->probabilities[index];
         list += length + 1;
     }
-    question->count = count;
-    qsort(question->rising, count, sizeof(void *), compare_probabilities);
+    query->count = count;
+    qsort(query->ascending, count, sizeof(void *), compare_probabilities);
     return GP_OK;
 }
 
-int gp_question_parse_type(const char *text, int *type)
+int gp_query_parse_type(const char *text, int *type)
 {
     static const char names[] =
         "inverted_cdf|averaged_inverted_cdf|closest_observation|interpolated_inverted_cdf|hazen|"
@@ -49,12 +49,12 @@ int gp_question_parse_type(const char *text, int *type)
     return GP_OK;
 }
 
-void gp_question_free(struct gp_question *question)
+void gp_query_free(struct gp_quantile_query *query)
 {
-    free(question->probabilities);
-    free(question->rising);
-    question->probabilities = NULL;
-    question->rising = NULL;
+    free(query->probabilities);
+    free(query->ascending);
+    query->probabilities = NULL;
+    query->ascending = NULL;
 }
 
 /* Hyndman and Fan (1996), counting from 1: the position is n p + m, with an m for each type. */
@@ -104,7 +104,7 @@ static gp_rank rank_of_edge(size_t edge, size_t bins, uint64_t rows)
 }
 
 /* Ranks come in order, but for one that the last answer has needed too. */
-static size_t add_rank(struct gp_plan *plan, gp_rank rank)
+static size_t add_rank(struct gp_rank_plan *plan, gp_rank rank)
 {
     if (plan->rank_count == 0 || rank > plan->ranks[plan->rank_count - 1]) {
         plan->ranks[plan->rank_count++] = rank;
@@ -112,71 +112,73 @@ static size_t add_rank(struct gp_plan *plan, gp_rank rank)
     return plan->rank_count - (rank == plan->ranks[plan->rank_count - 1] ? 1 : 2);
 }
 
-static struct gp_blend plan_edge(struct gp_plan *plan, const struct gp_question *question,
-                                 size_t edge)
+static struct gp_interpolation plan_edge(struct gp_rank_plan *plan,
+                                         const struct gp_quantile_query *query, size_t edge)
 {
-    const size_t bins = question->count;
-    const gp_rank rank = question->by_weight
+    const size_t bins = query->count;
+    const gp_rank rank = query->by_weight
                              ? rank_by_weight((double)edge / (double)bins, edge == bins, plan->mass)
                              : rank_of_edge(edge, bins, (uint64_t)plan->mass);
-    return (struct gp_blend){add_rank(plan, rank), {.is_whole = true}};
+    return (struct gp_interpolation){add_rank(plan, rank), {.is_whole = true}};
 }
 
-static struct gp_blend plan_quantile(struct gp_plan *plan, const struct gp_question *question,
-                                     const struct gp_probability *probability)
+static struct gp_interpolation plan_quantile(struct gp_rank_plan *plan,
+                                             const struct gp_quantile_query *query,
+                                             const struct gp_probability *probability)
 {
-    if (question->by_weight) {
+    if (query->by_weight) {
         const gp_rank rank =
             rank_by_weight(probability->value, probability->limbs[0] == GP_LIMB_BASE, plan->mass);
-        return (struct gp_blend){add_rank(plan, rank), {.is_whole = true}};
+        return (struct gp_interpolation){add_rank(plan, rank), {.is_whole = true}};
     }
     const uint64_t count = (uint64_t)plan->mass;
-    struct gp_mixed_number position = position_by_type(question->type, probability, count);
+    struct gp_mixed_number position = position_by_type(query->type, probability, count);
     if (position.whole < 1 || position.whole >= count) {
         position = (struct gp_mixed_number){position.whole < 1 ? 1 : count, true, 0, 0};
     }
-    const struct gp_blend blend = {add_rank(plan, position.whole - 1), position};
+    const struct gp_interpolation interpolation = {add_rank(plan, position.whole - 1), position};
     if (!position.is_whole) {
         add_rank(plan, position.whole);
     }
-    return blend;
+    return interpolation;
 }
 
-int gp_plan_make(struct gp_plan *plan, const struct gp_question *question, gp_rank mass)
+int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query *query,
+                      gp_rank mass)
 {
     if (mass == plan->mass) {
         return GP_OK;
     }
-    if (!plan->blends) {
-        GP_TRY(GP_ALLOCATE(plan->ranks, 2 * question->count));
-        GP_TRY(GP_ALLOCATE(plan->values, 2 * question->count));
-        GP_TRY(GP_ALLOCATE(plan->blends, question->count));
+    if (!plan->interpolations) {
+        GP_TRY(GP_ALLOCATE(plan->ranks, 2 * query->count));
+        GP_TRY(GP_ALLOCATE(plan->values, 2 * query->count));
+        GP_TRY(GP_ALLOCATE(plan->interpolations, query->count));
     }
     plan->mass = mass;
     plan->rank_count = 0;
-    for (size_t index = 0; index < question->count; index++) {
-        if (question->probabilities) {
-            const struct gp_probability *probability = question->rising[index];
-            plan->blends[probability - question->probabilities] =
-                plan_quantile(plan, question, probability);
+    for (size_t index = 0; index < query->count; index++) {
+        if (query->probabilities) {
+            const struct gp_probability *probability = query->ascending[index];
+            plan->interpolations[probability - query->probabilities] =
+                plan_quantile(plan, query, probability);
         } else {
-            plan->blends[index] = plan_edge(plan, question, index + 1);
+            plan->interpolations[index] = plan_edge(plan, query, index + 1);
         }
     }
     return GP_OK;
 }
 
-/* (low short_by + high past) / (short_by + past), with the errors of the products and the sum
+/* (low complement + high past) / (complement + past), with the errors of the products and the sum
  * carried along, so that all but always it rounds as the exact value would. */
-static double weighted_mean(double low, double high, double short_by, double past)
+static double weighted_mean(double low, double high, double complement, double fraction)
 {
-    const double left = low * short_by;
-    const double right = high * past;
+    const double left = low * complement;
+    const double right = high * fraction;
     const double sum = left + right;
     const double right_as_added = sum - left;
     const double error = (left - (sum - right_as_added)) + (right - right_as_added) +
-                         (fma(low, short_by, -left) + fma(high, past, -right));
-    const double total = short_by + past;
+                         (fma(low, complement, -left) + fma(high, fraction, -right));
+    const double total = complement + fraction;
     const double mean = sum / total;
     return mean + (fma(-mean, total, sum) + error) / total;
 }
@@ -189,25 +191,26 @@ static double interpolate(double low, double high, struct gp_mixed_number positi
     const double largest = fmax(-low, high);
     const double scale = largest > 0x1p900 ? 0x1p-64 : largest < 0x1p-800 ? 0x1p200 : 1;
     const double mean =
-        weighted_mean(low * scale, high * scale, position.short_by, position.past) / scale;
+        weighted_mean(low * scale, high * scale, position.complement, position.fraction) / scale;
     return (mean < low ? low : mean > high ? high : mean) + 0.0;
 }
 
-void gp_plan_answer(const struct gp_plan *plan, const struct gp_question *question, double *answers)
+void gp_rank_plan_evaluate(const struct gp_rank_plan *plan, const struct gp_quantile_query *query,
+                           double *quantiles)
 {
-    for (size_t index = 0; index < question->count; index++) {
-        const struct gp_blend *blend = &plan->blends[index];
-        const double *values = &plan->values[blend->low];
-        answers[index] = blend->position.is_whole
-                             ? values[0]
-                             : interpolate(values[0], values[1], blend->position);
+    for (size_t index = 0; index < query->count; index++) {
+        const struct gp_interpolation *interpolation = &plan->interpolations[index];
+        const double *values = &plan->values[interpolation->low];
+        quantiles[index] = interpolation->position.is_whole
+                               ? values[0]
+                               : interpolate(values[0], values[1], interpolation->position);
     }
 }
 
-void gp_plan_free(struct gp_plan *plan)
+void gp_rank_plan_free(struct gp_rank_plan *plan)
 {
     free(plan->ranks);
     free(plan->values);
-    free(plan->blends);
-    *plan = (struct gp_plan){0};
+    free(plan->interpolations);
+    *plan = (struct gp_rank_plan){0};
 }

@@ -1,0 +1,261 @@
+#include "lib/jobs/quantile/results.h"
+
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/numbers/format.h"
+#include "lib/base/parallel.h"
+#include "lib/device/device.h"
+#include "lib/jobs/quantile/exact.h"
+
+enum {
+    RESULTS_AT_ONCE = 1 << 17,
+    ITEMS_PER_TASK = 1 << 14,
+    /* Among many series, one below this size is done before a kernel would have started. */
+    SHORT_SERIES = 1 << 15,
+    FEW_SERIES = 64,
+    MAX_LEADING_COLUMNS = 3
+};
+
+static int make_labels(struct gp_results *results, const struct gp_quantile_query *query)
+{
+    GP_TRY(GP_ALLOCATE(results->labels, query->count));
+    for (size_t index = 0; index < query->count; index++) {
+        results->labels[index] = gp_show(query->probabilities[index].value);
+    }
+    return GP_OK;
+}
+
+static size_t name_leading_columns(const struct gp_results *results, const char *key_name,
+                                   struct gp_column *columns)
+{
+    const struct gp_quantile_options *options = results->table->options;
+    size_t count = 0;
+    if (options->bare) {
+        return 0;
+    }
+    if (options->every) {
+        columns[count++] = (struct gp_column){"rows_seen", GP_INTEGER};
+    }
+    if (options->key) {
+        columns[count++] = (struct gp_column){key_name, GP_TEXT};
+    }
+    columns[count++] = options->query.probabilities
+                           ? (struct gp_column){"p", results->labels ? GP_TEXT : GP_REAL}
+                           : (struct gp_column){"k", GP_INTEGER};
+    return count;
+}
+
+int gp_results_open(struct gp_results *results, struct gp_series_table *table, const char *key_name,
+                    const struct gp_output_options *output)
+{
+    const struct gp_quantile_options *options = table->options;
+    results->table = table;
+    if (output->digits && output->format <= GP_CSV && options->query.probabilities) {
+        GP_TRY(make_labels(results, &options->query));
+    }
+    GP_TRY(GP_ALLOCATE(results->plans, (size_t)gp_threads()));
+    struct gp_column *columns = NULL;
+    GP_TRY(GP_ALLOCATE(columns, MAX_LEADING_COLUMNS + table->width));
+    size_t count = name_leading_columns(results, key_name, columns);
+    for (size_t column = 0; column < table->width; column++) {
+        columns[count++] = (struct gp_column){table->names[column], GP_REAL};
+    }
+    const int status =
+        gp_writer_open(&results->writer, output, columns, count,
+                       options->every || options->key ? GP_UNKNOWN_ROWS : options->query.count);
+    free(columns);
+    return status;
+}
+
+/* Some whole groups. */
+struct group_block {
+    struct gp_results *results;
+    uint64_t rows_seen;
+    size_t first;
+    size_t count;
+    uint64_t long_size; /* a series of so many items is done apart from the rest */
+};
+
+static int compute_series(const struct group_block *block, size_t index,
+                          struct gp_gpu_workspace *gpu, int worker)
+{
+    struct gp_series_table *table = block->results->table;
+    const struct gp_quantile_query *query = &table->options->query;
+    const size_t series = block->first + index;
+    struct gp_rank_plan *plan = &block->results->plans[worker];
+    double *values = block->results->values + index * query->count;
+    if (gp_series_table_size(table, series) == 0) {
+        gp_rank_set_fill((struct gp_rank_set){.values = values, .count = query->count}, NAN);
+        return GP_OK;
+    }
+    if (table->sketches) {
+        gp_sketch_close(&table->sketches[series]);
+        GP_TRY(gp_sketch_values(&table->sketches[series], table->precision, query, plan));
+    } else {
+        GP_TRY(gp_exact_values(&table->store, series, query, plan, gpu));
+    }
+    gp_rank_plan_evaluate(plan, query, values);
+    return GP_OK;
+}
+
+static int compute_short_series(void *context, size_t first, size_t end, int worker)
+{
+    const struct group_block *block = context;
+    for (size_t index = first; index < end; index++) {
+        if (gp_series_table_size(block->results->table, block->first + index) < block->long_size) {
+            GP_TRY(compute_series(block, index, NULL, worker));
+        }
+    }
+    return GP_OK;
+}
+
+static uint64_t count_items(const struct group_block *block)
+{
+    uint64_t items = 0;
+    for (size_t index = 0; index < block->count; index++) {
+        items += gp_series_table_size(block->results->table, block->first + index);
+    }
+    return items;
+}
+
+/* A core takes about 0.4 ns a byte to halve an array, and a copy to the GPU 0.1 ns. The GPU has
+ * no part in weights and sketches, which it could only make slower. */
+static int choose_device(const struct group_block *block, uint64_t items, bool *use_gpu)
+{
+    const struct gp_series_table *table = block->results->table;
+    *use_gpu = false;
+    if (table->sketches || table->options->weights) {
+        return GP_OK;
+    }
+    const double bytes = (double)items * (double)table->store.item_size;
+    const double ranks = (double)table->options->query.count;
+    const bool all_short = items < SHORT_SERIES * block->count;
+    const struct gp_cost cost = {.cpu_seconds = all_short || table->options->memory ? 0
+                                                : ranks <= 8 ? 0.12e-9 * bytes
+                                                             : 0.3e-9 * bytes * (2 + log2(ranks)),
+                                 .gpu_seconds = 0.13e-9 * bytes,
+                                 .gpu_bytes = GP_MIN_GPU_BYTES};
+    return gp_device_choose(&cost, use_gpu);
+}
+
+/* Long series take their turns on the GPU or with all the threads, and the rest share the threads.
+ * A file can serve only one series at a time. */
+static int compute(struct group_block *block)
+{
+    struct gp_results *results = block->results;
+    const struct gp_series_table *table = results->table;
+    const uint64_t items = count_items(block);
+    const size_t threads = (size_t)gp_threads();
+    bool use_gpu = false;
+    GP_TRY(choose_device(block, items, &use_gpu));
+    const double started = gp_now();
+    const uint64_t fewest_on_gpu = table->series_count <= FEW_SERIES ? 0 : SHORT_SERIES;
+    block->long_size = table->store.file.length > 0 ? 0
+                       : use_gpu                    ? fewest_on_gpu
+                                                    : items / 3 + SHORT_SERIES;
+    const size_t min_per_task = block->count / (items / ITEMS_PER_TASK + 1);
+    const size_t share = block->count / (16 * threads);
+    GP_TRY(gp_parallel_ranges(block->count, 1 + (share > min_per_task ? share : min_per_task),
+                              compute_short_series, block));
+    for (size_t index = 0; index < block->count; index++) {
+        const uint64_t size = gp_series_table_size(table, block->first + index);
+        if (size >= block->long_size) {
+            GP_TRY(compute_series(block, index,
+                                  use_gpu && size >= fewest_on_gpu ? &results->gpu : NULL, 0));
+        }
+    }
+    results->seconds += gp_now() - started;
+    results->items += (double)items;
+    return GP_OK;
+}
+
+static union gp_cell *make_leading_cells(const struct group_block *block, size_t group,
+                                         size_t quantile, union gp_cell *cells)
+{
+    const struct gp_series_table *table = block->results->table;
+    const struct gp_quantile_options *options = table->options;
+    if (options->every) {
+        cells++->integer = (int64_t)block->rows_seen;
+    }
+    if (options->key) {
+        cells++->text = gp_keys_text(&table->keys, block->first / table->width + group);
+    }
+    if (!options->query.probabilities) {
+        cells->integer = (int64_t)quantile + 1;
+    } else if (block->results->labels) {
+        cells->text = block->results->labels[quantile].text;
+    } else {
+        cells->real = options->query.probabilities[quantile].value;
+    }
+    return cells + 1;
+}
+
+static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
+{
+    const struct group_block *block = context;
+    const struct gp_series_table *table = block->results->table;
+    const size_t count = table->options->query.count;
+    for (size_t row = first; row < first + rows; row++) {
+        const size_t group = row / count;
+        const size_t quantile = row % count;
+        cells = table->options->bare ? cells : make_leading_cells(block, group, quantile, cells);
+        for (size_t column = 0; column < table->width; column++) {
+            cells++->real =
+                block->results->values[(group * table->width + column) * count + quantile];
+        }
+    }
+    return GP_OK;
+}
+
+/* A few rows, as --every makes them, are not worth a write of their own. */
+static int write_rows(struct group_block *block)
+{
+    enum { FEW_CELLS = 1024 };
+    struct gp_writer *writer = &block->results->writer;
+    const struct gp_series_table *table = block->results->table;
+    const size_t rows = block->count / table->width * table->options->query.count;
+    if (rows * writer->width > FEW_CELLS) {
+        return gp_writer_generate(writer, rows, make_rows, block);
+    }
+    union gp_cell cells[FEW_CELLS];
+    make_rows(block, 0, rows, cells);
+    for (size_t row = 0; row < rows; row++) {
+        GP_TRY(gp_writer_row(writer, cells + row * writer->width));
+    }
+    return GP_OK;
+}
+
+int gp_results_write(struct gp_results *results, uint64_t rows_seen)
+{
+    const struct gp_series_table *table = results->table;
+    const size_t count = table->options->query.count;
+    const size_t most = (RESULTS_AT_ONCE / (table->width * count) + 1) * table->width;
+    struct group_block block = {.results = results, .rows_seen = rows_seen};
+    for (; block.first < table->series_count; block.first += block.count) {
+        const size_t left = table->series_count - block.first;
+        block.count = left < most ? left : most;
+        GP_TRY(GP_RESERVE(results->values, results->value_capacity, block.count * count));
+        GP_TRY(compute(&block));
+        GP_TRY(write_rows(&block));
+    }
+    return GP_OK;
+}
+
+int gp_results_close(struct gp_results *results, int status)
+{
+    if (status == GP_OK && results->gpu.copying_seconds > 0) {
+        gp_verbose("copying to the GPU: %.3g s", results->gpu.copying_seconds);
+    }
+    if (status == GP_OK && results->table) {
+        gp_verbose_rate("computing", results->seconds - results->gpu.copying_seconds,
+                        results->items, results->table->sketches ? "buckets" : "values");
+    }
+    for (int worker = 0; results->plans && worker < gp_threads(); worker++) {
+        gp_rank_plan_free(&results->plans[worker]);
+    }
+    free(results->plans);
+    free(results->labels);
+    free(results->values);
+    gp_gpu_workspace_free(&results->gpu);
+    return gp_writer_close(&results->writer, status);
+}
