@@ -129,7 +129,12 @@ $(BIN)/%: $(BUILD)/tools/%.c.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
 
 $(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(ARCHIVE)
-	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
+	$(call step,LINK,$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES))
+
+# tests/readers/delivery.c simulates a slow pipe.
+READER_TESTS := $(BUILD)/tests/unit/readers $(BUILD)/tests/fuzz/readers
+$(READER_TESTS): $(patsubst %,$(BUILD)/%.o,$(wildcard tests/readers/*.c))
+$(READER_TESTS): private LIBRARIES += -Wl,--wrap=read,--wrap=poll
 
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
