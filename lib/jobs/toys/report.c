@@ -53,8 +53,7 @@ int gp_toy_print_report(struct gp_toy_analysis *analysis)
     struct gp_toy_summary summary = {.statistic = analysis->spec.statistic,
                                      .bins = analysis->full_model.bins,
                                      .seed = analysis->engine.seed,
-                                     .tail_count =
-                                         analysis->wants_cls ? GP_COUNT_OF(summary.tails) : 1,
+                                     .tail_count = analysis->wants_cls ? GP_TOY_MAX_TAILS : 1,
                                      .has_limits = analysis->wants_limit,
                                      .has_interval = analysis->wants_interval};
     GP_TRY(gp_report_check(&analysis->common->output));

@@ -135,7 +135,7 @@ void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partia
     gp_partial_describe(partial, "first_bin", "%" PRIu64, summary->observed.first_bin);
     gp_partial_describe(partial, "width", "%" PRIu64, summary->observed.width);
     gp_partial_describe(partial, "tail_count", "%" PRIu64, summary->tail_count);
-    for (uint64_t index = 0; index < summary->tail_count; index++) {
+    for (uint64_t index = 0; index < summary->tail_count && index < GP_TOY_MAX_TAILS; index++) {
         const struct gp_toy_tail *tail = &summary->tails[index];
         uint64_t words[COUNT_WORDS];
         memcpy(words, &tail->counts, sizeof words);
@@ -180,7 +180,7 @@ static int load_statistic(struct gp_toy_summary *summary, const struct gp_partia
 
 int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial)
 {
-    uint64_t words[GP_COUNT_OF(summary->tails) * COUNT_WORDS];
+    uint64_t words[GP_TOY_MAX_TAILS * COUNT_WORDS];
     *summary = (struct gp_toy_summary){0};
     GP_TRY(load_statistic(summary, partial));
     GP_TRY(gp_partial_count(partial, "bins", &summary->bins));
@@ -190,11 +190,12 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     GP_TRY(gp_partial_count(partial, "first_bin", &summary->observed.first_bin));
     GP_TRY(gp_partial_count(partial, "width", &summary->observed.width));
     GP_TRY(gp_partial_count(partial, "tail_count", &summary->tail_count));
-    if (summary->tail_count != 1 && summary->tail_count != GP_COUNT_OF(summary->tails)) {
+    const uint64_t count = summary->tail_count;
+    if (count != 1 && count != GP_TOY_MAX_TAILS) {
         return GP_FAIL("the partials describe no report that this gptoys knows");
     }
-    GP_TRY(gp_partial_sums(partial, words, summary->tail_count * COUNT_WORDS));
-    for (uint64_t index = 0; index < summary->tail_count; index++) {
+    GP_TRY(gp_partial_sums(partial, words, count * COUNT_WORDS));
+    for (uint64_t index = 0; index < count; index++) {
         memcpy(&summary->tails[index].counts, words + index * COUNT_WORDS,
                sizeof(struct gp_toy_tail_counts));
         GP_TRY(load_tail(&summary->tails[index], partial, index));

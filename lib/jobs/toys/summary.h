@@ -4,13 +4,15 @@
 
 #include "lib/jobs/toys/limit.h"
 
+enum { GP_TOY_MAX_TAILS = 3 };
+
 struct gp_toy_summary {
     enum gp_toy_statistic statistic;
     uint64_t bins;
     uint64_t seed;
     struct gp_toy_observed observed;
     /* Indexed by gp_toy_purpose: the tail of p, and with --cls those of CLs+b and CLb. */
-    struct gp_toy_tail tails[3];
+    struct gp_toy_tail tails[GP_TOY_MAX_TAILS];
     uint64_t tail_count;
     bool has_limits;
     struct gp_toy_limit limits[GP_TOY_CLS_CURVES];
