@@ -56,14 +56,14 @@ deep_trap() {
     GPTOOLS_SIMD=baseline unit hmm cpu 0.3 3 9
 }
 
-@test "the table of words is right for zeros, tiny factors and large ones" {
-    unit hmm_words
-    GPTOOLS_SIMD=baseline unit hmm_words
+@test "the k-mer table is right for zeros, tiny factors and large ones" {
+    unit hmm_kmer
+    GPTOOLS_SIMD=baseline unit hmm_kmer
 }
 
 @test "gpu: so it is on the GPU" {
     need_gpu
-    unit hmm_words gpu
+    unit hmm_kmer gpu
 }
 
 @test "slow: the reference, with long sequences and with many states" {

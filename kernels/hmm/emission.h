@@ -3,7 +3,7 @@
 #define GP_HMM_EMISSION_H
 
 #include "kernels/common/poisson.h"
-#include "kernels/hmm/wide.h"
+#include "kernels/hmm/extended.h"
 
 enum gp_hmm_emission { GP_HMM_CATEGORICAL, GP_HMM_GAUSSIAN, GP_HMM_POISSON, GP_HMM_SUPPLIED };
 

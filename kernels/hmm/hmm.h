@@ -12,7 +12,7 @@
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/hmm/emission.h"
-#include "kernels/hmm/words.h"
+#include "kernels/hmm/kmer.h"
 
 #define GP_HMM_FLOOR 0x1p-590
 #define GP_HMM_LOW 0x1p190

@@ -3,7 +3,7 @@
 #define GP_CLI_HMM_SETTINGS_H
 
 #include "lib/cli/tool.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/output/report.h"
 
 struct gp_hmm_settings {
     const char *model;

@@ -3,7 +3,7 @@
  * where SCALE multiplies the lengths. */
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/engine/passes.h"
+#include "lib/jobs/hmm/engine/checkpoint.h"
 #include "lib/jobs/hmm/train/counts.h"
 #include "tests/unit/hmm_cases.h"
 #include "tests/unit/hmm_reference.h"

@@ -3,8 +3,8 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/hmm/engine/passes.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/output/report.h"
 
 enum {
     STEPS_A_TASK = 1 << 16,

@@ -1,8 +1,8 @@
 /* The reports that come from sums over paths: likelihoods, filtering and the posterior. */
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/engine/passes.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/output/report.h"
 
 /* For steps of the window from `first`. `room` has space for N + 2 doubles a step, and the work. */
 static void write_probabilities(const struct gp_hmm_session *session, size_t first, size_t count,

@@ -7,7 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/output/report.h"
 #include "lib/stats/histogram/histogram.h"
 
 #include <stdio.h>

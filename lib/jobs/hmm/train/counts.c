@@ -10,7 +10,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/gpu.h"
-#include "lib/jobs/hmm/engine/passes.h"
+#include "lib/jobs/hmm/engine/checkpoint.h"
 
 enum { BLOCK = 128, MAX_SHARE_DOUBLES = 1 << 26, WORK_A_SHARE = 1 << 16 };
 

@@ -1,6 +1,6 @@
 /* Many states: each step of all the runs is one matrix product, and one launch. The vectors v o e
  * and A are stored in the lanes' own order, so a warp loads its tiles straight into registers. */
-#include "kernels/hmm/tiles.cuh"
+#include "kernels/hmm/mma.cuh"
 
 enum { THREADS = 256, RUN_UNIT = 32 };
 

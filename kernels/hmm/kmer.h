@@ -2,8 +2,8 @@
  * table of their matrices. Two such matrices stand in for a step's e and A in the proof of hmm.h:
  * their entries are raised to FLOOR too, and the scale is set and watched after every second one.
  */
-#ifndef GP_HMM_WORDS_H
-#define GP_HMM_WORDS_H
+#ifndef GP_KERNELS_HMM_KMER_H
+#define GP_KERNELS_HMM_KMER_H
 
 #include "kernels/common/portable.h"
 

@@ -1,6 +1,6 @@
 /* The matrix of a run of steps, for few states. A block cuts its run into chunks, makes each one's
  * matrix in plain doubles, and joins them in a tree, with exponents. */
-#include "kernels/hmm/few.cuh"
+#include "kernels/hmm/forward_thread.cuh"
 
 enum { THREADS = 256, SIDE = GP_HMM_WORD_STATES, PIECE = sizeof(uint4) };
 

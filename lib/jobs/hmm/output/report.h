@@ -1,6 +1,6 @@
 /* What gphmmfwd and gphmmdec share: observations come in, and rows about them go out. */
-#ifndef GP_HMM_OUTPUT_SESSION_H
-#define GP_HMM_OUTPUT_SESSION_H
+#ifndef GP_HMM_OUTPUT_REPORT_H
+#define GP_HMM_OUTPUT_REPORT_H
 
 #include "lib/io/writer.h"
 #include "lib/jobs/hmm/engine/engine.h"

@@ -4,8 +4,8 @@
  * product just as in its left factor, so one step's result feeds the next without a shuffle. That
  * holds because the sum is taken in another order than the instruction's own. Of a tile of A, the
  * lane holds the rows 2 c and 2 c + 1 of the column g. */
-#ifndef GP_HMM_TILES_CUH
-#define GP_HMM_TILES_CUH
+#ifndef GP_KERNELS_HMM_MMA_CUH
+#define GP_KERNELS_HMM_MMA_CUH
 
 #include "kernels/hmm/device.cuh"
 

@@ -1,4 +1,4 @@
-/* Makes the table of kernels/hmm/words.h. */
+/* Makes the table of kernels/hmm/kmer.h. */
 #include "lib/jobs/hmm/engine/tables.h"
 
 enum { SIDE = GP_HMM_WORD_STATES, SYMBOLS = GP_HMM_WORD_SYMBOLS };

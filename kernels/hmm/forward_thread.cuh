@@ -1,7 +1,7 @@
 /* Models with few states: a thread keeps a whole vector in registers, and A comes from the constant
  * bank. S is the stride. */
-#ifndef GP_HMM_FEW_CUH
-#define GP_HMM_FEW_CUH
+#ifndef GP_KERNELS_HMM_FORWARD_THREAD_CUH
+#define GP_KERNELS_HMM_FORWARD_THREAD_CUH
 
 #include "kernels/hmm/device.cuh"
 

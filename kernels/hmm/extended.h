@@ -1,6 +1,6 @@
 /* Numbers that are not negative and carry their own exponent, so that they never underflow. */
-#ifndef GP_HMM_WIDE_H
-#define GP_HMM_WIDE_H
+#ifndef GP_KERNELS_HMM_EXTENDED_H
+#define GP_KERNELS_HMM_EXTENDED_H
 
 #include "kernels/common/elementary.h"
 

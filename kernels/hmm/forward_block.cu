@@ -1,5 +1,5 @@
 /* Sums over some hundreds of states at most: a block takes its runs from start to end. */
-#include "kernels/hmm/block_product.cuh"
+#include "kernels/hmm/block_gemm.cuh"
 
 /* What a lane knows of one of its runs. A run that has ended repeats its last step, unheeded. */
 struct progress {

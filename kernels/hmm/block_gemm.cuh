@@ -1,10 +1,10 @@
 /* One step's product (v o e) A within a block. Each warp makes some columns, from the v o e that
  * all the warps have traded through shared memory. Its columns of A stay in its registers if they
  * fit, and otherwise stream past from the cache. */
-#ifndef GP_HMM_BLOCK_PRODUCT_CUH
-#define GP_HMM_BLOCK_PRODUCT_CUH
+#ifndef GP_KERNELS_HMM_BLOCK_GEMM_CUH
+#define GP_KERNELS_HMM_BLOCK_GEMM_CUH
 
-#include "kernels/hmm/tiles.cuh"
+#include "kernels/hmm/mma.cuh"
 
 /* A block has 16 HIGH runs, and each of its warps WIDE tiles across. */
 template <int HIGH, int WIDE, int WARPS> struct gp_exchange {

@@ -1,4 +1,4 @@
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/output/report.h"
 
 #include "lib/base/memory.h"
 

@@ -1,5 +1,5 @@
 /* Sums and best paths over few states, a thread to a run. */
-#include "kernels/hmm/few.cuh"
+#include "kernels/hmm/forward_thread.cuh"
 
 enum { THREADS = 64 };
 

@@ -1,7 +1,7 @@
 /* Work that needs whole sequences, in memory for a window at a time. A first pass notes the vector
  * at each cut between windows, so that a second can go the other way. */
-#ifndef GP_HMM_ENGINE_PASSES_H
-#define GP_HMM_ENGINE_PASSES_H
+#ifndef GP_HMM_ENGINE_CHECKPOINT_H
+#define GP_HMM_ENGINE_CHECKPOINT_H
 
 #include "lib/jobs/hmm/engine/engine.h"
 

@@ -1,4 +1,4 @@
-#include "lib/jobs/hmm/engine/passes.h"
+#include "lib/jobs/hmm/engine/checkpoint.h"
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
