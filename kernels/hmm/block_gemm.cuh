@@ -6,21 +6,20 @@
 
 #include "kernels/hmm/mma.cuh"
 
-/* A block has 16 HIGH runs, and each of its warps WIDE tiles across. */
-template <int HIGH, int WIDE, int WARPS> struct gp_exchange {
-    double2 weighted[WARPS * WIDE][HIGH][2][32];
-    int2 tops[WARPS][HIGH][32]; /* of each lane's entries in its two rows */
+/* A block has 16 TM chunks, and each of its warps TN tiles across. */
+template <int TM, int TN, int WARPS> struct gp_shared_tiles {
+    double2 weighted[WARPS * TN][TM][2][32];
+    int2 tops[WARPS][TM][32]; /* of each lane's entries in its two rows */
 
-    __device__ gp_left_tile tile(int slice, int high) const
+    __device__ gp_left_tile tile(int slice, int m) const
     {
-        return {{weighted[slice][high][0][threadIdx.x % 32],
-                 weighted[slice][high][1][threadIdx.x % 32]}};
+        return {{weighted[slice][m][0][threadIdx.x % 32], weighted[slice][m][1][threadIdx.x % 32]}};
     }
 
-    /* These two are of the lane's row `row`, of 2 HIGH. The whole warp must call them. */
+    /* These two are of the lane's row `row`, of 2 TM. The whole warp must call them. */
     __device__ int top(int row) const
     {
-        int top = GP_LOW_WORD;
+        int top = GP_LOW_HIWORD;
         GP_UNROLL
         for (int warp = 0; warp < WARPS; warp++) {
             const int2 pair = tops[warp][row / 2][threadIdx.x % 32];
@@ -33,121 +32,120 @@ template <int HIGH, int WIDE, int WARPS> struct gp_exchange {
     {
         double total = 0;
 #pragma unroll 2
-        for (int slice = 0; slice < WARPS * WIDE; slice++) {
+        for (int slice = 0; slice < WARPS * TN; slice++) {
             const gp_left_tile left = tile(slice, row / 2);
             total +=
                 row % 2 ? left.column[0].y + left.column[1].y : left.column[0].x + left.column[1].x;
         }
-        total += __shfl_xor_sync(GP_WHOLE_WARP, total, 1);
-        return total + __shfl_xor_sync(GP_WHOLE_WARP, total, 2);
+        total += __shfl_xor_sync(GP_FULL_MASK, total, 1);
+        return total + __shfl_xor_sync(GP_FULL_MASK, total, 2);
     }
 };
 
 /* The lane's first entry in the warp's columns of A. */
-template <int WIDE, int WARPS>
+template <int TN, int WARPS>
 __device__ inline const double2 *gp_warp_columns(const gp_hmm_gpu_job &job)
 {
-    return (const double2 *)job.matrix + threadIdx.x / 32 * (WIDE * WARPS * WIDE * 32) +
+    return (const double2 *)job.matrix + threadIdx.x / 32 * (TN * WARPS * TN * 32) +
            threadIdx.x % 32;
 }
 
-template <bool TENSOR, int WIDE>
-__device__ __forceinline__ void gp_add_slice(gp_tile (&sums)[WIDE], const gp_left_tile &left,
-                                             const double2 (&tiles)[WIDE])
+template <bool TENSOR, int TN>
+__device__ __forceinline__ void gp_add_slice(gp_tile (&sums)[TN], const gp_left_tile &left,
+                                             const double2 (&tiles)[TN])
 {
     GP_UNROLL
-    for (int tile = 0; tile < WIDE; tile++) {
+    for (int tile = 0; tile < TN; tile++) {
         gp_multiply_tiles<TENSOR>(sums[tile], left, tiles[tile]);
     }
 }
 
 /* A warp starts on the slices that it made itself, while it waits for the others'. */
-template <int HIGH, int WIDE, int WARPS, bool TENSOR> struct gp_held_matrix {
-    enum { SLICES = WARPS * WIDE };
+template <int TM, int TN, int WARPS, bool TENSOR> struct gp_register_matrix {
+    enum { SLICES = WARPS * TN };
     static const bool STREAMS = false;
-    double2 tiles[SLICES][WIDE]; /* in the order of use */
+    double2 tiles[SLICES][TN]; /* in the order of use */
 
-    static __device__ int slice(int turn)
+    static __device__ int slice(int order)
     {
-        return (threadIdx.x / 32 * WIDE + turn) % SLICES;
+        return (threadIdx.x / 32 * TN + order) % SLICES;
     }
 
-    __device__ explicit gp_held_matrix(const gp_hmm_gpu_job &job)
+    __device__ explicit gp_register_matrix(const gp_hmm_gpu_job &job)
     {
-        const double2 *mine = gp_warp_columns<WIDE, WARPS>(job);
+        const double2 *columns = gp_warp_columns<TN, WARPS>(job);
         GP_UNROLL
-        for (int index = 0; index < SLICES * WIDE; index++) {
-            tiles[index / WIDE][index % WIDE] =
-                mine[32 * (index % WIDE * SLICES + slice(index / WIDE))];
+        for (int index = 0; index < SLICES * TN; index++) {
+            tiles[index / TN][index % TN] = columns[32 * (index % TN * SLICES + slice(index / TN))];
         }
     }
 
-    __device__ __forceinline__ void start(const gp_left_tile (&own)[HIGH][WIDE],
-                                          gp_tile (&sums)[HIGH][WIDE])
+    __device__ __forceinline__ void multiply_own(const gp_left_tile (&own)[TM][TN],
+                                                 gp_tile (&sums)[TM][TN])
     {
         GP_UNROLL
-        for (int turn = 0; turn < WIDE; turn++) {
+        for (int order = 0; order < TN; order++) {
             GP_UNROLL
-            for (int high = 0; high < HIGH; high++) {
-                gp_add_slice<TENSOR>(sums[high], own[high][turn], tiles[turn]);
+            for (int m = 0; m < TM; m++) {
+                gp_add_slice<TENSOR>(sums[m], own[m][order], tiles[order]);
             }
         }
     }
 
-    __device__ __forceinline__ void finish(const gp_exchange<HIGH, WIDE, WARPS> &in,
-                                           gp_tile (&sums)[HIGH][WIDE])
+    __device__ __forceinline__ void multiply_others(const gp_shared_tiles<TM, TN, WARPS> &in,
+                                                    gp_tile (&sums)[TM][TN])
     {
         GP_UNROLL
-        for (int turn = WIDE; turn < SLICES; turn++) {
+        for (int order = TN; order < SLICES; order++) {
             GP_UNROLL
-            for (int high = 0; high < HIGH; high++) {
-                gp_add_slice<TENSOR>(sums[high], in.tile(slice(turn), high), tiles[turn]);
+            for (int m = 0; m < TM; m++) {
+                gp_add_slice<TENSOR>(sums[m], in.tile(slice(order), m), tiles[order]);
             }
         }
     }
 };
 
 /* Two sets of tiles take turns, so that loads run ahead, also from one step into the next. */
-template <int HIGH, int WIDE, int WARPS, bool TENSOR> struct gp_streamed_matrix {
+template <int TM, int TN, int WARPS, bool TENSOR> struct gp_streamed_matrix {
     static const bool STREAMS = true;
-    const double2 *mine;
+    const double2 *columns;
     gp_slice_range range;
-    double2 even[WIDE];
+    double2 even[TN];
 
     __device__ explicit gp_streamed_matrix(const gp_hmm_gpu_job &job)
-        : mine(gp_warp_columns<WIDE, WARPS>(job)), range(job, threadIdx.x / 32 * WIDE, WIDE, 2)
+        : columns(gp_warp_columns<TN, WARPS>(job)), range(job, threadIdx.x / 32 * TN, TN, 2)
     {
         load(range.first, even);
     }
 
     /* A passes by the first cache, where it would only push the likelihoods out. */
-    __device__ __forceinline__ void load(int slice, double2 (&tiles)[WIDE]) const
+    __device__ __forceinline__ void load(int slice, double2 (&tiles)[TN]) const
     {
         GP_UNROLL
-        for (int tile = 0; tile < WIDE; tile++) {
-            tiles[tile] = __ldcg(mine + 32 * slice + 32 * WARPS * WIDE * tile);
+        for (int tile = 0; tile < TN; tile++) {
+            tiles[tile] = __ldcg(columns + 32 * slice + 32 * WARPS * TN * tile);
         }
     }
 
-    __device__ __forceinline__ void add(const gp_exchange<HIGH, WIDE, WARPS> &in, int slice,
-                                        const double2 (&tiles)[WIDE], gp_tile (&sums)[HIGH][WIDE])
+    __device__ __forceinline__ void add(const gp_shared_tiles<TM, TN, WARPS> &in, int slice,
+                                        const double2 (&tiles)[TN], gp_tile (&sums)[TM][TN])
     {
         GP_UNROLL
-        for (int high = 0; high < HIGH; high++) {
-            gp_add_slice<TENSOR>(sums[high], in.tile(slice, high), tiles);
+        for (int m = 0; m < TM; m++) {
+            gp_add_slice<TENSOR>(sums[m], in.tile(slice, m), tiles);
         }
     }
 
-    __device__ void start(const gp_left_tile (&)[HIGH][WIDE], gp_tile (&)[HIGH][WIDE])
+    __device__ void multiply_own(const gp_left_tile (&)[TM][TN], gp_tile (&)[TM][TN])
     {
     }
 
-    __device__ __forceinline__ void finish(const gp_exchange<HIGH, WIDE, WARPS> &in,
-                                           gp_tile (&sums)[HIGH][WIDE])
+    __device__ __forceinline__ void multiply_others(const gp_shared_tiles<TM, TN, WARPS> &in,
+                                                    gp_tile (&sums)[TM][TN])
     {
 #pragma unroll 1
         for (int slice = range.first; slice < range.end; slice += 2) {
-            double2 odd[WIDE];
+            double2 odd[TN];
             load(slice + 1, odd);
             add(in, slice, even, sums);
             load(slice + 2 < range.end ? slice + 2 : range.first, even);

@@ -12,53 +12,55 @@ static inline size_t gp_hmm_work_size(int stride)
     return (size_t)(stride + 8) * GP_HMM_MAX_LANES * (GP_HMM_BLOCK + 4);
 }
 
-struct gp_hmm_lanes_kernels {
+struct gp_hmm_fast_kernels {
     int lanes;
-    /* Does the job's runs, `lanes` at a time. */
+    /* Does the job's chunks, `lanes` at a time. */
     void (*advance)(const struct gp_hmm_chain *chain, const struct gp_hmm_job *job, double *work);
 };
 
-GP_SIMD_DECLARE(struct gp_hmm_lanes_kernels, gp_hmm_lanes);
-GP_SIMD_DECLARE(struct gp_hmm_lanes_kernels, gp_hmm_by_words);
+GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_forward);
+GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_kmer);
 
-/* A vector of any range: its entries times 2^power. With `best`, their exponents are the scores. */
-struct gp_hmm_state {
+/* A vector of any range: its entries times 2^power. With `viterbi`, their exponents are the scores.
+ */
+struct gp_hmm_vector {
     double power;
-    struct gp_wide *entries;
+    struct gp_extended *entries;
 };
 
-struct gp_hmm_careful_kernels {
-    /* Moves the state through a run. Returns ln of the last step's total, or its best state. */
+struct gp_hmm_extended_kernels {
+    /* Moves the state through a chunk. Returns ln of the last step's total, or its best state. */
     double (*advance)(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
-                      struct gp_hmm_run run, struct gp_hmm_state *state,
-                      const struct gp_hmm_trail *trail, double *work);
-    /* The factor that turns the vector `guess` into `truth`, or 0 if there is none. */
-    double (*compare)(const struct gp_hmm_chain *chain, const double *truth, const double *guess);
+                      struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
+                      const struct gp_hmm_trellis *trellis, double *work);
+    /* The factor that turns the vector `guess` into `exact`, or 0 if there is none. */
+    double (*compare)(const struct gp_hmm_chain *chain, const double *exact, const double *guess);
 };
 
-GP_SIMD_DECLARE(struct gp_hmm_careful_kernels, gp_hmm_careful);
+GP_SIMD_DECLARE(struct gp_hmm_extended_kernels, gp_hmm_extended);
 
 /* Successive steps, with the rows that sweeps left for them. */
-struct gp_hmm_stretch {
+struct gp_hmm_trellis_slice {
     struct gp_hmm_steps steps;
     size_t count;
     const double *forward;
     const double *backward; /* null for filtering */
 };
 
-struct gp_hmm_weights_kernels {
+struct gp_hmm_posterior_kernels {
     /* Each step's probabilities of the states, as [step][state]; all 0 if it is impossible.
      * `filtered`, the same without the backward rows, may be null. So may `totals`, the sums that
      * the filtered ones were divided by. */
-    void (*weigh)(const struct gp_hmm_chain *chain, const struct gp_hmm_stretch *stretch,
-                  double *smoothed, double *filtered, struct gp_wide *totals, double *work);
+    void (*posteriors)(const struct gp_hmm_chain *chain, const struct gp_hmm_trellis_slice *slice,
+                       double *smoothed, double *filtered, struct gp_extended *totals,
+                       double *work);
     /* sums[i][j] += before[step][i] * after[step][j], wherever A has a panel's entry. `sums` is
      * laid out as the panels' values, and `after` is followed by GP_HMM_PANEL doubles. */
-    void (*pair)(const struct gp_hmm_chain *chain, const double *before, const double *after,
-                 size_t count, double *sums);
+    void (*count_pairs)(const struct gp_hmm_chain *chain, const double *before, const double *after,
+                        size_t count, double *sums);
 };
 
-GP_SIMD_DECLARE(struct gp_hmm_weights_kernels, gp_hmm_weights);
+GP_SIMD_DECLARE(struct gp_hmm_posterior_kernels, gp_hmm_posterior);
 
 static inline struct gp_hmm_steps gp_hmm_steps_from(struct gp_hmm_steps steps, int width,
                                                     ptrdiff_t first)
@@ -67,21 +69,22 @@ static inline struct gp_hmm_steps gp_hmm_steps_from(struct gp_hmm_steps steps, i
                          : (struct gp_hmm_steps){.values = steps.values + first * width};
 }
 
-/* A step's exact likelihoods over 2^power. `room` holds 3 * stride doubles. */
-GP_INLINE const struct gp_wide *gp_hmm_emit_wide(const struct gp_hmm_chain *chain,
-                                                 struct gp_hmm_steps steps, ptrdiff_t step,
-                                                 double *room, double *power)
+/* A step's exact likelihoods over 2^power. `scratch` holds 3 * stride doubles. */
+GP_INLINE const struct gp_extended *gp_hmm_exact_emissions(const struct gp_hmm_chain *chain,
+                                                           struct gp_hmm_steps steps,
+                                                           ptrdiff_t step, double *scratch,
+                                                           double *power)
 {
     *power = 0;
     if (steps.symbols) {
-        return chain->wide_by_symbol + (size_t)steps.symbols[step] * chain->states;
+        return chain->exact_by_symbol + (size_t)steps.symbols[step] * chain->states;
     }
-    struct gp_wide *factors = (struct gp_wide *)(room + chain->stride);
-    *power = gp_hmm_emit_logs(chain, steps.values + step * chain->emitter.width, room);
+    struct gp_extended *emissions = (struct gp_extended *)(scratch + chain->stride);
+    *power = gp_hmm_scaled_logs(chain, steps.values + step * chain->emitter.width, scratch);
     for (int state = 0; state < chain->states; state++) {
-        factors[state] = gp_wide_exp(room[state]);
+        emissions[state] = gp_wide_exp(scratch[state]);
     }
-    return factors;
+    return emissions;
 }
 
 #endif

@@ -6,23 +6,23 @@
 #include "kernels/common/launch.cuh"
 #include "kernels/hmm/gpu.h"
 
-enum { GP_LOW_WORD = (1023 + GP_HMM_LOW_EXPONENT) << 20 };
+enum { GP_LOW_HIWORD = (1023 + GP_HMM_LOW_EXPONENT) << 20 };
 
-#define GP_WHOLE_WARP 0xffffffffu
+#define GP_FULL_MASK 0xffffffffu
 
-struct gp_watch {
-    int top = GP_LOW_WORD;
+struct gp_range_tracker {
+    int top = GP_LOW_HIWORD;
     unsigned least = ~0u; /* a zero wraps round and is passed over */
 
-    __device__ void see(double entry)
+    __device__ void update(double entry)
     {
         top = max(top, __double2hiint(entry));
         least = min(least, (unsigned)__double2hiint(entry) - 1);
     }
 
-    __device__ bool unsafe() const
+    __device__ bool underflow() const
     {
-        return least < GP_LOW_WORD;
+        return least < GP_LOW_HIWORD;
     }
 };
 
@@ -37,25 +37,25 @@ __device__ inline double gp_scale_for(int top)
     return __hiloint2double((1023 - gp_excess(top)) << 20, 0);
 }
 
-/* The row of `factors` for a step. */
-__device__ inline const double *gp_factors_at(const gp_hmm_gpu_job &job, int64_t at)
+/* The row of `emissions` for a step. */
+__device__ inline const double *gp_emissions_at(const gp_hmm_gpu_job &job, int64_t at)
 {
     const uint8_t *symbols = job.job.steps.symbols;
-    return job.factors + (symbols ? symbols[at] : at) * job.chain.stride;
+    return job.emissions + (symbols ? symbols[at] : at) * job.chain.stride;
 }
 
 /* A step's exact likelihood over 2^powers[at]. */
-__device__ inline gp_wide gp_wide_factor(const gp_hmm_gpu_job &job, int64_t at, int state)
+__device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64_t at, int state)
 {
     const gp_hmm_chain &chain = job.chain;
     if (job.job.steps.symbols) {
-        return chain.wide_by_symbol[job.job.steps.symbols[at] * chain.states + state];
+        return chain.exact_by_symbol[job.job.steps.symbols[at] * chain.states + state];
     }
-    const double factor = job.factors[at * chain.stride + state];
+    const double factor = job.emissions[at * chain.stride + state];
     if (factor != GP_HMM_FLOOR) {
-        return gp_widen(factor, 0);
+        return gp_extend(factor, 0);
     }
-    gp_wide exact = gp_wide_exp(gp_hmm_log_emission(
+    gp_extended exact = gp_wide_exp(gp_hmm_log_emission(
         &chain.emitter, job.job.steps.values + at * chain.emitter.width, state));
     exact.exponent -= job.powers[at];
     return exact;

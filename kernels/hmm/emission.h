@@ -81,8 +81,9 @@ GP_INLINE double gp_hmm_score_of_log(double logarithm)
 /* The exponent is scored apart, so that 0.5 * 0.2 ties with 0.1. */
 GP_INLINE double gp_hmm_score(double probability)
 {
-    const struct gp_wide wide = gp_widen(probability, 0);
-    return wide.exponent * gp_hmm_score_of_log(GP_LN2) + gp_hmm_score_of_log(gp_log(wide.mantissa));
+    const struct gp_extended value = gp_extend(probability, 0);
+    return value.exponent * gp_hmm_score_of_log(GP_LN2) +
+           gp_hmm_score_of_log(gp_log(value.mantissa));
 }
 
 #endif

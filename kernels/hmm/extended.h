@@ -5,7 +5,7 @@
 #include "kernels/common/elementary.h"
 
 /* mantissa * 2^exponent, with the mantissa in [1, 2) and a whole exponent. Zero is {0, -inf}. */
-struct gp_wide {
+struct gp_extended {
     double mantissa;
     double exponent;
 };
@@ -23,7 +23,7 @@ GP_INLINE double gp_power_of_two(double exponent)
 }
 
 /* value * 2^exponent */
-GP_INLINE struct gp_wide gp_widen(double value, double exponent)
+GP_INLINE struct gp_extended gp_extend(double value, double exponent)
 {
     if (value < 0x1p-1022) {
         value *= 0x1p100;
@@ -31,44 +31,45 @@ GP_INLINE struct gp_wide gp_widen(double value, double exponent)
     }
     const uint64_t bits = gp_to_bits(value);
     const uint64_t one = exponent > -INFINITY ? 0x3ff0000000000000 : 0;
-    const struct gp_wide wide = {one ? gp_from_bits((bits & 0x000fffffffffffff) | one) : 0,
-                                 exponent + (double)((int)(bits >> 52) - 1023)};
-    return wide;
+    const struct gp_extended number = {one ? gp_from_bits((bits & 0x000fffffffffffff) | one) : 0,
+                                       exponent + (double)((int)(bits >> 52) - 1023)};
+    return number;
 }
 
 /* wide / 2^exponent as a double. */
-GP_INLINE double gp_narrow(struct gp_wide wide, double exponent)
+GP_INLINE double gp_to_double(struct gp_extended number, double exponent)
 {
-    return wide.mantissa * gp_power_of_two(wide.exponent - exponent);
+    return number.mantissa * gp_power_of_two(number.exponent - exponent);
 }
 
-GP_INLINE struct gp_wide gp_wide_product(struct gp_wide left, struct gp_wide right)
+GP_INLINE struct gp_extended gp_extended_product(struct gp_extended left, struct gp_extended right)
 {
-    return gp_widen(left.mantissa * right.mantissa, left.exponent + right.exponent);
+    return gp_extend(left.mantissa * right.mantissa, left.exponent + right.exponent);
 }
 
-/* Adds a product to a sum whose mantissa may grow past 2. gp_wide_settle ends the sum. */
-GP_INLINE void gp_wide_add_product(struct gp_wide *sum, struct gp_wide left, struct gp_wide right)
+/* Adds a product to a sum whose mantissa may grow past 2. gp_extended_normalize ends the sum. */
+GP_INLINE void gp_wide_add_product(struct gp_extended *sum, struct gp_extended left,
+                                   struct gp_extended right)
 {
     const double exponent = left.exponent + right.exponent;
     const double top = gp_larger(exponent, sum->exponent);
     sum->mantissa =
-        gp_narrow(*sum, top) + left.mantissa * right.mantissa * gp_power_of_two(exponent - top);
+        gp_to_double(*sum, top) + left.mantissa * right.mantissa * gp_power_of_two(exponent - top);
     sum->exponent = top;
 }
 
-GP_INLINE struct gp_wide gp_wide_settle(struct gp_wide sum)
+GP_INLINE struct gp_extended gp_extended_normalize(struct gp_extended sum)
 {
-    return gp_widen(sum.mantissa, sum.exponent);
+    return gp_extend(sum.mantissa, sum.exponent);
 }
 
 /* ln(wide * 2^power). The mantissa is brought near 1, lest a result near 0 cancel. Sums need not
  * have the same bits everywhere, so this takes libm's log, which is quicker where fma is a call. */
-GP_INLINE double gp_wide_log(struct gp_wide wide, double power)
+GP_INLINE double gp_wide_log(struct gp_extended number, double power)
 {
-    const bool halve = wide.mantissa > 1.5;
-    return (wide.exponent + power + halve) * GP_LN2 +
-           log(halve ? wide.mantissa / 2 : wide.mantissa);
+    const bool halve = number.mantissa > 1.5;
+    return (number.exponent + power + halve) * GP_LN2 +
+           log(halve ? number.mantissa / 2 : number.mantissa);
 }
 
 /* Splits a finite logarithm into power * ln 2 and the small rest, which it returns. */
@@ -78,11 +79,11 @@ GP_INLINE double gp_split_log(double logarithm, double *power)
     return fabs(logarithm) < 1e15 ? fma(*power, -GP_LN2_REST, fma(*power, -GP_LN2, logarithm)) : 0;
 }
 
-GP_INLINE struct gp_wide gp_wide_exp(double logarithm)
+GP_INLINE struct gp_extended gp_wide_exp(double logarithm)
 {
     double power = 0;
     const double value = logarithm > -INFINITY ? gp_exp(gp_split_log(logarithm, &power)) : 0;
-    return gp_widen(value, power);
+    return gp_extend(value, power);
 }
 
 #endif

@@ -1,52 +1,52 @@
-/* The kernel that is right for any model: one run, in which each state has its own exponent. */
+/* The kernel that is right for any model: one chunk, in which each state has its own exponent. */
 #include "kernels/hmm/simd.h"
 
 /* The product is first made in doubles, from entries up to 2^TOP that are raised to at least
  * 2^LIFTED. As in the fast kernels, what reaches LOW is right. The rest is summed exactly. */
-enum { LIFTED = 110 };
+enum { MIN_EXPONENT = 110 };
 
 enum { GROUP = 8 };
 
 /* No step can enlarge the greatest relative error of a vector's entries, since nothing is negative.
  * So a piece adds at most this to the error of a log-likelihood. */
-#define AGREEMENT 0x1p-43
+#define TOLERANCE 0x1p-43
 
 /* For numbers or vectors of them. It is false for NaN, and for a guess that is unsafe. */
-#define AGREES(truth, guess, ratio)                                                                \
-    (((guess) * (ratio) - (truth) <= AGREEMENT * (truth)) &                                        \
-     ((truth) - (guess) * (ratio) <= AGREEMENT * (truth)) &                                        \
+#define AGREES(exact, guess, ratio)                                                                \
+    (((guess) * (ratio) - (exact) <= TOLERANCE * (exact)) &                                        \
+     ((exact) - (guess) * (ratio) <= TOLERANCE * (exact)) &                                        \
      (((guess) == 0) | ((guess) >= GP_HMM_LOW)))
 
-struct room {
-    struct gp_wide *weighted;
+struct scratch {
+    struct gp_extended *weighted;
     double *plain;
     double *emission;
 };
 
-static struct gp_wide sum_column(const struct gp_hmm_chain *chain, const struct gp_wide *weighted,
-                                 int column)
+static struct gp_extended sum_column(const struct gp_hmm_chain *chain,
+                                     const struct gp_extended *weighted, int column)
 {
     const struct gp_hmm_panels *panels = &chain->panels;
     const size_t states = (size_t)chain->states;
-    const size_t across = chain->direction > 0 ? states : 1;
-    const double *factors = chain->transitions + (chain->direction > 0 ? 1 : states) * column;
+    const size_t row_stride = chain->increment > 0 ? states : 1;
+    const double *column_of_a = chain->transitions + (chain->increment > 0 ? 1 : states) * column;
     const int panel = column / GP_HMM_PANEL;
-    struct gp_wide sum = {0, -INFINITY};
+    struct gp_extended sum = {0, -INFINITY};
     for (size_t entry = panels->starts[panel]; entry < panels->starts[panel + 1]; entry++) {
         if (panels->values[entry * GP_HMM_PANEL + column % GP_HMM_PANEL] > 0) {
             const size_t row = panels->rows[entry];
-            gp_wide_add_product(&sum, weighted[row], gp_widen(factors[row * across], 0));
+            gp_wide_add_product(&sum, weighted[row], gp_extend(column_of_a[row * row_stride], 0));
         }
     }
-    return gp_wide_settle(sum);
+    return gp_extended_normalize(sum);
 }
 
 GP_INLINE void sum_panel(const struct gp_hmm_panels *panels, const double *plain, int panel,
-                         gp_quad *sum)
+                         gp_vec4 *sum)
 {
-    const gp_quad *values = (const gp_quad *)panels->values;
+    const gp_vec4 *values = (const gp_vec4 *)panels->values;
     const size_t end = panels->starts[panel + 1];
-    gp_quad sums[4] = {0};
+    gp_vec4 sums[4] = {0};
     size_t entry = panels->starts[panel];
     for (; entry + 4 <= end; entry += 4) {
         GP_UNROLL
@@ -61,119 +61,123 @@ GP_INLINE void sum_panel(const struct gp_hmm_panels *panels, const double *plain
 }
 
 /* Sets `weighted` to v o e with the largest exponent at 0, and `plain` to its lifted copy. */
-GP_INLINE void weigh(int states, struct gp_hmm_state *state, const struct gp_wide *factors,
-                     const struct room *room)
+GP_INLINE void apply_emissions(int states, struct gp_hmm_vector *vector,
+                               const struct gp_extended *emissions, const struct scratch *scratch)
 {
     double top = -INFINITY;
     for (int index = 0; index < states; index++) {
-        room->weighted[index].mantissa = state->entries[index].mantissa * factors[index].mantissa;
-        room->weighted[index].exponent = state->entries[index].exponent + factors[index].exponent;
-        top = gp_larger(room->weighted[index].exponent, top);
+        scratch->weighted[index].mantissa =
+            vector->entries[index].mantissa * emissions[index].mantissa;
+        scratch->weighted[index].exponent =
+            vector->entries[index].exponent + emissions[index].exponent;
+        top = gp_larger(scratch->weighted[index].exponent, top);
     }
     top = top > -INFINITY ? top : 0;
-    state->power += top;
+    vector->power += top;
     for (int index = 0; index < states; index++) {
-        struct gp_wide *weighted = &room->weighted[index];
+        struct gp_extended *weighted = &scratch->weighted[index];
         weighted->exponent -= top;
-        room->plain[index] = weighted->mantissa *
-                             gp_power_of_two(gp_larger(weighted->exponent + GP_HMM_TOP, LIFTED));
+        scratch->plain[index] =
+            weighted->mantissa *
+            gp_power_of_two(gp_larger(weighted->exponent + GP_HMM_TOP, MIN_EXPONENT));
     }
 }
 
-GP_INLINE void multiply(const struct gp_hmm_chain *chain, const struct room *room,
-                        struct gp_wide *entries)
+GP_INLINE void multiply(const struct gp_hmm_chain *chain, const struct scratch *scratch,
+                        struct gp_extended *entries)
 {
     for (int first = 0; first < chain->states; first += GP_HMM_PANEL) {
-        gp_quad sums;
-        sum_panel(&chain->panels, room->plain, first / GP_HMM_PANEL, &sums);
+        gp_vec4 sums;
+        sum_panel(&chain->panels, scratch->plain, first / GP_HMM_PANEL, &sums);
         for (int to = first; to < first + GP_HMM_PANEL && to < chain->states; to++) {
             const double sum = sums[to - first];
-            entries[to] = gp_hmm_is_unsafe(sum) ? sum_column(chain, room->weighted, to)
-                                                : gp_widen(sum, -GP_HMM_TOP);
+            entries[to] = gp_hmm_underflows(sum) ? sum_column(chain, scratch->weighted, to)
+                                                 : gp_extend(sum, -GP_HMM_TOP);
         }
     }
 }
 
-static void keep_row(int states, const struct gp_hmm_state *state, const struct gp_hmm_trail *trail,
-                     ptrdiff_t step)
+static void store_row(int states, const struct gp_hmm_vector *vector,
+                      const struct gp_hmm_trellis *trellis, ptrdiff_t step)
 {
     double top = -INFINITY;
     for (int index = 0; index < states; index++) {
-        top = gp_larger(state->entries[index].exponent, top);
+        top = gp_larger(vector->entries[index].exponent, top);
     }
     const double exponent = (top > -INFINITY ? top : 0) - GP_HMM_TOP;
     for (int index = 0; index < states; index++) {
-        trail->rows[step * states + index] = gp_hmm_pack(state->entries[index], exponent);
+        trellis->rows[step * states + index] = gp_hmm_encode(vector->entries[index], exponent);
     }
-    if (trail->powers) {
-        trail->powers[step] = state->power + exponent;
+    if (trellis->powers) {
+        trellis->powers[step] = vector->power + exponent;
     }
 }
 
-static double advance_sums(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
-                           struct gp_hmm_run run, struct gp_hmm_state *state,
-                           const struct gp_hmm_trail *trail, const struct room *room)
+static double advance_forward(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
+                              struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
+                              const struct gp_hmm_trellis *trellis, const struct scratch *scratch)
 {
-    ptrdiff_t step = run.first;
-    for (uint32_t done = 0; done < run.length; done++, step += chain->direction) {
+    ptrdiff_t step = chunk.first;
+    for (uint32_t done = 0; done < chunk.length; done++, step += chain->increment) {
         double power = 0;
-        if (trail->rows) {
-            keep_row(chain->states, state, trail, step);
+        if (trellis->rows) {
+            store_row(chain->states, vector, trellis, step);
         }
-        weigh(chain->states, state, gp_hmm_emit_wide(chain, steps, step, room->emission, &power),
-              room);
-        state->power += power;
-        multiply(chain, room, state->entries);
+        apply_emissions(chain->states, vector,
+                        gp_hmm_exact_emissions(chain, steps, step, scratch->emission, &power),
+                        scratch);
+        vector->power += power;
+        multiply(chain, scratch, vector->entries);
     }
     double total = 0;
     for (int index = 0; index < chain->states; index++) {
-        total += room->plain[index];
+        total += scratch->plain[index];
     }
-    return gp_wide_log(gp_widen(total, -GP_HMM_TOP), state->power);
+    return gp_wide_log(gp_extend(total, -GP_HMM_TOP), vector->power);
 }
 
 /* The best score into each column of a panel, over its entries from `first` to `end`. */
 GP_INLINE void best_of_entries(const struct gp_hmm_panels *panels, const double *weighted,
-                               size_t first, size_t end, gp_quad *best)
+                               size_t first, size_t end, gp_vec4 *best)
 {
-    const gp_quad *values = (const gp_quad *)panels->values;
-    gp_quad other = *best = -INFINITY - (gp_quad){0};
+    const gp_vec4 *values = (const gp_vec4 *)panels->values;
+    gp_vec4 other = *best = -INFINITY - (gp_vec4){0};
     for (; first + 2 <= end; first += 2) {
-        const gp_quad even = values[first] + weighted[panels->rows[first]];
-        const gp_quad odd = values[first + 1] + weighted[panels->rows[first + 1]];
-        *best = GP_QUAD_LARGER(even, *best);
-        other = GP_QUAD_LARGER(odd, other);
+        const gp_vec4 even = values[first] + weighted[panels->rows[first]];
+        const gp_vec4 odd = values[first + 1] + weighted[panels->rows[first + 1]];
+        *best = GP_VEC4_MAX(even, *best);
+        other = GP_VEC4_MAX(odd, other);
     }
     if (first < end) {
-        const gp_quad last = values[first] + weighted[panels->rows[first]];
-        other = GP_QUAD_LARGER(last, other);
+        const gp_vec4 last = values[first] + weighted[panels->rows[first]];
+        other = GP_VEC4_MAX(last, other);
     }
-    *best = GP_QUAD_LARGER(other, *best);
+    *best = GP_VEC4_MAX(other, *best);
 }
 
 /* Finds the best scores a group of entries at a time, noting the first entry of the first group
  * that has each. That is far less work than to note a row for every entry. */
 GP_INLINE void best_of_panel(const struct gp_hmm_panels *panels, const double *weighted, int panel,
-                             gp_quad *best, gp_quad *groups)
+                             gp_vec4 *best, gp_vec4 *groups)
 {
     const size_t end = panels->starts[panel + 1];
-    *best = -INFINITY - (gp_quad){0};
-    *groups = (gp_quad){0};
+    *best = -INFINITY - (gp_vec4){0};
+    *groups = (gp_vec4){0};
     for (size_t first = panels->starts[panel]; first < end; first += GROUP) {
-        gp_quad found;
+        gp_vec4 found;
         if (first + GROUP <= end) {
             best_of_entries(panels, weighted, first, first + GROUP, &found);
         } else {
             best_of_entries(panels, weighted, first, end, &found);
         }
-        *groups = GP_QUAD_SELECT(found > *best, (double)(int64_t)first - (gp_quad){0}, *groups);
-        *best = GP_QUAD_LARGER(found, *best);
+        *groups = GP_VEC4_SELECT(found > *best, (double)(int64_t)first - (gp_vec4){0}, *groups);
+        *best = GP_VEC4_MAX(found, *best);
     }
 }
 
 /* Rows rise, so a tie takes the lowest state. */
-GP_INLINE uint16_t find_link(const struct gp_hmm_panels *panels, const double *weighted, int to,
-                             size_t entry, double best)
+GP_INLINE uint16_t find_backpointer(const struct gp_hmm_panels *panels, const double *weighted,
+                                    int to, size_t entry, double best)
 {
     while (panels->values[entry * GP_HMM_PANEL + to % GP_HMM_PANEL] +
                weighted[panels->rows[entry]] <
@@ -183,22 +187,23 @@ GP_INLINE uint16_t find_link(const struct gp_hmm_panels *panels, const double *w
     return (uint16_t)panels->rows[entry];
 }
 
-static void step_best(const struct gp_hmm_chain *chain, const double *weighted,
-                      struct gp_wide *entries, uint16_t *links)
+static void step_viterbi(const struct gp_hmm_chain *chain, const double *weighted,
+                         struct gp_extended *entries, uint16_t *backpointers)
 {
     double top = -INFINITY;
     for (int first = 0; first < chain->states; first += GP_HMM_PANEL) {
-        gp_quad bests;
-        gp_quad groups;
+        gp_vec4 bests;
+        gp_vec4 groups;
         best_of_panel(&chain->panels, weighted, first / GP_HMM_PANEL, &bests, &groups);
         for (int to = first; to < first + GP_HMM_PANEL && to < chain->states; to++) {
             const double best = bests[to - first];
             entries[to].exponent = best;
             top = gp_larger(best, top);
-            if (links) {
-                links[to] = best > -INFINITY ? find_link(&chain->panels, weighted, to,
-                                                         (size_t)(int64_t)groups[to - first], best)
-                                             : 0;
+            if (backpointers) {
+                backpointers[to] = best > -INFINITY
+                                       ? find_backpointer(&chain->panels, weighted, to,
+                                                          (size_t)(int64_t)groups[to - first], best)
+                                       : 0;
             }
         }
     }
@@ -207,64 +212,67 @@ static void step_best(const struct gp_hmm_chain *chain, const double *weighted,
     }
 }
 
-static double advance_best(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
-                           struct gp_hmm_run run, struct gp_hmm_state *state,
-                           const struct gp_hmm_trail *trail, const struct room *room)
+static double advance_viterbi(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
+                              struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
+                              const struct gp_hmm_trellis *trellis, const struct scratch *scratch)
 {
-    for (size_t step = run.first; step < (size_t)run.first + run.length; step++) {
-        const double *scores = room->emission;
+    for (size_t step = chunk.first; step < (size_t)chunk.first + chunk.length; step++) {
+        const double *scores = scratch->emission;
         if (steps.symbols) {
             scores = chain->by_symbol + (size_t)steps.symbols[step] * chain->stride;
         } else {
-            gp_hmm_emit_logs(chain, steps.values + step * chain->emitter.width, room->emission);
+            gp_hmm_scaled_logs(chain, steps.values + step * chain->emitter.width,
+                               scratch->emission);
         }
         for (int index = 0; index < chain->states; index++) {
-            room->plain[index] = state->entries[index].exponent + scores[index];
+            scratch->plain[index] = vector->entries[index].exponent + scores[index];
         }
-        step_best(chain, room->plain, state->entries,
-                  trail->links ? trail->links + step * chain->states : NULL);
+        step_viterbi(chain, scratch->plain, vector->entries,
+                     trellis->backpointers ? trellis->backpointers + step * chain->states : NULL);
     }
     int best = 0;
     for (int index = 1; index < chain->states; index++) {
-        best = room->plain[index] > room->plain[best] ? index : best;
+        best = scratch->plain[index] > scratch->plain[best] ? index : best;
     }
-    return room->plain[best] > -INFINITY ? best : -1;
+    return scratch->plain[best] > -INFINITY ? best : -1;
 }
 
 static double advance(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
-                      struct gp_hmm_run run, struct gp_hmm_state *state,
-                      const struct gp_hmm_trail *trail, double *work)
+                      struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
+                      const struct gp_hmm_trellis *trellis, double *work)
 {
     const size_t stride = (size_t)chain->stride;
-    const struct room room = {(struct gp_wide *)work, work + 2 * stride, work + 3 * stride};
-    memset(room.plain, 0, stride * sizeof *room.plain);
-    return (chain->best ? advance_best : advance_sums)(chain, steps, run, state, trail, &room);
+    const struct scratch scratch = {(struct gp_extended *)work, work + 2 * stride,
+                                    work + 3 * stride};
+    memset(scratch.plain, 0, stride * sizeof *scratch.plain);
+    return (chain->viterbi ? advance_viterbi : advance_forward)(chain, steps, chunk, vector,
+                                                                trellis, &scratch);
 }
 
-static double compare(const struct gp_hmm_chain *chain, const double *truth, const double *guess)
+static double compare(const struct gp_hmm_chain *chain, const double *exact, const double *guess)
 {
     int anchor = 0;
     int index = 0;
     bool agrees = true;
-    if (chain->best) {
+    if (chain->viterbi) {
         for (; index < chain->states; index++) {
-            agrees &= truth[index] == guess[index];
+            agrees &= exact[index] == guess[index];
         }
         return agrees;
     }
-    while (anchor + 1 < chain->states && truth[anchor] == 0) {
+    while (anchor + 1 < chain->states && exact[anchor] == 0) {
         anchor++;
     }
-    const double ratio = truth[anchor] / guess[anchor];
+    const double ratio = exact[anchor] / guess[anchor];
     for (; index + GP_LANES <= chain->states; index += GP_LANES) {
-        const gp_reals right = *(const gp_reals *)(truth + index);
+        const gp_reals wanted = *(const gp_reals *)(exact + index);
         const gp_reals guessed = *(const gp_reals *)(guess + index);
-        agrees &= !gp_vector_which(~AGREES(right, guessed, ratio));
+        agrees &= !gp_vector_which(~AGREES(wanted, guessed, ratio));
     }
     for (; index < chain->states; index++) {
-        agrees &= AGREES(truth[index], guess[index], ratio);
+        agrees &= AGREES(exact[index], guess[index], ratio);
     }
     return agrees ? ratio : 0;
 }
 
-const struct gp_hmm_careful_kernels GP_SIMD_TABLE(gp_hmm_careful) = {advance, compare};
+const struct gp_hmm_extended_kernels GP_SIMD_TABLE(gp_hmm_extended) = {advance, compare};

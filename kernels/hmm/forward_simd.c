@@ -1,52 +1,53 @@
-/* The fast CPU kernel: a run to each lane of two vectors. A lane that ends takes the next run. */
+/* The fast CPU kernel: a chunk to each lane of two vectors. A lane that ends takes the next chunk.
+ */
 #include "kernels/hmm/simd.h"
 
-enum { VECTORS = 2, LANES = VECTORS * GP_LANES, TABLED_SYMBOLS = 16 };
+enum { VECTORS = 2, LANES = VECTORS * GP_LANES, MAX_PERMUTED_SYMBOLS = 16 };
 
 /* A value in every lane. */
-union slice {
+union across_lanes {
     gp_reals part[VECTORS];
     double lane[LANES];
 };
 
 struct lanes {
-    union slice top;   /* of the vector */
-    union slice least; /* just under the least entry so far that was not 0 */
-    union slice power;
-    union slice scale; /* of the last step */
+    union across_lanes top;   /* of the vector */
+    union across_lanes least; /* just under the least entry so far that was not 0 */
+    union across_lanes power;
+    union across_lanes scale; /* of the last step */
     const struct gp_hmm_chain *chain;
     const struct gp_hmm_job *job;
-    union slice *vector;
-    union slice *weighted; /* v o e of the last step */
-    union slice *links;
+    union across_lanes *vector;
+    union across_lanes *weighted; /* v o e of the last step */
+    union across_lanes *backpointers;
     double *by_state; /* [state][TABLED_SYMBOLS] */
     double *emitted;  /* [lane][step of the block][stride] */
     double emitted_powers[GP_HMM_BLOCK][LANES];
     int64_t at[LANES];
-    uint32_t left[LANES]; /* 0 in an idle lane */
-    size_t run[LANES];
+    uint32_t remaining[LANES]; /* 0 in an idle lane */
+    size_t chunk[LANES];
 };
 
-/* Where the lanes find their likelihoods. A block's symbols stand in the bytes of `words`. */
+/* Where the lanes find their likelihoods. A block's symbols stand in the bytes of `symbols`. */
 struct lookup {
     union {
         gp_bits part[VECTORS];
         uint64_t lane[LANES];
-    } words;
+    } symbols;
     const double *table;
     const double *by_state; /* null unless the symbols are few */
     bool has_symbols;
 };
 
-GP_INLINE uint64_t next_symbols(const uint8_t *at, int direction, int count)
+GP_INLINE uint64_t next_symbols(const uint8_t *at, int increment, int count)
 {
     uint64_t word = 0;
     if (count == GP_HMM_BLOCK) {
-        memcpy(&word, direction > 0 ? at : at - 7, sizeof word);
-        return direction > 0 ? word : __builtin_bswap64(word);
+        memcpy(&word, increment > 0 ? at : at - 7, sizeof word);
+        return increment > 0 ? word : __builtin_bswap64(word);
     }
     for (int step = 0; step < count; step++) {
-        word |= (uint64_t)at[step * direction] << 8 * step;
+        word |= (uint64_t)at[step * increment] << 8 * step;
     }
     return word;
 }
@@ -56,14 +57,14 @@ GP_RARE void emit_block(struct lanes *lanes, int count)
     const struct gp_hmm_chain *chain = lanes->chain;
     for (int lane = 0; lane < LANES; lane++) {
         double *logs = lanes->emitted + (size_t)lane * GP_HMM_BLOCK * chain->stride;
-        for (int step = 0; step < count && lanes->left[lane]; step++) {
-            const int64_t at = lanes->at[lane] + step * chain->direction;
+        for (int step = 0; step < count && lanes->remaining[lane]; step++) {
+            const int64_t at = lanes->at[lane] + step * chain->increment;
             lanes->emitted_powers[step][lane] =
-                gp_hmm_emit_logs(chain, lanes->job->steps.values + at * chain->emitter.width,
-                                 logs + step * chain->stride);
+                gp_hmm_scaled_logs(chain, lanes->job->steps.values + at * chain->emitter.width,
+                                   logs + step * chain->stride);
         }
-        if (lanes->left[lane] && !chain->best) {
-            gp_hmm_factors_of_logs(logs, (size_t)count * chain->stride);
+        if (lanes->remaining[lane] && !chain->viterbi) {
+            gp_hmm_floored_exps(logs, (size_t)count * chain->stride);
         }
     }
 }
@@ -72,7 +73,7 @@ GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count
 {
     const struct gp_hmm_chain *chain = lanes->chain;
     const uint8_t *symbols = lanes->job->steps.symbols;
-    const int direction = chain->direction;
+    const int increment = chain->increment;
     lookup->has_symbols = symbols != NULL;
     lookup->table = symbols ? chain->by_symbol : lanes->emitted;
     lookup->by_state = symbols ? lanes->by_state : NULL;
@@ -82,14 +83,14 @@ GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count
     }
     GP_UNROLL
     for (int lane = 0; lane < LANES; lane++) {
-        lookup->words.lane[lane] = next_symbols(symbols + lanes->at[lane], direction, count);
+        lookup->symbols.lane[lane] = next_symbols(symbols + lanes->at[lane], increment, count);
     }
 }
 
 GP_INLINE gp_bits find_rows(const struct lookup *lookup, int part, int step, int stride)
 {
     const gp_bits rows = lookup->has_symbols
-                             ? lookup->words.part[part] >> 8 * step & 255
+                             ? lookup->symbols.part[part] >> 8 * step & 255
                              : gp_vector_sequence(part * GP_LANES) * GP_HMM_BLOCK + step;
     return lookup->by_state ? rows : gp_vector_multiply_halves(rows, gp_vector_splat_bits(stride));
 }
@@ -98,31 +99,32 @@ GP_INLINE gp_reals look_up(const struct lookup *lookup, gp_bits rows, int state)
 {
 #if GP_LANES == 8
     if (lookup->by_state) {
-        const gp_reals *table = (const gp_reals *)(lookup->by_state + state * TABLED_SYMBOLS);
+        const gp_reals *table = (const gp_reals *)(lookup->by_state + state * MAX_PERMUTED_SYMBOLS);
         return _mm512_permutex2var_pd(table[0], (__m512i)rows, table[1]);
     }
 #endif
     return gp_vector_gather(lookup->table + state, rows);
 }
 
-GP_RARE void keep_rows(const struct lanes *lanes, int step)
+GP_RARE void store_rows(const struct lanes *lanes, int step)
 {
-    const struct gp_hmm_trail *trail = &lanes->job->trail;
+    const struct gp_hmm_trellis *trellis = &lanes->job->trellis;
     const int states = lanes->chain->states;
     for (int lane = 0; lane < LANES; lane++) {
-        const int64_t at = lanes->at[lane] + step * lanes->chain->direction;
-        if (lanes->left[lane] && trail->rows) {
+        const int64_t at = lanes->at[lane] + step * lanes->chain->increment;
+        if (lanes->remaining[lane] && trellis->rows) {
             for (int state = 0; state < states; state++) {
-                trail->rows[at * states + state] = lanes->vector[state].lane[lane];
+                trellis->rows[at * states + state] = lanes->vector[state].lane[lane];
             }
         }
-        if (lanes->left[lane] && trail->links) {
+        if (lanes->remaining[lane] && trellis->backpointers) {
             for (int state = 0; state < states; state++) {
-                trail->links[at * states + state] = (uint16_t)lanes->links[state].lane[lane];
+                trellis->backpointers[at * states + state] =
+                    (uint16_t)lanes->backpointers[state].lane[lane];
             }
         }
-        if (lanes->left[lane] && trail->powers) {
-            trail->powers[at] = lanes->power.lane[lane];
+        if (lanes->remaining[lane] && trellis->powers) {
+            trellis->powers[at] = lanes->power.lane[lane];
         }
     }
 }
@@ -138,29 +140,29 @@ GP_INLINE gp_reals rescale(struct lanes *lanes, int part)
 }
 
 /* One less than the bits of 0 is a NaN, which the minimum passes over. */
-GP_INLINE void watch(gp_reals entry, gp_reals *top, gp_reals *least)
+GP_INLINE void track_range(gp_reals entry, gp_reals *top, gp_reals *least)
 {
     *top = gp_vector_larger(entry, *top);
     *least = gp_vector_smaller(gp_vector_from_bits(gp_vector_to_bits(entry) - 1), *least);
 }
 
 /* `stride` is a constant here, so that a whole step stays in registers. */
-GP_INLINE void step_few(struct lanes *lanes, const struct lookup *lookup, int step, int stride)
+GP_INLINE void step_small(struct lanes *lanes, const struct lookup *lookup, int step, int stride)
 {
     const double *matrix = lanes->chain->panels.values;
-    union slice *const vector = lanes->vector;
-    union slice *const kept = lanes->weighted;
+    union across_lanes *const vector = lanes->vector;
+    union across_lanes *const last_weighted = lanes->weighted;
     GP_UNROLL
     for (int part = 0; part < VECTORS; part++) {
         const gp_bits rows = find_rows(lookup, part, step, stride);
         const gp_reals scale = rescale(lanes, part);
-        gp_reals weighted[GP_HMM_FEW_STATES];
+        gp_reals weighted[GP_HMM_SMALL_N];
         gp_reals top = gp_vector_splat(GP_HMM_LOW);
         gp_reals least = lanes->least.part[part];
         GP_UNROLL
         for (int state = 0; state < stride; state++) {
             weighted[state] = vector[state].part[part] * look_up(lookup, rows, state);
-            kept[state].part[part] = weighted[state];
+            last_weighted[state].part[part] = weighted[state];
         }
         GP_UNROLL
         for (int to = 0; to < stride; to++) {
@@ -173,24 +175,25 @@ GP_INLINE void step_few(struct lanes *lanes, const struct lookup *lookup, int st
                                       sum);
             }
             vector[to].part[part] = sum * scale;
-            watch(sum * scale, &top, &least);
+            track_range(sum * scale, &top, &least);
         }
         lanes->top.part[part] = top;
         lanes->least.part[part] = least;
     }
 }
 
-GP_INLINE void weigh_states(struct lanes *lanes, const struct lookup *lookup, int step, bool best)
+GP_INLINE void apply_emissions(struct lanes *lanes, const struct lookup *lookup, int step,
+                               bool viterbi)
 {
     const int states = lanes->chain->states;
-    const union slice *const vector = lanes->vector;
-    union slice *const weighted = lanes->weighted;
+    const union across_lanes *const vector = lanes->vector;
+    union across_lanes *const weighted = lanes->weighted;
     for (int part = 0; part < VECTORS; part++) {
         const gp_bits rows = find_rows(lookup, part, step, lanes->chain->stride);
         for (int state = 0; state < states; state++) {
             const gp_reals factor = look_up(lookup, rows, state);
             const gp_reals entry = vector[state].part[part];
-            weighted[state].part[part] = best ? entry + factor : entry * factor;
+            weighted[state].part[part] = viterbi ? entry + factor : entry * factor;
         }
     }
 }
@@ -201,7 +204,7 @@ GP_INLINE void sum_panel(struct lanes *lanes, int panel)
     gp_reals sums[GP_HMM_PANEL * VECTORS] = {0};
 #pragma GCC unroll 4
     for (size_t entry = panels.starts[panel]; entry < panels.starts[panel + 1]; entry++) {
-        const union slice *weighted = &lanes->weighted[panels.rows[entry]];
+        const union across_lanes *weighted = &lanes->weighted[panels.rows[entry]];
         const double *values = panels.values + entry * GP_HMM_PANEL;
         GP_UNROLL
         for (int index = 0; index < GP_HMM_PANEL * VECTORS; index++) {
@@ -214,13 +217,13 @@ GP_INLINE void sum_panel(struct lanes *lanes, int panel)
         const int part = index % VECTORS;
         const gp_reals entry = sums[index] * lanes->scale.part[part];
         lanes->vector[panel * GP_HMM_PANEL + index / VECTORS].part[part] = entry;
-        watch(entry, &lanes->top.part[part], &lanes->least.part[part]);
+        track_range(entry, &lanes->top.part[part], &lanes->least.part[part]);
     }
 }
 
-GP_INLINE void step_many(struct lanes *lanes, const struct lookup *lookup, int step)
+GP_INLINE void step_panels(struct lanes *lanes, const struct lookup *lookup, int step)
 {
-    weigh_states(lanes, lookup, step, false);
+    apply_emissions(lanes, lookup, step, false);
     for (int part = 0; part < VECTORS; part++) {
         rescale(lanes, part);
         lanes->top.part[part] = gp_vector_splat(GP_HMM_LOW);
@@ -231,42 +234,43 @@ GP_INLINE void step_many(struct lanes *lanes, const struct lookup *lookup, int s
 }
 
 /* Rows rise and only a better score wins, so a tie takes the lowest state. */
-GP_INLINE gp_reals best_of_panel(struct lanes *lanes, int panel, int part, bool linked,
+GP_INLINE gp_reals best_of_panel(struct lanes *lanes, int panel, int part, bool stores,
                                  gp_reals top)
 {
     const struct gp_hmm_panels panels = lanes->chain->panels;
     const gp_reals none = gp_vector_splat(-INFINITY);
     gp_reals best[GP_HMM_PANEL] = {none, none, none, none};
-    gp_reals links[GP_HMM_PANEL] = {0};
+    gp_reals backpointers[GP_HMM_PANEL] = {0};
     for (size_t entry = panels.starts[panel]; entry < panels.starts[panel + 1]; entry++) {
         const gp_reals weighted = lanes->weighted[panels.rows[entry]].part[part];
         const gp_reals row = gp_vector_splat(panels.rows[entry]);
         GP_UNROLL
         for (int column = 0; column < GP_HMM_PANEL; column++) {
             const gp_reals score = weighted + panels.values[entry * GP_HMM_PANEL + column];
-            links[column] = gp_vector_select(score > best[column], row, links[column]);
+            backpointers[column] =
+                gp_vector_select(score > best[column], row, backpointers[column]);
             best[column] = gp_vector_larger(score, best[column]);
         }
     }
     GP_UNROLL
     for (int column = 0; column < GP_HMM_PANEL; column++) {
         lanes->vector[panel * GP_HMM_PANEL + column].part[part] = best[column];
-        if (linked) {
-            lanes->links[panel * GP_HMM_PANEL + column].part[part] = links[column];
+        if (stores) {
+            lanes->backpointers[panel * GP_HMM_PANEL + column].part[part] = backpointers[column];
         }
         top = gp_vector_larger(best[column], top);
     }
     return top;
 }
 
-GP_INLINE void step_best(struct lanes *lanes, const struct lookup *lookup, int step, bool linked)
+GP_INLINE void step_viterbi(struct lanes *lanes, const struct lookup *lookup, int step, bool stores)
 {
     const int states = lanes->chain->states;
-    weigh_states(lanes, lookup, step, true);
+    apply_emissions(lanes, lookup, step, true);
     for (int part = 0; part < VECTORS; part++) {
         gp_reals top = gp_vector_splat(-INFINITY);
         for (int panel = 0; panel * GP_HMM_PANEL < states; panel++) {
-            top = best_of_panel(lanes, panel, part, linked, top);
+            top = best_of_panel(lanes, panel, part, stores, top);
         }
         top = gp_vector_select(top > -INFINITY, top, gp_vector_splat(0));
         for (int state = 0; state < states; state++) {
@@ -275,33 +279,34 @@ GP_INLINE void step_best(struct lanes *lanes, const struct lookup *lookup, int s
     }
 }
 
-/* `stride` is that of a model with few states, or 0. */
-GP_INLINE void sum_block(struct lanes *lanes, const struct lookup *lookup, int count, int stride)
+/* `stride` is that of a model with small N, or 0. */
+GP_INLINE void forward_block(struct lanes *lanes, const struct lookup *lookup, int count,
+                             int stride)
 {
-    const bool keeps = lanes->job->trail.rows != NULL;
+    const bool stores = lanes->job->trellis.rows != NULL;
     for (int step = 0; step < count; step++) {
-        if (keeps) {
-            keep_rows(lanes, step);
+        if (stores) {
+            store_rows(lanes, step);
         }
         for (int part = 0; part < VECTORS && !lookup->has_symbols; part++) {
             lanes->power.part[part] += *(gp_reals *)&lanes->emitted_powers[step][part * GP_LANES];
         }
         if (stride) {
-            step_few(lanes, lookup, step, stride);
+            step_small(lanes, lookup, step, stride);
         } else {
-            step_many(lanes, lookup, step);
+            step_panels(lanes, lookup, step);
         }
     }
 }
 
-GP_INLINE void best_block(struct lanes *lanes, const struct lookup *lookup, int count)
+GP_INLINE void viterbi_block(struct lanes *lanes, const struct lookup *lookup, int count)
 {
     for (int step = 0; step < count; step++) {
-        if (lanes->job->trail.links) {
-            step_best(lanes, lookup, step, true);
-            keep_rows(lanes, step);
+        if (lanes->job->trellis.backpointers) {
+            step_viterbi(lanes, lookup, step, true);
+            store_rows(lanes, step);
         } else {
-            step_best(lanes, lookup, step, false);
+            step_viterbi(lanes, lookup, step, false);
         }
     }
 }
@@ -309,29 +314,29 @@ GP_INLINE void best_block(struct lanes *lanes, const struct lookup *lookup, int 
 static void advance_block(struct lanes *lanes, int count)
 {
     const int stride = lanes->chain->stride;
-    const int direction = lanes->chain->direction;
+    const int increment = lanes->chain->increment;
     struct lookup lookup;
     start_block(lanes, &lookup, count);
-    if (lanes->chain->best) {
-        best_block(lanes, &lookup, count);
+    if (lanes->chain->viterbi) {
+        viterbi_block(lanes, &lookup, count);
     } else if (stride == 2) {
-        sum_block(lanes, &lookup, count, 2);
+        forward_block(lanes, &lookup, count, 2);
     } else if (stride == 4) {
-        sum_block(lanes, &lookup, count, 4);
-    } else if (stride == GP_HMM_FEW_STATES) {
-        sum_block(lanes, &lookup, count, GP_HMM_FEW_STATES);
+        forward_block(lanes, &lookup, count, 4);
+    } else if (stride == GP_HMM_SMALL_N) {
+        forward_block(lanes, &lookup, count, GP_HMM_SMALL_N);
     } else {
-        sum_block(lanes, &lookup, count, 0);
+        forward_block(lanes, &lookup, count, 0);
     }
     for (int lane = 0; lane < LANES; lane++) {
-        lanes->at[lane] += count * direction;
+        lanes->at[lane] += count * increment;
     }
 }
 
-static void start_run(struct lanes *lanes, int lane, size_t index)
+static void start_chunk(struct lanes *lanes, int lane, size_t index)
 {
-    const struct gp_hmm_run run = lanes->job->runs[index];
-    const double *vector = lanes->job->vectors + (size_t)run.from * lanes->chain->stride;
+    const struct gp_hmm_chunk chunk = lanes->job->chunks[index];
+    const double *vector = lanes->job->vectors + (size_t)chunk.from * lanes->chain->stride;
     double top = GP_HMM_LOW;
     for (int state = 0; state < lanes->chain->stride; state++) {
         lanes->vector[state].lane[lane] = vector[state];
@@ -340,15 +345,15 @@ static void start_run(struct lanes *lanes, int lane, size_t index)
     lanes->top.lane[lane] = top;
     lanes->least.lane[lane] = INFINITY;
     lanes->power.lane[lane] = 0;
-    lanes->at[lane] = run.first;
-    lanes->left[lane] = run.length;
-    lanes->run[lane] = index;
+    lanes->at[lane] = chunk.first;
+    lanes->remaining[lane] = chunk.length;
+    lanes->chunk[lane] = index;
 }
 
-static void finish_run(const struct lanes *lanes, int lane)
+static void finish_chunk(const struct lanes *lanes, int lane)
 {
     const struct gp_hmm_chain *chain = lanes->chain;
-    const int32_t to = lanes->job->runs[lanes->run[lane]].to;
+    const int32_t to = lanes->job->chunks[lanes->chunk[lane]].to;
     double sum = 0;
     double top = -INFINITY;
     int best = -1;
@@ -362,46 +367,46 @@ static void finish_run(const struct lanes *lanes, int lane)
         lanes->job->vectors[(size_t)to * chain->stride + state] = lanes->vector[state].lane[lane];
     }
     const double total = sum * lanes->scale.lane[lane];
-    const bool unsafe = lanes->least.lane[lane] <= GP_HMM_LOW || gp_hmm_is_unsafe(total);
-    lanes->job->results[lanes->run[lane]] = (struct gp_hmm_result){
-        lanes->power.lane[lane], chain->best ? best : total, unsafe && !chain->best};
+    const bool underflow = lanes->least.lane[lane] <= GP_HMM_LOW || gp_hmm_underflows(total);
+    lanes->job->results[lanes->chunk[lane]] = (struct gp_hmm_result){
+        lanes->power.lane[lane], chain->viterbi ? best : total, underflow && !chain->viterbi};
 }
 
-/* Gives idle lanes the runs that wait, or else another lane's steps to read. Returns how far all
+/* Gives idle lanes the chunks that wait, or else another lane's steps to read. Returns how far all
  * can go. */
 static uint32_t fill_lanes(struct lanes *lanes, size_t *next)
 {
-    uint32_t reach = 0;
+    uint32_t steps = 0;
     int busy = 0;
     for (int lane = 0; lane < LANES; lane++) {
-        if (lanes->left[lane] == 0 && *next < lanes->job->count) {
-            start_run(lanes, lane, (*next)++);
+        if (lanes->remaining[lane] == 0 && *next < lanes->job->count) {
+            start_chunk(lanes, lane, (*next)++);
         }
-        if (lanes->left[lane] && (reach == 0 || lanes->left[lane] < reach)) {
-            reach = lanes->left[lane];
+        if (lanes->remaining[lane] && (steps == 0 || lanes->remaining[lane] < steps)) {
+            steps = lanes->remaining[lane];
             busy = lane;
         }
     }
     for (int lane = 0; lane < LANES; lane++) {
-        lanes->at[lane] = lanes->at[lanes->left[lane] ? lane : busy];
+        lanes->at[lane] = lanes->at[lanes->remaining[lane] ? lane : busy];
     }
-    return reach;
+    return steps;
 }
 
-static void lay_out(struct lanes *lanes, double *work)
+static void partition_work(struct lanes *lanes, double *work)
 {
     const struct gp_hmm_chain *chain = lanes->chain;
-    const size_t room = (size_t)chain->stride + 8;
+    const size_t rows = (size_t)chain->stride + 8;
     const bool has_symbols = lanes->job->steps.symbols != NULL;
-    memset(work, 0, sizeof(union slice) * room * (has_symbols ? 3 : 4 + GP_HMM_BLOCK));
-    lanes->vector = (union slice *)work;
-    lanes->weighted = lanes->vector + room;
-    lanes->links = lanes->weighted + room;
-    lanes->emitted = (double *)(lanes->links + room);
-    if (GP_LANES == 8 && has_symbols && chain->symbols <= TABLED_SYMBOLS) {
+    memset(work, 0, sizeof(union across_lanes) * rows * (has_symbols ? 3 : 4 + GP_HMM_BLOCK));
+    lanes->vector = (union across_lanes *)work;
+    lanes->weighted = lanes->vector + rows;
+    lanes->backpointers = lanes->weighted + rows;
+    lanes->emitted = (double *)(lanes->backpointers + rows);
+    if (GP_LANES == 8 && has_symbols && chain->symbols <= MAX_PERMUTED_SYMBOLS) {
         lanes->by_state = lanes->emitted;
         for (int index = 0; index < chain->stride * chain->symbols; index++) {
-            lanes->by_state[index % chain->stride * TABLED_SYMBOLS + index / chain->stride] =
+            lanes->by_state[index % chain->stride * MAX_PERMUTED_SYMBOLS + index / chain->stride] =
                 chain->by_symbol[index];
         }
     }
@@ -414,17 +419,17 @@ static void advance(const struct gp_hmm_chain *chain, const struct gp_hmm_job *j
 {
     _Alignas(64) struct lanes lanes = {.chain = chain, .job = job};
     size_t next = 0;
-    lay_out(&lanes, work);
-    for (uint32_t reach = 0; (reach = fill_lanes(&lanes, &next)) > 0;) {
-        for (uint32_t done = 0; done < reach; done += GP_HMM_BLOCK) {
-            advance_block(&lanes, reach - done < GP_HMM_BLOCK ? (int)(reach - done) : GP_HMM_BLOCK);
+    partition_work(&lanes, work);
+    for (uint32_t steps = 0; (steps = fill_lanes(&lanes, &next)) > 0;) {
+        for (uint32_t done = 0; done < steps; done += GP_HMM_BLOCK) {
+            advance_block(&lanes, steps - done < GP_HMM_BLOCK ? (int)(steps - done) : GP_HMM_BLOCK);
         }
         for (int lane = 0; lane < LANES; lane++) {
-            if (lanes.left[lane] && (lanes.left[lane] -= reach) == 0) {
-                finish_run(&lanes, lane);
+            if (lanes.remaining[lane] && (lanes.remaining[lane] -= steps) == 0) {
+                finish_chunk(&lanes, lane);
             }
         }
     }
 }
 
-const struct gp_hmm_lanes_kernels GP_SIMD_TABLE(gp_hmm_lanes) = {LANES, advance};
+const struct gp_hmm_fast_kernels GP_SIMD_TABLE(gp_hmm_forward) = {LANES, advance};

@@ -1,4 +1,4 @@
-/* Sums and best paths over few states, a thread to a run. */
+/* Sums and best paths over small N, a thread to a chunk. */
 #include "kernels/hmm/forward_thread.cuh"
 
 enum { THREADS = 64 };
@@ -19,50 +19,51 @@ static __device__ void store_row(double *row, int states, const double (&values)
 }
 
 template <int S>
-static __global__ void sum_runs(const __grid_constant__ gp_hmm_gpu_job job,
-                                const __grid_constant__ gp_few_matrix<S> transitions)
+static __global__ void forward_chunks(const __grid_constant__ gp_hmm_gpu_job job,
+                                      const __grid_constant__ gp_small_matrix<S> transitions)
 {
     extern __shared__ __align__(16) double table[];
-    const gp_hmm_trail &trail = job.job.trail;
-    gp_share_table(job, table);
+    const gp_hmm_trellis &trellis = job.job.trellis;
+    gp_load_shared_table(job, table);
     for (size_t index = gp_thread_index(); index < job.job.count; index += gp_thread_count()) {
-        const gp_hmm_run run = job.job.runs[index];
-        gp_summer<S> sums;
+        const gp_hmm_chunk chunk = job.job.chunks[index];
+        gp_forward_vector<S> sums;
         double power = 0;
         double total = 0;
-        gp_load_row(job.job.vectors + (size_t)run.from * S, sums.vector);
+        gp_load_row(job.job.vectors + (size_t)chunk.from * S, sums.vector);
         sums.start();
-        gp_walk<S>(job, table, run.first, run.length, [&](const double(&factors)[S], int64_t at) {
-            if (trail.rows) {
-                store_row(trail.rows + at * job.chain.states, job.chain.states, sums.vector);
-            }
-            if (trail.powers) {
-                trail.powers[at] = power + sums.excess;
-            }
-            if (job.powers) {
-                power += job.powers[at];
-            }
-            sums.step(transitions, factors);
-        });
+        gp_for_each_step<S>(
+            job, table, chunk.first, chunk.length, [&](const double(&emissions)[S], int64_t at) {
+                if (trellis.rows) {
+                    store_row(trellis.rows + at * job.chain.states, job.chain.states, sums.vector);
+                }
+                if (trellis.powers) {
+                    trellis.powers[at] = power + sums.excess;
+                }
+                if (job.powers) {
+                    power += job.powers[at];
+                }
+                sums.step(transitions, emissions);
+            });
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             total += sums.weighted[state];
         }
-        if (run.to >= 0) {
-            store_row(job.job.vectors + (size_t)run.to * S, S, sums.vector);
+        if (chunk.to >= 0) {
+            store_row(job.job.vectors + (size_t)chunk.to * S, S, sums.vector);
         }
         total *= sums.scale;
         job.job.results[index] = {power + sums.excess, total,
-                                  sums.watch.unsafe() || gp_hmm_is_unsafe(total)};
+                                  sums.range.underflow() || gp_hmm_underflows(total)};
     }
 }
 
-template <int S> struct chooser {
+template <int S> struct viterbi_vector {
     double vector[S];
     double weighted[S];
 
-    __device__ void step(const gp_few_matrix<S> &transitions, const double (&scores)[S],
-                         uint16_t *links, int states)
+    __device__ void step(const gp_small_matrix<S> &transitions, const double (&scores)[S],
+                         uint16_t *backpointers, int states)
     {
         double top = -INFINITY;
         GP_UNROLL
@@ -71,16 +72,16 @@ template <int S> struct chooser {
         }
         GP_UNROLL
         for (int to = 0; to < S; to++) {
-            int link = 0;
+            int backpointer = 0;
             vector[to] = weighted[0] + transitions.at[0][to];
             GP_UNROLL
             for (int from = 1; from < S; from++) {
                 const double score = weighted[from] + transitions.at[from][to];
-                link = score > vector[to] ? from : link;
+                backpointer = score > vector[to] ? from : backpointer;
                 vector[to] = gp_larger(score, vector[to]);
             }
-            if (links && to < states) {
-                links[to] = (uint16_t)link;
+            if (backpointers && to < states) {
+                backpointers[to] = (uint16_t)backpointer;
             }
             top = gp_larger(vector[to], top);
         }
@@ -92,29 +93,31 @@ template <int S> struct chooser {
 };
 
 template <int S>
-static __global__ void choose_runs(const __grid_constant__ gp_hmm_gpu_job job,
-                                   const __grid_constant__ gp_few_matrix<S> transitions)
+static __global__ void viterbi_chunks(const __grid_constant__ gp_hmm_gpu_job job,
+                                      const __grid_constant__ gp_small_matrix<S> transitions)
 {
     extern __shared__ __align__(16) double table[];
     const int states = job.chain.states;
-    uint16_t *const links = job.job.trail.links;
-    gp_share_table(job, table);
+    uint16_t *const backpointers = job.job.trellis.backpointers;
+    gp_load_shared_table(job, table);
     for (size_t index = gp_thread_index(); index < job.job.count; index += gp_thread_count()) {
-        const gp_hmm_run run = job.job.runs[index];
-        chooser<S> paths;
+        const gp_hmm_chunk chunk = job.job.chunks[index];
+        viterbi_vector<S> paths;
         double top = -INFINITY;
         int best = -1;
-        gp_load_row(job.job.vectors + (size_t)run.from * S, paths.vector);
-        gp_walk<S>(job, table, run.first, run.length, [&](const double(&scores)[S], int64_t at) {
-            paths.step(transitions, scores, links ? links + at * states : nullptr, states);
-        });
+        gp_load_row(job.job.vectors + (size_t)chunk.from * S, paths.vector);
+        gp_for_each_step<S>(
+            job, table, chunk.first, chunk.length, [&](const double(&scores)[S], int64_t at) {
+                paths.step(transitions, scores, backpointers ? backpointers + at * states : nullptr,
+                           states);
+            });
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             best = paths.weighted[state] > top ? state : best;
             top = gp_larger(paths.weighted[state], top);
         }
-        if (run.to >= 0) {
-            store_row(job.job.vectors + (size_t)run.to * S, S, paths.vector);
+        if (chunk.to >= 0) {
+            store_row(job.job.vectors + (size_t)chunk.to * S, S, paths.vector);
         }
         job.job.results[index] = {0, (double)best, false};
     }
@@ -122,7 +125,7 @@ static __global__ void choose_runs(const __grid_constant__ gp_hmm_gpu_job job,
 
 template <int S> static int launch(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return gp_launch(gpu, job->chain.best ? choose_runs<S> : sum_runs<S>,
+    return gp_launch(gpu, job->chain.viterbi ? viterbi_chunks<S> : forward_chunks<S>,
                      (job->job.count + THREADS - 1) / THREADS, THREADS,
                      job->chain.symbols * S * sizeof(double), *job,
                      gp_unpack_panels<S>(job->host_panels));
@@ -134,4 +137,4 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
     return (stride == 2 ? launch<2> : stride == 4 ? launch<4> : launch<8>)(gpu, job);
 }
 
-const gp_hmm_few_launchers gp_hmm_few_gpu = {advance};
+const gp_hmm_thread_launchers gp_hmm_thread_gpu = {advance};

@@ -1,19 +1,19 @@
-/* Models with few states: a thread keeps a whole vector in registers, and A comes from the constant
+/* Models with small N: a thread keeps a whole vector in registers, and A comes from the constant
  * bank. S is the stride. */
 #ifndef GP_KERNELS_HMM_FORWARD_THREAD_CUH
 #define GP_KERNELS_HMM_FORWARD_THREAD_CUH
 
 #include "kernels/hmm/device.cuh"
 
-enum { GP_SYMBOLS_A_LOAD = 8 };
+enum { GP_SYMBOLS_PER_LOAD = 8 };
 
-template <int S> struct gp_few_matrix {
+template <int S> struct gp_small_matrix {
     double at[S][S];
 };
 
-template <int S> static gp_few_matrix<S> gp_unpack_panels(const double *panels)
+template <int S> static gp_small_matrix<S> gp_unpack_panels(const double *panels)
 {
-    gp_few_matrix<S> unpacked;
+    gp_small_matrix<S> unpacked;
     for (int from = 0; from < S; from++) {
         for (int to = 0; to < S; to++) {
             unpacked.at[from][to] =
@@ -23,14 +23,14 @@ template <int S> static gp_few_matrix<S> gp_unpack_panels(const double *panels)
     return unpacked;
 }
 
-/* The next GP_SYMBOLS_A_LOAD symbols, the first in the low byte. */
-__device__ inline uint64_t gp_load_symbols(const uint8_t *at, int direction)
+/* The next GP_SYMBOLS_PER_LOAD symbols, the first in the low byte. */
+__device__ inline uint64_t gp_load_symbols(const uint8_t *at, int increment)
 {
-    const uintptr_t address = (uintptr_t)(direction > 0 ? at : at - (GP_SYMBOLS_A_LOAD - 1));
-    const uint64_t *aligned = (const uint64_t *)(address & ~(uintptr_t)(GP_SYMBOLS_A_LOAD - 1));
-    const int shift = 8 * (address % GP_SYMBOLS_A_LOAD);
+    const uintptr_t address = (uintptr_t)(increment > 0 ? at : at - (GP_SYMBOLS_PER_LOAD - 1));
+    const uint64_t *aligned = (const uint64_t *)(address & ~(uintptr_t)(GP_SYMBOLS_PER_LOAD - 1));
+    const int shift = 8 * (address % GP_SYMBOLS_PER_LOAD);
     const uint64_t word = __ldg(aligned) >> shift | __ldg(aligned + 1) << 1 << (63 - shift);
-    return direction > 0
+    return increment > 0
                ? word
                : gp_join_words(__byte_perm(word >> 32, 0, 0x0123), __byte_perm(word, 0, 0x0123));
 }
@@ -45,61 +45,62 @@ template <int S> static __device__ void gp_load_row(const double *row, double (&
     }
 }
 
-/* Calls step(factors, at) for each step of a run. */
+/* Calls step(factors, at) for each step of a chunk. */
 template <int S, typename Step>
-static __device__ __forceinline__ void gp_walk(const gp_hmm_gpu_job &job, const double *table,
-                                               int64_t at, uint32_t length, Step step)
+static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &job,
+                                                        const double *table, int64_t at,
+                                                        uint32_t length, Step step)
 {
-    const int direction = job.chain.direction;
+    const int increment = job.chain.increment;
     const uint8_t *symbols = job.job.steps.symbols;
-    double factors[S];
+    double emissions[S];
     if (!symbols) {
-        for (; length > 0; length--, at += direction) {
-            gp_load_row(job.factors + at * S, factors);
-            step(factors, at);
+        for (; length > 0; length--, at += increment) {
+            gp_load_row(job.emissions + at * S, emissions);
+            step(emissions, at);
         }
         return;
     }
-    uint64_t word = gp_load_symbols(symbols + at, direction);
-    for (; length >= GP_SYMBOLS_A_LOAD; length -= GP_SYMBOLS_A_LOAD) {
+    uint64_t word = gp_load_symbols(symbols + at, increment);
+    for (; length >= GP_SYMBOLS_PER_LOAD; length -= GP_SYMBOLS_PER_LOAD) {
         const uint64_t next =
-            gp_load_symbols(symbols + at + GP_SYMBOLS_A_LOAD * direction, direction);
+            gp_load_symbols(symbols + at + GP_SYMBOLS_PER_LOAD * increment, increment);
         GP_UNROLL
-        for (int index = 0; index < GP_SYMBOLS_A_LOAD; index++, at += direction) {
-            gp_load_row(table + (unsigned)(word >> 8 * index & 255) * S, factors);
-            step(factors, at);
+        for (int index = 0; index < GP_SYMBOLS_PER_LOAD; index++, at += increment) {
+            gp_load_row(table + (unsigned)(word >> 8 * index & 255) * S, emissions);
+            step(emissions, at);
         }
         word = next;
     }
-    for (; length > 0; length--, at += direction, word >>= 8) {
-        gp_load_row(table + (unsigned)(word & 255) * S, factors);
-        step(factors, at);
+    for (; length > 0; length--, at += increment, word >>= 8) {
+        gp_load_row(table + (unsigned)(word & 255) * S, emissions);
+        step(emissions, at);
     }
 }
 
-template <int S> struct gp_summer {
+template <int S> struct gp_forward_vector {
     double vector[S];
     double weighted[S];
     double scale = 1;
-    int excess = 0; /* a run is too short for this to overflow */
-    gp_watch watch;
+    int excess = 0; /* a chunk is too short for this to overflow */
+    gp_range_tracker range;
 
     __device__ void start()
     {
         GP_UNROLL
         for (int state = 0; state < S; state++) {
-            watch.top = max(watch.top, __double2hiint(vector[state]));
+            range.top = max(range.top, __double2hiint(vector[state]));
         }
     }
 
-    __device__ void step(const gp_few_matrix<S> &transitions, const double (&factors)[S])
+    __device__ void step(const gp_small_matrix<S> &transitions, const double (&emissions)[S])
     {
-        scale = gp_scale_for(watch.top);
-        excess += gp_excess(watch.top);
-        watch.top = GP_LOW_WORD;
+        scale = gp_scale_for(range.top);
+        excess += gp_excess(range.top);
+        range.top = GP_LOW_HIWORD;
         GP_UNROLL
         for (int state = 0; state < S; state++) {
-            weighted[state] = vector[state] * factors[state];
+            weighted[state] = vector[state] * emissions[state];
         }
         GP_UNROLL
         for (int to = 0; to < S; to++) {
@@ -109,16 +110,16 @@ template <int S> struct gp_summer {
                 sum = fma(weighted[from], transitions.at[from][to], sum);
             }
             vector[to] = sum * scale;
-            watch.see(vector[to]);
+            range.update(vector[to]);
         }
     }
 };
 
-__device__ inline void gp_share_table(const gp_hmm_gpu_job &job, double *table)
+__device__ inline void gp_load_shared_table(const gp_hmm_gpu_job &job, double *table)
 {
     for (int index = threadIdx.x; index < job.chain.symbols * job.chain.stride;
          index += blockDim.x) {
-        table[index] = job.factors[index];
+        table[index] = job.emissions[index];
     }
     __syncthreads();
 }

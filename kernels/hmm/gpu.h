@@ -7,19 +7,19 @@
 
 enum {
     GP_HMM_SYMBOL_MARGIN = 32,   /* bytes that can be read on either side of the symbols */
-    GP_HMM_FACTOR_MARGIN = 64,   /* finite doubles that can be read after the factors */
+    GP_HMM_EMISSION_MARGIN = 64, /* finite doubles that can be read after the factors */
     GP_HMM_BAND = 16,            /* columns of the spread matrix that share a range of rows */
-    GP_HMM_STREAMED_STATES = 512 /* the most whose vectors can stay in shared memory */
+    GP_HMM_STREAMED_N = 512      /* the most whose vectors can stay in shared memory */
 };
 
 struct gp_hmm_gpu_job {
     struct gp_hmm_chain chain;
     struct gp_hmm_job job;
-    uint32_t longest;      /* of the runs */
-    const double *factors; /* [symbol][stride], or without symbols [step][stride] */
-    const double *powers;  /* without symbols: of each step's factors */
+    uint32_t longest;        /* of the chunks */
+    const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
+    const double *powers;    /* without symbols: of each step's factors */
     const double *host_panels;
-    const double *matrix;  /* for sums over more than a few states: see `spread` */
+    const double *matrix;  /* for sums over more than a small N: see `pack` */
     const uint32_t *bands; /* the first row and the one past the last, for each band */
     double *scratch;       /* gp_hmm_scratch_size doubles */
 };
@@ -27,58 +27,58 @@ struct gp_hmm_gpu_job {
 /* The side of the spread matrix. */
 static inline size_t gp_hmm_padded(int states)
 {
-    const size_t unit = states <= 64 ? 16 : states <= GP_HMM_SOME_STATES ? 32 : 64;
+    const size_t unit = states <= 64 ? 16 : states <= GP_HMM_MEDIUM_N ? 32 : 64;
     return ((size_t)states + unit - 1) / unit * unit;
 }
 
-static inline size_t gp_hmm_scratch_size(int states, size_t runs)
+static inline size_t gp_hmm_scratch_size(int states, size_t chunks)
 {
-    return states <= GP_HMM_SOME_STATES ? 0
-                                        : (runs + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
+    return states <= GP_HMM_MEDIUM_N ? 0
+                                     : (chunks + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
 }
 
-/* A thread to a run, for few states. */
-struct gp_hmm_few_launchers {
+/* A thread to a chunk, for small N. */
+struct gp_hmm_thread_launchers {
     int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
-/* The matrix of each run, as [run][stride][stride], for few states. Of the results it sets the
+/* The matrix of each chunk, as [chunk][stride][stride], for small N. Of the results it sets the
  * power. */
-struct gp_hmm_product_launchers {
+struct gp_hmm_transfer_launchers {
     int (*multiply)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
-                    struct gp_wide *products);
+                    struct gp_extended *products);
 };
 
 /* Sums over more states, as matrix products on the tensor cores. */
-struct gp_hmm_many_launchers {
+struct gp_hmm_gemm_launchers {
     /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
-    int (*spread)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                  double *matrix);
+    int (*pack)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
+                double *matrix);
     int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* The same in one launch, for the jobs that it takes. */
-struct gp_hmm_some_launchers {
-    bool (*takes)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+struct gp_hmm_block_launchers {
+    bool (*accepts)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
     int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
-/* Best paths over more states, a block to a run. */
-struct gp_hmm_best_launchers {
+/* Best paths over more states, a block to a chunk. */
+struct gp_hmm_viterbi_launchers {
     int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
-/* A window's expected counts, in `chunks` parts of its steps. */
-struct gp_hmm_tally {
+/* A window's expected counts, in `parts` parts of its steps. */
+struct gp_hmm_gpu_counts {
     size_t length;
-    const double *rows[2];  /* forward and backward */
-    const double *row_sums; /* of A */
-    const uint8_t *opens;   /* a sequence starts at this step */
-    double *smoothed;       /* these three are [step][state], with GP_HMM_PANEL to spare */
+    const double *rows[2];   /* forward and backward */
+    const double *row_sums;  /* of A */
+    const uint8_t *is_first; /* a sequence starts at this step */
+    double *smoothed;        /* these three are [step][state], with GP_HMM_PANEL to spare */
     double *before;
     double *after;
-    int *too_wide; /* set if some pair of steps needs exponents; the counts are then void */
-    size_t chunks;
+    int *out_of_range; /* set if some pair of steps needs exponents; the counts are then void */
+    size_t parts;
     size_t entries;                 /* of the panels */
     double *pairs;                  /* [chunk][entry][GP_HMM_PANEL], yet to be multiplied by A */
     size_t columns;                 /* the symbols or dimensions, and one for pi */
@@ -87,16 +87,16 @@ struct gp_hmm_tally {
 
 struct gp_hmm_step_launchers {
     int (*emit)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                const double *values, size_t length, double *factors, double *powers);
-    int (*tally)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
-                 const struct gp_hmm_tally *tally);
+                const double *values, size_t length, double *emissions, double *powers);
+    int (*count)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
+                 const struct gp_hmm_gpu_counts *counts);
 };
 
-GP_EXTERN const struct gp_hmm_few_launchers gp_hmm_few_gpu;
-GP_EXTERN const struct gp_hmm_product_launchers gp_hmm_product_gpu;
-GP_EXTERN const struct gp_hmm_some_launchers gp_hmm_some_gpu;
-GP_EXTERN const struct gp_hmm_many_launchers gp_hmm_many_gpu;
-GP_EXTERN const struct gp_hmm_best_launchers gp_hmm_best_gpu;
+GP_EXTERN const struct gp_hmm_thread_launchers gp_hmm_thread_gpu;
+GP_EXTERN const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu;
+GP_EXTERN const struct gp_hmm_block_launchers gp_hmm_block_gpu;
+GP_EXTERN const struct gp_hmm_gemm_launchers gp_hmm_gemm_gpu;
+GP_EXTERN const struct gp_hmm_viterbi_launchers gp_hmm_viterbi_gpu;
 GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;
 
 #endif

@@ -5,8 +5,8 @@
  * The fast kernels work in plain doubles and prove their own result. Factors in e and A that are
  * not 0 are raised to at least FLOOR, so nothing underflows and a 0 is a true 0. With the largest
  * of v scaled to 2^TOP, that adds at most 2 N 2^TOP FLOOR to an entry: under 2^-56 of any entry
- * that reaches LOW. A run in which an entry falls between 0 and LOW is marked unsafe, and is done
- * again by the careful kernel, where each entry has its own exponent. */
+ * that reaches LOW. A chunk in which an entry falls between 0 and LOW is marked unsafe, and is done
+ * again by the extended-range kernel, where each entry has its own exponent. */
 #ifndef GP_HMM_KERNEL_H
 #define GP_HMM_KERNEL_H
 
@@ -22,36 +22,38 @@
 enum {
     GP_HMM_TOP = 700,
     GP_HMM_LOW_EXPONENT = 190,
-    GP_HMM_PLAIN_PAIR = 450, /* two factors under this power of two can be multiplied and summed */
+    GP_HMM_MAX_PAIR_EXPONENT =
+        450, /* two factors under this power of two can be multiplied and summed */
     GP_HMM_PANEL = 4,
-    GP_HMM_FEW_STATES = 8,
-    GP_HMM_SOME_STATES = 128
+    GP_HMM_SMALL_N = 8,
+    GP_HMM_MEDIUM_N = 128
 };
 
 /* A matrix in panels of GP_HMM_PANEL columns, each with only its rows that are not all zeros. With
- * few states every row is there. */
+ * small N every row is there. */
 struct gp_hmm_panels {
     const uint32_t *starts; /* a panel's first entry; one more marks the end */
     const uint32_t *rows;
     const double *values; /* GP_HMM_PANEL to an entry */
 };
 
-/* A model made ready for one direction of time. With `best`, factors are scores and 0 is -inf. */
+/* A model made ready for one direction of time. With `viterbi`, factors are scores and 0 is -inf.
+ */
 struct gp_hmm_chain {
     int states;
     int stride;    /* of vectors and rows of likelihoods, which are padded with zeros */
-    int direction; /* 1 or -1 */
-    bool best;
+    int increment; /* 1 or -1 */
+    bool viterbi;
     struct gp_hmm_panels panels;
     const double *transitions; /* A as written */
-    /* With few states and no `best`: [from][to] in the chain's direction, each `stride` long. */
-    const struct gp_wide *wide_transitions;
+    /* With small N and no `viterbi`: [from][to] in the chain's direction, each `stride` long. */
+    const struct gp_extended *exact_transitions;
     struct gp_hmm_emitter emitter;
     /* For symbols kept as bytes. The last stands for no observation. */
     int symbols;
-    const double *by_symbol;              /* [symbol][stride] */
-    const struct gp_wide *wide_by_symbol; /* [symbol][state], exact */
-    const struct gp_hmm_words *words;     /* null unless the model has them */
+    const double *by_symbol;                   /* [symbol][stride] */
+    const struct gp_extended *exact_by_symbol; /* [symbol][state], exact */
+    const struct gp_hmm_kmer_table *kmers;     /* null unless the model has them */
 };
 
 /* Observations: bytes, or else rows of the emitter's width. */
@@ -61,7 +63,7 @@ struct gp_hmm_steps {
 };
 
 /* One or more steps from `first`, in the chain's direction. */
-struct gp_hmm_run {
+struct gp_hmm_chunk {
     uint32_t first;
     uint32_t length;
     int32_t from; /* the vector it starts with */
@@ -70,47 +72,48 @@ struct gp_hmm_run {
 
 struct gp_hmm_result {
     double power; /* the last vector and the total are to be multiplied by 2^power */
-    double total; /* the sum of v o e at the last step; with `best`, its best state or -1 */
-    bool unsafe;
+    double total; /* the sum of v o e at the last step; with `viterbi`, its best state or -1 */
+    bool underflow;
 };
 
 /* What is kept of each step; any may be null. An entry of a row that is below LOW is kept as the
  * negative number log2(entry / LOW). */
-struct gp_hmm_trail {
-    double *rows;    /* [step][state]: v */
-    double *powers;  /* of two, by which each row is to be multiplied */
-    uint16_t *links; /* [step][next state]: the best state at this step */
+struct gp_hmm_trellis {
+    double *rows;           /* [step][state]: v */
+    double *powers;         /* of two, by which each row is to be multiplied */
+    uint16_t *backpointers; /* [step][next state]: the best state at this step */
 };
 
 struct gp_hmm_job {
     struct gp_hmm_steps steps;
-    const struct gp_hmm_run *runs;
+    const struct gp_hmm_chunk *chunks;
     size_t count;
     double *vectors;
     struct gp_hmm_result *results;
-    struct gp_hmm_trail trail;
+    struct gp_hmm_trellis trellis;
 };
 
-GP_INLINE double gp_hmm_raise(double factor)
+GP_INLINE double gp_hmm_floored(double factor)
 {
     return factor > 0 && factor < GP_HMM_FLOOR ? GP_HMM_FLOOR : factor;
 }
 
-GP_INLINE bool gp_hmm_is_unsafe(double entry)
+GP_INLINE bool gp_hmm_underflows(double entry)
 {
     return entry > 0 && entry < GP_HMM_LOW;
 }
 
 GP_INLINE double gp_hmm_zero(const struct gp_hmm_chain *chain)
 {
-    return chain->best ? -INFINITY : 0;
+    return chain->viterbi ? -INFINITY : 0;
 }
 
-/* row = row * matrix, for few states. The matrix's rows are `size` long too, and that is a
+/* row = row * matrix, for small N. The matrix's rows are `size` long too, and that is a
  * constant. */
-GP_INLINE void gp_hmm_multiply_row(struct gp_wide *row, const struct gp_wide *matrix, int size)
+GP_INLINE void gp_hmm_multiply_row(struct gp_extended *row, const struct gp_extended *matrix,
+                                   int size)
 {
-    struct gp_wide sums[GP_HMM_FEW_STATES];
+    struct gp_extended sums[GP_HMM_SMALL_N];
     GP_UNROLL
     for (int to = 0; to < size; to++) {
         double top = -INFINITY;
@@ -121,11 +124,11 @@ GP_INLINE void gp_hmm_multiply_row(struct gp_wide *row, const struct gp_wide *ma
         }
         GP_UNROLL
         for (int from = 0; from < size; from++) {
-            const struct gp_wide factor = matrix[from * size + to];
+            const struct gp_extended factor = matrix[from * size + to];
             sum += row[from].mantissa * factor.mantissa *
                    gp_power_of_two(row[from].exponent + factor.exponent - top);
         }
-        sums[to] = gp_widen(sum, top);
+        sums[to] = gp_extend(sum, top);
     }
     GP_UNROLL
     for (int to = 0; to < size; to++) {
@@ -134,45 +137,47 @@ GP_INLINE void gp_hmm_multiply_row(struct gp_wide *row, const struct gp_wide *ma
 }
 
 /* The same for a chain's stride. */
-GP_INLINE void gp_hmm_multiply_vector(struct gp_wide *row, const struct gp_wide *matrix, int stride)
+GP_INLINE void gp_hmm_multiply_vector(struct gp_extended *row, const struct gp_extended *matrix,
+                                      int stride)
 {
     if (stride == 2) {
         gp_hmm_multiply_row(row, matrix, 2);
     } else if (stride == 4) {
         gp_hmm_multiply_row(row, matrix, 4);
     } else {
-        gp_hmm_multiply_row(row, matrix, GP_HMM_FEW_STATES);
+        gp_hmm_multiply_row(row, matrix, GP_HMM_SMALL_N);
     }
 }
 
 /* A row's entry for wide / 2^exponent. */
-GP_INLINE double gp_hmm_pack(struct gp_wide wide, double exponent)
+GP_INLINE double gp_hmm_encode(struct gp_extended value, double exponent)
 {
-    const double height = wide.exponent - exponent - GP_HMM_LOW_EXPONENT;
-    if (height >= 0 || wide.mantissa == 0) {
-        return gp_narrow(wide, exponent);
+    const double height = value.exponent - exponent - GP_HMM_LOW_EXPONENT;
+    if (height >= 0 || value.mantissa == 0) {
+        return gp_to_double(value, exponent);
     }
-    const double packed = height + gp_log(wide.mantissa) * (1 / GP_LN2);
-    return packed < 0 ? packed : GP_HMM_LOW;
+    const double encoded = height + gp_log(value.mantissa) * (1 / GP_LN2);
+    return encoded < 0 ? encoded : GP_HMM_LOW;
 }
 
-GP_INLINE struct gp_wide gp_hmm_unpack(double entry)
+GP_INLINE struct gp_extended gp_hmm_decode(double entry)
 {
     if (entry >= 0) {
-        return gp_widen(entry, 0);
+        return gp_extend(entry, 0);
     }
     const double whole = floor(entry);
-    return gp_widen(gp_exp((entry - whole) * GP_LN2), whole + GP_HMM_LOW_EXPONENT);
+    return gp_extend(gp_exp((entry - whole) * GP_LN2), whole + GP_HMM_LOW_EXPONENT);
 }
 
-/* The logarithms of a step's likelihoods over 2^power, or with `best` their scores. Returns the
+/* The logarithms of a step's likelihoods over 2^power, or with `viterbi` their scores. Returns the
  * power. */
-GP_INLINE double gp_hmm_emit_logs(const struct gp_hmm_chain *chain, const double *row, double *logs)
+GP_INLINE double gp_hmm_scaled_logs(const struct gp_hmm_chain *chain, const double *row,
+                                    double *logs)
 {
     double power = 0;
     const double rest = gp_split_log(gp_hmm_log_emissions(&chain->emitter, row, logs), &power);
     for (int state = 0; state < chain->states; state++) {
-        logs[state] = chain->best ? gp_hmm_score_of_log(logs[state]) : logs[state] + rest;
+        logs[state] = chain->viterbi ? gp_hmm_score_of_log(logs[state]) : logs[state] + rest;
     }
     for (int state = chain->states; state < chain->stride; state++) {
         logs[state] = -INFINITY;
@@ -180,7 +185,7 @@ GP_INLINE double gp_hmm_emit_logs(const struct gp_hmm_chain *chain, const double
     return power;
 }
 
-GP_INLINE double gp_hmm_factor_of_log(double logarithm)
+GP_INLINE double gp_hmm_floored_exp(double logarithm)
 {
     return logarithm > -INFINITY ? gp_larger(gp_exp(logarithm), GP_HMM_FLOOR) : 0;
 }

@@ -8,27 +8,27 @@
 #include "kernels/common/portable.h"
 
 enum {
-    GP_HMM_WORD_STATES = 4,
-    GP_HMM_WORD_SYMBOLS = 4,
+    GP_HMM_KMER_STATES = 4,
+    GP_HMM_KMER_SYMBOLS = 4,
     /* The first matrices are those of the words, two bits a symbol with the first lowest. */
-    GP_HMM_WORD_COUNT = 256,
+    GP_HMM_KMER_COUNT = 256,
     /* Then come those of single steps. The last symbol is a fifth: no observation. */
-    GP_HMM_NO_STEP = GP_HMM_WORD_COUNT + GP_HMM_WORD_SYMBOLS + 1,
-    GP_HMM_WORD_MATRICES
+    GP_HMM_IDENTITY = GP_HMM_KMER_COUNT + GP_HMM_KMER_SYMBOLS + 1,
+    GP_HMM_KMER_MATRICES
 };
 
 /* A word's bytes have this bit only where there was no observation. */
-#define GP_HMM_WORD_GAPS 0x04040404u
+#define GP_HMM_KMER_MISSING 0x04040404u
 
-struct gp_hmm_words {
-    double by_rows[GP_HMM_WORD_MATRICES][GP_HMM_WORD_STATES][GP_HMM_WORD_STATES];
-    double by_columns[GP_HMM_WORD_MATRICES][GP_HMM_WORD_STATES][GP_HMM_WORD_STATES];
+struct gp_hmm_kmer_table {
+    double by_rows[GP_HMM_KMER_MATRICES][GP_HMM_KMER_STATES][GP_HMM_KMER_STATES];
+    double by_columns[GP_HMM_KMER_MATRICES][GP_HMM_KMER_STATES][GP_HMM_KMER_STATES];
 };
 
 /* The matrix for four symbols without a gap, the first in the low byte. */
-GP_INLINE int gp_hmm_word_index(uint32_t word)
+GP_INLINE int gp_hmm_word_index(uint32_t symbols)
 {
-    return (int)(word * 0x01041040u >> 24);
+    return (int)(symbols * 0x01041040u >> 24);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Products of tiles on the tensor cores: 16 runs by 8 states, times 8 states by 8.
+/* Products of tiles on the tensor cores: 16 chunks by 8 states, times 8 states by 8.
  *
  * Lane 4 g + c holds the columns 2 c and 2 c + 1 of the rows g and g + 8 of a tile of vectors, in a
  * product just as in its left factor, so one step's result feeds the next without a shuffle. That
@@ -20,14 +20,15 @@ struct gp_left_tile {
 };
 
 /* A tile of v o e. */
-__device__ inline gp_left_tile gp_weigh_tile(const gp_tile &vectors, const gp_tile &likelihoods)
+__device__ inline gp_left_tile gp_apply_emissions(const gp_tile &vectors,
+                                                  const gp_tile &likelihoods)
 {
     return {{{vectors.row[0].x * likelihoods.row[0].x, vectors.row[1].x * likelihoods.row[1].x},
              {vectors.row[0].y * likelihoods.row[0].y, vectors.row[1].y * likelihoods.row[1].y}}};
 }
 
 /* Where an entry of A stands in the spread matrix, which is [column / 8][row / 8][lane][2]. */
-__device__ inline size_t gp_spread_place(size_t padded, size_t row, size_t column)
+__device__ inline size_t gp_packed_index(size_t padded, size_t row, size_t column)
 {
     return ((column / 8 * (padded / 8) + row / 8) * 32 + column % 8 * 4 + row % 8 / 2) * 2 +
            row % 2;
@@ -52,8 +53,7 @@ struct gp_slice_range {
 };
 
 /* GPUs without double tensor cores have slow doubles too, so the shuffles cost them little. */
-__device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_left_tile &left,
-                                               double2 right)
+__device__ inline void gp_mma_by_shuffles(gp_tile &sum, const gp_left_tile &left, double2 right)
 {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
@@ -61,10 +61,10 @@ __device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_left_tile 
         GP_UNROLL
         for (int column = 0; column < 2; column++) {
             const double entry = column ? right.y : right.x;
-            const double even = __shfl_sync(GP_WHOLE_WARP, entry, lane % 4 * 8 + inner);
-            const double odd = __shfl_sync(GP_WHOLE_WARP, entry, lane % 4 * 8 + inner + 4);
-            const double upper = __shfl_sync(GP_WHOLE_WARP, left.column[column].x, inner, 4);
-            const double lower = __shfl_sync(GP_WHOLE_WARP, left.column[column].y, inner, 4);
+            const double even = __shfl_sync(GP_FULL_MASK, entry, lane % 4 * 8 + inner);
+            const double odd = __shfl_sync(GP_FULL_MASK, entry, lane % 4 * 8 + inner + 4);
+            const double upper = __shfl_sync(GP_FULL_MASK, left.column[column].x, inner, 4);
+            const double lower = __shfl_sync(GP_FULL_MASK, left.column[column].y, inner, 4);
             sum.row[0] = {fma(upper, even, sum.row[0].x), fma(upper, odd, sum.row[0].y)};
             sum.row[1] = {fma(lower, even, sum.row[1].x), fma(lower, odd, sum.row[1].y)};
         }
@@ -72,7 +72,7 @@ __device__ inline void gp_multiply_by_shuffles(gp_tile &sum, const gp_left_tile 
 }
 
 #if __CUDA_ARCH__ >= 900
-__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+__device__ inline void gp_mma(gp_tile &sum, const gp_left_tile &left, double2 right)
 {
     asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
         "{%8,%9}, {%0,%1,%2,%3};"
@@ -82,24 +82,24 @@ __device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &le
 }
 #elif __CUDA_ARCH__ >= 800
 /* The A100's instruction does a quarter as much. */
-__device__ inline void gp_multiply_quarter(double2 &sum, double left, double right)
+__device__ inline void gp_mma_8x8x4(double2 &sum, double left, double right)
 {
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
         : "+d"(sum.x), "+d"(sum.y)
         : "d"(left), "d"(right));
 }
 
-__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+__device__ inline void gp_mma(gp_tile &sum, const gp_left_tile &left, double2 right)
 {
-    gp_multiply_quarter(sum.row[0], left.column[0].x, right.x);
-    gp_multiply_quarter(sum.row[1], left.column[0].y, right.x);
-    gp_multiply_quarter(sum.row[0], left.column[1].x, right.y);
-    gp_multiply_quarter(sum.row[1], left.column[1].y, right.y);
+    gp_mma_8x8x4(sum.row[0], left.column[0].x, right.x);
+    gp_mma_8x8x4(sum.row[1], left.column[0].y, right.x);
+    gp_mma_8x8x4(sum.row[0], left.column[1].x, right.y);
+    gp_mma_8x8x4(sum.row[1], left.column[1].y, right.y);
 }
 #else
-__device__ inline void gp_multiply_on_cores(gp_tile &sum, const gp_left_tile &left, double2 right)
+__device__ inline void gp_mma(gp_tile &sum, const gp_left_tile &left, double2 right)
 {
-    gp_multiply_by_shuffles(sum, left, right);
+    gp_mma_by_shuffles(sum, left, right);
 }
 #endif
 
@@ -113,17 +113,17 @@ __device__ __forceinline__ void gp_multiply_tiles(gp_tile &sum, const gp_left_ti
                                                   double2 right)
 {
     if (TENSOR) {
-        gp_multiply_on_cores(sum, left, right);
+        gp_mma(sum, left, right);
     } else {
-        gp_multiply_by_shuffles(sum, left, right);
+        gp_mma_by_shuffles(sum, left, right);
     }
 }
 
 /* Over the four lanes that hold a row. */
 __device__ inline int gp_row_top(int top)
 {
-    top = max(top, __shfl_xor_sync(GP_WHOLE_WARP, top, 1));
-    return max(top, __shfl_xor_sync(GP_WHOLE_WARP, top, 2));
+    top = max(top, __shfl_xor_sync(GP_FULL_MASK, top, 1));
+    return max(top, __shfl_xor_sync(GP_FULL_MASK, top, 2));
 }
 
 /* Rows have an even stride, and a column is even. */

@@ -12,7 +12,8 @@ struct step {
 };
 
 /* Divides wide weights by their sum, which is returned. */
-static struct gp_wide normalize(const struct gp_wide *weights, int states, double *probabilities)
+static struct gp_extended normalize(const struct gp_extended *weights, int states,
+                                    double *probabilities)
 {
     double top = -INFINITY;
     double sum = 0;
@@ -20,28 +21,30 @@ static struct gp_wide normalize(const struct gp_wide *weights, int states, doubl
         top = gp_larger(weights[state].exponent, top);
     }
     for (int state = 0; state < states; state++) {
-        sum += gp_narrow(weights[state], top);
+        sum += gp_to_double(weights[state], top);
     }
     for (int state = 0; state < states && probabilities; state++) {
-        probabilities[state] = sum > 0 ? gp_narrow(weights[state], top) / sum : 0;
+        probabilities[state] = sum > 0 ? gp_to_double(weights[state], top) / sum : 0;
     }
-    return gp_widen(sum, top);
+    return gp_extend(sum, top);
 }
 
-static struct gp_wide weigh_exactly(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
-                                    size_t index, const struct step *step, double *work)
+static struct gp_extended posterior_extended(const struct gp_hmm_chain *chain,
+                                             struct gp_hmm_steps steps, size_t index,
+                                             const struct step *step, double *work)
 {
     double power = 0;
-    struct gp_wide *weights = (struct gp_wide *)work;
-    const struct gp_wide *factors =
-        gp_hmm_emit_wide(chain, steps, (ptrdiff_t)index, work + 2 * chain->stride, &power);
+    struct gp_extended *weights = (struct gp_extended *)work;
+    const struct gp_extended *emissions =
+        gp_hmm_exact_emissions(chain, steps, (ptrdiff_t)index, work + 2 * chain->stride, &power);
     for (int state = 0; state < chain->states; state++) {
-        weights[state] = gp_wide_product(gp_hmm_unpack(step->forward[state]), factors[state]);
+        weights[state] = gp_extended_product(gp_hmm_decode(step->forward[state]), emissions[state]);
     }
-    const struct gp_wide total = normalize(weights, chain->states, step->filtered);
+    const struct gp_extended total = normalize(weights, chain->states, step->filtered);
     if (step->backward) {
         for (int state = 0; state < chain->states; state++) {
-            weights[state] = gp_wide_product(weights[state], gp_hmm_unpack(step->backward[state]));
+            weights[state] =
+                gp_extended_product(weights[state], gp_hmm_decode(step->backward[state]));
         }
         normalize(weights, chain->states, step->smoothed);
     }
@@ -57,15 +60,15 @@ GP_INLINE void divide(double *probabilities, const double *weights, int states, 
 }
 
 /* Fails if an entry was packed or a likelihood raised. Nothing else can underflow here. */
-GP_INLINE bool weigh_plainly(int states, const double *factors, const struct step *step,
-                             double *weights, double *total)
+GP_INLINE bool posterior_plain(int states, const double *emissions, const struct step *step,
+                               double *weights, double *total)
 {
     bool plain = true;
     double sum = 0;
     double smoothed_sum = 0;
     for (int state = 0; state < states; state++) {
-        plain &= (step->forward[state] >= 0) & (factors[state] != GP_HMM_FLOOR);
-        weights[state] = step->forward[state] * factors[state];
+        plain &= (step->forward[state] >= 0) & (emissions[state] != GP_HMM_FLOOR);
+        weights[state] = step->forward[state] * emissions[state];
         sum += weights[state];
         if (step->backward) {
             plain &= step->backward[state] >= 0;
@@ -84,52 +87,53 @@ GP_INLINE bool weigh_plainly(int states, const double *factors, const struct ste
 }
 
 static void emit_block(const struct gp_hmm_chain *chain, const double *values, size_t count,
-                       double *factors, double *powers)
+                       double *emissions, double *powers)
 {
     for (size_t index = 0; index < count; index++) {
-        powers[index] = gp_hmm_emit_logs(chain, values + index * chain->emitter.width,
-                                         factors + index * chain->stride);
+        powers[index] = gp_hmm_scaled_logs(chain, values + index * chain->emitter.width,
+                                           emissions + index * chain->stride);
     }
-    gp_hmm_factors_of_logs(factors, count * chain->stride);
+    gp_hmm_floored_exps(emissions, count * chain->stride);
 }
 
-static void weigh(const struct gp_hmm_chain *chain, const struct gp_hmm_stretch *stretch,
-                  double *smoothed, double *filtered, struct gp_wide *totals, double *work)
+static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_trellis_slice *slice,
+                       double *smoothed, double *filtered, struct gp_extended *totals, double *work)
 {
-    const struct gp_hmm_steps steps = stretch->steps;
+    const struct gp_hmm_steps steps = slice->steps;
     const size_t stride = (size_t)chain->stride;
     double *emitted = work + 5 * stride;
     double powers[BLOCK] = {0};
-    for (size_t index = 0; index < stretch->count; index++) {
+    for (size_t index = 0; index < slice->count; index++) {
         const size_t at = index * chain->states;
-        const size_t left = stretch->count - index;
+        const size_t left = slice->count - index;
         if (!steps.symbols && index % BLOCK == 0) {
             emit_block(chain, steps.values + index * chain->emitter.width,
                        left < BLOCK ? left : BLOCK, emitted, powers);
         }
-        const double *factors = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
-                                              : emitted + index % BLOCK * stride;
-        const struct step step = {stretch->forward + at,
-                                  stretch->backward && smoothed ? stretch->backward + at : NULL,
+        const double *emissions = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
+                                                : emitted + index % BLOCK * stride;
+        const struct step step = {slice->forward + at,
+                                  slice->backward && smoothed ? slice->backward + at : NULL,
                                   smoothed ? smoothed + at : NULL, filtered ? filtered + at : NULL};
         double sum = 0;
-        const struct gp_wide total = weigh_plainly(chain->states, factors, &step, work, &sum)
-                                         ? gp_widen(sum, 0)
-                                         : weigh_exactly(chain, steps, index, &step, work);
+        const struct gp_extended total =
+            posterior_plain(chain->states, emissions, &step, work, &sum)
+                ? gp_extend(sum, 0)
+                : posterior_extended(chain, steps, index, &step, work);
         if (totals) {
             totals[index] =
-                (struct gp_wide){total.mantissa, total.exponent + powers[index % BLOCK]};
+                (struct gp_extended){total.mantissa, total.exponent + powers[index % BLOCK]};
         }
     }
 }
 
 /* `height` entries of a panel at once, so that the additions overlap. */
-GP_INLINE void pair_entries(const uint32_t *rows, int height, const double *before,
-                            const double *after, size_t states, size_t count, gp_quad *sums)
+GP_INLINE void count_entries(const uint32_t *rows, int height, const double *before,
+                             const double *after, size_t states, size_t count, gp_vec4 *sums)
 {
-    gp_quad added[8] = {0};
+    gp_vec4 added[8] = {0};
     for (size_t step = 0; step < count; step++) {
-        const gp_quad later = *(const gp_quad *)(after + step * states);
+        const gp_vec4 later = *(const gp_vec4 *)(after + step * states);
         GP_UNROLL
         for (int index = 0; index < height; index++) {
             added[index] += later * before[step * states + rows[index]];
@@ -141,8 +145,8 @@ GP_INLINE void pair_entries(const uint32_t *rows, int height, const double *befo
     }
 }
 
-static void pair(const struct gp_hmm_chain *chain, const double *before, const double *after,
-                 size_t count, double *sums)
+static void count_pairs(const struct gp_hmm_chain *chain, const double *before, const double *after,
+                        size_t count, double *sums)
 {
     const struct gp_hmm_panels *panels = &chain->panels;
     const size_t states = (size_t)chain->states;
@@ -151,18 +155,18 @@ static void pair(const struct gp_hmm_chain *chain, const double *before, const d
         const size_t end = panels->starts[panel + 1];
         size_t entry = panels->starts[panel];
         for (; entry + 8 <= end; entry += 8) {
-            pair_entries(panels->rows + entry, 8, before, later, states, count,
-                         (gp_quad *)sums + entry);
+            count_entries(panels->rows + entry, 8, before, later, states, count,
+                          (gp_vec4 *)sums + entry);
         }
         for (; entry + 2 <= end; entry += 2) {
-            pair_entries(panels->rows + entry, 2, before, later, states, count,
-                         (gp_quad *)sums + entry);
+            count_entries(panels->rows + entry, 2, before, later, states, count,
+                          (gp_vec4 *)sums + entry);
         }
         if (entry < end) {
-            pair_entries(panels->rows + entry, 1, before, later, states, count,
-                         (gp_quad *)sums + entry);
+            count_entries(panels->rows + entry, 1, before, later, states, count,
+                          (gp_vec4 *)sums + entry);
         }
     }
 }
 
-const struct gp_hmm_weights_kernels GP_SIMD_TABLE(gp_hmm_weights) = {weigh, pair};
+const struct gp_hmm_posterior_kernels GP_SIMD_TABLE(gp_hmm_posterior) = {posteriors, count_pairs};

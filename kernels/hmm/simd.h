@@ -23,21 +23,21 @@ GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right
 }
 
 /* One entry of a panel. */
-typedef double gp_quad __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
-typedef uint64_t gp_quad_bits __attribute__((vector_size(sizeof(gp_quad))));
+typedef double gp_vec4 __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
+typedef uint64_t gp_vec4_bits __attribute__((vector_size(sizeof(gp_vec4))));
 
 /* These are macros, and quads go by address, since a build without AVX has no way to pass one. */
-#define GP_QUAD_SELECT(condition, left, right)                                                     \
-    (gp_quad)(((gp_quad_bits)(condition) & (gp_quad_bits)(left)) |                                 \
-              (~(gp_quad_bits)(condition) & (gp_quad_bits)(right)))
+#define GP_VEC4_SELECT(condition, left, right)                                                     \
+    (gp_vec4)(((gp_vec4_bits)(condition) & (gp_vec4_bits)(left)) |                                 \
+              (~(gp_vec4_bits)(condition) & (gp_vec4_bits)(right)))
 #ifdef GP_X86
-#define GP_QUAD_MULTIPLY_ADD _mm256_fmadd_pd
-#define GP_QUAD_LARGER _mm256_max_pd
-#define GP_QUAD_SMALLER _mm256_min_pd
+#define GP_VEC4_FMA _mm256_fmadd_pd
+#define GP_VEC4_MAX _mm256_max_pd
+#define GP_VEC4_MIN _mm256_min_pd
 #else
-#define GP_QUAD_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
-#define GP_QUAD_LARGER(left, right) GP_QUAD_SELECT((left) > (right), left, right)
-#define GP_QUAD_SMALLER(left, right) GP_QUAD_SELECT((left) < (right), left, right)
+#define GP_VEC4_FMA(left, right, addend) ((left) * (right) + (addend))
+#define GP_VEC4_MAX(left, right) GP_VEC4_SELECT((left) > (right), left, right)
+#define GP_VEC4_MIN(left, right) GP_VEC4_SELECT((left) < (right), left, right)
 #endif
 
 /* Both give `right` if `left` is NaN, as do those for quads. */
@@ -59,8 +59,8 @@ GP_INLINE gp_reals gp_vector_smaller(gp_reals left, gp_reals right)
 #endif
 }
 
-/* gp_hmm_factor_of_log in place, rounding `count` up to whole vectors. */
-GP_INLINE void gp_hmm_factors_of_logs(double *logs, size_t count)
+/* gp_hmm_floored_exp in place, rounding `count` up to whole vectors. */
+GP_INLINE void gp_hmm_floored_exps(double *logs, size_t count)
 {
     for (size_t index = 0; index < count; index += GP_LANES) {
         const gp_reals logarithm = *(gp_reals *)(logs + index);

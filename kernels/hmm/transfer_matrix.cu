@@ -1,75 +1,75 @@
-/* The matrix of a run of steps, for few states. A block cuts its run into chunks, makes each one's
+/* The matrix of a chunk of steps, for small N. A block cuts its chunk into chunks, makes each one's
  * matrix in plain doubles, and joins them in a tree, with exponents. */
 #include "kernels/hmm/forward_thread.cuh"
 
-enum { THREADS = 256, SIDE = GP_HMM_WORD_STATES, PIECE = sizeof(uint4) };
+enum { THREADS = 256, SIDE = GP_HMM_KMER_STATES, LOAD = sizeof(uint4) };
 
 /* The padding spreads the matrices over the banks. */
-template <int S> struct __align__(16) wide_matrix
+template <int S> struct __align__(16) extended_matrix
 {
-    gp_wide rows[S][S];
-    gp_wide padding;
+    gp_extended rows[S][S];
+    gp_extended padding;
 };
 
 /* Row `start` of the matrix of some steps, with exponents all the way. */
 static __device__ __noinline__ void redo_row(const gp_hmm_gpu_job &job, int64_t at, uint32_t length,
-                                             int start, gp_wide *row)
+                                             int start, gp_extended *row)
 {
     const gp_hmm_chain &chain = job.chain;
     for (int state = 0; state < chain.stride; state++) {
-        row[state] = gp_widen(state == start, 0);
+        row[state] = gp_extend(state == start, 0);
     }
-    for (; length > 0; length--, at += chain.direction) {
+    for (; length > 0; length--, at += chain.increment) {
         for (int state = 0; state < chain.states; state++) {
-            row[state] = gp_wide_product(row[state], gp_wide_factor(job, at, state));
+            row[state] = gp_extended_product(row[state], gp_exact_emission(job, at, state));
         }
-        gp_hmm_multiply_vector(row, chain.wide_transitions, chain.stride);
+        gp_hmm_multiply_vector(row, chain.exact_transitions, chain.stride);
     }
 }
 
 /* Multiplies the chunks' matrices into the first, and writes it to `product`. */
-template <int S, int CHUNKS>
-static __device__ void join(wide_matrix<S> *chunks, int stride, gp_wide *product)
+template <int S, int PARTS>
+static __device__ void reduce_parts(extended_matrix<S> *parts, int stride, gp_extended *product)
 {
 #pragma unroll 1
-    for (int distance = 1; distance < CHUNKS; distance *= 2) {
+    for (int distance = 1; distance < PARTS; distance *= 2) {
         __syncthreads();
-        for (int task = threadIdx.x; task / S * 2 * distance < CHUNKS; task += THREADS) {
-            wide_matrix<S> *left = chunks + task / S * 2 * distance;
+        for (int task = threadIdx.x; task / S * 2 * distance < PARTS; task += THREADS) {
+            extended_matrix<S> *left = parts + task / S * 2 * distance;
             gp_hmm_multiply_row(left->rows[task % S], left[distance].rows[0], S);
         }
     }
     __syncthreads();
     if ((int)threadIdx.x < stride * stride) {
-        product[threadIdx.x] = chunks->rows[threadIdx.x / stride][threadIdx.x % stride];
+        product[threadIdx.x] = parts->rows[threadIdx.x / stride][threadIdx.x % stride];
     }
     __syncthreads();
 }
 
 /* Returns the power that the steps' factors left out. */
 template <int S>
-static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_few_matrix<S> &transitions,
+static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_small_matrix<S> &transitions,
                                   const double *table, int64_t first, uint32_t length, int start,
-                                  gp_wide *row)
+                                  gp_extended *row)
 {
-    gp_summer<S> sums;
+    gp_forward_vector<S> sums;
     double power = 0;
     GP_UNROLL
     for (int state = 0; state < S; state++) {
         sums.vector[state] = state == start ? GP_HMM_UNIT : 0;
     }
     sums.start();
-    gp_walk<S>(job, table, first, length, [&](const double(&factors)[S], int64_t at) {
+    gp_for_each_step<S>(job, table, first, length, [&](const double(&emissions)[S], int64_t at) {
         if (job.powers) {
             power += job.powers[at];
         }
-        sums.step(transitions, factors);
+        sums.step(transitions, emissions);
     });
     GP_UNROLL
     for (int state = 0; state < S; state++) {
-        row[state] = gp_widen(sums.vector[state], sums.excess - GP_HMM_TOP);
+        row[state] = gp_extend(sums.vector[state], sums.excess - GP_HMM_TOP);
     }
-    if (sums.watch.unsafe()) {
+    if (sums.range.underflow()) {
         redo_row(job, first, length, start, row);
     }
     return power;
@@ -79,69 +79,69 @@ static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_few_matrix
 template <int S>
 static __global__ void __launch_bounds__(THREADS)
     multiply_steps(const __grid_constant__ gp_hmm_gpu_job job,
-                   const __grid_constant__ gp_few_matrix<S> transitions, gp_wide *products)
+                   const __grid_constant__ gp_small_matrix<S> transitions, gp_extended *products)
 {
-    enum { CHUNKS = THREADS / S };
+    enum { PARTS = THREADS / S };
     extern __shared__ __align__(16) double table[];
-    __shared__ wide_matrix<S> chunks[CHUNKS];
-    __shared__ double powers[CHUNKS];
-    const int chunk = threadIdx.x / S;
+    __shared__ extended_matrix<S> parts[PARTS];
+    __shared__ double powers[PARTS];
+    const int part = threadIdx.x / S;
     const int start = threadIdx.x % S;
-    gp_share_table(job, table);
+    gp_load_shared_table(job, table);
     for (size_t index = blockIdx.x; index < job.job.count; index += gridDim.x) {
-        const gp_hmm_run run = job.job.runs[index];
-        const uint32_t before = (uint64_t)run.length * chunk / CHUNKS;
-        const uint32_t length = (uint64_t)run.length * (chunk + 1) / CHUNKS - before;
-        double power =
-            make_row<S>(job, transitions, table, run.first + (int64_t)before * job.chain.direction,
-                        length, start, chunks[chunk].rows[start]);
+        const gp_hmm_chunk chunk = job.job.chunks[index];
+        const uint32_t before = (uint64_t)chunk.length * part / PARTS;
+        const uint32_t length = (uint64_t)chunk.length * (part + 1) / PARTS - before;
+        double power = make_row<S>(job, transitions, table,
+                                   chunk.first + (int64_t)before * job.chain.increment, length,
+                                   start, parts[part].rows[start]);
         if (start == 0) {
-            powers[chunk] = power;
+            powers[part] = power;
         }
         __syncthreads();
         if (threadIdx.x == THREADS - 1) {
-            for (int other = 0; other < chunk; other++) {
+            for (int other = 0; other < part; other++) {
                 power += powers[other];
             }
             job.job.results[index] = {power, 0, false};
         }
-        join<S, CHUNKS>(chunks, S, products + index * S * S);
+        reduce_parts<S, PARTS>(parts, S, products + index * S * S);
     }
 }
 
-/* A chunk's matrix, made from the table of words, two at a time.
+/* A chunk's matrix, made from the k-mer table, two at a time.
  *
  * A matrix of the table fills the banks once, in eight pairs. So that eight lanes never want the
- * same bank, each reads the pairs in its own order, by an exclusive or with `twist`. That permutes
- * the rows of a matrix that is stored by rows with twist / 2 and its columns with twist % 2 * 2,
- * and the other way round in one stored by columns. After one of each, a product's columns are back
- * in the lane's own order. */
-struct word_product {
+ * same bank, each reads the pairs in its own order, by an exclusive or with `swizzle`. That
+ * permutes the rows of a matrix that is stored by rows with twist / 2 and its columns with twist %
+ * 2 * 2, and the other way round in one stored by columns. After one of each, a product's columns
+ * are back in the lane's own order. */
+struct kmer_product {
     double entries[SIDE][SIDE]; /* [row][column ^ twist / 2] */
     int excesses[SIDE] = {};
-    gp_watch watches[SIDE];
-    const int twist = threadIdx.x % 8;
+    gp_range_tracker ranges[SIDE];
+    const int swizzle = threadIdx.x % 8;
 
-    __device__ __forceinline__ word_product()
+    __device__ __forceinline__ kmer_product()
     {
         GP_UNROLL
         for (int row = 0; row < SIDE; row++) {
             GP_UNROLL
             for (int column = 0; column < SIDE; column++) {
-                entries[row][column] = row == (column ^ twist / 2) ? GP_HMM_UNIT : 0;
+                entries[row][column] = row == (column ^ swizzle / 2) ? GP_HMM_UNIT : 0;
             }
-            watches[row].top = __double2hiint(GP_HMM_UNIT);
+            ranges[row].top = __double2hiint(GP_HMM_UNIT);
         }
     }
 
     template <bool BY_ROWS>
-    __device__ __forceinline__ void multiply(const gp_hmm_words &words, int index)
+    __device__ __forceinline__ void multiply(const gp_hmm_kmer_table &kmers, int index)
     {
-        const double2 *pairs = (const double2 *)(BY_ROWS ? words.by_rows : words.by_columns);
+        const double2 *pairs = (const double2 *)(BY_ROWS ? kmers.by_rows : kmers.by_columns);
         double stored[SIDE][SIDE];
         GP_UNROLL
         for (int pair = 0; pair < 8; pair++) {
-            const double2 both = pairs[(8 * index + twist) ^ pair];
+            const double2 both = pairs[(8 * index + swizzle) ^ pair];
             stored[pair / 2][pair % 2 * 2] = both.x;
             stored[pair / 2][pair % 2 * 2 + 1] = both.y;
         }
@@ -149,9 +149,9 @@ struct word_product {
         for (int row = 0; row < SIDE; row++) {
             double sums[SIDE];
             GP_UNROLL
-            for (int place = 0; place < SIDE * SIDE; place++) {
-                const int from = place / SIDE;
-                const int to = place % SIDE;
+            for (int cell = 0; cell < SIDE * SIDE; cell++) {
+                const int from = cell / SIDE;
+                const int to = cell % SIDE;
                 const double factor = BY_ROWS ? stored[from][to] : stored[to][from];
                 sums[to] =
                     from ? fma(entries[row][from], factor, sums[to]) : entries[row][from] * factor;
@@ -160,67 +160,68 @@ struct word_product {
         }
     }
 
-    __device__ __forceinline__ void add_two(const gp_hmm_words &words, int first, int second)
+    __device__ __forceinline__ void multiply_two(const gp_hmm_kmer_table &kmers, int first,
+                                                 int second)
     {
-        multiply<true>(words, first);
-        multiply<false>(words, second);
+        multiply<true>(kmers, first);
+        multiply<false>(kmers, second);
         GP_UNROLL
         for (int row = 0; row < SIDE; row++) {
-            const double scale = gp_scale_for(watches[row].top);
-            excesses[row] += gp_excess(watches[row].top);
-            watches[row].top = GP_LOW_WORD;
+            const double scale = gp_scale_for(ranges[row].top);
+            excesses[row] += gp_excess(ranges[row].top);
+            ranges[row].top = GP_LOW_HIWORD;
             GP_UNROLL
             for (int column = 0; column < SIDE; column++) {
                 entries[row][column] *= scale;
-                watches[row].see(entries[row][column]);
+                ranges[row].update(entries[row][column]);
             }
         }
     }
 
     /* Takes the steps of a piece that lie from `first` to `end`, which count from its start. */
-    __device__ __forceinline__ void add_piece(const gp_hmm_words &words, uint4 piece, int first,
-                                              int end)
+    __device__ __forceinline__ void multiply_load(const gp_hmm_kmer_table &kmers, uint4 load,
+                                                  int first, int end)
     {
-        if (first <= 0 && end >= PIECE &&
-            !((piece.x | piece.y | piece.z | piece.w) & GP_HMM_WORD_GAPS)) {
-            add_two(words, gp_hmm_word_index(piece.x), gp_hmm_word_index(piece.y));
-            add_two(words, gp_hmm_word_index(piece.z), gp_hmm_word_index(piece.w));
+        if (first <= 0 && end >= LOAD &&
+            !((load.x | load.y | load.z | load.w) & GP_HMM_KMER_MISSING)) {
+            multiply_two(kmers, gp_hmm_word_index(load.x), gp_hmm_word_index(load.y));
+            multiply_two(kmers, gp_hmm_word_index(load.z), gp_hmm_word_index(load.w));
             return;
         }
 #pragma unroll 1
-        for (int at = max(first, 0) / 2 * 2; at < min(end, PIECE); at += 2) {
-            const uint32_t word = at < 4 ? piece.x : at < 8 ? piece.y : at < 12 ? piece.z : piece.w;
+        for (int at = max(first, 0) / 2 * 2; at < min(end, LOAD); at += 2) {
+            const uint32_t word = at < 4 ? load.x : at < 8 ? load.y : at < 12 ? load.z : load.w;
             const uint32_t two = word >> at % 4 * 8;
-            add_two(words, at >= first ? GP_HMM_WORD_COUNT + (two & 255) : GP_HMM_NO_STEP,
-                    at + 1 < end ? GP_HMM_WORD_COUNT + (two >> 8 & 255) : GP_HMM_NO_STEP);
+            multiply_two(kmers, at >= first ? GP_HMM_KMER_COUNT + (two & 255) : GP_HMM_IDENTITY,
+                         at + 1 < end ? GP_HMM_KMER_COUNT + (two >> 8 & 255) : GP_HMM_IDENTITY);
         }
     }
 
     /* Makes the matrix of the steps from `first` to `end`. The symbols are aligned to pieces. */
-    __device__ __forceinline__ void add_steps(const gp_hmm_words &words, const uint8_t *symbols,
-                                              int first, int end)
+    __device__ __forceinline__ void multiply_range(const gp_hmm_kmer_table &kmers,
+                                                   const uint8_t *symbols, int first, int end)
     {
-        const uint4 *pieces = (const uint4 *)symbols;
-        uint4 next = __ldg(pieces + first / PIECE);
+        const uint4 *loads = (const uint4 *)symbols;
+        uint4 next = __ldg(loads + first / LOAD);
 #pragma unroll 1
-        for (int at = first / PIECE * PIECE; at < end && first < end; at += PIECE) {
-            const uint4 piece = next;
-            next = __ldg(pieces + at / PIECE + 1);
-            add_piece(words, piece, first - at, end - at);
+        for (int at = first / LOAD * LOAD; at < end && first < end; at += LOAD) {
+            const uint4 load = next;
+            next = __ldg(loads + at / LOAD + 1);
+            multiply_load(kmers, load, first - at, end - at);
         }
     }
 
     __device__ __forceinline__ void write(const gp_hmm_gpu_job &job, int first, int end,
-                                          wide_matrix<SIDE> &matrix) const
+                                          extended_matrix<SIDE> &matrix) const
     {
         GP_UNROLL
-        for (int place = 0; place < SIDE * SIDE; place++) {
-            matrix.rows[place / SIDE][place % SIDE ^ twist / 2] =
-                gp_widen(entries[place / SIDE][place % SIDE], excesses[place / SIDE] - GP_HMM_TOP);
+        for (int cell = 0; cell < SIDE * SIDE; cell++) {
+            matrix.rows[cell / SIDE][cell % SIDE ^ swizzle / 2] =
+                gp_extend(entries[cell / SIDE][cell % SIDE], excesses[cell / SIDE] - GP_HMM_TOP);
         }
         GP_UNROLL
         for (int row = 0; row < SIDE; row++) {
-            if (watches[row].unsafe()) {
+            if (ranges[row].underflow()) {
                 redo_row(job, first, end - first, row, matrix.rows[row]);
             }
         }
@@ -228,68 +229,69 @@ struct word_product {
 };
 
 /* The chunks' matrices take the table's place, so that the block fits on a GeForce too. */
-union word_room {
-    gp_hmm_words words;
-    wide_matrix<SIDE> chunks[THREADS];
+union kmer_shared {
+    gp_hmm_kmer_table kmers;
+    extended_matrix<SIDE> parts[THREADS];
 };
 
-/* Where a chunk starts: on a piece's border, if not with the run. */
-static __device__ int chunk_start(gp_hmm_run run, int chunk)
+/* Where a chunk starts: on a piece's border, if not with the chunk. */
+static __device__ int part_start(gp_hmm_chunk chunk, int part)
 {
-    const int first_piece = run.first / PIECE;
-    const int pieces = (run.first + run.length + PIECE - 1) / PIECE - first_piece;
-    const int start = (first_piece + (int)((int64_t)pieces * chunk / THREADS)) * PIECE;
-    return min(max(start, (int)run.first), (int)(run.first + run.length));
+    const int first_load = chunk.first / LOAD;
+    const int loads = (chunk.first + chunk.length + LOAD - 1) / LOAD - first_load;
+    const int start = (first_load + (int)((int64_t)loads * part / THREADS)) * LOAD;
+    return min(max(start, (int)chunk.first), (int)(chunk.first + chunk.length));
 }
 
 /* Forwards only, by words, with a thread to each chunk. */
 static __global__ void __launch_bounds__(THREADS, 1)
-    multiply_words(const __grid_constant__ gp_hmm_gpu_job job, gp_wide *products)
+    multiply_kmers(const __grid_constant__ gp_hmm_gpu_job job, gp_extended *products)
 {
     extern __shared__ __align__(128) unsigned char shared[];
-    word_room &room = *(word_room *)shared;
+    kmer_shared &memory = *(kmer_shared *)shared;
     const int stride = job.chain.stride;
     for (size_t index = blockIdx.x; index < job.job.count; index += gridDim.x) {
-        const gp_hmm_run run = job.job.runs[index];
-        word_product product;
+        const gp_hmm_chunk chunk = job.job.chunks[index];
+        kmer_product product;
         GP_UNROLL
-        for (size_t place = 0; place < sizeof room.words / PIECE; place += THREADS) {
-            if (place + threadIdx.x < sizeof room.words / PIECE) {
-                ((uint4 *)shared)[place + threadIdx.x] =
-                    __ldg((const uint4 *)job.chain.words + place + threadIdx.x);
+        for (size_t cell = 0; cell < sizeof memory.kmers / LOAD; cell += THREADS) {
+            if (cell + threadIdx.x < sizeof memory.kmers / LOAD) {
+                ((uint4 *)shared)[cell + threadIdx.x] =
+                    __ldg((const uint4 *)job.chain.kmers + cell + threadIdx.x);
             }
         }
         __syncthreads();
-        const int first = chunk_start(run, threadIdx.x);
-        const int end = chunk_start(run, threadIdx.x + 1);
-        product.add_steps(room.words, job.job.steps.symbols, first, end);
+        const int first = part_start(chunk, threadIdx.x);
+        const int end = part_start(chunk, threadIdx.x + 1);
+        product.multiply_range(memory.kmers, job.job.steps.symbols, first, end);
         __syncthreads();
-        product.write(job, first, end, room.chunks[threadIdx.x]);
+        product.write(job, first, end, memory.parts[threadIdx.x]);
         if (threadIdx.x == 0) {
             job.job.results[index] = {0, 0, false};
         }
-        join<SIDE, THREADS>(room.chunks, stride, products + index * stride * stride);
+        reduce_parts<SIDE, THREADS>(memory.parts, stride, products + index * stride * stride);
     }
 }
 
 template <int S>
-static int by_steps(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_wide *products)
+static int launch_steps(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job,
+                        gp_extended *products)
 {
     return gp_launch(gpu, multiply_steps<S>, job->job.count, THREADS,
                      job->chain.symbols * S * sizeof(double), *job,
                      gp_unpack_panels<S>(job->host_panels), products);
 }
 
-static int multiply(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_wide *products)
+static int multiply(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_extended *products)
 {
     const int stride = job->chain.stride;
-    if (job->chain.words && sizeof(word_room) <= gpu->shared_bytes) {
-        return gp_launch(gpu, multiply_words, job->job.count, THREADS, sizeof(word_room), *job,
+    if (job->chain.kmers && sizeof(kmer_shared) <= gpu->shared_bytes) {
+        return gp_launch(gpu, multiply_kmers, job->job.count, THREADS, sizeof(kmer_shared), *job,
                          products);
     }
-    return (stride == 2   ? by_steps<2>
-            : stride == 4 ? by_steps<4>
-                          : by_steps<8>)(gpu, job, products);
+    return (stride == 2   ? launch_steps<2>
+            : stride == 4 ? launch_steps<4>
+                          : launch_steps<8>)(gpu, job, products);
 }
 
-const gp_hmm_product_launchers gp_hmm_product_gpu = {multiply};
+const gp_hmm_transfer_launchers gp_hmm_transfer_gpu = {multiply};

@@ -1,12 +1,12 @@
-/* Viterbi's recurrence for more than a few states: a block to a run, and a thread to a state. */
+/* Viterbi's recurrence for more than a small N: a block to a chunk, and a thread to a state. */
 #include "kernels/hmm/device.cuh"
 
 enum { MAX_THREADS = 512 };
 
-static __device__ double block_top(double top, double *tops)
+static __device__ double block_max(double top, double *tops)
 {
     for (int distance = 1; distance < 32; distance *= 2) {
-        top = gp_larger(top, __shfl_xor_sync(GP_WHOLE_WARP, top, distance));
+        top = gp_larger(top, __shfl_xor_sync(GP_FULL_MASK, top, distance));
     }
     if (threadIdx.x % 32 == 0) {
         tops[threadIdx.x / 32] = top;
@@ -18,22 +18,22 @@ static __device__ double block_top(double top, double *tops)
     return top;
 }
 
-static __device__ double best_into(const gp_hmm_panels &panels, const double *weighted, int to,
-                                   uint16_t *links)
+static __device__ double best_predecessor(const gp_hmm_panels &panels, const double *weighted,
+                                          int to, uint16_t *backpointers)
 {
     const uint32_t end = panels.starts[to / GP_HMM_PANEL + 1];
     double best = -INFINITY;
-    uint32_t link = 0;
+    uint32_t backpointer = 0;
 #pragma unroll 8
     for (uint32_t entry = panels.starts[to / GP_HMM_PANEL]; entry < end; entry++) {
         const uint32_t row = __ldg(panels.rows + entry);
         const double score =
             weighted[row] + __ldg(panels.values + (size_t)entry * GP_HMM_PANEL + to % GP_HMM_PANEL);
-        link = score > best ? row : link;
+        backpointer = score > best ? row : backpointer;
         best = gp_larger(score, best);
     }
-    if (links) {
-        links[to] = (uint16_t)link;
+    if (backpointers) {
+        backpointers[to] = (uint16_t)backpointer;
     }
     return best;
 }
@@ -48,32 +48,33 @@ static __device__ int best_state(const double *weighted, int states)
 }
 
 /* Between steps, the vector is kept with `top` yet to be taken off. */
-static __device__ void choose_run(const gp_hmm_gpu_job &job, size_t index, double *vector,
-                                  double *weighted, double *tops)
+static __device__ void viterbi_chunk(const gp_hmm_gpu_job &job, size_t index, double *vector,
+                                     double *weighted, double *tops)
 {
-    const gp_hmm_run run = job.job.runs[index];
+    const gp_hmm_chunk chunk = job.job.chunks[index];
     const int states = job.chain.states;
     double top = 0;
     for (int state = threadIdx.x; state < states; state += blockDim.x) {
-        vector[state] = job.job.vectors[(size_t)run.from * job.chain.stride + state];
+        vector[state] = job.job.vectors[(size_t)chunk.from * job.chain.stride + state];
     }
-    for (int64_t at = run.first; at < (int64_t)run.first + run.length; at++) {
-        const double *scores = gp_factors_at(job, at);
-        uint16_t *links = job.job.trail.links ? job.job.trail.links + at * states : nullptr;
+    for (int64_t at = chunk.first; at < (int64_t)chunk.first + chunk.length; at++) {
+        const double *scores = gp_emissions_at(job, at);
+        uint16_t *backpointers =
+            job.job.trellis.backpointers ? job.job.trellis.backpointers + at * states : nullptr;
         for (int state = threadIdx.x; state < states; state += blockDim.x) {
             weighted[state] = (vector[state] - top) + scores[state];
         }
         __syncthreads();
         top = -INFINITY;
         for (int state = threadIdx.x; state < states; state += blockDim.x) {
-            vector[state] = best_into(job.chain.panels, weighted, state, links);
+            vector[state] = best_predecessor(job.chain.panels, weighted, state, backpointers);
             top = gp_larger(vector[state], top);
         }
-        top = block_top(top, tops);
+        top = block_max(top, tops);
         top = top > -INFINITY ? top : 0;
     }
-    for (int state = threadIdx.x; state < states && run.to >= 0; state += blockDim.x) {
-        job.job.vectors[(size_t)run.to * job.chain.stride + state] = vector[state] - top;
+    for (int state = threadIdx.x; state < states && chunk.to >= 0; state += blockDim.x) {
+        job.job.vectors[(size_t)chunk.to * job.chain.stride + state] = vector[state] - top;
     }
     if (threadIdx.x == 0) {
         job.job.results[index] = {0, (double)best_state(weighted, states), false};
@@ -81,15 +82,15 @@ static __device__ void choose_run(const gp_hmm_gpu_job &job, size_t index, doubl
     __syncthreads();
 }
 
-template <bool SHARES>
+template <bool IN_SHARED>
 static __global__ void __launch_bounds__(MAX_THREADS)
-    choose_runs(const __grid_constant__ gp_hmm_gpu_job job)
+    viterbi_chunks(const __grid_constant__ gp_hmm_gpu_job job)
 {
     extern __shared__ double shared[];
     __shared__ double tops[MAX_THREADS / 32];
-    double *vector = SHARES ? shared : job.scratch + (size_t)blockIdx.x * 2 * job.chain.states;
+    double *vector = IN_SHARED ? shared : job.scratch + (size_t)blockIdx.x * 2 * job.chain.states;
     for (size_t index = blockIdx.x; index < job.job.count; index += gridDim.x) {
-        choose_run(job, index, vector, vector + job.chain.states, tops);
+        viterbi_chunk(job, index, vector, vector + job.chain.states, tops);
     }
 }
 
@@ -97,9 +98,9 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     const int threads = min((job->chain.states + 31) / 32 * 32, (int)MAX_THREADS);
     const size_t bytes = 2 * job->chain.states * sizeof(double);
-    const bool shares = bytes <= gpu->shared_bytes / 4;
-    return gp_launch(gpu, shares ? choose_runs<true> : choose_runs<false>, job->job.count, threads,
-                     shares ? bytes : 0, *job);
+    const bool in_shared = bytes <= gpu->shared_bytes / 4;
+    return gp_launch(gpu, in_shared ? viterbi_chunks<true> : viterbi_chunks<false>, job->job.count,
+                     threads, in_shared ? bytes : 0, *job);
 }
 
-const gp_hmm_best_launchers gp_hmm_best_gpu = {advance};
+const gp_hmm_viterbi_launchers gp_hmm_viterbi_gpu = {advance};

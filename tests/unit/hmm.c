@@ -49,20 +49,20 @@ static int check_rows(void *context)
     const struct gp_hmm_engine *engine = &trial->engine;
     const size_t states = trial->model.states;
     const bool smooths = engine->purpose == GP_HMM_SMOOTHING;
-    const struct gp_hmm_stretch stretch = {gp_hmm_data_steps(&trial->data, engine->first),
-                                           engine->length, engine->trails[0].rows,
-                                           engine->trails[1].rows};
+    const struct gp_hmm_trellis_slice slice = {gp_hmm_data_steps(&trial->data, engine->first),
+                                               engine->length, engine->trellises[0].rows,
+                                               engine->trellises[1].rows};
     double *rows = calloc(engine->length * (states + 2), sizeof *rows);
-    struct gp_wide *totals = (struct gp_wide *)(rows + engine->length * states);
-    GP_SIMD_CHOOSE(gp_hmm_weights)
-        ->weigh(&engine->tables.chains[0], &stretch, smooths ? rows : NULL, smooths ? NULL : rows,
-                totals, gp_hmm_engine_work(engine, 0));
+    struct gp_extended *totals = (struct gp_extended *)(rows + engine->length * states);
+    GP_SIMD_CHOOSE(gp_hmm_posterior)
+        ->posteriors(&engine->tables.chains[0], &slice, smooths ? rows : NULL,
+                     smooths ? NULL : rows, totals, gp_hmm_engine_work(engine, 0));
     for (size_t step = 0; step < engine->length; step++) {
         const size_t at = (engine->first + step) * states;
         const real so_far = log_sum(NULL, 0, trial->reference.log_alpha + at, states);
         const size_t sequence = gp_hmm_data_find(&trial->data, engine->first + step);
         if (!smooths) {
-            CHECK_NEAR(gp_wide_log(totals[step], engine->trails[0].powers[step]), (double)so_far,
+            CHECK_NEAR(gp_wide_log(totals[step], engine->trellises[0].powers[step]), (double)so_far,
                        1e-12 * (1 - (double)so_far));
         }
         for (size_t state = 0; state < states; state++) {
@@ -89,7 +89,7 @@ static void check_forward(struct trial *trial, enum gp_hmm_purpose purpose)
         }
     }
     all_steps += (double)trial->data.length;
-    fast_steps += (double)(trial->data.length - trial->engine.careful_steps);
+    fast_steps += (double)(trial->data.length - trial->engine.extended_steps);
     check_likelihoods(trial);
 }
 
@@ -102,31 +102,32 @@ static int trace(void *context)
         trial->path[step] =
             step + 1 == gp_hmm_data_end(&trial->data, sequence)
                 ? (uint16_t)trial->data.sequences[sequence].outcome
-                : engine->trails[0]
-                      .links[(step - engine->first) * trial->model.states + trial->path[step + 1]];
+                : engine->trellises[0].backpointers[(step - engine->first) * trial->model.states +
+                                                    trial->path[step + 1]];
     }
     return GP_OK;
 }
 
-/* The path must be a best one, and the very one that a single careful run finds. */
+/* The path must be a best one, and the very one that a single extended-range chunk finds. */
 static void check_path(struct trial *trial, size_t first, size_t end)
 {
     struct gp_hmm_engine *engine = &trial->engine;
     const size_t states = trial->model.states;
-    const struct gp_hmm_trail trail = {.links = calloc(end * states, sizeof *trail.links)};
+    const struct gp_hmm_trellis trellis = {.backpointers =
+                                               calloc(end * states, sizeof *trellis.backpointers)};
     const double best = (double)reference_path(&trial->reference, first, end, NULL);
     CHECK_NEAR((double)reference_path(&trial->reference, first, end, trial->path), best,
                1e-12 * (1 - best));
-    gp_hmm_state_copy(&engine->entering, &engine->openings[0], states);
+    gp_hmm_vector_copy(&engine->carry_in, &engine->initial[0], states);
     size_t state =
-        (size_t)GP_SIMD_CHOOSE(gp_hmm_careful)
+        (size_t)GP_SIMD_CHOOSE(gp_hmm_extended)
             ->advance(&engine->tables.chains[0], gp_hmm_data_steps(&trial->data, 0),
-                      (struct gp_hmm_run){(uint32_t)first, (uint32_t)(end - first), 0, -1},
-                      &engine->entering, &trail, gp_hmm_engine_work(engine, 0));
+                      (struct gp_hmm_chunk){(uint32_t)first, (uint32_t)(end - first), 0, -1},
+                      &engine->carry_in, &trellis, gp_hmm_engine_work(engine, 0));
     for (size_t step = end; step-- > first && CHECK(trial->path[step] == state);) {
-        state = step > first ? trail.links[(step - 1) * states + state] : 0;
+        state = step > first ? trellis.backpointers[(step - 1) * states + state] : 0;
     }
-    free(trail.links);
+    free(trellis.backpointers);
 }
 
 static void check_paths(struct trial *trial)
@@ -271,9 +272,9 @@ static void try_states(size_t states, double scale)
     try_batch(states, 41, scale);
 }
 
-/* Scoring alone takes few states and symbols by words. The lengths reach past the GPU's chunks,
+/* Scoring alone takes small N and symbols by words. The lengths reach past the GPU's chunks,
  * and fall on every side of a word's borders. */
-static void try_words(double scale)
+static void try_kmers(double scale)
 {
     for (size_t index = 0; index < (size_t)4 * SHAPES; index++) {
         const bool is_long = index % 3 == 0;
@@ -289,7 +290,7 @@ static void try_words(double scale)
         trial.reference = reference_make(&trial.model, &trial.data);
         trial.window = trial.data.length / (1 + index % 2) + 1;
         check_forward(&trial, GP_HMM_SCORING);
-        CHECK(trial.engine.tables.chains[GP_HMM_FORWARD].words != NULL);
+        CHECK(trial.engine.tables.chains[GP_HMM_FORWARD].kmers != NULL);
         close_trial(&trial);
     }
 }
@@ -313,7 +314,7 @@ int main(int argument_count, char **arguments)
     for (size_t index = 0; index < GP_COUNT_OF(sizes) && argument_count <= 3; index++) {
         try_states(sizes[index], scale);
     }
-    try_words(scale);
+    try_kmers(scale);
     CHECK_THAT(fast_steps > all_steps / 4, "the fast kernels took only %g of %g steps", fast_steps,
                all_steps);
     return check_finish();

@@ -1,4 +1,4 @@
-/* Scoring by the table of words, at the edges of its proof. usage: hmm_words [DEVICE] */
+/* Scoring by the k-mer table, at the edges of its proof. usage: hmm_words [DEVICE] */
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/engine.h"
 #include "tests/unit/hmm_cases.h"
@@ -10,8 +10,8 @@
 enum { TRIALS = 600 };
 
 struct scoring {
-    bool has_words;
-    uint64_t careful_steps;
+    bool has_kmers;
+    uint64_t extended_steps;
 };
 
 static void check_outcomes(const struct gp_hmm_model *model, const struct gp_hmm_data *data)
@@ -19,7 +19,7 @@ static void check_outcomes(const struct gp_hmm_model *model, const struct gp_hmm
     const struct reference reference = reference_make(model, data);
     for (size_t index = 0; index < data->count; index++) {
         const double want = (double)reference.likelihoods[index];
-        if (want < NOTHING / 2) {
+        if (want < LOG_ZERO / 2) {
             CHECK(data->sequences[index].outcome == -INFINITY);
         } else {
             CHECK_NEAR(data->sequences[index].outcome, want,
@@ -33,26 +33,26 @@ static void check_outcomes(const struct gp_hmm_model *model, const struct gp_hmm
 static struct scoring score(const struct gp_hmm_model *model, struct gp_hmm_data data)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t room = (data.length / page + 1) * page;
+    const size_t bytes = (data.length / page + 1) * page;
     uint8_t *pages =
-        mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, bytes + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct gp_hmm_engine engine;
-    CHECK(mprotect(pages + room, page, PROT_NONE) == 0);
-    data.symbols = memcpy(pages + room - data.length, data.symbols, data.length);
+    CHECK(mprotect(pages + bytes, page, PROT_NONE) == 0);
+    data.symbols = memcpy(pages + bytes - data.length, data.symbols, data.length);
     CHECK_OK(gp_hmm_engine_open(&engine, model, GP_HMM_SCORING));
     CHECK_OK(gp_hmm_engine_choose(&engine, 0));
     CHECK_OK(gp_hmm_engine_load(&engine, &data, 0, data.length));
     CHECK_OK(gp_hmm_engine_sweep(&engine, GP_HMM_FORWARD, false));
     check_outcomes(model, &data);
-    const struct scoring scoring = {engine.tables.chains[GP_HMM_FORWARD].words != NULL,
-                                    engine.careful_steps};
+    const struct scoring scoring = {engine.tables.chains[GP_HMM_FORWARD].kmers != NULL,
+                                    engine.extended_steps};
     gp_hmm_engine_close(&engine);
-    munmap(pages, room + page);
+    munmap(pages, bytes + page);
     return scoring;
 }
 
 /* Turns some factors into 0, or into ones that reach LOW, FLOOR or underflow within a word. */
-static void spoil(double *factors, size_t count, bool has_large)
+static void add_extremes(double *factors, size_t count, bool has_large)
 {
     static const double extremes[] = {0, 0, 1e-25, 1e-45, 1e-90, 1e-160, 1e-200, 5e-324, 256};
     for (size_t index = 0; index < count; index++) {
@@ -74,16 +74,16 @@ static bool try_extremes(size_t trial)
                                     .is_even = trial % 3 == 0};
     struct gp_hmm_model model = make_model(&wanted);
     struct gp_hmm_data data = make_data(&wanted);
-    spoil(model.transitions, model.states * model.states, trial % 5 == 1);
-    spoil(model.emissions, model.states * model.size, trial % 5 == 1);
-    spoil(model.initial, model.states, true);
-    const bool has_words = score(&model, data).has_words;
+    add_extremes(model.transitions, model.states * model.states, trial % 5 == 1);
+    add_extremes(model.emissions, model.states * model.size, trial % 5 == 1);
+    add_extremes(model.initial, model.states, true);
+    const bool has_kmers = score(&model, data).has_kmers;
     gp_hmm_data_free(&data);
     gp_hmm_model_free(&model);
-    return has_words;
+    return has_kmers;
 }
 
-/* A true zero is no reason for the careful kernel. */
+/* A true zero is no reason for the extended-range kernel. */
 static void try_zeros(void)
 {
     const struct hmm_case wanted = {4, PERIODIC, GP_HMM_CATEGORICAL, 4, 30, 90, false};
@@ -91,7 +91,7 @@ static void try_zeros(void)
     struct gp_hmm_data data = make_data(&wanted);
     model.initial[1] = model.initial[2] = model.initial[3] = 0;
     const struct scoring scoring = score(&model, data);
-    CHECK(scoring.has_words && scoring.careful_steps == 0);
+    CHECK(scoring.has_kmers && scoring.extended_steps == 0);
     gp_hmm_data_free(&data);
     gp_hmm_model_free(&model);
 }
@@ -104,7 +104,7 @@ static void try_raised_total(void)
     struct gp_hmm_data data = make_data(&wanted);
     model.transitions[0] = 0;
     model.emissions[0] = 1e-200;
-    CHECK(score(&model, data).has_words);
+    CHECK(score(&model, data).has_kmers);
     gp_hmm_data_free(&data);
     gp_hmm_model_free(&model);
 }
@@ -116,30 +116,30 @@ static void try_table(void)
         make_model(&(struct hmm_case){.states = 4, .emission = GP_HMM_CATEGORICAL, .size = 4});
     struct gp_hmm_tables tables;
     CHECK_OK(gp_hmm_tables_make(&tables, &model, 1, false));
-    const struct gp_hmm_words *words = tables.chains[GP_HMM_FORWARD].words;
-    for (int index = 0; index < GP_HMM_WORD_MATRICES; index++) {
+    const struct gp_hmm_kmer_table *kmers = tables.chains[GP_HMM_FORWARD].kmers;
+    for (int index = 0; index < GP_HMM_KMER_MATRICES; index++) {
         for (int place = 0; place < 16; place++) {
-            CHECK(words->by_rows[index][place / 4][place % 4] ==
-                  words->by_columns[index][place % 4][place / 4]);
+            CHECK(kmers->by_rows[index][place / 4][place % 4] ==
+                  kmers->by_columns[index][place % 4][place / 4]);
         }
     }
     gp_hmm_tables_free(&tables);
     model.transitions[0] = model.emissions[0] = GP_HMM_LARGEST_FACTOR;
     CHECK_OK(gp_hmm_tables_make(&tables, &model, 1, false));
-    CHECK(tables.chains[GP_HMM_FORWARD].words == NULL);
+    CHECK(tables.chains[GP_HMM_FORWARD].kmers == NULL);
     gp_hmm_tables_free(&tables);
     gp_hmm_model_free(&model);
 }
 
 int main(int argument_count, char **arguments)
 {
-    size_t by_words = 0;
+    size_t by_kmers = 0;
     check_start(argument_count, arguments);
     CHECK_OK(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     for (size_t trial = 0; trial < TRIALS; trial++) {
-        by_words += try_extremes(trial);
+        by_kmers += try_extremes(trial);
     }
-    CHECK(by_words > TRIALS / 2);
+    CHECK(by_kmers > TRIALS / 2);
     try_zeros();
     try_raised_total();
     try_table();

@@ -10,11 +10,11 @@
 typedef long double real;
 
 /* Stands for ln 0, since long doubles are very slow with infinities. */
-#define NOTHING (-1e200L)
+#define LOG_ZERO (-1e200L)
 
 static inline real log_of(double probability)
 {
-    return probability > 0 ? logl(probability) : NOTHING;
+    return probability > 0 ? logl(probability) : LOG_ZERO;
 }
 
 /* Rows are [step][state], over all the data. */
@@ -67,13 +67,13 @@ static inline real reference_emission(const struct gp_hmm_model *model,
 /* ln sum exp(left[i * stride] + right[i]); `left` may be null. */
 static inline real log_sum(const real *left, size_t stride, const real *right, size_t count)
 {
-    real top = NOTHING;
+    real top = LOG_ZERO;
     real sum = 0;
     for (size_t index = 0; index < count; index++) {
         const real term = (left ? left[index * stride] : 0) + right[index];
         top = term > top ? term : top;
     }
-    for (size_t index = 0; index < count && top > NOTHING; index++) {
+    for (size_t index = 0; index < count && top > LOG_ZERO; index++) {
         const real term = (left ? left[index * stride] : 0) + right[index];
         sum += term - top > -50 ? exp((double)(term - top)) : 0;
     }
@@ -170,15 +170,16 @@ static inline real reference_path(const struct reference *reference, size_t firs
     real best = 0;
     for (size_t step = first; step < end; step++) {
         const real *before = rows + (step + 1) % 2 * states;
-        best = NOTHING;
+        best = LOG_ZERO;
         for (size_t to = 0; to < states; to++) {
-            real score = step == first ? log_of(reference->model->initial[to]) : NOTHING;
+            real score = step == first ? log_of(reference->model->initial[to]) : LOG_ZERO;
             for (size_t from = 0; from < states && step > first && (!path || path[step] == to);
                  from++) {
-                const real way = before[from] + reference->log_transitions[from * states + to];
-                score = way > score ? way : score;
+                const real candidate =
+                    before[from] + reference->log_transitions[from * states + to];
+                score = candidate > score ? candidate : score;
             }
-            score = path && path[step] != to ? NOTHING
+            score = path && path[step] != to ? LOG_ZERO
                                              : score + reference->log_emissions[step * states + to];
             rows[step % 2 * states + to] = score;
             best = score > best ? score : best;

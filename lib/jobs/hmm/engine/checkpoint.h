@@ -7,7 +7,7 @@
 
 typedef int gp_hmm_visitor(void *context);
 
-/* Covers the sequences that have ended, and calls `visit` when the engine has a window's trails.
+/* Covers the sequences that have ended, and calls `visit` when the engine has a window's trellises.
  * For decoding the windows come last to first, and otherwise in order. */
 int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, bool shows_progress,
                        gp_hmm_visitor *visit, void *context);

@@ -1,7 +1,8 @@
 /* What a job would take on each device. */
 #include "lib/jobs/hmm/engine/gpu.h"
 
-/* What a step of each purpose costs, fitted to runs of 4 to 256 states on an H100 and its host. */
+/* What a step of each purpose costs, fitted to chunks of 4 to 256 states on an H100 and its host.
+ */
 static const struct {
     double sweeps;    /* the products' cost, over that of scoring */
     double emissions; /* likewise for densities */
@@ -26,7 +27,7 @@ static double core_nanoseconds(const struct gp_hmm_engine *engine)
     const double densities = density_count(chain);
     const double emitting = densities > 0 ? 8 + 4 * densities : 0;
     /* A large matrix falls out of the near caches. */
-    const double products = gp_hmm_step_work(chain) / (chain->states > GP_HMM_SOME_STATES ? 8 : 16);
+    const double products = gp_hmm_step_work(chain) / (chain->states > GP_HMM_MEDIUM_N ? 8 : 16);
     return step_costs[engine->purpose].sweeps * products +
            chain->states * (step_costs[engine->purpose].per_state +
                             step_costs[engine->purpose].emissions * emitting);
@@ -37,17 +38,18 @@ struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double ste
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const double states = chain->states;
     const double products =
-        chain->best ? gp_hmm_step_work(chain) / 25
-                    : step_costs[engine->purpose].sweeps * gp_hmm_step_work(chain) / 15000;
+        chain->viterbi ? gp_hmm_step_work(chain) / 25
+                       : step_costs[engine->purpose].sweeps * gp_hmm_step_work(chain) / 15000;
     const double arithmetic = products + states * density_count(chain) / 200;
     const double bytes_out = chain->by_symbol ? 1 : 8.0 * chain->emitter.width;
-    const double rest = 0.25 * bytes_out + states * (step_costs[engine->purpose].gpu_per_state +
-                                                     0.15 * step_costs[engine->purpose].bytes_back);
-    const double setting_up =
+    const double other =
+        0.25 * bytes_out + states * (step_costs[engine->purpose].gpu_per_state +
+                                     0.15 * step_costs[engine->purpose].bytes_back);
+    const double setup =
         (engine->purpose == GP_HMM_SCORING ? 0.03 : 0.12) + gp_hmm_step_work(chain) * 1e-9;
     /* Viterbi's kernel mostly waits for its loads. */
-    const double on_doubles = chain->best ? arithmetic / 10 : arithmetic;
-    const double gpu_seconds = steps * (arithmetic + rest) * 1e-9 + setting_up;
+    const double on_doubles = chain->viterbi ? arithmetic / 10 : arithmetic;
+    const double gpu_seconds = steps * (arithmetic + other) * 1e-9 + setup;
     return (struct gp_cost){.cpu_seconds = steps * core_nanoseconds(engine) * 1e-9,
                             .gpu_seconds = gpu_seconds,
                             .double_share = steps * on_doubles * 1e-9 / gpu_seconds,

@@ -6,9 +6,9 @@
 #include "lib/device/device.h"
 #include "lib/jobs/hmm/engine/gpu.h"
 
-enum { FIRST_MEMORY = 32 };
+enum { FIRST_WARMUP = 32 };
 
-static int way_count(const struct gp_hmm_engine *engine)
+static int direction_count(const struct gp_hmm_engine *engine)
 {
     return engine->purpose >= GP_HMM_SMOOTHING ? 2 : 1;
 }
@@ -17,12 +17,12 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
                        enum gp_hmm_purpose purpose)
 {
     *engine = (struct gp_hmm_engine){
-        .model = model, .purpose = purpose, .memory = {FIRST_MEMORY, FIRST_MEMORY}};
-    for (int way = 0; way < GP_HMM_WAYS; way++) {
-        GP_TRY(GP_ALLOCATE(engine->openings[way].entries, model->states));
-        GP_TRY(GP_ALLOCATE(engine->carried[way].entries, model->states));
+        .model = model, .purpose = purpose, .warmup = {FIRST_WARMUP, FIRST_WARMUP}};
+    for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
+        GP_TRY(GP_ALLOCATE(engine->initial[direction].entries, model->states));
+        GP_TRY(GP_ALLOCATE(engine->carry[direction].entries, model->states));
     }
-    GP_TRY(GP_ALLOCATE(engine->entering.entries, model->states));
+    GP_TRY(GP_ALLOCATE(engine->carry_in.entries, model->states));
     GP_TRY(gp_hmm_engine_refresh(engine));
     engine->work_size = gp_hmm_work_size(engine->tables.chains[0].stride);
     return GP_ALLOCATE(engine->work, engine->work_size * gp_threads() + 8);
@@ -31,46 +31,46 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
 int gp_hmm_engine_refresh(struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_model *model = engine->model;
-    const bool best = engine->purpose == GP_HMM_DECODING;
+    const bool viterbi = engine->purpose == GP_HMM_DECODING;
     gp_hmm_tables_free(&engine->tables);
-    GP_TRY(gp_hmm_tables_make(&engine->tables, model, way_count(engine), best));
+    GP_TRY(gp_hmm_tables_make(&engine->tables, model, direction_count(engine), viterbi));
     for (size_t state = 0; state < model->states; state++) {
         const double initial = model->initial[state];
-        engine->openings[GP_HMM_FORWARD].entries[state] =
-            best ? (struct gp_wide){1, gp_hmm_score(initial)} : gp_widen(initial, 0);
-        engine->openings[GP_HMM_BACKWARD].entries[state] = gp_widen(1, 0);
+        engine->initial[GP_HMM_FORWARD].entries[state] =
+            viterbi ? (struct gp_extended){1, gp_hmm_score(initial)} : gp_extend(initial, 0);
+        engine->initial[GP_HMM_BACKWARD].entries[state] = gp_extend(1, 0);
     }
     return engine->gpu ? gp_hmm_engine_fall_back(engine, gp_hmm_gpu_refresh(engine->gpu)) : GP_OK;
 }
 
-static void free_trails(struct gp_hmm_engine *engine)
+static void free_trellises(struct gp_hmm_engine *engine)
 {
-    for (int way = 0; way < GP_HMM_WAYS; way++) {
-        free(engine->trails[way].rows);
-        free(engine->trails[way].powers);
-        free(engine->trails[way].links);
-        engine->trails[way] = (struct gp_hmm_trail){0};
+    for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
+        free(engine->trellises[direction].rows);
+        free(engine->trellises[direction].powers);
+        free(engine->trellises[direction].backpointers);
+        engine->trellises[direction] = (struct gp_hmm_trellis){0};
     }
-    engine->trail_capacity = 0;
+    engine->trellis_capacity = 0;
 }
 
 void gp_hmm_engine_close(struct gp_hmm_engine *engine)
 {
     gp_hmm_gpu_close(engine->gpu);
     gp_hmm_tables_free(&engine->tables);
-    free_trails(engine);
-    for (int way = 0; way < GP_HMM_WAYS; way++) {
-        free(engine->openings[way].entries);
-        free(engine->carried[way].entries);
+    free_trellises(engine);
+    for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
+        free(engine->initial[direction].entries);
+        free(engine->carry[direction].entries);
     }
-    free(engine->entering.entries);
+    free(engine->carry_in.entries);
     free(engine->work);
     free(engine->spans);
-    free(engine->plan.runs);
+    free(engine->plan.chunks);
     free(engine->plan.warmups);
     free(engine->plan.vectors);
     free(engine->plan.results);
-    free(engine->plan.products);
+    free(engine->plan.matrices);
     free(engine->plan.redone);
     *engine = (struct gp_hmm_engine){0};
 }
@@ -94,7 +94,7 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
                    : GP_OK;
 }
 
-static double within(double value, double least, double most)
+static double clamp(double value, double least, double most)
 {
     return value < least ? least : value > most ? most : value;
 }
@@ -104,28 +104,28 @@ size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[0];
     const double threads = gp_threads();
-    const double trail_bytes =
-        (engine->purpose == GP_HMM_DECODING ? 2.0 : 8.0) * chain->states * way_count(engine);
+    const double trellis_bytes =
+        (engine->purpose == GP_HMM_DECODING ? 2.0 : 8.0) * chain->states * direction_count(engine);
     const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
-    double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trail_bytes + 8);
+    double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes + 8);
     double steps = 0;
     if (engine->gpu) {
         const bool stays_on_gpu =
             engine->purpose == GP_HMM_SCORING || engine->purpose == GP_HMM_TRAINING;
         bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) +
-                 (engine->purpose == GP_HMM_TRAINING ? 1.5 * trail_bytes : 0);
+                 (engine->purpose == GP_HMM_TRAINING ? 1.5 * trellis_bytes : 0);
         steps =
-            within((double)gp_hmm_gpu_spare_bytes(engine->gpu), 0, stays_on_gpu ? 0x1p31 : 0x1p28) /
+            clamp((double)gp_hmm_gpu_spare_bytes(engine->gpu), 0, stays_on_gpu ? 0x1p31 : 0x1p28) /
             bytes;
-        steps = within(
+        steps = clamp(
             steps, 0,
-            within((chain->best ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
+            clamp((chain->viterbi ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
     } else {
-        steps = within(threads * 0x1p25, 0, 0x1p28) / bytes;
-        steps = within(steps, 0,
-                       threads * within(0x1p34 / (gp_hmm_step_work(chain) + 1), 0x1p10, 0x1p21));
+        steps = clamp(threads * 0x1p25, 0, 0x1p28) / bytes;
+        steps = clamp(steps, 0,
+                      threads * clamp(0x1p34 / (gp_hmm_step_work(chain) + 1), 0x1p10, 0x1p21));
     }
-    return (size_t)within(steps, 1, engine->window_limit ? (double)engine->window_limit : 0x1p26);
+    return (size_t)clamp(steps, 1, engine->window_limit ? (double)engine->window_limit : 0x1p26);
 }
 
 static int find_spans(struct gp_hmm_engine *engine)
@@ -144,30 +144,31 @@ static int find_spans(struct gp_hmm_engine *engine)
                 (struct gp_hmm_span){.first = (uint32_t)(from - engine->first),
                                      .length = (uint32_t)((last < end ? last : end) - from),
                                      .sequence = index,
-                                     .opens = from == sequence->first && sequence->passed == 0,
-                                     .closes = last <= end && index < gp_hmm_data_ended(data)};
+                                     .has_first = from == sequence->first && sequence->passed == 0,
+                                     .has_last = last <= end && index < gp_hmm_data_ended(data)};
         }
     }
     return GP_OK;
 }
 
-static int reserve_trails(struct gp_hmm_engine *engine)
+static int reserve_trellises(struct gp_hmm_engine *engine)
 {
-    if (engine->purpose == GP_HMM_SCORING || engine->length <= engine->trail_capacity) {
+    if (engine->purpose == GP_HMM_SCORING || engine->length <= engine->trellis_capacity) {
         return GP_OK;
     }
     const size_t entries = engine->length * engine->model->states;
-    free_trails(engine);
+    free_trellises(engine);
     if (engine->purpose == GP_HMM_DECODING) {
-        GP_TRY(GP_ALLOCATE(engine->trails[GP_HMM_FORWARD].links, entries));
+        GP_TRY(GP_ALLOCATE(engine->trellises[GP_HMM_FORWARD].backpointers, entries));
     }
     if (engine->purpose == GP_HMM_FILTERING) {
-        GP_TRY(GP_ALLOCATE(engine->trails[GP_HMM_FORWARD].powers, engine->length));
+        GP_TRY(GP_ALLOCATE(engine->trellises[GP_HMM_FORWARD].powers, engine->length));
     }
-    for (int way = 0; way < way_count(engine) && engine->purpose != GP_HMM_DECODING; way++) {
-        GP_TRY(GP_ALLOCATE(engine->trails[way].rows, entries));
+    for (int direction = 0;
+         direction < direction_count(engine) && engine->purpose != GP_HMM_DECODING; direction++) {
+        GP_TRY(GP_ALLOCATE(engine->trellises[direction].rows, entries));
     }
-    engine->trail_capacity = engine->length;
+    engine->trellis_capacity = engine->length;
     return GP_OK;
 }
 
@@ -178,7 +179,7 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
     engine->first = first;
     engine->length = length;
     GP_TRY(find_spans(engine));
-    GP_TRY(reserve_trails(engine));
+    GP_TRY(reserve_trellises(engine));
     if (!engine->gpu) {
         return GP_OK;
     }
@@ -189,5 +190,5 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps)
 {
     gp_verbose_rate("computing", engine->seconds, steps, "steps");
-    gp_verbose("steps taken one by one, with exponents: %.3g", (double)engine->careful_steps);
+    gp_verbose("steps taken one by one, with exponents: %.3g", (double)engine->extended_steps);
 }

@@ -3,7 +3,8 @@
  * Long sequences are cut into pieces that run side by side. A piece starts from a guess some way
  * before its first step, since most models forget where they began. It counts only if its start
  * then proves to agree, entry by entry, with the end of the piece before. Any other piece is done
- * again by the careful kernel. A small model that does not forget goes by products of matrices. */
+ * again by the extended-range kernel. A small model that does not forget goes by products of
+ * matrices. */
 #ifndef GP_HMM_ENGINE_ENGINE_H
 #define GP_HMM_ENGINE_ENGINE_H
 
@@ -25,19 +26,19 @@ struct gp_hmm_span {
     uint32_t first; /* in the window */
     uint32_t length;
     size_t sequence;
-    bool opens; /* it has the sequence's first step */
-    bool closes;
-    size_t first_run;
+    bool has_first; /* it has the sequence's first step */
+    bool has_last;
+    size_t first_chunk;
 };
 
 /* The first vectors of a sweep's job. */
-enum { GP_HMM_OPENING, GP_HMM_GUESS, GP_HMM_CARRIED, GP_HMM_FIXED_VECTORS };
+enum { GP_HMM_INITIAL, GP_HMM_GUESS, GP_HMM_CARRY, GP_HMM_FIXED_VECTORS };
 
 struct gp_hmm_plan {
-    struct gp_hmm_run *runs;
+    struct gp_hmm_chunk *chunks;
     size_t count;
     size_t capacity;
-    struct gp_hmm_run *warmups; /* they lead up to the runs that start from a guess */
+    struct gp_hmm_chunk *warmups; /* they lead up to the chunks that start from a guess */
     size_t warmup_count;
     size_t warmup_capacity;
     double *vectors;
@@ -45,9 +46,9 @@ struct gp_hmm_plan {
     size_t vector_capacity;
     struct gp_hmm_result *results;
     size_t result_capacity;
-    struct gp_wide *products; /* [run][from][to] */
-    size_t product_capacity;
-    bool *redone; /* of each run: the careful kernel did it */
+    struct gp_extended *matrices; /* [chunk][from][to] */
+    size_t matrix_capacity;
+    bool *redone; /* of each chunk: the extended-range kernel did it */
     size_t redone_capacity;
 };
 
@@ -68,18 +69,18 @@ struct gp_hmm_engine {
     size_t span_capacity;
 
     struct gp_hmm_plan plan;
-    double memory[GP_HMM_WAYS]; /* steps that the model is thought to need to forget */
-    int patience[GP_HMM_WAYS];  /* sweeps until guessing is tried again */
-    struct gp_hmm_state openings[GP_HMM_WAYS];
-    struct gp_hmm_state entering;
+    double warmup[GP_HMM_DIRECTIONS]; /* steps that the model is thought to need to forget */
+    int backoff[GP_HMM_DIRECTIONS];   /* sweeps until guessing is tried again */
+    struct gp_hmm_vector initial[GP_HMM_DIRECTIONS];
+    struct gp_hmm_vector carry_in;
     /* Of a sequence that runs on past a window: a sweep starts from it, and leaves the next. */
-    struct gp_hmm_state carried[GP_HMM_WAYS];
-    struct gp_hmm_trail trails[GP_HMM_WAYS];
-    size_t trail_capacity; /* in steps */
+    struct gp_hmm_vector carry[GP_HMM_DIRECTIONS];
+    struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
+    size_t trellis_capacity; /* in steps */
 
     size_t window_limit; /* in steps, or 0 for the device's own */
     double seconds;      /* of computing */
-    uint64_t careful_steps;
+    uint64_t extended_steps;
 };
 
 int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *model,
@@ -100,8 +101,8 @@ size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine);
 int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, size_t first,
                        size_t length);
 
-/* A forward sweep sets the outcome of each span's sequence. With `keep`, it fills the trail. */
-int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_way way, bool keep);
+/* A forward sweep sets the outcome of each span's sequence. With `store`, it fills the trellis. */
+int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store);
 
 /* The lines of -v. */
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);
@@ -115,8 +116,8 @@ static inline double *gp_hmm_engine_work(const struct gp_hmm_engine *engine, int
            worker * engine->work_size;
 }
 
-static inline void gp_hmm_state_copy(struct gp_hmm_state *to, const struct gp_hmm_state *from,
-                                     size_t states)
+static inline void gp_hmm_vector_copy(struct gp_hmm_vector *to, const struct gp_hmm_vector *from,
+                                      size_t states)
 {
     to->power = from->power;
     memcpy(to->entries, from->entries, states * sizeof *to->entries);

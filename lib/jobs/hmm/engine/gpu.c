@@ -9,12 +9,12 @@ enum purse {
     SLOPES,
     LOGS,
     BY_SYMBOL,
-    WIDE_BY_SYMBOL,
+    EXACT_BY_SYMBOL,
     WORDS,
     STEPS,
     FACTORS,
     FACTOR_POWERS,
-    RUNS,
+    CHUNKS,
     VECTORS,
     RESULTS,
     PRODUCTS, /* pinned on the host */
@@ -26,21 +26,21 @@ enum purse {
     WEIGHTS,
     TALLY,
     STARTS,
-    PANEL_ROWS = STARTS + GP_HMM_WAYS,
-    PANEL_VALUES = PANEL_ROWS + GP_HMM_WAYS,
-    TRANSITIONS = PANEL_VALUES + GP_HMM_WAYS,
-    MATRIX = TRANSITIONS + GP_HMM_WAYS,
-    BANDS = MATRIX + GP_HMM_WAYS,
-    ROWS = BANDS + GP_HMM_WAYS,
-    PURSES = ROWS + GP_HMM_WAYS
+    PANEL_ROWS = STARTS + GP_HMM_DIRECTIONS,
+    PANEL_VALUES = PANEL_ROWS + GP_HMM_DIRECTIONS,
+    TRANSITIONS = PANEL_VALUES + GP_HMM_DIRECTIONS,
+    MATRIX = TRANSITIONS + GP_HMM_DIRECTIONS,
+    BANDS = MATRIX + GP_HMM_DIRECTIONS,
+    ROWS = BANDS + GP_HMM_DIRECTIONS,
+    PURSES = ROWS + GP_HMM_DIRECTIONS
 };
 
-enum { MAX_SCRATCH_ENTRIES = 1 << 23, MAX_RUNS = 1 << 20, TALLY_THREADS = 1 << 17 };
+enum { MAX_SCRATCH_ENTRIES = 1 << 23, MAX_CHUNKS = 1 << 20, TALLY_THREADS = 1 << 17 };
 
 struct gp_hmm_gpu {
     const struct gp_hmm_tables *tables;
     const struct gp_gpu_properties *device;
-    struct gp_hmm_chain chains[GP_HMM_WAYS];
+    struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
     void *memory[PURSES];
     size_t sizes[PURSES];
     size_t spare_bytes;
@@ -72,17 +72,17 @@ static int put(struct gp_hmm_gpu *gpu, int purse, const void *from, size_t bytes
 static int reserve_factors(struct gp_hmm_gpu *gpu, int purse, size_t rows)
 {
     const size_t stride = (size_t)gpu->tables->chains[GP_HMM_FORWARD].stride;
-    return reserve(gpu, purse, (rows * stride + GP_HMM_FACTOR_MARGIN) * sizeof(double));
+    return reserve(gpu, purse, (rows * stride + GP_HMM_EMISSION_MARGIN) * sizeof(double));
 }
 
 static bool needs_matrix(const struct gp_hmm_chain *chain)
 {
-    return !chain->best && chain->states > GP_HMM_FEW_STATES;
+    return !chain->viterbi && chain->states > GP_HMM_SMALL_N;
 }
 
-static int put_matrix(struct gp_hmm_gpu *gpu, int way)
+static int put_matrix(struct gp_hmm_gpu *gpu, int direction)
 {
-    const struct gp_hmm_chain *chain = &gpu->tables->chains[way];
+    const struct gp_hmm_chain *chain = &gpu->tables->chains[direction];
     const struct gp_hmm_panels *panels = &chain->panels;
     const size_t padded = gp_hmm_padded(chain->states);
     uint32_t bands[GP_HMM_MAX_STATES / GP_HMM_BAND][2] = {{0}};
@@ -97,39 +97,41 @@ static int put_matrix(struct gp_hmm_gpu *gpu, int way)
             range[1] = (uint32_t)fmax(range[1], panels->rows[panels->starts[panel + 1] - 1] + 1);
         }
     }
-    GP_TRY(put(gpu, BANDS + way, bands, padded / GP_HMM_BAND * sizeof *bands));
-    GP_TRY(reserve(gpu, MATRIX + way, padded * padded * sizeof(double)));
-    GP_TRY(gp_gpu.zero(gpu->memory[MATRIX + way], padded * padded * sizeof(double)));
+    GP_TRY(put(gpu, BANDS + direction, bands, padded / GP_HMM_BAND * sizeof *bands));
+    GP_TRY(reserve(gpu, MATRIX + direction, padded * padded * sizeof(double)));
+    GP_TRY(gp_gpu.zero(gpu->memory[MATRIX + direction], padded * padded * sizeof(double)));
     return gp_gpu.launched(
-        gp_hmm_many_gpu.spread(gpu->device, &gpu->chains[way], gpu->memory[MATRIX + way]),
+        gp_hmm_gemm_gpu.pack(gpu->device, &gpu->chains[direction], gpu->memory[MATRIX + direction]),
         "spreading A");
 }
 
-static int put_chain(struct gp_hmm_gpu *gpu, int way)
+static int put_chain(struct gp_hmm_gpu *gpu, int direction)
 {
-    const struct gp_hmm_chain *host = &gpu->tables->chains[way];
-    struct gp_hmm_chain *chain = &gpu->chains[way];
+    const struct gp_hmm_chain *host = &gpu->tables->chains[direction];
+    struct gp_hmm_chain *chain = &gpu->chains[direction];
     void *const *memory = gpu->memory;
     const size_t entries = gp_hmm_entry_count(host);
-    GP_TRY(put(gpu, STARTS + way, host->panels.starts,
+    GP_TRY(put(gpu, STARTS + direction, host->panels.starts,
                (gp_hmm_panel_count(host) + 1) * sizeof(uint32_t)));
-    GP_TRY(put(gpu, PANEL_ROWS + way, host->panels.rows, entries * sizeof(uint32_t)));
-    GP_TRY(
-        put(gpu, PANEL_VALUES + way, host->panels.values, entries * GP_HMM_PANEL * sizeof(double)));
-    GP_TRY(put(gpu, TRANSITIONS + way, host->wide_transitions,
-               host->wide_transitions ? sizeof(struct gp_wide) * host->stride * host->stride : 0));
+    GP_TRY(put(gpu, PANEL_ROWS + direction, host->panels.rows, entries * sizeof(uint32_t)));
+    GP_TRY(put(gpu, PANEL_VALUES + direction, host->panels.values,
+               entries * GP_HMM_PANEL * sizeof(double)));
+    GP_TRY(put(gpu, TRANSITIONS + direction, host->exact_transitions,
+               host->exact_transitions ? sizeof(struct gp_extended) * host->stride * host->stride
+                                       : 0));
     *chain = *host;
-    chain->panels = (struct gp_hmm_panels){memory[STARTS + way], memory[PANEL_ROWS + way],
-                                           memory[PANEL_VALUES + way]};
+    chain->panels =
+        (struct gp_hmm_panels){memory[STARTS + direction], memory[PANEL_ROWS + direction],
+                               memory[PANEL_VALUES + direction]};
     chain->transitions = NULL;
-    chain->wide_transitions = memory[TRANSITIONS + way];
-    chain->words = host->words ? memory[WORDS] : NULL;
+    chain->exact_transitions = memory[TRANSITIONS + direction];
+    chain->kmers = host->kmers ? memory[WORDS] : NULL;
     chain->emitter.centres = memory[CENTRES];
     chain->emitter.slopes = memory[SLOPES];
     chain->emitter.logs = memory[LOGS];
     chain->by_symbol = memory[BY_SYMBOL];
-    chain->wide_by_symbol = memory[WIDE_BY_SYMBOL];
-    return needs_matrix(host) ? put_matrix(gpu, way) : GP_OK;
+    chain->exact_by_symbol = memory[EXACT_BY_SYMBOL];
+    return needs_matrix(host) ? put_matrix(gpu, direction) : GP_OK;
 }
 
 int gp_hmm_gpu_refresh(struct gp_hmm_gpu *gpu)
@@ -138,24 +140,24 @@ int gp_hmm_gpu_refresh(struct gp_hmm_gpu *gpu)
     const struct gp_hmm_emitter *emitter = &host->emitter;
     const size_t row_bytes = host->states * sizeof(double);
     const bool has_centres = emitter->kind == GP_HMM_GAUSSIAN || emitter->kind == GP_HMM_POISSON;
-    GP_TRY(put(gpu, WORDS, host->words, host->words ? sizeof *host->words : 0));
+    GP_TRY(put(gpu, WORDS, host->kmers, host->kmers ? sizeof *host->kmers : 0));
     GP_TRY(put(gpu, CENTRES, emitter->centres, has_centres ? row_bytes * emitter->width : 0));
     GP_TRY(put(gpu, SLOPES, emitter->slopes, has_centres ? row_bytes * emitter->width : 0));
     GP_TRY(put(gpu, LOGS, emitter->logs, gpu->tables->log_count * sizeof(double)));
     GP_TRY(reserve_factors(gpu, BY_SYMBOL, (size_t)host->symbols));
     GP_TRY(put(gpu, BY_SYMBOL, host->by_symbol, sizeof(double) * host->symbols * host->stride));
-    GP_TRY(put(gpu, WIDE_BY_SYMBOL, host->wide_by_symbol, 2 * row_bytes * host->symbols));
-    for (int way = 0; way < gpu->tables->ways; way++) {
-        GP_TRY(put_chain(gpu, way));
+    GP_TRY(put(gpu, EXACT_BY_SYMBOL, host->exact_by_symbol, 2 * row_bytes * host->symbols));
+    for (int direction = 0; direction < gpu->tables->directions; direction++) {
+        GP_TRY(put_chain(gpu, direction));
     }
     return GP_OK;
 }
 
-/* Runs go to the GPU in batches, which bounds the scratch. */
+/* Chunks go to the GPU in batches, which bounds the scratch. */
 static size_t batch_size(const struct gp_hmm_chain *chain)
 {
-    return chain->states <= GP_HMM_SOME_STATES ? MAX_RUNS
-                                               : MAX_SCRATCH_ENTRIES / gp_hmm_padded(chain->states);
+    return chain->states <= GP_HMM_MEDIUM_N ? MAX_CHUNKS
+                                            : MAX_SCRATCH_ENTRIES / gp_hmm_padded(chain->states);
 }
 
 size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
@@ -164,7 +166,7 @@ size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
     const size_t padded = gp_hmm_padded(chain->states);
     const size_t doubles = 3 * tables->log_count +
                            gp_hmm_scratch_size(chain->states, batch_size(chain)) +
-                           tables->ways * (padded * padded + 7 * gp_hmm_entry_count(chain));
+                           tables->directions * (padded * padded + 7 * gp_hmm_entry_count(chain));
     return doubles * sizeof(double) + ((size_t)128 << 20);
 }
 
@@ -202,17 +204,17 @@ size_t gp_hmm_gpu_width(const struct gp_hmm_gpu *gpu)
 {
     const struct gp_hmm_chain *chain = &gpu->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
-    const size_t each = chain->states <= GP_HMM_FEW_STATES ? 128
-                        : chain->best                      ? 4 + 512 / padded
-                        : padded <= 32                     ? 4096 / padded
-                        : padded <= GP_HMM_STREAMED_STATES ? 32
-                                                           : 16384 / padded;
+    const size_t each = chain->states <= GP_HMM_SMALL_N ? 128
+                        : chain->viterbi                ? 4 + 512 / padded
+                        : padded <= 32                  ? 4096 / padded
+                        : padded <= GP_HMM_STREAMED_N   ? 32
+                                                        : 16384 / padded;
     return each * gpu->device->multiprocessors;
 }
 
 size_t gp_hmm_gpu_product_width(const struct gp_hmm_gpu *gpu)
 {
-    return (gpu->chains[GP_HMM_FORWARD].words ? 1 : 2) * (size_t)gpu->device->multiprocessors;
+    return (gpu->chains[GP_HMM_FORWARD].kmers ? 1 : 2) * (size_t)gpu->device->multiprocessors;
 }
 
 int gp_hmm_gpu_load(struct gp_hmm_gpu *gpu, struct gp_hmm_steps steps, size_t length)
@@ -231,9 +233,10 @@ int gp_hmm_gpu_load(struct gp_hmm_gpu *gpu, struct gp_hmm_steps steps, size_t le
     return gp_gpu.copy(symbols, steps.symbols, length);
 }
 
-static int start_job(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_gpu_job *job)
+static int start_job(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                     struct gp_hmm_gpu_job *job)
 {
-    const struct gp_hmm_chain *chain = &gpu->chains[way];
+    const struct gp_hmm_chain *chain = &gpu->chains[direction];
     void *const *memory = gpu->memory;
     if (!gpu->has_factors) {
         GP_TRY(reserve_factors(gpu, FACTORS, gpu->length));
@@ -246,51 +249,52 @@ static int start_job(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_
     }
     *job = (struct gp_hmm_gpu_job){.chain = *chain,
                                    .job.steps = gpu->steps,
-                                   .factors = memory[gpu->steps.symbols ? BY_SYMBOL : FACTORS],
+                                   .emissions = memory[gpu->steps.symbols ? BY_SYMBOL : FACTORS],
                                    .powers = memory[FACTOR_POWERS],
-                                   .host_panels = gpu->tables->chains[way].panels.values,
-                                   .matrix = memory[MATRIX + way],
-                                   .bands = memory[BANDS + way]};
+                                   .host_panels = gpu->tables->chains[direction].panels.values,
+                                   .matrix = memory[MATRIX + direction],
+                                   .bands = memory[BANDS + direction]};
     return GP_OK;
 }
 
-static int put_runs(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
-                    const struct gp_hmm_run *runs, size_t count)
+static int put_chunks(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
+                      const struct gp_hmm_chunk *chunks, size_t count)
 {
-    GP_TRY(put(gpu, RUNS, runs, count * sizeof *runs));
+    GP_TRY(put(gpu, CHUNKS, chunks, count * sizeof *chunks));
     GP_TRY(reserve(gpu, RESULTS, count * sizeof(struct gp_hmm_result)));
     GP_TRY(reserve(gpu, SCRATCH, gp_hmm_scratch_size(job->chain.states, count) * sizeof(double)));
-    job->job.runs = gpu->memory[RUNS];
+    job->job.chunks = gpu->memory[CHUNKS];
     job->job.count = count;
     job->job.results = gpu->memory[RESULTS];
     job->scratch = gpu->memory[SCRATCH];
     job->longest = 0;
     for (size_t index = 0; index < count; index++) {
-        job->longest = runs[index].length > job->longest ? runs[index].length : job->longest;
+        job->longest = chunks[index].length > job->longest ? chunks[index].length : job->longest;
     }
     return GP_OK;
 }
 
-static int launch_runs(const struct gp_gpu_properties *device, const struct gp_hmm_gpu_job *job)
+static int launch_chunks(const struct gp_gpu_properties *device, const struct gp_hmm_gpu_job *job)
 {
-    if (job->chain.states <= GP_HMM_FEW_STATES) {
-        return gp_hmm_few_gpu.advance(device, job);
+    if (job->chain.states <= GP_HMM_SMALL_N) {
+        return gp_hmm_thread_gpu.advance(device, job);
     }
-    if (job->chain.best) {
-        return gp_hmm_best_gpu.advance(device, job);
+    if (job->chain.viterbi) {
+        return gp_hmm_viterbi_gpu.advance(device, job);
     }
-    return gp_hmm_some_gpu.takes(device, job) ? gp_hmm_some_gpu.advance(device, job)
-                                              : gp_hmm_many_gpu.advance(device, job);
+    return gp_hmm_block_gpu.accepts(device, job) ? gp_hmm_block_gpu.advance(device, job)
+                                                 : gp_hmm_gemm_gpu.advance(device, job);
 }
 
 /* `results` may be null. */
-static int advance_runs(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
-                        const struct gp_hmm_run *runs, size_t count, struct gp_hmm_result *results)
+static int advance_chunks(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
+                          const struct gp_hmm_chunk *chunks, size_t count,
+                          struct gp_hmm_result *results)
 {
     const size_t most = batch_size(&job->chain);
     for (size_t first = 0; first < count; first += most) {
-        GP_TRY(put_runs(gpu, job, runs + first, count - first < most ? count - first : most));
-        GP_TRY(gp_gpu.launched(launch_runs(gpu->device, job), "sweeping"));
+        GP_TRY(put_chunks(gpu, job, chunks + first, count - first < most ? count - first : most));
+        GP_TRY(gp_gpu.launched(launch_chunks(gpu->device, job), "sweeping"));
         if (results) {
             GP_TRY(
                 gp_gpu.copy(results + first, job->job.results, job->job.count * sizeof *results));
@@ -299,137 +303,141 @@ static int advance_runs(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
     return GP_OK;
 }
 
-static int reserve_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
-                         const struct gp_hmm_trail *host, struct gp_hmm_trail *trail)
+static int reserve_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                           const struct gp_hmm_trellis *host, struct gp_hmm_trellis *trellis)
 {
-    const size_t entries = gpu->length * gpu->chains[way].states;
-    GP_TRY(host->rows ? reserve(gpu, ROWS + (int)way, entries * sizeof *host->rows) : GP_OK);
+    const size_t entries = gpu->length * gpu->chains[direction].states;
+    GP_TRY(host->rows ? reserve(gpu, ROWS + (int)direction, entries * sizeof *host->rows) : GP_OK);
     GP_TRY(host->powers ? reserve(gpu, POWERS, gpu->length * sizeof *host->powers) : GP_OK);
-    GP_TRY(host->links ? reserve(gpu, LINKS, entries * sizeof *host->links) : GP_OK);
-    *trail = (struct gp_hmm_trail){host->rows ? gpu->memory[ROWS + way] : NULL,
-                                   host->powers ? gpu->memory[POWERS] : NULL,
-                                   host->links ? gpu->memory[LINKS] : NULL};
+    GP_TRY(host->backpointers ? reserve(gpu, LINKS, entries * sizeof *host->backpointers) : GP_OK);
+    *trellis = (struct gp_hmm_trellis){host->rows ? gpu->memory[ROWS + direction] : NULL,
+                                       host->powers ? gpu->memory[POWERS] : NULL,
+                                       host->backpointers ? gpu->memory[LINKS] : NULL};
     return GP_OK;
 }
 
-int gp_hmm_gpu_advance(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan,
-                       const struct gp_hmm_trail *trail)
+int gp_hmm_gpu_advance(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                       struct gp_hmm_plan *plan, const struct gp_hmm_trellis *trellis)
 {
-    const size_t stride = (size_t)gpu->chains[way].stride;
+    const size_t stride = (size_t)gpu->chains[direction].stride;
     const size_t fixed = GP_HMM_FIXED_VECTORS * stride;
     struct gp_hmm_gpu_job job;
-    GP_TRY(start_job(gpu, way, &job));
+    GP_TRY(start_job(gpu, direction, &job));
     GP_TRY(reserve(gpu, VECTORS, plan->vector_count * stride * sizeof(double)));
     GP_TRY(put(gpu, VECTORS, plan->vectors, fixed * sizeof(double)));
     job.job.vectors = gpu->memory[VECTORS];
-    GP_TRY(advance_runs(gpu, &job, plan->warmups, plan->warmup_count, NULL));
-    GP_TRY(reserve_trail(gpu, way, trail, &job.job.trail));
-    GP_TRY(advance_runs(gpu, &job, plan->runs, plan->count, plan->results));
+    GP_TRY(advance_chunks(gpu, &job, plan->warmups, plan->warmup_count, NULL));
+    GP_TRY(reserve_trellis(gpu, direction, trellis, &job.job.trellis));
+    GP_TRY(advance_chunks(gpu, &job, plan->chunks, plan->count, plan->results));
     return gp_gpu.copy(plan->vectors + fixed, job.job.vectors + fixed,
                        (plan->vector_count * stride - fixed) * sizeof(double));
 }
 
-/* The kernel reads its runs from the host and writes there: three copies would take longer than it.
+/* The kernel reads its chunks from the host and writes there: three copies would take longer than
+ * it.
  */
-int gp_hmm_gpu_multiply(struct gp_hmm_gpu *gpu, enum gp_hmm_way way, struct gp_hmm_plan *plan)
+int gp_hmm_gpu_multiply(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                        struct gp_hmm_plan *plan)
 {
-    const size_t entries = plan->count * gpu->chains[way].stride * gpu->chains[way].stride;
+    const size_t entries =
+        plan->count * gpu->chains[direction].stride * gpu->chains[direction].stride;
     struct gp_hmm_gpu_job job;
-    GP_TRY(start_job(gpu, way, &job));
+    GP_TRY(start_job(gpu, direction, &job));
     GP_TRY(reserve(gpu, PRODUCTS,
-                   entries * sizeof *plan->products +
-                       plan->count * (sizeof *plan->runs + sizeof *plan->results)));
-    struct gp_wide *products = gpu->memory[PRODUCTS];
-    struct gp_hmm_run *runs = (struct gp_hmm_run *)(products + entries);
-    job.job.runs = memcpy(runs, plan->runs, plan->count * sizeof *runs);
+                   entries * sizeof *plan->matrices +
+                       plan->count * (sizeof *plan->chunks + sizeof *plan->results)));
+    struct gp_extended *products = gpu->memory[PRODUCTS];
+    struct gp_hmm_chunk *chunks = (struct gp_hmm_chunk *)(products + entries);
+    job.job.chunks = memcpy(chunks, plan->chunks, plan->count * sizeof *chunks);
     job.job.count = plan->count;
-    job.job.results = (struct gp_hmm_result *)(runs + plan->count);
+    job.job.results = (struct gp_hmm_result *)(chunks + plan->count);
     GP_TRY(
-        gp_gpu.launched(gp_hmm_product_gpu.multiply(gpu->device, &job, products), "multiplying"));
+        gp_gpu.launched(gp_hmm_transfer_gpu.multiply(gpu->device, &job, products), "multiplying"));
     GP_TRY(gp_gpu.wait());
     memcpy(plan->results, job.job.results, plan->count * sizeof *plan->results);
-    memcpy(plan->products, products, entries * sizeof *products);
+    memcpy(plan->matrices, products, entries * sizeof *products);
     return GP_OK;
 }
 
-static int copy_trail(const struct gp_hmm_trail *to, const struct gp_hmm_trail *from, size_t states,
-                      size_t first, size_t count)
+static int copy_trellis(const struct gp_hmm_trellis *to, const struct gp_hmm_trellis *from,
+                        size_t states, size_t first, size_t count)
 {
     const size_t at = first * states;
     GP_TRY(to->rows ? gp_gpu.copy(to->rows + at, from->rows + at, count * states * sizeof *to->rows)
                     : GP_OK);
-    GP_TRY(to->links
-               ? gp_gpu.copy(to->links + at, from->links + at, count * states * sizeof *to->links)
-               : GP_OK);
+    GP_TRY(to->backpointers ? gp_gpu.copy(to->backpointers + at, from->backpointers + at,
+                                          count * states * sizeof *to->backpointers)
+                            : GP_OK);
     return to->powers
                ? gp_gpu.copy(to->powers + first, from->powers + first, count * sizeof *to->powers)
                : GP_OK;
 }
 
-int gp_hmm_gpu_fetch_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
-                           const struct gp_hmm_trail *trail, size_t first, size_t count)
+int gp_hmm_gpu_fetch_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                             const struct gp_hmm_trellis *trellis, size_t first, size_t count)
 {
-    struct gp_hmm_trail on_gpu;
-    GP_TRY(reserve_trail(gpu, way, trail, &on_gpu));
-    return copy_trail(trail, &on_gpu, (size_t)gpu->chains[way].states, first, count);
+    struct gp_hmm_trellis on_gpu;
+    GP_TRY(reserve_trellis(gpu, direction, trellis, &on_gpu));
+    return copy_trellis(trellis, &on_gpu, (size_t)gpu->chains[direction].states, first, count);
 }
 
-int gp_hmm_gpu_mend_trail(struct gp_hmm_gpu *gpu, enum gp_hmm_way way,
-                          const struct gp_hmm_plan *plan, const struct gp_hmm_trail *trail)
+int gp_hmm_gpu_mend_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
+                            const struct gp_hmm_plan *plan, const struct gp_hmm_trellis *trellis)
 {
-    struct gp_hmm_trail on_gpu;
-    GP_TRY(reserve_trail(gpu, way, trail, &on_gpu));
+    struct gp_hmm_trellis on_gpu;
+    GP_TRY(reserve_trellis(gpu, direction, trellis, &on_gpu));
     for (size_t index = 0; index < plan->count; index++) {
-        const struct gp_hmm_run run = plan->runs[index];
+        const struct gp_hmm_chunk chunk = plan->chunks[index];
         if (plan->redone[index]) {
-            GP_TRY(copy_trail(&on_gpu, trail, (size_t)gpu->chains[way].states,
-                              way == GP_HMM_FORWARD ? run.first : run.first + 1 - run.length,
-                              run.length));
+            GP_TRY(copy_trellis(&on_gpu, trellis, (size_t)gpu->chains[direction].states,
+                                direction == GP_HMM_FORWARD ? chunk.first
+                                                            : chunk.first + 1 - chunk.length,
+                                chunk.length));
         }
     }
     return GP_OK;
 }
 
 /* The results stand together: the pairs, the moments, then the flag. */
-static size_t place_results(struct gp_hmm_tally *tally, size_t states, double *memory)
+static size_t place_results(struct gp_hmm_gpu_counts *tally, size_t states, double *memory)
 {
-    const size_t pairs = tally->chunks * tally->entries * GP_HMM_PANEL;
-    const size_t moments = tally->chunks * tally->columns * states;
+    const size_t pairs = tally->parts * tally->entries * GP_HMM_PANEL;
+    const size_t moments = tally->parts * tally->columns * states;
     if (memory) {
         tally->pairs = memory;
         tally->moments = (struct gp_hmm_moments *)(memory + pairs);
-        tally->too_wide = (int *)(tally->moments + moments);
+        tally->out_of_range = (int *)(tally->moments + moments);
     }
     return (pairs + 1) * sizeof(double) + moments * sizeof *tally->moments;
 }
 
-int gp_hmm_gpu_tally(struct gp_hmm_gpu *gpu, struct gp_hmm_tally *tally)
+int gp_hmm_gpu_count(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *tally)
 {
     const size_t states = (size_t)gpu->chains[0].states;
     const size_t weights = gpu->length * states + 2 * GP_HMM_PANEL;
     struct gp_hmm_gpu_job job;
     tally->length = gpu->length;
     tally->entries = gp_hmm_entry_count(&gpu->tables->chains[GP_HMM_FORWARD]);
-    tally->chunks =
+    tally->parts =
         1 + (size_t)fmin(TALLY_THREADS / (double)(tally->entries + tally->columns * states),
                          (double)gpu->length / 256);
     const size_t bytes = place_results(tally, states, NULL);
     GP_TRY(start_job(gpu, GP_HMM_FORWARD, &job));
     GP_TRY(put(gpu, ROW_SUMS, tally->row_sums, states * sizeof(double)));
-    GP_TRY(put(gpu, OPENS, tally->opens, gpu->length));
+    GP_TRY(put(gpu, OPENS, tally->is_first, gpu->length));
     GP_TRY(reserve(gpu, WEIGHTS, 3 * weights * sizeof(double)));
     GP_TRY(reserve(gpu, TALLY, bytes));
-    struct gp_hmm_tally on_gpu = *tally;
+    struct gp_hmm_gpu_counts on_gpu = *tally;
     on_gpu.rows[0] = gpu->memory[ROWS + GP_HMM_FORWARD];
     on_gpu.rows[1] = gpu->memory[ROWS + GP_HMM_BACKWARD];
     on_gpu.row_sums = gpu->memory[ROW_SUMS];
-    on_gpu.opens = gpu->memory[OPENS];
+    on_gpu.is_first = gpu->memory[OPENS];
     on_gpu.smoothed = gpu->memory[WEIGHTS];
     on_gpu.before = on_gpu.smoothed + weights;
     on_gpu.after = on_gpu.before + weights;
     place_results(&on_gpu, states, gpu->memory[TALLY]);
-    GP_TRY(gp_gpu.zero(on_gpu.too_wide, sizeof(int)));
-    GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.tally(gpu->device, &job, &on_gpu), "counting"));
+    GP_TRY(gp_gpu.zero(on_gpu.out_of_range, sizeof(int)));
+    GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.count(gpu->device, &job, &on_gpu), "counting"));
     place_results(tally, states, (double *)gp_buffer_room(&gpu->tally, bytes));
     GP_TRY(gpu->tally.status);
     return gp_gpu.copy(tally->pairs, on_gpu.pairs, bytes);

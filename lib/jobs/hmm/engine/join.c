@@ -2,21 +2,21 @@
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/sweep.h"
 
-enum { ENTRIES_A_TASK = 1 << 17, ENTRIES_A_RUN = 64 };
+enum { ENTRIES_PER_TASK = 1 << 17, ENTRIES_PER_CHUNK = 64 };
 
-bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_state *state,
-                         double *vector, double *power)
+bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
+                              const struct gp_hmm_vector *extended, double *vector, double *power)
 {
     double top = -INFINITY;
     bool is_plain = true;
     for (int index = 0; index < chain->states; index++) {
-        top = gp_larger(state->entries[index].exponent, top);
+        top = gp_larger(extended->entries[index].exponent, top);
     }
     const double exponent = (top > -INFINITY ? top : 0) - GP_HMM_TOP;
     for (int index = 0; index < chain->states; index++) {
-        const struct gp_wide entry = state->entries[index];
-        vector[index] = chain->best ? entry.exponent : gp_narrow(entry, exponent);
-        if (!chain->best && entry.mantissa > 0 && vector[index] < GP_HMM_LOW) {
+        const struct gp_extended entry = extended->entries[index];
+        vector[index] = chain->viterbi ? entry.exponent : gp_to_double(entry, exponent);
+        if (!chain->viterbi && entry.mantissa > 0 && vector[index] < GP_HMM_LOW) {
             vector[index] = GP_HMM_LOW;
             is_plain = false;
         }
@@ -24,172 +24,177 @@ bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_s
     for (int index = chain->states; index < chain->stride; index++) {
         vector[index] = gp_hmm_zero(chain);
     }
-    *power = state->power + exponent;
+    *power = extended->power + exponent;
     return is_plain;
 }
 
-/* The true vector on the way along a span: `vector` times `factor`, or else `state`. */
-struct truth {
+/* The true vector on the way along a span: `vector` times `factor`, or else `extended`. */
+struct exact {
     const double *vector;
-    struct gp_wide factor;
-    struct gp_hmm_state state;
+    struct gp_extended factor;
+    struct gp_hmm_vector extended;
     double outcome;
-    double *narrowed;
+    double *doubles;
     double *work;
 };
 
-static void widen(const struct gp_hmm_chain *chain, struct truth *truth)
+static void make_extended(const struct gp_hmm_chain *chain, struct exact *exact)
 {
-    for (int index = 0; index < chain->states && truth->vector; index++) {
-        truth->state.entries[index] =
-            chain->best ? (struct gp_wide){1, truth->vector[index]}
-                        : gp_widen(truth->vector[index] * truth->factor.mantissa, -GP_HMM_TOP);
+    for (int index = 0; index < chain->states && exact->vector; index++) {
+        exact->extended.entries[index] =
+            chain->viterbi ? (struct gp_extended){1, exact->vector[index]}
+                           : gp_extend(exact->vector[index] * exact->factor.mantissa, -GP_HMM_TOP);
     }
-    truth->state.power = truth->vector ? truth->factor.exponent + GP_HMM_TOP : truth->state.power;
-    truth->vector = NULL;
+    exact->extended.power =
+        exact->vector ? exact->factor.exponent + GP_HMM_TOP : exact->extended.power;
+    exact->vector = NULL;
 }
 
-static void shift_powers(const struct gp_hmm_sweep *sweep, struct gp_hmm_run run,
-                         struct gp_wide factor)
+static void shift_powers(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk chunk,
+                         struct gp_extended factor)
 {
     const double shift = factor.exponent + gp_log(factor.mantissa) * (1 / GP_LN2);
-    for (size_t step = run.first; step < (size_t)run.first + run.length; step++) {
-        sweep->trail.powers[step] += shift;
+    for (size_t step = chunk.first; step < (size_t)chunk.first + chunk.length; step++) {
+        sweep->trellis.powers[step] += shift;
     }
 }
 
-/* Takes a fast run's result, if it started from the truth and stayed safe. Before the last, the
+/* Takes a fast chunk's result, if it started from the truth and stayed safe. Before the last, the
  * outcome only tells whether the sequence is possible. */
-static bool accept_run(const struct gp_hmm_sweep *sweep, size_t index, bool is_last,
-                       struct truth *truth)
+static bool accept_chunk(const struct gp_hmm_sweep *sweep, size_t index, bool is_last,
+                         struct exact *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
-    const struct gp_hmm_run run = plan->runs[index];
+    const struct gp_hmm_chunk chunk = plan->chunks[index];
     const struct gp_hmm_result result = plan->results[index];
-    const double *start = plan->vectors + (size_t)run.from * chain->stride;
-    const double *vector = truth->vector ? truth->vector : truth->narrowed;
-    struct gp_wide factor = truth->vector ? truth->factor : (struct gp_wide){1, 0};
-    if (result.unsafe ||
-        (!truth->vector &&
-         !gp_hmm_narrow_state(chain, &truth->state, truth->narrowed, &factor.exponent))) {
+    const double *start = plan->vectors + (size_t)chunk.from * chain->stride;
+    const double *vector = exact->vector ? exact->vector : exact->doubles;
+    struct gp_extended factor = exact->vector ? exact->factor : (struct gp_extended){1, 0};
+    if (result.underflow ||
+        (!exact->vector &&
+         !gp_hmm_vector_to_doubles(chain, &exact->extended, exact->doubles, &factor.exponent))) {
         return false;
     }
     const double ratio =
-        vector == start ? 1 : GP_SIMD_CHOOSE(gp_hmm_careful)->compare(chain, vector, start);
+        vector == start ? 1 : GP_SIMD_CHOOSE(gp_hmm_extended)->compare(chain, vector, start);
     if (ratio == 0) {
         return false;
     }
-    factor = ratio == 1 ? factor : gp_widen(factor.mantissa * ratio, factor.exponent);
-    if (sweep->trail.powers) {
-        shift_powers(sweep, run, factor);
+    factor = ratio == 1 ? factor : gp_extend(factor.mantissa * ratio, factor.exponent);
+    if (sweep->trellis.powers) {
+        shift_powers(sweep, chunk, factor);
     }
-    truth->factor = (struct gp_wide){factor.mantissa, factor.exponent + result.power};
-    truth->vector = plan->vectors + (size_t)(run.to < 0 ? 0 : run.to) * chain->stride;
-    if (chain->best) {
-        truth->outcome = result.total;
+    exact->factor = (struct gp_extended){factor.mantissa, factor.exponent + result.power};
+    exact->vector = plan->vectors + (size_t)(chunk.to < 0 ? 0 : chunk.to) * chain->stride;
+    if (chain->viterbi) {
+        exact->outcome = result.total;
     } else if (is_last || result.total == 0) {
-        truth->outcome =
-            gp_wide_log(gp_widen(result.total * factor.mantissa, 0), truth->factor.exponent);
+        exact->outcome =
+            gp_wide_log(gp_extend(result.total * factor.mantissa, 0), exact->factor.exponent);
     }
     return true;
 }
 
-static void redo_run(const struct gp_hmm_sweep *sweep, struct gp_hmm_run run, struct truth *truth)
+static void redo_chunk(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk chunk,
+                       struct exact *exact)
 {
-    widen(sweep->chain, truth);
-    truth->outcome =
-        GP_SIMD_CHOOSE(gp_hmm_careful)
-            ->advance(sweep->chain, sweep->steps, run, &truth->state, &sweep->trail, truth->work);
+    make_extended(sweep->chain, exact);
+    exact->outcome = GP_SIMD_CHOOSE(gp_hmm_extended)
+                         ->advance(sweep->chain, sweep->steps, chunk, &exact->extended,
+                                   &sweep->trellis, exact->work);
 }
 
 /* The products leave out the span's last step, which gives the outcome. */
-static void apply_products(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                           struct truth *truth)
+static void apply_matrices(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
+                           struct exact *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
-    const uint32_t last = chain->direction > 0 ? span->first + span->length - 1 : span->first;
-    widen(chain, truth);
-    for (int state = chain->states; state < chain->stride; state++) {
-        truth->state.entries[state] = gp_widen(0, 0);
+    const uint32_t last = chain->increment > 0 ? span->first + span->length - 1 : span->first;
+    make_extended(chain, exact);
+    for (int index = chain->states; index < chain->stride; index++) {
+        exact->extended.entries[index] = gp_extend(0, 0);
     }
-    for (size_t index = span[0].first_run; index < span[1].first_run; index++) {
-        gp_hmm_multiply_vector(truth->state.entries,
-                               plan->products + index * chain->stride * chain->stride,
+    for (size_t index = span[0].first_chunk; index < span[1].first_chunk; index++) {
+        gp_hmm_multiply_vector(exact->extended.entries,
+                               plan->matrices + index * chain->stride * chain->stride,
                                chain->stride);
-        truth->state.power += plan->results[index].power;
+        exact->extended.power += plan->results[index].power;
         plan->redone[index] = false;
     }
-    redo_run(sweep, (struct gp_hmm_run){.first = last, .length = 1}, truth);
+    redo_chunk(sweep, (struct gp_hmm_chunk){.first = last, .length = 1}, exact);
 }
 
-static void apply_runs(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                       struct truth *truth)
+static void apply_chunks(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
+                         struct exact *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
-    for (size_t index = span[0].first_run; index < span[1].first_run; index++) {
-        const bool is_settled = truth->outcome == -INFINITY && !sweep->keeps;
+    for (size_t index = span[0].first_chunk; index < span[1].first_chunk; index++) {
+        const bool is_impossible = exact->outcome == -INFINITY && !sweep->stores;
         plan->redone[index] =
-            !is_settled && !(sweep->method == GP_HMM_BY_RUNS &&
-                             accept_run(sweep, index, index + 1 == span[1].first_run, truth));
+            !is_impossible &&
+            !(sweep->method == GP_HMM_BY_CHUNKS &&
+              accept_chunk(sweep, index, index + 1 == span[1].first_chunk, exact));
         if (plan->redone[index]) {
-            redo_run(sweep, plan->runs[index], truth);
+            redo_chunk(sweep, plan->chunks[index], exact);
         }
     }
 }
 
-static void stitch_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                        struct truth *truth)
+static void join_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
+                      struct exact *exact)
 {
     struct gp_hmm_engine *engine = sweep->engine;
     const struct gp_hmm_plan *plan = &engine->plan;
-    const int start = gp_hmm_span_starts(sweep, span) ? GP_HMM_OPENING : GP_HMM_CARRIED;
-    truth->vector =
+    const int start = gp_hmm_span_starts(sweep, span) ? GP_HMM_INITIAL : GP_HMM_CARRY;
+    exact->vector =
         sweep->is_plain[start] ? plan->vectors + (size_t)start * sweep->chain->stride : NULL;
-    truth->factor = (struct gp_wide){1, sweep->powers[start]};
-    truth->outcome = 0;
-    if (!truth->vector) {
-        gp_hmm_state_copy(&truth->state,
-                          start == GP_HMM_OPENING ? &engine->openings[sweep->way]
-                                                  : &engine->entering,
-                          engine->model->states);
+    exact->factor = (struct gp_extended){1, sweep->powers[start]};
+    exact->outcome = 0;
+    if (!exact->vector) {
+        gp_hmm_vector_copy(&exact->extended,
+                           start == GP_HMM_INITIAL ? &engine->initial[sweep->direction]
+                                                   : &engine->carry_in,
+                           engine->model->states);
     }
-    (sweep->method == GP_HMM_BY_PRODUCTS ? apply_products : apply_runs)(sweep, span, truth);
-    if (sweep->way == GP_HMM_FORWARD && (span->closes || !sweep->chain->best)) {
-        engine->data->sequences[span->sequence].outcome = truth->outcome;
+    (sweep->method == GP_HMM_BY_MATRICES ? apply_matrices : apply_chunks)(sweep, span, exact);
+    if (sweep->direction == GP_HMM_FORWARD && (span->has_last || !sweep->chain->viterbi)) {
+        engine->data->sequences[span->sequence].outcome = exact->outcome;
     }
     if (!gp_hmm_span_ends(sweep, span)) {
-        widen(sweep->chain, truth);
-        gp_hmm_state_copy(&engine->carried[sweep->way], &truth->state, engine->model->states);
+        make_extended(sweep->chain, exact);
+        gp_hmm_vector_copy(&engine->carry[sweep->direction], &exact->extended,
+                           engine->model->states);
     }
 }
 
-static int stitch_spans(void *context, size_t first, size_t end, int worker)
+static int join_spans(void *context, size_t first, size_t end, int worker)
 {
     const struct gp_hmm_sweep *sweep = context;
     const struct gp_hmm_engine *engine = sweep->engine;
     const size_t stride = (size_t)sweep->chain->stride;
     double *work = gp_hmm_engine_work(engine, worker);
-    struct truth truth = {.state.entries = (struct gp_wide *)work,
-                          .narrowed = work + 2 * stride,
+    struct exact exact = {.extended.entries = (struct gp_extended *)work,
+                          .doubles = work + 2 * stride,
                           .work = work + 4 * stride};
     for (size_t index = first; index < end; index++) {
-        stitch_span(sweep, &engine->spans[index], &truth);
+        join_span(sweep, &engine->spans[index], &exact);
     }
     return GP_OK;
 }
 
-int gp_hmm_stitch(const struct gp_hmm_sweep *sweep)
+int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep)
 {
     const struct gp_hmm_engine *engine = sweep->engine;
     const struct gp_hmm_plan *plan = &engine->plan;
-    size_t entries = plan->count * ENTRIES_A_RUN + plan->vector_count * sweep->chain->stride;
-    for (size_t index = 0; index < plan->count && sweep->method != GP_HMM_BY_PRODUCTS; index++) {
-        const bool is_lost = sweep->method == GP_HMM_BY_NOTHING || plan->results[index].unsafe ||
-                             plan->runs[index].from >= GP_HMM_FIXED_VECTORS;
-        entries += is_lost ? (size_t)plan->runs[index].length * sweep->chain->stride : 0;
+    size_t entries = plan->count * ENTRIES_PER_CHUNK + plan->vector_count * sweep->chain->stride;
+    for (size_t index = 0; index < plan->count && sweep->method != GP_HMM_BY_MATRICES; index++) {
+        const bool may_be_redone = sweep->method == GP_HMM_BY_EXTENDED ||
+                                   plan->results[index].underflow ||
+                                   plan->chunks[index].from >= GP_HMM_FIXED_VECTORS;
+        entries += may_be_redone ? (size_t)plan->chunks[index].length * sweep->chain->stride : 0;
     }
-    const size_t grain = engine->span_count / (entries / ENTRIES_A_TASK + 1);
-    return gp_parallel_ranges(engine->span_count, grain, stitch_spans, (void *)sweep);
+    const size_t grain = engine->span_count / (entries / ENTRIES_PER_TASK + 1);
+    return gp_parallel_ranges(engine->span_count, grain, join_spans, (void *)sweep);
 }

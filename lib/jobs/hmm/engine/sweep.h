@@ -7,12 +7,16 @@
 
 struct gp_hmm_sweep {
     struct gp_hmm_engine *engine;
-    enum gp_hmm_way way;
+    enum gp_hmm_direction direction;
     const struct gp_hmm_chain *chain;
     struct gp_hmm_steps steps;
-    struct gp_hmm_trail trail;
-    bool keeps;
-    enum { GP_HMM_BY_NOTHING, GP_HMM_BY_RUNS, GP_HMM_BY_PRODUCTS } method; /* of the fast kernels */
+    struct gp_hmm_trellis trellis;
+    bool stores;
+    enum {
+        GP_HMM_BY_EXTENDED,
+        GP_HMM_BY_CHUNKS,
+        GP_HMM_BY_MATRICES
+    } method;                            /* of the fast kernels */
     bool is_plain[GP_HMM_FIXED_VECTORS]; /* that vector is fit for them */
     double powers[GP_HMM_FIXED_VECTORS];
 };
@@ -22,31 +26,30 @@ struct gp_hmm_sweep {
 static inline bool gp_hmm_span_starts(const struct gp_hmm_sweep *sweep,
                                       const struct gp_hmm_span *span)
 {
-    return sweep->way == GP_HMM_FORWARD ? span->opens : span->closes;
+    return sweep->direction == GP_HMM_FORWARD ? span->has_first : span->has_last;
 }
 
 static inline bool gp_hmm_span_ends(const struct gp_hmm_sweep *sweep,
                                     const struct gp_hmm_span *span)
 {
-    return sweep->way == GP_HMM_FORWARD ? span->closes : span->opens;
+    return sweep->direction == GP_HMM_FORWARD ? span->has_last : span->has_first;
 }
 
 /* The fast kernel of the CPU. */
-static inline const struct gp_hmm_lanes_kernels *
-gp_hmm_sweep_lanes(const struct gp_hmm_sweep *sweep)
+static inline const struct gp_hmm_fast_kernels *gp_hmm_fast_kernel(const struct gp_hmm_sweep *sweep)
 {
-    return sweep->chain->words && !sweep->keeps ? GP_SIMD_CHOOSE(gp_hmm_by_words)
-                                                : GP_SIMD_CHOOSE(gp_hmm_lanes);
+    return sweep->chain->kmers && !sweep->stores ? GP_SIMD_CHOOSE(gp_hmm_kmer)
+                                                 : GP_SIMD_CHOOSE(gp_hmm_forward);
 }
 
 /* Writes a state as a vector times 2^power. Returns whether no entry was too small for that. */
-bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_state *state,
-                         double *vector, double *power);
+bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
+                              const struct gp_hmm_vector *extended, double *vector, double *power);
 
-/* Joins the runs of each span, and does again those that cannot be trusted. */
-int gp_hmm_stitch(const struct gp_hmm_sweep *sweep);
+/* Joins the chunks of each span, and does again those that cannot be trusted. */
+int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep);
 
 /* Fills the plan's products on the CPU. */
-int gp_hmm_multiply_out(const struct gp_hmm_sweep *sweep);
+int gp_hmm_transfer_matrices(const struct gp_hmm_sweep *sweep);
 
 #endif

@@ -5,11 +5,11 @@
 #include "lib/jobs/hmm/input/data.h"
 
 /* Panels that one task fills: together they are a few cache lines wide. */
-enum { BUNDLE = 16 };
+enum { PANELS_PER_TASK = 16 };
 
 enum { CACHE_LINE = 64 };
 
-#define OWN(tables, pointer, count)                                                                \
+#define ALLOCATE_OWNED(tables, pointer, count)                                                     \
     (((pointer) = (tables)->owned[(tables)->owned_count++] =                                       \
           gp_allocate((count), sizeof *(pointer)))                                                 \
          ? GP_OK                                                                                   \
@@ -17,7 +17,7 @@ enum { CACHE_LINE = 64 };
 
 static double factor_of(const struct gp_hmm_chain *chain, double probability)
 {
-    return chain->best ? gp_hmm_score(probability) : gp_hmm_raise(probability);
+    return chain->viterbi ? gp_hmm_score(probability) : gp_hmm_floored(probability);
 }
 
 struct packing {
@@ -31,24 +31,25 @@ struct packing {
 static bool gather(const struct gp_hmm_chain *chain, size_t panel, size_t row, double *values)
 {
     const size_t states = (size_t)chain->states;
-    bool any = states <= GP_HMM_FEW_STATES;
+    bool any = states <= GP_HMM_SMALL_N;
     for (size_t index = 0; index < GP_HMM_PANEL; index++) {
         const size_t column = panel * GP_HMM_PANEL + index;
-        const size_t at = chain->direction > 0 ? row * states + column : column * states + row;
+        const size_t at = chain->increment > 0 ? row * states + column : column * states + row;
         values[index] = row < states && column < states ? chain->transitions[at] : 0;
         any |= values[index] > 0;
     }
     return any;
 }
 
-static int pack_bundle(void *context, size_t bundle, int worker)
+static int pack_panels(void *context, size_t task, int worker)
 {
     const struct packing *packing = context;
     const struct gp_hmm_chain *chain = packing->chain;
-    const size_t first = bundle * BUNDLE;
-    const size_t count =
-        gp_hmm_panel_count(chain) - first < BUNDLE ? gp_hmm_panel_count(chain) - first : BUNDLE;
-    uint32_t found[BUNDLE] = {0};
+    const size_t first = task * PANELS_PER_TASK;
+    const size_t count = gp_hmm_panel_count(chain) - first < PANELS_PER_TASK
+                             ? gp_hmm_panel_count(chain) - first
+                             : PANELS_PER_TASK;
+    uint32_t found[PANELS_PER_TASK] = {0};
     (void)worker;
     for (size_t row = 0; row < (size_t)chain->stride; row++) {
         for (size_t index = 0; index < count; index++) {
@@ -76,53 +77,54 @@ static int pack_bundle(void *context, size_t bundle, int worker)
 static int make_panels(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     const size_t panels = gp_hmm_panel_count(chain);
-    const size_t bundles = (panels + BUNDLE - 1) / BUNDLE;
+    const size_t tasks = (panels + PANELS_PER_TASK - 1) / PANELS_PER_TASK;
     struct packing packing = {.chain = chain};
-    GP_TRY(OWN(tables, packing.starts, panels + 1));
-    GP_TRY(gp_parallel_for(bundles, pack_bundle, &packing));
+    GP_TRY(ALLOCATE_OWNED(tables, packing.starts, panels + 1));
+    GP_TRY(gp_parallel_for(tasks, pack_panels, &packing));
     for (size_t panel = 0; panel < panels; panel++) {
         packing.starts[panel + 1] += packing.starts[panel];
     }
-    GP_TRY(OWN(tables, packing.rows, packing.starts[panels]));
-    GP_TRY(OWN(tables, packing.values, (size_t)packing.starts[panels] * GP_HMM_PANEL));
+    GP_TRY(ALLOCATE_OWNED(tables, packing.rows, packing.starts[panels]));
+    GP_TRY(ALLOCATE_OWNED(tables, packing.values, (size_t)packing.starts[panels] * GP_HMM_PANEL));
     chain->panels = (struct gp_hmm_panels){packing.starts, packing.rows, packing.values};
-    return gp_parallel_for(bundles, pack_bundle, &packing);
+    return gp_parallel_for(tasks, pack_panels, &packing);
 }
 
-static int widen_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+static int extend_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     const int states = chain->states;
-    struct gp_wide *wide = NULL;
-    GP_TRY(OWN(tables, wide, (size_t)chain->stride * chain->stride));
+    struct gp_extended *exact = NULL;
+    GP_TRY(ALLOCATE_OWNED(tables, exact, (size_t)chain->stride * chain->stride));
     for (int from = 0; from < chain->stride; from++) {
         for (int to = 0; to < chain->stride; to++) {
-            const int at = chain->direction > 0 ? from * states + to : to * states + from;
-            wide[from * chain->stride + to] =
-                gp_widen(from < states && to < states ? chain->transitions[at] : 0, 0);
+            const int at = chain->increment > 0 ? from * states + to : to * states + from;
+            exact[from * chain->stride + to] =
+                gp_extend(from < states && to < states ? chain->transitions[at] : 0, 0);
         }
     }
-    chain->wide_transitions = wide;
+    chain->exact_transitions = exact;
     return GP_OK;
 }
 
 static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     GP_TRY(make_panels(tables, chain));
-    return chain->states <= GP_HMM_FEW_STATES && !chain->best ? widen_transitions(tables, chain)
+    return chain->states <= GP_HMM_SMALL_N && !chain->viterbi ? extend_transitions(tables, chain)
                                                               : GP_OK;
 }
 
 /* Only sweeps that go forward and keep nothing can skip steps. */
-static int make_words(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+static int make_kmer_table(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
-    char *room = NULL;
-    if (chain->best || chain->states > GP_HMM_WORD_STATES || !chain->by_symbol ||
-        chain->symbols > GP_HMM_WORD_SYMBOLS + 1) {
+    char *memory = NULL;
+    if (chain->viterbi || chain->states > GP_HMM_KMER_STATES || !chain->by_symbol ||
+        chain->symbols > GP_HMM_KMER_SYMBOLS + 1) {
         return GP_OK;
     }
-    GP_TRY(OWN(tables, room, sizeof *chain->words + CACHE_LINE));
-    struct gp_hmm_words *words = (struct gp_hmm_words *)(room + -(uintptr_t)room % CACHE_LINE);
-    chain->words = gp_hmm_words_make(words, chain) ? words : NULL;
+    GP_TRY(ALLOCATE_OWNED(tables, memory, sizeof *chain->kmers + CACHE_LINE));
+    struct gp_hmm_kmer_table *kmers =
+        (struct gp_hmm_kmer_table *)(memory + -(uintptr_t)memory % CACHE_LINE);
+    chain->kmers = gp_hmm_kmer_table_make(kmers, chain) ? kmers : NULL;
     return GP_OK;
 }
 
@@ -130,10 +132,10 @@ static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *c
                             const struct gp_hmm_model *model)
 {
     double *plain = NULL;
-    struct gp_wide *wide = NULL;
+    struct gp_extended *exact = NULL;
     chain->symbols = (int)model->size + 1;
-    GP_TRY(OWN(tables, plain, (size_t)chain->symbols * chain->stride));
-    GP_TRY(OWN(tables, wide, chain->symbols * model->states));
+    GP_TRY(ALLOCATE_OWNED(tables, plain, (size_t)chain->symbols * chain->stride));
+    GP_TRY(ALLOCATE_OWNED(tables, exact, chain->symbols * model->states));
     for (size_t symbol = 0; symbol <= model->size; symbol++) {
         for (size_t state = 0; state < (size_t)chain->stride; state++) {
             const double probability = state >= model->states ? 0
@@ -142,12 +144,12 @@ static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *c
                                            : model->emissions[state * model->size + symbol];
             plain[symbol * chain->stride + state] = factor_of(chain, probability);
             if (state < model->states) {
-                wide[symbol * model->states + state] = gp_widen(probability, 0);
+                exact[symbol * model->states + state] = gp_extend(probability, 0);
             }
         }
     }
     chain->by_symbol = plain;
-    chain->wide_by_symbol = wide;
+    chain->exact_by_symbol = exact;
     return GP_OK;
 }
 
@@ -178,8 +180,8 @@ static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain
     double *slopes = NULL;
     double *logs = NULL;
     tables->log_count = model->emission == GP_HMM_POISSON ? GP_HMM_SMALL_COUNTS : count;
-    GP_TRY(OWN(tables, slopes, has_symbols ? 0 : count));
-    GP_TRY(OWN(tables, logs, tables->log_count));
+    GP_TRY(ALLOCATE_OWNED(tables, slopes, has_symbols ? 0 : count));
+    GP_TRY(ALLOCATE_OWNED(tables, logs, tables->log_count));
     fill_emitter(model, slopes, logs);
     chain->emitter = (struct gp_hmm_emitter){.kind = model->emission,
                                              .states = chain->states,
@@ -194,23 +196,23 @@ static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain
                : GP_OK;
 }
 
-int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model, int ways,
-                       bool best)
+int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
+                       int directions, bool viterbi)
 {
     const int states = (int)model->states;
     struct gp_hmm_chain *forward = &tables->chains[GP_HMM_FORWARD];
     struct gp_hmm_chain *backward = &tables->chains[GP_HMM_BACKWARD];
-    *tables = (struct gp_hmm_tables){.ways = ways};
+    *tables = (struct gp_hmm_tables){.directions = directions};
     *forward = (struct gp_hmm_chain){.states = states,
                                      .stride = states <= 2 ? 2 : (states + 3) / 4 * 4,
-                                     .direction = 1,
-                                     .best = best,
+                                     .increment = 1,
+                                     .viterbi = viterbi,
                                      .transitions = model->transitions};
     GP_TRY(make_emitter(tables, forward, model));
     *backward = *forward;
-    backward->direction = -1;
+    backward->increment = -1;
     GP_TRY(make_transitions(tables, forward));
-    return ways > 1 ? make_transitions(tables, backward) : make_words(tables, forward);
+    return directions > 1 ? make_transitions(tables, backward) : make_kmer_table(tables, forward);
 }
 
 void gp_hmm_tables_free(struct gp_hmm_tables *tables)

@@ -5,24 +5,24 @@
 #include "kernels/hmm/hmm.h"
 #include "lib/jobs/hmm/model/model.h"
 
-enum gp_hmm_way { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_WAYS };
+enum gp_hmm_direction { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_DIRECTIONS };
 
 /* It points into the model. All zeros may be freed. */
 struct gp_hmm_tables {
-    struct gp_hmm_chain chains[GP_HMM_WAYS];
-    int ways; /* that are made */
+    struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
+    int directions; /* that are made */
     size_t log_count;
     void *owned[16];
     size_t owned_count;
 };
 
-/* Free them even if this fails. `best` makes Viterbi's scores. */
-int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model, int ways,
-                       bool best);
+/* Free them even if this fails. `viterbi` makes Viterbi's scores. */
+int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
+                       int directions, bool viterbi);
 void gp_hmm_tables_free(struct gp_hmm_tables *tables);
 
 /* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */
-bool gp_hmm_words_make(struct gp_hmm_words *words, const struct gp_hmm_chain *chain);
+bool gp_hmm_kmer_table_make(struct gp_hmm_kmer_table *kmers, const struct gp_hmm_chain *chain);
 
 static inline size_t gp_hmm_panel_count(const struct gp_hmm_chain *chain)
 {

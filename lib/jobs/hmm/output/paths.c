@@ -7,102 +7,103 @@
 #include "lib/jobs/hmm/output/report.h"
 
 enum {
-    STEPS_A_TASK = 1 << 16,
-    STEPS_UNSETTLED = 512 /* whose mantissas cannot overflow a product */
+    STEPS_PER_TASK = 1 << 16,
+    NORMALIZE_INTERVAL = 512 /* whose mantissas cannot overflow a product */
 };
 
 /* Of `count` spans or sequences with that many steps in all, how many make a task. */
 static size_t grain(size_t count, size_t steps)
 {
-    return count / (steps / STEPS_A_TASK + 1);
+    return count / (steps / STEPS_PER_TASK + 1);
 }
 
 /* A sequence that is impossible gets some path, and keeps the outcome -1. */
-static void trace_span(struct gp_hmm_session *session, const struct gp_hmm_span *span)
+static void trace_span(struct gp_hmm_reporter *reporter, const struct gp_hmm_span *span)
 {
-    const struct gp_hmm_engine *engine = &session->engine;
-    const uint16_t *links = engine->trails[GP_HMM_FORWARD].links;
+    const struct gp_hmm_engine *engine = &reporter->engine;
+    const uint16_t *backpointers = engine->trellises[GP_HMM_FORWARD].backpointers;
     const size_t states = engine->model->states;
-    uint16_t *path = session->path + engine->first;
+    uint16_t *path = reporter->path + engine->first;
     size_t step = (size_t)span->first + span->length;
-    if (span->closes) {
+    if (span->has_last) {
         path[--step] = (uint16_t)fmax(engine->data->sequences[span->sequence].outcome, 0);
     }
     for (size_t state = path[step]; step-- > span->first;) {
-        state = links[step * states + state];
+        state = backpointers[step * states + state];
         path[step] = (uint16_t)state;
     }
 }
 
 static int trace_spans(void *context, size_t first, size_t end, int worker)
 {
-    struct gp_hmm_session *session = context;
+    struct gp_hmm_reporter *reporter = context;
     (void)worker;
     for (size_t index = first; index < end; index++) {
-        trace_span(session, &session->engine.spans[index]);
+        trace_span(reporter, &reporter->engine.spans[index]);
     }
     return GP_OK;
 }
 
 static int trace_window(void *context)
 {
-    struct gp_hmm_session *session = context;
+    struct gp_hmm_reporter *reporter = context;
     const double started = gp_now();
-    const size_t spans = session->engine.span_count;
-    GP_TRY(gp_parallel_ranges(spans, grain(spans, session->engine.length), trace_spans, session));
-    session->engine.seconds += gp_now() - started;
+    const size_t spans = reporter->engine.span_count;
+    GP_TRY(gp_parallel_ranges(spans, grain(spans, reporter->engine.length), trace_spans, reporter));
+    reporter->engine.seconds += gp_now() - started;
     return GP_OK;
 }
 
 /* The path's own probability, free of the rounding of the scores that chose it. */
-static double log_probability(const struct gp_hmm_session *session, size_t first, size_t end)
+static double log_probability(const struct gp_hmm_reporter *reporter, size_t first, size_t end)
 {
-    const struct gp_hmm_data *data = &session->sink.data;
-    const struct gp_hmm_model *model = session->engine.model;
-    const struct gp_hmm_chain *chain = &session->engine.tables.chains[GP_HMM_FORWARD];
-    struct gp_wide product = {1, 0};
+    const struct gp_hmm_data *data = &reporter->sink.data;
+    const struct gp_hmm_model *model = reporter->engine.model;
+    const struct gp_hmm_chain *chain = &reporter->engine.tables.chains[GP_HMM_FORWARD];
+    struct gp_extended product = {1, 0};
     uint64_t logs[GP_EXACT_WORDS] = {0};
     for (size_t step = first; step < end; step++) {
-        const size_t state = session->path[step];
-        struct gp_wide factor = gp_widen(
+        const size_t state = reporter->path[step];
+        struct gp_extended factor = gp_extend(
             step == first ? model->initial[state]
-                          : model->transitions[session->path[step - 1] * model->states + state],
+                          : model->transitions[reporter->path[step - 1] * model->states + state],
             0);
         if (data->has_symbols) {
-            factor = gp_wide_product(
-                factor, chain->wide_by_symbol[data->symbols[step] * model->states + state]);
+            factor = gp_extended_product(
+                factor, chain->exact_by_symbol[data->symbols[step] * model->states + state]);
         } else {
             gp_exact_add(logs, gp_hmm_log_emission(&chain->emitter,
                                                    data->values + step * data->width, (int)state));
         }
-        product = (struct gp_wide){product.mantissa * factor.mantissa,
-                                   product.exponent + factor.exponent};
-        if ((step - first) % STEPS_UNSETTLED == STEPS_UNSETTLED - 1) {
-            product = gp_wide_settle(product);
+        product = (struct gp_extended){product.mantissa * factor.mantissa,
+                                       product.exponent + factor.exponent};
+        if ((step - first) % NORMALIZE_INTERVAL == NORMALIZE_INTERVAL - 1) {
+            product = gp_extended_normalize(product);
             gp_exact_carry(logs);
         }
     }
-    return gp_wide_log(gp_wide_settle(product), 0) + (data->has_symbols ? 0 : gp_exact_value(logs));
+    return gp_wide_log(gp_extended_normalize(product), 0) +
+           (data->has_symbols ? 0 : gp_exact_value(logs));
 }
 
 static int score_sequences(void *context, size_t first, size_t end, int worker)
 {
-    const struct gp_hmm_session *session = context;
-    const struct gp_hmm_data *data = &session->sink.data;
+    const struct gp_hmm_reporter *reporter = context;
+    const struct gp_hmm_data *data = &reporter->sink.data;
     (void)worker;
     for (size_t index = first; index < end; index++) {
         data->sequences[index].outcome =
-            log_probability(session, data->sequences[index].first, gp_hmm_data_end(data, index));
+            log_probability(reporter, data->sequences[index].first, gp_hmm_data_end(data, index));
     }
     return GP_OK;
 }
 
-static union gp_cell state_cell(const struct gp_hmm_session *session, size_t step)
+static union gp_cell state_cell(const struct gp_hmm_reporter *reporter, size_t step)
 {
-    return session->writer.kinds[session->writer.width - 1] == GP_TEXT
-               ? (union gp_cell){.text = gp_keys_text(&session->engine.model->names,
-                                                      session->path[step])}
-               : (union gp_cell){.integer = session->path[step] + 1};
+    return reporter->writer.kinds[reporter->writer.width - 1] == GP_TEXT
+               ? (union gp_cell){.text = gp_keys_text(&reporter->engine.model->names,
+                                                      reporter->path[step])}
+               : (union gp_cell){.integer = reporter->path[step] + 1};
 }
 
 static int make_path_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
@@ -114,48 +115,48 @@ static int make_path_rows(void *context, uint64_t first, size_t rows, union gp_c
     return GP_OK;
 }
 
-static int write_segments(struct gp_hmm_session *session, size_t count)
+static int write_segments(struct gp_hmm_reporter *reporter, size_t count)
 {
-    const struct gp_hmm_data *data = &session->sink.data;
+    const struct gp_hmm_data *data = &reporter->sink.data;
     for (size_t index = 0; index < count; index++) {
         const size_t first = data->sequences[index].first;
         const size_t last = gp_hmm_data_end(data, index);
         for (size_t start = first, end = first; start < last; start = end) {
-            while (end < last && session->path[end] == session->path[start]) {
+            while (end < last && reporter->path[end] == reporter->path[start]) {
                 end++;
             }
-            const union gp_cell cells[] = {gp_hmm_sequence_cell(session, index),
+            const union gp_cell cells[] = {gp_hmm_sequence_cell(reporter, index),
                                            {.integer = (int64_t)(start - first)},
                                            {.integer = (int64_t)(end - first)},
-                                           state_cell(session, start)};
-            GP_TRY(gp_writer_row(&session->writer, cells));
+                                           state_cell(reporter, start)};
+            GP_TRY(gp_writer_row(&reporter->writer, cells));
         }
     }
-    return gp_writer_flush(&session->writer);
+    return gp_writer_flush(&reporter->writer);
 }
 
-static int write_report(struct gp_hmm_session *session, size_t count)
+static int write_report(struct gp_hmm_reporter *reporter, size_t count)
 {
-    const size_t steps = count ? gp_hmm_data_end(&session->sink.data, count - 1) : 0;
-    if (session->report == GP_HMM_SEGMENTS) {
-        return write_segments(session, count);
+    const size_t steps = count ? gp_hmm_data_end(&reporter->sink.data, count - 1) : 0;
+    if (reporter->report == GP_HMM_SEGMENTS) {
+        return write_segments(reporter, count);
     }
-    if (session->report == GP_HMM_PATH) {
-        return gp_writer_generate(&session->writer, steps, make_path_rows, session);
+    if (reporter->report == GP_HMM_PATH) {
+        return gp_writer_generate(&reporter->writer, steps, make_path_rows, reporter);
     }
-    GP_TRY(gp_parallel_ranges(count, grain(count, steps), score_sequences, session));
-    return gp_hmm_write_outcomes(session, count);
+    GP_TRY(gp_parallel_ranges(count, grain(count, steps), score_sequences, reporter));
+    return gp_hmm_write_outcomes(reporter, count);
 }
 
-int gp_hmm_answer_paths(struct gp_hmm_session *session)
+int gp_hmm_write_paths(struct gp_hmm_reporter *reporter)
 {
-    struct gp_hmm_data *data = &session->sink.data;
+    struct gp_hmm_data *data = &reporter->sink.data;
     size_t possible = 0;
-    GP_TRY(GP_RESERVE(session->path, session->path_capacity, gp_hmm_data_ended_steps(data)));
-    GP_TRY(gp_hmm_each_window(&session->engine, data, true, trace_window, session));
+    GP_TRY(GP_RESERVE(reporter->path, reporter->path_capacity, gp_hmm_data_ended_steps(data)));
+    GP_TRY(gp_hmm_each_window(&reporter->engine, data, true, trace_window, reporter));
     while (possible < gp_hmm_data_ended(data) && data->sequences[possible].outcome >= 0) {
         possible++;
     }
-    GP_TRY(write_report(session, possible));
+    GP_TRY(write_report(reporter, possible));
     return possible < gp_hmm_data_ended(data) ? gp_hmm_data_impossible(data, possible) : GP_OK;
 }

@@ -9,44 +9,44 @@ enum { MAX_LEADING = 4, LABEL_SIZE = GP_HMM_LONGEST_NAME + 16 };
 /* After `sequence`: the fixed columns, and the prefix of one column for each state. */
 static const struct {
     enum gp_hmm_purpose purpose;
-    int (*answer)(struct gp_hmm_session *session);
+    int (*write)(struct gp_hmm_reporter *reporter);
     struct gp_column columns[MAX_LEADING];
     struct gp_column each_state;
 } reports[] = {
     [GP_HMM_LIKELIHOODS] = {GP_HMM_SCORING,
-                            gp_hmm_answer_forward,
+                            gp_hmm_write_forward,
                             {{"length", GP_INTEGER}, {"loglik", GP_REAL}},
                             {0}},
     [GP_HMM_FILTER] = {GP_HMM_FILTERING,
-                       gp_hmm_answer_forward,
+                       gp_hmm_write_forward,
                        {{"t", GP_INTEGER}, {"loglik_so_far", GP_REAL}},
                        {"p", GP_PROBABILITY}},
     [GP_HMM_ALPHA] = {GP_HMM_FILTERING,
-                      gp_hmm_answer_forward,
+                      gp_hmm_write_forward,
                       {{"t", GP_INTEGER}},
                       {"log_alpha", GP_REAL}},
     [GP_HMM_PATH] = {GP_HMM_DECODING,
-                     gp_hmm_answer_paths,
+                     gp_hmm_write_paths,
                      {{"t", GP_INTEGER}, {"state", GP_TEXT}},
                      {0}},
     [GP_HMM_SCORES] = {GP_HMM_DECODING,
-                       gp_hmm_answer_paths,
+                       gp_hmm_write_paths,
                        {{"length", GP_INTEGER}, {"logprob", GP_REAL}},
                        {0}},
     [GP_HMM_SEGMENTS] = {GP_HMM_DECODING,
-                         gp_hmm_answer_paths,
+                         gp_hmm_write_paths,
                          {{"start", GP_INTEGER}, {"end", GP_INTEGER}, {"state", GP_TEXT}},
                          {0}},
     [GP_HMM_POSTERIOR] = {GP_HMM_SMOOTHING,
-                          gp_hmm_answer_posterior,
+                          gp_hmm_write_posterior,
                           {{"t", GP_INTEGER}},
                           {"p", GP_PROBABILITY}},
 };
 
-static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model *model,
+static int open_writer(struct gp_hmm_reporter *reporter, const struct gp_hmm_model *model,
                        const struct gp_output_options *output)
 {
-    const struct gp_column each = reports[session->report].each_state;
+    const struct gp_column each = reports[reporter->report].each_state;
     const size_t labelled = each.name ? model->states : 0;
     struct gp_column *columns = gp_allocate(MAX_LEADING + labelled, sizeof *columns + LABEL_SIZE);
     size_t width = 0;
@@ -54,7 +54,7 @@ static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model
         return GP_FAILED;
     }
     columns[width++] = (struct gp_column){"sequence", GP_INTEGER};
-    for (const struct gp_column *column = reports[session->report].columns; column->name;
+    for (const struct gp_column *column = reports[reporter->report].columns; column->name;
          column++) {
         const bool is_numbered =
             column->kind == GP_TEXT && !(gp_hmm_prints_names(output) && model->names.count);
@@ -67,21 +67,21 @@ static int open_writer(struct gp_hmm_session *session, const struct gp_hmm_model
         columns[width++] = (struct gp_column){
             model->names.count ? gp_keys_text(&model->names, state) : label, each.kind};
     }
-    const int status = gp_writer_open(&session->writer, output, columns, width, GP_UNKNOWN_ROWS);
+    const int status = gp_writer_open(&reporter->writer, output, columns, width, GP_UNKNOWN_ROWS);
     free(columns);
     return status;
 }
 
-void gp_hmm_label_steps(const struct gp_hmm_session *session, size_t first, size_t count,
+void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
                         union gp_cell *cells)
 {
-    const struct gp_hmm_data *data = &session->sink.data;
+    const struct gp_hmm_data *data = &reporter->sink.data;
     size_t index = gp_hmm_data_find(data, first);
-    for (size_t step = first; step < first + count; step++, cells += session->writer.width) {
+    for (size_t step = first; step < first + count; step++, cells += reporter->writer.width) {
         while (step >= gp_hmm_data_end(data, index)) {
             index++;
         }
-        cells[0] = gp_hmm_sequence_cell(session, index);
+        cells[0] = gp_hmm_sequence_cell(reporter, index);
         cells[1].integer =
             (int64_t)(data->sequences[index].passed + (step - data->sequences[index].first) + 1);
     }
@@ -89,11 +89,11 @@ void gp_hmm_label_steps(const struct gp_hmm_session *session, size_t first, size
 
 static int make_outcomes(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    const struct gp_hmm_session *session = context;
-    const struct gp_hmm_data *data = &session->sink.data;
+    const struct gp_hmm_reporter *reporter = context;
+    const struct gp_hmm_data *data = &reporter->sink.data;
     for (size_t index = first; index < first + rows; index++) {
         const struct gp_hmm_sequence *sequence = &data->sequences[index];
-        *cells++ = gp_hmm_sequence_cell(session, index);
+        *cells++ = gp_hmm_sequence_cell(reporter, index);
         cells++->integer =
             (int64_t)(sequence->passed + (gp_hmm_data_end(data, index) - sequence->first));
         cells++->real = sequence->outcome;
@@ -101,52 +101,53 @@ static int make_outcomes(void *context, uint64_t first, size_t rows, union gp_ce
     return GP_OK;
 }
 
-int gp_hmm_write_outcomes(struct gp_hmm_session *session, size_t count)
+int gp_hmm_write_outcomes(struct gp_hmm_reporter *reporter, size_t count)
 {
-    return gp_writer_generate(&session->writer, count, make_outcomes, session);
+    return gp_writer_generate(&reporter->writer, count, make_outcomes, reporter);
 }
 
-static int take(void *context, bool urgent)
+static int process(void *context, bool urgent)
 {
-    struct gp_hmm_session *session = context;
-    struct gp_hmm_sink *sink = &session->sink;
+    struct gp_hmm_reporter *reporter = context;
+    struct gp_hmm_sink *sink = &reporter->sink;
     struct gp_hmm_data *data = &sink->data;
-    const bool streams = session->engine.purpose <= GP_HMM_FILTERING;
+    const bool streams = reporter->engine.purpose <= GP_HMM_FILTERING;
     if (data->count == 0 || (!streams && gp_hmm_data_ended(data) == 0)) {
         return GP_OK;
     }
-    GP_TRY(gp_hmm_engine_choose(&session->engine,
+    GP_TRY(gp_hmm_engine_choose(&reporter->engine,
                                 fmax(sink->steps_hint, (double)(data->dropped + data->length))));
-    sink->wanted = gp_hmm_engine_window(&session->engine);
+    sink->wanted = gp_hmm_engine_window(&reporter->engine);
     if (!urgent && data->length < sink->wanted) {
         return GP_OK;
     }
-    session->writer.kinds[0] =
-        data->has_names && gp_hmm_prints_names(&session->writer.options) ? GP_TEXT : GP_INTEGER;
-    GP_TRY(reports[session->report].answer(session));
+    reporter->writer.kinds[0] =
+        data->has_names && gp_hmm_prints_names(&reporter->writer.options) ? GP_TEXT : GP_INTEGER;
+    GP_TRY(reports[reporter->report].write(reporter));
     gp_hmm_data_drop(data, streams);
     return GP_OK;
 }
 
-static int run(struct gp_hmm_session *session, struct gp_hmm_model *model,
+static int run(struct gp_hmm_reporter *reporter, struct gp_hmm_model *model,
                const struct gp_hmm_source *source, const struct gp_output_options *output)
 {
-    GP_TRY(open_writer(session, model, output));
-    GP_TRY(gp_hmm_engine_open(&session->engine, model, reports[session->report].purpose));
-    session->sink.wanted = gp_hmm_engine_window(&session->engine);
-    GP_TRY(gp_hmm_read(source, model, &session->sink));
-    GP_TRY(session->sink.data.begun ? GP_OK : gp_hmm_engine_choose(&session->engine, 0));
-    gp_hmm_engine_report(&session->engine, (double)session->sink.data.dropped);
+    GP_TRY(open_writer(reporter, model, output));
+    GP_TRY(gp_hmm_engine_open(&reporter->engine, model, reports[reporter->report].purpose));
+    reporter->sink.wanted = gp_hmm_engine_window(&reporter->engine);
+    GP_TRY(gp_hmm_read(source, model, &reporter->sink));
+    GP_TRY(reporter->sink.data.begun ? GP_OK : gp_hmm_engine_choose(&reporter->engine, 0));
+    gp_hmm_engine_report(&reporter->engine, (double)reporter->sink.data.dropped);
     return GP_OK;
 }
 
 int gp_hmm_report(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                   enum gp_hmm_report report, const struct gp_output_options *output)
 {
-    struct gp_hmm_session session = {.report = report, .sink = {.take = take, .context = &session}};
-    const int status = run(&session, model, source, output);
-    gp_hmm_engine_close(&session.engine);
-    gp_hmm_data_free(&session.sink.data);
-    free(session.path);
-    return gp_writer_close(&session.writer, status);
+    struct gp_hmm_reporter reporter = {.report = report,
+                                       .sink = {.take = process, .context = &reporter}};
+    const int status = run(&reporter, model, source, output);
+    gp_hmm_engine_close(&reporter.engine);
+    gp_hmm_data_free(&reporter.sink.data);
+    free(reporter.path);
+    return gp_writer_close(&reporter.writer, status);
 }

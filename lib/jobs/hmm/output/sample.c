@@ -30,14 +30,14 @@ struct sampler {
 
 static int accumulate(double *rows, size_t count, size_t length, const char *section)
 {
-    for (size_t place = 0; place < count; place++) {
-        double *row = rows + place * length;
+    for (size_t row_index = 0; row_index < count; row_index++) {
+        double *row = rows + row_index * length;
         for (size_t index = 1; index < length; index++) {
             row[index] += row[index - 1];
         }
         if (!(row[length - 1] > 1e-290)) {
-            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it", place + 1,
-                           section);
+            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it",
+                           row_index + 1, section);
         }
     }
     return GP_OK;
@@ -64,7 +64,7 @@ static int draw_uniforms(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int walk(struct sampler *sampler)
+static int draw_states(struct sampler *sampler)
 {
     const struct gp_hmm_model *model = &sampler->model;
     size_t state = sampler->state;
@@ -81,7 +81,7 @@ static int walk(struct sampler *sampler)
 }
 
 /* A symbol counts from 1. */
-static double observe(const struct sampler *sampler, size_t step, size_t column)
+static double draw_observation(const struct sampler *sampler, size_t step, size_t column)
 {
     const struct gp_hmm_model *model = &sampler->model;
     const uint64_t item = sampler->first + step;
@@ -117,7 +117,7 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
         }
         for (size_t column = 0; column < sampler->width; column++) {
             *cells++ = make_cell(kinds[sampler->options->with_states], &sampler->model.alphabet,
-                                 observe(sampler, step, column));
+                                 draw_observation(sampler, step, column));
         }
     }
     return GP_OK;
@@ -129,7 +129,7 @@ static int count_values(void *context, size_t first, size_t end, int worker)
     struct sampler *sampler = context;
     for (size_t column = 0; column < sampler->width; column++) {
         for (size_t step = first; step < end; step++) {
-            sampler->uniforms[step] = observe(sampler, step, column);
+            sampler->uniforms[step] = draw_observation(sampler, step, column);
         }
         GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first, end - first, 1,
                                 worker));
@@ -137,21 +137,21 @@ static int count_values(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int draw(struct sampler *sampler, uint64_t steps, bool shows)
+static int draw(struct sampler *sampler, uint64_t steps, bool prints)
 {
     const uint64_t end = steps < UINT64_MAX - sampler->first ? sampler->first + steps : UINT64_MAX;
     const size_t batch = BATCH_STEPS / (sampler->width + 1) + 1;
     struct gp_progress progress = gp_progress_start("steps", end == UINT64_MAX ? 0 : (double)steps);
     for (; sampler->first < end; sampler->first += sampler->count) {
         sampler->count = end - sampler->first < batch ? (size_t)(end - sampler->first) : batch;
-        GP_TRY(walk(sampler));
-        if (shows) {
+        GP_TRY(draw_states(sampler));
+        if (prints) {
             GP_TRY(sampler->options->hist
                        ? gp_parallel_ranges(sampler->count, TASK_STEPS, count_values, sampler)
                        : gp_writer_generate(&sampler->writer, sampler->count, make_rows, sampler));
         }
         gp_progress_update(&progress,
-                           (double)(sampler->first - (shows ? sampler->options->offset : 0)));
+                           (double)(sampler->first - (prints ? sampler->options->offset : 0)));
     }
     return GP_OK;
 }

@@ -6,25 +6,25 @@
 #include "lib/jobs/hmm/engine/engine.h"
 
 /* Transitions are laid out as the values of the forward panels. */
-struct gp_hmm_share {
+struct gp_hmm_sums {
     double *pairs;       /* yet to be multiplied by A */
     double *transitions; /* those that needed exponents */
     double *initial;
     double *symbols;                /* [symbol][state] */
     struct gp_hmm_moments *moments; /* [dimension][state] */
-    double *room;
+    double *scratch;
 };
 
 /* Each share takes a fixed part of every window, so that sums repeat exactly. All zeros may be
  * freed. */
 struct gp_hmm_counts {
     struct gp_hmm_engine *engine;
-    struct gp_hmm_share *shares;
-    size_t share_count;
+    struct gp_hmm_sums *sums;
+    size_t part_count;
     double *row_sums;     /* of A */
     double *previous_row; /* the last forward row of the window before */
-    uint8_t *opens;       /* of each step of the window: a sequence starts there */
-    size_t open_capacity;
+    uint8_t *is_first;    /* of each step of the window: a sequence starts there */
+    size_t is_first_capacity;
 };
 
 /* Sweeps all the data, which sets each sequence's outcome. Free the counts even if this fails. */

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 
 /* A state that settles on one value would have no variance and an infinite likelihood. */
-#define MIN_SHARE_OF_VARIANCE 1e-24
+#define MIN_RELATIVE_VARIANCE 1e-24
 
 struct outcome {
     double likelihood;
@@ -33,7 +33,7 @@ struct trainer {
     double passes;
 };
 
-static int survey(struct trainer *trainer)
+static int measure_variances(struct trainer *trainer)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     GP_TRY(GP_ALLOCATE(trainer->variances, data->width));
@@ -46,7 +46,7 @@ static int survey(struct trainer *trainer)
         trainer->variances[column] = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
         /* Nor can a spread be much finer than the doubles at the mean. */
         trainer->floors[column] = fmax(
-            fmax(MIN_SHARE_OF_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
+            fmax(MIN_RELATIVE_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
             GP_HMM_MIN_VARIANCE);
     }
     return GP_OK;
@@ -74,7 +74,7 @@ static int sum_likelihoods(const struct gp_hmm_data *data, double *likelihood)
     return GP_OK;
 }
 
-static int expect(struct trainer *trainer, double *likelihood)
+static int e_step(struct trainer *trainer, double *likelihood)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     const double likely_passes = fmax(fmin(trainer->progress.total, 30), ++trainer->passes);
@@ -96,13 +96,13 @@ static int train(struct trainer *trainer, struct outcome *outcome)
 {
     const struct gp_hmm_training *training = trainer->training;
     *outcome = (struct outcome){0};
-    GP_TRY(expect(trainer, &outcome->likelihood));
+    GP_TRY(e_step(trainer, &outcome->likelihood));
     gp_verbose("iteration 0: loglik %s", gp_show(outcome->likelihood).text);
     while (outcome->iterations < training->iterations && !outcome->has_converged) {
         double likelihood = 0;
         gp_hmm_model_copy(&trainer->previous, trainer->model);
         outcome->has_collapsed = gp_hmm_maximize(&trainer->counts, trainer->model, trainer->floors);
-        GP_TRY(expect(trainer, &likelihood));
+        GP_TRY(e_step(trainer, &likelihood));
         const double gain = likelihood - outcome->likelihood;
         outcome->has_converged =
             training->tolerance > 0 &&
@@ -169,11 +169,11 @@ static int write_result(const struct trainer *trainer, const struct outcome *out
     return status;
 }
 
-static int allocate_twin(struct gp_hmm_model *twin, const struct gp_hmm_model *model)
+static int allocate_like(struct gp_hmm_model *copy, const struct gp_hmm_model *model)
 {
-    *twin = (struct gp_hmm_model){
+    *copy = (struct gp_hmm_model){
         .emission = model->emission, .states = model->states, .size = model->size};
-    return gp_hmm_model_allocate(twin);
+    return gp_hmm_model_allocate(copy);
 }
 
 static int run(struct trainer *trainer, const struct gp_hmm_source *source)
@@ -186,13 +186,13 @@ static int run(struct trainer *trainer, const struct gp_hmm_source *source)
         (training->restarts > 0 && model->size == 0)) {
         return GP_FAIL("there are no observations to train on");
     }
-    GP_TRY(survey(trainer));
+    GP_TRY(measure_variances(trainer));
     if (training->restarts > 0) {
         GP_TRY(gp_hmm_model_allocate(model));
         GP_TRY(start_at_random(trainer, 0));
     }
-    GP_TRY(allocate_twin(&trainer->previous, model));
-    GP_TRY(training->restarts > 1 ? allocate_twin(&trainer->best, model) : GP_OK);
+    GP_TRY(allocate_like(&trainer->previous, model));
+    GP_TRY(training->restarts > 1 ? allocate_like(&trainer->best, model) : GP_OK);
     GP_TRY(gp_hmm_engine_open(&trainer->engine, model, GP_HMM_TRAINING));
     trainer->progress = gp_progress_start("iterations", ((double)training->iterations + 1) *
                                                             fmax((double)training->restarts, 1));

@@ -2,31 +2,31 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/hmm/train/fit.h"
 
-enum { SAMPLES_A_STATE = 32, TRIES = 64 };
+enum { SAMPLES_PER_STATE = 32, MAX_TRIES = 64 };
 
-struct dice {
+struct rng {
     uint64_t key;
     uint64_t item;
 };
 
-static uint64_t roll(struct dice *dice)
+static uint64_t random_bits(struct rng *rng)
 {
-    return gp_philox(dice->key, dice->item++, 0).low;
+    return gp_philox(rng->key, rng->item++, 0).low;
 }
 
-static size_t pick(struct dice *dice, size_t count)
+static size_t random_index(struct rng *rng, size_t count)
 {
-    return (size_t)(gp_uniform(roll(dice)) * (double)count);
+    return (size_t)(gp_uniform(random_bits(rng)) * (double)count);
 }
 
 /* Regimes tend to last, so the start leans that way by a random amount. */
-static void start_transitions(struct gp_hmm_model *model, struct dice *dice)
+static void start_transitions(struct gp_hmm_model *model, struct rng *rng)
 {
-    const double staying = 0.3 + 0.6 * gp_uniform(roll(dice));
+    const double staying = 0.3 + 0.6 * gp_uniform(random_bits(rng));
     for (size_t from = 0; from < model->states; from++) {
         double *row = model->transitions + from * model->states;
         for (size_t to = 0; to < model->states; to++) {
-            row[to] = 0.1 + gp_exponential(roll(dice));
+            row[to] = 0.1 + gp_exponential(random_bits(rng));
         }
         gp_hmm_normalize(row, model->states);
         row[from] += staying / (1 - staying);
@@ -38,7 +38,7 @@ static void start_transitions(struct gp_hmm_model *model, struct dice *dice)
 /* Each state gets the symbols' frequencies, well shaken. The first row holds them until the last.
  */
 static void start_symbols(struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                          struct dice *dice)
+                          struct rng *rng)
 {
     double *counts = memset(model->emissions, 0, model->size * sizeof *counts);
     for (size_t step = 0; step < data->length; step++) {
@@ -50,7 +50,7 @@ static void start_symbols(struct gp_hmm_model *model, const struct gp_hmm_data *
     for (size_t state = model->states; state-- > 0;) {
         double *row = model->emissions + state * model->size;
         for (size_t symbol = 0; symbol < model->size; symbol++) {
-            row[symbol] = counts[symbol] * (0.1 + gp_exponential(roll(dice)));
+            row[symbol] = counts[symbol] * (0.1 + gp_exponential(random_bits(rng)));
         }
         gp_hmm_normalize(row, model->size);
     }
@@ -62,11 +62,11 @@ struct sample {
 };
 
 static struct sample find_observed(const struct gp_hmm_data *data, size_t column, size_t step,
-                                   struct dice *dice)
+                                   struct rng *rng)
 {
-    for (int tries = 0; tries < TRIES && isnan(data->values[step * data->width + column]);
+    for (int tries = 0; tries < MAX_TRIES && isnan(data->values[step * data->width + column]);
          tries++) {
-        step = pick(dice, data->length);
+        step = random_index(rng, data->length);
     }
     const double value = data->values[step * data->width + column];
     return (struct sample){isnan(value) ? 0 : value, step};
@@ -83,25 +83,26 @@ static int compare_samples(const void *left, const void *right)
 
 /* The states start at observations from successive ranges of the first column. */
 static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                        const double *variances, struct dice *dice)
+                        const double *variances, struct rng *rng)
 {
     struct sample *samples = NULL;
-    const size_t count = model->states * SAMPLES_A_STATE;
+    const size_t count = model->states * SAMPLES_PER_STATE;
     GP_TRY(GP_ALLOCATE(samples, count));
     for (size_t index = 0; index < count; index++) {
-        samples[index] = find_observed(data, 0, pick(dice, data->length), dice);
+        samples[index] = find_observed(data, 0, random_index(rng, data->length), rng);
     }
     qsort(samples, count, sizeof *samples, compare_samples);
     for (size_t state = 0; state < model->states; state++) {
-        const size_t step = samples[state * SAMPLES_A_STATE + pick(dice, SAMPLES_A_STATE)].step;
+        const size_t step =
+            samples[state * SAMPLES_PER_STATE + random_index(rng, SAMPLES_PER_STATE)].step;
         for (size_t column = 0; column < model->size; column++) {
-            const double value = find_observed(data, column, step, dice).value;
-            const double shake = 0.25 + gp_uniform(roll(dice));
+            const double value = find_observed(data, column, step, rng).value;
+            const double jitter = 0.25 + gp_uniform(random_bits(rng));
             model->emissions[state * model->size + column] =
-                model->variances ? value : fmin(value + shake, GP_POISSON_MAX_MEAN);
+                model->variances ? value : fmin(value + jitter, GP_POISSON_MAX_MEAN);
             if (model->variances) {
                 model->variances[state * model->size + column] =
-                    fmax(variances[column] * shake, GP_HMM_MIN_VARIANCE);
+                    fmax(variances[column] * jitter, GP_HMM_MIN_VARIANCE);
             }
         }
     }
@@ -112,11 +113,11 @@ static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *da
 int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                            const double *variances, uint64_t key)
 {
-    struct dice dice = {key, 0};
-    start_transitions(model, &dice);
+    struct rng rng = {key, 0};
+    start_transitions(model, &rng);
     if (model->emission != GP_HMM_CATEGORICAL) {
-        return start_values(model, data, variances, &dice);
+        return start_values(model, data, variances, &rng);
     }
-    start_symbols(model, data, &dice);
+    start_symbols(model, data, &rng);
     return GP_OK;
 }
