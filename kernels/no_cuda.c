@@ -9,11 +9,11 @@
 #include "kernels/walkers/moments.h"
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
-const struct gp_hmm_thread_launchers gp_hmm_thread_gpu = {0};
+const struct gp_hmm_launchers gp_hmm_thread_gpu = {0};
 const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu = {0};
-const struct gp_hmm_block_launchers gp_hmm_block_gpu = {0};
-const struct gp_hmm_gemm_launchers gp_hmm_gemm_gpu = {0};
-const struct gp_hmm_viterbi_launchers gp_hmm_viterbi_gpu = {0};
+const struct gp_hmm_launchers gp_hmm_block_gpu = {0};
+const struct gp_hmm_launchers gp_hmm_gemm_gpu = {0};
+const struct gp_hmm_launchers gp_hmm_viterbi_gpu = {0};
 const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};
 const struct gp_melt_chain_launchers gp_melt_chain_gpu = {0};
 const struct gp_melt_field_launchers gp_melt_fields_gpu = {0};

@@ -62,13 +62,6 @@ struct gp_hmm_posterior_kernels {
 
 GP_SIMD_DECLARE(struct gp_hmm_posterior_kernels, gp_hmm_posterior);
 
-static inline struct gp_hmm_steps gp_hmm_steps_from(struct gp_hmm_steps steps, int width,
-                                                    ptrdiff_t first)
-{
-    return steps.symbols ? (struct gp_hmm_steps){.symbols = steps.symbols + first}
-                         : (struct gp_hmm_steps){.values = steps.values + first * width};
-}
-
 /* A step's exact likelihoods over 2^power. `scratch` holds 3 * stride doubles. */
 GP_INLINE const struct gp_extended *gp_hmm_exact_emissions(const struct gp_hmm_chain *chain,
                                                            struct gp_hmm_steps steps,

@@ -66,7 +66,6 @@ template <int TM, int TN, int WARPS> struct lane_tiles {
             for (int tile = 0; tile < TN; tile++) {
                 likelihoods[row / 2][tile].row[row % 2] = __ldg(emissions + 4 * tile);
             }
-
             chunks[row].prefetch(job, step + 1);
         }
     }
@@ -264,33 +263,21 @@ static bool accepts(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 
 static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    switch (gp_hmm_padded(job->chain.states)) {
-    case 16:
-        return launch_in_registers<1>(gpu, job);
-    case 32:
-        return launch_in_registers<2>(gpu, job);
-    case 48:
-        return launch_in_registers<3>(gpu, job);
-    case 64:
-        return launch_in_registers<4>(gpu, job);
-    case 96:
-        return launch_in_registers<6>(gpu, job);
-    case 128:
-        return launch_in_registers<8>(gpu, job);
-    case 192:
-        return launch_streamed<3>(gpu, job);
-    case 256:
-        return launch_streamed<4>(gpu, job);
-    case 320:
-        return launch_streamed<5>(gpu, job);
-    case 384:
-        return launch_streamed<6>(gpu, job);
-    case 448:
-        return launch_streamed<7>(gpu, job);
-    default:
-
-        return launch_streamed<8>(gpu, job);
-    }
+    /* By the padded N: in steps of 16 up to 128, where 80 and 112 never occur, then of 64. */
+    static gp_hmm_launcher *const in_registers[] = {launch_in_registers<1>,
+                                                    launch_in_registers<2>,
+                                                    launch_in_registers<3>,
+                                                    launch_in_registers<4>,
+                                                    nullptr,
+                                                    launch_in_registers<6>,
+                                                    nullptr,
+                                                    launch_in_registers<8>};
+    static gp_hmm_launcher *const streamed[] = {launch_streamed<3>, launch_streamed<4>,
+                                                launch_streamed<5>, launch_streamed<6>,
+                                                launch_streamed<7>, launch_streamed<8>};
+    const size_t padded = gp_hmm_padded(job->chain.states);
+    return (padded <= GP_HMM_MEDIUM_N ? in_registers[padded / 16 - 1]
+                                      : streamed[padded / 64 - 3])(gpu, job);
 }
 
-const gp_hmm_block_launchers gp_hmm_block_gpu = {accepts, advance};
+const gp_hmm_launchers gp_hmm_block_gpu = {advance, accepts, nullptr};

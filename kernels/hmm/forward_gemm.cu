@@ -41,10 +41,10 @@ static __global__ void pack_panels(gp_hmm_chain chain, size_t padded, double *ma
     }
 }
 
-static int pack(const gp_gpu_properties *gpu, const gp_hmm_chain *chain, double *matrix)
+static int pack(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    return gp_launch(gpu, pack_panels, chain->stride / GP_HMM_PANEL, THREADS, 0, *chain,
-                     gp_hmm_padded(chain->states), matrix);
+    return gp_launch(gpu, pack_panels, job->chain.stride / GP_HMM_PANEL, THREADS, 0, job->chain,
+                     gp_hmm_padded(job->chain.states), job->matrix);
 }
 
 static __device__ void store_row_pair(const gp_hmm_gpu_job &job, int64_t at, int column,
@@ -314,4 +314,4 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
     return gp_launch(gpu, finish_chunks, blocks, THREADS, 0, *job, scratch);
 }
 
-const gp_hmm_gemm_launchers gp_hmm_gemm_gpu = {pack, advance};
+const gp_hmm_launchers gp_hmm_gemm_gpu = {advance, nullptr, pack};

@@ -137,4 +137,4 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
     return (stride == 2 ? launch<2> : stride == 4 ? launch<4> : launch<8>)(gpu, job);
 }
 
-const gp_hmm_thread_launchers gp_hmm_thread_gpu = {advance};
+const gp_hmm_launchers gp_hmm_thread_gpu = {advance, nullptr, nullptr};

@@ -19,7 +19,7 @@ struct gp_hmm_gpu_job {
     const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
     const double *powers;    /* without symbols: of each step's factors */
     const double *host_panels;
-    const double *matrix;  /* for sums over more than a small N: see `pack` */
+    double *matrix;        /* for sums over more than a small N: see `pack` */
     const uint32_t *bands; /* the first row and the one past the last, for each band */
     double *scratch;       /* gp_hmm_scratch_size doubles */
 };
@@ -37,35 +37,19 @@ static inline size_t gp_hmm_scratch_size(int states, size_t chunks)
                                      : (chunks + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
 }
 
-/* A thread to a chunk, for small N. */
-struct gp_hmm_thread_launchers {
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+typedef int gp_hmm_launcher(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+
+/* `advance` runs the job's chunks. Only the tables marked below have the other two. */
+struct gp_hmm_launchers {
+    gp_hmm_launcher *advance;
+    bool (*accepts)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+    gp_hmm_launcher *pack; /* copies the chain's panels into the job's `matrix`, which is zeros */
 };
 
-/* The matrix of each chunk, as [chunk][stride][stride], for small N. Of the results it sets the
- * power. */
+/* Writes each chunk's transfer matrix, as [chunk][stride][stride], and its result's power. */
 struct gp_hmm_transfer_launchers {
     int (*multiply)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
                     struct gp_extended *products);
-};
-
-/* Sums over more states, as matrix products on the tensor cores. */
-struct gp_hmm_gemm_launchers {
-    /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
-    int (*pack)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                double *matrix);
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-};
-
-/* The same in one launch, for the jobs that it takes. */
-struct gp_hmm_block_launchers {
-    bool (*accepts)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-};
-
-/* Best paths over more states, a block to a chunk. */
-struct gp_hmm_viterbi_launchers {
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
 };
 
 /* A window's expected counts, in `parts` parts of its steps. */
@@ -92,11 +76,11 @@ struct gp_hmm_step_launchers {
                  const struct gp_hmm_gpu_counts *counts);
 };
 
-GP_EXTERN const struct gp_hmm_thread_launchers gp_hmm_thread_gpu;
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_thread_gpu; /* small N, forward or Viterbi */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_block_gpu;  /* forward, for jobs that it `accepts` */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_gemm_gpu;   /* forward, for the rest; has `pack` */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_viterbi_gpu; /* Viterbi, above a small N */
 GP_EXTERN const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu;
-GP_EXTERN const struct gp_hmm_block_launchers gp_hmm_block_gpu;
-GP_EXTERN const struct gp_hmm_gemm_launchers gp_hmm_gemm_gpu;
-GP_EXTERN const struct gp_hmm_viterbi_launchers gp_hmm_viterbi_gpu;
 GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;
 
 #endif

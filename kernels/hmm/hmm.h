@@ -103,11 +103,6 @@ GP_INLINE bool gp_hmm_underflows(double entry)
     return entry > 0 && entry < GP_HMM_LOW;
 }
 
-GP_INLINE double gp_hmm_zero(const struct gp_hmm_chain *chain)
-{
-    return chain->viterbi ? -INFINITY : 0;
-}
-
 /* row = row * matrix, for small N. The matrix's rows are `size` long too, and that is a
  * constant. */
 GP_INLINE void gp_hmm_multiply_row(struct gp_extended *row, const struct gp_extended *matrix,

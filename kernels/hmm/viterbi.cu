@@ -103,4 +103,4 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
                      threads, in_shared ? bytes : 0, *job);
 }
 
-const gp_hmm_viterbi_launchers gp_hmm_viterbi_gpu = {advance};
+const gp_hmm_launchers gp_hmm_viterbi_gpu = {advance, nullptr, nullptr};

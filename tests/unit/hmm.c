@@ -49,14 +49,10 @@ static int check_rows(void *context)
     const struct gp_hmm_engine *engine = &trial->engine;
     const size_t states = trial->model.states;
     const bool smooths = engine->purpose == GP_HMM_SMOOTHING;
-    const struct gp_hmm_trellis_slice slice = {gp_hmm_data_steps(&trial->data, engine->first),
-                                               engine->length, engine->trellises[0].rows,
-                                               engine->trellises[1].rows};
     double *rows = calloc(engine->length * (states + 2), sizeof *rows);
     struct gp_extended *totals = (struct gp_extended *)(rows + engine->length * states);
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->posteriors(&engine->tables.chains[0], &slice, smooths ? rows : NULL,
-                     smooths ? NULL : rows, totals, gp_hmm_engine_work(engine, 0));
+    gp_hmm_engine_posteriors(engine, 0, engine->length, smooths ? rows : NULL,
+                             smooths ? NULL : rows, totals, gp_hmm_engine_work(engine, 0));
     for (size_t step = 0; step < engine->length; step++) {
         const size_t at = (engine->first + step) * states;
         const real so_far = log_sum(NULL, 0, trial->reference.log_alpha + at, states);
@@ -86,6 +82,7 @@ static void check_forward(struct trial *trial, enum gp_hmm_purpose purpose)
         CHECK_OK(gp_hmm_engine_sweep(&trial->engine, GP_HMM_FORWARD, purpose == GP_HMM_FILTERING));
         if (purpose == GP_HMM_FILTERING) {
             check_rows(trial);
+            CHECK(trial->engine.tables.chains[GP_HMM_FORWARD].kmers == NULL);
         }
     }
     all_steps += (double)trial->data.length;

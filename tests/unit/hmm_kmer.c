@@ -115,7 +115,7 @@ static void try_table(void)
     struct gp_hmm_model model =
         make_model(&(struct hmm_case){.states = 4, .emission = GP_HMM_CATEGORICAL, .size = 4});
     struct gp_hmm_tables tables;
-    CHECK_OK(gp_hmm_tables_make(&tables, &model, 1, false));
+    CHECK_OK(gp_hmm_tables_make(&tables, &model, GP_HMM_SCORING));
     const struct gp_hmm_kmer_table *kmers = tables.chains[GP_HMM_FORWARD].kmers;
     for (int index = 0; index < GP_HMM_KMER_MATRICES; index++) {
         for (int place = 0; place < 16; place++) {
@@ -125,7 +125,7 @@ static void try_table(void)
     }
     gp_hmm_tables_free(&tables);
     model.transitions[0] = model.emissions[0] = GP_HMM_LARGEST_FACTOR;
-    CHECK_OK(gp_hmm_tables_make(&tables, &model, 1, false));
+    CHECK_OK(gp_hmm_tables_make(&tables, &model, GP_HMM_SCORING));
     CHECK(tables.chains[GP_HMM_FORWARD].kmers == NULL);
     gp_hmm_tables_free(&tables);
     gp_hmm_model_free(&model);

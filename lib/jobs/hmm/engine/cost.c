@@ -1,5 +1,5 @@
 /* What a job would take on each device. */
-#include "lib/jobs/hmm/engine/gpu.h"
+#include "lib/jobs/hmm/engine/backend.h"
 
 /* What a step of each purpose costs, fitted to chunks of 4 to 256 states on an H100 and its host.
  */

@@ -3,28 +3,25 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
-#include "lib/jobs/hmm/engine/gpu.h"
+#include "lib/base/simd.h"
+#include "lib/jobs/hmm/engine/backend.h"
 
 enum { FIRST_WARMUP = 32 };
-
-static int direction_count(const struct gp_hmm_engine *engine)
-{
-    return engine->purpose >= GP_HMM_SMOOTHING ? 2 : 1;
-}
 
 int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *model,
                        enum gp_hmm_purpose purpose)
 {
-    *engine = (struct gp_hmm_engine){
-        .model = model, .purpose = purpose, .warmup = {FIRST_WARMUP, FIRST_WARMUP}};
+    *engine = (struct gp_hmm_engine){.model = model,
+                                     .purpose = purpose,
+                                     .backend = &gp_hmm_cpu_backend,
+                                     .warmup = {FIRST_WARMUP, FIRST_WARMUP}};
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         GP_TRY(GP_ALLOCATE(engine->initial[direction].entries, model->states));
         GP_TRY(GP_ALLOCATE(engine->carry[direction].entries, model->states));
     }
     GP_TRY(GP_ALLOCATE(engine->carry_in.entries, model->states));
     GP_TRY(gp_hmm_engine_refresh(engine));
-    engine->work_size = gp_hmm_work_size(engine->tables.chains[0].stride);
+    engine->work_size = gp_hmm_work_size(engine->tables.chains[GP_HMM_FORWARD].stride);
     return GP_ALLOCATE(engine->work, engine->work_size * gp_threads() + 8);
 }
 
@@ -33,14 +30,14 @@ int gp_hmm_engine_refresh(struct gp_hmm_engine *engine)
     const struct gp_hmm_model *model = engine->model;
     const bool viterbi = engine->purpose == GP_HMM_DECODING;
     gp_hmm_tables_free(&engine->tables);
-    GP_TRY(gp_hmm_tables_make(&engine->tables, model, direction_count(engine), viterbi));
+    GP_TRY(gp_hmm_tables_make(&engine->tables, model, engine->purpose));
     for (size_t state = 0; state < model->states; state++) {
         const double initial = model->initial[state];
         engine->initial[GP_HMM_FORWARD].entries[state] =
             viterbi ? (struct gp_extended){1, gp_hmm_score(initial)} : gp_extend(initial, 0);
         engine->initial[GP_HMM_BACKWARD].entries[state] = gp_extend(1, 0);
     }
-    return engine->gpu ? gp_hmm_engine_fall_back(engine, gp_hmm_gpu_refresh(engine->gpu)) : GP_OK;
+    return gp_hmm_engine_fall_back(engine, engine->backend->load_model(engine));
 }
 
 static void free_trellises(struct gp_hmm_engine *engine)
@@ -56,7 +53,7 @@ static void free_trellises(struct gp_hmm_engine *engine)
 
 void gp_hmm_engine_close(struct gp_hmm_engine *engine)
 {
-    gp_hmm_gpu_close(engine->gpu);
+    gp_backend_close(&engine->backend, engine);
     gp_hmm_tables_free(&engine->tables);
     free_trellises(engine);
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
@@ -77,55 +74,26 @@ void gp_hmm_engine_close(struct gp_hmm_engine *engine)
 
 int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status)
 {
-    if (status != GP_OK) {
-        GP_TRY(gp_device_fall_back(status));
-        gp_hmm_gpu_close(engine->gpu);
-        engine->gpu = NULL;
-    }
-    return GP_OK;
+    return gp_backend_fall_back(&engine->backend, engine, status, &gp_hmm_cpu_backend.base);
 }
 
 int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
 {
     const struct gp_cost cost = gp_hmm_engine_cost(engine, steps);
-    bool use_gpu = false;
-    GP_TRY(engine->gpu ? GP_OK : gp_device_choose(&cost, &use_gpu));
-    return use_gpu ? gp_hmm_engine_fall_back(engine, gp_hmm_gpu_open(&engine->gpu, &engine->tables))
-                   : GP_OK;
-}
-
-static double clamp(double value, double least, double most)
-{
-    return value < least ? least : value > most ? most : value;
+    return gp_backend_open(&engine->backend, engine, &cost, &gp_hmm_cpu_backend.base,
+                           &gp_hmm_gpu_backend.base);
 }
 
 /* Large enough to keep the device busy, and small enough for memory and for progress to show. */
 size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
 {
-    const struct gp_hmm_chain *chain = &engine->tables.chains[0];
-    const double threads = gp_threads();
-    const double trellis_bytes =
-        (engine->purpose == GP_HMM_DECODING ? 2.0 : 8.0) * chain->states * direction_count(engine);
+    const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const double entry_bytes = engine->purpose == GP_HMM_DECODING ? 2 : 8;
+    const double trellis_bytes = entry_bytes * chain->states * engine->tables.directions + 8;
     const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
-    double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes + 8);
-    double steps = 0;
-    if (engine->gpu) {
-        const bool stays_on_gpu =
-            engine->purpose == GP_HMM_SCORING || engine->purpose == GP_HMM_TRAINING;
-        bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) +
-                 (engine->purpose == GP_HMM_TRAINING ? 1.5 * trellis_bytes : 0);
-        steps =
-            clamp((double)gp_hmm_gpu_spare_bytes(engine->gpu), 0, stays_on_gpu ? 0x1p31 : 0x1p28) /
-            bytes;
-        steps = clamp(
-            steps, 0,
-            clamp((chain->viterbi ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1), 0, 0x1p26));
-    } else {
-        steps = clamp(threads * 0x1p25, 0, 0x1p28) / bytes;
-        steps = clamp(steps, 0,
-                      threads * clamp(0x1p34 / (gp_hmm_step_work(chain) + 1), 0x1p10, 0x1p21));
-    }
-    return (size_t)clamp(steps, 1, engine->window_limit ? (double)engine->window_limit : 0x1p26);
+    const double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes);
+    const double limit = engine->window_limit ? (double)engine->window_limit : 0x1p26;
+    return (size_t)fmax(fmin(engine->backend->max_window(engine, bytes), limit), 1);
 }
 
 static int find_spans(struct gp_hmm_engine *engine)
@@ -158,15 +126,12 @@ static int reserve_trellises(struct gp_hmm_engine *engine)
     }
     const size_t entries = engine->length * engine->model->states;
     free_trellises(engine);
-    if (engine->purpose == GP_HMM_DECODING) {
-        GP_TRY(GP_ALLOCATE(engine->trellises[GP_HMM_FORWARD].backpointers, entries));
-    }
-    if (engine->purpose == GP_HMM_FILTERING) {
-        GP_TRY(GP_ALLOCATE(engine->trellises[GP_HMM_FORWARD].powers, engine->length));
-    }
-    for (int direction = 0;
-         direction < direction_count(engine) && engine->purpose != GP_HMM_DECODING; direction++) {
-        GP_TRY(GP_ALLOCATE(engine->trellises[direction].rows, entries));
+    for (int direction = 0; direction < engine->tables.directions; direction++) {
+        struct gp_hmm_trellis *trellis = &engine->trellises[direction];
+        GP_TRY(engine->purpose == GP_HMM_DECODING ? GP_ALLOCATE(trellis->backpointers, entries)
+                                                  : GP_ALLOCATE(trellis->rows, entries));
+        GP_TRY(engine->purpose == GP_HMM_FILTERING ? GP_ALLOCATE(trellis->powers, engine->length)
+                                                   : GP_OK);
     }
     engine->trellis_capacity = engine->length;
     return GP_OK;
@@ -180,11 +145,20 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
     engine->length = length;
     GP_TRY(find_spans(engine));
     GP_TRY(reserve_trellises(engine));
-    if (!engine->gpu) {
-        return GP_OK;
-    }
-    return gp_hmm_engine_fall_back(
-        engine, gp_hmm_gpu_load(engine->gpu, gp_hmm_data_steps(data, first), length));
+    return gp_hmm_engine_fall_back(engine, engine->backend->load_window(engine));
+}
+
+void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, size_t count,
+                              double *smoothed, double *filtered, struct gp_extended *totals,
+                              double *work)
+{
+    const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const size_t at = first * engine->model->states;
+    const struct gp_hmm_trellis_slice slice = {
+        gp_hmm_data_steps(engine->data, engine->first + first), count,
+        engine->trellises[GP_HMM_FORWARD].rows + at,
+        smoothed ? engine->trellises[GP_HMM_BACKWARD].rows + at : NULL};
+    GP_SIMD_CHOOSE(gp_hmm_posterior)->posteriors(chain, &slice, smoothed, filtered, totals, work);
 }
 
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps)

@@ -13,14 +13,6 @@
 #include "lib/jobs/hmm/engine/tables.h"
 #include "lib/jobs/hmm/input/data.h"
 
-enum gp_hmm_purpose {
-    GP_HMM_SCORING,
-    GP_HMM_FILTERING,
-    GP_HMM_DECODING,
-    GP_HMM_SMOOTHING,
-    GP_HMM_TRAINING
-};
-
 /* The part of a sequence that lies in the window. */
 struct gp_hmm_span {
     uint32_t first; /* in the window */
@@ -57,7 +49,8 @@ struct gp_hmm_engine {
     const struct gp_hmm_model *model;
     enum gp_hmm_purpose purpose;
     struct gp_hmm_tables tables;
-    struct gp_hmm_gpu *gpu; /* null on the CPU */
+    const struct gp_hmm_backend *backend;
+    struct gp_hmm_gpu *gpu; /* private to gpu.c */
     double *work;
     size_t work_size; /* of a thread's share */
 
@@ -103,6 +96,11 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
 
 /* A forward sweep sets the outcome of each span's sequence. With `store`, it fills the trellis. */
 int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store);
+
+/* The posterior kernel of kernels/hmm/cpu.h, for `count` steps of the window from `first`. */
+void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, size_t count,
+                              double *smoothed, double *filtered, struct gp_extended *totals,
+                              double *work);
 
 /* The lines of -v. */
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);

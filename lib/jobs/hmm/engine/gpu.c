@@ -1,163 +1,117 @@
-#include "lib/jobs/hmm/engine/gpu.h"
-
+/* The GPU backend: copies of the model's tables and of the window, and the kernel launches. */
 #include "lib/base/memory.h"
-#include "lib/device/device.h"
+#include "lib/device/pool.h"
+#include "lib/jobs/hmm/engine/backend.h"
 
-/* Those from STARTS are kept for each way. */
-enum purse {
-    CENTRES,
-    SLOPES,
-    LOGS,
-    BY_SYMBOL,
-    EXACT_BY_SYMBOL,
-    WORDS,
-    STEPS,
-    FACTORS,
-    FACTOR_POWERS,
-    CHUNKS,
-    VECTORS,
-    RESULTS,
-    PRODUCTS, /* pinned on the host */
-    SCRATCH,
-    POWERS,
-    LINKS,
-    ROW_SUMS,
-    OPENS,
-    WEIGHTS,
-    TALLY,
-    STARTS,
-    PANEL_ROWS = STARTS + GP_HMM_DIRECTIONS,
-    PANEL_VALUES = PANEL_ROWS + GP_HMM_DIRECTIONS,
-    TRANSITIONS = PANEL_VALUES + GP_HMM_DIRECTIONS,
-    MATRIX = TRANSITIONS + GP_HMM_DIRECTIONS,
-    BANDS = MATRIX + GP_HMM_DIRECTIONS,
-    ROWS = BANDS + GP_HMM_DIRECTIONS,
-    PURSES = ROWS + GP_HMM_DIRECTIONS
+enum {
+    MAX_SCRATCH_ENTRIES = 1 << 23,
+    MAX_BATCH = 1 << 20,
+    MAX_CHUNK_LENGTH = 1 << 17, /* a lone chunk that is longer goes faster on the host */
+    COUNTING_THREADS = 1 << 17
 };
 
-enum { MAX_SCRATCH_ENTRIES = 1 << 23, MAX_CHUNKS = 1 << 20, TALLY_THREADS = 1 << 17 };
-
+/* Pointers are to GPU memory in the pool, unless marked. */
 struct gp_hmm_gpu {
-    const struct gp_hmm_tables *tables;
-    const struct gp_gpu_properties *device;
-    struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
-    void *memory[PURSES];
-    size_t sizes[PURSES];
-    size_t spare_bytes;
-    struct gp_hmm_steps steps;
-    size_t length;
-    bool has_factors;
-    struct gp_buffer tally;
+    struct gp_gpu_pool pool;
+    size_t spare_bytes;                            /* for a window */
+    struct gp_hmm_gpu_job jobs[GP_HMM_DIRECTIONS]; /* the model's part of each job */
+    struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
+    void *observations;
+    struct gp_hmm_steps steps; /* points into `observations` */
+    double *emissions;
+    double *powers;
+    struct gp_hmm_chunk *chunks;
+    struct gp_hmm_result *results;
+    double *vectors;
+    double *scratch;
+    struct gp_extended *matrices; /* in pinned host memory */
+    double *row_sums;
+    uint8_t *is_first;
+    double *posteriors;
+    double *counts;
+    struct gp_buffer host_counts;
 };
 
-/* What was there is lost if it must grow. */
-static int reserve(struct gp_hmm_gpu *gpu, int purse, size_t bytes)
-{
-    if (gpu->memory[purse] && bytes <= gpu->sizes[purse]) {
-        return GP_OK;
-    }
-    gp_gpu.release(gpu->memory[purse]);
-    gpu->sizes[purse] = gpu->memory[purse] ? bytes + bytes / 8 : bytes;
-    gpu->memory[purse] = NULL;
-    return (purse == PRODUCTS ? gp_gpu.allocate_pinned : gp_gpu.allocate)(&gpu->memory[purse],
-                                                                          gpu->sizes[purse]);
-}
+#define RESERVE(gpu, array, count)                                                                 \
+    gp_pool_reserve(&(gpu)->pool, &(array), (count) * sizeof *(array))
+#define UPLOAD(gpu, array, from, count)                                                            \
+    gp_pool_upload(&(gpu)->pool, &(array), from, (count) * sizeof *(array))
 
-static int put(struct gp_hmm_gpu *gpu, int purse, const void *from, size_t bytes)
+/* Packs A for the tensor cores, and notes which rows are not zero in each band of columns. */
+static int pack_transitions(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
+                            const struct gp_hmm_chain *host)
 {
-    GP_TRY(reserve(gpu, purse, bytes));
-    return gp_gpu.copy(gpu->memory[purse], from, bytes);
-}
-
-static int reserve_factors(struct gp_hmm_gpu *gpu, int purse, size_t rows)
-{
-    const size_t stride = (size_t)gpu->tables->chains[GP_HMM_FORWARD].stride;
-    return reserve(gpu, purse, (rows * stride + GP_HMM_EMISSION_MARGIN) * sizeof(double));
-}
-
-static bool needs_matrix(const struct gp_hmm_chain *chain)
-{
-    return !chain->viterbi && chain->states > GP_HMM_SMALL_N;
-}
-
-static int put_matrix(struct gp_hmm_gpu *gpu, int direction)
-{
-    const struct gp_hmm_chain *chain = &gpu->tables->chains[direction];
-    const struct gp_hmm_panels *panels = &chain->panels;
-    const size_t padded = gp_hmm_padded(chain->states);
+    const struct gp_hmm_panels *panels = &host->panels;
+    const size_t padded = gp_hmm_padded(host->states);
     uint32_t bands[GP_HMM_MAX_STATES / GP_HMM_BAND][2] = {{0}};
     for (size_t band = 0; band < padded / GP_HMM_BAND; band++) {
         bands[band][0] = (uint32_t)padded;
-        bands[band][1] = 0;
     }
-    for (size_t panel = 0; panel < gp_hmm_panel_count(chain); panel++) {
+    for (size_t panel = 0; panel < gp_hmm_panel_count(host); panel++) {
         uint32_t *range = bands[panel * GP_HMM_PANEL / GP_HMM_BAND];
         if (panels->starts[panel] < panels->starts[panel + 1]) {
             range[0] = (uint32_t)fmin(range[0], panels->rows[panels->starts[panel]]);
             range[1] = (uint32_t)fmax(range[1], panels->rows[panels->starts[panel + 1] - 1] + 1);
         }
     }
-    GP_TRY(put(gpu, BANDS + direction, bands, padded / GP_HMM_BAND * sizeof *bands));
-    GP_TRY(reserve(gpu, MATRIX + direction, padded * padded * sizeof(double)));
-    GP_TRY(gp_gpu.zero(gpu->memory[MATRIX + direction], padded * padded * sizeof(double)));
-    return gp_gpu.launched(
-        gp_hmm_gemm_gpu.pack(gpu->device, &gpu->chains[direction], gpu->memory[MATRIX + direction]),
-        "spreading A");
+    GP_TRY(UPLOAD(gpu, job->bands, bands, 2 * (padded / GP_HMM_BAND)));
+    GP_TRY(RESERVE(gpu, job->matrix, padded * padded));
+    GP_TRY(gp_gpu.zero(job->matrix, padded * padded * sizeof(double)));
+    return gp_gpu.launched(gp_hmm_gemm_gpu.pack(gp_device_properties(), job), "packing A");
 }
 
-static int put_chain(struct gp_hmm_gpu *gpu, int direction)
+static int upload_transitions(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
+                              const struct gp_hmm_chain *host)
 {
-    const struct gp_hmm_chain *host = &gpu->tables->chains[direction];
-    struct gp_hmm_chain *chain = &gpu->chains[direction];
-    void *const *memory = gpu->memory;
+    struct gp_hmm_panels *panels = &job->chain.panels;
     const size_t entries = gp_hmm_entry_count(host);
-    GP_TRY(put(gpu, STARTS + direction, host->panels.starts,
-               (gp_hmm_panel_count(host) + 1) * sizeof(uint32_t)));
-    GP_TRY(put(gpu, PANEL_ROWS + direction, host->panels.rows, entries * sizeof(uint32_t)));
-    GP_TRY(put(gpu, PANEL_VALUES + direction, host->panels.values,
-               entries * GP_HMM_PANEL * sizeof(double)));
-    GP_TRY(put(gpu, TRANSITIONS + direction, host->exact_transitions,
-               host->exact_transitions ? sizeof(struct gp_extended) * host->stride * host->stride
-                                       : 0));
-    *chain = *host;
-    chain->panels =
-        (struct gp_hmm_panels){memory[STARTS + direction], memory[PANEL_ROWS + direction],
-                               memory[PANEL_VALUES + direction]};
-    chain->transitions = NULL;
-    chain->exact_transitions = memory[TRANSITIONS + direction];
-    chain->kmers = host->kmers ? memory[WORDS] : NULL;
-    chain->emitter.centres = memory[CENTRES];
-    chain->emitter.slopes = memory[SLOPES];
-    chain->emitter.logs = memory[LOGS];
-    chain->by_symbol = memory[BY_SYMBOL];
-    chain->exact_by_symbol = memory[EXACT_BY_SYMBOL];
-    return needs_matrix(host) ? put_matrix(gpu, direction) : GP_OK;
+    job->host_panels = host->panels.values;
+    GP_TRY(UPLOAD(gpu, panels->starts, host->panels.starts, gp_hmm_panel_count(host) + 1));
+    GP_TRY(UPLOAD(gpu, panels->rows, host->panels.rows, entries));
+    GP_TRY(UPLOAD(gpu, panels->values, host->panels.values, entries * GP_HMM_PANEL));
+    if (host->exact_transitions) {
+        return UPLOAD(gpu, job->chain.exact_transitions, host->exact_transitions,
+                      (size_t)host->stride * host->stride);
+    }
+    return host->viterbi ? GP_OK : pack_transitions(gpu, job, host);
 }
 
-int gp_hmm_gpu_refresh(struct gp_hmm_gpu *gpu)
+static int upload_emissions(struct gp_hmm_gpu *gpu, const struct gp_hmm_tables *tables)
 {
-    const struct gp_hmm_chain *host = &gpu->tables->chains[GP_HMM_FORWARD];
-    const struct gp_hmm_emitter *emitter = &host->emitter;
-    const size_t row_bytes = host->states * sizeof(double);
-    const bool has_centres = emitter->kind == GP_HMM_GAUSSIAN || emitter->kind == GP_HMM_POISSON;
-    GP_TRY(put(gpu, WORDS, host->kmers, host->kmers ? sizeof *host->kmers : 0));
-    GP_TRY(put(gpu, CENTRES, emitter->centres, has_centres ? row_bytes * emitter->width : 0));
-    GP_TRY(put(gpu, SLOPES, emitter->slopes, has_centres ? row_bytes * emitter->width : 0));
-    GP_TRY(put(gpu, LOGS, emitter->logs, gpu->tables->log_count * sizeof(double)));
-    GP_TRY(reserve_factors(gpu, BY_SYMBOL, (size_t)host->symbols));
-    GP_TRY(put(gpu, BY_SYMBOL, host->by_symbol, sizeof(double) * host->symbols * host->stride));
-    GP_TRY(put(gpu, EXACT_BY_SYMBOL, host->exact_by_symbol, 2 * row_bytes * host->symbols));
-    for (int direction = 0; direction < gpu->tables->directions; direction++) {
-        GP_TRY(put_chain(gpu, direction));
+    const struct gp_hmm_chain *host = &tables->chains[GP_HMM_FORWARD];
+    struct gp_hmm_chain *chain = &gpu->jobs[GP_HMM_FORWARD].chain;
+    struct gp_hmm_chain *backward = &gpu->jobs[GP_HMM_BACKWARD].chain;
+    const size_t symbols = (size_t)host->symbols;
+    const bool has_centres =
+        host->emitter.kind == GP_HMM_GAUSSIAN || host->emitter.kind == GP_HMM_POISSON;
+    const size_t centres = has_centres ? (size_t)host->states * host->emitter.width : 0;
+    GP_TRY(UPLOAD(gpu, chain->emitter.centres, host->emitter.centres, centres));
+    GP_TRY(UPLOAD(gpu, chain->emitter.slopes, host->emitter.slopes, centres));
+    GP_TRY(UPLOAD(gpu, chain->emitter.logs, host->emitter.logs, tables->log_count));
+    GP_TRY(RESERVE(gpu, chain->by_symbol, symbols * host->stride + GP_HMM_EMISSION_MARGIN));
+    GP_TRY(UPLOAD(gpu, chain->by_symbol, host->by_symbol, symbols * host->stride));
+    GP_TRY(UPLOAD(gpu, chain->exact_by_symbol, host->exact_by_symbol, symbols * host->states));
+    backward->emitter = chain->emitter;
+    backward->by_symbol = chain->by_symbol;
+    backward->exact_by_symbol = chain->exact_by_symbol;
+    return host->kmers ? UPLOAD(gpu, chain->kmers, host->kmers, 1) : GP_OK;
+}
+
+static int load_model(struct gp_hmm_engine *engine)
+{
+    const struct gp_hmm_tables *tables = &engine->tables;
+    struct gp_hmm_gpu *gpu = engine->gpu;
+    GP_TRY(upload_emissions(gpu, tables));
+    for (int direction = 0; direction < tables->directions; direction++) {
+        GP_TRY(upload_transitions(gpu, &gpu->jobs[direction], &tables->chains[direction]));
     }
     return GP_OK;
 }
 
-/* Chunks go to the GPU in batches, which bounds the scratch. */
-static size_t batch_size(const struct gp_hmm_chain *chain)
+/* Chunks go to the GPU in batches, which bounds the scratch memory. */
+static size_t batch_size(int states)
 {
-    return chain->states <= GP_HMM_MEDIUM_N ? MAX_CHUNKS
-                                            : MAX_SCRATCH_ENTRIES / gp_hmm_padded(chain->states);
+    return states <= GP_HMM_MEDIUM_N ? MAX_BATCH : MAX_SCRATCH_ENTRIES / gp_hmm_padded(states);
 }
 
 size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
@@ -165,197 +119,193 @@ size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
     const struct gp_hmm_chain *chain = &tables->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
     const size_t doubles = 3 * tables->log_count +
-                           gp_hmm_scratch_size(chain->states, batch_size(chain)) +
+                           gp_hmm_scratch_size(chain->states, batch_size(chain->states)) +
                            tables->directions * (padded * padded + 7 * gp_hmm_entry_count(chain));
     return doubles * sizeof(double) + ((size_t)128 << 20);
 }
 
-int gp_hmm_gpu_open(struct gp_hmm_gpu **opened, const struct gp_hmm_tables *tables)
+/* The chains start as copies of the host's, and uploading replaces their pointers. */
+static int open_gpu(void *job)
 {
-    const size_t least = gp_hmm_gpu_min_bytes(tables);
+    struct gp_hmm_engine *engine = job;
+    const size_t needed = gp_hmm_gpu_min_bytes(&engine->tables);
     size_t bytes = 0;
     GP_TRY(gp_device_free_bytes(&bytes));
-    GP_TRY(GP_ALLOCATE(*opened, 1));
-    **opened =
-        (struct gp_hmm_gpu){.tables = tables,
-                            .device = gp_device_properties(),
-                            .spare_bytes = (bytes > least ? bytes - least : 0) / 2 + (16 << 20)};
-    return gp_hmm_gpu_refresh(*opened);
-}
-
-void gp_hmm_gpu_close(struct gp_hmm_gpu *gpu)
-{
-    if (gpu) {
-        for (int purse = 0; purse < PURSES; purse++) {
-            gp_gpu.release(gpu->memory[purse]);
-        }
-        gp_buffer_free(&gpu->tally);
-        free(gpu);
+    GP_TRY(GP_ALLOCATE(engine->gpu, 1));
+    engine->gpu->spare_bytes = (bytes > needed ? bytes - needed : 0) / 2 + (16 << 20);
+    for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
+        engine->gpu->jobs[direction].chain = engine->tables.chains[direction];
+        engine->gpu->jobs[direction].chain.transitions = NULL;
     }
+    return load_model(engine);
 }
 
-size_t gp_hmm_gpu_spare_bytes(const struct gp_hmm_gpu *gpu)
+static void close_gpu(void *job)
 {
-    return gpu->spare_bytes;
+    struct gp_hmm_engine *engine = job;
+    if (engine->gpu) {
+        gp_pool_free(&engine->gpu->pool);
+        gp_buffer_free(&engine->gpu->host_counts);
+    }
+    free(engine->gpu);
+    engine->gpu = NULL;
 }
 
-/* Every cut costs a check on the host, so these are the least that keep the GPU busy. */
-size_t gp_hmm_gpu_width(const struct gp_hmm_gpu *gpu)
+/* The GPU also holds each step's emissions, and in training three more rows a step. */
+static double max_window(const struct gp_hmm_engine *engine, double bytes)
 {
-    const struct gp_hmm_chain *chain = &gpu->chains[GP_HMM_FORWARD];
-    const size_t padded = gp_hmm_padded(chain->states);
-    const size_t each = chain->states <= GP_HMM_SMALL_N ? 128
-                        : chain->viterbi                ? 4 + 512 / padded
-                        : padded <= 32                  ? 4096 / padded
-                        : padded <= GP_HMM_STREAMED_N   ? 32
+    const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const bool trains = engine->purpose == GP_HMM_TRAINING;
+    const double max_bytes = trains || engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
+    bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
+    return fmin(fmin((double)engine->gpu->spare_bytes, max_bytes) / bytes,
+                (chain->viterbi ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1));
+}
+
+/* Every cut costs a check on the host, so chunks are as few as will keep the GPU busy. */
+static size_t chunk_length(const struct gp_hmm_sweep *sweep)
+{
+    const bool is_small = sweep->chain->states <= GP_HMM_SMALL_N;
+    const size_t padded = gp_hmm_padded(sweep->chain->states);
+    const size_t per_sm = is_small                      ? 128
+                          : sweep->chain->viterbi       ? 4 + 512 / padded
+                          : padded <= 32                ? 4096 / padded
+                          : padded <= GP_HMM_STREAMED_N ? 32
                                                         : 16384 / padded;
-    return each * gpu->device->multiprocessors;
+    const size_t chunks = per_sm * gp_device_properties()->multiprocessors;
+    return gp_hmm_larger(sweep->engine->length / chunks, is_small ? 256 : 32);
 }
 
-size_t gp_hmm_gpu_product_width(const struct gp_hmm_gpu *gpu)
+static size_t matrix_count(const struct gp_hmm_sweep *sweep)
 {
-    return (gpu->chains[GP_HMM_FORWARD].kmers ? 1 : 2) * (size_t)gpu->device->multiprocessors;
+    return (sweep->chain->kmers ? 1 : 2) * (size_t)gp_device_properties()->multiprocessors;
 }
 
-int gp_hmm_gpu_load(struct gp_hmm_gpu *gpu, struct gp_hmm_steps steps, size_t length)
+static bool prefers_extended(const struct gp_hmm_sweep *sweep, size_t longest, bool are_few)
 {
-    gpu->length = length;
-    gpu->has_factors = steps.symbols != NULL;
-    if (!steps.symbols) {
-        GP_TRY(
-            put(gpu, STEPS, steps.values, length * gpu->chains[0].emitter.width * sizeof(double)));
-        gpu->steps = (struct gp_hmm_steps){.values = gpu->memory[STEPS]};
-        return GP_OK;
+    return longest > MAX_CHUNK_LENGTH ||
+           (are_few && longest > 1024 && sweep->chain->states <= GP_HMM_MEDIUM_N);
+}
+
+/* Uploads observations that are numbers, and computes each step's emissions from them. */
+static int load_values(struct gp_hmm_gpu *gpu, const double *values, size_t length)
+{
+    const struct gp_hmm_chain *chain = &gpu->jobs[GP_HMM_FORWARD].chain;
+    GP_TRY(gp_pool_upload(&gpu->pool, &gpu->observations, values,
+                          length * chain->emitter.width * sizeof *values));
+    GP_TRY(RESERVE(gpu, gpu->emissions, length * chain->stride + GP_HMM_EMISSION_MARGIN));
+    GP_TRY(RESERVE(gpu, gpu->powers, length));
+    gpu->steps = (struct gp_hmm_steps){.values = gpu->observations};
+    return gp_gpu.launched(gp_hmm_step_gpu.emit(gp_device_properties(), chain, gpu->steps.values,
+                                                length, gpu->emissions, gpu->powers),
+                           "emissions");
+}
+
+/* The GPU's trellises get the arrays that the host's have. */
+static int load_window(struct gp_hmm_engine *engine)
+{
+    struct gp_hmm_gpu *gpu = engine->gpu;
+    const struct gp_hmm_steps steps = gp_hmm_data_steps(engine->data, engine->first);
+    const size_t length = engine->length;
+    const size_t entries = length * engine->model->states;
+    for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
+        const struct gp_hmm_trellis *host = &engine->trellises[direction];
+        struct gp_hmm_trellis *trellis = &gpu->trellises[direction];
+        GP_TRY(host->rows ? RESERVE(gpu, trellis->rows, entries) : GP_OK);
+        GP_TRY(host->powers ? RESERVE(gpu, trellis->powers, length) : GP_OK);
+        GP_TRY(host->backpointers ? RESERVE(gpu, trellis->backpointers, entries) : GP_OK);
     }
-    GP_TRY(reserve(gpu, STEPS, length + 2 * GP_HMM_SYMBOL_MARGIN));
-    uint8_t *symbols = (uint8_t *)gpu->memory[STEPS] + GP_HMM_SYMBOL_MARGIN;
+    if (!steps.symbols) {
+        return load_values(gpu, steps.values, length);
+    }
+    GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->observations, length + 2 * GP_HMM_SYMBOL_MARGIN));
+    uint8_t *symbols = (uint8_t *)gpu->observations + GP_HMM_SYMBOL_MARGIN;
     gpu->steps = (struct gp_hmm_steps){.symbols = symbols};
     return gp_gpu.copy(symbols, steps.symbols, length);
 }
 
-static int start_job(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                     struct gp_hmm_gpu_job *job)
+/* A job over the loaded window, as yet without chunks. */
+static struct gp_hmm_gpu_job make_job(const struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction)
 {
-    const struct gp_hmm_chain *chain = &gpu->chains[direction];
-    void *const *memory = gpu->memory;
-    if (!gpu->has_factors) {
-        GP_TRY(reserve_factors(gpu, FACTORS, gpu->length));
-        GP_TRY(reserve(gpu, FACTOR_POWERS, gpu->length * sizeof(double)));
-        GP_TRY(
-            gp_gpu.launched(gp_hmm_step_gpu.emit(gpu->device, chain, gpu->steps.values, gpu->length,
-                                                 memory[FACTORS], memory[FACTOR_POWERS]),
-                            "emissions"));
-        gpu->has_factors = true;
-    }
-    *job = (struct gp_hmm_gpu_job){.chain = *chain,
-                                   .job.steps = gpu->steps,
-                                   .emissions = memory[gpu->steps.symbols ? BY_SYMBOL : FACTORS],
-                                   .powers = memory[FACTOR_POWERS],
-                                   .host_panels = gpu->tables->chains[direction].panels.values,
-                                   .matrix = memory[MATRIX + direction],
-                                   .bands = memory[BANDS + direction]};
-    return GP_OK;
+    struct gp_hmm_gpu_job job = gpu->jobs[direction];
+    job.job.steps = gpu->steps;
+    job.emissions = gpu->steps.symbols ? job.chain.by_symbol : gpu->emissions;
+    job.powers = gpu->powers;
+    return job;
 }
 
-static int put_chunks(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
-                      const struct gp_hmm_chunk *chunks, size_t count)
+static int launch_batch(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job job,
+                        const struct gp_hmm_chunk *chunks, size_t count)
 {
-    GP_TRY(put(gpu, CHUNKS, chunks, count * sizeof *chunks));
-    GP_TRY(reserve(gpu, RESULTS, count * sizeof(struct gp_hmm_result)));
-    GP_TRY(reserve(gpu, SCRATCH, gp_hmm_scratch_size(job->chain.states, count) * sizeof(double)));
-    job->job.chunks = gpu->memory[CHUNKS];
-    job->job.count = count;
-    job->job.results = gpu->memory[RESULTS];
-    job->scratch = gpu->memory[SCRATCH];
-    job->longest = 0;
+    const struct gp_gpu_properties *device = gp_device_properties();
+    GP_TRY(UPLOAD(gpu, gpu->chunks, chunks, count));
+    GP_TRY(RESERVE(gpu, gpu->results, count));
+    GP_TRY(RESERVE(gpu, gpu->scratch, gp_hmm_scratch_size(job.chain.states, count)));
+    job.job.chunks = gpu->chunks;
+    job.job.count = count;
+    job.job.results = gpu->results;
+    job.scratch = gpu->scratch;
     for (size_t index = 0; index < count; index++) {
-        job->longest = chunks[index].length > job->longest ? chunks[index].length : job->longest;
+        job.longest = chunks[index].length > job.longest ? chunks[index].length : job.longest;
     }
-    return GP_OK;
-}
-
-static int launch_chunks(const struct gp_gpu_properties *device, const struct gp_hmm_gpu_job *job)
-{
-    if (job->chain.states <= GP_HMM_SMALL_N) {
-        return gp_hmm_thread_gpu.advance(device, job);
-    }
-    if (job->chain.viterbi) {
-        return gp_hmm_viterbi_gpu.advance(device, job);
-    }
-    return gp_hmm_block_gpu.accepts(device, job) ? gp_hmm_block_gpu.advance(device, job)
-                                                 : gp_hmm_gemm_gpu.advance(device, job);
+    gp_hmm_launcher *launch = job.chain.states <= GP_HMM_SMALL_N       ? gp_hmm_thread_gpu.advance
+                              : job.chain.viterbi                      ? gp_hmm_viterbi_gpu.advance
+                              : gp_hmm_block_gpu.accepts(device, &job) ? gp_hmm_block_gpu.advance
+                                                                       : gp_hmm_gemm_gpu.advance;
+    return gp_gpu.launched(launch(device, &job), "sweeping");
 }
 
 /* `results` may be null. */
-static int advance_chunks(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job *job,
+static int advance_chunks(struct gp_hmm_gpu *gpu, const struct gp_hmm_gpu_job *job,
                           const struct gp_hmm_chunk *chunks, size_t count,
                           struct gp_hmm_result *results)
 {
-    const size_t most = batch_size(&job->chain);
-    for (size_t first = 0; first < count; first += most) {
-        GP_TRY(put_chunks(gpu, job, chunks + first, count - first < most ? count - first : most));
-        GP_TRY(gp_gpu.launched(launch_chunks(gpu->device, job), "sweeping"));
-        if (results) {
-            GP_TRY(
-                gp_gpu.copy(results + first, job->job.results, job->job.count * sizeof *results));
-        }
+    const size_t batch = batch_size(job->chain.states);
+    for (size_t first = 0; first < count; first += batch) {
+        const size_t size = count - first < batch ? count - first : batch;
+        GP_TRY(launch_batch(gpu, *job, chunks + first, size));
+        GP_TRY(results ? gp_gpu.copy(results + first, gpu->results, size * sizeof *results)
+                       : GP_OK);
     }
     return GP_OK;
 }
 
-static int reserve_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                           const struct gp_hmm_trellis *host, struct gp_hmm_trellis *trellis)
+static int advance(const struct gp_hmm_sweep *sweep)
 {
-    const size_t entries = gpu->length * gpu->chains[direction].states;
-    GP_TRY(host->rows ? reserve(gpu, ROWS + (int)direction, entries * sizeof *host->rows) : GP_OK);
-    GP_TRY(host->powers ? reserve(gpu, POWERS, gpu->length * sizeof *host->powers) : GP_OK);
-    GP_TRY(host->backpointers ? reserve(gpu, LINKS, entries * sizeof *host->backpointers) : GP_OK);
-    *trellis = (struct gp_hmm_trellis){host->rows ? gpu->memory[ROWS + direction] : NULL,
-                                       host->powers ? gpu->memory[POWERS] : NULL,
-                                       host->backpointers ? gpu->memory[LINKS] : NULL};
-    return GP_OK;
-}
-
-int gp_hmm_gpu_advance(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                       struct gp_hmm_plan *plan, const struct gp_hmm_trellis *trellis)
-{
-    const size_t stride = (size_t)gpu->chains[direction].stride;
-    const size_t fixed = GP_HMM_FIXED_VECTORS * stride;
-    struct gp_hmm_gpu_job job;
-    GP_TRY(start_job(gpu, direction, &job));
-    GP_TRY(reserve(gpu, VECTORS, plan->vector_count * stride * sizeof(double)));
-    GP_TRY(put(gpu, VECTORS, plan->vectors, fixed * sizeof(double)));
-    job.job.vectors = gpu->memory[VECTORS];
+    const struct gp_hmm_plan *plan = &sweep->engine->plan;
+    struct gp_hmm_gpu *gpu = sweep->engine->gpu;
+    struct gp_hmm_gpu_job job = make_job(gpu, sweep->direction);
+    const size_t entries = plan->vector_count * job.chain.stride;
+    const size_t fixed = (size_t)GP_HMM_FIXED_VECTORS * job.chain.stride;
+    GP_TRY(RESERVE(gpu, gpu->vectors, entries));
+    GP_TRY(UPLOAD(gpu, gpu->vectors, plan->vectors, fixed));
+    job.job.vectors = gpu->vectors;
     GP_TRY(advance_chunks(gpu, &job, plan->warmups, plan->warmup_count, NULL));
-    GP_TRY(reserve_trellis(gpu, direction, trellis, &job.job.trellis));
+    job.job.trellis = sweep->stores ? gpu->trellises[sweep->direction] : (struct gp_hmm_trellis){0};
     GP_TRY(advance_chunks(gpu, &job, plan->chunks, plan->count, plan->results));
-    return gp_gpu.copy(plan->vectors + fixed, job.job.vectors + fixed,
-                       (plan->vector_count * stride - fixed) * sizeof(double));
+    return gp_gpu.copy(plan->vectors + fixed, gpu->vectors + fixed,
+                       (entries - fixed) * sizeof(double));
 }
 
-/* The kernel reads its chunks from the host and writes there: three copies would take longer than
- * it.
- */
-int gp_hmm_gpu_multiply(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                        struct gp_hmm_plan *plan)
+/* The kernel reads and writes pinned host memory: three copies would take longer than it does. */
+static int multiply(const struct gp_hmm_sweep *sweep)
 {
-    const size_t entries =
-        plan->count * gpu->chains[direction].stride * gpu->chains[direction].stride;
-    struct gp_hmm_gpu_job job;
-    GP_TRY(start_job(gpu, direction, &job));
-    GP_TRY(reserve(gpu, PRODUCTS,
-                   entries * sizeof *plan->matrices +
-                       plan->count * (sizeof *plan->chunks + sizeof *plan->results)));
-    struct gp_extended *products = gpu->memory[PRODUCTS];
-    struct gp_hmm_chunk *chunks = (struct gp_hmm_chunk *)(products + entries);
+    const struct gp_hmm_plan *plan = &sweep->engine->plan;
+    struct gp_hmm_gpu *gpu = sweep->engine->gpu;
+    struct gp_hmm_gpu_job job = make_job(gpu, sweep->direction);
+    const size_t entries = plan->count * job.chain.stride * job.chain.stride;
+    const size_t bytes = entries * sizeof *plan->matrices +
+                         plan->count * (sizeof *plan->chunks + sizeof *plan->results);
+    GP_TRY(gp_pool_reserve_pinned(&gpu->pool, &gpu->matrices, bytes));
+    struct gp_hmm_chunk *chunks = (struct gp_hmm_chunk *)(gpu->matrices + entries);
     job.job.chunks = memcpy(chunks, plan->chunks, plan->count * sizeof *chunks);
     job.job.count = plan->count;
     job.job.results = (struct gp_hmm_result *)(chunks + plan->count);
-    GP_TRY(
-        gp_gpu.launched(gp_hmm_transfer_gpu.multiply(gpu->device, &job, products), "multiplying"));
+    GP_TRY(gp_gpu.launched(
+        gp_hmm_transfer_gpu.multiply(gp_device_properties(), &job, gpu->matrices), "multiplying"));
     GP_TRY(gp_gpu.wait());
     memcpy(plan->results, job.job.results, plan->count * sizeof *plan->results);
-    memcpy(plan->matrices, products, entries * sizeof *products);
+    memcpy(plan->matrices, gpu->matrices, entries * sizeof *plan->matrices);
     return GP_OK;
 }
 
@@ -363,82 +313,113 @@ static int copy_trellis(const struct gp_hmm_trellis *to, const struct gp_hmm_tre
                         size_t states, size_t first, size_t count)
 {
     const size_t at = first * states;
-    GP_TRY(to->rows ? gp_gpu.copy(to->rows + at, from->rows + at, count * states * sizeof *to->rows)
-                    : GP_OK);
-    GP_TRY(to->backpointers ? gp_gpu.copy(to->backpointers + at, from->backpointers + at,
-                                          count * states * sizeof *to->backpointers)
-                            : GP_OK);
+    if (to->backpointers) {
+        return gp_gpu.copy(to->backpointers + at, from->backpointers + at,
+                           count * states * sizeof *to->backpointers);
+    }
+    GP_TRY(gp_gpu.copy(to->rows + at, from->rows + at, count * states * sizeof *to->rows));
     return to->powers
                ? gp_gpu.copy(to->powers + first, from->powers + first, count * sizeof *to->powers)
                : GP_OK;
 }
 
-int gp_hmm_gpu_fetch_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                             const struct gp_hmm_trellis *trellis, size_t first, size_t count)
+static int download_trellis(const struct gp_hmm_engine *engine, enum gp_hmm_direction direction,
+                            size_t first, size_t count)
 {
-    struct gp_hmm_trellis on_gpu;
-    GP_TRY(reserve_trellis(gpu, direction, trellis, &on_gpu));
-    return copy_trellis(trellis, &on_gpu, (size_t)gpu->chains[direction].states, first, count);
+    return copy_trellis(&engine->trellises[direction], &engine->gpu->trellises[direction],
+                        engine->model->states, first, count);
 }
 
-int gp_hmm_gpu_mend_trellis(struct gp_hmm_gpu *gpu, enum gp_hmm_direction direction,
-                            const struct gp_hmm_plan *plan, const struct gp_hmm_trellis *trellis)
+/* Joining happens on the host. In training the trellis stays on the GPU, so the chunks that the
+ * host redid are uploaded into it. Otherwise it is downloaded first. */
+static int join(const struct gp_hmm_sweep *sweep)
 {
-    struct gp_hmm_trellis on_gpu;
-    GP_TRY(reserve_trellis(gpu, direction, trellis, &on_gpu));
-    for (size_t index = 0; index < plan->count; index++) {
-        const struct gp_hmm_chunk chunk = plan->chunks[index];
-        if (plan->redone[index]) {
-            GP_TRY(copy_trellis(&on_gpu, trellis, (size_t)gpu->chains[direction].states,
-                                direction == GP_HMM_FORWARD ? chunk.first
-                                                            : chunk.first + 1 - chunk.length,
-                                chunk.length));
+    const struct gp_hmm_engine *engine = sweep->engine;
+    const bool stays = engine->purpose == GP_HMM_TRAINING;
+    if (sweep->stores && !stays && sweep->method == GP_HMM_BY_CHUNKS) {
+        GP_TRY(download_trellis(engine, sweep->direction, 0, engine->length));
+    }
+    GP_TRY(gp_hmm_join_chunks(sweep));
+    for (size_t index = 0; index < engine->plan.count && sweep->stores && stays; index++) {
+        const struct gp_hmm_chunk chunk = engine->plan.chunks[index];
+        const size_t first =
+            sweep->direction == GP_HMM_FORWARD ? chunk.first : chunk.first + 1 - chunk.length;
+        if (engine->plan.redone[index]) {
+            GP_TRY(copy_trellis(&engine->gpu->trellises[sweep->direction], &sweep->trellis,
+                                engine->model->states, first, chunk.length));
         }
     }
     return GP_OK;
 }
 
-/* The results stand together: the pairs, the moments, then the flag. */
-static size_t place_results(struct gp_hmm_gpu_counts *tally, size_t states, double *memory)
+/* The results share one buffer, for one copy: the pairs, the moments, then the flag. Returns its
+ * size, and points them into `memory` unless that is null. */
+static size_t place_results(struct gp_hmm_gpu_counts *counts, size_t states, double *memory)
 {
-    const size_t pairs = tally->parts * tally->entries * GP_HMM_PANEL;
-    const size_t moments = tally->parts * tally->columns * states;
+    const size_t pairs = counts->parts * counts->entries * GP_HMM_PANEL;
+    const size_t moments = counts->parts * counts->columns * states;
     if (memory) {
-        tally->pairs = memory;
-        tally->moments = (struct gp_hmm_moments *)(memory + pairs);
-        tally->out_of_range = (int *)(tally->moments + moments);
+        counts->pairs = memory;
+        counts->moments = (struct gp_hmm_moments *)(memory + pairs);
+        counts->out_of_range = (int *)(counts->moments + moments);
     }
-    return (pairs + 1) * sizeof(double) + moments * sizeof *tally->moments;
+    return (pairs + 1) * sizeof(double) + moments * sizeof *counts->moments;
 }
 
-int gp_hmm_gpu_count(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *tally)
+static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
 {
-    const size_t states = (size_t)gpu->chains[0].states;
-    const size_t weights = gpu->length * states + 2 * GP_HMM_PANEL;
-    struct gp_hmm_gpu_job job;
-    tally->length = gpu->length;
-    tally->entries = gp_hmm_entry_count(&gpu->tables->chains[GP_HMM_FORWARD]);
-    tally->parts =
-        1 + (size_t)fmin(TALLY_THREADS / (double)(tally->entries + tally->columns * states),
-                         (double)gpu->length / 256);
-    const size_t bytes = place_results(tally, states, NULL);
-    GP_TRY(start_job(gpu, GP_HMM_FORWARD, &job));
-    GP_TRY(put(gpu, ROW_SUMS, tally->row_sums, states * sizeof(double)));
-    GP_TRY(put(gpu, OPENS, tally->is_first, gpu->length));
-    GP_TRY(reserve(gpu, WEIGHTS, 3 * weights * sizeof(double)));
-    GP_TRY(reserve(gpu, TALLY, bytes));
-    struct gp_hmm_gpu_counts on_gpu = *tally;
-    on_gpu.rows[0] = gpu->memory[ROWS + GP_HMM_FORWARD];
-    on_gpu.rows[1] = gpu->memory[ROWS + GP_HMM_BACKWARD];
-    on_gpu.row_sums = gpu->memory[ROW_SUMS];
-    on_gpu.is_first = gpu->memory[OPENS];
-    on_gpu.smoothed = gpu->memory[WEIGHTS];
-    on_gpu.before = on_gpu.smoothed + weights;
-    on_gpu.after = on_gpu.before + weights;
-    place_results(&on_gpu, states, gpu->memory[TALLY]);
-    GP_TRY(gp_gpu.zero(on_gpu.out_of_range, sizeof(int)));
-    GP_TRY(gp_gpu.launched(gp_hmm_step_gpu.count(gpu->device, &job, &on_gpu), "counting"));
-    place_results(tally, states, (double *)gp_buffer_room(&gpu->tally, bytes));
-    GP_TRY(gpu->tally.status);
-    return gp_gpu.copy(tally->pairs, on_gpu.pairs, bytes);
+    const struct gp_hmm_gpu_job job = make_job(gpu, GP_HMM_FORWARD);
+    const size_t states = (size_t)job.chain.states;
+    const size_t array = host->length * states + 2 * GP_HMM_PANEL;
+    const size_t bytes = place_results(host, states, NULL);
+    struct gp_hmm_gpu_counts counts = *host;
+    GP_TRY(UPLOAD(gpu, gpu->row_sums, host->row_sums, states));
+    GP_TRY(UPLOAD(gpu, gpu->is_first, host->is_first, host->length));
+    GP_TRY(RESERVE(gpu, gpu->posteriors, 3 * array));
+    GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->counts, bytes));
+    counts.rows[GP_HMM_FORWARD] = gpu->trellises[GP_HMM_FORWARD].rows;
+    counts.rows[GP_HMM_BACKWARD] = gpu->trellises[GP_HMM_BACKWARD].rows;
+    counts.row_sums = gpu->row_sums;
+    counts.is_first = gpu->is_first;
+    counts.smoothed = gpu->posteriors;
+    counts.before = counts.smoothed + array;
+    counts.after = counts.before + array;
+    place_results(&counts, states, gpu->counts);
+    GP_TRY(gp_gpu.zero(counts.out_of_range, sizeof(int)));
+    GP_TRY(
+        gp_gpu.launched(gp_hmm_step_gpu.count(gp_device_properties(), &job, &counts), "counting"));
+    place_results(host, states, (double *)gp_buffer_room(&gpu->host_counts, bytes));
+    GP_TRY(gpu->host_counts.status);
+    return gp_gpu.copy(host->pairs, counts.pairs, bytes);
 }
+
+/* The host is left to count symbols that do not fit a byte, and pairs that need extended range. */
+static int count(struct gp_hmm_engine *engine, struct gp_hmm_gpu_counts *counts)
+{
+    const size_t length = engine->length;
+    if (engine->model->emission != GP_HMM_CATEGORICAL || engine->data->has_symbols) {
+        counts->length = length;
+        counts->entries = gp_hmm_entry_count(&engine->tables.chains[GP_HMM_FORWARD]);
+        const size_t threads = counts->entries + counts->columns * engine->model->states;
+        counts->parts = 1 + (size_t)fmin(COUNTING_THREADS / (double)threads, (double)length / 256);
+        GP_TRY(launch_counts(engine->gpu, counts));
+        counts->parts = *counts->out_of_range ? 0 : counts->parts;
+    }
+    GP_TRY(download_trellis(engine, GP_HMM_FORWARD, 0, counts->parts ? 1 : length));
+    GP_TRY(download_trellis(engine, GP_HMM_BACKWARD, 0, counts->parts ? 1 : length));
+    return download_trellis(engine, GP_HMM_FORWARD, length - 1, 1);
+}
+
+const struct gp_hmm_backend gp_hmm_gpu_backend = {{open_gpu, close_gpu},
+                                                  max_window,
+                                                  chunk_length,
+                                                  matrix_count,
+                                                  prefers_extended,
+                                                  load_model,
+                                                  load_window,
+                                                  advance,
+                                                  multiply,
+                                                  join,
+                                                  count,
+                                                  .max_miss_rate = 0.002,
+                                                  .prefers_matrices = true};

@@ -22,7 +22,7 @@ bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
         }
     }
     for (int index = chain->states; index < chain->stride; index++) {
-        vector[index] = gp_hmm_zero(chain);
+        vector[index] = chain->viterbi ? -INFINITY : 0;
     }
     *power = extended->power + exponent;
     return is_plain;

@@ -2,8 +2,11 @@
 #ifndef GP_HMM_ENGINE_SWEEP_H
 #define GP_HMM_ENGINE_SWEEP_H
 
-#include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/engine.h"
+
+/* What computes the chunks: the extended-range kernel alone, the fast kernels from each chunk's
+ * starting vector, or the fast kernels as transfer matrices. */
+enum gp_hmm_method { GP_HMM_BY_EXTENDED, GP_HMM_BY_CHUNKS, GP_HMM_BY_MATRICES };
 
 struct gp_hmm_sweep {
     struct gp_hmm_engine *engine;
@@ -12,11 +15,7 @@ struct gp_hmm_sweep {
     struct gp_hmm_steps steps;
     struct gp_hmm_trellis trellis;
     bool stores;
-    enum {
-        GP_HMM_BY_EXTENDED,
-        GP_HMM_BY_CHUNKS,
-        GP_HMM_BY_MATRICES
-    } method;                            /* of the fast kernels */
+    enum gp_hmm_method method;
     bool is_plain[GP_HMM_FIXED_VECTORS]; /* that vector is fit for them */
     double powers[GP_HMM_FIXED_VECTORS];
 };
@@ -35,11 +34,9 @@ static inline bool gp_hmm_span_ends(const struct gp_hmm_sweep *sweep,
     return sweep->direction == GP_HMM_FORWARD ? span->has_last : span->has_first;
 }
 
-/* The fast kernel of the CPU. */
-static inline const struct gp_hmm_fast_kernels *gp_hmm_fast_kernel(const struct gp_hmm_sweep *sweep)
+static inline size_t gp_hmm_larger(size_t left, size_t right)
 {
-    return sweep->chain->kmers && !sweep->stores ? GP_SIMD_CHOOSE(gp_hmm_kmer)
-                                                 : GP_SIMD_CHOOSE(gp_hmm_forward);
+    return left > right ? left : right;
 }
 
 /* Writes a state as a vector times 2^power. Returns whether no entry was too small for that. */
@@ -48,8 +45,5 @@ bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
 
 /* Joins the chunks of each span, and does again those that cannot be trusted. */
 int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep);
-
-/* Fills the plan's products on the CPU. */
-int gp_hmm_transfer_matrices(const struct gp_hmm_sweep *sweep);
 
 #endif

@@ -90,10 +90,15 @@ static int make_panels(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
     return gp_parallel_for(tasks, pack_panels, &packing);
 }
 
-static int extend_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
+/* Puts A in panels, and for sums over a small N also in extended range. */
+static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     const int states = chain->states;
     struct gp_extended *exact = NULL;
+    GP_TRY(make_panels(tables, chain));
+    if (states > GP_HMM_SMALL_N || chain->viterbi) {
+        return GP_OK;
+    }
     GP_TRY(ALLOCATE_OWNED(tables, exact, (size_t)chain->stride * chain->stride));
     for (int from = 0; from < chain->stride; from++) {
         for (int to = 0; to < chain->stride; to++) {
@@ -106,18 +111,11 @@ static int extend_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain 
     return GP_OK;
 }
 
-static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
-{
-    GP_TRY(make_panels(tables, chain));
-    return chain->states <= GP_HMM_SMALL_N && !chain->viterbi ? extend_transitions(tables, chain)
-                                                              : GP_OK;
-}
-
 /* Only sweeps that go forward and keep nothing can skip steps. */
 static int make_kmer_table(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     char *memory = NULL;
-    if (chain->viterbi || chain->states > GP_HMM_KMER_STATES || !chain->by_symbol ||
+    if (chain->states > GP_HMM_KMER_STATES || !chain->by_symbol ||
         chain->symbols > GP_HMM_KMER_SYMBOLS + 1) {
         return GP_OK;
     }
@@ -197,22 +195,23 @@ static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain
 }
 
 int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
-                       int directions, bool viterbi)
+                       enum gp_hmm_purpose purpose)
 {
     const int states = (int)model->states;
     struct gp_hmm_chain *forward = &tables->chains[GP_HMM_FORWARD];
     struct gp_hmm_chain *backward = &tables->chains[GP_HMM_BACKWARD];
-    *tables = (struct gp_hmm_tables){.directions = directions};
+    *tables = (struct gp_hmm_tables){.directions = purpose >= GP_HMM_SMOOTHING ? 2 : 1};
     *forward = (struct gp_hmm_chain){.states = states,
                                      .stride = states <= 2 ? 2 : (states + 3) / 4 * 4,
                                      .increment = 1,
-                                     .viterbi = viterbi,
+                                     .viterbi = purpose == GP_HMM_DECODING,
                                      .transitions = model->transitions};
     GP_TRY(make_emitter(tables, forward, model));
     *backward = *forward;
     backward->increment = -1;
     GP_TRY(make_transitions(tables, forward));
-    return directions > 1 ? make_transitions(tables, backward) : make_kmer_table(tables, forward);
+    GP_TRY(tables->directions > 1 ? make_transitions(tables, backward) : GP_OK);
+    return purpose == GP_HMM_SCORING ? make_kmer_table(tables, forward) : GP_OK;
 }
 
 void gp_hmm_tables_free(struct gp_hmm_tables *tables)

@@ -7,6 +7,14 @@
 
 enum gp_hmm_direction { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_DIRECTIONS };
 
+enum gp_hmm_purpose {
+    GP_HMM_SCORING,
+    GP_HMM_FILTERING,
+    GP_HMM_DECODING,
+    GP_HMM_SMOOTHING,
+    GP_HMM_TRAINING
+};
+
 /* It points into the model. All zeros may be freed. */
 struct gp_hmm_tables {
     struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
@@ -16,9 +24,9 @@ struct gp_hmm_tables {
     size_t owned_count;
 };
 
-/* Free them even if this fails. `viterbi` makes Viterbi's scores. */
+/* Free them even if this fails.  */
 int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
-                       int directions, bool viterbi);
+                       enum gp_hmm_purpose purpose);
 void gp_hmm_tables_free(struct gp_hmm_tables *tables);
 
 /* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */

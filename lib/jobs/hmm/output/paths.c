@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
-#include "lib/jobs/hmm/output/report.h"
+#include "lib/jobs/hmm/output/rows.h"
 
 enum {
     STEPS_PER_TASK = 1 << 16,

@@ -1,8 +1,7 @@
 /* The reports that come from sums over paths: likelihoods, filtering and the posterior. */
 #include "lib/base/memory.h"
-#include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
-#include "lib/jobs/hmm/output/report.h"
+#include "lib/jobs/hmm/output/rows.h"
 
 /* For steps of the window from `first`. `scratch` has space for N + 2 doubles a step, and the work.
  */
@@ -10,20 +9,15 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
                                 union gp_cell *cells, double *scratch)
 {
     const struct gp_hmm_engine *engine = &reporter->engine;
-    const struct gp_hmm_trellis *trellises = engine->trellises;
+    const double *powers = engine->trellises[GP_HMM_FORWARD].powers;
     const size_t states = engine->model->states;
     const bool smooths = reporter->report == GP_HMM_POSTERIOR;
-    const struct gp_hmm_trellis_slice slice = {
-        gp_hmm_data_steps(engine->data, engine->first + first), count,
-        trellises[GP_HMM_FORWARD].rows + first * states,
-        smooths ? trellises[GP_HMM_BACKWARD].rows + first * states : NULL};
     struct gp_extended *totals = (struct gp_extended *)(scratch + count * states);
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->posteriors(&engine->tables.chains[GP_HMM_FORWARD], &slice, smooths ? scratch : NULL,
-                     smooths ? NULL : scratch, totals, (double *)(totals + count));
+    gp_hmm_engine_posteriors(engine, first, count, smooths ? scratch : NULL,
+                             smooths ? NULL : scratch, totals, (double *)(totals + count));
     for (size_t row = 0; row < count; row++, cells += reporter->writer.width) {
         if (!smooths) {
-            cells[2].real = gp_wide_log(totals[row], trellises[GP_HMM_FORWARD].powers[first + row]);
+            cells[2].real = gp_wide_log(totals[row], powers[first + row]);
         }
         for (size_t state = 0; state < states; state++) {
             cells[reporter->writer.width - states + state].real =
@@ -86,17 +80,11 @@ int gp_hmm_write_forward(struct gp_hmm_reporter *reporter)
 static bool is_possible(const struct gp_hmm_engine *engine, const struct gp_hmm_span *span)
 {
     const size_t states = engine->model->states;
-    const struct gp_hmm_trellis_slice slice = {
-        gp_hmm_data_steps(engine->data, engine->first + span->first), 1,
-        engine->trellises[GP_HMM_FORWARD].rows + span->first * states,
-        engine->trellises[GP_HMM_BACKWARD].rows + span->first * states};
     double *smoothed = gp_hmm_engine_work(engine, 0);
     if (span->has_last) {
         return engine->data->sequences[span->sequence].outcome > -INFINITY;
     }
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->posteriors(&engine->tables.chains[GP_HMM_FORWARD], &slice, smoothed, NULL, NULL,
-                     smoothed + states);
+    gp_hmm_engine_posteriors(engine, span->first, 1, smoothed, NULL, NULL, smoothed + states);
     return gp_hmm_normalize(smoothed, states) > 0;
 }
 

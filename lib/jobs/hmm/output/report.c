@@ -1,6 +1,7 @@
 #include "lib/jobs/hmm/output/report.h"
 
 #include "lib/base/memory.h"
+#include "lib/jobs/hmm/output/rows.h"
 
 #include <stdio.h>
 
@@ -9,38 +10,20 @@ enum { MAX_LEADING = 4, LABEL_SIZE = GP_HMM_LONGEST_NAME + 16 };
 /* After `sequence`: the fixed columns, and the prefix of one column for each state. */
 static const struct {
     enum gp_hmm_purpose purpose;
-    int (*write)(struct gp_hmm_reporter *reporter);
     struct gp_column columns[MAX_LEADING];
     struct gp_column each_state;
 } reports[] = {
-    [GP_HMM_LIKELIHOODS] = {GP_HMM_SCORING,
-                            gp_hmm_write_forward,
-                            {{"length", GP_INTEGER}, {"loglik", GP_REAL}},
-                            {0}},
+    [GP_HMM_LIKELIHOODS] = {GP_HMM_SCORING, {{"length", GP_INTEGER}, {"loglik", GP_REAL}}, {0}},
     [GP_HMM_FILTER] = {GP_HMM_FILTERING,
-                       gp_hmm_write_forward,
                        {{"t", GP_INTEGER}, {"loglik_so_far", GP_REAL}},
                        {"p", GP_PROBABILITY}},
-    [GP_HMM_ALPHA] = {GP_HMM_FILTERING,
-                      gp_hmm_write_forward,
-                      {{"t", GP_INTEGER}},
-                      {"log_alpha", GP_REAL}},
-    [GP_HMM_PATH] = {GP_HMM_DECODING,
-                     gp_hmm_write_paths,
-                     {{"t", GP_INTEGER}, {"state", GP_TEXT}},
-                     {0}},
-    [GP_HMM_SCORES] = {GP_HMM_DECODING,
-                       gp_hmm_write_paths,
-                       {{"length", GP_INTEGER}, {"logprob", GP_REAL}},
-                       {0}},
+    [GP_HMM_ALPHA] = {GP_HMM_FILTERING, {{"t", GP_INTEGER}}, {"log_alpha", GP_REAL}},
+    [GP_HMM_PATH] = {GP_HMM_DECODING, {{"t", GP_INTEGER}, {"state", GP_TEXT}}, {0}},
+    [GP_HMM_SCORES] = {GP_HMM_DECODING, {{"length", GP_INTEGER}, {"logprob", GP_REAL}}, {0}},
     [GP_HMM_SEGMENTS] = {GP_HMM_DECODING,
-                         gp_hmm_write_paths,
                          {{"start", GP_INTEGER}, {"end", GP_INTEGER}, {"state", GP_TEXT}},
                          {0}},
-    [GP_HMM_POSTERIOR] = {GP_HMM_SMOOTHING,
-                          gp_hmm_write_posterior,
-                          {{"t", GP_INTEGER}},
-                          {"p", GP_PROBABILITY}},
+    [GP_HMM_POSTERIOR] = {GP_HMM_SMOOTHING, {{"t", GP_INTEGER}}, {"p", GP_PROBABILITY}},
 };
 
 static int open_writer(struct gp_hmm_reporter *reporter, const struct gp_hmm_model *model,
@@ -72,40 +55,6 @@ static int open_writer(struct gp_hmm_reporter *reporter, const struct gp_hmm_mod
     return status;
 }
 
-void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
-                        union gp_cell *cells)
-{
-    const struct gp_hmm_data *data = &reporter->sink.data;
-    size_t index = gp_hmm_data_find(data, first);
-    for (size_t step = first; step < first + count; step++, cells += reporter->writer.width) {
-        while (step >= gp_hmm_data_end(data, index)) {
-            index++;
-        }
-        cells[0] = gp_hmm_sequence_cell(reporter, index);
-        cells[1].integer =
-            (int64_t)(data->sequences[index].passed + (step - data->sequences[index].first) + 1);
-    }
-}
-
-static int make_outcomes(void *context, uint64_t first, size_t rows, union gp_cell *cells)
-{
-    const struct gp_hmm_reporter *reporter = context;
-    const struct gp_hmm_data *data = &reporter->sink.data;
-    for (size_t index = first; index < first + rows; index++) {
-        const struct gp_hmm_sequence *sequence = &data->sequences[index];
-        *cells++ = gp_hmm_sequence_cell(reporter, index);
-        cells++->integer =
-            (int64_t)(sequence->passed + (gp_hmm_data_end(data, index) - sequence->first));
-        cells++->real = sequence->outcome;
-    }
-    return GP_OK;
-}
-
-int gp_hmm_write_outcomes(struct gp_hmm_reporter *reporter, size_t count)
-{
-    return gp_writer_generate(&reporter->writer, count, make_outcomes, reporter);
-}
-
 static int process(void *context, bool urgent)
 {
     struct gp_hmm_reporter *reporter = context;
@@ -123,7 +72,9 @@ static int process(void *context, bool urgent)
     }
     reporter->writer.kinds[0] =
         data->has_names && gp_hmm_prints_names(&reporter->writer.options) ? GP_TEXT : GP_INTEGER;
-    GP_TRY(reports[reporter->report].write(reporter));
+    GP_TRY(streams                                ? gp_hmm_write_forward(reporter)
+           : reporter->report == GP_HMM_POSTERIOR ? gp_hmm_write_posterior(reporter)
+                                                  : gp_hmm_write_paths(reporter));
     gp_hmm_data_drop(data, streams);
     return GP_OK;
 }

@@ -6,8 +6,8 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
-#include "lib/jobs/hmm/output/report.h"
+#include "lib/device/backend.h"
+#include "lib/jobs/hmm/output/rows.h"
 #include "lib/stats/histogram/histogram.h"
 
 #include <stdio.h>
@@ -196,11 +196,18 @@ static int prepare(struct sampler *sampler)
     return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
 }
 
+static int decline_gpu(void *job)
+{
+    (void)job;
+    gp_verbose("a chain goes step by step, so it is drawn on the CPU");
+    return GP_OK;
+}
+
 static int run(struct sampler *sampler, const struct gp_common_options *common)
 {
     const struct gp_hmm_sample_options *options = sampler->options;
     const double started = gp_now();
-    bool has_gpu = false;
+    const struct gp_backend *backend = NULL;
     GP_TRY(options->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", options->hist,
                                                      GP_EVEN_EDGES)
                          : GP_OK);
@@ -208,10 +215,8 @@ static int run(struct sampler *sampler, const struct gp_common_options *common)
     if (prepare(sampler) != GP_OK) {
         return GP_FAIL("%s: %s", options->model_path, gp_message());
     }
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_gpu));
-    if (has_gpu) {
-        gp_verbose("a chain goes step by step, so it is drawn on the CPU");
-    }
+    GP_TRY(gp_backend_open(&backend, NULL, &(struct gp_cost){0}, &(struct gp_backend){0},
+                           &(struct gp_backend){.open = decline_gpu}));
     GP_TRY(options->hist ? gp_histogram_check_output(&common->output)
                          : open_writer(sampler, &common->output));
     GP_TRY(draw(sampler, options->offset, false));

@@ -9,8 +9,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
+#include "lib/jobs/hmm/engine/backend.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
-#include "lib/jobs/hmm/engine/gpu.h"
 
 enum { BLOCK = 128, MAX_SUM_DOUBLES = 1 << 26, WORK_PER_PART = 1 << 16 };
 
@@ -89,14 +89,12 @@ static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums
                           size_t first, size_t count, const double *smoothed)
 {
     const struct gp_hmm_model *model = counts->engine->model;
-    const struct gp_hmm_steps steps =
-        gp_hmm_data_steps(counts->engine->data, counts->engine->first + first);
+    const struct gp_hmm_data *data = counts->engine->data;
+    const size_t start = counts->engine->first + first;
+    const struct gp_hmm_steps steps = gp_hmm_data_steps(data, start);
     const size_t states = model->states;
     for (size_t step = 0; step < count; step++) {
-        const double symbol =
-            sums->symbols
-                ? gp_hmm_data_symbol(counts->engine->data, counts->engine->first + first + step)
-                : NAN;
+        const double symbol = sums->symbols ? gp_hmm_data_symbol(data, start + step) : NAN;
         for (size_t state = 0; state < states && symbol < (double)model->size; state++) {
             sums->symbols[(size_t)symbol * states + state] += smoothed[step * states + state];
         }
@@ -109,18 +107,6 @@ static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums
                            gp_hmm_moments_of(smoothed + index % states, states,
                                              steps.values + index / states, model->size, count));
     }
-}
-
-static void weigh(const struct gp_hmm_counts *counts, size_t first, size_t count, double *smoothed,
-                  double *filtered, double *work)
-{
-    const struct gp_hmm_engine *engine = counts->engine;
-    const size_t at = first * engine->model->states;
-    const struct gp_hmm_trellis_slice slice = {
-        gp_hmm_data_steps(engine->data, engine->first + first), count,
-        engine->trellises[GP_HMM_FORWARD].rows + at, engine->trellises[GP_HMM_BACKWARD].rows + at};
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->posteriors(chain_of(counts), &slice, smoothed, filtered, NULL, work);
 }
 
 static size_t block_size(size_t states)
@@ -138,7 +124,7 @@ static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *
     double *smoothed = sums->scratch;
     double *before = smoothed + block_size(states);
     double *after = before + block_size(states);
-    weigh(counts, first, pairs + 1, smoothed, before, work);
+    gp_hmm_engine_posteriors(engine, first, pairs + 1, smoothed, before, NULL, work);
     add_emissions(counts, sums, first, count, smoothed);
     for (size_t pair = 0; pair < pairs; pair++) {
         const size_t at = first + pair + 1;
@@ -169,16 +155,17 @@ static int count_part(void *context, size_t index, int worker)
     return GP_OK;
 }
 
-static void add_tally(const struct gp_hmm_counts *counts, const struct gp_hmm_gpu_counts *tally)
+static void add_gpu_counts(const struct gp_hmm_counts *counts,
+                           const struct gp_hmm_gpu_counts *found)
 {
     const struct gp_hmm_sums *sums = &counts->sums[0];
     const size_t states = counts->engine->model->states;
     const size_t emissions = states * counts->engine->model->size;
     const size_t pairs = pair_count(counts);
-    for (size_t part = 0; part < tally->parts; part++) {
-        const struct gp_hmm_moments *moments = tally->moments + part * (emissions + states);
+    for (size_t part = 0; part < found->parts; part++) {
+        const struct gp_hmm_moments *moments = found->moments + part * (emissions + states);
         for (size_t index = 0; index < pairs; index++) {
-            sums->pairs[index] += tally->pairs[part * pairs + index];
+            sums->pairs[index] += found->pairs[part * pairs + index];
         }
         for (size_t index = 0; index < emissions; index++) {
             if (sums->symbols) {
@@ -193,46 +180,27 @@ static void add_tally(const struct gp_hmm_counts *counts, const struct gp_hmm_gp
     }
 }
 
-/* Brings to the host the rows that it needs: the first and the last, or if it must count, all. */
-static int count_on_gpu(struct gp_hmm_counts *counts, bool *counted)
-{
-    struct gp_hmm_engine *engine = counts->engine;
-    const struct gp_hmm_model *model = engine->model;
-    struct gp_hmm_gpu_counts tally = {
-        .row_sums = counts->row_sums, .is_first = counts->is_first, .columns = model->size + 1};
-    if (model->emission != GP_HMM_CATEGORICAL || engine->data->has_symbols) {
-        GP_TRY(gp_hmm_gpu_count(engine->gpu, &tally));
-        *counted = !*tally.out_of_range;
-    }
-    if (*counted) {
-        add_tally(counts, &tally);
-    }
-    for (enum gp_hmm_direction direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
-        GP_TRY(gp_hmm_gpu_fetch_trellis(engine->gpu, direction, &engine->trellises[direction], 0,
-                                        *counted ? 1 : engine->length));
-    }
-    return gp_hmm_gpu_fetch_trellis(engine->gpu, GP_HMM_FORWARD, &engine->trellises[GP_HMM_FORWARD],
-                                    engine->length - 1, 1);
-}
-
 static int count_window(void *context)
 {
     struct gp_hmm_counts *counts = context;
     struct gp_hmm_engine *engine = counts->engine;
     const size_t states = engine->model->states;
     const double started = gp_now();
-    bool counted = false;
     GP_TRY(GP_RESERVE(counts->is_first, counts->is_first_capacity, engine->length));
     memset(counts->is_first, 0, engine->length);
     for (size_t index = 0; index < engine->span_count; index++) {
         counts->is_first[engine->spans[index].first] = engine->spans[index].has_first;
     }
-    GP_TRY(engine->gpu ? count_on_gpu(counts, &counted) : GP_OK);
-    GP_TRY(counted ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));
+    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums,
+                                      .is_first = counts->is_first,
+                                      .columns = engine->model->size + 1};
+    GP_TRY(engine->backend->count(engine, &found));
+    add_gpu_counts(counts, &found);
+    GP_TRY(found.parts ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));
     if (!counts->is_first[0]) {
-        weigh(counts, 0, 1, counts->sums[0].scratch, NULL, gp_hmm_engine_work(engine, 0));
-        add_exact_pair(counts, &counts->sums[0], 0, counts->sums[0].scratch,
-                       gp_hmm_engine_work(engine, 0));
+        double *smoothed = counts->sums[0].scratch;
+        gp_hmm_engine_posteriors(engine, 0, 1, smoothed, NULL, NULL, gp_hmm_engine_work(engine, 0));
+        add_exact_pair(counts, &counts->sums[0], 0, smoothed, gp_hmm_engine_work(engine, 0));
     }
     memcpy(counts->previous_row,
            engine->trellises[GP_HMM_FORWARD].rows + (engine->length - 1) * states,

@@ -1,10 +1,101 @@
-/* The matrix of a chunk of steps, for a model with small N. Row i of a stretch's matrix is the
- * chunk that starts from state i alone. Stretches are kept short enough for plain doubles, and
- * joined with exponents. */
+/* The CPU backend: deals a sweep's chunks out to threads, each of which runs a SIMD kernel. */
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/engine/sweep.h"
+#include "lib/jobs/hmm/engine/backend.h"
 
+/* The k-mer kernel skips steps, so it cannot fill a trellis. */
+static const struct gp_hmm_fast_kernels *fast_kernel(const struct gp_hmm_sweep *sweep)
+{
+    return sweep->chain->kmers && !sweep->stores ? GP_SIMD_CHOOSE(gp_hmm_kmer)
+                                                 : GP_SIMD_CHOOSE(gp_hmm_forward);
+}
+
+static double max_window(const struct gp_hmm_engine *engine, double bytes)
+{
+    const double work = gp_hmm_step_work(&engine->tables.chains[GP_HMM_FORWARD]);
+    const double per_thread = fmin(fmax(0x1p34 / (work + 1), 0x1p10), 0x1p21);
+    return fmin(fmin(gp_threads() * 0x1p25, 0x1p28) / bytes, gp_threads() * per_thread);
+}
+
+static size_t chunk_length(const struct gp_hmm_sweep *sweep)
+{
+    const size_t states = (size_t)sweep->chain->states;
+    const size_t lanes = (size_t)fast_kernel(sweep)->lanes * gp_threads();
+    const size_t shortest = gp_hmm_larger(16384 / (states * states), 16);
+    return gp_hmm_larger((sweep->engine->length + lanes - 1) / lanes, shortest);
+}
+
+static size_t matrix_count(const struct gp_hmm_sweep *sweep)
+{
+    (void)sweep;
+    return (size_t)gp_threads();
+}
+
+/* A few spans would leave most SIMD lanes idle. */
+static bool prefers_extended(const struct gp_hmm_sweep *sweep, size_t longest, bool are_few)
+{
+    (void)longest;
+    return are_few && sweep->chain->states > GP_HMM_SMALL_N;
+}
+
+/* The CPU reads the model and the window where they are. */
+static int load_nothing(struct gp_hmm_engine *engine)
+{
+    (void)engine;
+    return GP_OK;
+}
+
+static int leave_counting(struct gp_hmm_engine *engine, struct gp_hmm_gpu_counts *counts)
+{
+    (void)engine;
+    counts->parts = 0;
+    return GP_OK;
+}
+
+struct chunk_tasks {
+    const struct gp_hmm_sweep *sweep;
+    struct gp_hmm_job job;
+    size_t tasks;
+};
+
+static int advance_task(void *context, size_t task, int worker)
+{
+    const struct chunk_tasks *all = context;
+    const size_t first = all->job.count * task / all->tasks;
+    struct gp_hmm_job job = all->job;
+    job.chunks += first;
+    job.results += first;
+    job.count = all->job.count * (task + 1) / all->tasks - first;
+    fast_kernel(all->sweep)
+        ->advance(all->sweep->chain, &job, gp_hmm_engine_work(all->sweep->engine, worker));
+    return GP_OK;
+}
+
+static int advance_chunks(const struct gp_hmm_sweep *sweep, const struct gp_hmm_chunk *chunks,
+                          size_t count, struct gp_hmm_trellis trellis)
+{
+    const struct gp_hmm_plan *plan = &sweep->engine->plan;
+    const size_t lanes = (size_t)fast_kernel(sweep)->lanes;
+    const size_t threads = (size_t)gp_threads();
+    const size_t groups = (count + lanes - 1) / lanes;
+    struct chunk_tasks all = {sweep,
+                              {sweep->steps, chunks, count, plan->vectors, plan->results, trellis},
+                              groups < threads        ? groups
+                              : groups < 64 * threads ? threads
+                                                      : 4 * threads};
+    return gp_parallel_for(all.tasks, advance_task, &all);
+}
+
+static int advance(const struct gp_hmm_sweep *sweep)
+{
+    const struct gp_hmm_plan *plan = &sweep->engine->plan;
+    GP_TRY(advance_chunks(sweep, plan->warmups, plan->warmup_count, (struct gp_hmm_trellis){0}));
+    return advance_chunks(sweep, plan->chunks, plan->count, sweep->trellis);
+}
+
+/* Transfer matrices. A chunk is cut into parts short enough for plain doubles. Row i of a part's
+ * matrix is its last vector when started from state i. The parts are multiplied in extended range.
+ */
 enum { MAX_N = GP_HMM_SMALL_N, ROWS = 64, MIN_PART = 16, MAX_PART = 4096 };
 
 struct batch {
@@ -80,7 +171,7 @@ static bool run_batch(struct batch *batch, struct gp_hmm_chunk *rest, uint32_t p
     }
     const struct gp_hmm_job job = {batch->sweep->steps, batch->chunks,  batch->count,
                                    batch->vectors,      batch->results, {0}};
-    gp_hmm_fast_kernel(batch->sweep)->advance(chain, &job, batch->work);
+    fast_kernel(batch->sweep)->advance(chain, &job, batch->work);
     for (size_t index = 0; index < batch->count; index++) {
         safe &= !batch->results[index].underflow;
     }
@@ -111,7 +202,12 @@ static int multiply_chunk(void *context, size_t index, int worker)
     return GP_OK;
 }
 
-int gp_hmm_transfer_matrices(const struct gp_hmm_sweep *sweep)
+static int multiply(const struct gp_hmm_sweep *sweep)
 {
     return gp_parallel_for(sweep->engine->plan.count, multiply_chunk, (void *)sweep);
 }
+
+const struct gp_hmm_backend gp_hmm_cpu_backend = {
+    {NULL, NULL},     max_window,         chunk_length,   matrix_count,
+    prefers_extended, load_nothing,       load_nothing,   advance,
+    multiply,         gp_hmm_join_chunks, leave_counting, .max_miss_rate = 0.02};
