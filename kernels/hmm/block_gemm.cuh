@@ -1,22 +1,23 @@
-/* One step's product (v o e) A within a block. Each warp makes some columns, from the v o e that
- * all the warps have traded through shared memory. Its columns of A stay in its registers if they
- * fit, and otherwise stream past from the cache. */
+/* One step of the forward recurrence, (v o e) A in hmm.h, within a thread block. Each warp computes
+ * some columns, from the tiles of v o e that all warps put in shared memory. A warp's columns of A
+ * stay in its registers if they fit, and otherwise stream from the L2 cache. */
 #ifndef GP_KERNELS_HMM_BLOCK_GEMM_CUH
 #define GP_KERNELS_HMM_BLOCK_GEMM_CUH
 
 #include "kernels/hmm/mma.cuh"
 
-/* A block has 16 TM chunks, and each of its warps TN tiles across. */
+/* The tiles of v o e in shared memory. A block has 16 TM chunks, and a warp TN tiles across. */
 template <int TM, int TN, int WARPS> struct gp_shared_tiles {
     double2 weighted[WARPS * TN][TM][2][32];
-    int2 tops[WARPS][TM][32]; /* of each lane's entries in its two rows */
+    int2 tops[WARPS][TM]
+             [32]; /* the largest high word of a lane's entries in each of its two rows */
 
     __device__ gp_left_tile tile(int slice, int m) const
     {
         return {{weighted[slice][m][0][threadIdx.x % 32], weighted[slice][m][1][threadIdx.x % 32]}};
     }
 
-    /* These two are of the lane's row `row`, of 2 TM. The whole warp must call them. */
+    /* The maximum and the sum over one of the lane's 2 TM rows. The whole warp must call them. */
     __device__ int top(int row) const
     {
         int top = GP_LOW_HIWORD;
@@ -60,7 +61,7 @@ __device__ __forceinline__ void gp_add_slice(gp_tile (&sums)[TN], const gp_left_
     }
 }
 
-/* A warp starts on the slices that it made itself, while it waits for the others'. */
+/* A in registers. Before the barrier, a warp multiplies the slices that it computed itself. */
 template <int TM, int TN, int WARPS, bool TENSOR> struct gp_register_matrix {
     enum { SLICES = WARPS * TN };
     static const bool STREAMS = false;
@@ -105,7 +106,7 @@ template <int TM, int TN, int WARPS, bool TENSOR> struct gp_register_matrix {
     }
 };
 
-/* Two sets of tiles take turns, so that loads run ahead, also from one step into the next. */
+/* A streamed from the cache, double-buffered so that loads run ahead, also into the next step. */
 template <int TM, int TN, int WARPS, bool TENSOR> struct gp_streamed_matrix {
     static const bool STREAMS = true;
     const double2 *columns;
@@ -118,7 +119,7 @@ template <int TM, int TN, int WARPS, bool TENSOR> struct gp_streamed_matrix {
         load(range.first, even);
     }
 
-    /* A passes by the first cache, where it would only push the likelihoods out. */
+    /* Loads of A bypass L1, where they would evict the emission likelihoods. */
     __device__ __forceinline__ void load(int slice, double2 (&tiles)[TN]) const
     {
         GP_UNROLL

@@ -14,32 +14,31 @@ static inline size_t gp_hmm_work_size(int stride)
 
 struct gp_hmm_fast_kernels {
     int lanes;
-    /* Does the job's chunks, `lanes` at a time. */
+    /* Runs the job's chunks in plain doubles, `lanes` at a time. */
     void (*advance)(const struct gp_hmm_chain *chain, const struct gp_hmm_job *job, double *work);
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_forward);
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_kmer);
 
-/* A vector of any range: its entries times 2^power. With `viterbi`, their exponents are the scores.
- */
+/* An extended-range state vector: entries times 2^power. For Viterbi, exponents are scores. */
 struct gp_hmm_vector {
     double power;
     struct gp_extended *entries;
 };
 
 struct gp_hmm_extended_kernels {
-    /* Moves the state through a chunk. Returns ln of the last step's total, or its best state. */
+    /* Advances the vector through a chunk. Returns ln of the last total, or the best state. */
     double (*advance)(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
                       struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
                       const struct gp_hmm_trellis *trellis, double *work);
-    /* The factor that turns the vector `guess` into `exact`, or 0 if there is none. */
+    /* The ratio of `exact` to `guess` if the two vectors are proportional, else 0. */
     double (*compare)(const struct gp_hmm_chain *chain, const double *exact, const double *guess);
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_extended_kernels, gp_hmm_extended);
 
-/* Successive steps, with the rows that sweeps left for them. */
+/* Consecutive steps, with their rows of the forward and backward trellises. */
 struct gp_hmm_trellis_slice {
     struct gp_hmm_steps steps;
     size_t count;
@@ -48,21 +47,21 @@ struct gp_hmm_trellis_slice {
 };
 
 struct gp_hmm_posterior_kernels {
-    /* Each step's probabilities of the states, as [step][state]; all 0 if it is impossible.
-     * `filtered`, the same without the backward rows, may be null. So may `totals`, the sums that
-     * the filtered ones were divided by. */
+    /* Writes the state probabilities as [step][state], all 0 for an impossible step: `smoothed`
+     * given the whole sequence, `filtered` given the steps so far. `totals` are the normalizers of
+     * the filtered ones. Any of the three may be null. */
     void (*posteriors)(const struct gp_hmm_chain *chain, const struct gp_hmm_trellis_slice *slice,
                        double *smoothed, double *filtered, struct gp_extended *totals,
                        double *work);
-    /* sums[i][j] += before[step][i] * after[step][j], wherever A has a panel's entry. `sums` is
-     * laid out as the panels' values, and `after` is followed by GP_HMM_PANEL doubles. */
+    /* sums[i][j] += before[step][i] * after[step][j], for each entry of A's panels. `sums` is laid
+     * out like the panels' values, and `after` is padded by GP_HMM_PANEL doubles. */
     void (*count_pairs)(const struct gp_hmm_chain *chain, const double *before, const double *after,
                         size_t count, double *sums);
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_posterior_kernels, gp_hmm_posterior);
 
-/* A step's exact likelihoods over 2^power. `scratch` holds 3 * stride doubles. */
+/* A step's emission likelihoods in extended range, over 2^power. `scratch`: 3 * stride doubles. */
 GP_INLINE const struct gp_extended *gp_hmm_exact_emissions(const struct gp_hmm_chain *chain,
                                                            struct gp_hmm_steps steps,
                                                            ptrdiff_t step, double *scratch,

@@ -1,5 +1,5 @@
-/* What the HMM's kernels on the GPU share. They scale and watch entries by their high words, which
- * leaves the double units to the products. */
+/* Rescaling and underflow checks for the GPU's HMM kernels (hmm.h explains TOP and LOW). They use
+ * integer operations on the high 32 bits of doubles, leaving the FP64 units to the products. */
 #ifndef GP_HMM_DEVICE_CUH
 #define GP_HMM_DEVICE_CUH
 
@@ -12,7 +12,8 @@ enum { GP_LOW_HIWORD = (1023 + GP_HMM_LOW_EXPONENT) << 20 };
 
 struct gp_range_tracker {
     int top = GP_LOW_HIWORD;
-    unsigned least = ~0u; /* a zero wraps round and is passed over */
+    unsigned least =
+        ~0u; /* the least high word less 1, so that a zero wraps round and is ignored */
 
     __device__ void update(double entry)
     {
@@ -26,7 +27,7 @@ struct gp_range_tracker {
     }
 };
 
-/* By how many powers of two an entry with that high word stands above 2^TOP. */
+/* The exponent of a double with this high word, less TOP. */
 __device__ inline int gp_excess(int top)
 {
     return (top >> 20) - (1023 + GP_HMM_TOP);
@@ -37,14 +38,14 @@ __device__ inline double gp_scale_for(int top)
     return __hiloint2double((1023 - gp_excess(top)) << 20, 0);
 }
 
-/* The row of `emissions` for a step. */
+/* The emission likelihoods of step `at`, one for each state. */
 __device__ inline const double *gp_emissions_at(const gp_hmm_gpu_job &job, int64_t at)
 {
     const uint8_t *symbols = job.job.steps.symbols;
     return job.emissions + (symbols ? symbols[at] : at) * job.chain.stride;
 }
 
-/* A step's exact likelihood over 2^powers[at]. */
+/* One emission likelihood over 2^powers[at], recomputed in extended range if it was floored. */
 __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64_t at, int state)
 {
     const gp_hmm_chain &chain = job.chain;

@@ -7,16 +7,16 @@
 
 enum gp_hmm_emission { GP_HMM_CATEGORICAL, GP_HMM_GAUSSIAN, GP_HMM_POISSON, GP_HMM_SUPPLIED };
 
-/* Below this count the plain formula for a Poisson mass loses under 1e-12. */
+/* Below this count the direct formula for a Poisson log mass has an error under 1e-12. */
 enum { GP_HMM_SMALL_COUNTS = 256 };
 
 struct gp_hmm_emitter {
     enum gp_hmm_emission kind;
     int states;
-    int width;             /* values a step */
+    int width;             /* values in one observation */
     const double *centres; /* [state][width]: means or rates */
     const double *slopes;  /* likewise: -1 / (2 variance), or ln rate */
-    /* ln B as [symbol][state]; -ln sqrt(2 pi variance) as [state][width]; or ln n! */
+    /* By kind: ln B as [symbol][state]; -ln sqrt(2 pi variance) as [state][width]; or ln n! */
     const double *logs;
 };
 
@@ -35,7 +35,7 @@ GP_INLINE double gp_hmm_log_density(const struct gp_hmm_emitter *emitter, size_t
                : gp_poisson_log_mass(value, centre);
 }
 
-/* NaN is a value that was not observed. A symbol counts from 0. */
+/* The log-likelihood of an observation in a state. NaN is a missing value; symbols count from 0. */
 GP_INLINE double gp_hmm_log_emission(const struct gp_hmm_emitter *emitter, const double *row,
                                      int state)
 {
@@ -55,7 +55,7 @@ GP_INLINE double gp_hmm_log_emission(const struct gp_hmm_emitter *emitter, const
     return sum;
 }
 
-/* The logarithms of a step's likelihoods, less the largest, which is returned. */
+/* Writes a step's log-likelihoods less their maximum, and returns the maximum. */
 GP_INLINE double gp_hmm_log_emissions(const struct gp_hmm_emitter *emitter, const double *row,
                                       double *logs)
 {
@@ -78,7 +78,7 @@ GP_INLINE double gp_hmm_score_of_log(double logarithm)
     return fabs(logarithm) < 0x1p12 ? rint(logarithm * 0x1p40) * 0x1p-40 : logarithm;
 }
 
-/* The exponent is scored apart, so that 0.5 * 0.2 ties with 0.1. */
+/* The exponent is scored separately, so that 0.5 * 0.2 ties with 0.1. */
 GP_INLINE double gp_hmm_score(double probability)
 {
     const struct gp_extended value = gp_extend(probability, 0);

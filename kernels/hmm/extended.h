@@ -1,4 +1,4 @@
-/* Numbers that are not negative and carry their own exponent, so that they never underflow. */
+/* Extended-range numbers: non-negative, with a separate exponent so that they never underflow. */
 #ifndef GP_KERNELS_HMM_EXTENDED_H
 #define GP_KERNELS_HMM_EXTENDED_H
 
@@ -18,7 +18,7 @@ GP_INLINE double gp_larger(double left, double right)
 /* 2^exponent for a whole exponent up to 1023; 0 below the normal doubles, and for NaN. */
 GP_INLINE double gp_power_of_two(double exponent)
 {
-    /* Adding 2^52 leaves the whole number in the low bits, sooner than a conversion would. */
+    /* Adding 2^52 leaves the integer in the low bits, faster than a conversion would. */
     return gp_from_bits(gp_to_bits(gp_larger(exponent, -1023) + (0x1p52 + 1023)) << 52);
 }
 
@@ -36,7 +36,7 @@ GP_INLINE struct gp_extended gp_extend(double value, double exponent)
     return number;
 }
 
-/* wide / 2^exponent as a double. */
+/* number / 2^exponent as a double. */
 GP_INLINE double gp_to_double(struct gp_extended number, double exponent)
 {
     return number.mantissa * gp_power_of_two(number.exponent - exponent);
@@ -47,7 +47,7 @@ GP_INLINE struct gp_extended gp_extended_product(struct gp_extended left, struct
     return gp_extend(left.mantissa * right.mantissa, left.exponent + right.exponent);
 }
 
-/* Adds a product to a sum whose mantissa may grow past 2. gp_extended_normalize ends the sum. */
+/* sum += left * right. The mantissa may grow past 2, so finish with gp_extended_normalize. */
 GP_INLINE void gp_wide_add_product(struct gp_extended *sum, struct gp_extended left,
                                    struct gp_extended right)
 {
@@ -63,8 +63,9 @@ GP_INLINE struct gp_extended gp_extended_normalize(struct gp_extended sum)
     return gp_extend(sum.mantissa, sum.exponent);
 }
 
-/* ln(wide * 2^power). The mantissa is brought near 1, lest a result near 0 cancel. Sums need not
- * have the same bits everywhere, so this takes libm's log, which is quicker where fma is a call. */
+/* ln(number * 2^power). The mantissa is brought near 1 to avoid cancellation in a result near 0.
+ * Results need not match bit for bit across devices, so this uses libm's log, which is faster than
+ * gp_log on a CPU without fma. */
 GP_INLINE double gp_wide_log(struct gp_extended number, double power)
 {
     const bool halve = number.mantissa > 1.5;
@@ -72,7 +73,7 @@ GP_INLINE double gp_wide_log(struct gp_extended number, double power)
            log(halve ? number.mantissa / 2 : number.mantissa);
 }
 
-/* Splits a finite logarithm into power * ln 2 and the small rest, which it returns. */
+/* Splits a finite logarithm into power * ln 2 and a small remainder, which it returns. */
 GP_INLINE double gp_split_log(double logarithm, double *power)
 {
     *power = rint(logarithm * (1 / GP_LN2));

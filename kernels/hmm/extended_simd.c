@@ -1,17 +1,19 @@
-/* The kernel that is right for any model: one chunk, in which each state has its own exponent. */
+/* The forward and Viterbi recurrences of hmm.h, one chunk at a time, with an exponent for each
+ * state. This kernel is right for any model, and redoes the chunks that the fast kernels cannot. */
 #include "kernels/hmm/simd.h"
 
-/* The product is first made in doubles, from entries up to 2^TOP that are raised to at least
- * 2^LIFTED. As in the fast kernels, what reaches LOW is right. The rest is summed exactly. */
+/* Products are first computed in doubles, from entries scaled to 2^TOP and floored at
+ * 2^MIN_EXPONENT. As in hmm.h, a result that reaches LOW is right. Others are summed exactly. */
 enum { MIN_EXPONENT = 110 };
 
 enum { GROUP = 8 };
 
-/* No step can enlarge the greatest relative error of a vector's entries, since nothing is negative.
- * So a piece adds at most this to the error of a log-likelihood. */
+/* How closely a warmed-up vector must match the exact one. With no negative terms, a step cannot
+ * enlarge the entries' greatest relative error, so a chunk adds at most this to a
+ * log-likelihood's. */
 #define TOLERANCE 0x1p-43
 
-/* For numbers or vectors of them. It is false for NaN, and for a guess that is unsafe. */
+/* For scalars or SIMD vectors. It is false for NaN, and for a guess that has underflowed. */
 #define AGREES(exact, guess, ratio)                                                                \
     (((guess) * (ratio) - (exact) <= TOLERANCE * (exact)) &                                        \
      ((exact) - (guess) * (ratio) <= TOLERANCE * (exact)) &                                        \
@@ -60,7 +62,7 @@ GP_INLINE void sum_panel(const struct gp_hmm_panels *panels, const double *plain
     *sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* Sets `weighted` to v o e with the largest exponent at 0, and `plain` to its lifted copy. */
+/* Sets `weighted` to v o e with the largest exponent at 0, and `plain` to its floored doubles. */
 GP_INLINE void apply_emissions(int states, struct gp_hmm_vector *vector,
                                const struct gp_extended *emissions, const struct scratch *scratch)
 {
@@ -155,8 +157,8 @@ GP_INLINE void best_of_entries(const struct gp_hmm_panels *panels, const double 
     *best = GP_VEC4_MAX(other, *best);
 }
 
-/* Finds the best scores a group of entries at a time, noting the first entry of the first group
- * that has each. That is far less work than to note a row for every entry. */
+/* Finds the best score into each column, and in `groups` the first entry of the first GROUP entries
+ * that reach it. Searching that group later is far cheaper than tracking a row at every entry. */
 GP_INLINE void best_of_panel(const struct gp_hmm_panels *panels, const double *weighted, int panel,
                              gp_vec4 *best, gp_vec4 *groups)
 {
@@ -175,7 +177,7 @@ GP_INLINE void best_of_panel(const struct gp_hmm_panels *panels, const double *w
     }
 }
 
-/* Rows rise, so a tie takes the lowest state. */
+/* Rows are in ascending order, so a tie goes to the lowest state. */
 GP_INLINE uint16_t find_backpointer(const struct gp_hmm_panels *panels, const double *weighted,
                                     int to, size_t entry, double best)
 {

@@ -1,15 +1,15 @@
-/* Sums over some hundreds of states at most: a block takes its chunks from start to end. */
+/* The forward recurrence of hmm.h for up to 512 states, on the tensor cores. One thread block takes
+ * its chunks through all their steps, in a single launch. */
 #include "kernels/hmm/block_gemm.cuh"
 
-/* What a lane knows of one of its chunks. A chunk that has ended repeats its last step, unheeded.
- */
+/* A lane's bookkeeping for one chunk. A finished chunk repeats its last step, which is ignored. */
 struct chunk_state {
     uint32_t first;
     uint32_t length;
     uint32_t emission_row; /* of the next step, fetched ahead */
-    int excess;            /* a chunk is too short for this to overflow */
+    int excess;            /* the exponent scaled out so far; a chunk is too short to overflow it */
     double emitted_power;
-    double next_power; /* that this step's likelihoods leave out */
+    double next_power; /* the exponent scaled out of this step's emissions */
     unsigned least;
 
     __device__ uint32_t at(const gp_hmm_gpu_job &job, uint32_t step) const
@@ -53,7 +53,7 @@ template <int TM, int TN, int WARPS> struct lane_tiles {
         }
     }
 
-    /* Loads the likelihoods of a step. Past the stride v is 0, so those of the next row will do. */
+    /* Loads a step's emissions. Past the stride v is 0, so reading the next row is harmless. */
     __device__ __forceinline__ void fetch(const gp_hmm_gpu_job &job, uint32_t step)
     {
         const uint32_t row_bytes = job.chain.stride * sizeof(double);
@@ -119,7 +119,7 @@ template <int TM, int TN, int WARPS> struct lane_tiles {
         }
     }
 
-    /* Counts the powers that the likelihoods leave out, and fills the trellis. */
+    /* Adds up the exponents scaled out of the emissions, and stores the step's trellis rows. */
     __device__ __forceinline__ void record(const gp_hmm_gpu_job &job, uint32_t step)
     {
         const gp_hmm_trellis &trellis = job.job.trellis;
@@ -138,8 +138,8 @@ template <int TM, int TN, int WARPS> struct lane_tiles {
         }
     }
 
-    /* Writes the totals of the chunks at their last step, and the rest of those just past it.
-     * Returns the next step at which there is such work, which is the same in all lanes, or 0. */
+    /* Writes the totals of chunks at their last step, and the other results of those just past it.
+     * Returns the next step with such work, which is the same in all lanes, or else 0. */
     __device__ __forceinline__ uint32_t write_results(
         const gp_hmm_gpu_job &job, uint32_t step, const gp_shared_tiles<TM, TN, WARPS> &in) const
     {
@@ -182,9 +182,9 @@ template <int TM, int TN, int WARPS> struct lane_tiles {
     }
 };
 
-/* The wait between two steps' products is what bounds the speed, so all that is not done at every
- * step stands behind a test. A streamed matrix leaves room for one exchange only, and no registers
- * to fetch likelihoods ahead. */
+/* The latency between two steps' products bounds the speed, so work that is not needed at every
+ * step stays behind a branch. With a streamed A there is shared memory for only one set of tiles,
+ * and there are no registers to prefetch emissions. */
 template <int TM, int TN, int WARPS, typename Matrix>
 static __global__ void __launch_bounds__(32 * WARPS)
     forward_chunks(const __grid_constant__ gp_hmm_gpu_job job)
@@ -251,7 +251,7 @@ static int launch_streamed(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *j
     return launch<2, TN, 8, gp_streamed_matrix<2, TN, 8, true>>(gpu, job);
 }
 
-/* With fewer chunks, many.cu does better: it shares out the columns too. */
+/* With few chunks forward_gemm.cu is faster, since it splits the columns among blocks too. */
 static bool accepts(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
     const size_t padded = gp_hmm_padded(job->chain.states);
@@ -263,7 +263,7 @@ static bool accepts(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 
 static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
 {
-    /* By the padded N: in steps of 16 up to 128, where 80 and 112 never occur, then of 64. */
+    /* Indexed by the padded N: in steps of 16 up to 128 (never 80 or 112), then of 64. */
     static gp_hmm_launcher *const in_registers[] = {launch_in_registers<1>,
                                                     launch_in_registers<2>,
                                                     launch_in_registers<3>,

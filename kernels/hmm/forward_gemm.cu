@@ -1,16 +1,16 @@
-/* Many states: each step of all the chunks is one matrix product, and one launch. The vectors v o e
- * and A are stored in the lanes' own order, so a warp loads its tiles straight into registers. */
+/* The forward recurrence of hmm.h for large N: each step of all the chunks is one GEMM, and one
+ * launch. v o e and A are stored in mma.cuh's lane order, so tiles load straight into registers. */
 #include "kernels/hmm/mma.cuh"
 
 enum { THREADS = 256, CHUNK_UNIT = 32 };
 
-/* The scratch of a job. A step reads one buffer and one set of tops, fills the next of each, and
- * clears the third set. */
+/* A job's scratch memory. A step reads one buffer of v o e and one set of row maxima (`tops`),
+ * fills the next of each, and clears the third set of maxima. */
 struct scratch {
-    size_t chunks;     /* rounded up */
-    int slices;        /* of 8 states */
+    size_t chunks;     /* rounded up to CHUNK_UNIT */
+    int slices;        /* groups of 8 states */
     double2 *weighted; /* [step % 2][chunk / 16][slice][column of the lane's two][lane] */
-    double *scales;    /* of each chunk's last step */
+    double *scales;    /* the scale factor of each chunk's last step */
     int *tops;         /* [step % 3][chunk] */
 
     /* The first column of a lane's tile; the second is 32 places on. */
@@ -55,7 +55,7 @@ static __device__ void store_row_pair(const gp_hmm_gpu_job &job, int64_t at, int
     }
 }
 
-/* This and finish_runs give a warp to each chunk. */
+/* Computes the first v o e. This kernel and finish_chunks use one warp per chunk. */
 static __global__ void start_chunks(const __grid_constant__ gp_hmm_gpu_job job, scratch scratch)
 {
     const int lane = threadIdx.x % 32;
@@ -107,7 +107,7 @@ static __global__ void finish_chunks(const __grid_constant__ gp_hmm_gpu_job job,
     }
 }
 
-/* One lane of each chunk does its accounts. */
+/* Records a step's rescaling. One lane of each chunk calls it. */
 static __device__ void update_scale(const gp_hmm_gpu_job &job, const scratch &scratch,
                                     uint32_t step, size_t index, gp_hmm_chunk chunk, int top)
 {
@@ -122,7 +122,7 @@ static __device__ void update_scale(const gp_hmm_gpu_job &job, const scratch &sc
     }
 }
 
-/* What a lane must know of a chunk at the end of a step. */
+/* What a lane needs about a chunk after a step's product. */
 struct epilogue {
     gp_hmm_chunk chunk;
     int top;
@@ -140,7 +140,7 @@ struct epilogue {
     }
 };
 
-/* Turns one of the two rows of some tiles from sums into the next v, and that into v o e. */
+/* The epilogue for one of the tiles' two rows: rescales the sums into the next v, then v o e. */
 template <int TN>
 static __device__ __forceinline__ void
 finish_row(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step, size_t index,
@@ -182,8 +182,7 @@ finish_row(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step, siz
     }
 }
 
-/* Stores the rows of the chunks that go on. The last v o e of the others must stay for finish_runs.
- */
+/* Stores the rows of unfinished chunks. finish_chunks still needs the last v o e of the others. */
 static __device__ void store_tile(double2 *to, const gp_tile &tile, bool upper, bool lower)
 {
     if (upper && lower) {
@@ -198,7 +197,7 @@ static __device__ void store_tile(double2 *to, const gp_tile &tile, bool upper, 
     }
 }
 
-/* TK slices of both factors. */
+/* TK slices of both operands, in registers. */
 template <int TM, int TN, int TK> struct operands {
     gp_left_tile left[TK][TM];
     double2 right[TK][TN];
@@ -235,8 +234,8 @@ template <int TM, int TN, int TK> struct operands {
     }
 };
 
-/* A warp makes TM by TN tiles. A block's warps stand in two columns, and share what they load
- * through the cache. Two sets of operands take turns, so that loads run ahead. */
+/* A warp computes TM by TN tiles. A block's warps form two columns, and share their loads through
+ * the cache. The operands are double-buffered, so that loads run ahead. */
 template <int TM, int TN, int TK, int WARPS, bool TENSOR>
 static __global__ void __launch_bounds__(32 * WARPS)
     step_chunks(const __grid_constant__ gp_hmm_gpu_job job, const __grid_constant__ scratch scratch,
@@ -304,7 +303,7 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
     double *const scales = job->scratch + 2 * chunks * padded;
     const scratch scratch = {chunks, (int)padded / 8, (double2 *)job->scratch, scales,
                              (int *)(scales + chunks)};
-    const size_t per_sm = chunks * padded / gpu->multiprocessors; /* entries a multiprocessor */
+    const size_t per_sm = chunks * padded / gpu->multiprocessors; /* entries per SM */
     const size_t blocks = (job->job.count * 32 + THREADS - 1) / THREADS;
     GP_CUDA_TRY(gp_launch(gpu, start_chunks, blocks, THREADS, 0, *job, scratch));
     GP_CUDA_TRY((!gp_has_tensor_cores(gpu) ? launch_steps<1, 2, 1, 4, false>

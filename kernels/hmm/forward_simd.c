@@ -1,41 +1,41 @@
-/* The fast CPU kernel: a chunk to each lane of two vectors. A lane that ends takes the next chunk.
- */
+/* The forward and Viterbi recurrences of hmm.h in plain doubles, with one chunk in each SIMD lane
+ * of two registers. A lane that finishes its chunk takes the next. */
 #include "kernels/hmm/simd.h"
 
 enum { VECTORS = 2, LANES = VECTORS * GP_LANES, MAX_PERMUTED_SYMBOLS = 16 };
 
-/* A value in every lane. */
+/* One value for each lane. */
 union across_lanes {
     gp_reals part[VECTORS];
     double lane[LANES];
 };
 
 struct lanes {
-    union across_lanes top;   /* of the vector */
-    union across_lanes least; /* just under the least entry so far that was not 0 */
+    union across_lanes top;   /* the largest entry of v */
+    union across_lanes least; /* just under the least nonzero entry so far */
     union across_lanes power;
-    union across_lanes scale; /* of the last step */
+    union across_lanes scale; /* the scale factor of the last step */
     const struct gp_hmm_chain *chain;
     const struct gp_hmm_job *job;
     union across_lanes *vector;
     union across_lanes *weighted; /* v o e of the last step */
     union across_lanes *backpointers;
-    double *by_state; /* [state][TABLED_SYMBOLS] */
+    double *by_state; /* emissions as [state][MAX_PERMUTED_SYMBOLS] */
     double *emitted;  /* [lane][step of the block][stride] */
     double emitted_powers[GP_HMM_BLOCK][LANES];
     int64_t at[LANES];
-    uint32_t remaining[LANES]; /* 0 in an idle lane */
+    uint32_t remaining[LANES]; /* steps; 0 in an idle lane */
     size_t chunk[LANES];
 };
 
-/* Where the lanes find their likelihoods. A block's symbols stand in the bytes of `symbols`. */
+/* Where the lanes find their emissions. Each lane's next 8 symbols are the bytes of one word. */
 struct lookup {
     union {
         gp_bits part[VECTORS];
         uint64_t lane[LANES];
     } symbols;
     const double *table;
-    const double *by_state; /* null unless the symbols are few */
+    const double *by_state; /* null unless a permutation can replace the gather */
     bool has_symbols;
 };
 
@@ -139,7 +139,7 @@ GP_INLINE gp_reals rescale(struct lanes *lanes, int part)
     return lanes->scale.part[part];
 }
 
-/* One less than the bits of 0 is a NaN, which the minimum passes over. */
+/* Tracks the extreme entries. The bits of 0, less 1, are a NaN, which the minimum ignores. */
 GP_INLINE void track_range(gp_reals entry, gp_reals *top, gp_reals *least)
 {
     *top = gp_vector_larger(entry, *top);
@@ -233,7 +233,7 @@ GP_INLINE void step_panels(struct lanes *lanes, const struct lookup *lookup, int
     }
 }
 
-/* Rows rise and only a better score wins, so a tie takes the lowest state. */
+/* Rows are in ascending order and only a better score wins, so a tie goes to the lowest state. */
 GP_INLINE gp_reals best_of_panel(struct lanes *lanes, int panel, int part, bool stores,
                                  gp_reals top)
 {
@@ -279,7 +279,7 @@ GP_INLINE void step_viterbi(struct lanes *lanes, const struct lookup *lookup, in
     }
 }
 
-/* `stride` is that of a model with small N, or 0. */
+/* `stride` is a constant for a small N, and otherwise 0. */
 GP_INLINE void forward_block(struct lanes *lanes, const struct lookup *lookup, int count,
                              int stride)
 {
@@ -372,8 +372,8 @@ static void finish_chunk(const struct lanes *lanes, int lane)
         lanes->power.lane[lane], chain->viterbi ? best : total, underflow && !chain->viterbi};
 }
 
-/* Gives idle lanes the chunks that wait, or else another lane's steps to read. Returns how far all
- * can go. */
+/* Starts waiting chunks in idle lanes; lanes still idle read a busy lane's observations. Returns
+ * the number of steps until the next chunk ends. */
 static uint32_t fill_lanes(struct lanes *lanes, size_t *next)
 {
     uint32_t steps = 0;

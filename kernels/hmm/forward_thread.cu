@@ -1,4 +1,4 @@
-/* Sums and best paths over small N, a thread to a chunk. */
+/* The forward and Viterbi recurrences of hmm.h for up to 8 states, with one thread per chunk. */
 #include "kernels/hmm/forward_thread.cuh"
 
 enum { THREADS = 64 };

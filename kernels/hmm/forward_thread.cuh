@@ -1,5 +1,5 @@
-/* Models with small N: a thread keeps a whole vector in registers, and A comes from the constant
- * bank. S is the stride. */
+/* The forward step of hmm.h for up to 8 states. A thread keeps a whole state vector in registers,
+ * and A comes from the constant bank. S is the stride. */
 #ifndef GP_KERNELS_HMM_FORWARD_THREAD_CUH
 #define GP_KERNELS_HMM_FORWARD_THREAD_CUH
 
@@ -45,7 +45,7 @@ template <int S> static __device__ void gp_load_row(const double *row, double (&
     }
 }
 
-/* Calls step(factors, at) for each step of a chunk. */
+/* Calls step(emissions, at) for each step of a chunk. */
 template <int S, typename Step>
 static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &job,
                                                         const double *table, int64_t at,
@@ -82,7 +82,7 @@ template <int S> struct gp_forward_vector {
     double vector[S];
     double weighted[S];
     double scale = 1;
-    int excess = 0; /* a chunk is too short for this to overflow */
+    int excess = 0; /* the exponent scaled out so far; a chunk is too short to overflow it */
     gp_range_tracker range;
 
     __device__ void start()

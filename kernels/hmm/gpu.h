@@ -1,4 +1,4 @@
-/* The HMM kernels for the GPU. All arrays are on the GPU unless said. */
+/* Launchers of the GPU's HMM kernels. Pointers are to GPU memory unless named for the host. */
 #ifndef GP_HMM_GPU_H
 #define GP_HMM_GPU_H
 
@@ -6,25 +6,25 @@
 #include "kernels/hmm/moments.h"
 
 enum {
-    GP_HMM_SYMBOL_MARGIN = 32,   /* bytes that can be read on either side of the symbols */
-    GP_HMM_EMISSION_MARGIN = 64, /* finite doubles that can be read after the factors */
-    GP_HMM_BAND = 16,            /* columns of the spread matrix that share a range of rows */
-    GP_HMM_STREAMED_N = 512      /* the most whose vectors can stay in shared memory */
+    GP_HMM_SYMBOL_MARGIN = 32,   /* readable bytes on either side of the symbols */
+    GP_HMM_EMISSION_MARGIN = 64, /* readable, finite doubles after the emissions */
+    GP_HMM_BAND = 16,            /* columns of the packed A that share a range of nonzero rows */
+    GP_HMM_STREAMED_N = 512      /* the most states whose vectors fit in shared memory */
 };
 
 struct gp_hmm_gpu_job {
     struct gp_hmm_chain chain;
     struct gp_hmm_job job;
-    uint32_t longest;        /* of the chunks */
+    uint32_t longest;        /* the length of the longest chunk */
     const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
-    const double *powers;    /* without symbols: of each step's factors */
+    const double *powers;    /* without symbols: the exponent scaled out of each step's emissions */
     const double *host_panels;
-    double *matrix;        /* for sums over more than a small N: see `pack` */
-    const uint32_t *bands; /* the first row and the one past the last, for each band */
+    double *matrix;        /* A packed for the tensor cores, above a small N */
+    const uint32_t *bands; /* for each band, its first nonzero row and the one past its last */
     double *scratch;       /* gp_hmm_scratch_size doubles */
 };
 
-/* The side of the spread matrix. */
+/* N padded to whole tiles: the side of the packed A. */
 static inline size_t gp_hmm_padded(int states)
 {
     const size_t unit = states <= 64 ? 16 : states <= GP_HMM_MEDIUM_N ? 32 : 64;
@@ -49,24 +49,24 @@ struct gp_hmm_launchers {
 /* Writes each chunk's transfer matrix, as [chunk][stride][stride], and its result's power. */
 struct gp_hmm_transfer_launchers {
     int (*multiply)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
-                    struct gp_extended *products);
+                    struct gp_extended *matrices);
 };
 
-/* A window's expected counts, in `parts` parts of its steps. */
+/* Baum-Welch's expected counts for a window, summed separately over `parts` ranges of its steps. */
 struct gp_hmm_gpu_counts {
     size_t length;
-    const double *rows[2];   /* forward and backward */
+    const double *rows[2];   /* the forward and backward trellises */
     const double *row_sums;  /* of A */
-    const uint8_t *is_first; /* a sequence starts at this step */
-    double *smoothed;        /* these three are [step][state], with GP_HMM_PANEL to spare */
+    const uint8_t *is_first; /* for each step: a sequence starts there */
+    double *smoothed;        /* these three are [step][state], padded by GP_HMM_PANEL */
     double *before;
     double *after;
-    int *out_of_range; /* set if some pair of steps needs exponents; the counts are then void */
+    int *out_of_range; /* set if some transition needs extended range, which voids the counts */
     size_t parts;
-    size_t entries;                 /* of the panels */
-    double *pairs;                  /* [chunk][entry][GP_HMM_PANEL], yet to be multiplied by A */
+    size_t entries;                 /* in A's panels */
+    double *pairs;                  /* [part][entry][GP_HMM_PANEL], yet to be multiplied by A */
     size_t columns;                 /* the symbols or dimensions, and one for pi */
-    struct gp_hmm_moments *moments; /* [chunk][column][state] */
+    struct gp_hmm_moments *moments; /* [part][column][state] */
 };
 
 struct gp_hmm_step_launchers {

@@ -1,12 +1,13 @@
-/* One recurrence serves every HMM tool. A vector v, the weight of each state before a step is seen,
- * becomes (v o e) A, where e holds the step's likelihoods. Run backwards with A transposed, it
- * gives beta; with (max, +) in place of (+, *), it is Viterbi's.
+/* One recurrence serves every HMM tool. The state vector v, the weight of each state before a step
+ * is observed, becomes (v o e) A, where e holds the step's emission likelihoods and o multiplies
+ * entry by entry. That is the forward algorithm. Run from the end with A transposed it is the
+ * backward algorithm, and with (max, +) in place of (+, *) it is Viterbi's.
  *
- * The fast kernels work in plain doubles and prove their own result. Factors in e and A that are
- * not 0 are raised to at least FLOOR, so nothing underflows and a 0 is a true 0. With the largest
- * of v scaled to 2^TOP, that adds at most 2 N 2^TOP FLOOR to an entry: under 2^-56 of any entry
- * that reaches LOW. A chunk in which an entry falls between 0 and LOW is marked unsafe, and is done
- * again by the extended-range kernel, where each entry has its own exponent. */
+ * The fast kernels work in plain doubles and prove their own result. Nonzero factors in e and A are
+ * floored at FLOOR, so a 0 is always a true 0. With the largest entry of v scaled to 2^TOP, the
+ * floor adds at most 2 N 2^TOP FLOOR to an entry: under 2^-56 of any entry that reaches LOW. A
+ * chunk in which an entry falls between 0 and LOW is said to underflow, and is redone by the
+ * extended-range kernel, where each entry has its own exponent. */
 #ifndef GP_HMM_KERNEL_H
 #define GP_HMM_KERNEL_H
 
@@ -22,52 +23,50 @@
 enum {
     GP_HMM_TOP = 700,
     GP_HMM_LOW_EXPONENT = 190,
-    GP_HMM_MAX_PAIR_EXPONENT =
-        450, /* two factors under this power of two can be multiplied and summed */
+    GP_HMM_MAX_PAIR_EXPONENT = 450, /* two factors under 2^this can be multiplied and summed */
     GP_HMM_PANEL = 4,
-    GP_HMM_SMALL_N = 8,
-    GP_HMM_MEDIUM_N = 128
+    GP_HMM_SMALL_N = 8,   /* the most states for which a whole step stays in registers */
+    GP_HMM_MEDIUM_N = 128 /* the most for which A fits in a thread block's registers */
 };
 
-/* A matrix in panels of GP_HMM_PANEL columns, each with only its rows that are not all zeros. With
- * small N every row is there. */
+/* A block-sparse matrix: panels of GP_HMM_PANEL columns, each holding only its nonzero rows, called
+ * entries. With a small N every row is kept. */
 struct gp_hmm_panels {
-    const uint32_t *starts; /* a panel's first entry; one more marks the end */
+    const uint32_t *starts; /* each panel's first entry, then the total */
     const uint32_t *rows;
-    const double *values; /* GP_HMM_PANEL to an entry */
+    const double *values; /* GP_HMM_PANEL per entry */
 };
 
-/* A model made ready for one direction of time. With `viterbi`, factors are scores and 0 is -inf.
- */
+/* A model prepared for one direction of time. With `viterbi`, factors are log scores. */
 struct gp_hmm_chain {
     int states;
-    int stride;    /* of vectors and rows of likelihoods, which are padded with zeros */
-    int increment; /* 1 or -1 */
+    int stride;    /* N padded with zeros: the length of vectors and rows of emissions */
+    int increment; /* of the step index: 1 forward, -1 backward */
     bool viterbi;
     struct gp_hmm_panels panels;
-    const double *transitions; /* A as written */
-    /* With small N and no `viterbi`: [from][to] in the chain's direction, each `stride` long. */
+    const double *transitions; /* A as in the model */
+    /* For a small N without `viterbi`: [from][to] in the chain's direction, `stride` square. */
     const struct gp_extended *exact_transitions;
     struct gp_hmm_emitter emitter;
-    /* For symbols kept as bytes. The last stands for no observation. */
+    /* Emission tables, if the symbols fit in a byte. The last is a missing observation. */
     int symbols;
-    const double *by_symbol;                   /* [symbol][stride] */
-    const struct gp_extended *exact_by_symbol; /* [symbol][state], exact */
-    const struct gp_hmm_kmer_table *kmers;     /* null unless the model has them */
+    const double *by_symbol;                   /* [symbol][stride], floored */
+    const struct gp_extended *exact_by_symbol; /* [symbol][state] */
+    const struct gp_hmm_kmer_table *kmers;     /* null unless kmer.h applies */
 };
 
-/* Observations: bytes, or else rows of the emitter's width. */
+/* Observations: one byte per symbol, or else rows of the emitter's width. */
 struct gp_hmm_steps {
     const uint8_t *symbols;
     const double *values;
 };
 
-/* One or more steps from `first`, in the chain's direction. */
+/* One or more consecutive steps from `first`, in the chain's direction. */
 struct gp_hmm_chunk {
     uint32_t first;
     uint32_t length;
-    int32_t from; /* the vector it starts with */
-    int32_t to;   /* where its last vector goes; -1 for nowhere */
+    int32_t from; /* the index of its starting vector in the job's `vectors` */
+    int32_t to;   /* the index for its last vector, or -1 to discard it */
 };
 
 struct gp_hmm_result {
@@ -76,12 +75,12 @@ struct gp_hmm_result {
     bool underflow;
 };
 
-/* What is kept of each step; any may be null. An entry of a row that is below LOW is kept as the
- * negative number log2(entry / LOW). */
+/* What is stored for each step; any may be null. An entry of a row that is below LOW is encoded as
+ * the negative number log2(entry / LOW). */
 struct gp_hmm_trellis {
     double *rows;           /* [step][state]: v */
-    double *powers;         /* of two, by which each row is to be multiplied */
-    uint16_t *backpointers; /* [step][next state]: the best state at this step */
+    double *powers;         /* each row is to be multiplied by 2^power */
+    uint16_t *backpointers; /* [step][next state]: the best predecessor */
 };
 
 struct gp_hmm_job {
@@ -103,8 +102,7 @@ GP_INLINE bool gp_hmm_underflows(double entry)
     return entry > 0 && entry < GP_HMM_LOW;
 }
 
-/* row = row * matrix, for small N. The matrix's rows are `size` long too, and that is a
- * constant. */
+/* row = row * matrix, for a small N. `size`, the side of the matrix, must be a constant. */
 GP_INLINE void gp_hmm_multiply_row(struct gp_extended *row, const struct gp_extended *matrix,
                                    int size)
 {
@@ -131,7 +129,7 @@ GP_INLINE void gp_hmm_multiply_row(struct gp_extended *row, const struct gp_exte
     }
 }
 
-/* The same for a chain's stride. */
+/* The same for any stride of a small N. */
 GP_INLINE void gp_hmm_multiply_vector(struct gp_extended *row, const struct gp_extended *matrix,
                                       int stride)
 {
@@ -144,7 +142,7 @@ GP_INLINE void gp_hmm_multiply_vector(struct gp_extended *row, const struct gp_e
     }
 }
 
-/* A row's entry for wide / 2^exponent. */
+/* value / 2^exponent as an entry of a trellis row. */
 GP_INLINE double gp_hmm_encode(struct gp_extended value, double exponent)
 {
     const double height = value.exponent - exponent - GP_HMM_LOW_EXPONENT;
@@ -164,8 +162,7 @@ GP_INLINE struct gp_extended gp_hmm_decode(double entry)
     return gp_extend(gp_exp((entry - whole) * GP_LN2), whole + GP_HMM_LOW_EXPONENT);
 }
 
-/* The logarithms of a step's likelihoods over 2^power, or with `viterbi` their scores. Returns the
- * power. */
+/* Writes ln(e / 2^power) for one observation, or with `viterbi` its scores. Returns the power. */
 GP_INLINE double gp_hmm_scaled_logs(const struct gp_hmm_chain *chain, const double *row,
                                     double *logs)
 {

@@ -1,7 +1,6 @@
 /* A model of up to four states and four symbols, such as DNA's, takes four steps at once from a
- * table of their matrices. Two such matrices stand in for a step's e and A in the proof of hmm.h:
- * their entries are raised to FLOOR too, and the scale is set and watched after every second one.
- */
+ * table of each 4-mer's transfer matrix. Two such matrices play the part of a step's e and A in the
+ * proof of hmm.h: their entries are floored too, and v is rescaled and checked after every two. */
 #ifndef GP_KERNELS_HMM_KMER_H
 #define GP_KERNELS_HMM_KMER_H
 
@@ -10,14 +9,14 @@
 enum {
     GP_HMM_KMER_STATES = 4,
     GP_HMM_KMER_SYMBOLS = 4,
-    /* The first matrices are those of the words, two bits a symbol with the first lowest. */
+    /* The 4-mers' matrices come first, indexed by two bits a symbol with the first lowest. */
     GP_HMM_KMER_COUNT = 256,
-    /* Then come those of single steps. The last symbol is a fifth: no observation. */
+    /* Then come single steps, with a fifth symbol for a missing observation, and the identity. */
     GP_HMM_IDENTITY = GP_HMM_KMER_COUNT + GP_HMM_KMER_SYMBOLS + 1,
     GP_HMM_KMER_MATRICES
 };
 
-/* A word's bytes have this bit only where there was no observation. */
+/* Of four symbols in a word, only a missing observation has one of these bits. */
 #define GP_HMM_KMER_MISSING 0x04040404u
 
 struct gp_hmm_kmer_table {
@@ -25,7 +24,7 @@ struct gp_hmm_kmer_table {
     double by_columns[GP_HMM_KMER_MATRICES][GP_HMM_KMER_STATES][GP_HMM_KMER_STATES];
 };
 
-/* The matrix for four symbols without a gap, the first in the low byte. */
+/* The table index of four symbols, none missing, with the first in the low byte. */
 GP_INLINE int gp_hmm_word_index(uint32_t symbols)
 {
     return (int)(symbols * 0x01041040u >> 24);

@@ -1,21 +1,20 @@
-/* The fast CPU kernel for a model with a k-mer table, going forward and keeping no trellis. A
- * chunk's vector fills one register, and a few chunks take turns to hide the wait for each product.
- */
+/* The forward algorithm by the k-mer table of kmer.h, which stores no trellis. A chunk's vector
+ * fills one register, and several chunks (`lanes`) are interleaved to hide latency. */
 #include "kernels/hmm/simd.h"
 
 enum { SIDE = GP_HMM_KMER_STATES, LANES = 4, TWO_KMERS = 8 };
 
 struct lane {
     gp_vec4 vector;
-    gp_vec4 least;          /* just under the least entries so far that were not 0 */
-    gp_vec4_bits exponents; /* the sum of those taken out, as stored: with their bias */
+    gp_vec4 least;          /* just under the least nonzero entries so far */
+    gp_vec4_bits exponents; /* the sum of the biased exponents scaled out */
     const uint8_t *at;
-    uint32_t remaining; /* 0 in an idle lane */
+    uint32_t remaining; /* steps; 0 in an idle lane */
     int64_t scalings;
     size_t chunk;
 };
 
-/* Puts each of the vector's entries in all places of a quad. */
+/* Broadcasts each entry of the vector to a register of its own. */
 GP_INLINE void broadcast(const gp_vec4 *vector, gp_vec4 *entries)
 {
     GP_UNROLL
@@ -32,7 +31,7 @@ GP_INLINE void multiply(const gp_vec4 *entries, const struct gp_hmm_kmer_table *
                GP_VEC4_FMA(entries[3], rows[3], entries[2] * rows[2]);
 }
 
-/* Counts the power of two that brings the largest of the entries to 2^TOP, and gives it. */
+/* Finds the power of two that brings the largest entry to 2^TOP, and adds up its exponent. */
 GP_INLINE void find_scale(struct lane *lane, const gp_vec4 *entries, gp_vec4 *scale)
 {
     const gp_vec4 upper = GP_VEC4_MAX(entries[0], entries[1]);
@@ -44,9 +43,8 @@ GP_INLINE void find_scale(struct lane *lane, const gp_vec4 *entries, gp_vec4 *sc
     *scale = (gp_vec4)((2046 + GP_HMM_TOP - exponent) << 52);
 }
 
-/* Multiplies each of `count` lanes by two of the table's matrices, and by a scale. Returns the
- * first lane's scale. The lanes take turns at each stage, so that the processor sees their work
- * together. */
+/* Multiplies each of `count` lanes by two of the table's matrices, and rescales it. Returns the
+ * first lane's scale. Each stage is done for all lanes, so that their instructions overlap. */
 GP_INLINE double multiply_two(struct lane *lanes, int count, const struct gp_hmm_kmer_table *kmers,
                               const int *firsts, const int *seconds)
 {
@@ -65,7 +63,7 @@ GP_INLINE double multiply_two(struct lane *lanes, int count, const struct gp_hmm
         broadcast(&halfway[index], entries);
         multiply(entries, kmers, seconds[index], &product);
         product *= scales[index];
-        /* One less than the bits of 0 is a NaN, which the minimum passes over. */
+        /* The bits of 0, less 1, are a NaN, which the minimum ignores. */
         const gp_vec4 under = (gp_vec4)((gp_vec4_bits)product - 1);
         lanes[index].least = GP_VEC4_MIN(under, lanes[index].least);
         lanes[index].vector = product;
@@ -73,7 +71,7 @@ GP_INLINE double multiply_two(struct lane *lanes, int count, const struct gp_hmm
     return scales[0][0];
 }
 
-/* Returns the scale of the last. */
+/* Takes `count` steps by the single-step matrices. Returns the last scale factor. */
 static double multiply_singly(struct lane *lane, const struct gp_hmm_kmer_table *kmers,
                               const uint8_t *at, uint32_t count)
 {
@@ -92,7 +90,7 @@ GP_INLINE uint32_t kmer_at(const uint8_t *at)
     return at[0] | at[1] << 8 | at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
-/* Takes all the lanes from `step` towards `end`, as far as they have no gaps. Returns how far. */
+/* Advances all lanes from `step` to `end`, or to a missing observation. Returns the step. */
 static size_t multiply_kmers(struct lane *lanes, const struct gp_hmm_kmer_table *kmers, size_t step,
                              size_t end)
 {
@@ -148,7 +146,7 @@ static void start_chunk(struct lane *lane, const struct gp_hmm_chain *chain,
     }
 }
 
-/* Takes the steps that are left, of which the last gives the total. */
+/* Takes the chunk's remaining steps, and writes its result. */
 static void finish_chunk(struct lane *lane, const struct gp_hmm_chain *chain,
                          const struct gp_hmm_job *job)
 {
@@ -173,8 +171,8 @@ static void finish_chunk(struct lane *lane, const struct gp_hmm_chain *chain,
     lane->remaining = 0;
 }
 
-/* Finishes the chunks that are near their end, and starts those that wait. A lane left idle reads
- * another's steps. Returns how far all can go. */
+/* Finishes chunks that are near their end and starts waiting ones; a lane left idle reads a busy
+ * lane's symbols. Returns the number of steps that all lanes can take. */
 static uint32_t fill_lanes(struct lane *lanes, const struct gp_hmm_chain *chain,
                            const struct gp_hmm_job *job, size_t *next)
 {

@@ -1,16 +1,16 @@
-/* Products of tiles on the tensor cores: 16 chunks by 8 states, times 8 states by 8.
+/* FP64 tile products on the tensor cores: 16 chunks by 8 states, times 8 states by 8.
  *
- * Lane 4 g + c holds the columns 2 c and 2 c + 1 of the rows g and g + 8 of a tile of vectors, in a
- * product just as in its left factor, so one step's result feeds the next without a shuffle. That
- * holds because the sum is taken in another order than the instruction's own. Of a tile of A, the
- * lane holds the rows 2 c and 2 c + 1 of the column g. */
+ * Lane 4 g + c holds columns 2 c and 2 c + 1 of rows g and g + 8, both in the accumulator and in
+ * the left operand, so one step's result feeds the next without a shuffle. This works because the
+ * inner index is permuted from the instruction's own order. Of a tile of A, the lane holds rows 2 c
+ * and 2 c + 1 of column g. */
 #ifndef GP_KERNELS_HMM_MMA_CUH
 #define GP_KERNELS_HMM_MMA_CUH
 
 #include "kernels/hmm/device.cuh"
 
-/* The instruction wants a product's registers by row and its left factor's by column. Any other
- * order in memory costs eight moves a product. */
+/* mma wants the accumulator's registers by row and the left operand's by column. Any other order in
+ * memory costs eight moves per product. */
 struct gp_tile {
     double2 row[2];
 };
@@ -19,7 +19,7 @@ struct gp_left_tile {
     double2 column[2];
 };
 
-/* A tile of v o e. */
+/* A tile of v o e: state vectors times emission likelihoods, entry by entry. */
 __device__ inline gp_left_tile gp_apply_emissions(const gp_tile &vectors,
                                                   const gp_tile &likelihoods)
 {
@@ -27,15 +27,15 @@ __device__ inline gp_left_tile gp_apply_emissions(const gp_tile &vectors,
              {vectors.row[0].y * likelihoods.row[0].y, vectors.row[1].y * likelihoods.row[1].y}}};
 }
 
-/* Where an entry of A stands in the spread matrix, which is [column / 8][row / 8][lane][2]. */
+/* The index of an entry of A in the packed matrix, which is [column / 8][row / 8][lane][2]. */
 __device__ inline size_t gp_packed_index(size_t padded, size_t row, size_t column)
 {
     return ((column / 8 * (padded / 8) + row / 8) * 32 + column % 8 * 4 + row % 8 / 2) * 2 +
            row % 2;
 }
 
-/* The slices of 8 rows of A outside which some tiles across hold only zeros, widened to multiples
- * of `unit`. */
+/* The range of slices (8 rows of A each) that are not all zero in some columns of tiles, rounded
+ * out to multiples of `unit`. */
 struct gp_slice_range {
     int first;
     int end;
@@ -52,7 +52,7 @@ struct gp_slice_range {
     }
 };
 
-/* GPUs without double tensor cores have slow doubles too, so the shuffles cost them little. */
+/* GPUs without FP64 tensor cores have slow FP64 anyway, so the shuffles cost them little. */
 __device__ inline void gp_mma_by_shuffles(gp_tile &sum, const gp_left_tile &left, double2 right)
 {
     const int lane = threadIdx.x % 32;
@@ -81,7 +81,7 @@ __device__ inline void gp_mma(gp_tile &sum, const gp_left_tile &left, double2 ri
           "d"(left.column[1].y), "d"(right.x), "d"(right.y));
 }
 #elif __CUDA_ARCH__ >= 800
-/* The A100's instruction does a quarter as much. */
+/* The A100 has only the m8n8k4 shape, so a tile takes four instructions. */
 __device__ inline void gp_mma_8x8x4(double2 &sum, double left, double right)
 {
     asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
@@ -119,14 +119,14 @@ __device__ __forceinline__ void gp_multiply_tiles(gp_tile &sum, const gp_left_ti
     }
 }
 
-/* Over the four lanes that hold a row. */
+/* The maximum over the four lanes that hold a row. */
 __device__ inline int gp_row_top(int top)
 {
     top = max(top, __shfl_xor_sync(GP_FULL_MASK, top, 1));
     return max(top, __shfl_xor_sync(GP_FULL_MASK, top, 2));
 }
 
-/* Rows have an even stride, and a column is even. */
+/* `stride` and `column` are even, so the pair is aligned. */
 __device__ inline double2 gp_load_pair(const double *row, int column, int stride)
 {
     return column < stride ? __ldg((const double2 *)(row + column)) : make_double2(0, 0);

@@ -10,7 +10,7 @@ struct gp_hmm_moments {
     double squares; /* the weighted sum of squares about the mean */
 };
 
-/* Of `count` values, each a stride from the last, with NaN for none. */
+/* The moments of `count` strided values, in two passes. A NaN is skipped. */
 GP_INLINE struct gp_hmm_moments gp_hmm_moments_of(const double *weights, size_t weight_stride,
                                                   const double *values, size_t value_stride,
                                                   size_t count)
@@ -40,7 +40,7 @@ GP_INLINE struct gp_hmm_moments gp_hmm_moments_of(const double *weights, size_t 
     return moments;
 }
 
-/* The mean moves from the heavier side, so that a light one far away costs it nothing. */
+/* Merges two sets of moments. The mean is updated from the heavier one, to keep its precision. */
 GP_INLINE void gp_hmm_moments_add(struct gp_hmm_moments *total, struct gp_hmm_moments part)
 {
     if (part.weight > 0) {

@@ -1,4 +1,5 @@
-/* The work on a window that has no order in time: likelihoods before the sweeps, counts after. */
+/* HMM kernels whose steps are independent of each other: the emission likelihoods before a sweep,
+ * and Baum-Welch's expected counts after it. */
 #include "kernels/hmm/device.cuh"
 
 enum { THREADS = 128 };
@@ -40,8 +41,8 @@ static __device__ gp_extended group_sum(gp_extended sum, int group)
     return gp_extended_normalize(sum);
 }
 
-/* The count of i at one step and j at the next is before[i] A[i][j] after[j], as
- * lib/jobs/hmm/train/counts.c tells. A team of lanes takes each step. */
+/* The expected count of state i at one step and j at the next is before[i] A[i][j] after[j]; see
+ * lib/jobs/hmm/train/counts.c. Each step is handled by `group` lanes. */
 static __global__ void compute_posteriors(const __grid_constant__ gp_hmm_gpu_job job,
                                           const __grid_constant__ gp_hmm_gpu_counts counts,
                                           int group)

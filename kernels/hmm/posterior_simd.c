@@ -1,4 +1,4 @@
-/* From the rows that sweeps leave to the probabilities of states and of pairs of them. */
+/* Posterior probabilities of states and of transitions, from the forward and backward trellises. */
 #include "kernels/hmm/simd.h"
 
 enum { BLOCK = 32 };
@@ -11,7 +11,7 @@ struct step {
     double *filtered;
 };
 
-/* Divides wide weights by their sum, which is returned. */
+/* Divides the weights by their sum, which is returned. */
 static struct gp_extended normalize(const struct gp_extended *weights, int states,
                                     double *probabilities)
 {
@@ -59,7 +59,7 @@ GP_INLINE void divide(double *probabilities, const double *weights, int states, 
     }
 }
 
-/* Fails if an entry was packed or a likelihood raised. Nothing else can underflow here. */
+/* False if a trellis entry was encoded or an emission floored. Nothing else can underflow. */
 GP_INLINE bool posterior_plain(int states, const double *emissions, const struct step *step,
                                double *weights, double *total)
 {

@@ -1,18 +1,18 @@
-/* What the HMM's *_simd.c files share. */
+/* SIMD helpers for the HMM's CPU kernels. */
 #ifndef GP_HMM_SIMD_H
 #define GP_HMM_SIMD_H
 
 #include "kernels/common/vector.h"
 #include "kernels/hmm/cpu.h"
 
-/* Sums need not have the same bits everywhere, so no level pays for an fma that it lacks. */
+/* Results need not match bit for bit across SIMD levels, so fma is used only where it is native. */
 #ifdef GP_X86
 #define GP_MULTIPLY_ADD(left, right, addend) GP_X86(fmadd_pd)(left, right, addend)
 #else
 #define GP_MULTIPLY_ADD(left, right, addend) ((left) * (right) + (addend))
 #endif
 
-/* Spelt out because gcc, left to choose the form, moves the sums between registers in each turn. */
+/* In assembly because gcc's choice of fma form moves the sums between registers in the loop. */
 GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right)
 {
 #ifdef GP_X86
@@ -22,11 +22,11 @@ GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right
 #endif
 }
 
-/* One entry of a panel. */
+/* Four doubles: one entry of a panel. */
 typedef double gp_vec4 __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
 typedef uint64_t gp_vec4_bits __attribute__((vector_size(sizeof(gp_vec4))));
 
-/* These are macros, and quads go by address, since a build without AVX has no way to pass one. */
+/* These are macros, and a gp_vec4 goes by address, since a build without AVX cannot pass one. */
 #define GP_VEC4_SELECT(condition, left, right)                                                     \
     (gp_vec4)(((gp_vec4_bits)(condition) & (gp_vec4_bits)(left)) |                                 \
               (~(gp_vec4_bits)(condition) & (gp_vec4_bits)(right)))
@@ -40,7 +40,7 @@ typedef uint64_t gp_vec4_bits __attribute__((vector_size(sizeof(gp_vec4))));
 #define GP_VEC4_MIN(left, right) GP_VEC4_SELECT((left) < (right), left, right)
 #endif
 
-/* Both give `right` if `left` is NaN, as do those for quads. */
+/* Both give `right` if `left` is NaN, as do GP_VEC4_MAX and GP_VEC4_MIN. */
 GP_INLINE gp_reals gp_vector_larger(gp_reals left, gp_reals right)
 {
 #ifdef GP_X86

@@ -1,17 +1,17 @@
-/* The matrix of a chunk of steps, for small N. A block cuts its chunk into chunks, makes each one's
- * matrix in plain doubles, and joins them in a tree, with exponents. */
+/* The transfer matrix of each chunk, for up to 8 states. A block cuts its chunk into parts,
+ * computes each part's matrix in plain doubles, and reduces those in extended range. */
 #include "kernels/hmm/forward_thread.cuh"
 
 enum { THREADS = 256, SIDE = GP_HMM_KMER_STATES, LOAD = sizeof(uint4) };
 
-/* The padding spreads the matrices over the banks. */
+/* The padding avoids bank conflicts between matrices. */
 template <int S> struct __align__(16) extended_matrix
 {
     gp_extended rows[S][S];
     gp_extended padding;
 };
 
-/* Row `start` of the matrix of some steps, with exponents all the way. */
+/* Recomputes row `start` of a part's matrix in extended range, after an underflow. */
 static __device__ __noinline__ void redo_row(const gp_hmm_gpu_job &job, int64_t at, uint32_t length,
                                              int start, gp_extended *row)
 {
@@ -27,7 +27,7 @@ static __device__ __noinline__ void redo_row(const gp_hmm_gpu_job &job, int64_t 
     }
 }
 
-/* Multiplies the chunks' matrices into the first, and writes it to `product`. */
+/* Multiplies the parts' matrices into the first, and writes it to `product`. */
 template <int S, int PARTS>
 static __device__ void reduce_parts(extended_matrix<S> *parts, int stride, gp_extended *product)
 {
@@ -46,7 +46,7 @@ static __device__ void reduce_parts(extended_matrix<S> *parts, int stride, gp_ex
     __syncthreads();
 }
 
-/* Returns the power that the steps' factors left out. */
+/* Computes row `start` of a part's matrix. Returns the exponent scaled out of its emissions. */
 template <int S>
 static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_small_matrix<S> &transitions,
                                   const double *table, int64_t first, uint32_t length, int start,
@@ -75,11 +75,11 @@ static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_small_matr
     return power;
 }
 
-/* Step by step, with a thread to each row of each chunk's matrix. */
+/* Step by step, with one thread per row of each part's matrix. */
 template <int S>
 static __global__ void __launch_bounds__(THREADS)
     multiply_steps(const __grid_constant__ gp_hmm_gpu_job job,
-                   const __grid_constant__ gp_small_matrix<S> transitions, gp_extended *products)
+                   const __grid_constant__ gp_small_matrix<S> transitions, gp_extended *matrices)
 {
     enum { PARTS = THREADS / S };
     extern __shared__ __align__(16) double table[];
@@ -105,19 +105,18 @@ static __global__ void __launch_bounds__(THREADS)
             }
             job.job.results[index] = {power, 0, false};
         }
-        reduce_parts<S, PARTS>(parts, S, products + index * S * S);
+        reduce_parts<S, PARTS>(parts, S, matrices + index * S * S);
     }
 }
 
-/* A chunk's matrix, made from the k-mer table, two at a time.
+/* A part's matrix, built from the k-mer table two matrices at a time.
  *
- * A matrix of the table fills the banks once, in eight pairs. So that eight lanes never want the
- * same bank, each reads the pairs in its own order, by an exclusive or with `swizzle`. That
- * permutes the rows of a matrix that is stored by rows with twist / 2 and its columns with twist %
- * 2 * 2, and the other way round in one stored by columns. After one of each, a product's columns
- * are back in the lane's own order. */
+ * A matrix of the table is eight double2s, and spans the banks once. To avoid bank conflicts each
+ * of eight lanes reads them in its own order, by an XOR with `swizzle`. In a matrix stored by rows
+ * that permutes the rows by swizzle / 2 and the columns by swizzle % 2 * 2, and the other way round
+ * in one stored by columns. After one of each, a product's columns are back in the lane's order. */
 struct kmer_product {
-    double entries[SIDE][SIDE]; /* [row][column ^ twist / 2] */
+    double entries[SIDE][SIDE]; /* [row][column ^ swizzle / 2] */
     int excesses[SIDE] = {};
     gp_range_tracker ranges[SIDE];
     const int swizzle = threadIdx.x % 8;
@@ -178,7 +177,7 @@ struct kmer_product {
         }
     }
 
-    /* Takes the steps of a piece that lie from `first` to `end`, which count from its start. */
+    /* Multiplies by the steps `first` to `end` of one 16-byte load, counted from its start. */
     __device__ __forceinline__ void multiply_load(const gp_hmm_kmer_table &kmers, uint4 load,
                                                   int first, int end)
     {
@@ -197,7 +196,7 @@ struct kmer_product {
         }
     }
 
-    /* Makes the matrix of the steps from `first` to `end`. The symbols are aligned to pieces. */
+    /* Multiplies by the steps from `first` to `end`. `symbols` is aligned to 16 bytes. */
     __device__ __forceinline__ void multiply_range(const gp_hmm_kmer_table &kmers,
                                                    const uint8_t *symbols, int first, int end)
     {
@@ -228,13 +227,13 @@ struct kmer_product {
     }
 };
 
-/* The chunks' matrices take the table's place, so that the block fits on a GeForce too. */
+/* The parts' matrices reuse the table's shared memory, so that the block fits on a GeForce too. */
 union kmer_shared {
     gp_hmm_kmer_table kmers;
     extended_matrix<SIDE> parts[THREADS];
 };
 
-/* Where a chunk starts: on a piece's border, if not with the chunk. */
+/* The first step of a part, which is aligned to a load unless it is the chunk's first. */
 static __device__ int part_start(gp_hmm_chunk chunk, int part)
 {
     const int first_load = chunk.first / LOAD;
@@ -243,9 +242,9 @@ static __device__ int part_start(gp_hmm_chunk chunk, int part)
     return min(max(start, (int)chunk.first), (int)(chunk.first + chunk.length));
 }
 
-/* Forwards only, by words, with a thread to each chunk. */
+/* By the k-mer table, forward only, with one thread per part. */
 static __global__ void __launch_bounds__(THREADS, 1)
-    multiply_kmers(const __grid_constant__ gp_hmm_gpu_job job, gp_extended *products)
+    multiply_kmers(const __grid_constant__ gp_hmm_gpu_job job, gp_extended *matrices)
 {
     extern __shared__ __align__(128) unsigned char shared[];
     kmer_shared &memory = *(kmer_shared *)shared;
@@ -269,29 +268,29 @@ static __global__ void __launch_bounds__(THREADS, 1)
         if (threadIdx.x == 0) {
             job.job.results[index] = {0, 0, false};
         }
-        reduce_parts<SIDE, THREADS>(memory.parts, stride, products + index * stride * stride);
+        reduce_parts<SIDE, THREADS>(memory.parts, stride, matrices + index * stride * stride);
     }
 }
 
 template <int S>
 static int launch_steps(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job,
-                        gp_extended *products)
+                        gp_extended *matrices)
 {
     return gp_launch(gpu, multiply_steps<S>, job->job.count, THREADS,
                      job->chain.symbols * S * sizeof(double), *job,
-                     gp_unpack_panels<S>(job->host_panels), products);
+                     gp_unpack_panels<S>(job->host_panels), matrices);
 }
 
-static int multiply(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_extended *products)
+static int multiply(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job, gp_extended *matrices)
 {
     const int stride = job->chain.stride;
     if (job->chain.kmers && sizeof(kmer_shared) <= gpu->shared_bytes) {
         return gp_launch(gpu, multiply_kmers, job->job.count, THREADS, sizeof(kmer_shared), *job,
-                         products);
+                         matrices);
     }
     return (stride == 2   ? launch_steps<2>
             : stride == 4 ? launch_steps<4>
-                          : launch_steps<8>)(gpu, job, products);
+                          : launch_steps<8>)(gpu, job, matrices);
 }
 
 const gp_hmm_transfer_launchers gp_hmm_transfer_gpu = {multiply};

@@ -1,4 +1,4 @@
-/* Viterbi's recurrence for more than a small N: a block to a chunk, and a thread to a state. */
+/* Viterbi's recurrence (see hmm.h) for over 8 states: one block per chunk, one thread per state. */
 #include "kernels/hmm/device.cuh"
 
 enum { MAX_THREADS = 512 };
@@ -47,7 +47,7 @@ static __device__ int best_state(const double *weighted, int states)
     return weighted[best] > -INFINITY ? best : -1;
 }
 
-/* Between steps, the vector is kept with `top` yet to be taken off. */
+/* Scores are normalized by their maximum, `top`, which the next step subtracts. */
 static __device__ void viterbi_chunk(const gp_hmm_gpu_job &job, size_t index, double *vector,
                                      double *weighted, double *tops)
 {

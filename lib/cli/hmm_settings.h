@@ -29,7 +29,7 @@ extern struct gp_hmm_settings gp_hmm_settings;
         .parse = gp_option_choice, .target = &gp_hmm_settings.unknown}
 /* clang-format on */
 
-/* Checks them, and says where the observations come from. */
+/* Checks the options, and says where the observations come from. */
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source);
 
 /* Reads the model of -m. Free it even if this fails. */

@@ -269,8 +269,8 @@ static void try_states(size_t states, double scale)
     try_batch(states, 41, scale);
 }
 
-/* Scoring alone takes small N and symbols by words. The lengths reach past the GPU's chunks,
- * and fall on every side of a word's borders. */
+/* Scoring a small model with few symbols uses the k-mer table. The lengths reach past the GPU's
+ * parts, and end at every offset within a k-mer. */
 static void try_kmers(double scale)
 {
     for (size_t index = 0; index < (size_t)4 * SHAPES; index++) {

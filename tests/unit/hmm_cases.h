@@ -1,4 +1,4 @@
-/* Random models and sequences, of the shapes that take different ways through the kernels. */
+/* Random models and sequences, of the shapes that take different paths through the kernels. */
 #ifndef GP_TESTS_HMM_CASES_H
 #define GP_TESTS_HMM_CASES_H
 
@@ -40,7 +40,7 @@ static inline double transition_weight(enum shape shape, size_t from, size_t to,
     }
 }
 
-/* A left-right model tells its states apart sharply, so that those left behind sink fast. */
+/* A left-right model has sharp emissions, so that the weights of states left behind underflow. */
 static inline void make_emissions(const struct hmm_case *wanted, struct gp_hmm_model *model)
 {
     const bool is_sharp = wanted->shape == LEFT_RIGHT || wanted->shape == TINY;
@@ -82,7 +82,7 @@ static inline struct gp_hmm_model make_model(const struct hmm_case *wanted)
     return model;
 }
 
-/* The steps owe nothing to the model, so they keep surprising it. */
+/* Observations are drawn independently of the model, so they often have tiny likelihoods. */
 static inline void add_step(const struct hmm_case *wanted, struct gp_hmm_data *data)
 {
     const size_t symbols = wanted->size ? wanted->size : 1;

@@ -1,4 +1,4 @@
-/* Scoring by the k-mer table, at the edges of its proof. usage: hmm_words [DEVICE] */
+/* Scoring by the k-mer table, at the limits of its error bound. usage: hmm_kmer [DEVICE] */
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/engine.h"
 #include "tests/unit/hmm_cases.h"
@@ -51,7 +51,7 @@ static struct scoring score(const struct gp_hmm_model *model, struct gp_hmm_data
     return scoring;
 }
 
-/* Turns some factors into 0, or into ones that reach LOW, FLOOR or underflow within a word. */
+/* Turns some factors into 0, or into ones that reach LOW, FLOOR or underflow within a k-mer. */
 static void add_extremes(double *factors, size_t count, bool has_large)
 {
     static const double extremes[] = {0, 0, 1e-25, 1e-45, 1e-90, 1e-160, 1e-200, 5e-324, 256};
@@ -62,7 +62,7 @@ static void add_extremes(double *factors, size_t count, bool has_large)
     }
 }
 
-/* Long sequences go by products, and short ones end on every side of a word's borders. */
+/* Long sequences use transfer matrices, and short ones end at every offset within a k-mer. */
 static bool try_extremes(size_t trial)
 {
     const bool is_long = trial % 25 == 0;
@@ -83,7 +83,7 @@ static bool try_extremes(size_t trial)
     return has_kmers;
 }
 
-/* A true zero is no reason for the extended-range kernel. */
+/* A true zero must not count as an underflow. */
 static void try_zeros(void)
 {
     const struct hmm_case wanted = {4, PERIODIC, GP_HMM_CATEGORICAL, 4, 30, 90, false};
@@ -96,7 +96,7 @@ static void try_zeros(void)
     gp_hmm_model_free(&model);
 }
 
-/* The last step's total rests on a factor that was raised, while the vector after it is all 0. */
+/* The last step's total depends on a floored factor, while the vector after it is all 0. */
 static void try_raised_total(void)
 {
     const struct hmm_case wanted = {1, DENSE, GP_HMM_CATEGORICAL, 1, 1, 1, true};
@@ -109,7 +109,7 @@ static void try_raised_total(void)
     gp_hmm_model_free(&model);
 }
 
-/* The GPU reads the table both ways round. Factors of 256 must get none. */
+/* The GPU reads the table by rows and by columns. A model with factors of 256 must get no table. */
 static void try_table(void)
 {
     struct gp_hmm_model model =

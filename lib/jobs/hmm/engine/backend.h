@@ -14,8 +14,7 @@ struct gp_hmm_backend {
     /* The length of chunk, and the number of transfer matrices, that just fill the device. */
     size_t (*chunk_length)(const struct gp_hmm_sweep *sweep);
     size_t (*matrix_count)(const struct gp_hmm_sweep *sweep);
-    /* Whether spans that cannot be cut go faster in the extended-range kernel than in a fast one.
-     */
+    /* Whether spans that cannot be cut are better left to the extended-range kernel. */
     bool (*prefers_extended)(const struct gp_hmm_sweep *sweep, size_t longest, bool are_few);
 
     int (*load_model)(struct gp_hmm_engine *engine);

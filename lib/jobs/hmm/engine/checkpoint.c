@@ -6,8 +6,8 @@
 struct window {
     size_t first;
     size_t length;
-    bool is_cut[GP_HMM_DIRECTIONS];  /* a sequence runs on beyond it in that direction */
-    struct gp_hmm_vector checkpoint; /* what the first pass brought to it, if anything */
+    bool is_cut[GP_HMM_DIRECTIONS];  /* a sequence continues past it in that direction */
+    struct gp_hmm_vector checkpoint; /* the first pass's vector on entering it, if any */
 };
 
 struct schedule {

@@ -1,5 +1,5 @@
-/* Work that needs whole sequences, in memory for a window at a time. A first pass notes the vector
- * at each cut between windows, so that a second can go the other way. */
+/* Checkpointing, for algorithms that need whole sequences but have memory for one window. A first
+ * pass saves the state vector at each cut between windows, and a second goes the other way. */
 #ifndef GP_HMM_ENGINE_CHECKPOINT_H
 #define GP_HMM_ENGINE_CHECKPOINT_H
 
@@ -7,8 +7,8 @@
 
 typedef int gp_hmm_visitor(void *context);
 
-/* Covers the sequences that have ended, and calls `visit` when the engine has a window's trellises.
- * For decoding the windows come last to first, and otherwise in order. */
+/* Sweeps the complete sequences, and calls `visit` each time a window's trellises are ready. For
+ * decoding the windows come last to first, and otherwise in order. */
 int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, bool shows_progress,
                        gp_hmm_visitor *visit, void *context);
 

@@ -1,14 +1,13 @@
-/* What a job would take on each device. */
+/* Estimates an HMM job's time on each device, for --device auto. */
 #include "lib/jobs/hmm/engine/backend.h"
 
-/* What a step of each purpose costs, fitted to chunks of 4 to 256 states on an H100 and its host.
- */
+/* A step's cost by purpose, fitted to timings of 4 to 256 states on an H100 and its host. */
 static const struct {
-    double sweeps;    /* the products' cost, over that of scoring */
-    double emissions; /* likewise for densities */
+    double sweeps;    /* the cost of the products with A, relative to scoring */
+    double emissions; /* likewise for the emission densities */
     double per_state; /* nanoseconds of one core */
     double gpu_per_state;
-    double bytes_back; /* from the GPU, for each state */
+    double bytes_back; /* copied from the GPU, for each state */
 } step_costs[] = {[GP_HMM_SCORING] = {1, 1, 0.3, 0.0025, 0},
                   [GP_HMM_FILTERING] = {1, 1.5, 5, 0.1, 8},
                   [GP_HMM_DECODING] = {10, 2, 4, 1, 2},
@@ -26,7 +25,7 @@ static double core_nanoseconds(const struct gp_hmm_engine *engine)
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const double densities = density_count(chain);
     const double emitting = densities > 0 ? 8 + 4 * densities : 0;
-    /* A large matrix falls out of the near caches. */
+    /* A large A does not fit in the L1 and L2 caches. */
     const double products = gp_hmm_step_work(chain) / (chain->states > GP_HMM_MEDIUM_N ? 8 : 16);
     return step_costs[engine->purpose].sweeps * products +
            chain->states * (step_costs[engine->purpose].per_state +
@@ -47,7 +46,7 @@ struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double ste
                                      0.15 * step_costs[engine->purpose].bytes_back);
     const double setup =
         (engine->purpose == GP_HMM_SCORING ? 0.03 : 0.12) + gp_hmm_step_work(chain) * 1e-9;
-    /* Viterbi's kernel mostly waits for its loads. */
+    /* The Viterbi kernel is bound by memory latency rather than by FP64 throughput. */
     const double on_doubles = chain->viterbi ? arithmetic / 10 : arithmetic;
     const double gpu_seconds = steps * (arithmetic + other) * 1e-9 + setup;
     return (struct gp_cost){.cpu_seconds = steps * core_nanoseconds(engine) * 1e-9,

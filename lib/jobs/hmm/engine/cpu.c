@@ -94,8 +94,7 @@ static int advance(const struct gp_hmm_sweep *sweep)
 }
 
 /* Transfer matrices. A chunk is cut into parts short enough for plain doubles. Row i of a part's
- * matrix is its last vector when started from state i. The parts are multiplied in extended range.
- */
+ * matrix is its last vector when started from state i. Parts multiply in extended range. */
 enum { MAX_N = GP_HMM_SMALL_N, ROWS = 64, MIN_PART = 16, MAX_PART = 4096 };
 
 struct batch {
@@ -107,7 +106,7 @@ struct batch {
     size_t count;
 };
 
-/* Writes a chunk's last vector. Returns its power. */
+/* Extends a row of a part's matrix, redoing it if it underflowed. Returns its power of two. */
 static double finish_row(struct batch *batch, size_t index, struct gp_extended *row)
 {
     const struct gp_hmm_chain *chain = batch->sweep->chain;
@@ -127,7 +126,7 @@ static double finish_row(struct batch *batch, size_t index, struct gp_extended *
     return extended.power;
 }
 
-/* Multiplies the product by the matrix whose rows are the chunks from `first`. */
+/* Multiplies the product by the part whose rows are the batch's chunks from `first`. */
 static void append_part(struct batch *batch, size_t first, struct gp_extended *product,
                         double *power)
 {
@@ -155,7 +154,7 @@ static void append_part(struct batch *batch, size_t first, struct gp_extended *p
     }
 }
 
-/* Takes stretches off the front of `rest`. Returns whether all were safe. */
+/* Runs parts of length `part` from the front of `rest`. Returns whether none underflowed. */
 static bool run_batch(struct batch *batch, struct gp_hmm_chunk *rest, uint32_t part)
 {
     const struct gp_hmm_chain *chain = batch->sweep->chain;

@@ -84,7 +84,7 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
                            &gp_hmm_gpu_backend.base);
 }
 
-/* Large enough to keep the device busy, and small enough for memory and for progress to show. */
+/* A window is large enough to fill the device, yet fits in memory and lets progress be shown. */
 size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];

@@ -1,10 +1,10 @@
-/* Sweeps the recurrence of kernels/hmm/hmm.h over a window of the data, on either device.
+/* Runs the recurrence of kernels/hmm/hmm.h on either device. A window is the part of the data in
+ * hand, and a sweep is one forward or backward pass over it.
  *
- * Long sequences are cut into pieces that run side by side. A piece starts from a guess some way
- * before its first step, since most models forget where they began. It counts only if its start
- * then proves to agree, entry by entry, with the end of the piece before. Any other piece is done
- * again by the extended-range kernel. A small model that does not forget goes by products of
- * matrices. */
+ * Long sequences are cut into chunks that run in parallel. Since most models forget where they
+ * began, a chunk warms up from a uniform guess some steps before its start. Its result is accepted
+ * only if its starting vector proves proportional to the previous chunk's last; otherwise the
+ * extended-range kernel redoes it. A small model that does not forget uses transfer matrices. */
 #ifndef GP_HMM_ENGINE_ENGINE_H
 #define GP_HMM_ENGINE_ENGINE_H
 
@@ -18,19 +18,20 @@ struct gp_hmm_span {
     uint32_t first; /* in the window */
     uint32_t length;
     size_t sequence;
-    bool has_first; /* it has the sequence's first step */
+    bool has_first; /* it includes the sequence's first step */
     bool has_last;
     size_t first_chunk;
 };
 
-/* The first vectors of a sweep's job. */
+/* Every plan's first vectors: pi (or ones, going backward), the uniform guess, and the carry. */
 enum { GP_HMM_INITIAL, GP_HMM_GUESS, GP_HMM_CARRY, GP_HMM_FIXED_VECTORS };
 
+/* A sweep's chunks, with their vectors and results. */
 struct gp_hmm_plan {
     struct gp_hmm_chunk *chunks;
     size_t count;
     size_t capacity;
-    struct gp_hmm_chunk *warmups; /* they lead up to the chunks that start from a guess */
+    struct gp_hmm_chunk *warmups; /* they compute the starting vectors of later chunks */
     size_t warmup_count;
     size_t warmup_capacity;
     double *vectors;
@@ -38,13 +39,13 @@ struct gp_hmm_plan {
     size_t vector_capacity;
     struct gp_hmm_result *results;
     size_t result_capacity;
-    struct gp_extended *matrices; /* [chunk][from][to] */
+    struct gp_extended *matrices; /* transfer matrices, as [chunk][from][to] */
     size_t matrix_capacity;
-    bool *redone; /* of each chunk: the extended-range kernel did it */
+    bool *redone; /* for each chunk: the extended-range kernel redid it */
     size_t redone_capacity;
 };
 
-/* All zeros may be closed. */
+/* An engine of all zeros may be closed. */
 struct gp_hmm_engine {
     const struct gp_hmm_model *model;
     enum gp_hmm_purpose purpose;
@@ -52,27 +53,27 @@ struct gp_hmm_engine {
     const struct gp_hmm_backend *backend;
     struct gp_hmm_gpu *gpu; /* private to gpu.c */
     double *work;
-    size_t work_size; /* of a thread's share */
+    size_t work_size; /* doubles of `work` for each thread */
 
     struct gp_hmm_data *data;
-    size_t first; /* the window's place in the data */
+    size_t first; /* the window's first step in the data */
     size_t length;
     struct gp_hmm_span *spans;
     size_t span_count;
     size_t span_capacity;
 
     struct gp_hmm_plan plan;
-    double warmup[GP_HMM_DIRECTIONS]; /* steps that the model is thought to need to forget */
-    int backoff[GP_HMM_DIRECTIONS];   /* sweeps until guessing is tried again */
+    double warmup[GP_HMM_DIRECTIONS]; /* steps that the model seems to need to forget */
+    int backoff[GP_HMM_DIRECTIONS];   /* sweeps until warm-ups are tried again */
     struct gp_hmm_vector initial[GP_HMM_DIRECTIONS];
     struct gp_hmm_vector carry_in;
-    /* Of a sequence that runs on past a window: a sweep starts from it, and leaves the next. */
+    /* The vector of a sequence that crosses windows. A sweep moves it to `carry_in` and sets it. */
     struct gp_hmm_vector carry[GP_HMM_DIRECTIONS];
     struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
     size_t trellis_capacity; /* in steps */
 
     size_t window_limit; /* in steps, or 0 for the device's own */
-    double seconds;      /* of computing */
+    double seconds;      /* spent computing */
     uint64_t extended_steps;
 };
 
@@ -80,12 +81,12 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
                        enum gp_hmm_purpose purpose);
 void gp_hmm_engine_close(struct gp_hmm_engine *engine);
 
-/* After the model's numbers have changed. */
+/* Rebuilds the tables after the model's parameters have changed. */
 int gp_hmm_engine_refresh(struct gp_hmm_engine *engine);
 
 struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double steps);
 
-/* Chooses the device for a job that is now known to have that many steps. */
+/* Chooses the device for a job of that many steps. May be called again as the job grows. */
 int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps);
 
 /* The most steps that a window may have. */
@@ -94,7 +95,7 @@ size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine);
 int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, size_t first,
                        size_t length);
 
-/* A forward sweep sets the outcome of each span's sequence. With `store`, it fills the trellis. */
+/* A forward sweep sets the `outcome` of each span's sequence. `store` fills the trellis. */
 int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store);
 
 /* The posterior kernel of kernels/hmm/cpu.h, for `count` steps of the window from `first`. */
@@ -102,7 +103,7 @@ void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, 
                               double *smoothed, double *filtered, struct gp_extended *totals,
                               double *work);
 
-/* The lines of -v. */
+/* Prints the lines of -v. */
 void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);
 
 /* If `status` is a failure of the GPU that `auto` allows, moves to the CPU and returns GP_OK. */

@@ -1,3 +1,4 @@
+/* Joins chunks that ran in parallel into whole spans, checking each against the one before. */
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/sweep.h"
@@ -28,7 +29,7 @@ bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
     return is_plain;
 }
 
-/* The true vector on the way along a span: `vector` times `factor`, or else `extended`. */
+/* The exact state vector so far in a span: `vector` times `factor`, or `extended` if it is null. */
 struct exact {
     const double *vector;
     struct gp_extended factor;
@@ -59,8 +60,8 @@ static void shift_powers(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk c
     }
 }
 
-/* Takes a fast chunk's result, if it started from the truth and stayed safe. Before the last, the
- * outcome only tells whether the sequence is possible. */
+/* Accepts a fast kernel's result if the chunk began from the exact vector and did not underflow.
+ * Before the last chunk, the outcome only tells whether the sequence is possible. */
 static bool accept_chunk(const struct gp_hmm_sweep *sweep, size_t index, bool is_last,
                          struct exact *exact)
 {
@@ -105,7 +106,7 @@ static void redo_chunk(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk chu
                                    &sweep->trellis, exact->work);
 }
 
-/* The products leave out the span's last step, which gives the outcome. */
+/* The transfer matrices leave out the span's last step, which is run here to get the outcome. */
 static void apply_matrices(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
                            struct exact *exact)
 {

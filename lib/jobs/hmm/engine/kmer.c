@@ -1,9 +1,9 @@
-/* Makes the table of kernels/hmm/kmer.h. */
+/* Builds the table of transfer matrices of kernels/hmm/kmer.h. */
 #include "lib/jobs/hmm/engine/tables.h"
 
 enum { SIDE = GP_HMM_KMER_STATES, SYMBOLS = GP_HMM_KMER_SYMBOLS };
 
-/* No model of true probabilities comes near this. Past it the kernels' proof would not hold. */
+/* The kernels' error bound holds up to this. No model of true probabilities comes near it. */
 #define MAX_ENTRY 16.0
 
 struct matrix {
@@ -33,7 +33,7 @@ static struct matrix product(struct matrix left, const struct matrix *right)
     return left;
 }
 
-/* Returns whether its entries are small enough. */
+/* Floors the matrix and stores it. Returns whether its entries are within MAX_ENTRY. */
 static bool store_matrix(struct gp_hmm_kmer_table *kmers, int index, struct matrix matrix)
 {
     bool fits = true;

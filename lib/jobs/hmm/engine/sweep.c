@@ -1,4 +1,4 @@
-/* Cuts a window into chunks and gives them to the fast kernels. */
+/* Plans a sweep: cuts the window into chunks, tunes their warm-up, and picks the method. */
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -13,8 +13,8 @@ enum {
     MATRIX_ALIGNMENT = 16 /* the GPU loads this many symbols at once */
 };
 
-/* Each piece after the first gets a warm-up, unless `warm` is 0. Products leave out the last step.
- */
+/* Cuts a span into chunks of about `target` steps, all but the first with `warm` steps of warm-up.
+ * Transfer matrices leave out the span's last step. */
 static void cut_span(const struct gp_hmm_sweep *sweep, struct gp_hmm_span *span, size_t target,
                      size_t warm)
 {
@@ -75,7 +75,7 @@ static int make_plan(struct gp_hmm_sweep *sweep, size_t target, size_t warm)
     return GP_OK;
 }
 
-/* The share of the guesses that went wrong, where a longer warm-up might help. */
+/* Estimates the fraction of warm-ups that did not converge, which longer ones might cure. */
 static double miss_rate(const struct gp_hmm_sweep *sweep, double *underflow_rate)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
@@ -111,7 +111,7 @@ static size_t longest_span(const struct gp_hmm_engine *engine)
     return longest;
 }
 
-/* Lengthens the warm-up while that helps. Sets `works` unless most of the pieces were lost. */
+/* Runs the chunks, lengthening the warm-up while that helps. Sets `works` if most succeed. */
 static int speculate(struct gp_hmm_sweep *sweep, size_t longest, bool *works)
 {
     struct gp_hmm_engine *engine = sweep->engine;
@@ -151,8 +151,7 @@ static int by_matrices(struct gp_hmm_sweep *sweep)
     return engine->backend->multiply(sweep);
 }
 
-/* Each span is one chunk. A few of those are better off in the extended-range kernel than in idle
- * lanes. */
+/* For a model that does not forget: each span is one chunk, and needs no warm-up. */
 static int by_whole_spans(struct gp_hmm_sweep *sweep, size_t longest)
 {
     const struct gp_hmm_engine *engine = sweep->engine;
@@ -206,7 +205,7 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
     gp_hmm_vector_copy(&engine->carry_in, &engine->carry[direction], engine->model->states);
     const int status = attempt(&sweep);
     if (status != GP_OK) {
-        /* A trellis that was left on the GPU goes with it, so the trainer must start over. */
+        /* Training keeps its trellis on the GPU, so the trainer falls back and starts over. */
         GP_TRY(engine->purpose == GP_HMM_TRAINING ? status
                                                   : gp_hmm_engine_fall_back(engine, status));
         GP_TRY(attempt(&sweep));

@@ -1,4 +1,4 @@
-/* The stages of one sweep. */
+/* The state of one sweep, shared by its stages: planning, the backend's kernels, and joining. */
 #ifndef GP_HMM_ENGINE_SWEEP_H
 #define GP_HMM_ENGINE_SWEEP_H
 
@@ -16,12 +16,11 @@ struct gp_hmm_sweep {
     struct gp_hmm_trellis trellis;
     bool stores;
     enum gp_hmm_method method;
-    bool is_plain[GP_HMM_FIXED_VECTORS]; /* that vector is fit for them */
+    bool is_plain[GP_HMM_FIXED_VECTORS]; /* the fixed vector fits in plain doubles */
     double powers[GP_HMM_FIXED_VECTORS];
 };
 
-/* Whether a span starts from the opening vector in the sweep's direction, and whether its sequence
- * ends with it. */
+/* Whether the span's sequence starts in it, or ends in it, going in the sweep's direction. */
 static inline bool gp_hmm_span_starts(const struct gp_hmm_sweep *sweep,
                                       const struct gp_hmm_span *span)
 {
@@ -39,11 +38,11 @@ static inline size_t gp_hmm_larger(size_t left, size_t right)
     return left > right ? left : right;
 }
 
-/* Writes a state as a vector times 2^power. Returns whether no entry was too small for that. */
+/* Converts an extended-range vector to doubles times 2^power. Returns whether none underflowed. */
 bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
                               const struct gp_hmm_vector *extended, double *vector, double *power);
 
-/* Joins the chunks of each span, and does again those that cannot be trusted. */
+/* Joins each span's chunks in order, redoing any that underflowed or whose warm-up failed. */
 int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep);
 
 #endif

@@ -22,12 +22,12 @@ static double factor_of(const struct gp_hmm_chain *chain, double probability)
 
 struct packing {
     const struct gp_hmm_chain *chain;
-    uint32_t *starts; /* at first, each panel's count, one place on */
+    uint32_t *starts; /* while counting, [panel + 1] is the panel's size */
     uint32_t *rows;   /* null while counting */
     double *values;
 };
 
-/* Returns whether the panel has this row. */
+/* Copies a panel's part of one row of A. Returns whether the panel keeps that row. */
 static bool gather(const struct gp_hmm_chain *chain, size_t panel, size_t row, double *values)
 {
     const size_t states = (size_t)chain->states;
@@ -111,7 +111,7 @@ static int make_transitions(struct gp_hmm_tables *tables, struct gp_hmm_chain *c
     return GP_OK;
 }
 
-/* Only sweeps that go forward and keep nothing can skip steps. */
+/* Leaves `kmers` null for a model that the table does not suit. */
 static int make_kmer_table(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain)
 {
     char *memory = NULL;

@@ -1,4 +1,4 @@
-/* A model in the forms that the kernels want. */
+/* A model's transitions and emissions, laid out for the kernels. */
 #ifndef GP_HMM_ENGINE_TABLES_H
 #define GP_HMM_ENGINE_TABLES_H
 
@@ -15,21 +15,21 @@ enum gp_hmm_purpose {
     GP_HMM_TRAINING
 };
 
-/* It points into the model. All zeros may be freed. */
+/* The tables point into the model. All zeros may be freed. */
 struct gp_hmm_tables {
     struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
-    int directions; /* that are made */
+    int directions; /* 1, or 2 if the backward chain is built too */
     size_t log_count;
     void *owned[16];
     size_t owned_count;
 };
 
-/* Free them even if this fails.  */
+/* Free the tables even if this fails. */
 int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
                        enum gp_hmm_purpose purpose);
 void gp_hmm_tables_free(struct gp_hmm_tables *tables);
 
-/* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */
+/* Fills a zeroed table from a forward chain. Returns whether the kernels can use it. */
 bool gp_hmm_kmer_table_make(struct gp_hmm_kmer_table *kmers, const struct gp_hmm_chain *chain);
 
 static inline size_t gp_hmm_panel_count(const struct gp_hmm_chain *chain)
@@ -42,7 +42,7 @@ static inline size_t gp_hmm_entry_count(const struct gp_hmm_chain *chain)
     return chain->panels.starts[gp_hmm_panel_count(chain)];
 }
 
-/* The products of a step. */
+/* The multiplications in one step. */
 static inline double gp_hmm_step_work(const struct gp_hmm_chain *chain)
 {
     return (double)gp_hmm_entry_count(chain) * GP_HMM_PANEL;

@@ -23,8 +23,8 @@ struct gp_hmm_model {
     double *emissions;       /* [state][size]: B, means or rates */
     double *variances;       /* likewise */
     double *initial;         /* pi */
-    struct gp_keys alphabet; /* either may be empty */
-    struct gp_keys names;    /* of the states */
+    struct gp_keys alphabet; /* empty if the symbols have no names */
+    struct gp_keys names;    /* of the states, or empty */
 };
 
 /* Free the model even if these fail. */
@@ -32,13 +32,13 @@ int gp_hmm_model_read(struct gp_hmm_model *model, const char *path, bool normali
 int gp_hmm_model_allocate(struct gp_hmm_model *model); /* from `emission`, `states` and `size` */
 void gp_hmm_model_free(struct gp_hmm_model *model);
 
-/* Copies the numbers between models of one shape. */
+/* Copies the parameters between models of the same shape. */
 void gp_hmm_model_copy(struct gp_hmm_model *to, const struct gp_hmm_model *from);
 
-/* To stdout, so that it reads back exactly. */
+/* Writes the model's file, in full precision so that it reads back exactly. */
 int gp_hmm_model_write(const struct gp_hmm_model *model);
 
-/* Divides by the sum, which is returned, unless that is 0. */
+/* Divides the row by its sum, unless that is 0. Returns the sum. */
 double gp_hmm_normalize(double *row, size_t length);
 
 #endif

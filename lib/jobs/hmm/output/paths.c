@@ -1,4 +1,4 @@
-/* The reports that come from the best path. */
+/* Viterbi's traceback, and the reports on the best path: its states, segments or probability. */
 #include "kernels/common/exact_sum.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -8,16 +8,16 @@
 
 enum {
     STEPS_PER_TASK = 1 << 16,
-    NORMALIZE_INTERVAL = 512 /* whose mantissas cannot overflow a product */
+    NORMALIZE_INTERVAL = 512 /* this many mantissas cannot overflow a product */
 };
 
-/* Of `count` spans or sequences with that many steps in all, how many make a task. */
+/* How many spans or sequences make one task, if `count` of them have `steps` in all. */
 static size_t grain(size_t count, size_t steps)
 {
     return count / (steps / STEPS_PER_TASK + 1);
 }
 
-/* A sequence that is impossible gets some path, and keeps the outcome -1. */
+/* Follows the backpointers. An impossible sequence gets an arbitrary path, and keeps outcome -1. */
 static void trace_span(struct gp_hmm_reporter *reporter, const struct gp_hmm_span *span)
 {
     const struct gp_hmm_engine *engine = &reporter->engine;
@@ -54,7 +54,7 @@ static int trace_window(void *context)
     return GP_OK;
 }
 
-/* The path's own probability, free of the rounding of the scores that chose it. */
+/* Recomputes the path's log-probability, since the scores that chose it were rounded. */
 static double log_probability(const struct gp_hmm_reporter *reporter, size_t first, size_t end)
 {
     const struct gp_hmm_data *data = &reporter->sink.data;

@@ -3,8 +3,7 @@
 #include "lib/jobs/hmm/engine/checkpoint.h"
 #include "lib/jobs/hmm/output/rows.h"
 
-/* For steps of the window from `first`. `scratch` has space for N + 2 doubles a step, and the work.
- */
+/* Fills the rows of `count` steps. `scratch` holds N + 2 doubles a step, plus work_size. */
 static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
                                 union gp_cell *cells, double *scratch)
 {
@@ -59,7 +58,7 @@ static int make_rows(void *context, uint64_t first, size_t count, union gp_cell 
     return GP_OK;
 }
 
-/* Reading overshoots a window a little, and that is not worth a window of its own. */
+/* The reader may overshoot a window a little, so windows may be a quarter longer than asked for. */
 int gp_hmm_write_forward(struct gp_hmm_reporter *reporter)
 {
     struct gp_hmm_data *data = &reporter->sink.data;
@@ -76,7 +75,7 @@ int gp_hmm_write_forward(struct gp_hmm_reporter *reporter)
     return stores ? GP_OK : gp_hmm_write_outcomes(reporter, gp_hmm_data_ended(data));
 }
 
-/* Where the sequence goes on, its first step shows whether any path gets through. */
+/* If the sequence continues past the span, the posterior of the span's first step tells. */
 static bool is_possible(const struct gp_hmm_engine *engine, const struct gp_hmm_span *span)
 {
     const size_t states = engine->model->states;

@@ -7,7 +7,7 @@
 
 enum { MAX_LEADING = 4, LABEL_SIZE = GP_HMM_LONGEST_NAME + 16 };
 
-/* After `sequence`: the fixed columns, and the prefix of one column for each state. */
+/* Each report's columns after `sequence`: fixed ones, then the prefix of a column per state. */
 static const struct {
     enum gp_hmm_purpose purpose;
     struct gp_column columns[MAX_LEADING];

@@ -1,4 +1,4 @@
-/* What gphmmfwd and gphmmdec share: observations come in, and rows about them go out. */
+/* The reports of gphmmfwd and gphmmdec: reads observations, and prints rows once they are known. */
 #ifndef GP_HMM_OUTPUT_REPORT_H
 #define GP_HMM_OUTPUT_REPORT_H
 

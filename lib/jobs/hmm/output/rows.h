@@ -14,7 +14,7 @@ struct gp_hmm_reporter {
     size_t path_capacity;
 };
 
-/* Each answers what it can of the data. */
+/* Each runs the engine on the data read so far, and writes the rows that are complete. */
 int gp_hmm_write_forward(struct gp_hmm_reporter *reporter);
 int gp_hmm_write_paths(struct gp_hmm_reporter *reporter);
 int gp_hmm_write_posterior(struct gp_hmm_reporter *reporter);
@@ -38,7 +38,7 @@ static inline union gp_cell gp_hmm_sequence_cell(const struct gp_hmm_reporter *r
 void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
                         union gp_cell *cells);
 
-/* The row `sequence length outcome` of each of the first `count` sequences. */
+/* Writes a row `sequence length outcome` for each of the first `count` sequences. */
 int gp_hmm_write_outcomes(struct gp_hmm_reporter *reporter, size_t count);
 
 #endif

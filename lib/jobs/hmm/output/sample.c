@@ -1,6 +1,6 @@
-/* The stream is permanent. Step t is the item t. At place 0, the low half of its block picks the
- * state and the high half the symbol, each by inversion of its row's running sums. The dimension d
- * takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
+/* Seeded output depends on this use of Philox, so it must not change. Step t is item t. At place 0,
+ * the block's low half picks the state and its high half the symbol, each by inverse CDF. Dimension
+ * d takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
 #include "lib/jobs/hmm/output/sample.h"
 
 #include "lib/base/log.h"
@@ -16,14 +16,14 @@ enum { BATCH_STEPS = 1 << 20, TASK_STEPS = 1 << 14, LABEL_SIZE = 24 };
 
 struct sampler {
     const struct gp_hmm_sample_options *options;
-    struct gp_hmm_model model; /* its rows of probabilities become running sums */
-    size_t width;              /* of an observation */
+    struct gp_hmm_model model; /* its rows of probabilities are turned into cumulative sums */
+    size_t width;              /* values in one observation */
     uint64_t key;
-    uint64_t first; /* step of the batch */
+    uint64_t first; /* the batch's first step */
     size_t count;
     double *uniforms;
     uint16_t *states;
-    size_t state; /* the latest */
+    size_t state; /* the last one drawn */
     struct gp_writer writer;
     struct gp_histogram histogram;
 };
@@ -43,7 +43,7 @@ static int accumulate(double *rows, size_t count, size_t length, const char *sec
     return GP_OK;
 }
 
-/* The first entry whose running sum is above that share of the last. */
+/* Inverse CDF: the first index whose cumulative sum exceeds `uniform` times the total. */
 static size_t invert(const double *sums, size_t length, double uniform)
 {
     const double target = uniform * sums[length - 1];
@@ -80,7 +80,7 @@ static int draw_states(struct sampler *sampler)
     return GP_OK;
 }
 
-/* A symbol counts from 1. */
+/* Symbols count from 1. */
 static double draw_observation(const struct sampler *sampler, size_t step, size_t column)
 {
     const struct gp_hmm_model *model = &sampler->model;
@@ -123,7 +123,7 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
     return GP_OK;
 }
 
-/* The walk is done with its uniforms, so the values take their place. */
+/* For --hist. The states are already drawn, so the values overwrite their uniforms. */
 static int count_values(void *context, size_t first, size_t end, int worker)
 {
     struct sampler *sampler = context;

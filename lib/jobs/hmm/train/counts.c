@@ -24,7 +24,7 @@ static size_t pair_count(const struct gp_hmm_counts *counts)
     return gp_hmm_entry_count(chain_of(counts)) * GP_HMM_PANEL;
 }
 
-/* Adds, with exponents, the transitions into the window's step `at` from the row before it. */
+/* Counts the transitions into the window's step `at` in extended range. */
 static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t at,
                            const double *smoothed, double *work)
 {
@@ -62,8 +62,8 @@ static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sum
     }
 }
 
-/* Turns the filtered probabilities of the step before into `before`. Returns whether plain doubles
- * will do. */
+/* Turns the previous step's filtered probabilities into `before`, and computes `after`. Returns
+ * whether plain doubles suffice. */
 static bool factor_pair(const struct gp_hmm_counts *counts, const double *row,
                         const double *smoothed, double *before, double *after)
 {
@@ -114,7 +114,7 @@ static size_t block_size(size_t states)
     return (BLOCK + 1) * states + 2 * GP_HMM_PANEL;
 }
 
-/* Counts some steps, and the transitions from each to the next one in the window. */
+/* Counts `count` steps, and the transition from each to the next one in the window. */
 static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t first,
                         size_t count, double *work)
 {

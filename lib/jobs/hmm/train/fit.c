@@ -44,7 +44,7 @@ static int measure_variances(struct trainer *trainer)
             gp_hmm_moments_of(&(double){1}, 0, data->values + column, data->width, data->length);
         const double variance = all.squares / all.weight;
         trainer->variances[column] = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
-        /* Nor can a spread be much finer than the doubles at the mean. */
+        /* A standard deviation also cannot be much under the spacing of doubles at the mean. */
         trainer->floors[column] = fmax(
             fmax(MIN_RELATIVE_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
             GP_HMM_MIN_VARIANCE);
@@ -90,8 +90,8 @@ static int e_step(struct trainer *trainer, double *likelihood)
     return GP_OK;
 }
 
-/* Only the first update can truly lower the likelihood, if the start's rows summed to more than 1.
- * A later fall is rounding, and the model before it is kept. */
+/* Only the first update can really lower the likelihood, if the starting rows summed to more than
+ * 1. A later fall is rounding, and the model before it is kept. */
 static int train(struct trainer *trainer, struct outcome *outcome)
 {
     const struct gp_hmm_training *training = trainer->training;
@@ -125,7 +125,7 @@ static int start_at_random(struct trainer *trainer, uint64_t restart)
         gp_random_key(trainer->training->seed, GP_DOMAIN_HMM_FIT, restart));
 }
 
-/* A fit with a collapsed variance owes its likelihood to the floor, so any other beats it. */
+/* A fit with a collapsed variance owes its likelihood to the floor, so any other fit beats it. */
 static int restart(struct trainer *trainer, struct outcome *best)
 {
     for (uint64_t index = 1; index < trainer->training->restarts; index++) {

@@ -1,4 +1,4 @@
-/* Training by Baum and Welch's method. */
+/* Baum-Welch training. */
 #ifndef GP_HMM_TRAIN_FIT_H
 #define GP_HMM_TRAIN_FIT_H
 
@@ -7,7 +7,7 @@
 struct gp_hmm_training {
     uint64_t iterations;
     double tolerance;
-    uint64_t restarts; /* random starts; 0 starts from the model's own numbers */
+    uint64_t restarts; /* random starts; 0 starts from the model's own parameters */
     uint64_t seed;
 };
 
@@ -16,8 +16,7 @@ struct gp_hmm_training {
 int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                const struct gp_hmm_training *training);
 
-/* Fills in the model's numbers at random, in keeping with the data. `variances` has one for each
- * dimension. */
+/* Draws starting parameters that suit the data. `variances` has the data's for each dimension. */
 int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                            const double *variances, uint64_t key);
 

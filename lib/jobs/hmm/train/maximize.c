@@ -1,9 +1,10 @@
+/* The M step of Baum-Welch. */
 #include "lib/jobs/hmm/train/counts.h"
 
 /* Counts this small have lost their digits to underflow. */
 #define MIN_COUNT 1e-290
 
-/* The first pass row_totals each row's counts, and the second divides by the row_totals. */
+/* The first pass sums each row's counts, and the second divides by the sums. */
 static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model)
 {
     const struct gp_hmm_panels *panels = &counts->engine->tables.chains[GP_HMM_FORWARD].panels;

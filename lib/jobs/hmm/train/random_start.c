@@ -19,7 +19,7 @@ static size_t random_index(struct rng *rng, size_t count)
     return (size_t)(gp_uniform(random_bits(rng)) * (double)count);
 }
 
-/* Regimes tend to last, so the start leans that way by a random amount. */
+/* Real states tend to persist, so the diagonal gets a random extra weight. */
 static void start_transitions(struct gp_hmm_model *model, struct rng *rng)
 {
     const double staying = 0.3 + 0.6 * gp_uniform(random_bits(rng));
@@ -35,8 +35,7 @@ static void start_transitions(struct gp_hmm_model *model, struct rng *rng)
     }
 }
 
-/* Each state gets the symbols' frequencies, well shaken. The first row holds them until the last.
- */
+/* Each state gets the symbol counts times random factors. Row 0 holds the counts, so it is last. */
 static void start_symbols(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                           struct rng *rng)
 {
@@ -81,7 +80,7 @@ static int compare_samples(const void *left, const void *right)
                : (first->step > second->step) - (first->step < second->step);
 }
 
-/* The states start at observations from successive ranges of the first column. */
+/* Each state starts at an observation drawn from its own quantile range of the first column. */
 static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                         const double *variances, struct rng *rng)
 {
