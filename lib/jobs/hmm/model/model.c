@@ -1,8 +1,6 @@
 #include "lib/jobs/hmm/model/model.h"
 
 #include "lib/base/memory.h"
-#include "lib/base/numbers/format.h"
-#include "lib/io/files.h"
 
 int gp_hmm_model_allocate(struct gp_hmm_model *model)
 {
@@ -55,69 +53,45 @@ double gp_hmm_normalize(double *row, size_t length)
     return sum;
 }
 
-static void write_name(struct gp_buffer *text, const char *name)
-{
-    const bool quoted = name[strcspn(name, " \t\"#:=")] != '\0';
-    gp_buffer_append(text, " \"", 1 + quoted);
-    for (; *name; name++) {
-        gp_buffer_append(text, "\"", *name == '"');
-        gp_buffer_append(text, name, 1);
-    }
-    gp_buffer_append(text, "\"", quoted);
-}
-
-static void write_names(struct gp_buffer *text, const char *heading, const struct gp_keys *names)
+/* A name with a blank or punctuation of the file's own is quoted, and its quotes are doubled. */
+static void write_names(struct gp_text_writer *writer, const char *heading,
+                        const struct gp_keys *names)
 {
     for (size_t index = 0; index < names->count; index++) {
-        gp_buffer_print(text, "%s", index == 0 ? heading : "");
-        write_name(text, gp_keys_text(names, index));
-    }
-    gp_buffer_append(text, "\n", names->count > 0);
-}
-
-static int write_rows(struct gp_buffer *text, const char *heading, const double *values,
-                      size_t rows, size_t columns)
-{
-    gp_buffer_print(text, "%s\n", heading);
-    for (size_t index = 0; index < rows * columns; index++) {
-        char *room = gp_buffer_room(text, GP_NUMBER_SIZE + 1);
-        GP_TRY(text->status);
-        char *end = gp_format_real(room, values[index], 0);
-        *end++ = (index + 1) % columns ? ' ' : '\n';
-        text->length += (size_t)(end - room);
-        if (text->length >= 1 << 16 || index + 1 == rows * columns) {
-            GP_TRY(gp_write_stdout(text->bytes, text->length));
-            text->length = 0;
+        const char *name = gp_keys_text(names, index);
+        const char *quote = strpbrk(name, " \t\"#:=") ? "\"" : "";
+        gp_text_writer_print(writer, "%s %s", index == 0 ? heading : "", quote);
+        for (; *name; name++) {
+            gp_text_writer_print(writer, *name == '"' ? "\"%c" : "%c", *name);
         }
+        gp_text_writer_print(writer, "%s%s", quote, index + 1 == names->count ? "\n" : "");
     }
-    return GP_OK;
 }
 
-static int write_sections(const struct gp_hmm_model *model, struct gp_buffer *text)
+static void write_matrix(struct gp_text_writer *writer, const char *heading, const double *values,
+                         size_t rows, size_t columns)
+{
+    gp_text_writer_print(writer, "%s\n", heading);
+    gp_text_writer_matrix(writer, values, rows, columns, 0);
+}
+
+void gp_hmm_model_write(const struct gp_hmm_model *model, struct gp_text_writer *writer)
 {
     static const char *const headings[] = {"B:", "mean:", "rate:"};
+    const size_t states = model->states;
     if (model->size > 0) {
-        gp_buffer_print(text, "%c= %zu\n", model->emission == GP_HMM_CATEGORICAL ? 'M' : 'D',
-                        model->size);
+        gp_text_writer_print(writer, "%c= %zu\n", model->emission == GP_HMM_CATEGORICAL ? 'M' : 'D',
+                             model->size);
     }
-    gp_buffer_print(text, "N= %zu\n", model->states);
-    write_names(text, "alphabet:", &model->alphabet);
-    write_names(text, "states:", &model->names);
-    GP_TRY(write_rows(text, "A:", model->transitions, model->states, model->states));
+    gp_text_writer_print(writer, "N= %zu\n", states);
+    write_names(writer, "alphabet:", &model->alphabet);
+    write_names(writer, "states:", &model->names);
+    write_matrix(writer, "A:", model->transitions, states, states);
     if (model->size > 0) {
-        GP_TRY(write_rows(text, headings[model->emission], model->emissions, model->states,
-                          model->size));
+        write_matrix(writer, headings[model->emission], model->emissions, states, model->size);
     }
     if (model->variances) {
-        GP_TRY(write_rows(text, "var:", model->variances, model->states, model->size));
+        write_matrix(writer, "var:", model->variances, states, model->size);
     }
-    return write_rows(text, "pi:", model->initial, 1, model->states);
-}
-
-int gp_hmm_model_write(const struct gp_hmm_model *model)
-{
-    struct gp_buffer text = {0};
-    const int status = write_sections(model, &text);
-    gp_buffer_free(&text);
-    return status;
+    write_matrix(writer, "pi:", model->initial, 1, states);
 }

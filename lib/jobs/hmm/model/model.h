@@ -4,6 +4,7 @@
 
 #include "kernels/hmm/emission.h"
 #include "lib/base/keys.h"
+#include "lib/io/text_writer.h"
 
 enum {
     GP_HMM_MAX_STATES = 8192,
@@ -36,7 +37,7 @@ void gp_hmm_model_free(struct gp_hmm_model *model);
 void gp_hmm_model_copy(struct gp_hmm_model *to, const struct gp_hmm_model *from);
 
 /* Writes the model's file, in full precision so that it reads back exactly. */
-int gp_hmm_model_write(const struct gp_hmm_model *model);
+void gp_hmm_model_write(const struct gp_hmm_model *model, struct gp_text_writer *writer);
 
 /* Divides the row by its sum, unless that is 0. Returns the sum. */
 double gp_hmm_normalize(double *row, size_t length);

@@ -4,7 +4,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/io/files.h"
 #include "lib/jobs/hmm/train/counts.h"
 
 #include <inttypes.h>
@@ -148,7 +147,7 @@ static int restart(struct trainer *trainer, struct outcome *best)
 static int write_result(const struct trainer *trainer, const struct outcome *outcome)
 {
     const struct gp_hmm_training *training = trainer->training;
-    struct gp_buffer text = {0};
+    struct gp_text_writer writer;
     if (outcome->has_collapsed) {
         gp_note(
             "a state has settled on one value, so its variance was held above 0; try fewer states");
@@ -157,16 +156,14 @@ static int write_result(const struct trainer *trainer, const struct outcome *out
         gp_note("not converged after %" PRIu64 " iteration%s; see -n and --tol",
                 outcome->iterations, gp_plural(outcome->iterations));
     }
-    GP_TRY(gp_hmm_model_write(trainer->model));
-    gp_buffer_print(&text, "# loglik %s\n# iterations %" PRIu64 "\n",
-                    gp_show(outcome->likelihood).text, outcome->iterations);
+    gp_text_writer_stdout(&writer);
+    gp_hmm_model_write(trainer->model, &writer);
+    gp_text_writer_print(&writer, "# loglik %s\n# iterations %" PRIu64 "\n",
+                         gp_show(outcome->likelihood).text, outcome->iterations);
     if (training->restarts > 0) {
-        gp_buffer_print(&text, "# seed %" PRIu64 "\n", training->seed);
+        gp_text_writer_print(&writer, "# seed %" PRIu64 "\n", training->seed);
     }
-    const int status =
-        text.status == GP_OK ? gp_write_stdout(text.bytes, text.length) : text.status;
-    gp_buffer_free(&text);
-    return status;
+    return gp_text_writer_close(&writer);
 }
 
 static int allocate_like(struct gp_hmm_model *copy, const struct gp_hmm_model *model)
