@@ -74,7 +74,7 @@ GP_INLINE const struct gp_extended *gp_hmm_exact_emissions(const struct gp_hmm_c
     struct gp_extended *emissions = (struct gp_extended *)(scratch + chain->stride);
     *power = gp_hmm_scaled_logs(chain, steps.values + step * chain->emitter.width, scratch);
     for (int state = 0; state < chain->states; state++) {
-        emissions[state] = gp_wide_exp(scratch[state]);
+        emissions[state] = gp_extended_exp(scratch[state]);
     }
     return emissions;
 }

@@ -56,7 +56,7 @@ __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64
     if (factor != GP_HMM_FLOOR) {
         return gp_extend(factor, 0);
     }
-    gp_extended exact = gp_wide_exp(gp_hmm_log_emission(
+    gp_extended exact = gp_extended_exp(gp_hmm_log_emission(
         &chain.emitter, job.job.steps.values + at * chain.emitter.width, state));
     exact.exponent -= job.powers[at];
     return exact;

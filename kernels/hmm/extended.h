@@ -1,6 +1,6 @@
 /* Extended-range numbers: non-negative, with a separate exponent so that they never underflow. */
-#ifndef GP_KERNELS_HMM_EXTENDED_H
-#define GP_KERNELS_HMM_EXTENDED_H
+#ifndef GP_HMM_EXTENDED_H
+#define GP_HMM_EXTENDED_H
 
 #include "kernels/common/elementary.h"
 
@@ -48,8 +48,8 @@ GP_INLINE struct gp_extended gp_extended_product(struct gp_extended left, struct
 }
 
 /* sum += left * right. The mantissa may grow past 2, so finish with gp_extended_normalize. */
-GP_INLINE void gp_wide_add_product(struct gp_extended *sum, struct gp_extended left,
-                                   struct gp_extended right)
+GP_INLINE void gp_extended_add_product(struct gp_extended *sum, struct gp_extended left,
+                                       struct gp_extended right)
 {
     const double exponent = left.exponent + right.exponent;
     const double top = gp_larger(exponent, sum->exponent);
@@ -66,7 +66,7 @@ GP_INLINE struct gp_extended gp_extended_normalize(struct gp_extended sum)
 /* ln(number * 2^power). The mantissa is brought near 1 to avoid cancellation in a result near 0.
  * Results need not match bit for bit across devices, so this uses libm's log, which is faster than
  * gp_log on a CPU without fma. */
-GP_INLINE double gp_wide_log(struct gp_extended number, double power)
+GP_INLINE double gp_extended_log(struct gp_extended number, double power)
 {
     const bool halve = number.mantissa > 1.5;
     return (number.exponent + power + halve) * GP_LN2 +
@@ -80,7 +80,7 @@ GP_INLINE double gp_split_log(double logarithm, double *power)
     return fabs(logarithm) < 1e15 ? fma(*power, -GP_LN2_REST, fma(*power, -GP_LN2, logarithm)) : 0;
 }
 
-GP_INLINE struct gp_extended gp_wide_exp(double logarithm)
+GP_INLINE struct gp_extended gp_extended_exp(double logarithm)
 {
     double power = 0;
     const double value = logarithm > -INFINITY ? gp_exp(gp_split_log(logarithm, &power)) : 0;

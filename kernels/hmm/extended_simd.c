@@ -8,9 +8,8 @@ enum { MIN_EXPONENT = 110 };
 
 enum { GROUP = 8 };
 
-/* How closely a warmed-up vector must match the exact one. With no negative terms, a step cannot
- * enlarge the entries' greatest relative error, so a chunk adds at most this to a
- * log-likelihood's. */
+/* How closely a warmed-up vector must match the exact one. As no term is negative, no step enlarges
+ * the entries' worst relative error, so a chunk adds at most this error to a log-likelihood. */
 #define TOLERANCE 0x1p-43
 
 /* For scalars or SIMD vectors. It is false for NaN, and for a guess that has underflowed. */
@@ -37,7 +36,8 @@ static struct gp_extended sum_column(const struct gp_hmm_chain *chain,
     for (size_t entry = panels->starts[panel]; entry < panels->starts[panel + 1]; entry++) {
         if (panels->values[entry * GP_HMM_PANEL + column % GP_HMM_PANEL] > 0) {
             const size_t row = panels->rows[entry];
-            gp_wide_add_product(&sum, weighted[row], gp_extend(column_of_a[row * row_stride], 0));
+            gp_extended_add_product(&sum, weighted[row],
+                                    gp_extend(column_of_a[row * row_stride], 0));
         }
     }
     return gp_extended_normalize(sum);
@@ -135,7 +135,7 @@ static double advance_forward(const struct gp_hmm_chain *chain, struct gp_hmm_st
     for (int index = 0; index < chain->states; index++) {
         total += scratch->plain[index];
     }
-    return gp_wide_log(gp_extend(total, -GP_HMM_TOP), vector->power);
+    return gp_extended_log(gp_extend(total, -GP_HMM_TOP), vector->power);
 }
 
 /* The best score into each column of a panel, over its entries from `first` to `end`. */

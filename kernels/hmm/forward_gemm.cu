@@ -6,7 +6,7 @@ enum { THREADS = 256, CHUNK_UNIT = 32 };
 
 /* A job's scratch memory. A step reads one buffer of v o e and one set of row maxima (`tops`),
  * fills the next of each, and clears the third set of maxima. */
-struct scratch {
+struct buffers {
     size_t chunks;     /* rounded up to CHUNK_UNIT */
     int slices;        /* groups of 8 states */
     double2 *weighted; /* [step % 2][chunk / 16][slice][column of the lane's two][lane] */
@@ -56,29 +56,29 @@ static __device__ void store_row_pair(const gp_hmm_gpu_job &job, int64_t at, int
 }
 
 /* Computes the first v o e. This kernel and finish_chunks use one warp per chunk. */
-static __global__ void start_chunks(const __grid_constant__ gp_hmm_gpu_job job, scratch scratch)
+static __global__ void start_chunks(const __grid_constant__ gp_hmm_gpu_job job, buffers scratch)
 {
     const int lane = threadIdx.x % 32;
     for (size_t index = gp_thread_index() / 32; index < job.job.count;
          index += gp_thread_count() / 32) {
         const gp_hmm_chunk chunk = job.job.chunks[index];
         const double *emissions = gp_emissions_at(job, chunk.first);
-        gp_range_tracker range;
+        gp_range_tracker seen;
         for (int column = 2 * lane; column < 8 * scratch.slices; column += 64) {
             const double2 pair = gp_load_pair(
                 job.job.vectors + (size_t)chunk.from * job.chain.stride, column, job.chain.stride);
             const double2 likelihoods = gp_load_pair(emissions, column, job.chain.stride);
-            range.update(pair.x);
-            range.update(pair.y);
+            seen.update(pair.x);
+            seen.update(pair.y);
             store_row_pair(job, chunk.first, column, pair);
             scratch.entry(0, index, column) = pair.x * likelihoods.x;
             scratch.entry(0, index, column + 1) = pair.y * likelihoods.y;
         }
         for (int distance = 1; distance < 32; distance *= 2) {
-            range.top = max(range.top, __shfl_xor_sync(GP_FULL_MASK, range.top, distance));
+            seen.top = max(seen.top, __shfl_xor_sync(GP_FULL_MASK, seen.top, distance));
         }
         if (lane == 0) {
-            scratch.tops[index] = range.top;
+            scratch.tops[index] = seen.top;
             scratch.tops[scratch.chunks + index] = GP_LOW_HIWORD;
             job.job.results[index] = {0, 0, false};
         }
@@ -88,7 +88,7 @@ static __global__ void start_chunks(const __grid_constant__ gp_hmm_gpu_job job, 
     }
 }
 
-static __global__ void finish_chunks(const __grid_constant__ gp_hmm_gpu_job job, scratch scratch)
+static __global__ void finish_chunks(const __grid_constant__ gp_hmm_gpu_job job, buffers scratch)
 {
     const int lane = threadIdx.x % 32;
     for (size_t index = gp_thread_index() / 32; index < job.job.count;
@@ -108,7 +108,7 @@ static __global__ void finish_chunks(const __grid_constant__ gp_hmm_gpu_job job,
 }
 
 /* Records a step's rescaling. One lane of each chunk calls it. */
-static __device__ void update_scale(const gp_hmm_gpu_job &job, const scratch &scratch,
+static __device__ void update_scale(const gp_hmm_gpu_job &job, const buffers &scratch,
                                     uint32_t step, size_t index, gp_hmm_chunk chunk, int top)
 {
     const int64_t at = chunk.first + (int64_t)step * job.chain.increment;
@@ -128,7 +128,7 @@ struct epilogue {
     int top;
     const double *emissions; /* of the next step, if there is one */
 
-    __device__ void fetch(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step,
+    __device__ void fetch(const gp_hmm_gpu_job &job, const buffers &scratch, uint32_t step,
                           size_t index)
     {
         chunk = index < job.job.count ? job.job.chunks[index] : gp_hmm_chunk{0, 0, 0, -1};
@@ -143,13 +143,13 @@ struct epilogue {
 /* The epilogue for one of the tiles' two rows: rescales the sums into the next v, then v o e. */
 template <int TN>
 static __device__ __forceinline__ void
-finish_row(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step, size_t index,
+finish_row(const gp_hmm_gpu_job &job, const buffers &scratch, uint32_t step, size_t index,
            int first_slice, const epilogue &own, gp_tile (&sums)[TN], int half)
 {
     const int pair_index = threadIdx.x % 4;
     const double scale = gp_scale_for(own.top);
     const int64_t next = own.chunk.first + (int64_t)(step + 1) * job.chain.increment;
-    gp_range_tracker range;
+    gp_range_tracker seen;
     double2 likelihoods[TN];
     GP_UNROLL
     for (int tile = 0; tile < TN; tile++) {
@@ -160,8 +160,8 @@ finish_row(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step, siz
     for (int tile = 0; tile < TN; tile++) {
         const int column = 8 * (first_slice + tile) + 2 * pair_index;
         const double2 pair = {sums[tile].row[half].x * scale, sums[tile].row[half].y * scale};
-        range.update(pair.x);
-        range.update(pair.y);
+        seen.update(pair.x);
+        seen.update(pair.y);
         if (own.emissions) {
             store_row_pair(job, next, column, pair);
         } else if (step + 1 == own.chunk.length && own.chunk.to >= 0) {
@@ -170,8 +170,8 @@ finish_row(const gp_hmm_gpu_job &job, const scratch &scratch, uint32_t step, siz
         }
         sums[tile].row[half] = {pair.x * likelihoods[tile].x, pair.y * likelihoods[tile].y};
     }
-    const int top = gp_row_top(range.top);
-    if (step < own.chunk.length && range.underflow()) {
+    const int top = gp_row_top(seen.top);
+    if (step < own.chunk.length && seen.underflow()) {
         job.job.results[index].underflow = true;
     }
     if (step < own.chunk.length && pair_index == 0) {
@@ -238,7 +238,7 @@ template <int TM, int TN, int TK> struct operands {
  * the cache. The operands are double-buffered, so that loads run ahead. */
 template <int TM, int TN, int TK, int WARPS, bool TENSOR>
 static __global__ void __launch_bounds__(32 * WARPS)
-    step_chunks(const __grid_constant__ gp_hmm_gpu_job job, const __grid_constant__ scratch scratch,
+    step_chunks(const __grid_constant__ gp_hmm_gpu_job job, const __grid_constant__ buffers scratch,
                 uint32_t step)
 {
     const int lane = threadIdx.x % 32;
@@ -285,7 +285,7 @@ static __global__ void __launch_bounds__(32 * WARPS)
 }
 
 template <int TM, int TN, int TK, int WARPS, bool TENSOR>
-static int launch_steps(const gp_hmm_gpu_job *job, const scratch &scratch)
+static int launch_steps(const gp_hmm_gpu_job *job, const buffers &scratch)
 {
     const size_t height = 16 * TM * WARPS / 2;
     const dim3 grid((unsigned)((job->job.count + height - 1) / height),
@@ -301,9 +301,9 @@ static int advance(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job)
     const size_t chunks = (job->job.count + CHUNK_UNIT - 1) / CHUNK_UNIT * CHUNK_UNIT;
     const size_t padded = gp_hmm_padded(job->chain.states);
     double *const scales = job->scratch + 2 * chunks * padded;
-    const scratch scratch = {chunks, (int)padded / 8, (double2 *)job->scratch, scales,
+    const buffers scratch = {chunks, (int)padded / 8, (double2 *)job->scratch, scales,
                              (int *)(scales + chunks)};
-    const size_t per_sm = chunks * padded / gpu->multiprocessors; /* entries per SM */
+    const size_t per_sm = chunks * padded / gpu->multiprocessors; /* entries */
     const size_t blocks = (job->job.count * 32 + THREADS - 1) / THREADS;
     GP_CUDA_TRY(gp_launch(gpu, start_chunks, blocks, THREADS, 0, *job, scratch));
     GP_CUDA_TRY((!gp_has_tensor_cores(gpu) ? launch_steps<1, 2, 1, 4, false>

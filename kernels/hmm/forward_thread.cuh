@@ -1,7 +1,7 @@
 /* The forward step of hmm.h for up to 8 states. A thread keeps a whole state vector in registers,
  * and A comes from the constant bank. S is the stride. */
-#ifndef GP_KERNELS_HMM_FORWARD_THREAD_CUH
-#define GP_KERNELS_HMM_FORWARD_THREAD_CUH
+#ifndef GP_HMM_FORWARD_THREAD_CUH
+#define GP_HMM_FORWARD_THREAD_CUH
 
 #include "kernels/hmm/device.cuh"
 

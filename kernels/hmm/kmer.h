@@ -1,8 +1,8 @@
 /* A model of up to four states and four symbols, such as DNA's, takes four steps at once from a
  * table of each 4-mer's transfer matrix. Two such matrices play the part of a step's e and A in the
  * proof of hmm.h: their entries are floored too, and v is rescaled and checked after every two. */
-#ifndef GP_KERNELS_HMM_KMER_H
-#define GP_KERNELS_HMM_KMER_H
+#ifndef GP_HMM_KMER_H
+#define GP_HMM_KMER_H
 
 #include "kernels/common/portable.h"
 
@@ -25,7 +25,7 @@ struct gp_hmm_kmer_table {
 };
 
 /* The table index of four symbols, none missing, with the first in the low byte. */
-GP_INLINE int gp_hmm_word_index(uint32_t symbols)
+GP_INLINE int gp_hmm_kmer_index(uint32_t symbols)
 {
     return (int)(symbols * 0x01041040u >> 24);
 }

@@ -104,8 +104,8 @@ static size_t multiply_kmers(struct lane *lanes, const struct gp_hmm_kmer_table 
             const uint32_t first = kmer_at(lanes[index].at + step);
             const uint32_t second = kmer_at(lanes[index].at + step + 4);
             seen |= first | second;
-            firsts[index] = gp_hmm_word_index(first);
-            seconds[index] = gp_hmm_word_index(second);
+            firsts[index] = gp_hmm_kmer_index(first);
+            seconds[index] = gp_hmm_kmer_index(second);
         }
         if (seen & GP_HMM_KMER_MISSING) {
             break;

@@ -4,8 +4,8 @@
  * the left operand, so one step's result feeds the next without a shuffle. This works because the
  * inner index is permuted from the instruction's own order. Of a tile of A, the lane holds rows 2 c
  * and 2 c + 1 of column g. */
-#ifndef GP_KERNELS_HMM_MMA_CUH
-#define GP_KERNELS_HMM_MMA_CUH
+#ifndef GP_HMM_MMA_CUH
+#define GP_HMM_MMA_CUH
 
 #include "kernels/hmm/device.cuh"
 

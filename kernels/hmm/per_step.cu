@@ -36,7 +36,7 @@ static __device__ gp_extended group_sum(gp_extended sum, int group)
     for (int distance = 1; distance < group; distance *= 2) {
         const gp_extended other = {__shfl_xor_sync(GP_FULL_MASK, sum.mantissa, distance),
                                    __shfl_xor_sync(GP_FULL_MASK, sum.exponent, distance)};
-        gp_wide_add_product(&sum, other, gp_extended{1, 0});
+        gp_extended_add_product(&sum, other, gp_extended{1, 0});
     }
     return gp_extended_normalize(sum);
 }
@@ -60,9 +60,10 @@ static __global__ void compute_posteriors(const __grid_constant__ gp_hmm_gpu_job
             const gp_extended forward = gp_hmm_decode(counts.rows[0][at * states + state]);
             const gp_extended alpha =
                 gp_extended_product(forward, gp_exact_emission(job, at, state));
-            gp_wide_add_product(&predicted, forward, gp_extended{1, 0});
-            gp_wide_add_product(&leaving, alpha, gp_extend(counts.row_sums[state], 0));
-            gp_wide_add_product(&total, alpha, gp_hmm_decode(counts.rows[1][at * states + state]));
+            gp_extended_add_product(&predicted, forward, gp_extended{1, 0});
+            gp_extended_add_product(&leaving, alpha, gp_extend(counts.row_sums[state], 0));
+            gp_extended_add_product(&total, alpha,
+                                    gp_hmm_decode(counts.rows[1][at * states + state]));
         }
         predicted = group_sum(predicted, group);
         leaving = group_sum(leaving, group);

@@ -183,8 +183,8 @@ struct kmer_product {
     {
         if (first <= 0 && end >= LOAD &&
             !((load.x | load.y | load.z | load.w) & GP_HMM_KMER_MISSING)) {
-            multiply_two(kmers, gp_hmm_word_index(load.x), gp_hmm_word_index(load.y));
-            multiply_two(kmers, gp_hmm_word_index(load.z), gp_hmm_word_index(load.w));
+            multiply_two(kmers, gp_hmm_kmer_index(load.x), gp_hmm_kmer_index(load.y));
+            multiply_two(kmers, gp_hmm_kmer_index(load.z), gp_hmm_kmer_index(load.w));
             return;
         }
 #pragma unroll 1

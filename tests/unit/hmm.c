@@ -58,8 +58,8 @@ static int check_rows(void *context)
         const real so_far = log_sum(NULL, 0, trial->reference.log_alpha + at, states);
         const size_t sequence = gp_hmm_data_find(&trial->data, engine->first + step);
         if (!smooths) {
-            CHECK_NEAR(gp_wide_log(totals[step], engine->trellises[0].powers[step]), (double)so_far,
-                       1e-12 * (1 - (double)so_far));
+            CHECK_NEAR(gp_extended_log(totals[step], engine->trellises[0].powers[step]),
+                       (double)so_far, 1e-12 * (1 - (double)so_far));
         }
         for (size_t state = 0; state < states; state++) {
             const double want =

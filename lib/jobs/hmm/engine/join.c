@@ -30,7 +30,7 @@ bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
 }
 
 /* The exact state vector so far in a span: `vector` times `factor`, or `extended` if it is null. */
-struct exact {
+struct position {
     const double *vector;
     struct gp_extended factor;
     struct gp_hmm_vector extended;
@@ -39,7 +39,7 @@ struct exact {
     double *work;
 };
 
-static void make_extended(const struct gp_hmm_chain *chain, struct exact *exact)
+static void make_extended(const struct gp_hmm_chain *chain, struct position *exact)
 {
     for (int index = 0; index < chain->states && exact->vector; index++) {
         exact->extended.entries[index] =
@@ -63,7 +63,7 @@ static void shift_powers(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk c
 /* Accepts a fast kernel's result if the chunk began from the exact vector and did not underflow.
  * Before the last chunk, the outcome only tells whether the sequence is possible. */
 static bool accept_chunk(const struct gp_hmm_sweep *sweep, size_t index, bool is_last,
-                         struct exact *exact)
+                         struct position *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
@@ -92,13 +92,13 @@ static bool accept_chunk(const struct gp_hmm_sweep *sweep, size_t index, bool is
         exact->outcome = result.total;
     } else if (is_last || result.total == 0) {
         exact->outcome =
-            gp_wide_log(gp_extend(result.total * factor.mantissa, 0), exact->factor.exponent);
+            gp_extended_log(gp_extend(result.total * factor.mantissa, 0), exact->factor.exponent);
     }
     return true;
 }
 
 static void redo_chunk(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk chunk,
-                       struct exact *exact)
+                       struct position *exact)
 {
     make_extended(sweep->chain, exact);
     exact->outcome = GP_SIMD_CHOOSE(gp_hmm_extended)
@@ -108,7 +108,7 @@ static void redo_chunk(const struct gp_hmm_sweep *sweep, struct gp_hmm_chunk chu
 
 /* The transfer matrices leave out the span's last step, which is run here to get the outcome. */
 static void apply_matrices(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                           struct exact *exact)
+                           struct position *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     const struct gp_hmm_chain *chain = sweep->chain;
@@ -128,7 +128,7 @@ static void apply_matrices(const struct gp_hmm_sweep *sweep, const struct gp_hmm
 }
 
 static void apply_chunks(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                         struct exact *exact)
+                         struct position *exact)
 {
     const struct gp_hmm_plan *plan = &sweep->engine->plan;
     for (size_t index = span[0].first_chunk; index < span[1].first_chunk; index++) {
@@ -144,7 +144,7 @@ static void apply_chunks(const struct gp_hmm_sweep *sweep, const struct gp_hmm_s
 }
 
 static void join_span(const struct gp_hmm_sweep *sweep, const struct gp_hmm_span *span,
-                      struct exact *exact)
+                      struct position *exact)
 {
     struct gp_hmm_engine *engine = sweep->engine;
     const struct gp_hmm_plan *plan = &engine->plan;
@@ -176,9 +176,9 @@ static int join_spans(void *context, size_t first, size_t end, int worker)
     const struct gp_hmm_engine *engine = sweep->engine;
     const size_t stride = (size_t)sweep->chain->stride;
     double *work = gp_hmm_engine_work(engine, worker);
-    struct exact exact = {.extended.entries = (struct gp_extended *)work,
-                          .doubles = work + 2 * stride,
-                          .work = work + 4 * stride};
+    struct position exact = {.extended.entries = (struct gp_extended *)work,
+                             .doubles = work + 2 * stride,
+                             .work = work + 4 * stride};
     for (size_t index = first; index < end; index++) {
         join_span(sweep, &engine->spans[index], &exact);
     }

@@ -82,7 +82,7 @@ static double log_probability(const struct gp_hmm_reporter *reporter, size_t fir
             gp_exact_carry(logs);
         }
     }
-    return gp_wide_log(gp_extended_normalize(product), 0) +
+    return gp_extended_log(gp_extended_normalize(product), 0) +
            (data->has_symbols ? 0 : gp_exact_value(logs));
 }
 

@@ -16,7 +16,7 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
                              smooths ? NULL : scratch, totals, (double *)(totals + count));
     for (size_t row = 0; row < count; row++, cells += reporter->writer.width) {
         if (!smooths) {
-            cells[2].real = gp_wide_log(totals[row], powers[first + row]);
+            cells[2].real = gp_extended_log(totals[row], powers[first + row]);
         }
         for (size_t state = 0; state < states; state++) {
             cells[reporter->writer.width - states + state].real =
@@ -39,7 +39,7 @@ static void write_alphas(const struct gp_hmm_reporter *reporter, size_t first, s
         for (size_t state = 0; state < states; state++) {
             const struct gp_extended alpha = gp_extended_product(
                 gp_hmm_decode(trellis->rows[step * states + state]), emissions[state]);
-            cells[2 + state].real = gp_wide_log(alpha, trellis->powers[step] + power);
+            cells[2 + state].real = gp_extended_log(alpha, trellis->powers[step] + power);
         }
     }
 }

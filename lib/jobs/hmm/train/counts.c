@@ -53,7 +53,7 @@ static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sum
                     ? gp_extended_product(alpha[from],
                                           gp_extend(chain->transitions[from * states + to], 0))
                     : gp_extend(0, 0);
-            gp_wide_add_product(&sum, terms[index], (struct gp_extended){1, 0});
+            gp_extended_add_product(&sum, terms[index], (struct gp_extended){1, 0});
         }
         for (size_t index = 0; index < count && sum.mantissa > 0; index++) {
             sums->transitions[(first + index) * GP_HMM_PANEL + to % GP_HMM_PANEL] +=
