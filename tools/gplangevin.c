@@ -1,7 +1,11 @@
+#include "lib/base/numbers/parse.h"
+#include "lib/cli/tool.h"
+#include "lib/io/report.h"
 #include "lib/jobs/melt/melt.h"
 #include "lib/jobs/walkers/walkers.h"
 
 #include <math.h>
+#include <string.h>
 
 static struct gp_walker_options walkers = {.temperature = 1, .mobility = 1, .sigma = -1};
 static struct gp_melt_options melt = {.tolerance = 1e-4, .noise = 1};
@@ -90,6 +94,33 @@ static int check_walker_options(const struct gp_command *command)
     return gp_option_count(&count, steps) ? GP_FAIL_USAGE("--steps: %s", gp_message()) : GP_OK;
 }
 
+static int parse_melt_steps(const char *text)
+{
+    static uint64_t counts[2];
+    const char *comma = strchr(text, ',');
+    if (!comma || !gp_parse_count(text, (size_t)(comma - text), &counts[0]) ||
+        !gp_parse_count(comma + 1, strlen(comma + 1), &counts[1]) ||
+        counts[0] > GP_MELT_MAX_STEPS || counts[1] > GP_MELT_MAX_STEPS) {
+        return GP_FAIL_USAGE("--steps: %s is not EQ,ST, two whole numbers up to 1e13",
+                             gp_quote_string(text).text);
+    }
+    melt.steps = counts;
+    return GP_OK;
+}
+
+static int check_melt_output(const struct gp_output_options *output)
+{
+    if (melt.print == GP_MELT_PRINT_REPORT) {
+        return gp_report_check(output);
+    }
+    if (melt.print == GP_MELT_PRINT_FIELD || melt.print == GP_MELT_PRINT_BIAS) {
+        return output->format == GP_TSV && !output->header
+                   ? GP_OK
+                   : GP_FAIL_USAGE("-O and -H do not apply to a field or bias file; see --print");
+    }
+    return output->format == GP_JSON ? GP_FAIL_USAGE("-O json is for --print report") : GP_OK;
+}
+
 static int run_melt(const struct gp_command *command)
 {
     GP_TRY(
@@ -97,8 +128,9 @@ static int run_melt(const struct gp_command *command)
     if (command->common.operands.count > 1) {
         return GP_FAIL_USAGE("--melt reads one file, not %zu", command->common.operands.count);
     }
+    GP_TRY(steps ? parse_melt_steps(steps) : GP_OK);
+    GP_TRY(check_melt_output(&command->common.output));
     melt.path = command->common.operands.count > 0 ? command->common.operands.items[0] : "-";
-    melt.steps = steps;
     melt.seed = command->common.seed;
     melt.seed_is_given = gp_given(command, "seed");
     melt.output = command->common.output;
@@ -113,10 +145,11 @@ static int run(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "print metad save tol float noise", "melt"));
     if (command->merge) {
         GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " INPUT_OPTIONS));
-        return gp_walkers_merge(command, walkers.tails);
+        return gp_walkers_merge(&command->common, walkers.tails);
     }
     GP_TRY(check_walker_options(command));
-    return gp_walkers_run(&walkers, command);
+    walkers.common = &command->common;
+    return gp_walkers_run(&walkers);
 }
 
 int main(int argument_count, char **arguments)

@@ -206,10 +206,10 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
     gp_buffer_print(source, "}\n");
 }
 
-uint32_t gp_program_digest(const struct gp_program *program, uint32_t digest)
+uint32_t gp_program_digest(const struct gp_program *program)
 {
-    digest =
-        gp_digest(digest, program->instructions, program->length * sizeof *program->instructions);
+    uint32_t digest =
+        gp_digest(0, program->instructions, program->length * sizeof *program->instructions);
     for (size_t index = 0; index < program->constant_count; index++) {
         const double value = isnan(program->constants[index]) ? NAN : program->constants[index];
         digest = gp_digest(digest, &value, sizeof value);

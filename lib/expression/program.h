@@ -27,7 +27,7 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
                            struct gp_buffer *source);
 
 /* Equal for programs that do the same arithmetic, however they were spaced or named. */
-uint32_t gp_program_digest(const struct gp_program *program, uint32_t digest);
+uint32_t gp_program_digest(const struct gp_program *program);
 
 void gp_program_free(struct gp_program *program);
 

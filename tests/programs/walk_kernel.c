@@ -1,10 +1,13 @@
 /* Compiles the walkers' kernel as gplangevin would, with no GPU, and prints the machine code. */
+#include "lib/cli/tool.h"
 #include "lib/io/files.h"
 #include "lib/jobs/walkers/backend.h"
 
 #include <math.h>
 
-static struct gp_walker_options walkers = {.time_step = 1, .sigma = 1, .steps = 1};
+static const struct gp_common_options common = {.seed = 1};
+static struct gp_walker_options walkers = {
+    .common = &common, .time_step = 1, .sigma = 1, .steps = 1};
 static uint64_t capability = 90;
 static bool as_ptx;
 
@@ -22,7 +25,7 @@ static const struct gp_option options[] = {
 static int compile(struct gp_walker_model *model, struct gp_buffer *text, struct gp_buffer *code)
 {
     struct gp_kernel_source source;
-    GP_TRY(gp_walker_model_make(model, &walkers, 1));
+    GP_TRY(gp_walker_model_make(model, &walkers));
     GP_TRY(gp_gpu_walkers_source(model, text, &source));
     GP_TRY(gp_compile(&source, (int)capability, as_ptx, code));
     return gp_write_stdout(code->bytes, code->length - as_ptx);

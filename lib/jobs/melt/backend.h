@@ -1,35 +1,34 @@
-/* What the melt asks of a device. Fields live in the device's memory, and its work may lag behind
- * the calls, in their order. */
+/* What the melt asks of a device. cpu.c and gpu.c each fill the table. The fields live in the
+ * device's memory, and calls on them run in order but may return before they have finished. */
 #ifndef GP_MELT_BACKEND_H
 #define GP_MELT_BACKEND_H
 
+#include "lib/device/backend.h"
 #include "lib/jobs/melt/model.h"
 
+struct gp_melt_fields;
+
 struct gp_melt_backend {
-    /* Whether work that may prove needless is free while the caller waits for `collect`. */
-    bool is_asynchronous;
-
-    /* `single` asks for propagators in floats. Close it even if this fails. */
-    int (*open)(void **self, const struct gp_melt_model *model, bool single);
-    void (*close)(void *self);
-
-    int (*allocate)(double **zeros, size_t count);
-    void (*release)(double *fields);
+    struct gp_backend base; /* its job is a gp_melt_fields; `open` sets the pointers marked there */
+    bool is_asynchronous;   /* so work queued before `wait` is free even if it proves needless */
+    /* Replaces the propagators' arrays by ones in the precision that `fields->single` asks for. */
+    int (*open_propagators)(struct gp_melt_fields *fields);
     /* To or from the host. It waits. */
     int (*copy)(double *to, const double *from, size_t count);
 
-    /* `residual` is phi+ - 1. */
-    int (*propagate)(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *residual);
-    int (*map)(void *self, const struct gp_melt_map *map);
+    /* Computes `phi_minus` and `residual` from `w_minus` and `w_plus`. */
+    int (*propagate)(const struct gp_melt_fields *fields);
+    int (*map)(const struct gp_melt_fields *fields, const struct gp_melt_map *map);
     /* The terms' weighted sum, less its mean. */
-    int (*combine)(void *self, const struct gp_melt_terms *terms, double *out);
-    int (*transform)(void *self, const struct gp_melt_transform *transform);
-
-    /* `measure` begins the means of `left` times each term. `collect` waits for them, and for the Q
-     * of the `propagate` before. */
-    int (*measure)(void *self, const double *left, const struct gp_melt_terms *terms);
-    int (*collect)(void *self, double *means, double *q);
+    int (*combine)(const struct gp_melt_fields *fields, const struct gp_melt_terms *terms,
+                   double *out);
+    int (*transform)(const struct gp_melt_fields *fields,
+                     const struct gp_melt_transform *transform);
+    /* Starts the dot product of `left` with each term, into `fields->partials`. */
+    int (*dots)(const struct gp_melt_fields *fields, const double *left,
+                const struct gp_melt_terms *terms);
+    /* Waits for the last `dots`, and gives the Q of the last `propagate`. */
+    int (*wait)(const struct gp_melt_fields *fields, double *q);
 };
 
 extern const struct gp_melt_backend gp_melt_cpu_backend, gp_melt_gpu_backend;

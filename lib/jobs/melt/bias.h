@@ -4,8 +4,7 @@
 
 #include "lib/io/text_writer.h"
 #include "lib/io/tokens.h"
-
-#define GP_MELT_MAX_STEPS UINT64_C(10000000000000)
+#include "lib/jobs/melt/melt.h"
 
 struct gp_melt_bias_node {
     double u;

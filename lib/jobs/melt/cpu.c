@@ -3,8 +3,9 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/melt/backend.h"
 #include "lib/jobs/melt/cpu_chain.h"
+
+#include <unistd.h>
 
 enum { CHUNK = 8192 };
 
@@ -14,9 +15,6 @@ struct cpu_melt {
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
-    size_t chunks;
-    double *partials; /* GP_MELT_MAX_TERMS for each chunk */
-    int measured;
     double q;
 };
 
@@ -30,49 +28,55 @@ struct job {
     const double *factor;
 };
 
-static int open_melt(void **self, const struct gp_melt_model *model, bool single)
+/* Checks the size first: with overcommit, the system would grant too much and then kill us. */
+static int open_propagators(struct gp_melt_fields *fields)
 {
-    struct cpu_melt *melt = NULL;
-    GP_TRY(GP_ALLOCATE(melt, 1));
-    *self = melt;
+    struct cpu_melt *melt = fields->device;
+    const double needed = gp_melt_bytes(fields, fields->model->beads + 14);
+    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    if (present > 0 && needed > present) {
+        return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
+                       needed / 1e9, present / 1e9);
+    }
+    gp_melt_chain_close(melt->chain);
+    return gp_melt_chain_open(&melt->chain, fields->model, fields->single);
+}
+
+static int open_cpu(void *job)
+{
+    struct gp_melt_fields *fields = job;
+    const size_t field_bytes = fields->points * sizeof(double);
+    struct cpu_melt *melt = fields->device = gp_allocate(1, sizeof *melt);
+    GP_TRY(melt ? open_propagators(fields) : GP_FAILED);
     melt->kernels = GP_SIMD_CHOOSE(gp_melt_fields);
-    melt->mesh = model->mesh;
-    melt->chunks = ((size_t)model->mesh.points + CHUNK - 1) / CHUNK;
+    melt->mesh = fields->model->mesh;
     for (int axis = 0; axis < 3; axis++) {
-        const int size = model->mesh.size[axis];
+        const int size = melt->mesh.size[axis];
         GP_TRY(GP_ALLOCATE(melt->hartley[axis], (size_t)size * size));
         gp_melt_hartley(size, melt->hartley[axis]);
     }
-    GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], model->mesh.points * sizeof(double)));
-    GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], model->mesh.points * sizeof(double)));
-    GP_TRY(GP_ALLOCATE(melt->partials, melt->chunks * GP_MELT_MAX_TERMS));
-    return gp_melt_chain_open(&melt->chain, model, single);
+    GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
+    fields->partial_count = (melt->mesh.points + CHUNK - 1) / CHUNK;
+    return GP_ALLOCATE(fields->partials, (size_t)fields->partial_count * GP_MELT_MAX_TERMS);
 }
 
-static void close_melt(void *self)
+static void close_cpu(void *job)
 {
-    struct cpu_melt *melt = self;
-    if (!melt) {
-        return;
+    const struct gp_melt_fields *fields = job;
+    struct cpu_melt *melt = fields->device;
+    if (melt) {
+        gp_melt_chain_close(melt->chain);
+        for (int axis = 0; axis < 3; axis++) {
+            free(melt->hartley[axis]);
+        }
+        free(melt->stages[0]);
+        free(melt->stages[1]);
+        free(fields->memory);
+        free(fields->partials);
+        free(melt);
     }
-    gp_melt_chain_close(melt->chain);
-    for (int axis = 0; axis < 3; axis++) {
-        free(melt->hartley[axis]);
-    }
-    free(melt->stages[0]);
-    free(melt->stages[1]);
-    free(melt->partials);
-    free(melt);
-}
-
-static int allocate(double **zeros, size_t count)
-{
-    return gp_melt_allocate_aligned(zeros, count * sizeof **zeros);
-}
-
-static void release(double *fields)
-{
-    free(fields);
 }
 
 static int copy(double *to, const double *from, size_t count)
@@ -81,11 +85,10 @@ static int copy(double *to, const double *from, size_t count)
     return GP_OK;
 }
 
-static int propagate(void *self, const double *w_minus, const double *w_plus, double *phi_minus,
-                     double *residual)
+static int propagate(const struct gp_melt_fields *fields)
 {
-    struct cpu_melt *melt = self;
-    return gp_melt_chain_propagate(melt->chain, w_minus, w_plus, phi_minus, residual, &melt->q);
+    struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_propagate(melt->chain, fields, &melt->q);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -101,9 +104,9 @@ static int map_chunk(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int map_points(void *self, const struct gp_melt_map *map)
+static int map_points(const struct gp_melt_fields *fields, const struct gp_melt_map *map)
 {
-    struct job job = {.melt = self, .map = map};
+    struct job job = {.melt = fields->device, .map = map};
     return for_chunks(&job, map_chunk);
 }
 
@@ -115,9 +118,10 @@ static int combine_chunk(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int combine(void *self, const struct gp_melt_terms *terms, double *out)
+static int combine(const struct gp_melt_fields *fields, const struct gp_melt_terms *terms,
+                   double *out)
 {
-    struct job job = {.melt = self, .terms = terms, .out = out};
+    struct job job = {.melt = fields->device, .terms = terms, .out = out};
     GP_TRY(for_chunks(&job, combine_chunk));
     job.melt->kernels->center(out, job.melt->mesh.points);
     return GP_OK;
@@ -179,9 +183,10 @@ static int transform_field(struct job *job)
     return gp_parallel_ranges(planes, (CHUNK + area - 1) / area, transform_planes, job);
 }
 
-static int transform_fields(void *self, const struct gp_melt_transform *transform)
+static int transform_fields(const struct gp_melt_fields *fields,
+                            const struct gp_melt_transform *transform)
 {
-    const struct cpu_melt *melt = self;
+    const struct cpu_melt *melt = fields->device;
     for (int field = 0; field < transform->count; field++) {
         const size_t start = (size_t)field * melt->mesh.points;
         struct job job = {.melt = melt,
@@ -193,48 +198,37 @@ static int transform_fields(void *self, const struct gp_melt_transform *transfor
     return GP_OK;
 }
 
-static int measure_chunk(void *context, size_t first, size_t end, int worker)
+static int dot_chunk(void *context, size_t first, size_t end, int worker)
 {
     const struct job *job = context;
-    double *partials = job->melt->partials + first / CHUNK * GP_MELT_MAX_TERMS;
+    const size_t chunks = ((size_t)job->melt->mesh.points + CHUNK - 1) / CHUNK;
     (void)worker;
     for (int term = 0; term < job->terms->count; term++) {
-        partials[term] =
+        job->out[term * chunks + first / CHUNK] =
             job->melt->kernels->dot(job->in, job->terms->fields[term], (int)first, (int)end);
     }
     return GP_OK;
 }
 
-static int measure(void *self, const double *left, const struct gp_melt_terms *terms)
+static int dots(const struct gp_melt_fields *fields, const double *left,
+                const struct gp_melt_terms *terms)
 {
-    struct cpu_melt *melt = self;
-    struct job job = {.melt = melt, .terms = terms, .in = left};
-    melt->measured = terms->count;
-    return for_chunks(&job, measure_chunk);
+    struct job job = {.melt = fields->device, .terms = terms, .in = left, .out = fields->partials};
+    return for_chunks(&job, dot_chunk);
 }
 
-static int collect(void *self, double *means, double *q)
+static int wait_for_q(const struct gp_melt_fields *fields, double *q)
 {
-    const struct cpu_melt *melt = self;
-    for (int term = 0; term < melt->measured; term++) {
-        double sum = 0;
-        for (size_t chunk = 0; chunk < melt->chunks; chunk++) {
-            sum += melt->partials[chunk * GP_MELT_MAX_TERMS + term];
-        }
-        means[term] = sum / melt->mesh.points;
-    }
-    *q = melt->q;
+    *q = ((const struct cpu_melt *)fields->device)->q;
     return GP_OK;
 }
 
-const struct gp_melt_backend gp_melt_cpu_backend = {.open = open_melt,
-                                                    .close = close_melt,
-                                                    .allocate = allocate,
-                                                    .release = release,
+const struct gp_melt_backend gp_melt_cpu_backend = {.base = {open_cpu, close_cpu},
+                                                    .open_propagators = open_propagators,
                                                     .copy = copy,
                                                     .propagate = propagate,
                                                     .map = map_points,
                                                     .combine = combine,
                                                     .transform = transform_fields,
-                                                    .measure = measure,
-                                                    .collect = collect};
+                                                    .dots = dots,
+                                                    .wait = wait_for_q};

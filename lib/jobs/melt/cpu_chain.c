@@ -37,10 +37,7 @@ struct gp_melt_cpu_chain {
     struct task_queue queues[2];
 
     enum gp_melt_sweep sweep;
-    const double *w_minus;
-    const double *w_plus;
-    double *phi_minus;
-    double *residual;
+    const struct gp_melt_fields *fields;
 };
 
 static int count_tasks(const struct gp_melt_cpu_chain *chain)
@@ -109,13 +106,14 @@ static void compute_weights(const struct gp_melt_cpu_chain *chain, size_t slab, 
 {
     const struct gp_melt_layout *layout = &chain->layout;
     const size_t first = slab * layout->stride[0] + row * layout->stride[1];
+    const struct gp_melt_fields *fields = chain->fields;
     const double plus_factor = -1.0 / chain->beads;
     const double minus_factor = type ? -plus_factor : plus_factor;
     const int count = layout->size[2];
     double values[GP_MELT_MAX_AXIS_POINTS + 8];
     for (int index = 0; index < count; index++) {
         const size_t point = first + (size_t)index * layout->stride[2];
-        values[index] = plus_factor * chain->w_plus[point] + minus_factor * chain->w_minus[point];
+        values[index] = plus_factor * fields->w_plus[point] + minus_factor * fields->w_minus[point];
     }
     memset(values + count, 0, 8 * sizeof *values);
     layout->kernels->exponentiate(values, count);
@@ -225,8 +223,8 @@ GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, siz
             (sums[0] + sums[1]) * gp_melt_load(single, chain->weights + offsets[0], position);
         const double b =
             (sums[2] + sums[3]) * gp_melt_load(single, chain->weights + offsets[2], position);
-        chain->phi_minus[point] = a - b;
-        chain->residual[point] = a + b;
+        chain->fields->phi_minus[point] = a - b;
+        chain->fields->residual[point] = a + b;
         total += a + b;
     }
     return total;
@@ -269,14 +267,11 @@ static int propagate_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_swe
                              32 * MIN_TASK_POINTS / chain->beads);
 }
 
-int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
-                            const double *w_plus, double *phi_minus, double *residual, double *q)
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const struct gp_melt_fields *fields,
+                            double *q)
 {
     const size_t slabs = (size_t)chain->layout.size[0];
-    chain->w_minus = w_minus;
-    chain->w_plus = w_plus;
-    chain->phi_minus = phi_minus;
-    chain->residual = residual;
+    chain->fields = fields;
     GP_TRY(parallel_if_large(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
     GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
     GP_TRY(propagate_both_ends(chain, GP_MELT_ACCUMULATE));
@@ -287,8 +282,8 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_min
     }
     const double scale = chain->points / total;
     for (int point = 0; point < chain->points; point++) {
-        phi_minus[point] *= scale;
-        residual[point] = residual[point] * scale - 1;
+        fields->phi_minus[point] *= scale;
+        fields->residual[point] = fields->residual[point] * scale - 1;
     }
     *q = total / chain->points / chain->beads;
     return GP_OK;

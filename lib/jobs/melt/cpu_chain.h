@@ -3,6 +3,7 @@
 #define GP_MELT_CPU_CHAIN_H
 
 #include "lib/jobs/melt/cpu_layout.h"
+#include "lib/jobs/melt/fields.h"
 
 struct gp_melt_cpu_chain;
 
@@ -11,7 +12,7 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_mo
                        bool single);
 void gp_melt_chain_close(struct gp_melt_cpu_chain *chain);
 
-int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const double *w_minus,
-                            const double *w_plus, double *phi_minus, double *residual, double *q);
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const struct gp_melt_fields *fields,
+                            double *q);
 
 #endif

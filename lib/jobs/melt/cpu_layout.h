@@ -25,18 +25,4 @@ void gp_melt_layout_free(struct gp_melt_layout *layout);
 /* Zeros that start on a cache line. It takes the address of a pointer; release with free(). */
 int gp_melt_allocate_aligned(void *pointer_address, size_t bytes);
 
-static inline void gp_melt_store(bool single, void *array, size_t index, double value)
-{
-    if (single) {
-        ((float *)array)[index] = (float)value;
-    } else {
-        ((double *)array)[index] = value;
-    }
-}
-
-static inline double gp_melt_load(bool single, const void *array, size_t index)
-{
-    return single ? ((const float *)array)[index] : ((const double *)array)[index];
-}
-
 #endif

@@ -2,19 +2,6 @@
 
 #include "kernels/common/philox.h"
 #include "lib/base/memory.h"
-#include "lib/device/device.h"
-
-#include <unistd.h>
-
-/* The sum of the parts in assign_fields. */
-enum { FIELD_COUNT = 14 + 2 * GP_MELT_MAX_TERMS };
-
-/* With a device's four fields of scratch, and so many fields in the propagators' precision. */
-static double bytes_needed(const struct gp_melt_fields *fields, double propagators)
-{
-    return (double)fields->points *
-           (8 * (FIELD_COUNT + 4) + (fields->single ? 4 : 8) * propagators);
-}
 
 static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double evaluations)
 {
@@ -27,22 +14,11 @@ static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double 
                             .serial_share = 0.12, /* 16 threads take a sixth of the time */
                             .gpu_seconds = 6e-5 * evaluations + 1.2e-6 * bonds + 8e-14 * work,
                             .double_share = fields->single ? 0.03 : 0.4,
-                            .gpu_bytes = (size_t)bytes_needed(fields, 2 * model->beads + 6)};
+                            .gpu_bytes = (size_t)gp_melt_bytes(fields, 2 * model->beads + 6)};
 }
 
-/* The system would grant the memory, and then kill the process for using it. */
-static int check_host_memory(const struct gp_melt_fields *fields)
-{
-    const double needed = bytes_needed(fields, fields->model->beads + 14);
-    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (present > 0 && needed > present) {
-        return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
-                       needed / 1e9, present / 1e9);
-    }
-    return GP_OK;
-}
-
-static int assign_fields(struct gp_melt_fields *fields)
+/* The counts add up to GP_MELT_FIELD_COUNT. */
+static void assign_fields(struct gp_melt_fields *fields)
 {
     const struct {
         double **first;
@@ -59,13 +35,11 @@ static int assign_fields(struct gp_melt_fields *fields)
                   {&fields->weighted_modes, 1},
                   {&fields->residuals, GP_MELT_MAX_TERMS},
                   {&fields->proposals, GP_MELT_MAX_TERMS}};
-    GP_TRY(fields->backend->allocate(&fields->memory, FIELD_COUNT * fields->points));
     double *next = fields->memory;
     for (size_t array = 0; array < GP_COUNT_OF(arrays); array++) {
         *arrays[array].first = next;
         next += arrays[array].count * fields->points;
     }
-    return GP_OK;
 }
 
 /* In a uniform melt, 1/GT undoes an excess. Among domains, a w+ that follows their pattern barely
@@ -104,53 +78,34 @@ static int tabulate_responses(const struct gp_melt_fields *fields)
     return status;
 }
 
-static int open_on(struct gp_melt_fields *fields, const struct gp_melt_backend *backend)
-{
-    fields->backend = backend;
-    GP_TRY(backend->open(&fields->device, fields->model, fields->single));
-    GP_TRY(assign_fields(fields));
-    return tabulate_responses(fields);
-}
-
 int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
                         bool single, double evaluations)
 {
     *fields = (struct gp_melt_fields){
         .model = model, .single = single, .points = (size_t)model->mesh.points};
     const struct gp_cost cost = estimate_cost(fields, evaluations);
-    bool use_gpu = false;
-    GP_TRY(gp_device_choose(&cost, &use_gpu));
-    if (use_gpu) {
-        const int status = open_on(fields, &gp_melt_gpu_backend);
-        if (status == GP_OK) {
-            return GP_OK;
-        }
-        gp_melt_fields_close(fields);
-        GP_TRY(gp_device_fall_back(status));
-        GP_TRY(gp_device_choose(&cost, &use_gpu));
-    }
-    GP_TRY(check_host_memory(fields));
-    return open_on(fields, &gp_melt_cpu_backend);
+    GP_TRY(gp_backend_open(&fields->backend, fields, &cost, &gp_melt_cpu_backend.base,
+                           &gp_melt_gpu_backend.base));
+    assign_fields(fields);
+    return tabulate_responses(fields);
 }
 
 void gp_melt_fields_close(struct gp_melt_fields *fields)
 {
-    if (fields->backend) {
-        fields->backend->close(fields->device);
-        fields->backend->release(fields->memory);
-    }
-    fields->backend = NULL;
-    fields->device = NULL;
-    fields->memory = NULL;
+    gp_backend_close(&fields->backend, fields);
 }
 
-int gp_melt_fields_widen(struct gp_melt_fields *fields)
+int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means, double *q)
 {
-    fields->backend->close(fields->device);
-    fields->device = NULL;
-    fields->single = false;
-    GP_TRY(fields->backend == &gp_melt_cpu_backend ? check_host_memory(fields) : GP_OK);
-    return fields->backend->open(&fields->device, fields->model, false);
+    GP_TRY(fields->backend->wait(fields, q));
+    for (int term = 0; term < count; term++) {
+        double sum = 0;
+        for (int partial = 0; partial < fields->partial_count; partial++) {
+            sum += fields->partials[term * fields->partial_count + partial];
+        }
+        means[term] = sum / (double)fields->points;
+    }
+    return GP_OK;
 }
 
 int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
@@ -158,14 +113,14 @@ int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left
 {
     const struct gp_melt_terms terms = {.count = 1, .fields = {right}};
     double q = 0;
-    GP_TRY(fields->backend->measure(fields->device, left, &terms));
-    return fields->backend->collect(fields->device, mean, &q);
+    GP_TRY(fields->backend->dots(fields, left, &terms));
+    return gp_melt_collect(fields, 1, mean, &q);
 }
 
 static int transform(const struct gp_melt_fields *fields, const double *in, double *out, int count)
 {
     const struct gp_melt_transform job = {.in = in, .out = out, .count = count};
-    return fields->backend->transform(fields->device, &job);
+    return fields->backend->transform(fields, &job);
 }
 
 static int apply(const struct gp_melt_fields *fields, struct gp_melt_map map)
@@ -173,7 +128,7 @@ static int apply(const struct gp_melt_fields *fields, struct gp_melt_map map)
     map.mesh = fields->model->mesh;
     map.phi_minus = fields->phi_minus;
     map.fraction = (double)fields->model->a_beads / fields->model->beads;
-    return fields->backend->map(fields->device, &map);
+    return fields->backend->map(fields, &map);
 }
 
 /* `work` holds an excess, and its product with the pattern. */
@@ -182,7 +137,7 @@ static int precondition(const struct gp_melt_fields *fields, double *out)
     double *work = fields->work;
     const struct gp_melt_transform back = {work, work, 2, fields->preconditioner};
     GP_TRY(transform(fields, work, work, 2));
-    GP_TRY(fields->backend->transform(fields->device, &back));
+    GP_TRY(fields->backend->transform(fields, &back));
     return apply(fields, (struct gp_melt_map){.operation = GP_MELT_MODULATE,
                                               .in = work,
                                               .table = fields->w_plus,
@@ -212,7 +167,7 @@ static int predict(struct gp_melt_fields *fields)
     double *spare = fields->previous_w_plus;
     fields->previous_w_plus = fields->w_plus;
     fields->w_plus = spare;
-    return fields->backend->combine(fields->device, &guess, fields->w_plus);
+    return fields->backend->combine(fields, &guess, fields->w_plus);
 }
 
 int gp_melt_advance(struct gp_melt_fields *fields, uint64_t seed, uint64_t step, double noise,

@@ -4,16 +4,22 @@
 
 #include "lib/jobs/melt/backend.h"
 
+enum { GP_MELT_FIELD_COUNT = 14 + 2 * GP_MELT_MAX_TERMS };
+
 struct gp_melt_fields {
     const struct gp_melt_model *model;
     const struct gp_melt_backend *backend;
-    void *device;
     bool single;
     bool may_widen; /* from floats to doubles, if a solve fails */
     size_t points;
 
-    /* On the device, all in one allocation. */
-    double *memory;
+    /* Set by the backend's `open`. */
+    void *device;     /* its own state */
+    double *memory;   /* GP_MELT_FIELD_COUNT fields of zeros on the device */
+    double *partials; /* on the host: `partial_count` partial sums of each dot product */
+    int partial_count;
+
+    /* Parts of `memory`. */
     double *w_minus;
     double *w_plus;
     double *accepted_w_plus; /* the solver's last good iterate */
@@ -28,18 +34,25 @@ struct gp_melt_fields {
     double *proposals;      /* and the w+ that each suggests */
 
     /* From the last solve. */
-    const double *residual;
+    double *residual;
     double log_q;
     int evaluations;
 };
+
+/* The memory for the fields, four more of scratch, and so many in the propagators' precision. */
+static inline double gp_melt_bytes(const struct gp_melt_fields *fields, double propagators)
+{
+    const double each = 8 * (GP_MELT_FIELD_COUNT + 4) + (fields->single ? 4 : 8) * propagators;
+    return each * (double)fields->points;
+}
 
 /* Chooses the device that suits about that many evaluations. Close them even if this fails. */
 int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
                         bool single, double evaluations);
 void gp_melt_fields_close(struct gp_melt_fields *fields);
 
-/* Changes to propagators in doubles. */
-int gp_melt_fields_widen(struct gp_melt_fields *fields);
+/* Waits for the backend's last `dots`, of `count` terms. `means` are those over the point count. */
+int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means, double *q);
 
 /* The mean of left times right. */
 int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,

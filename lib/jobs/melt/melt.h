@@ -4,6 +4,8 @@
 
 #include "lib/io/writer.h"
 
+#define GP_MELT_MAX_STEPS UINT64_C(10000000000000)
+
 #define GP_MELT_PRINT_NAMES "field|report|trace|phi|struct|bias"
 enum gp_melt_print {
     GP_MELT_PRINT_FIELD,
@@ -21,7 +23,7 @@ struct gp_melt_options {
     const char *path;
     const char *bias_path; /* may be null, as may the next two */
     const char *directory;
-    const char *steps; /* "EQ,ST" */
+    const uint64_t *steps; /* of the two phases, in place of the file's */
     enum gp_melt_print print;
     enum gp_melt_precision precision;
     double tolerance;

@@ -51,4 +51,19 @@ void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights);
 /* Hartley's transform, size by size. */
 void gp_melt_hartley(int size, double *matrix);
 
+/* An element of an array of floats if `single`, and else of doubles. */
+static inline void gp_melt_store(bool single, void *array, size_t index, double value)
+{
+    if (single) {
+        ((float *)array)[index] = (float)value;
+    } else {
+        ((double *)array)[index] = value;
+    }
+}
+
+static inline double gp_melt_load(bool single, const void *array, size_t index)
+{
+    return single ? ((const float *)array)[index] : ((const double *)array)[index];
+}
+
 #endif

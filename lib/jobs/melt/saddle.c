@@ -38,7 +38,7 @@ static int propose(const struct history *history)
     if (history->plain_gain > 0) {
         const struct gp_melt_terms terms = {
             2, {fields->w_plus, fields->residual}, {1, history->plain_gain}};
-        return fields->backend->combine(fields->device, &terms, proposal);
+        return fields->backend->combine(fields, &terms, proposal);
     }
     return gp_melt_propose(fields, fields->residual, proposal);
 }
@@ -47,18 +47,15 @@ static int propose(const struct history *history)
 static int evaluate(struct history *history, bool overlap, double *error)
 {
     struct gp_melt_fields *fields = history->fields;
-    const struct gp_melt_backend *backend = fields->backend;
     const struct gp_melt_terms earlier = list_by_age(history, fields->residuals);
-    double *residual = fields->residuals + history->newest * fields->points;
     double means[DEPTH];
     double q = 0;
-    fields->residual = residual;
+    fields->residual = fields->residuals + history->newest * fields->points;
     fields->evaluations++;
-    GP_TRY(backend->propagate(fields->device, fields->w_minus, fields->w_plus, fields->phi_minus,
-                              residual));
-    GP_TRY(backend->measure(fields->device, residual, &earlier));
+    GP_TRY(fields->backend->propagate(fields));
+    GP_TRY(fields->backend->dots(fields, fields->residual, &earlier));
     GP_TRY(overlap ? propose(history) : GP_OK);
-    GP_TRY(backend->collect(fields->device, means, &q));
+    GP_TRY(gp_melt_collect(fields, history->count, means, &q));
     for (int age = 0; age < history->count; age++) {
         history->products[history->newest][slot_of(history, age)] = means[age];
         history->products[slot_of(history, age)][history->newest] = means[age];
@@ -120,7 +117,7 @@ static int mix(struct history *history)
     fields->w_plus = next;
     history->newest = (history->newest + 1) % DEPTH;
     history->count += history->count < history->depth;
-    return fields->backend->combine(fields->device, &terms, next);
+    return fields->backend->combine(fields, &terms, next);
 }
 
 /* Goes most of the way back to the last good w+, and forgets all before that. */
@@ -129,7 +126,7 @@ static int backtrack(struct history *history)
     const struct gp_melt_fields *fields = history->fields;
     const struct gp_melt_terms terms = {2, {fields->accepted_w_plus, fields->w_plus}, {0.7, 0.3}};
     history->count = 2;
-    return fields->backend->combine(fields->device, &terms, fields->w_plus);
+    return fields->backend->combine(fields, &terms, fields->w_plus);
 }
 
 static int report_failure(const struct gp_melt_fields *fields, double min_error, double tolerance)
@@ -186,7 +183,7 @@ static int mix_plain(struct gp_melt_fields *fields, double tolerance, double *mi
     const struct gp_melt_terms start = {1, {fields->previous_w_plus}, {1}};
     struct history history = {.fields = fields, .depth = PLAIN_DEPTH, .count = 1};
     double best_error = INFINITY;
-    GP_TRY(fields->backend->combine(fields->device, &start, fields->w_plus));
+    GP_TRY(fields->backend->combine(fields, &start, fields->w_plus));
     for (int stalled = 0; stalled < MAX_STALLED && fields->evaluations < MAX_EVALUATIONS;
          stalled++) {
         double error = 0;
@@ -213,7 +210,8 @@ int gp_melt_solve(struct gp_melt_fields *fields, double tolerance)
     }
     if (fields->single && fields->may_widen) {
         gp_note("w+ is hard to solve for, so the propagators have 64 bits from here on");
-        GP_TRY(gp_melt_fields_widen(fields));
+        fields->single = false;
+        GP_TRY(fields->backend->open_propagators(fields));
         error = INFINITY;
     }
     if (error > ROUNDING_ERROR) {

@@ -1,7 +1,5 @@
 #include "kernels/common/variates.h"
 #include "lib/base/log.h"
-#include "lib/base/numbers/parse.h"
-#include "lib/io/report.h"
 #include "lib/jobs/melt/simulation.h"
 
 #include <inttypes.h>
@@ -11,50 +9,24 @@
 
 enum { USUAL_EVALUATIONS = 6, FIRST_EVALUATIONS = 20 };
 
-static int parse_steps(const char *text, uint64_t *steps)
-{
-    const char *comma = strchr(text, ',');
-    if (!comma || !gp_parse_count(text, (size_t)(comma - text), &steps[0]) ||
-        !gp_parse_count(comma + 1, strlen(comma + 1), &steps[1]) || steps[0] > GP_MELT_MAX_STEPS ||
-        steps[1] > GP_MELT_MAX_STEPS) {
-        return GP_FAIL_USAGE("--steps: %s is not EQ,ST, two whole numbers up to 1e13",
-                             gp_quote_string(text).text);
-    }
-    return GP_OK;
-}
-
-static int check_output(const struct gp_melt_options *options)
-{
-    const struct gp_output_options *output = &options->output;
-    if (options->print == GP_MELT_PRINT_REPORT) {
-        return gp_report_check(output);
-    }
-    if (options->print == GP_MELT_PRINT_FIELD || options->print == GP_MELT_PRINT_BIAS) {
-        return output->format == GP_TSV && !output->header
-                   ? GP_OK
-                   : GP_FAIL_USAGE("-O and -H do not apply to a field or bias file; see --print");
-    }
-    return output->format == GP_JSON ? GP_FAIL_USAGE("-O json is for --print report") : GP_OK;
-}
-
-/* `asked` is from -n, or null. */
-static void set_steps_left(struct gp_melt_state *state, const uint64_t *asked)
+/* `requested` is from -n, or null. */
+static void set_steps_left(struct gp_melt_state *state, const uint64_t *requested)
 {
     const uint64_t interval = state->sample_interval;
     const bool is_rounded = state->steps[0] % interval || state->steps[1] % interval;
     state->steps[0] -= state->steps[0] % interval;
     state->steps[1] -= state->steps[1] % interval;
-    if (!asked && state->left[0] + state->left[1] > 0) {
+    if (!requested && state->left[0] + state->left[1] > 0) {
         gp_note("finishing the run that this restart is from: %" PRIu64 ",%" PRIu64
                 " steps are left",
                 state->left[0], state->left[1]);
         return;
     }
-    if (!asked && is_rounded) {
+    if (!requested && is_rounded) {
         gp_note("n_eq and n_st are rounded down to multiples of n_smpl: %" PRIu64 " and %" PRIu64,
                 state->steps[0], state->steps[1]);
     }
-    memcpy(state->left, asked ? asked : state->steps, sizeof state->left);
+    memcpy(state->left, requested ? requested : state->steps, sizeof state->left);
 }
 
 /* A restart goes on with its own tables if they grew from this same file. */
@@ -154,9 +126,6 @@ int gp_melt_set_up(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_options *options = simulation->options;
     struct gp_melt_state *state = &simulation->state;
-    uint64_t asked[GP_MELT_PHASES] = {0};
-    GP_TRY(options->steps ? parse_steps(options->steps, asked) : GP_OK);
-    GP_TRY(check_output(options));
     const double started = gp_now();
     GP_TRY(gp_melt_state_load(state, options->path));
     GP_TRY(options->bias_path ? choose_bias(&state->bias, options->bias_path) : GP_OK);
@@ -166,7 +135,7 @@ int gp_melt_set_up(struct gp_melt_simulation *simulation)
     } else {
         state->seed = options->seed;
     }
-    set_steps_left(state, options->steps ? asked : NULL);
+    set_steps_left(state, options->steps);
     GP_TRY(check_run(options, state));
     GP_TRY(options->directory ? gp_prepare_directory(options->directory) : GP_OK);
     GP_TRY(open_fields(simulation));

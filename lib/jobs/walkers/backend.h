@@ -1,73 +1,45 @@
-/* A crowd is the walkers that are in memory together. Either device takes it through a leg. */
+/* What the walkers' integrator asks of a device. cpu.c and gpu.c each fill the table. */
 #ifndef GP_WALKERS_BACKEND_H
 #define GP_WALKERS_BACKEND_H
 
-#include "lib/base/parallel.h"
+#include "lib/device/backend.h"
 #include "lib/device/compiler.h"
 #include "lib/jobs/walkers/model.h"
 #include "lib/stats/histogram/histogram.h"
 
+/* The walkers that are in memory together. */
 struct gp_walker_batch {
     uint64_t first_walker; /* from 0 */
-    size_t count;          /* falls to the index of a walker that is not finite */
-    size_t stride;         /* what `count` was when it set out; 0 until then */
+    size_t count;          /* if a walker diverges, this is cut to its index */
+    size_t stride;         /* `count` when integration began; 0 before that */
     const double *start;   /* the one row that all start from; null if `rows` holds each one's */
     double *rows;          /* row-major: the variables, then the parameters */
-    uint64_t *stops;       /* where there is a condition */
+    uint64_t *stops;       /* the step at which each stopped; only with --until */
 };
 
-/* Where a leg's samples go. The model's outcome says which one is in use. */
-struct gp_sample_buffers {
-    double *trajectories; /* [sample][variable][stride] */
-    uint64_t *moments;    /* [sample][mean][GP_MOMENT_WORDS] */
+/* A batch to integrate over a range of steps. The samples go to the one of `trajectories`,
+ * `moments` and `histogram` that the model's output needs. */
+struct gp_walk_task {
+    const struct gp_walker_model *model;
+    struct gp_walker_batch *batch;
+    const struct gp_step_range *range;
+    struct gp_range_result *result; /* starts with no walkers and no failure */
+    double *trajectories;           /* [sample][variable][stride] */
+    uint64_t *moments;              /* [sample][mean][GP_MOMENT_WORDS] */
     struct gp_histogram *histogram;
 };
 
-/* Each worker's registers and noise. All zeros is ready for use. */
-struct gp_cpu_walkers {
-    struct gp_walker_block *blocks[GP_MAX_THREADS];
+struct gp_walker_backend {
+    struct gp_backend base; /* its job is a gp_integrator; `open` sets `device` and `tuning` */
+    int (*walk)(void *device, const struct gp_walk_task *task);
+    /* Brings the host's copy of the batch's rows and stops up to date. */
+    int (*fetch)(void *device, struct gp_walker_batch *batch);
 };
 
-int gp_cpu_walk(struct gp_cpu_walkers *cpu, const struct gp_walker_model *model,
-                struct gp_walker_batch *batch, const struct gp_step_range *range,
-                const struct gp_sample_buffers *buffers, struct gp_range_result *result);
-void gp_cpu_walkers_free(struct gp_cpu_walkers *cpu);
+extern const struct gp_walker_backend gp_walker_cpu_backend, gp_walker_gpu_backend;
 
-/* The most that is held at once. */
-struct gp_walker_capacity {
-    size_t walkers;
-    size_t sample_values; /* of one leg */
-    size_t means;         /* of one leg */
-};
-
-/* The crowd's twin on the GPU. All zeros may be freed. */
-struct gp_gpu_walkers {
-    struct gp_kernel kernel;
-    double *start;
-    double *rows;
-    uint64_t *stops;
-    uint32_t *lists[2]; /* those that still walk, and room for the next such list */
-    uint64_t active;
-    double *samples;
-    uint64_t *moments;
-    uint64_t *fetched_moments; /* in the host's memory */
-    struct gp_range_result *result;
-};
-
-/* The kernel for this model. `text` holds what `source` points to. */
+/* Generates the GPU kernel's source for a model. `text` holds what `source` points to. */
 int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer *text,
                           struct gp_kernel_source *source);
-size_t gp_gpu_walkers_bytes(const struct gp_walker_model *model,
-                            const struct gp_walker_capacity *capacity);
-int gp_gpu_walkers_open(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                        const struct gp_walker_capacity *capacity, struct gp_histogram *histogram);
-int gp_gpu_walk(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                struct gp_walker_batch *batch, const struct gp_step_range *range,
-                const struct gp_sample_buffers *buffers, struct gp_range_result *result);
-
-/* Brings the crowd's rows and stops up to date. */
-int gp_gpu_fetch(const struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                 struct gp_walker_batch *batch);
-void gp_gpu_walkers_free(struct gp_gpu_walkers *gpu);
 
 #endif

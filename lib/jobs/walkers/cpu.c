@@ -4,18 +4,14 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/expression/program.h"
-#include "lib/jobs/walkers/backend.h"
+#include "lib/jobs/walkers/integrator.h"
 
 enum { CACHE_LINE = 64, WIDEST_VECTOR = 8 };
 
-struct job {
-    struct gp_cpu_walkers *cpu;
+struct cpu_walkers {
     const struct gp_walker_kernels *kernels;
-    const struct gp_walker_model *model;
-    struct gp_walker_batch *batch;
-    const struct gp_step_range *range;
-    const struct gp_sample_buffers *buffers;
-    struct gp_range_result *result;
+    const struct gp_walk_task *task;
+    struct gp_walker_block *blocks[GP_MAX_THREADS]; /* each worker's, made on first use */
 };
 
 /* The flock, its registers and its noise are one aligned block, which no other worker is near. */
@@ -39,12 +35,13 @@ static int make_block(const struct gp_sde *sde, struct gp_walker_block **made)
     return GP_OK;
 }
 
-static void load(const struct job *job, struct gp_walker_block *block, size_t first, size_t count)
+static void load(const struct gp_walk_task *task, struct gp_walker_block *block, size_t first,
+                 size_t count)
 {
-    const struct gp_walker_batch *batch = job->batch;
-    const size_t width = job->model->sde.width;
-    const bool has_stops = batch->stops && !job->range->is_first;
-    const double *start = job->range->is_first ? batch->start : NULL;
+    const struct gp_walker_batch *batch = task->batch;
+    const size_t width = task->model->sde.width;
+    const bool has_stops = batch->stops && !task->range->is_first;
+    const double *start = task->range->is_first ? batch->start : NULL;
     size_t active = 0;
     size_t stopped = 0;
     for (size_t index = first; index < first + count; index++) {
@@ -59,7 +56,7 @@ static void load(const struct job *job, struct gp_walker_block *block, size_t fi
     }
     block->count = count;
     block->active = active;
-    block->step = job->range->first_step;
+    block->step = task->range->first_step;
 }
 
 static void report_failure(struct gp_range_result *result, uint64_t failure)
@@ -71,17 +68,18 @@ static void report_failure(struct gp_range_result *result, uint64_t failure)
     }
 }
 
-static void store(const struct job *job, const struct gp_walker_block *block)
+static void store(const struct gp_walk_task *task, const struct gp_walker_block *block)
 {
-    const struct gp_sde *sde = &job->model->sde;
-    const struct gp_walker_batch *batch = job->batch;
+    const struct gp_sde *sde = &task->model->sde;
+    const struct gp_walker_batch *batch = task->batch;
     for (size_t lane = 0; lane < block->count; lane++) {
         const size_t index = block->ids[lane] - batch->first_walker;
         for (size_t variable = 0; variable < sde->variables; variable++) {
             const double value = block->registers[variable * GP_REGISTER_LANES + lane];
             batch->rows[index * sde->width + variable] = value;
             if (!isfinite(value)) {
-                report_failure(job->result, gp_pack_failure(index, block->stops[lane], job->range));
+                report_failure(task->result,
+                               gp_pack_failure(index, block->stops[lane], task->range));
             }
         }
         if (batch->stops) {
@@ -91,29 +89,31 @@ static void store(const struct job *job, const struct gp_walker_block *block)
     uint64_t stopped_steps = 0;
     for (size_t lane = block->active; lane < block->count; lane++) {
         const uint64_t stop = block->stops[lane];
-        stopped_steps += stop > job->range->first_step ? stop - job->range->first_step : 0;
+        stopped_steps += stop > task->range->first_step ? stop - task->range->first_step : 0;
     }
-    __atomic_fetch_add(&job->result->stopped_steps, stopped_steps, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&job->result->active, block->active, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&task->result->stopped_steps, stopped_steps, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&task->result->active, block->active, __ATOMIC_RELAXED);
 }
 
-static int record(const struct job *job, struct gp_walker_block *block, uint64_t sample, int worker)
+static int record(const struct cpu_walkers *cpu, uint64_t sample, int worker)
 {
-    const struct gp_program *observe = &job->model->sde.observe;
-    job->kernels->observe(&job->model->sde, block);
+    const struct gp_walk_task *task = cpu->task;
+    struct gp_walker_block *block = cpu->blocks[worker];
+    const struct gp_program *observe = &task->model->sde.observe;
+    cpu->kernels->observe(&task->model->sde, block);
     for (size_t observable = 0; observable < observe->result_count; observable++) {
         const double *lanes =
             block->registers + (size_t)observe->results[observable] * GP_REGISTER_LANES;
         const size_t series = sample * observe->result_count + observable;
-        if (job->model->output_kind == GP_HISTOGRAM) {
-            GP_TRY(gp_histogram_add(job->buffers->histogram, lanes, block->count, 1, worker));
-        } else if (job->model->output_kind == GP_MEANS) {
-            job->kernels->add_moments(lanes, block->count,
-                                      job->buffers->moments + series * GP_MOMENT_WORDS);
+        if (task->model->output_kind == GP_HISTOGRAM) {
+            GP_TRY(gp_histogram_add(task->histogram, lanes, block->count, 1, worker));
+        } else if (task->model->output_kind == GP_MEANS) {
+            cpu->kernels->add_moments(lanes, block->count,
+                                      task->moments + series * GP_MOMENT_WORDS);
         } else {
-            double *trajectory = job->buffers->trajectories + series * job->batch->stride;
+            double *trajectory = task->trajectories + series * task->batch->stride;
             for (size_t lane = 0; lane < block->count; lane++) {
-                trajectory[block->ids[lane] - job->batch->first_walker] = lanes[lane];
+                trajectory[block->ids[lane] - task->batch->first_walker] = lanes[lane];
             }
         }
     }
@@ -122,45 +122,65 @@ static int record(const struct job *job, struct gp_walker_block *block, uint64_t
 
 static int walk_block(void *context, size_t first, size_t end, int worker)
 {
-    const struct job *job = context;
-    const struct gp_sde *sde = &job->model->sde;
-    const struct gp_step_range *range = job->range;
-    if (!job->cpu->blocks[worker]) {
-        GP_TRY(make_block(sde, &job->cpu->blocks[worker]));
+    struct cpu_walkers *cpu = context;
+    const struct gp_walk_task *task = cpu->task;
+    const struct gp_sde *sde = &task->model->sde;
+    const struct gp_step_range *range = task->range;
+    if (!cpu->blocks[worker]) {
+        GP_TRY(make_block(sde, &cpu->blocks[worker]));
     }
-    struct gp_walker_block *block = job->cpu->blocks[worker];
-    load(job, block, first, end - first);
-    job->kernels->start(sde, block);
+    struct gp_walker_block *block = cpu->blocks[worker];
+    load(task, block, first, end - first);
+    cpu->kernels->start(sde, block);
     for (uint64_t sample = 0; sample < range->samples; sample++) {
-        job->kernels->advance(sde, block, range->sample_step + sample * range->every);
+        cpu->kernels->advance(sde, block, range->sample_step + sample * range->every);
         /* A track ends at its walker's halt; a mean goes on counting the walker. */
-        if (block->active == 0 && job->model->output_kind == GP_TRAJECTORIES) {
+        if (block->active == 0 && task->model->output_kind == GP_TRAJECTORIES) {
             break;
         }
-        GP_TRY(record(job, block, sample, worker));
+        GP_TRY(record(cpu, sample, worker));
     }
-    job->kernels->advance(sde, block, range->last_step);
-    store(job, block);
+    cpu->kernels->advance(sde, block, range->last_step);
+    store(task, block);
     return GP_OK;
 }
 
-int gp_cpu_walk(struct gp_cpu_walkers *cpu, const struct gp_walker_model *model,
-                struct gp_walker_batch *batch, const struct gp_step_range *range,
-                const struct gp_sample_buffers *buffers, struct gp_range_result *result)
+static int walk(void *device, const struct gp_walk_task *task)
 {
-    /* A small crowd is spread over the threads in smaller flocks. */
-    const size_t vectors = (batch->count - 1) / (size_t)gp_threads() / WIDEST_VECTOR + 1;
+    struct cpu_walkers *cpu = device;
+    /* A small batch is spread over the threads in partly filled blocks. */
+    const size_t vectors = (task->batch->count - 1) / (size_t)gp_threads() / WIDEST_VECTOR + 1;
     const size_t size =
         vectors * WIDEST_VECTOR < GP_REGISTER_LANES ? vectors * WIDEST_VECTOR : GP_REGISTER_LANES;
-    struct job job = {cpu, GP_SIMD_CHOOSE(gp_walker_kernels), model, batch, range, buffers, result};
-    *result = (struct gp_range_result){.failure = GP_NEVER};
-    return gp_parallel_ranges(batch->count, size, walk_block, &job);
+    cpu->task = task;
+    return gp_parallel_ranges(task->batch->count, size, walk_block, cpu);
 }
 
-void gp_cpu_walkers_free(struct gp_cpu_walkers *cpu)
+/* The CPU works on the batch in place. */
+static int fetch(void *device, struct gp_walker_batch *batch)
 {
-    for (size_t worker = 0; worker < GP_COUNT_OF(cpu->blocks); worker++) {
-        free(cpu->blocks[worker]);
-        cpu->blocks[worker] = NULL;
-    }
+    (void)device;
+    (void)batch;
+    return GP_OK;
 }
+
+static int open_cpu(void *job)
+{
+    struct gp_integrator *integrator = job;
+    struct cpu_walkers *cpu = integrator->device = gp_allocate(1, sizeof *cpu);
+    GP_TRY(cpu ? GP_OK : GP_FAILED);
+    cpu->kernels = GP_SIMD_CHOOSE(gp_walker_kernels);
+    gp_tune_for_cpu(&integrator->tuning);
+    return GP_OK;
+}
+
+static void close_cpu(void *job)
+{
+    struct cpu_walkers *cpu = ((struct gp_integrator *)job)->device;
+    for (size_t worker = 0; cpu && worker < GP_COUNT_OF(cpu->blocks); worker++) {
+        free(cpu->blocks[worker]);
+    }
+    free(cpu);
+}
+
+const struct gp_walker_backend gp_walker_cpu_backend = {{open_cpu, close_cpu}, walk, fetch};

@@ -2,11 +2,26 @@
 #include "kernels/walkers/moments.h"
 #include "kernels/walkers/sources.h"
 #include "lib/base/memory.h"
-#include "lib/device/device.h"
+#include "lib/device/pool.h"
 #include "lib/expression/program.h"
-#include "lib/jobs/walkers/backend.h"
+#include "lib/jobs/walkers/integrator.h"
 
 #include <inttypes.h>
+
+struct gpu_walkers {
+    struct gp_kernel kernel;
+    struct gp_gpu_pool pool;
+    size_t row_bytes;
+    double *start;
+    double *rows;
+    uint64_t *stops;
+    uint32_t *lists[2]; /* the active walkers' indices, and space for the next such list */
+    uint64_t active;
+    double *samples;
+    uint64_t *moments;
+    uint64_t *host_moments; /* pinned */
+    struct gp_range_result *result;
+};
 
 int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer *text,
                           struct gp_kernel_source *source)
@@ -31,16 +46,7 @@ int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer 
     return text->status;
 }
 
-size_t gp_gpu_walkers_bytes(const struct gp_walker_model *model,
-                            const struct gp_walker_capacity *capacity)
-{
-    const size_t each = model->sde.width + (gp_has_stop_condition(model) ? 2 : 0);
-    return (capacity->walkers * each + capacity->sample_values +
-            capacity->means * GP_MOMENT_WORDS) *
-           sizeof(double);
-}
-
-static int build_kernel(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model)
+static int build_kernel(struct gpu_walkers *gpu, const struct gp_walker_model *model)
 {
     struct gp_buffer text = {0};
     struct gp_kernel_source source;
@@ -52,80 +58,102 @@ static int build_kernel(struct gp_gpu_walkers *gpu, const struct gp_walker_model
     return status;
 }
 
-static int add_moments(struct gp_gpu_walkers *gpu, const struct gp_walker_batch *batch,
-                       size_t series, uint64_t *moments)
+static int add_moments(struct gpu_walkers *gpu, const struct gp_walker_batch *batch, size_t series,
+                       uint64_t *moments)
 {
     const size_t words = series * GP_MOMENT_WORDS;
     GP_TRY(gp_gpu.zero(gpu->moments, words * sizeof *moments));
     GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_properties(), gpu->samples, series,
                                               batch->stride, batch->count, gpu->moments),
                            "summing"));
-    GP_TRY(gp_gpu.copy(gpu->fetched_moments, gpu->moments, words * sizeof *moments));
+    GP_TRY(gp_gpu.copy(gpu->host_moments, gpu->moments, words * sizeof *moments));
     for (size_t word = 0; word < words; word++) {
-        moments[word] += gpu->fetched_moments[word];
+        moments[word] += gpu->host_moments[word];
     }
     return GP_OK;
 }
 
-/* A kernel takes its memory at its first launch, so each is launched on nothing while a failure can
- * still leave the job to the CPU. */
-int gp_gpu_walkers_open(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                        const struct gp_walker_capacity *capacity, struct gp_histogram *histogram)
+static int allocate_buffers(struct gpu_walkers *gpu, const struct gp_walker_tuning *tuning)
 {
-    GP_TRY(build_kernel(gpu, model));
-    GP_TRY(gp_device_upload(&gpu->start, model->start, sizeof model->start));
-    GP_TRY(gp_gpu.allocate(&gpu->result, sizeof *gpu->result));
-    GP_TRY(gp_gpu.allocate(&gpu->rows, capacity->walkers * model->sde.width * sizeof(double)));
-    GP_TRY(gp_gpu.allocate(&gpu->samples, capacity->sample_values * sizeof(double)));
+    const struct gp_walker_model *model = tuning->model;
+    struct gp_gpu_pool *pool = &gpu->pool;
+    gpu->row_bytes = model->sde.width * sizeof(double);
+    GP_TRY(gp_pool_upload(pool, &gpu->start, model->start, sizeof model->start));
+    GP_TRY(gp_pool_reserve(pool, &gpu->result, sizeof *gpu->result));
+    GP_TRY(gp_pool_reserve(pool, &gpu->rows, tuning->max_walkers * gpu->row_bytes));
     if (gp_has_stop_condition(model)) {
-        GP_TRY(gp_gpu.allocate(&gpu->stops, capacity->walkers * sizeof(uint64_t)));
-        GP_TRY(gp_gpu.allocate(&gpu->lists[0], capacity->walkers * sizeof(uint32_t)));
-        GP_TRY(gp_gpu.allocate(&gpu->lists[1], capacity->walkers * sizeof(uint32_t)));
+        GP_TRY(gp_pool_reserve(pool, &gpu->stops, tuning->max_walkers * sizeof(uint64_t)));
+        GP_TRY(gp_pool_reserve(pool, &gpu->lists[0], tuning->max_walkers * sizeof(uint32_t)));
+        GP_TRY(gp_pool_reserve(pool, &gpu->lists[1], tuning->max_walkers * sizeof(uint32_t)));
     }
     if (model->output_kind == GP_MEANS) {
-        GP_TRY(GP_ALLOCATE(gpu->fetched_moments, capacity->means * GP_MOMENT_WORDS));
-        GP_TRY(
-            gp_gpu.allocate(&gpu->moments, capacity->means * GP_MOMENT_WORDS * sizeof(uint64_t)));
-        GP_TRY(add_moments(gpu, &(struct gp_walker_batch){0}, 0, NULL));
+        const size_t bytes = tuning->max_means * GP_MOMENT_WORDS * sizeof(uint64_t);
+        GP_TRY(gp_pool_reserve_pinned(pool, &gpu->host_moments, bytes));
+        GP_TRY(gp_pool_reserve(pool, &gpu->moments, bytes));
     }
-    if (model->output_kind == GP_HISTOGRAM) {
-        GP_TRY(gp_histogram_to_gpu(histogram));
-        GP_TRY(gp_histogram_add_on_gpu(histogram, gpu->samples, 0));
+    return gp_pool_reserve(pool, &gpu->samples, tuning->max_sample_values * sizeof(double));
+}
+
+/* CUDA allocates a kernel's memory at its first launch. So each kernel is launched here with no
+ * work, while a failure can still fall back to the CPU. */
+static int open_gpu(void *job)
+{
+    struct gp_integrator *integrator = job;
+    struct gpu_walkers *gpu = integrator->device = gp_allocate(1, sizeof *gpu);
+    GP_TRY(gpu ? GP_OK : GP_FAILED);
+    gp_tune_for_gpu(&integrator->tuning);
+    GP_TRY(build_kernel(gpu, integrator->model));
+    GP_TRY(allocate_buffers(gpu, &integrator->tuning));
+    if (integrator->model->output_kind == GP_MEANS) {
+        GP_TRY(add_moments(gpu, &(struct gp_walker_batch){0}, 0, NULL));
+    } else if (integrator->model->output_kind == GP_HISTOGRAM) {
+        GP_TRY(gp_histogram_to_gpu(&integrator->summary.histogram));
+        GP_TRY(gp_histogram_add_on_gpu(&integrator->summary.histogram, gpu->samples, 0));
     }
     GP_TRY(gp_kernel_launch(&gpu->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
     return gp_gpu.wait();
 }
 
-static int collect_samples(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                           const struct gp_walker_batch *batch, size_t samples,
-                           const struct gp_sample_buffers *buffers)
+static void close_gpu(void *job)
 {
-    const size_t series = samples * model->sde.observe.result_count;
+    struct gpu_walkers *gpu = ((struct gp_integrator *)job)->device;
+    if (gpu) {
+        gp_pool_free(&gpu->pool);
+        gp_kernel_free(&gpu->kernel);
+        free(gpu);
+    }
+}
+
+static int collect_samples(struct gpu_walkers *gpu, const struct gp_walk_task *task)
+{
+    const struct gp_walker_batch *batch = task->batch;
+    const size_t series = task->range->samples * task->model->sde.observe.result_count;
     if (series == 0) {
         return GP_OK;
     }
-    if (model->output_kind == GP_HISTOGRAM) {
-        return gp_histogram_add_on_gpu(buffers->histogram, gpu->samples, batch->count);
+    if (task->model->output_kind == GP_HISTOGRAM) {
+        return gp_histogram_add_on_gpu(task->histogram, gpu->samples, batch->count);
     }
-    return model->output_kind == GP_MEANS ? add_moments(gpu, batch, series, buffers->moments)
-                                          : gp_gpu.copy(buffers->trajectories, gpu->samples,
-                                                        series * batch->stride * sizeof(double));
+    if (task->model->output_kind == GP_MEANS) {
+        return add_moments(gpu, batch, series, task->moments);
+    }
+    return gp_gpu.copy(task->trajectories, gpu->samples, series * batch->stride * sizeof(double));
 }
 
-int gp_gpu_walk(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                struct gp_walker_batch *batch, const struct gp_step_range *range,
-                const struct gp_sample_buffers *buffers, struct gp_range_result *result)
+static int walk(void *device, const struct gp_walk_task *task)
 {
-    /* Unless they are to be observed, halted walkers give up their threads. */
-    const bool is_compacted =
-        gp_has_stop_condition(model) && !range->is_first && range->samples == 0;
-    struct gp_walk_launch launch = {.dynamics = model->sde.dynamics,
+    struct gpu_walkers *gpu = device;
+    const struct gp_walker_batch *batch = task->batch;
+    const struct gp_step_range *range = task->range;
+    const bool can_stop = gp_has_stop_condition(task->model);
+    /* Only active walkers get threads, unless the stopped ones must be sampled too. */
+    const bool compacted = can_stop && !range->is_first && range->samples == 0;
+    struct gp_walk_launch launch = {.dynamics = task->model->sde.dynamics,
                                     .range = *range,
                                     .first_walker = batch->first_walker,
                                     .count = (uint32_t)batch->count,
-                                    .threads =
-                                        (uint32_t)(is_compacted ? gpu->active : batch->count),
-                                    .indices = is_compacted ? gpu->lists[0] : NULL,
+                                    .threads = (uint32_t)(compacted ? gpu->active : batch->count),
+                                    .indices = compacted ? gpu->lists[0] : NULL,
                                     .survivors = gpu->lists[1],
                                     .start = range->is_first && batch->start ? gpu->start : NULL,
                                     .rows = gpu->rows,
@@ -134,38 +162,26 @@ int gp_gpu_walk(struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
                                     .stride = batch->stride,
                                     .result = gpu->result};
     if (range->is_first && !batch->start) {
-        GP_TRY(
-            gp_gpu.copy(gpu->rows, batch->rows, batch->count * model->sde.width * sizeof(double)));
+        GP_TRY(gp_gpu.copy(gpu->rows, batch->rows, batch->count * gpu->row_bytes));
     }
-    *result = (struct gp_range_result){.failure = GP_NEVER};
-    GP_TRY(gp_gpu.copy(gpu->result, result, sizeof *result));
+    GP_TRY(gp_gpu.copy(gpu->result, task->result, sizeof *gpu->result));
     GP_TRY(gp_kernel_launch(&gpu->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,
                             &launch));
-    GP_TRY(collect_samples(gpu, model, batch, range->samples, buffers));
-    GP_TRY(gp_gpu.copy(result, gpu->result, sizeof *result));
+    GP_TRY(collect_samples(gpu, task));
+    GP_TRY(gp_gpu.copy(task->result, gpu->result, sizeof *gpu->result));
     gpu->lists[1] = gpu->lists[0];
     gpu->lists[0] = launch.survivors;
-    gpu->active = result->active;
-    result->active = gp_has_stop_condition(model) ? result->active : batch->count;
+    gpu->active = task->result->active;
+    task->result->active = can_stop ? gpu->active : batch->count;
     return GP_OK;
 }
 
-int gp_gpu_fetch(const struct gp_gpu_walkers *gpu, const struct gp_walker_model *model,
-                 struct gp_walker_batch *batch)
+static int fetch(void *device, struct gp_walker_batch *batch)
 {
-    GP_TRY(gp_gpu.copy(batch->rows, gpu->rows, batch->stride * model->sde.width * sizeof(double)));
+    const struct gpu_walkers *gpu = device;
+    GP_TRY(gp_gpu.copy(batch->rows, gpu->rows, batch->stride * gpu->row_bytes));
     return batch->stops ? gp_gpu.copy(batch->stops, gpu->stops, batch->stride * sizeof(uint64_t))
                         : GP_OK;
 }
 
-void gp_gpu_walkers_free(struct gp_gpu_walkers *gpu)
-{
-    void *const memories[] = {gpu->start,    gpu->rows,    gpu->stops,   gpu->lists[0],
-                              gpu->lists[1], gpu->samples, gpu->moments, gpu->result};
-    for (size_t index = 0; index < GP_COUNT_OF(memories); index++) {
-        gp_gpu.release(memories[index]);
-    }
-    gp_kernel_free(&gpu->kernel);
-    free(gpu->fetched_moments);
-    *gpu = (struct gp_gpu_walkers){0};
-}
+const struct gp_walker_backend gp_walker_gpu_backend = {{open_gpu, close_gpu}, walk, fetch};

@@ -3,7 +3,6 @@
 #include "kernels/walkers/moments.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/walkers/tuning.h"
 
 #include <inttypes.h>
 
@@ -22,37 +21,22 @@ int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_
 {
     const double steps = (double)(model->last_step - model->first_step);
     *integrator =
-        (struct gp_integrator){.model = model,
-                               .capacity = gp_choose_capacity(model, walkers),
-                               .progress = gp_progress_start("steps", (double)walkers * steps)};
-    GP_TRY(GP_ALLOCATE(integrator->batch.rows, integrator->capacity.walkers * model->sde.width));
+        (struct gp_integrator){.model = model, .tuning = gp_tune_capacity(model, walkers)};
+    integrator->progress = gp_progress_start("steps", (double)walkers * steps);
+    GP_TRY(GP_ALLOCATE(integrator->batch.rows, integrator->tuning.max_walkers * model->sde.width));
     if (gp_has_stop_condition(model)) {
-        GP_TRY(GP_ALLOCATE(integrator->batch.stops, integrator->capacity.walkers));
+        GP_TRY(GP_ALLOCATE(integrator->batch.stops, integrator->tuning.max_walkers));
     }
     return model->output_kind == GP_TRAJECTORIES
-               ? GP_ALLOCATE(integrator->trajectories, integrator->capacity.sample_values)
+               ? GP_ALLOCATE(integrator->trajectories, integrator->tuning.max_sample_values)
                : GP_OK;
 }
 
 int gp_integrator_choose_device(struct gp_integrator *integrator, uint64_t walkers)
 {
-    if (integrator->use_gpu) {
-        return GP_OK;
-    }
-    const struct gp_cost cost =
-        gp_walker_cost(integrator->model, &integrator->capacity, walkers ? walkers : 1);
-    GP_TRY(gp_device_choose(&cost, &integrator->use_gpu));
-    const int status =
-        integrator->use_gpu
-            ? gp_gpu_walkers_open(&integrator->gpu, integrator->model, &integrator->capacity,
-                                  &integrator->summary.histogram)
-            : GP_OK;
-    if (status == GP_OK) {
-        return GP_OK;
-    }
-    gp_gpu_walkers_free(&integrator->gpu);
-    GP_TRY(gp_device_fall_back(status));
-    return gp_device_choose(&cost, &integrator->use_gpu);
+    const struct gp_cost cost = gp_walker_cost(&integrator->tuning, walkers ? walkers : 1);
+    return gp_backend_open(&integrator->backend, integrator, &cost, &gp_walker_cpu_backend.base,
+                           &gp_walker_gpu_backend.base);
 }
 
 static void choose_range(const struct gp_integrator *integrator, struct cursor *cursor)
@@ -69,7 +53,7 @@ static void choose_range(const struct gp_integrator *integrator, struct cursor *
     range->samples = 0;
     if (cursor->samples < schedule->count && range->sample_step <= range->last_step) {
         const uint64_t max_samples =
-            gp_max_range_samples(model, &integrator->capacity, integrator->batch.stride);
+            gp_max_range_samples(&integrator->tuning, integrator->batch.stride);
         range->samples = (range->last_step - range->sample_step) / range->every + 1;
         if (range->samples > max_samples) {
             range->samples = max_samples;
@@ -83,21 +67,18 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
 {
     const struct gp_walker_model *model = integrator->model;
     const size_t observables = model->sde.observe.result_count;
-    struct gp_sample_buffers buffers = {.histogram = &integrator->summary.histogram};
+    struct gp_walk_task task = {model, &integrator->batch, &cursor->range, result,
+                                .histogram = &integrator->summary.histogram};
     if (model->output_kind == GP_TRAJECTORIES) {
-        const size_t held = cursor->samples - cursor->samples_written;
-        buffers.trajectories =
-            integrator->trajectories + held * observables * integrator->batch.stride;
+        const size_t series = (cursor->samples - cursor->samples_written) * observables;
+        task.trajectories = integrator->trajectories + series * integrator->batch.stride;
     } else if (model->output_kind == GP_MEANS) {
-        buffers.moments =
+        task.moments =
             integrator->summary.moments + cursor->samples * observables * GP_MOMENT_WORDS;
     }
-    GP_TRY(integrator->use_gpu ? gp_gpu_walk(&integrator->gpu, model, &integrator->batch,
-                                             &cursor->range, &buffers, result)
-                               : gp_cpu_walk(&integrator->cpu, model, &integrator->batch,
-                                             &cursor->range, &buffers, result));
-    for (size_t sum = 0; buffers.moments && sum < 2 * cursor->range.samples * observables; sum++) {
-        gp_exact_carry(buffers.moments + sum * GP_EXACT_WORDS);
+    GP_TRY(integrator->backend->walk(integrator->device, &task));
+    for (size_t sum = 0; task.moments && sum < 2 * cursor->range.samples * observables; sum++) {
+        gp_exact_carry(task.moments + sum * GP_EXACT_WORDS);
     }
     return GP_OK;
 }
@@ -107,7 +88,7 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
 static int advance(struct gp_integrator *integrator, struct cursor *cursor)
 {
     struct gp_step_range *range = &cursor->range;
-    struct gp_range_result result;
+    struct gp_range_result result = {.failure = GP_NEVER};
     const double started = gp_now();
     choose_range(integrator, cursor);
     GP_TRY(run_range(integrator, cursor, &result));
@@ -117,14 +98,15 @@ static int advance(struct gp_integrator *integrator, struct cursor *cursor)
     }
     const double seconds = gp_now() - started;
     const uint64_t steps = range->last_step - range->first_step;
-    const double stopped = (double)(cursor->active - result.active);
     integrator->seconds += seconds;
     integrator->steps_taken += (double)steps * (double)result.active + (double)result.stopped_steps;
     integrator->steps_passed += (double)steps * (double)integrator->batch.stride;
     gp_progress_update(&integrator->progress, integrator->steps_passed);
     if (steps == cursor->range_steps) {
-        cursor->range_steps = gp_next_range_steps(
-            steps, seconds, integrator->use_gpu ? stopped / (double)cursor->active : 0);
+        const double idle =
+            integrator->tuning.stopped_walkers_idle ? (double)(cursor->active - result.active) : 0;
+        cursor->range_steps =
+            gp_next_range_steps(steps, seconds, idle / fmax((double)cursor->active, 1));
     }
     cursor->samples += range->samples;
     cursor->active = result.active;
@@ -134,18 +116,15 @@ static int advance(struct gp_integrator *integrator, struct cursor *cursor)
 
 static int write_rows(struct gp_integrator *integrator, struct cursor *cursor)
 {
-    const struct gp_walker_model *model = integrator->model;
-    if (integrator->use_gpu) {
-        GP_TRY(gp_gpu_fetch(&integrator->gpu, model, &integrator->batch));
-    }
-    if (model->output_kind == GP_FINAL_ROWS) {
-        return gp_write_final_rows(&integrator->rows, model, &integrator->batch);
+    GP_TRY(integrator->backend->fetch(integrator->device, &integrator->batch));
+    if (integrator->model->output_kind == GP_FINAL_ROWS) {
+        return gp_write_final_rows(&integrator->rows, &integrator->batch);
     }
     const struct gp_span samples = {cursor->samples_written,
                                     cursor->samples - cursor->samples_written};
     cursor->samples_written = cursor->samples;
-    return gp_write_trajectories(&integrator->rows, model, &integrator->batch,
-                                 integrator->trajectories, samples, cursor->failed_step);
+    return gp_write_trajectories(&integrator->rows, &integrator->batch, integrator->trajectories,
+                                 samples, cursor->failed_step);
 }
 
 static int report_divergence(const struct gp_integrator *integrator, uint64_t step)
@@ -165,8 +144,7 @@ int gp_integrate_batch(struct gp_integrator *integrator)
     struct gp_walker_batch *batch = &integrator->batch;
     const bool prints_rows = gp_prints_rows(model);
     struct cursor cursor = {.range = {.last_step = model->first_step, .is_first = true},
-                            .range_steps =
-                                gp_first_range_steps(model, batch->count, integrator->use_gpu),
+                            .range_steps = gp_first_range_steps(&integrator->tuning, batch->count),
                             .active = batch->count,
                             .failed_step = GP_NEVER};
     batch->stride = batch->count;
@@ -203,7 +181,6 @@ int gp_integrator_close(struct gp_integrator *integrator, int status)
     free(integrator->batch.stops);
     free(integrator->trajectories);
     gp_summary_free(&integrator->summary);
-    gp_cpu_walkers_free(&integrator->cpu);
-    gp_gpu_walkers_free(&integrator->gpu);
+    gp_backend_close(&integrator->backend, integrator);
     return gp_walker_rows_close(&integrator->rows, status);
 }

@@ -5,18 +5,17 @@
 #include "lib/base/log.h"
 #include "lib/jobs/walkers/rows.h"
 #include "lib/jobs/walkers/summary.h"
+#include "lib/jobs/walkers/tuning.h"
 
 struct gp_integrator {
     const struct gp_walker_model *model;
-    struct gp_walker_capacity capacity;
+    const struct gp_walker_backend *backend;
+    void *device; /* the backend's own state */
+    struct gp_walker_tuning tuning;
     struct gp_walker_batch batch;
     double *trajectories;
     struct gp_walker_rows rows; /* the outcome says which of these two is in use */
     struct gp_summary summary;
-
-    bool use_gpu;
-    struct gp_cpu_walkers cpu;
-    struct gp_gpu_walkers gpu;
 
     struct gp_progress progress;
     double steps_passed; /* over all walkers; halted ones pass steps without taking them */

@@ -278,13 +278,12 @@ void gp_set_time_step(struct gp_dynamics *dynamics, double time_step)
     dynamics->dt_denominator = 1;
 }
 
-static int set_dynamics(struct gp_dynamics *dynamics, const struct gp_walker_options *options,
-                        uint64_t seed)
+static int set_dynamics(struct gp_dynamics *dynamics, const struct gp_walker_options *options)
 {
     if (options->time_step <= 0) {
         return GP_FAIL_USAGE("--dt must be above 0");
     }
-    dynamics->key = gp_random_key(seed, GP_DOMAIN_WALKERS, 0);
+    dynamics->key = gp_random_key(options->common->seed, GP_DOMAIN_WALKERS, 0);
     dynamics->drift = options->time_step * options->mobility;
     dynamics->sigma = fabs(options->sigma >= 0 ? options->sigma
                                                : sqrt(2 * dynamics->drift * options->temperature));
@@ -315,10 +314,10 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
     return GP_OK;
 }
 
-static int build(struct builder *builder, uint64_t seed)
+static int build(struct builder *builder)
 {
     struct gp_sde *sde = &builder->model->sde;
-    GP_TRY(set_dynamics(&sde->dynamics, builder->options, seed));
+    GP_TRY(set_dynamics(&sde->dynamics, builder->options));
     GP_TRY(set_schedule(builder->model, builder->options));
     GP_TRY(define_names(builder));
     GP_TRY(compile_force(builder));
@@ -328,12 +327,11 @@ static int build(struct builder *builder, uint64_t seed)
     return builder->options->start ? parse_start(builder, builder->options->start) : GP_OK;
 }
 
-int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options,
-                         uint64_t seed)
+int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options)
 {
     struct builder builder = {.model = model, .options = options};
-    *model = (struct gp_walker_model){0};
-    const int status = build(&builder, seed);
+    *model = (struct gp_walker_model){.options = options};
+    const int status = build(&builder);
     gp_graph_free(&builder.graph);
     free(builder.names);
     return status;
@@ -346,6 +344,5 @@ void gp_walker_model_free(struct gp_walker_model *model)
     gp_program_free(&model->sde.observe);
     for (size_t index = 0; index < GP_COUNT_OF(model->names); index++) {
         free(model->names[index]);
-        model->names[index] = NULL;
     }
 }

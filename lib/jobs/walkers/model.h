@@ -15,6 +15,7 @@ struct gp_sample_schedule {
 };
 
 struct gp_walker_model {
+    const struct gp_walker_options *options;
     struct gp_sde sde;
     enum gp_walker_output output_kind;
     uint64_t first_step;
@@ -27,8 +28,7 @@ struct gp_walker_model {
 };
 
 /* Free it even if this fails. */
-int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options,
-                         uint64_t seed);
+int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options);
 
 static inline bool gp_has_stop_condition(const struct gp_walker_model *model)
 {

@@ -6,23 +6,20 @@
 
 /* All zeros may be closed. */
 struct gp_walker_rows {
+    const struct gp_walker_model *model;
     struct gp_writer writer;
     union gp_cell *cells;
     size_t buffered; /* rows */
 };
 
-/* `walkers` is the whole job's count, or 0 if it is not known. */
-int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_model *model,
-                        const struct gp_command *command, uint64_t walkers);
+int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_model *model);
 
-int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_walker_model *model,
-                        const struct gp_walker_batch *batch);
+int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_walker_batch *batch);
 
 /* `samples` are those in `trajectories`. If `failed_step` is not GP_NEVER, the walker past the
  * crowd's count is printed too, up to that step. */
-int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_model *model,
-                          const struct gp_walker_batch *batch, const double *trajectories,
-                          struct gp_span samples, uint64_t failed_step);
+int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_batch *batch,
+                          const double *trajectories, struct gp_span samples, uint64_t failed_step);
 
 int gp_walker_rows_close(struct gp_walker_rows *rows, int status);
 

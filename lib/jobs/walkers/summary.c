@@ -102,10 +102,10 @@ static size_t count_words(const struct gp_sample_schedule *schedule, uint64_t me
     return schedule->count * means * GP_MOMENT_WORDS;
 }
 
-int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model,
-                     const struct gp_walker_options *options, const struct gp_command *command)
+int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model)
 {
-    GP_TRY(gp_writer_check_format(&command->common.output));
+    const struct gp_walker_options *options = model->options;
+    GP_TRY(gp_writer_check_format(&options->common->output));
     if (model->output_kind == GP_MEANS) {
         return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
     }
@@ -113,13 +113,12 @@ int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *m
                                      GP_EVEN_EDGES);
 }
 
-static struct gp_partial describe(const struct gp_walker_model *model,
-                                  const struct gp_walker_options *options,
-                                  const struct gp_command *command)
+static struct gp_partial describe(const struct gp_walker_model *model)
 {
+    const struct gp_walker_options *options = model->options;
     const struct gp_sde *sde = &model->sde;
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
-    gp_partial_describe(&partial, "seed", "%" PRIu64, command->common.seed);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, options->common);
+    gp_partial_describe(&partial, "seed", "%" PRIu64, options->common->seed);
     gp_partial_describe(&partial, "walkers", "%" PRIu64, options->walkers);
     gp_partial_describe(&partial, "from-step", "%" PRIu64, options->from_step);
     gp_partial_describe(&partial, "steps", "%" PRIu64, options->steps);
@@ -129,49 +128,48 @@ static struct gp_partial describe(const struct gp_walker_model *model,
     gp_partial_describe(&partial, "sigma", "%s", gp_show(sde->dynamics.sigma).text);
     gp_partial_describe(&partial, "start", "%08" PRIx32,
                         gp_digest(0, model->start, sde->variables * sizeof(double)));
-    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&sde->force, 0));
-    gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&sde->condition, 0));
-    gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&sde->observe, 0));
+    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&sde->force));
+    gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&sde->condition));
+    gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&sde->observe));
     gp_partial_describe(&partial, "means", "%zu", options->means.count);
     return partial;
 }
 
-static int write_partial(const struct gp_summary *summary, const struct gp_walker_model *model,
-                         const struct gp_walker_options *options, const struct gp_command *command)
+static int write_partial(const struct gp_summary *summary, const struct gp_walker_model *model)
 {
-    struct gp_partial partial = describe(model, options, command);
+    const struct gp_walker_options *options = model->options;
+    struct gp_partial partial = describe(model);
     if (model->output_kind == GP_HISTOGRAM) {
         return gp_histogram_write_partial(&summary->histogram, options->tails, &partial,
-                                          command->common.shard);
+                                          options->common->shard);
     }
     const size_t words = count_words(&model->schedule, options->means.count);
     gp_partial_add(&partial, 0, summary->moments, words);
     gp_partial_add(&partial, words, &summary->unstopped, 1);
-    return gp_partial_write(&partial, command->common.shard);
+    return gp_partial_write(&partial, options->common->shard);
 }
 
-int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model,
-                     const struct gp_walker_options *options, const struct gp_command *command)
+int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model)
 {
+    const struct gp_walker_options *options = model->options;
     if (model->output_kind == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_collect(&summary->histogram));
     }
-    if (command->common.shard.count > 0) {
-        return write_partial(summary, model, options, command);
+    if (options->common->shard.count > 0) {
+        return write_partial(summary, model);
     }
     if (model->output_kind == GP_HISTOGRAM) {
-        return gp_histogram_write(&summary->histogram, &command->common.output, options->tails);
+        return gp_histogram_write(&summary->histogram, &options->common->output, options->tails);
     }
     struct means_table table = {model->sde.dynamics, model->schedule,    options->means.count,
                                 summary->walkers,    summary->unstopped, summary->moments};
-    return write_table(&table, &command->common.output);
+    return write_table(&table, &options->common->output);
 }
 
 void gp_summary_free(struct gp_summary *summary)
 {
     free(summary->moments);
     gp_histogram_free(&summary->histogram);
-    *summary = (struct gp_summary){0};
 }
 
 static int restore_table(struct means_table *table, const struct gp_partial *merged)
@@ -210,10 +208,10 @@ static int write_merged_means(const struct gp_partial *merged)
     return status;
 }
 
-int gp_walkers_merge(const struct gp_command *command, bool tails)
+int gp_walkers_merge(const struct gp_common_options *common, bool tails)
 {
     struct gp_partial merged;
-    int status = gp_partial_merge(&merged, TOOL, SAMPLER, &command->common);
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER, common);
     if (status == GP_OK) {
         status = gp_histogram_is_in(&merged) ? gp_histogram_write_merged(&merged, tails)
                                              : write_merged_means(&merged);

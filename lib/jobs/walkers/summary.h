@@ -13,10 +13,8 @@ struct gp_summary {
     struct gp_histogram histogram;
 };
 
-int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model,
-                     const struct gp_walker_options *options, const struct gp_command *command);
-int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model,
-                     const struct gp_walker_options *options, const struct gp_command *command);
+int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model);
+int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model);
 void gp_summary_free(struct gp_summary *summary);
 
 #endif

@@ -1,5 +1,8 @@
 #include "lib/jobs/walkers/tuning.h"
 
+#include "kernels/walkers/moments.h"
+#include "lib/base/parallel.h"
+
 enum {
     MAX_BATCH_VALUES = 1 << 22,
     MAX_TRAJECTORY_VALUES = 1 << 23,
@@ -44,76 +47,86 @@ static double walker_work(const struct gp_walker_model *model)
     return step_work(model) * (double)(model->last_step - model->first_step + 2);
 }
 
-struct gp_walker_capacity gp_choose_capacity(const struct gp_walker_model *model, uint64_t walkers)
+struct gp_walker_tuning gp_tune_capacity(const struct gp_walker_model *model, uint64_t walkers)
 {
     const size_t observables = model->sde.observe.result_count;
     const size_t width = model->sde.width > observables ? model->sde.width : observables;
     const double series = (double)model->schedule.count * (double)observables;
-    const bool has_trajectories = model->output_kind == GP_TRAJECTORIES;
-    /* Tracks are printed walker by walker, so a crowd of several must keep all of them. */
-    const size_t high = clamp(has_trajectories ? MAX_TRAJECTORY_VALUES / series : INFINITY, 1,
-                              MAX_BATCH_VALUES / width);
-    struct gp_walker_capacity capacity = {.walkers =
-                                              walkers ? clamp((double)walkers, 1, high) : high};
-    capacity.sample_values = clamp(series * (double)capacity.walkers, 0,
-                                   has_trajectories ? MAX_TRAJECTORY_VALUES : MAX_RANGE_VALUES);
-    capacity.means = model->output_kind == GP_MEANS ? clamp(series, 0, MAX_RANGE_MEANS) : 0;
-    return capacity;
+    /* Trajectories are printed walker by walker, so a batch of several must hold them whole. */
+    const bool holds_all = model->output_kind == GP_TRAJECTORIES;
+    const size_t max_values = holds_all ? MAX_TRAJECTORY_VALUES : MAX_RANGE_VALUES;
+    const size_t limit =
+        clamp(holds_all ? (double)max_values / series : INFINITY, 1, MAX_BATCH_VALUES / width);
+    struct gp_walker_tuning tuning = {.model = model};
+    tuning.max_walkers = walkers ? clamp((double)walkers, 1, limit) : limit;
+    tuning.max_sample_values = clamp(series * (double)tuning.max_walkers, 0, max_values);
+    tuning.max_means = model->output_kind == GP_MEANS ? clamp(series, 0, MAX_RANGE_MEANS) : 0;
+    return tuning;
 }
 
-size_t gp_max_range_samples(const struct gp_walker_model *model,
-                            const struct gp_walker_capacity *capacity, size_t batch)
-{
-    const size_t observables = model->sde.observe.result_count;
-    const size_t series = capacity->sample_values / batch;
-    return observables ? (capacity->means && capacity->means < series ? capacity->means : series) /
-                             observables
-                       : 0;
-}
-
-size_t gp_plan_crowd(const struct gp_walker_model *model, const struct gp_walker_capacity *capacity,
-                     bool use_gpu)
+void gp_tune_for_cpu(struct gp_walker_tuning *tuning)
 {
     const size_t lanes = (size_t)gp_threads() * GP_REGISTER_LANES;
-    const double blocks =
-        CPU_RANGE_SECONDS / CPU_SECONDS_PER_WORK / walker_work(model) / GP_REGISTER_LANES;
+    const double work = CPU_RANGE_SECONDS / CPU_SECONDS_PER_WORK;
+    const double blocks = work / walker_work(tuning->model) / GP_REGISTER_LANES;
     const size_t walkers = lanes * clamp(blocks, MIN_BLOCKS_PER_THREAD, MAX_BATCH_VALUES);
-    return use_gpu || capacity->walkers < walkers ? capacity->walkers : walkers;
+    tuning->batch_size = walkers < tuning->max_walkers ? walkers : tuning->max_walkers;
+    tuning->parallel_walkers = (double)lanes;
+    tuning->first_range_work = work * gp_threads();
+    tuning->stopped_walkers_idle = false;
 }
 
-struct gp_cost gp_walker_cost(const struct gp_walker_model *model,
-                              const struct gp_walker_capacity *capacity, uint64_t walkers)
+void gp_tune_for_gpu(struct gp_walker_tuning *tuning)
 {
+    tuning->batch_size = tuning->max_walkers;
+    tuning->parallel_walkers = GPU_THREADS;
+    tuning->first_range_work = GPU_RANGE_SECONDS / GPU_SECONDS_PER_WORK;
+    tuning->stopped_walkers_idle = true;
+}
+
+static size_t gpu_bytes(const struct gp_walker_tuning *tuning)
+{
+    const size_t each = tuning->model->sde.width + (gp_has_stop_condition(tuning->model) ? 2 : 0);
+    const size_t sample_words = tuning->max_sample_values + tuning->max_means * GP_MOMENT_WORDS;
+    return (tuning->max_walkers * each + sample_words) * sizeof(double);
+}
+
+struct gp_cost gp_walker_cost(const struct gp_walker_tuning *tuning, uint64_t walkers)
+{
+    const struct gp_walker_model *model = tuning->model;
     const struct gp_sde *sde = &model->sde;
-    const double batches = ceil((double)walkers / (double)capacity->walkers);
-    const double batch = (double)walkers / batches;
-    const double stepping =
-        GPU_SECONDS_PER_WORK * walker_work(model) * batches * fmax(batch, GPU_THREADS);
-    const double compiling =
-        COMPILING_SECONDS +
-        COMPILING_SECONDS_PER_INSTRUCTION *
-            (double)(sde->force.length + sde->condition.length + sde->observe.length);
-    const double values = model->output_kind == GP_TRAJECTORIES
-                              ? (double)model->schedule.count + 1
-                              : model->output_kind == GP_FINAL_ROWS;
-    const double copying = COPYING_SECONDS_PER_VALUE * (double)(walkers * sde->width) * values;
+    const double work = walker_work(model);
+    const double batches = ceil((double)walkers / (double)tuning->max_walkers);
+    const double threads = fmax((double)walkers / batches, GPU_THREADS);
+    const double stepping = GPU_SECONDS_PER_WORK * work * batches * threads;
+    const double length = (double)(sde->force.length + sde->condition.length + sde->observe.length);
+    const double compiling = COMPILING_SECONDS + COMPILING_SECONDS_PER_INSTRUCTION * length;
+    const double rows = model->output_kind == GP_TRAJECTORIES ? (double)model->schedule.count + 1
+                                                              : model->output_kind == GP_FINAL_ROWS;
+    const double copying = COPYING_SECONDS_PER_VALUE * (double)(walkers * sde->width) * rows;
     const double total = stepping + compiling + copying;
-    return (struct gp_cost){.cpu_seconds =
-                                CPU_SECONDS_PER_WORK * walker_work(model) * (double)walkers,
+    return (struct gp_cost){.cpu_seconds = CPU_SECONDS_PER_WORK * work * (double)walkers,
                             .gpu_seconds = total,
                             .double_share = stepping / total,
-                            .gpu_bytes = gp_gpu_walkers_bytes(model, capacity)};
+                            .gpu_bytes = gpu_bytes(tuning)};
 }
 
-uint64_t gp_first_range_steps(const struct gp_walker_model *model, size_t batch, bool use_gpu)
+size_t gp_max_range_samples(const struct gp_walker_tuning *tuning, size_t batch_size)
 {
-    const double share = fmax((double)batch / gp_threads(), GP_REGISTER_LANES);
+    const size_t observables = tuning->model->sde.observe.result_count;
+    const size_t fit = tuning->max_sample_values / batch_size;
+    const size_t series = tuning->max_means && tuning->max_means < fit ? tuning->max_means : fit;
+    return observables ? series / observables : 0;
+}
+
+uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batch_size)
+{
     const double work =
-        use_gpu ? GPU_RANGE_SECONDS / GPU_SECONDS_PER_WORK / fmax((double)batch, GPU_THREADS)
-                : CPU_RANGE_SECONDS / CPU_SECONDS_PER_WORK / share;
-    /* A thread of the GPU idles from its walker's halt to the leg's end, so feel the way. */
-    const bool starts_short = use_gpu && gp_has_stop_condition(model);
-    return clamp(starts_short ? 0 : work / step_work(model), MIN_RANGE_STEPS, MAX_RANGE_STEPS);
+        tuning->first_range_work / fmax((double)batch_size, tuning->parallel_walkers);
+    /* Where stopped walkers waste threads, start short until it is known how soon they stop. */
+    const bool starts_short = tuning->stopped_walkers_idle && gp_has_stop_condition(tuning->model);
+    return clamp(starts_short ? 0 : work / step_work(tuning->model), MIN_RANGE_STEPS,
+                 MAX_RANGE_STEPS);
 }
 
 uint64_t gp_next_range_steps(uint64_t steps, double seconds, double stopped_share)

@@ -1,27 +1,39 @@
-/* How many walkers go at once, how far, and at what cost. No result depends on any of it. */
+/* The sizes of the walkers' batches and step ranges, and the cost model that chooses the device.
+ * They affect speed and memory, and never a result. */
 #ifndef GP_WALKERS_TUNING_H
 #define GP_WALKERS_TUNING_H
 
 #include "lib/device/device.h"
-#include "lib/jobs/walkers/backend.h"
+#include "lib/jobs/walkers/model.h"
+
+struct gp_walker_tuning {
+    const struct gp_walker_model *model;
+    size_t max_walkers;       /* the buffers' capacity, on either device */
+    size_t max_sample_values; /* in one step range */
+    size_t max_means;         /* in one step range */
+
+    /* From gp_tune_for_cpu or gp_tune_for_gpu. */
+    size_t batch_size;
+    double parallel_walkers;   /* a smaller batch takes as long as one of this size */
+    double first_range_work;   /* over all the batch's walkers */
+    bool stopped_walkers_idle; /* each keeps its thread until the end of the range */
+};
 
 /* For a job of that many walkers, or 0 if that is not known. */
-struct gp_walker_capacity gp_choose_capacity(const struct gp_walker_model *model, uint64_t walkers);
+struct gp_walker_tuning gp_tune_capacity(const struct gp_walker_model *model, uint64_t walkers);
 
-/* The most samples in one leg of a crowd of that size. */
-size_t gp_max_range_samples(const struct gp_walker_model *model,
-                            const struct gp_walker_capacity *capacity, size_t batch);
+/* The CPU does best with batches that stay in its caches, and the GPU with the largest. */
+void gp_tune_for_cpu(struct gp_walker_tuning *tuning);
+void gp_tune_for_gpu(struct gp_walker_tuning *tuning);
 
-/* The CPU does best with crowds that stay in its caches, and the GPU with the largest. */
-size_t gp_plan_crowd(const struct gp_walker_model *model, const struct gp_walker_capacity *capacity,
-                     bool use_gpu);
+struct gp_cost gp_walker_cost(const struct gp_walker_tuning *tuning, uint64_t walkers);
 
-struct gp_cost gp_walker_cost(const struct gp_walker_model *model,
-                              const struct gp_walker_capacity *capacity, uint64_t walkers);
+/* How many samples of a batch of that size the buffers hold. */
+size_t gp_max_range_samples(const struct gp_walker_tuning *tuning, size_t batch_size);
 
-/* The steps of a crowd's first leg, and of the one after a leg that took `seconds` and in which
- * that share of the walkers halted. */
-uint64_t gp_first_range_steps(const struct gp_walker_model *model, size_t batch, bool use_gpu);
+/* The length of a batch's first step range, and of the one after a range that took `seconds` and in
+ * which that share of the walkers stopped. */
+uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batch_size);
 uint64_t gp_next_range_steps(uint64_t steps, double seconds, double stopped_share);
 
 #endif

@@ -2,7 +2,6 @@
 #include "lib/jobs/walkers/walkers.h"
 
 #include "lib/jobs/walkers/integrator.h"
-#include "lib/jobs/walkers/tuning.h"
 
 #include <stdio.h>
 
@@ -13,7 +12,6 @@ struct input_stream {
     struct gp_integrator *integrator;
     struct gp_reader *reader;
     uint64_t expected; /* the walkers that have come, or that a file promises */
-    bool columns_were_chosen;
     double max_wait;
     double deadline;
 };
@@ -21,8 +19,7 @@ struct input_stream {
 static int walk_from_start(struct gp_integrator *integrator, struct gp_span span)
 {
     GP_TRY(gp_integrator_choose_device(integrator, span.count));
-    const size_t batch_size =
-        gp_plan_crowd(integrator->model, &integrator->capacity, integrator->use_gpu);
+    const size_t batch_size = integrator->tuning.batch_size;
     integrator->batch.first_walker = span.first;
     integrator->batch.start = integrator->model->start;
     for (uint64_t left = span.count; left > 0;) {
@@ -87,14 +84,12 @@ static int add_rows(struct input_stream *stream, const struct gp_batch *input)
     const uint64_t announced =
         input->starts_file && input->rows_hint ? input->rows_hint : input->rows;
     GP_TRY(check_width(integrator->model, input));
-    if (arrived == 0 && !stream->columns_were_chosen) {
+    if (arrived == 0 && !integrator->model->options->common->input.columns) {
         warn_of_column_names(integrator->model, input);
     }
     stream->expected =
         arrived + announced > stream->expected ? arrived + announced : stream->expected;
     GP_TRY(gp_integrator_choose_device(integrator, stream->expected));
-    const size_t batch_size =
-        gp_plan_crowd(integrator->model, &integrator->capacity, integrator->use_gpu);
     for (size_t row = 0; row < input->rows; row++) {
         GP_TRY(check_row(integrator->model, input, row));
         if (batch->count == 0) {
@@ -104,15 +99,16 @@ static int add_rows(struct input_stream *stream, const struct gp_batch *input)
             batch->rows[batch->count * input->width + column] =
                 input->values[row * input->width + column];
         }
-        if (++batch->count == batch_size) {
+        if (++batch->count == integrator->tuning.batch_size) {
             GP_TRY(integrate_pending(stream));
         }
     }
     return GP_OK;
 }
 
-static int read_walkers(struct input_stream *stream, bool prints_rows)
+static int read_walkers(struct input_stream *stream)
 {
+    const bool prints_rows = gp_prints_rows(stream->integrator->model);
     for (;;) {
         const struct gp_batch *input = NULL;
         GP_TRY(gp_reader_next(stream->reader, &input));
@@ -126,25 +122,24 @@ static int read_walkers(struct input_stream *stream, bool prints_rows)
     }
 }
 
-static int walk_from_input(struct gp_integrator *integrator, const struct gp_command *command,
-                           bool prints_rows)
+static int walk_from_input(struct gp_integrator *integrator)
 {
     const struct gp_sde *sde = &integrator->model->sde;
-    struct gp_read_request request = gp_main_input(&command->common);
+    struct gp_read_request request = gp_main_input(integrator->model->options->common);
     request.max_default_columns = sde->variables;
     request.extras = integrator->model->parameter_columns;
     request.extra_count = sde->width - sde->variables;
     struct input_stream stream = {.integrator = integrator,
-                                  .columns_were_chosen = command->common.input.columns != NULL,
+
                                   .max_wait = MIN_WAIT_SECONDS};
     int status = gp_reader_open(&stream.reader, &request);
     if (status == GP_OK) {
-        status = read_walkers(&stream, prints_rows);
+        status = read_walkers(&stream);
     }
     gp_reader_close(stream.reader);
     /* The rows before a bad one are answered, as they would have been in a slower stream. A crowd
      * that has set out is itself what failed. */
-    if (status == GP_FAILED && prints_rows && integrator->batch.stride == 0) {
+    if (status == GP_FAILED && gp_prints_rows(integrator->model) && integrator->batch.stride == 0) {
         char cause[GP_MESSAGE_SIZE];
         snprintf(cause, sizeof cause, "%s", gp_message());
         GP_TRY(gp_integrate_batch(integrator));
@@ -153,27 +148,26 @@ static int walk_from_input(struct gp_integrator *integrator, const struct gp_com
     return status;
 }
 
-static int run(struct gp_integrator *integrator, const struct gp_walker_model *model,
-               const struct gp_walker_options *options, const struct gp_command *command)
+static int run(struct gp_integrator *integrator, const struct gp_walker_model *model)
 {
-    const struct gp_span span = gp_shard_span(command->common.shard, options->walkers);
+    const struct gp_walker_options *options = model->options;
+    const struct gp_span span = gp_shard_span(options->common->shard, options->walkers);
     const bool prints_rows = gp_prints_rows(model);
     /* A shard may have no walkers, but to the march 0 would mean an unknown number. */
     GP_TRY(gp_integrator_open(integrator, model, options->walkers && !span.count ? 1 : span.count));
-    GP_TRY(prints_rows ? gp_walker_rows_open(&integrator->rows, model, command, options->walkers)
-                       : gp_summary_start(&integrator->summary, model, options, command));
-    GP_TRY(options->walkers ? walk_from_start(integrator, span)
-                            : walk_from_input(integrator, command, prints_rows));
-    return prints_rows ? GP_OK : gp_summary_write(&integrator->summary, model, options, command);
+    GP_TRY(prints_rows ? gp_walker_rows_open(&integrator->rows, model)
+                       : gp_summary_start(&integrator->summary, model));
+    GP_TRY(options->walkers ? walk_from_start(integrator, span) : walk_from_input(integrator));
+    return prints_rows ? GP_OK : gp_summary_write(&integrator->summary, model);
 }
 
-int gp_walkers_run(const struct gp_walker_options *options, const struct gp_command *command)
+int gp_walkers_run(const struct gp_walker_options *options)
 {
     struct gp_walker_model model;
-    int status = gp_walker_model_make(&model, options, command->common.seed);
+    int status = gp_walker_model_make(&model, options);
     if (status == GP_OK) {
         struct gp_integrator integrator = {0};
-        status = gp_integrator_close(&integrator, run(&integrator, &model, options, command));
+        status = gp_integrator_close(&integrator, run(&integrator, &model));
     }
     gp_walker_model_free(&model);
     return status;

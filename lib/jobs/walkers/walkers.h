@@ -3,7 +3,7 @@
 #ifndef GP_WALKERS_WALKERS_H
 #define GP_WALKERS_WALKERS_H
 
-#include "lib/cli/tool.h"
+#include "lib/io/common_options.h"
 
 #define GP_MAX_WALKERS 1e15
 #define GP_MAX_STEP 1e14
@@ -17,6 +17,7 @@ enum {
 
 /* As the options give them. A text is null, and `walkers` or `every` 0, where there is none. */
 struct gp_walker_options {
+    const struct gp_common_options *common;
     struct gp_strings forces;
     const char *potential;
     struct gp_strings biases;
@@ -37,9 +38,9 @@ struct gp_walker_options {
     const char *until;
 };
 
-int gp_walkers_run(const struct gp_walker_options *options, const struct gp_command *command);
+int gp_walkers_run(const struct gp_walker_options *options);
 
 /* For --merge. */
-int gp_walkers_merge(const struct gp_command *command, bool tails);
+int gp_walkers_merge(const struct gp_common_options *common, bool tails);
 
 #endif
