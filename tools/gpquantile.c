@@ -1,12 +1,12 @@
 /* gpquantile: quantiles and equal-count bin edges. */
 #include "lib/base/numbers/parse.h"
+#include "lib/cli/tool.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/sketch.h"
 
 static struct gp_quantile_options settings = {.probabilities = "0,0.25,0.5,0.75,1",
                                               .query.type = 7};
 static uint64_t bins;
-static const char *edges;
 static enum { SKIP, ERROR } missing;
 
 static int parse_probabilities(const struct gp_option *option, const char *text)
@@ -15,9 +15,22 @@ static int parse_probabilities(const struct gp_option *option, const char *text)
     return gp_query_parse(option->target, text);
 }
 
+/* 1 to 9, or numpy's name for one of them. */
 static int parse_type(const struct gp_option *option, const char *text)
 {
-    return gp_query_parse_type(text, option->target);
+    int *type = option->target;
+    static const char names[] =
+        "inverted_cdf|averaged_inverted_cdf|closest_observation|interpolated_inverted_cdf|hazen|"
+        "weibull|linear|median_unbiased|normal_unbiased";
+    if (text[0] >= '1' && text[0] <= '9' && !text[1]) {
+        *type = text[0] - '0';
+        return GP_OK;
+    }
+    if (gp_parse_choice(names, text, type) != GP_OK) {
+        return GP_FAIL_USAGE("%s is not 1 to 9, or one of %s", gp_quote_string(text).text, names);
+    }
+    ++*type;
+    return GP_OK;
 }
 
 /* Bytes, or with K, M, G or T powers of 1024, as 2G and 2GiB, or of 1000, as 2GB. */
@@ -49,7 +62,7 @@ static const struct gp_option options[] = {
     {0, "bins", "B", "print the upper edges of B bins of equal counts", .parse = gp_option_count,
      .target = &bins, .lowest = 1, .highest = GP_MAX_EDGES},
     {0, "apply", "EDGES", "replace each value by the number of its bin", .parse = gp_option_string,
-     .target = &edges},
+     .target = &settings.edges_path},
     {'w', "weights", "COL", "weigh each row by that column", .parse = gp_option_string,
      .target = &settings.weights},
     {0, "counts", "COL", "take each row that many times", .parse = gp_option_string,
@@ -68,6 +81,16 @@ static const struct gp_option options[] = {
      .target = &settings.partial},
 };
 
+static bool reads_stdin(struct gp_strings paths)
+{
+    for (size_t index = 0; index < paths.count; index++) {
+        if (strcmp(paths.items[index], "-") == 0) {
+            return true;
+        }
+    }
+    return paths.count == 0;
+}
+
 static int check_options(const struct gp_command *command)
 {
     GP_TRY(gp_refuse_together(command, "merge",
@@ -83,6 +106,10 @@ static int check_options(const struct gp_command *command)
         return GP_FAIL_USAGE("--weights has only --type 1; --counts takes any");
     }
     GP_TRY(gp_writer_check_format(&command->common.output));
+    if (settings.edges_path && strcmp(settings.edges_path, "-") == 0 &&
+        reads_stdin(command->common.operands)) {
+        return GP_FAIL_USAGE("--apply: the edges and the rows cannot both come from stdin");
+    }
     return gp_require_with(command, "partial", "approx merge");
 }
 
@@ -91,16 +118,15 @@ static int run(const struct gp_command *command)
     GP_TRY(check_options(command));
     settings.refuses_missing = missing == ERROR;
     settings.query.by_weight = gp_given(command, "weights");
+    settings.has_type = gp_given(command, "type");
+    settings.has_probabilities_or_bins = gp_given(command, "probs bins");
     if (bins) {
         settings.query.count = bins;
     } else if (!settings.query.probabilities) {
         GP_TRY(gp_query_parse(&settings.query, settings.probabilities));
     }
-    if (edges) {
-        return gp_quantile_apply(&settings, edges, command);
-    }
-    return command->merge ? gp_quantile_merge(&settings, command)
-                          : gp_quantile_run(&settings, command);
+    return command->merge ? gp_quantile_merge(&settings, &command->common)
+                          : gp_quantile_run(&settings, &command->common);
 }
 
 int main(int argument_count, char **arguments)

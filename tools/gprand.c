@@ -26,6 +26,38 @@ static const struct gp_option options[] = {
      .parse = gp_option_flag, .target = &with_states},
 };
 
+/* The output needs a length, from --rows or from the input that holds parameters. */
+static int check_length(const struct gp_command *command)
+{
+    GP_TRY(gp_require_with(command, "shard", "rows"));
+    GP_TRY(gp_require_with(command, "hist", "rows"));
+    if (command->common.output.format == GP_NPY && !gp_given(command, "rows")) {
+        return GP_FAIL_USAGE("-O npy needs --rows");
+    }
+    return GP_OK;
+}
+
+static int run_distribution(struct gp_distribution *distribution, const struct gp_command *command)
+{
+    const struct gp_common_options *common = &command->common;
+    GP_TRY(gp_distribution_parse(distribution, common->operands.items, common->operands.count,
+                                 &common->input));
+    if (!distribution->has_column_parameters) {
+        GP_TRY(check_length(command));
+    } else if (common->shard.count > 0) {
+        return GP_FAIL_USAGE("--shard cannot go with a parameter from a column");
+    }
+    if (settings.hist && distribution->cell_kind == GP_TEXT) {
+        return GP_FAIL_USAGE("--hist needs numbers, and the values in %s are text",
+                             gp_distribution_file(distribution));
+    }
+    if (settings.width * distribution->size > GP_MAX_COLUMNS) {
+        return GP_FAIL_USAGE("a row can have at most %d values", GP_MAX_COLUMNS);
+    }
+    GP_TRY(gp_require_with(command, "tails", "hist"));
+    return gp_rand_run(&settings, distribution, common);
+}
+
 static int run_hmm(const struct gp_command *command)
 {
     if (command->common.operands.count != 2) {
@@ -34,12 +66,9 @@ static int run_hmm(const struct gp_command *command)
     if (gp_given(command, "width shard")) {
         return GP_FAIL_USAGE("hmm draws one chain, so it cannot go with --width or --shard");
     }
-    if (command->common.output.format == GP_NPY && !gp_given(command, "rows")) {
-        return GP_FAIL_USAGE("-O npy needs --rows");
-    }
     GP_TRY(gp_refuse_together(command, "hist", "with-states"));
     GP_TRY(gp_require_with(command, "tails", "hist"));
-    GP_TRY(gp_require_with(command, "hist", "rows"));
+    GP_TRY(check_length(command));
     const struct gp_hmm_sample_options sample = {command->common.operands.items[1],
                                                  settings.rows,
                                                  settings.stream,
@@ -60,7 +89,11 @@ static int run(const struct gp_command *command)
     if (with_states) {
         return GP_FAIL_USAGE("--with-states is for the distribution hmm");
     }
-    return command->merge ? gp_rand_merge(&settings, command) : gp_rand_run(&settings, command);
+    struct gp_distribution distribution = {0};
+    const int status = command->merge ? gp_rand_merge(&settings, &command->common)
+                                      : run_distribution(&distribution, command);
+    gp_distribution_free(&distribution);
+    return status;
 }
 
 int main(int argument_count, char **arguments)

@@ -1,5 +1,5 @@
 /* This runs on every processor, so it cannot stand in the file that is built for AVX. */
-#include "kernels/quantile/permutations.h"
+#include "kernels/quantile/quantile.h"
 
 uint8_t gp_partition_permutations[256][8];
 

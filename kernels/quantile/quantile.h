@@ -73,6 +73,9 @@ struct gp_filter_counts {
     uint64_t kept;
 };
 
+/* For each 8-bit mask of a vector's words, the permutation that moves the marked ones first. */
+extern uint8_t gp_partition_permutations[256][8];
+
 struct gp_quantile_kernels {
     /* Puts first the items that are at most `pivot`, and returns how many they are. */
     size_t (*partition)(struct gp_items items, double pivot);

@@ -2,7 +2,6 @@
 #include "kernels/quantile/quantile.h"
 
 #include "kernels/common/vector.h"
-#include "kernels/quantile/permutations.h"
 
 /* What a partition has yet to fill: low items go to `left`, and high ones before `right`. */
 struct gap {

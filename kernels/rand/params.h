@@ -147,6 +147,10 @@ struct gp_sampler_params {
     };
 };
 
+/* Fills GP_SQUEEZE_CELLS cells for a prepared Poisson or binomial sampler, and points it at them.
+ */
+void gp_squeeze_build(struct gp_sampler_params *params, struct gp_squeeze_cell *cells);
+
 /* Vectors of means + factor z, for standard normal z. */
 struct gp_mvnormal_params {
     const double *means;

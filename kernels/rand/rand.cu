@@ -61,37 +61,6 @@ static uint64_t blocks_for(uint64_t threads)
     return (threads + THREADS - 1) / THREADS;
 }
 
-template <typename Variant>
-static int launch_fill(const gp_gpu_properties *gpu, const gp_sampler_params *params,
-                       uint64_t first_item, uint64_t items, uint64_t *values)
-{
-    /* More blocks than the GPU holds at once even out the multiprocessors' shares. */
-    const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
-    const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
-    fill_items<Variant><<<(unsigned)blocks, THREADS>>>(*params, first_item, items, values);
-    return cudaGetLastError();
-}
-
-template <typename Variant>
-static int launch_count(const gp_gpu_properties *gpu, const gp_sampler_params *params,
-                        uint64_t first_item, uint64_t items, bool are_integers, gp_binning binning,
-                        uint64_t *slots)
-{
-    return gp_launch(gpu, count_items<Variant>, blocks_for(items), THREADS,
-                     gp_block_counts_bytes(binning), *params, first_item, items, are_integers,
-                     binning, slots);
-}
-
-struct item_launchers {
-    decltype(gp_rand_launchers::fill) fill;
-    decltype(gp_rand_launchers::count) count;
-};
-
-template <gp_dist_kind KIND, bool IS_ONLY_KIND> static item_launchers launchers_of()
-{
-    return {launch_fill<variant<KIND, IS_ONLY_KIND>>, launch_count<variant<KIND, IS_ONLY_KIND>>};
-}
-
 static __global__ void draw_per_row(const gp_per_row_draws rows, uint64_t *values)
 {
     const size_t count = rows.rows * rows.width;
@@ -116,40 +85,51 @@ static __global__ void correlate_vectors(const gp_mvnormal_params mvnormal, size
     }
 }
 
-static item_launchers launchers_for(gp_dist_kind kind)
+/* Calls `launch` with the variant that serves `kind`. The commonest kinds have their own. */
+template <typename Launch> static int with_variant(gp_dist_kind kind, Launch launch)
 {
     if (kind == GP_DIST_NORMAL || kind == GP_DIST_MVNORMAL) {
-        return launchers_of<GP_DIST_NORMAL, true>();
+        return launch(variant<GP_DIST_NORMAL, true>());
     }
     if (kind == GP_DIST_UNIFORM) {
-        return launchers_of<GP_DIST_UNIFORM, true>();
+        return launch(variant<GP_DIST_UNIFORM, true>());
     }
     if (kind == GP_DIST_POISSON) {
-        return launchers_of<GP_DIST_POISSON, true>();
+        return launch(variant<GP_DIST_POISSON, true>());
     }
     switch (GP_DIST_FAMILY(kind)) {
     case GP_FAMILY_BITS:
-        return launchers_of<GP_DIST_BITS, true>();
+        return launch(variant<GP_DIST_BITS, true>());
     case GP_FAMILY_DIRECT:
-        return launchers_of<GP_DIST_UNIFORM, false>();
+        return launch(variant<GP_DIST_UNIFORM, false>());
     case GP_FAMILY_GAMMA:
-        return launchers_of<GP_DIST_GAMMA, false>();
+        return launch(variant<GP_DIST_GAMMA, false>());
     default:
-        return launchers_of<GP_DIST_INT, false>();
+        return launch(variant<GP_DIST_INT, false>());
     }
 }
 
 static int fill(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                 uint64_t items, uint64_t *values)
 {
-    return launchers_for(params->stream.kind).fill(gpu, params, first_item, items, values);
+    /* More blocks than the GPU holds at once even out the multiprocessors' shares. */
+    const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
+    const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
+    return with_variant(params->stream.kind, [&](auto chosen) {
+        fill_items<decltype(chosen)>
+            <<<(unsigned)blocks, THREADS>>>(*params, first_item, items, values);
+        return cudaGetLastError();
+    });
 }
 
 static int count(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                  uint64_t items, bool are_integers, gp_binning binning, uint64_t *slots)
 {
-    return launchers_for(params->stream.kind)
-        .count(gpu, params, first_item, items, are_integers, binning, slots);
+    return with_variant(params->stream.kind, [&](auto chosen) {
+        return gp_launch(gpu, count_items<decltype(chosen)>, blocks_for(items), THREADS,
+                         gp_block_counts_bytes(binning), *params, first_item, items, are_integers,
+                         binning, slots);
+    });
 }
 
 static int fill_per_row(const gp_gpu_properties *gpu, const gp_per_row_draws *rows,

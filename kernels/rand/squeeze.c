@@ -1,6 +1,4 @@
 /* A trial's count never falls as its first word rises, so the ends of a cell bound all within. */
-#include "kernels/rand/squeeze.h"
-
 #include "kernels/rand/discrete.h"
 
 /* Far more than the rounding of a mass, or of a bound to a float. */

@@ -5,10 +5,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *path = fuzz_file(bytes, size);
-    const struct gp_quantile_options options = {.refuses_missing = size % 2};
-    const struct gp_command command = {.common.input.columns = "2-",
-                                       .common.output.header = true,
-                                       .common.operands = {&path, 1, 1}};
-    fuzz_succeeded(gp_quantile_apply(&options, path, &command));
+    const struct gp_quantile_options options = {.edges_path = path, .refuses_missing = size % 2};
+    const struct gp_common_options common = {
+        .input.columns = "2-", .output.header = true, .operands = {&path, 1, 1}};
+    fuzz_succeeded(gp_quantile_apply(&options, &common));
     return 0;
 }

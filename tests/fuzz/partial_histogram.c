@@ -5,7 +5,7 @@
 
 static int merge_drawn(const struct gp_command *command)
 {
-    return gp_rand_merge(&(struct gp_rand_options){0}, command);
+    return gp_rand_merge(&(struct gp_rand_options){0}, &command->common);
 }
 
 static int print_every_way(struct gp_histogram *histogram, struct gp_partial *merged,

@@ -5,7 +5,7 @@
 static int merge(const struct gp_command *command, bool partial)
 {
     struct gp_quantile_options options = {.probabilities = "0.5", .partial = partial};
-    const int status = gp_quantile_merge(&options, command);
+    const int status = gp_quantile_merge(&options, &command->common);
     gp_query_free(&options.query);
     return status;
 }

@@ -3,6 +3,7 @@
 #define GP_TESTS_FUZZ_PARTIALS_H
 
 #include "lib/base/numbers/parse.h"
+#include "lib/cli/tool.h"
 #include "lib/io/shard/partial.h"
 #include "tests/fuzz/fuzz.h"
 

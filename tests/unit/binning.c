@@ -54,13 +54,12 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
     double *gpu_values = NULL;
     if (on_gpu) {
         CHECK_OK(gp_histogram_to_gpu(&histogram));
-        CHECK_OK(gp_device_upload(&gpu_values, values, sizeof values));
+        CHECK_OK(gp_pool_upload(&histogram.pool, &gpu_values, values, sizeof values));
         CHECK_OK(gp_histogram_add_on_gpu(&histogram, gpu_values, VALUES));
     }
     CHECK_OK(gp_histogram_collect(&histogram));
     CHECK_THAT(memcmp(wanted, histogram.slots, histogram.slot_count * sizeof *wanted) == 0,
                "%s: the counts differ", range);
-    gp_gpu.release(gpu_values);
     free(wanted);
     gp_histogram_free(&histogram);
 }

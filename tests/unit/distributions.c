@@ -304,7 +304,7 @@ int main(int argument_count, char **arguments)
     for (size_t index = 0; index < GP_COUNT_OF(distributions); index++) {
         struct gp_distribution distribution;
         struct gp_sampler sampler = open_sampler(distributions[index], &distribution);
-        CHECK_OK(gp_sampler_choose(&sampler, 0, GP_VALUES_TO_HOST));
+        CHECK_OK(gp_sampler_choose(&sampler, 0));
         check_squeeze_table(distributions[index], &sampler.params);
         check_fit(distributions[index], &sampler, draws);
         check_vectors(distributions[index], &sampler);

@@ -7,8 +7,7 @@
 
 enum shape { SMOOTH, RISING, FALLING, CONSTANT, FEW, SPIKED, INFINITE, ANY_BITS, DECOY, SHAPES };
 
-static struct gp_gpu_workspace gpu;
-static bool use_gpu;
+static struct gp_selector selector;
 
 static double any_bits(void)
 {
@@ -90,7 +89,7 @@ static void check_query(const struct gp_quantile_query *query, struct gp_store s
 {
     struct gp_rank_plan plan = {0};
     fill_store(&store, values, count);
-    CHECK_OK(gp_exact_values(&store, 0, query, &plan, use_gpu ? &gpu : NULL));
+    CHECK_OK(gp_exact_values(&store, 0, query, &plan, &selector));
     size_t place = 0;
     uint64_t covered = count_of(sorted[0], store.item_size);
     for (size_t index = 0; index < plan.rank_count; index++) {
@@ -126,7 +125,7 @@ static void check_data(enum shape shape, size_t count, size_t size, size_t budge
     free(sorted);
 }
 
-static void check_small_sizes(size_t size)
+static void check_small_sizes(size_t size, bool use_gpu)
 {
     for (enum shape shape = 0; shape < SHAPES; shape++) {
         for (size_t count = 1; count < 40000; count += 1 + count / (use_gpu ? 1 : 2)) {
@@ -139,12 +138,14 @@ int main(int argument_count, char **arguments)
 {
     static const char *const levels[] = {"baseline", "avx2", "avx512"};
     check_start(argument_count, arguments);
-    CHECK_OK(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
+    CHECK_OK(gp_backend_open(&selector.backend, &selector, &(struct gp_cost){0},
+                             &gp_quantile_cpu_backend.base, &gp_quantile_gpu_backend.base));
+    const bool use_gpu = selector.backend == &gp_quantile_gpu_backend;
     const size_t largest = use_gpu ? sizeof(double) : sizeof(struct gp_weighted);
     for (size_t size = sizeof(float); size <= largest; size *= 2) {
         for (size_t level = use_gpu ? 2 : 0; level < GP_COUNT_OF(levels); level++) {
             CHECK_OK(gp_simd_configure(levels[level]));
-            check_small_sizes(size);
+            check_small_sizes(size, use_gpu);
         }
         for (enum shape shape = 0; shape < SHAPES; shape++) {
             CHECK_OK(gp_simd_configure(levels[(shape + size / 4) % GP_COUNT_OF(levels)]));
@@ -152,6 +153,6 @@ int main(int argument_count, char **arguments)
             check_data(shape, size == sizeof(struct gp_weighted) ? 100003 : 1100003, size, 0);
         }
     }
-    gp_gpu_workspace_free(&gpu);
+    gp_backend_close(&selector.backend, &selector);
     return check_finish();
 }

@@ -2,18 +2,12 @@
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
-#include "lib/base/parallel.h"
-#include "lib/device/device.h"
-
-enum { BLOCK_ROWS = 1 << 18 };
+#include "lib/jobs/hist/backend.h"
 
 struct job {
-    struct gp_histogram *histogram;
-    const struct gp_hist_options *bins;
+    struct gp_hist_counter counter;
+    const struct gp_hist_options *options;
     bool names_columns; /* with -c */
-    size_t width;       /* 2 with weights */
-    bool on_gpu;
-    double *gpu_rows;
 
     /* All the rows for spanning, or else those that await their trip to the GPU. */
     double *held;
@@ -26,53 +20,15 @@ struct job {
     double seconds;
 };
 
-static int start_counting(struct job *job)
+static int enable_weights(struct job *job)
 {
-    if (job->bins->weights) {
-        GP_TRY(gp_histogram_enable_weights(job->histogram));
-    }
-    if (!job->on_gpu) {
-        return GP_OK;
-    }
-    GP_TRY(gp_histogram_to_gpu(job->histogram));
-    return gp_gpu.allocate(&job->gpu_rows, BLOCK_ROWS * job->width * sizeof(double));
-}
-
-static int count_part(struct job *job, const double *values, size_t rows, int worker)
-{
-    struct gp_histogram *histogram = job->histogram;
-    if (!job->on_gpu) {
-        return histogram->weights ? gp_histogram_add_weighted(histogram, values, rows)
-                                  : gp_histogram_add(histogram, values, rows, 1, worker);
-    }
-    GP_TRY(gp_gpu.copy(job->gpu_rows, values, rows * job->width * sizeof *values));
-    return histogram->weights ? gp_histogram_add_weighted_on_gpu(histogram, job->gpu_rows, rows)
-                              : gp_histogram_add_on_gpu(histogram, job->gpu_rows, rows);
-}
-
-struct parts {
-    struct job *job;
-    const double *values;
-};
-
-static int count_range(void *context, size_t first, size_t end, int worker)
-{
-    const struct parts *parts = context;
-    return count_part(parts->job, parts->values + first * parts->job->width, end - first, worker);
+    return job->options->weights ? gp_histogram_enable_weights(job->counter.histogram) : GP_OK;
 }
 
 static int count_rows(struct job *job, const double *values, size_t rows)
 {
-    struct parts parts = {job, values};
     const double started = gp_now();
-    if (job->on_gpu || job->bins->weights) {
-        for (size_t first = 0; first < rows; first += BLOCK_ROWS) {
-            GP_TRY(count_range(&parts, first, rows - first < BLOCK_ROWS ? rows : first + BLOCK_ROWS,
-                               0));
-        }
-    } else {
-        GP_TRY(gp_parallel_ranges(rows, BLOCK_ROWS, count_range, &parts));
-    }
+    GP_TRY(job->counter.backend->count(&job->counter, values, rows));
     job->rows_counted += (double)rows;
     job->seconds += gp_now() - started;
     return GP_OK;
@@ -90,7 +46,7 @@ static int check_row(const struct job *job, const struct gp_batch *batch, size_t
 {
     double *values = batch->values + row * batch->width;
     for (size_t column = 0; column < batch->width; column++) {
-        if (job->bins->refuses_missing && isnan(values[column])) {
+        if (job->options->refuses_missing && isnan(values[column])) {
             return GP_FAIL("%s: the value is missing", gp_batch_place(batch, row, column).text);
         }
     }
@@ -113,7 +69,7 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
         return GP_FAIL("%s: there are %zu columns of numbers; choose one with -c",
                        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->main_width);
     }
-    const bool needs_checks = job->bins->weights || job->bins->refuses_missing;
+    const bool needs_checks = job->options->weights || job->options->refuses_missing;
     for (size_t row = 0; needs_checks && row < batch->rows; row++) {
         GP_TRY(check_row(job, batch, row));
     }
@@ -123,7 +79,7 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
 /* Values that no such bins can hold, the infinities for one, are left to the tails. */
 static void widen_span(struct job *job, const struct gp_batch *batch)
 {
-    const double floor = job->bins->spacing == GP_GEOMETRIC_EDGES ? 0 : -INFINITY;
+    const double floor = job->options->spacing == GP_GEOMETRIC_EDGES ? 0 : -INFINITY;
     double least = job->least;
     double greatest = job->greatest;
     for (size_t row = 0; row < batch->rows; row++) {
@@ -140,73 +96,73 @@ static void widen_span(struct job *job, const struct gp_batch *batch)
 static int take_batch(void *context, const struct gp_batch *batch)
 {
     struct job *job = context;
+    const size_t min_rows = job->counter.backend->min_rows;
     GP_TRY(check_batch(job, batch));
-    if (job->bins->range && !job->on_gpu) {
+    if (job->options->range && batch->rows >= min_rows) {
         return count_rows(job, batch->values, batch->rows);
     }
-    const size_t used = job->held_rows * job->width;
-    if (GP_RESERVE(job->held, job->capacity, used + batch->rows * job->width) != GP_OK) {
+    const size_t used = job->held_rows * job->counter.width;
+    if (GP_RESERVE(job->held, job->capacity, used + batch->rows * job->counter.width) != GP_OK) {
         return GP_FAIL("%s; with -b LO:HI:BINS the data need not be held", gp_message());
     }
-    memcpy(job->held + used, batch->values, batch->rows * job->width * sizeof(double));
+    memcpy(job->held + used, batch->values, batch->rows * job->counter.width * sizeof(double));
     job->held_rows += batch->rows;
-    if (!job->bins->range) {
+    if (!job->options->range) {
         widen_span(job, batch);
         return GP_OK;
     }
-    return job->held_rows < BLOCK_ROWS ? GP_OK : count_held(job);
+    return job->held_rows < min_rows ? GP_OK : count_held(job);
 }
 
 static int span_held(struct job *job)
 {
-    const struct gp_hist_options *bins = job->bins;
+    const struct gp_hist_options *options = job->options;
     if (job->least > job->greatest) {
         return GP_FAIL("there is no finite value%s for the bins to span; give -b LO:HI:BINS",
-                       bins->spacing == GP_GEOMETRIC_EDGES ? " above 0" : "");
+                       options->spacing == GP_GEOMETRIC_EDGES ? " above 0" : "");
     }
     /* Adding 0 turns -0 into 0, so that the order of rows cannot show in an edge. */
-    GP_TRY(gp_histogram_span(job->histogram, job->least + 0.0, job->greatest + 0.0, bins->count,
-                             bins->spacing));
-    return start_counting(job);
+    GP_TRY(gp_histogram_span(job->counter.histogram, job->least + 0.0, job->greatest + 0.0,
+                             options->count, options->spacing));
+    return enable_weights(job);
 }
 
 static int run_job(struct job *job, const struct gp_read_request *request)
 {
-    const struct gp_hist_options *bins = job->bins;
-    if (bins->range) {
-        GP_TRY(gp_histogram_parse_option(job->histogram, "--bins", bins->range, bins->spacing));
-    } else if (bins->weights) {
-        GP_TRY(gp_histogram_check_weighted(bins->count));
+    const struct gp_hist_options *options = job->options;
+    if (options->range) {
+        GP_TRY(gp_histogram_parse_option(job->counter.histogram, "--bins", options->range,
+                                         options->spacing));
+        GP_TRY(enable_weights(job));
+    } else if (options->weights) {
+        GP_TRY(gp_histogram_check_weighted(options->count));
     }
     /* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &job->on_gpu));
-    if (bins->range) {
-        GP_TRY(start_counting(job));
-    }
+    GP_TRY(gp_backend_open(&job->counter.backend, &job->counter, &(struct gp_cost){0},
+                           &gp_hist_cpu_backend.base, &gp_hist_gpu_backend.base));
     GP_TRY(gp_read_batches(request, take_batch, job));
-    if (!bins->range) {
+    if (!options->range) {
         GP_TRY(span_held(job));
     }
     GP_TRY(count_held(job));
     gp_verbose_rate("computing", job->seconds, job->rows_counted, "values");
-    return gp_histogram_collect(job->histogram);
+    return gp_histogram_collect(job->counter.histogram);
 }
 
-int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *bins,
+int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *options,
                            struct gp_read_request request)
 {
-    struct job job = {.histogram = histogram,
-                      .bins = bins,
+    struct job job = {.counter = {.histogram = histogram, .width = options->weights ? 2 : 1},
+                      .options = options,
                       .names_columns = request.options.columns != NULL,
-                      .width = bins->weights ? 2 : 1,
                       .least = INFINITY,
                       .greatest = -INFINITY};
     *histogram = (struct gp_histogram){0};
     request.default_columns = GP_NUMERIC_COLUMNS;
-    request.extras = &bins->weights;
-    request.extra_count = job.width - 1;
+    request.extras = &options->weights;
+    request.extra_count = job.counter.width - 1;
     const int status = run_job(&job, &request);
     free(job.held);
-    gp_gpu.release(job.gpu_rows);
+    gp_backend_close(&job.counter.backend, &job.counter);
     return status;
 }

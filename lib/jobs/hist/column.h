@@ -15,7 +15,7 @@ struct gp_hist_options {
 
 /* Gives it collected, with the rows that lack a value or a weight in its last slot. Free it even if
  * this fails. */
-int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *bins,
+int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *options,
                            struct gp_read_request request);
 
 #endif

@@ -4,7 +4,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
 #include "lib/io/source.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/missing.h"
@@ -16,8 +15,7 @@ enum { ROWS_AT_ONCE = 1024, VALUES_PER_TASK = 4096 };
 
 struct binner {
     const struct gp_quantile_options *options;
-    const struct gp_command *command;
-    const char *edges_path;
+    const struct gp_common_options *common;
     const char *edges_name;         /* for messages */
     struct gp_source *edges_source; /* until the reader takes it */
     struct gp_keys edge_names;      /* of the columns, as long as they all differ */
@@ -89,12 +87,12 @@ static int skip_numbered_header(struct gp_source *source, struct gp_input_option
 static int read_edges(struct binner *binner)
 {
     struct gp_read_request request = {.options.columns = "2-",
-                                      .paths = &binner->edges_path,
+                                      .paths = &binner->options->edges_path,
                                       .path_count = 1,
                                       .extras = (const char *const[]){"1"},
                                       .extra_count = 1,
                                       .source = &binner->edges_source};
-    GP_TRY(gp_source_open(&binner->edges_source, binner->edges_path, false));
+    GP_TRY(gp_source_open(&binner->edges_source, binner->options->edges_path, false));
     binner->edges_name = gp_source_name(binner->edges_source);
     GP_TRY(skip_numbered_header(binner->edges_source, &request.options));
     GP_TRY(gp_read_batches(&request, take_edges, binner));
@@ -127,7 +125,7 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch, uint
         columns[column] = (struct gp_column){batch ? batch->names[column] : "", GP_WHOLE};
     }
     const int status =
-        gp_writer_open(&binner->writer, &binner->command->common.output, columns, width, rows);
+        gp_writer_open(&binner->writer, &binner->common->output, columns, width, rows);
     free(columns);
     return status;
 }
@@ -140,7 +138,7 @@ static int start_output(struct binner *binner, const struct gp_batch *batch)
                        gp_plural(batch->width), binner->edges_name, binner->edges.count);
     }
     note_other_order(binner, batch);
-    const bool is_sized = batch->rows_hint > 0 && binner->command->common.operands.count <= 1;
+    const bool is_sized = batch->rows_hint > 0 && binner->common->operands.count <= 1;
     return open_writer(binner, batch, is_sized ? batch->rows_hint : GP_UNKNOWN_ROWS);
 }
 
@@ -195,24 +193,12 @@ static int bin_batch(void *context, const struct gp_batch *batch)
 
 static int apply(struct binner *binner)
 {
-    struct gp_read_request request = gp_main_input(&binner->command->common);
+    struct gp_read_request request = gp_main_input(binner->common);
     request.default_columns = GP_NUMERIC_COLUMNS;
-    bool reads_stdin = request.path_count == 0;
-    for (size_t index = 0; index < request.path_count; index++) {
-        reads_stdin = reads_stdin || strcmp(request.paths[index], "-") == 0;
-    }
-    if (reads_stdin && strcmp(binner->edges_path, "-") == 0) {
-        return GP_FAIL_USAGE("--apply: the edges and the rows cannot both come from stdin");
-    }
-    bool use_gpu = false;
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
-    if (use_gpu) {
-        gp_verbose("bins are looked up by the CPU");
-    }
     GP_TRY(read_edges(binner));
     GP_TRY(gp_read_batches(&request, bin_batch, binner));
     /* A .npy file of no rows still has a header. */
-    if (!binner->batch && binner->command->common.output.format == GP_NPY) {
+    if (!binner->batch && binner->common->output.format == GP_NPY) {
         GP_TRY(open_writer(binner, NULL, 0));
     }
     gp_verbose_rate("computing", binner->seconds, (double)binner->writer.rows, "rows");
@@ -223,10 +209,10 @@ static int apply(struct binner *binner)
     return GP_OK;
 }
 
-int gp_quantile_apply(const struct gp_quantile_options *options, const char *edges_path,
-                      const struct gp_command *command)
+int gp_quantile_apply(const struct gp_quantile_options *options,
+                      const struct gp_common_options *common)
 {
-    struct binner binner = {options, command, edges_path, .edges.item_size = sizeof(double)};
+    struct binner binner = {options, common, .edges.item_size = sizeof(double)};
     const int status = gp_writer_close(&binner.writer, apply(&binner));
     gp_source_close(binner.edges_source);
     gp_keys_free(&binner.edge_names);

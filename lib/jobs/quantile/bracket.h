@@ -33,7 +33,4 @@ bool gp_filter_resolve(const struct gp_bracket_filter *filter,
                        struct gp_remainder *remainder);
 void gp_remainder_deliver(const struct gp_remainder *remainder);
 
-/* As gp_select_in_parallel, through a sieve where that is faster. */
-int gp_select_on_cpu(struct gp_select_task task);
-
 #endif

@@ -5,7 +5,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
 #include "lib/jobs/quantile/bracket.h"
 
 enum { BUCKETS = 512, SPLITTERS = BUCKETS - 1, SEARCH_TASK_ITEMS = GP_VISIT_BLOCK_ITEMS / 8 };
@@ -68,10 +67,10 @@ static int copy_block(void *context, struct gp_items block)
 }
 
 static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
-                         struct gp_gpu_workspace *gpu);
+                         struct gp_selector *selector);
 
 static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *store, size_t index,
-                             struct gp_rank_set targets, struct gp_gpu_workspace *gpu)
+                             struct gp_rank_set targets, struct gp_selector *selector)
 {
     double sample[SPLITTERS];
     GP_TRY(gp_store_sample(store, index, sample, SPLITTERS));
@@ -88,37 +87,36 @@ static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *st
     GP_TRY(gp_store_visit(store, index, copy_block, pass));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         if (pass->targets[bucket].count > 0) {
-            GP_TRY(select_stored(&pass->buckets, bucket, pass->targets[bucket], gpu));
+            GP_TRY(select_stored(&pass->buckets, bucket, pass->targets[bucket], selector));
         }
     }
     return GP_OK;
 }
 
 static int select_from_file(const struct gp_store *store, size_t index, struct gp_rank_set targets,
-                            struct gp_gpu_workspace *gpu)
+                            struct gp_selector *selector)
 {
     struct bucket_pass *pass = NULL;
     GP_TRY(GP_ALLOCATE(pass, 1));
     pass->scale = targets.scale;
     pass->buckets = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
     pass->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
-    const int status = select_by_buckets(pass, store, index, targets, gpu);
+    const int status = select_by_buckets(pass, store, index, targets, selector);
     gp_store_free(&pass->buckets);
     free(pass);
     return status;
 }
 
-static int select_in_memory(struct gp_select_task task, struct gp_gpu_workspace *gpu)
+/* If the GPU fails under `auto`, the CPU takes over: the items are still on the host. */
+static int select_in_memory(struct gp_select_task task, struct gp_selector *selector)
 {
-    if (gpu && !gpu->has_failed) {
-        const int status = gp_select_on_gpu(gpu, task);
-        if (status == GP_OK) {
-            return GP_OK;
-        }
-        GP_TRY(gp_device_fall_back(status));
-        gpu->has_failed = true;
+    const int status = selector->backend->select(selector, task);
+    if (status == GP_OK) {
+        return GP_OK;
     }
-    return gp_select_on_cpu(task);
+    GP_TRY(
+        gp_backend_fall_back(&selector->backend, selector, status, &gp_quantile_cpu_backend.base));
+    return selector->backend->select(selector, task);
 }
 
 /* Once anything has spilled, one series at a time is in memory, and only if it fits. */
@@ -134,13 +132,13 @@ static int load_if_it_fits(struct gp_store *store, size_t index)
 }
 
 static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_set targets,
-                         struct gp_gpu_workspace *gpu)
+                         struct gp_selector *selector)
 {
     if (store->series[index].spilled > 0) {
-        return select_from_file(store, index, targets, gpu);
+        return select_from_file(store, index, targets, selector);
     }
     const int status =
-        select_in_memory((struct gp_select_task){gp_store_items(store, index), targets}, gpu);
+        select_in_memory((struct gp_select_task){gp_store_items(store, index), targets}, selector);
     if (store->file.length > 0) {
         gp_store_drop(store, index);
     }
@@ -148,10 +146,10 @@ static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_se
 }
 
 static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
-                         struct gp_gpu_workspace *gpu)
+                         struct gp_selector *selector)
 {
     GP_TRY(load_if_it_fits(store, index));
-    return select_loaded(store, index, targets, gpu);
+    return select_loaded(store, index, targets, selector);
 }
 
 struct total_mass {
@@ -193,7 +191,7 @@ static int find_total_mass(const struct gp_store *store, size_t index, bool by_w
 }
 
 int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quantile_query *query,
-                    struct gp_rank_plan *plan, struct gp_gpu_workspace *gpu)
+                    struct gp_rank_plan *plan, struct gp_selector *selector)
 {
     struct total_mass total = {0};
     GP_TRY(load_if_it_fits(store, index));
@@ -201,5 +199,6 @@ int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quanti
     GP_TRY(gp_rank_plan_make(plan, query, total.mass));
     return select_loaded(
         store, index,
-        (struct gp_rank_set){plan->ranks, plan->values, plan->rank_count, 0, total.scale}, gpu);
+        (struct gp_rank_set){plan->ranks, plan->values, plan->rank_count, 0, total.scale},
+        selector);
 }

@@ -6,9 +6,9 @@
 #include "lib/jobs/quantile/query.h"
 #include "lib/jobs/quantile/store.h"
 
-/* Makes the plan for a series that is not empty, and fills its values. Null `gpu` keeps to the
+/* Makes the plan for a series that is not empty, and fills its values. Null `selector` keeps to the
  * CPU; then, if the store has no file, calls for different series may run at once. */
 int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quantile_query *query,
-                    struct gp_rank_plan *plan, struct gp_gpu_workspace *gpu);
+                    struct gp_rank_plan *plan, struct gp_selector *selector);
 
 #endif

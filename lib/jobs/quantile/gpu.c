@@ -1,7 +1,6 @@
-#include "lib/jobs/quantile/backend.h"
-
+/* Selection on the GPU: by bracket filters for a few ranks, else by a radix sort. */
 #include "lib/base/log.h"
-#include "lib/device/device.h"
+#include "lib/jobs/quantile/backend.h"
 #include "lib/jobs/quantile/bracket.h"
 
 enum {
@@ -15,16 +14,10 @@ enum {
     MAX_UNSAMPLED_ITEMS = 1 << 23
 };
 
-void gp_gpu_workspace_free(struct gp_gpu_workspace *space)
+static void free_workspace(struct gp_gpu_workspace *space)
 {
-    gp_gpu.release(space->items);
-    gp_gpu.release(space->sort.spare);
-    gp_gpu.release(space->sort.scratch);
-    gp_gpu.release(space->histogram);
-    gp_gpu.release(space->counts);
-    gp_gpu.release(space->indices);
-    gp_gpu.release(space->staging);
-    *space = (struct gp_gpu_workspace){.copying_seconds = space->copying_seconds};
+    gp_pool_free(&space->pool);
+    *space = (struct gp_gpu_workspace){0};
 }
 
 static int allocate_scratch(struct gp_gpu_workspace *space)
@@ -37,7 +30,7 @@ static int allocate_scratch(struct gp_gpu_workspace *space)
             space->sort.scratch_bytes = asked.scratch_bytes;
         }
     }
-    return gp_gpu.allocate(&space->sort.scratch, space->sort.scratch_bytes);
+    return gp_pool_reserve(&space->pool, &space->sort.scratch, space->sort.scratch_bytes);
 }
 
 int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes)
@@ -47,18 +40,18 @@ int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes)
     }
     size_t free_bytes = 0;
     const size_t requested = bytes > 2 * space->capacity ? bytes : 2 * space->capacity;
-    gp_gpu_workspace_free(space);
+    free_workspace(space);
     GP_TRY(gp_device_free_bytes(&free_bytes));
     /* Two arrays, and the rest for the sort's scratch and the driver. */
     const size_t most = (free_bytes > GP_MIN_GPU_BYTES ? free_bytes : GP_MIN_GPU_BYTES) / 5 * 2;
     space->is_at_limit = requested >= most;
     space->capacity = space->is_at_limit ? most : requested;
-    GP_TRY(gp_gpu.allocate(&space->items, space->capacity));
-    GP_TRY(gp_gpu.allocate(&space->sort.spare, space->capacity));
-    GP_TRY(gp_gpu.allocate(&space->histogram, sizeof *space->histogram));
-    GP_TRY(gp_gpu.allocate(&space->counts, sizeof *space->counts));
-    GP_TRY(gp_gpu.allocate(&space->indices, MAX_INDICES * sizeof *space->indices));
-    GP_TRY(gp_gpu.allocate_pinned(&space->staging, STAGING_BYTES));
+    GP_TRY(gp_pool_reserve(&space->pool, &space->items, space->capacity));
+    GP_TRY(gp_pool_reserve(&space->pool, &space->sort.spare, space->capacity));
+    GP_TRY(gp_pool_reserve(&space->pool, &space->histogram, sizeof *space->histogram));
+    GP_TRY(gp_pool_reserve(&space->pool, &space->counts, sizeof *space->counts));
+    GP_TRY(gp_pool_reserve(&space->pool, &space->indices, MAX_INDICES * sizeof *space->indices));
+    GP_TRY(gp_pool_reserve_pinned(&space->pool, &space->staging, STAGING_BYTES));
     return allocate_scratch(space);
 }
 
@@ -131,8 +124,10 @@ int gp_select_resident(struct gp_gpu_workspace *space, struct gp_select_task tas
     return GP_OK;
 }
 
-int gp_select_on_gpu(struct gp_gpu_workspace *space, struct gp_select_task task)
+/* An array that is too large for the GPU is first partitioned on the host. */
+static int select_on_gpu(struct gp_selector *selector, struct gp_select_task task)
 {
+    struct gp_gpu_workspace *space = &selector->gpu;
     const size_t bytes = task.items.count * task.items.size;
     if (task.targets.count == 0) {
         return GP_OK;
@@ -142,11 +137,26 @@ int gp_select_on_gpu(struct gp_gpu_workspace *space, struct gp_select_task task)
     if (bytes > space->capacity) {
         struct gp_select_task halves[2];
         gp_select_split(task, halves);
-        GP_TRY(gp_select_on_gpu(space, halves[0]));
-        return gp_select_on_gpu(space, halves[1]);
+        GP_TRY(select_on_gpu(selector, halves[0]));
+        return select_on_gpu(selector, halves[1]);
     }
     GP_TRY(gp_gpu.copy(space->items, task.items.bytes, bytes));
-    space->copying_seconds += gp_now() - started;
+    selector->copying_seconds += gp_now() - started;
     task.items.bytes = space->items;
     return gp_select_resident(space, task);
 }
+
+static uint64_t min_long_series(uint64_t items, size_t series)
+{
+    enum { FEW_SERIES = 64 };
+    (void)items;
+    return series <= FEW_SERIES ? 0 : GP_SHORT_SERIES;
+}
+
+static void close_gpu(void *selector)
+{
+    free_workspace(&((struct gp_selector *)selector)->gpu);
+}
+
+const struct gp_quantile_backend gp_quantile_gpu_backend = {
+    {.close = close_gpu}, min_long_series, select_on_gpu};

@@ -1,7 +1,5 @@
 /* A bucket's count is the sum with index 2^40 column + 2^39 + bucket, columns counting from 0. The
  * four extremes of a column are the maxima from index 4 column. */
-#include "lib/jobs/quantile/partials.h"
-
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/shard/partial.h"
@@ -51,9 +49,9 @@ static void add_sketch(struct gp_partial *partial, size_t column, struct gp_sket
 }
 
 int gp_quantile_write_partial(const struct gp_quantile_options *options,
-                              struct gp_series_table *table, const struct gp_command *command)
+                              struct gp_series_table *table, const struct gp_common_options *common)
 {
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, &command->common);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER, common);
     gp_partial_describe(&partial, "approx", "%s", gp_show(options->approximation).text);
     gp_partial_describe(&partial, "probs", "%s", options->probabilities);
     gp_partial_describe(&partial, "type", "%d", options->query.type);
@@ -85,7 +83,7 @@ static int refuse_damage(void)
     return GP_FAIL("the partials hold what no sketch of " TOOL " does");
 }
 
-static int restore_query(struct merge_state *state, const struct gp_command *command)
+static int restore_query(struct merge_state *state)
 {
     struct gp_quantile_options *options = state->options;
     uint64_t type = 0;
@@ -101,8 +99,8 @@ static int restore_query(struct merge_state *state, const struct gp_command *com
         return refuse_damage();
     }
     options->bare = options->bare || bare;
-    options->query.type = gp_given(command, "type") ? options->query.type : (int)type;
-    if (gp_given(command, "probs bins")) {
+    options->query.type = options->has_type ? options->query.type : (int)type;
+    if (options->has_probabilities_or_bins) {
         return GP_OK;
     }
     if (bins > 0) {
@@ -165,10 +163,10 @@ static int restore_sketches(struct gp_series_table *table, const struct gp_parti
     return GP_OK;
 }
 
-static int merge(struct merge_state *state, const struct gp_command *command)
+static int merge(struct merge_state *state, const struct gp_common_options *common)
 {
-    GP_TRY(gp_partial_merge(&state->partial, TOOL, SAMPLER, &command->common));
-    GP_TRY(restore_query(state, command));
+    GP_TRY(gp_partial_merge(&state->partial, TOOL, SAMPLER, common));
+    GP_TRY(restore_query(state));
     if (state->partial.sum_count > 0) {
         GP_TRY(restore_names(state));
     }
@@ -176,8 +174,8 @@ static int merge(struct merge_state *state, const struct gp_command *command)
                                  (const char *const *)state->names, 0));
     GP_TRY(restore_sketches(&state->table, &state->partial));
     if (state->options->partial) {
-        struct gp_command again = *command;
-        again.common.output = state->partial.output;
+        struct gp_common_options again = *common;
+        again.output = state->partial.output;
         return gp_quantile_write_partial(state->options, &state->table, &again);
     }
     if (state->partial.sum_count == 0) {
@@ -187,10 +185,10 @@ static int merge(struct merge_state *state, const struct gp_command *command)
     return gp_results_write(&state->results, 0);
 }
 
-int gp_quantile_merge(struct gp_quantile_options *options, const struct gp_command *command)
+int gp_quantile_merge(struct gp_quantile_options *options, const struct gp_common_options *common)
 {
     struct merge_state state = {.options = options};
-    const int status = gp_results_close(&state.results, merge(&state, command));
+    const int status = gp_results_close(&state.results, merge(&state, common));
     gp_series_table_free(&state.table);
     for (size_t column = 0; column < state.width; column++) {
         free(state.names[column]);

@@ -1,7 +1,6 @@
 #include "lib/jobs/quantile/query.h"
 
 #include "lib/base/memory.h"
-#include "lib/cli/options.h"
 
 static int compare_probabilities(const void *left, const void *right)
 {
@@ -30,22 +29,6 @@ int gp_query_parse(struct gp_quantile_query *query, const char *list)
     }
     query->count = count;
     qsort(query->ascending, count, sizeof(void *), compare_probabilities);
-    return GP_OK;
-}
-
-int gp_query_parse_type(const char *text, int *type)
-{
-    static const char names[] =
-        "inverted_cdf|averaged_inverted_cdf|closest_observation|interpolated_inverted_cdf|hazen|"
-        "weibull|linear|median_unbiased|normal_unbiased";
-    if (text[0] >= '1' && text[0] <= '9' && !text[1]) {
-        *type = text[0] - '0';
-        return GP_OK;
-    }
-    if (gp_parse_choice(names, text, type) != GP_OK) {
-        return GP_FAIL_USAGE("%s is not 1 to 9, or one of %s", gp_quote_string(text).text, names);
-    }
-    ++*type;
     return GP_OK;
 }
 

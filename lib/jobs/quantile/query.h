@@ -20,8 +20,6 @@ struct gp_quantile_query {
 /* A list with commas between. The message of a failure is the cause alone. */
 int gp_query_parse(struct gp_quantile_query *query, const char *list);
 
-/* 1 to 9, or numpy's name for one of them. */
-int gp_query_parse_type(const char *text, int *type);
 void gp_query_free(struct gp_quantile_query *query);
 
 /* An answer lies between the value of one rank and that of the next. */

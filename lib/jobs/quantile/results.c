@@ -4,17 +4,9 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
 #include "lib/jobs/quantile/exact.h"
 
-enum {
-    RESULTS_AT_ONCE = 1 << 17,
-    ITEMS_PER_TASK = 1 << 14,
-    /* Among many series, one below this size is done before a kernel would have started. */
-    SHORT_SERIES = 1 << 15,
-    FEW_SERIES = 64,
-    MAX_LEADING_COLUMNS = 3
-};
+enum { RESULTS_AT_ONCE = 1 << 17, ITEMS_PER_TASK = 1 << 14, MAX_LEADING_COLUMNS = 3 };
 
 static int make_labels(struct gp_results *results, const struct gp_quantile_query *query)
 {
@@ -50,6 +42,7 @@ int gp_results_open(struct gp_results *results, struct gp_series_table *table, c
 {
     const struct gp_quantile_options *options = table->options;
     results->table = table;
+    results->selector.backend = &gp_quantile_cpu_backend;
     if (output->digits && output->format <= GP_CSV && options->query.probabilities) {
         GP_TRY(make_labels(results, &options->query));
     }
@@ -77,7 +70,7 @@ struct group_block {
 };
 
 static int compute_series(const struct group_block *block, size_t index,
-                          struct gp_gpu_workspace *gpu, int worker)
+                          struct gp_selector *selector, int worker)
 {
     struct gp_series_table *table = block->results->table;
     const struct gp_quantile_query *query = &table->options->query;
@@ -92,7 +85,7 @@ static int compute_series(const struct group_block *block, size_t index,
         gp_sketch_close(&table->sketches[series]);
         GP_TRY(gp_sketch_values(&table->sketches[series], table->precision, query, plan));
     } else {
-        GP_TRY(gp_exact_values(&table->store, series, query, plan, gpu));
+        GP_TRY(gp_exact_values(&table->store, series, query, plan, selector));
     }
     gp_rank_plan_evaluate(plan, query, values);
     return GP_OK;
@@ -101,9 +94,10 @@ static int compute_series(const struct group_block *block, size_t index,
 static int compute_short_series(void *context, size_t first, size_t end, int worker)
 {
     const struct group_block *block = context;
+    struct gp_selector cpu = {.backend = &gp_quantile_cpu_backend};
     for (size_t index = first; index < end; index++) {
         if (gp_series_table_size(block->results->table, block->first + index) < block->long_size) {
-            GP_TRY(compute_series(block, index, NULL, worker));
+            GP_TRY(compute_series(block, index, &cpu, worker));
         }
     }
     return GP_OK;
@@ -120,22 +114,23 @@ static uint64_t count_items(const struct group_block *block)
 
 /* A core takes about 0.4 ns a byte to halve an array, and a copy to the GPU 0.1 ns. The GPU has
  * no part in weights and sketches, which it could only make slower. */
-static int choose_device(const struct group_block *block, uint64_t items, bool *use_gpu)
+static int choose_device(const struct group_block *block, uint64_t items)
 {
     const struct gp_series_table *table = block->results->table;
-    *use_gpu = false;
+    struct gp_selector *selector = &block->results->selector;
     if (table->sketches || table->options->weights) {
         return GP_OK;
     }
     const double bytes = (double)items * (double)table->store.item_size;
     const double ranks = (double)table->options->query.count;
-    const bool all_short = items < SHORT_SERIES * block->count;
+    const bool all_short = items < GP_SHORT_SERIES * block->count;
     const struct gp_cost cost = {.cpu_seconds = all_short || table->options->memory ? 0
                                                 : ranks <= 8 ? 0.12e-9 * bytes
                                                              : 0.3e-9 * bytes * (2 + log2(ranks)),
                                  .gpu_seconds = 0.13e-9 * bytes,
                                  .gpu_bytes = GP_MIN_GPU_BYTES};
-    return gp_device_choose(&cost, use_gpu);
+    return gp_backend_open(&selector->backend, selector, &cost, &gp_quantile_cpu_backend.base,
+                           &gp_quantile_gpu_backend.base);
 }
 
 /* Long series take their turns on the GPU or with all the threads, and the rest share the threads.
@@ -146,13 +141,12 @@ static int compute(struct group_block *block)
     const struct gp_series_table *table = results->table;
     const uint64_t items = count_items(block);
     const size_t threads = (size_t)gp_threads();
-    bool use_gpu = false;
-    GP_TRY(choose_device(block, items, &use_gpu));
+    struct gp_selector cpu = {.backend = &gp_quantile_cpu_backend};
+    GP_TRY(choose_device(block, items));
     const double started = gp_now();
-    const uint64_t fewest_on_gpu = table->series_count <= FEW_SERIES ? 0 : SHORT_SERIES;
-    block->long_size = table->store.file.length > 0 ? 0
-                       : use_gpu                    ? fewest_on_gpu
-                                                    : items / 3 + SHORT_SERIES;
+    const uint64_t min_long =
+        results->selector.backend->min_long_series(items, table->series_count);
+    block->long_size = table->store.file.length > 0 ? 0 : min_long;
     const size_t min_per_task = block->count / (items / ITEMS_PER_TASK + 1);
     const size_t share = block->count / (16 * threads);
     GP_TRY(gp_parallel_ranges(block->count, 1 + (share > min_per_task ? share : min_per_task),
@@ -160,8 +154,7 @@ static int compute(struct group_block *block)
     for (size_t index = 0; index < block->count; index++) {
         const uint64_t size = gp_series_table_size(table, block->first + index);
         if (size >= block->long_size) {
-            GP_TRY(compute_series(block, index,
-                                  use_gpu && size >= fewest_on_gpu ? &results->gpu : NULL, 0));
+            GP_TRY(compute_series(block, index, size >= min_long ? &results->selector : &cpu, 0));
         }
     }
     results->seconds += gp_now() - started;
@@ -243,11 +236,11 @@ int gp_results_write(struct gp_results *results, uint64_t rows_seen)
 
 int gp_results_close(struct gp_results *results, int status)
 {
-    if (status == GP_OK && results->gpu.copying_seconds > 0) {
-        gp_verbose("copying to the GPU: %.3g s", results->gpu.copying_seconds);
+    if (status == GP_OK && results->selector.copying_seconds > 0) {
+        gp_verbose("copying to the GPU: %.3g s", results->selector.copying_seconds);
     }
     if (status == GP_OK && results->table) {
-        gp_verbose_rate("computing", results->seconds - results->gpu.copying_seconds,
+        gp_verbose_rate("computing", results->seconds - results->selector.copying_seconds,
                         results->items, results->table->sketches ? "buckets" : "values");
     }
     for (int worker = 0; results->plans && worker < gp_threads(); worker++) {
@@ -256,6 +249,6 @@ int gp_results_close(struct gp_results *results, int status)
     free(results->plans);
     free(results->labels);
     free(results->values);
-    gp_gpu_workspace_free(&results->gpu);
+    gp_backend_close(&results->selector.backend, &results->selector);
     return gp_writer_close(&results->writer, status);
 }

@@ -10,7 +10,7 @@ struct gp_results {
     struct gp_series_table *table;
     struct gp_writer writer;
     struct gp_shown *labels; /* the probabilities as text, where --digits must spare them */
-    struct gp_gpu_workspace gpu;
+    struct gp_selector selector;
     struct gp_rank_plan *plans; /* one for each thread */
     double *values;             /* for some groups at a time: a run of answers for each series */
     size_t value_capacity;
@@ -27,5 +27,11 @@ int gp_results_write(struct gp_results *results, uint64_t rows_seen);
 
 /* As gp_writer_close. */
 int gp_results_close(struct gp_results *results, int status);
+
+/* Writes the table's sketches as a partial, in place of rows. The table is all zeros if the input
+ * had no rows. */
+int gp_quantile_write_partial(const struct gp_quantile_options *options,
+                              struct gp_series_table *table,
+                              const struct gp_common_options *common);
 
 #endif

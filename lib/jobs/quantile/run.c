@@ -3,14 +3,13 @@
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
 #include "lib/jobs/quantile/missing.h"
-#include "lib/jobs/quantile/partials.h"
 #include "lib/jobs/quantile/results.h"
 
 #include <inttypes.h>
 
 struct run {
     const struct gp_quantile_options *options;
-    const struct gp_command *command;
+    const struct gp_common_options *common;
     size_t budget;
     struct gp_series_table table;
     struct gp_results results;
@@ -37,9 +36,9 @@ static int start(struct run *run, const struct gp_batch *batch)
 {
     GP_TRY(gp_series_table_start(&run->table, run->options, batch->main_width, batch->names,
                                  run->budget));
-    return run->options->partial ? GP_OK
-                                 : gp_results_open(&run->results, &run->table, batch->key_name,
-                                                   &run->command->common.output);
+    return run->options->partial
+               ? GP_OK
+               : gp_results_open(&run->results, &run->table, batch->key_name, &run->common->output);
 }
 
 static int take_rows(struct run *run, const struct gp_batch *batch)
@@ -86,7 +85,7 @@ static int finish(struct run *run)
     }
     GP_TRY(gp_series_table_flush(&run->table));
     if (options->partial) {
-        return gp_quantile_write_partial(options, &run->table, run->command);
+        return gp_quantile_write_partial(options, &run->table, run->common);
     }
     if (options->every) {
         return run->rows % options->every ? gp_results_write(&run->results, run->rows) : GP_OK;
@@ -98,21 +97,31 @@ static int finish(struct run *run)
     return gp_results_write(&run->results, run->rows);
 }
 
-int gp_quantile_run(const struct gp_quantile_options *options, const struct gp_command *command)
+/* Reports a missing GPU before a long read, if one was asked for. */
+static int check_device(const struct gp_quantile_options *options)
 {
-    struct run run = {options, command, options->memory ? plan_memory(options->memory) : 0,
+    bool was_asked_for = false;
+    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &was_asked_for));
+    if (was_asked_for && (options->weights || options->approximation || options->edges_path)) {
+        gp_verbose("weights, counts, sketches and --apply run on the CPU");
+    }
+    return GP_OK;
+}
+
+int gp_quantile_run(const struct gp_quantile_options *options,
+                    const struct gp_common_options *common)
+{
+    struct run run = {options, common, options->memory ? plan_memory(options->memory) : 0,
                       .rows = 0};
-    struct gp_read_request request = gp_main_input(&command->common);
+    GP_TRY(check_device(options));
+    if (options->edges_path) {
+        return gp_quantile_apply(options, common);
+    }
+    struct gp_read_request request = gp_main_input(common);
     request.default_columns = GP_NUMERIC_COLUMNS;
     request.key = options->key;
     request.extras = &options->weights;
     request.extra_count = options->weights != NULL;
-    /* A GPU that was asked for and is not there should be told of before a long read. */
-    bool use_gpu = false;
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
-    if (use_gpu && (options->weights || options->approximation)) {
-        gp_verbose("weights, counts and sketches are worked on by the CPU");
-    }
     int status = gp_read_batches(&request, take_batch, &run);
     status = gp_results_close(&run.results, status == GP_OK ? finish(&run) : status);
     gp_series_table_free(&run.table);

@@ -7,10 +7,10 @@ struct __attribute__((packed)) entry {
     uint16_t series; /* among those of its list */
 };
 
-static int flush_list(struct gp_scatter_buffer *scatter, size_t list, struct gp_store *store)
+static int flush_list(struct gp_store *lists, size_t list, struct gp_store *store)
 {
-    const struct entry *entries = (const struct entry *)scatter->lists.series[list].bytes;
-    const size_t count = scatter->lists.series[list].count;
+    const struct entry *entries = (const struct entry *)lists->series[list].bytes;
+    const size_t count = lists->series[list].count;
     struct gp_series *neighbours = store->series + list * SERIES_PER_LIST;
     uint32_t arrivals[SERIES_PER_LIST] = {0};
     for (size_t index = 0; index < count; index++) {
@@ -29,14 +29,13 @@ static int flush_list(struct gp_scatter_buffer *scatter, size_t list, struct gp_
             ((double *)series->bytes)[series->count++] = entries[index].value;
         }
     }
-    scatter->lists.series[list].count = 0;
+    lists->series[list].count = 0;
     return GP_OK;
 }
 
-int gp_scatter_add(struct gp_scatter_buffer *scatter, struct gp_store *store, const size_t *series,
+int gp_scatter_add(struct gp_store *lists, struct gp_store *store, const size_t *series,
                    const double *values, size_t step, size_t count)
 {
-    struct gp_store *lists = &scatter->lists;
     lists->item_size = sizeof(struct entry);
     GP_TRY(gp_store_extend(lists, (store->count + SERIES_PER_LIST - 1) / SERIES_PER_LIST));
     for (size_t index = 0; index < count; index++) {
@@ -50,22 +49,17 @@ int gp_scatter_add(struct gp_scatter_buffer *scatter, struct gp_store *store, co
         *entry = (struct entry){values[index * step] + 0.0, series[index] % SERIES_PER_LIST};
         __builtin_prefetch(entry + 1, 1);
         if (list->count == LIST_CAPACITY) {
-            GP_TRY(flush_list(scatter, series[index] / SERIES_PER_LIST, store));
+            GP_TRY(flush_list(lists, series[index] / SERIES_PER_LIST, store));
         }
     }
     return GP_OK;
 }
 
-int gp_scatter_flush(struct gp_scatter_buffer *scatter, struct gp_store *store)
+int gp_scatter_flush(struct gp_store *lists, struct gp_store *store)
 {
-    for (size_t list = 0; list < scatter->lists.count; list++) {
-        GP_TRY(flush_list(scatter, list, store));
-        gp_store_drop(&scatter->lists, list);
+    for (size_t list = 0; list < lists->count; list++) {
+        GP_TRY(flush_list(lists, list, store));
+        gp_store_drop(lists, list);
     }
     return GP_OK;
-}
-
-void gp_scatter_free(struct gp_scatter_buffer *scatter)
-{
-    gp_store_free(&scatter->lists);
 }

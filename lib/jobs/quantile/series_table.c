@@ -265,7 +265,7 @@ static void forget_rows(struct gp_series_table *table)
     for (size_t series = 0; table->sketches && series < table->series_count; series++) {
         gp_sketch_free(&table->sketches[series]);
     }
-    gp_scatter_free(&table->scatter);
+    gp_store_free(&table->scatter);
     gp_store_free(&table->store);
     gp_keys_free(&table->keys);
     table->series_count = 0;

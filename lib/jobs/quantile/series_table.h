@@ -16,7 +16,7 @@ struct gp_series_table {
     struct gp_keys keys;
     size_t series_count;
     struct gp_store store;
-    struct gp_scatter_buffer scatter;
+    struct gp_store scatter; /* the lists of scatter.h */
     struct gp_sketch *sketches;
     size_t sketch_capacity;
     int precision;

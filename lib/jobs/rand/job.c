@@ -1,7 +1,8 @@
 #include "lib/jobs/rand/job.h"
 
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
-#include "lib/jobs/rand/draws.h"
+#include "lib/jobs/rand/sampler.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,51 +14,24 @@ enum { SAMPLER_VERSION = 1 };
 
 struct job {
     const struct gp_rand_options *options;
-    const struct gp_command *command;
-    struct gp_distribution distribution;
+    const struct gp_common_options *common;
+    const struct gp_distribution *distribution;
     struct gp_sampler sampler;
     uint64_t rows; /* this shard's */
     struct gp_histogram histogram;
     struct gp_writer writer;
 };
 
-static int check_options(const struct job *job)
-{
-    const struct gp_command *command = job->command;
-    const struct gp_distribution *distribution = &job->distribution;
-    if (distribution->has_column_parameters && command->common.shard.count > 0) {
-        return GP_FAIL_USAGE("--shard cannot go with a parameter from a column");
-    }
-    if (!distribution->has_column_parameters) {
-        GP_TRY(gp_require_with(command, "shard", "rows"));
-        GP_TRY(gp_require_with(command, "hist", "rows"));
-    }
-    if (!distribution->has_column_parameters && command->common.output.format == GP_NPY &&
-        !gp_given(command, "rows")) {
-        return GP_FAIL_USAGE("-O npy needs --rows");
-    }
-    if (job->options->hist && distribution->cell_kind == GP_TEXT) {
-        return GP_FAIL_USAGE("--hist needs numbers, and the values in %s are text",
-                             gp_distribution_file(distribution));
-    }
-    if (job->options->width * distribution->size > GP_MAX_COLUMNS) {
-        return GP_FAIL_USAGE("a row can have at most %d values", GP_MAX_COLUMNS);
-    }
-    return gp_require_with(command, "tails", "hist");
-}
-
 static int start_sampler(struct job *job)
 {
     const struct gp_rand_options *options = job->options;
-    const struct gp_command *command = job->command;
-    const struct gp_distribution *distribution = &job->distribution;
+    const struct gp_common_options *common = job->common;
+    const struct gp_distribution *distribution = job->distribution;
     const size_t width = (size_t)options->width * distribution->size;
-    const struct gp_span span = gp_shard_span(command->common.shard, options->rows);
-    struct gp_stream stream =
-        gp_stream_for(distribution->kind, command->common.seed, options->stream);
-    stream.for_floats = !options->hist && command->common.output.format == GP_RAW &&
-                        command->common.output.raw.kind == 'f' &&
-                        command->common.output.raw.size == 4;
+    const struct gp_span span = gp_shard_span(common->shard, options->rows);
+    struct gp_stream stream = gp_stream_for(distribution->kind, common->seed, options->stream);
+    stream.for_floats = !options->hist && common->output.format == GP_RAW &&
+                        common->output.raw.kind == 'f' && common->output.raw.size == 4;
     if (!distribution->has_column_parameters &&
         gp_distribution_check(distribution, distribution->parameters, stream.for_floats) != GP_OK) {
         return GP_USAGE;
@@ -80,88 +54,94 @@ static int open_writer(struct job *job)
     for (uint32_t column = 0; status == GP_OK && column < width; column++) {
         snprintf(names[column], sizeof names[column], "x%" PRIu32, column + 1);
         columns[column] =
-            (struct gp_column){width > 1 ? names[column] : "x", job->distribution.cell_kind};
+            (struct gp_column){width > 1 ? names[column] : "x", job->distribution->cell_kind};
     }
     if (status == GP_OK) {
-        status =
-            gp_shard_open_writer(job->command->common.shard, &job->writer,
-                                 &job->command->common.output, columns, width, job->options->rows);
+        status = gp_shard_open_writer(job->common->shard, &job->writer, &job->common->output,
+                                      columns, width, job->options->rows);
     }
     free(columns);
     free(names);
     return status;
 }
 
-static int write_rows(struct job *job)
+/* The values go to the writer or, if that is null, to the histogram. */
+static int draw(struct job *job, struct gp_writer *writer, struct gp_histogram *histogram)
 {
-    GP_TRY(open_writer(job));
-    return job->distribution.has_column_parameters
-               ? gp_draw_for_input(&job->sampler, &job->command->common.input, job->rows,
-                                   &job->writer, NULL)
-               : gp_draw_rows(&job->sampler, job->rows, &job->writer);
+    struct gp_sampler *sampler = &job->sampler;
+    if (job->distribution->has_column_parameters) {
+        return gp_draw_for_input(sampler, &job->common->input, job->rows, writer, histogram);
+    }
+    /* Endless output mostly ends in head(1), which should not have to wait for CUDA to start. */
+    const double values =
+        job->rows == GP_UNKNOWN_ROWS ? 0 : (double)job->rows * (double)sampler->width;
+    sampler->histogram = histogram;
+    GP_TRY(gp_sampler_choose(sampler, values));
+    const double started = gp_now();
+    GP_TRY(writer ? sampler->backend->write_rows(sampler, job->rows, writer)
+                  : sampler->backend->count_values(sampler, job->rows * sampler->width));
+    gp_verbose_rate("computing", gp_now() - started, values, "values");
+    return GP_OK;
 }
 
 static int write_partial(const struct job *job)
 {
     const struct gp_rand_options *options = job->options;
     struct gp_buffer described = {0};
-    gp_distribution_describe(&job->distribution, &described);
+    gp_distribution_describe(job->distribution, &described);
     GP_TRY(described.status);
-    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, &job->command->common);
+    struct gp_partial partial = gp_partial_start(TOOL, SAMPLER_VERSION, job->common);
     gp_partial_describe(&partial, "distribution", "%s", described.bytes);
     gp_buffer_free(&described);
-    gp_partial_describe(&partial, "seed", "%" PRIu64, job->command->common.seed);
+    gp_partial_describe(&partial, "seed", "%" PRIu64, job->common->seed);
     gp_partial_describe(&partial, "stream", "%" PRIu64, options->stream);
     gp_partial_describe(&partial, "offset", "%" PRIu64, options->offset);
     gp_partial_describe(&partial, "rows", "%" PRIu64, options->rows);
     gp_partial_describe(&partial, "width", "%" PRIu64, options->width);
     return gp_histogram_write_partial(&job->histogram, options->tails, &partial,
-                                      job->command->common.shard);
+                                      job->common->shard);
 }
 
 static int write_histogram(struct job *job)
 {
     const struct gp_rand_options *options = job->options;
-    const struct gp_command *command = job->command;
+    const struct gp_common_options *common = job->common;
     if (options->rows != GP_UNKNOWN_ROWS && options->rows > INT64_MAX / job->sampler.width) {
         return GP_FAIL_USAGE("--hist counts fewer than 2^63 values");
     }
     GP_TRY(gp_histogram_parse_option(&job->histogram, "--hist", options->hist, GP_EVEN_EDGES));
-    GP_TRY(gp_histogram_check_output(&command->common.output));
-    GP_TRY(job->distribution.has_column_parameters
-               ? gp_draw_for_input(&job->sampler, &command->common.input, job->rows, NULL,
-                                   &job->histogram)
-               : gp_draw_histogram(&job->sampler, job->rows, &job->histogram));
+    GP_TRY(gp_histogram_check_output(&common->output));
+    GP_TRY(draw(job, NULL, &job->histogram));
     GP_TRY(gp_histogram_collect(&job->histogram));
-    return command->common.shard.count > 0
+    return common->shard.count > 0
                ? write_partial(job)
-               : gp_histogram_write(&job->histogram, &command->common.output, options->tails);
+               : gp_histogram_write(&job->histogram, &common->output, options->tails);
 }
 
 static int run_job(struct job *job)
 {
-    const struct gp_command *command = job->command;
-    GP_TRY(gp_distribution_parse(&job->distribution, command->common.operands.items,
-                                 command->common.operands.count, &command->common.input));
-    GP_TRY(check_options(job));
     GP_TRY(start_sampler(job));
-    return job->options->hist ? write_histogram(job) : write_rows(job);
+    if (job->options->hist) {
+        return write_histogram(job);
+    }
+    GP_TRY(open_writer(job));
+    return draw(job, &job->writer, NULL);
 }
 
-int gp_rand_run(const struct gp_rand_options *options, const struct gp_command *command)
+int gp_rand_run(const struct gp_rand_options *options, const struct gp_distribution *distribution,
+                const struct gp_common_options *common)
 {
-    struct job job = {.options = options, .command = command};
+    struct job job = {.options = options, .common = common, .distribution = distribution};
     const int status = gp_writer_close(&job.writer, run_job(&job));
     gp_histogram_free(&job.histogram);
     gp_sampler_close(&job.sampler);
-    gp_distribution_free(&job.distribution);
     return status;
 }
 
-int gp_rand_merge(const struct gp_rand_options *options, const struct gp_command *command)
+int gp_rand_merge(const struct gp_rand_options *options, const struct gp_common_options *common)
 {
     struct gp_partial merged;
-    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, &command->common);
+    int status = gp_partial_merge(&merged, TOOL, SAMPLER_VERSION, common);
     if (status == GP_OK) {
         status = gp_histogram_write_merged(&merged, options->tails);
     }

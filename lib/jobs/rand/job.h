@@ -2,7 +2,8 @@
 #ifndef GP_RAND_JOB_H
 #define GP_RAND_JOB_H
 
-#include "lib/cli/tool.h"
+#include "lib/io/common_options.h"
+#include "lib/jobs/rand/distribution.h"
 
 struct gp_rand_options {
     uint64_t rows; /* GP_UNKNOWN_ROWS without -n */
@@ -13,9 +14,8 @@ struct gp_rand_options {
     bool tails;
 };
 
-/* The distribution is in the command's operands. */
-int gp_rand_run(const struct gp_rand_options *options, const struct gp_command *command);
-
-int gp_rand_merge(const struct gp_rand_options *options, const struct gp_command *command);
+int gp_rand_run(const struct gp_rand_options *options, const struct gp_distribution *distribution,
+                const struct gp_common_options *common);
+int gp_rand_merge(const struct gp_rand_options *options, const struct gp_common_options *common);
 
 #endif

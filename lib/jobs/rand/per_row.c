@@ -1,7 +1,7 @@
 /* Draws a row for each input row, with parameters from its columns. */
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
-#include "lib/jobs/rand/draws.h"
+#include "lib/jobs/rand/sampler.h"
 
 #include <inttypes.h>
 
@@ -24,8 +24,12 @@ static int draw_part(struct per_row_run *run, const struct gp_parameters *parame
     const size_t count = rows * sampler->width;
     GP_TRY(gp_sampler_check_length(sampler, run->rows + rows));
     GP_TRY(GP_RESERVE(run->values, run->value_capacity, count));
+    const struct gp_position start =
+        gp_sampler_position(sampler, (gp_uint128)run->rows * sampler->width);
+    const struct gp_per_row_draws draws = {sampler->params.stream, start, parameters, rows,
+                                           sampler->width};
     const double started = gp_now();
-    GP_TRY(gp_sampler_fill_per_row(sampler, run->rows, parameters, rows, run->values));
+    GP_TRY(sampler->backend->fill_per_row(sampler, draws, run->values));
     run->seconds += gp_now() - started;
     run->rows += rows;
     return run->writer ? gp_writer_rows(run->writer, run->values, rows)
@@ -36,7 +40,7 @@ static int draw_rows(struct per_row_run *run, size_t rows)
 {
     struct gp_sampler *sampler = run->sampler;
     const size_t most = sampler->capacity / sampler->width;
-    GP_TRY(gp_sampler_choose(sampler, (double)rows * (double)sampler->width, GP_VALUES_TO_HOST));
+    GP_TRY(gp_sampler_choose(sampler, (double)rows * (double)sampler->width));
     for (size_t done = 0; done < rows; done += most) {
         GP_TRY(draw_part(run, run->parameters + done, rows - done < most ? rows - done : most));
     }
@@ -95,7 +99,7 @@ int gp_draw_for_input(struct gp_sampler *sampler, const struct gp_input_options 
                                             .extra_count = columns[0] && columns[1] ? 2 : 1};
     struct per_row_run run = {sampler, writer, histogram, .rows_wanted = rows};
     struct gp_reader *reader = NULL;
-    GP_TRY(gp_sampler_choose(sampler, 0, GP_VALUES_TO_HOST));
+    GP_TRY(gp_sampler_choose(sampler, 0));
     int status = gp_reader_open(&reader, &request);
     if (status == GP_OK) {
         status = draw_all_batches(&run, reader);

@@ -70,10 +70,10 @@ static int carry_if_needed(struct gp_histogram *histogram, size_t count)
 
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count)
 {
-    GP_TRY(carry_if_needed(histogram, count));
     _Alignas(64) uint64_t found[CHUNK];
     for (size_t done = 0; done < count; done += CHUNK) {
         const size_t taken = find_slots(histogram, pairs + 2 * done, count - done, 2, found);
+        GP_TRY(carry_if_needed(histogram, taken));
         for (size_t index = 0; index < taken; index++) {
             histogram->slots[found[index]]++;
             gp_exact_add(histogram->weights + found[index] * GP_EXACT_WORDS,
@@ -85,31 +85,27 @@ int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pair
 
 int gp_histogram_to_gpu(struct gp_histogram *histogram)
 {
+    struct gp_gpu_pool *pool = &histogram->pool;
     const size_t bytes = histogram->slot_count * sizeof(uint64_t);
+    if (histogram->gpu_slots) {
+        return GP_OK;
+    }
     histogram->gpu_binning = histogram->binning;
-    histogram->gpu_binning.edges = NULL;
-    GP_TRY(gp_device_upload(&histogram->gpu_binning.edges, histogram->edges,
-                            (histogram->binning.bins + 1) * sizeof(double)));
-    GP_TRY(gp_gpu.allocate(&histogram->gpu_slots, bytes));
-    return histogram->weights ? gp_gpu.allocate(&histogram->gpu_weights, bytes * GP_EXACT_WORDS)
-                              : GP_OK;
+    GP_TRY(gp_pool_upload(pool, &histogram->gpu_binning.edges, histogram->edges,
+                          (histogram->binning.bins + 1) * sizeof(double)));
+    GP_TRY(gp_pool_reserve(pool, &histogram->gpu_slots, bytes));
+    return histogram->weights
+               ? gp_pool_reserve(pool, &histogram->gpu_weights, bytes * GP_EXACT_WORDS)
+               : GP_OK;
 }
 
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count)
 {
+    GP_TRY(histogram->weights ? carry_if_needed(histogram, count) : GP_OK);
     return gp_gpu.launched(gp_histogram_gpu.add(gp_device_properties(), histogram->gpu_binning,
-                                                gpu_values, count, histogram->gpu_slots),
+                                                gpu_values, count, histogram->gpu_slots,
+                                                histogram->gpu_weights),
                            "counting");
-}
-
-int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
-                                     size_t count)
-{
-    GP_TRY(carry_if_needed(histogram, count));
-    return gp_gpu.launched(
-        gp_histogram_gpu.add_weighted(gp_device_properties(), histogram->gpu_binning, gpu_pairs,
-                                      count, histogram->gpu_slots, histogram->gpu_weights),
-        "counting");
 }
 
 static void add_and_free(uint64_t *totals, uint64_t *words, size_t count)
@@ -160,8 +156,6 @@ void gp_histogram_free(struct gp_histogram *histogram)
     free(histogram->weights);
     free(histogram->edges);
     free(histogram->range);
-    gp_gpu.release((void *)histogram->gpu_binning.edges);
-    gp_gpu.release(histogram->gpu_slots);
-    gp_gpu.release(histogram->gpu_weights);
+    gp_pool_free(&histogram->pool);
     *histogram = (struct gp_histogram){0};
 }

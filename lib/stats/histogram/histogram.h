@@ -3,6 +3,7 @@
 #define GP_STATS_HISTOGRAM_HISTOGRAM_H
 
 #include "kernels/histogram/histogram.h"
+#include "lib/device/pool.h"
 #include "lib/io/shard/partial.h"
 #include "lib/io/writer.h"
 
@@ -24,6 +25,7 @@ struct gp_histogram {
     struct gp_binning gpu_binning; /* these three after gp_histogram_to_gpu */
     uint64_t *gpu_slots;
     uint64_t *gpu_weights;
+    struct gp_gpu_pool pool;
 };
 
 /* Edges. */
@@ -53,6 +55,8 @@ void gp_histogram_free(struct gp_histogram *histogram);
 int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
                      size_t stride, int worker);
 
+/* The first puts the edges and empty slots on the GPU, unless they are there. The second counts
+ * values in GPU memory, or pairs of a value and its weight if weights are enabled. */
 int gp_histogram_to_gpu(struct gp_histogram *histogram);
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count);
 
@@ -63,8 +67,6 @@ int gp_histogram_check_weighted(uint32_t bins);
  * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
 int gp_histogram_enable_weights(struct gp_histogram *histogram);
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
-int gp_histogram_add_weighted_on_gpu(struct gp_histogram *histogram, const double *gpu_pairs,
-                                     size_t count);
 
 /* Moves what the workers and the GPU have counted into `slots` and `weights`. */
 int gp_histogram_collect(struct gp_histogram *histogram);

@@ -1,0 +1,26 @@
+/* What gphist asks of a device: to count rows that are in host memory. */
+#ifndef GP_HIST_BACKEND_H
+#define GP_HIST_BACKEND_H
+
+#include "lib/device/backend.h"
+#include "lib/stats/histogram/histogram.h"
+
+enum { GP_HIST_BLOCK_ROWS = 1 << 18 };
+
+struct gp_hist_counter {
+    const struct gp_hist_backend *backend;
+    struct gp_histogram *histogram;
+    size_t width;     /* of a row: the value, and its weight if there is one */
+    double *gpu_rows; /* belongs to the histogram's pool */
+};
+
+struct gp_hist_backend {
+    struct gp_backend base;
+    size_t min_rows; /* smaller batches are worth collecting first */
+    int (*count)(struct gp_hist_counter *counter, const double *values, size_t rows);
+};
+
+extern const struct gp_hist_backend gp_hist_cpu_backend;
+extern const struct gp_hist_backend gp_hist_gpu_backend;
+
+#endif
