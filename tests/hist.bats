@@ -12,7 +12,7 @@ edges() {
     gphist "$@" | awk 'NR == 1 { printf "%s", $1 } { printf " %s", $2 }'
 }
 
-@test "every shortcut finds the slot that the edges give" {
+@test "every fast path finds the slot that the edges give" {
     for level in avx512 avx2 baseline; do
         GPTOOLS_SIMD=$level unit binning
     done

@@ -74,7 +74,7 @@ static int print(const struct gp_histogram *histogram, const struct gp_command *
                          : gp_histogram_write(histogram, &command->common.output, settings.tails);
 }
 
-/* The output options become the partials', but for those given now. */
+/* Takes the output options from the partials, unless they were given with --merge. */
 static int merge(struct gp_histogram *histogram, struct gp_command *command)
 {
     struct gp_partial merged;

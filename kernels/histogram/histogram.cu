@@ -1,3 +1,4 @@
+/* The kernel that counts an array of values into a histogram. */
 #include "kernels/common/exact_sum.h"
 #include "kernels/histogram/histogram.cuh"
 

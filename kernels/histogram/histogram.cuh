@@ -1,4 +1,5 @@
-/* Counting within a kernel: in a block's shared memory where the slots fit, else in the GPU's. */
+/* Counting inside a kernel: in the block's shared memory if the slots fit, else in global
+ * memory. */
 #ifndef GP_HISTOGRAM_CUH
 #define GP_HISTOGRAM_CUH
 

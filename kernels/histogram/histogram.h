@@ -1,4 +1,4 @@
-/* Which bin a value falls in. The stored edges alone decide; arithmetic only guesses. */
+/* Finds a value's bin. The stored edges define it; arithmetic only saves looking at them. */
 #ifndef GP_HISTOGRAM_KERNEL_H
 #define GP_HISTOGRAM_KERNEL_H
 
@@ -11,21 +11,21 @@ struct gp_binning {
     double low;
     double high;
     double scale; /* bins / (high - low) */
-    /* A position whose fraction is among the `safe_width` from `margin` is too far from the edges'
-     * positions to need the edges themselves. With uneven edges, none is. */
+    /* If a position's fraction is in [margin, margin + safe_width), its whole part is the slot, and
+     * the edges need not be read. With uneven edges, safe_width is 0. */
     uint32_t margin;
     uint32_t safe_width;
 };
 
-/* Counts stand in slots: one for below, the bins, one for above, and one for NaN. */
+/* The counts are in slots: underflow, one for each bin, overflow, and NaN. */
 enum { GP_EXTRA_SLOTS = 3 };
 
-/* A position is a slot's number with this many bits after the point. They are the low bits of a
- * double just above GP_POSITION_BASE. */
+/* A position is a slot number in fixed point, with this many bits of fraction. Adding
+ * GP_POSITION_BASE to a double puts the position in its low bits. */
 enum { GP_POSITION_BITS = 24, GP_POSITION_FRACTION = (1 << GP_POSITION_BITS) - 1 };
 #define GP_POSITION_BASE 0x1p28
 
-/* It never falls as the value rises, until it is far past the last slot. */
+/* The position is monotonic in the value, up to far beyond the last slot. */
 GP_INLINE uint64_t gp_bin_position(const struct gp_binning *binning, double value)
 {
     return gp_to_bits((value - binning->low) * binning->scale + (GP_POSITION_BASE + 1)) -
@@ -46,7 +46,7 @@ GP_RARE uint32_t gp_bin_by_search(const double *edges, uint32_t bins, double val
     return bin;
 }
 
-/* A bin holds its lower edge, and the last its upper one too. */
+/* A bin includes its lower edge. The last bin includes its upper edge too. */
 GP_INLINE uint32_t gp_bin_slot_by_edges(const struct gp_binning *binning, double value)
 {
     if (!(value >= binning->low && value <= binning->high)) {

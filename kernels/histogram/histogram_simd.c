@@ -1,8 +1,9 @@
+/* Finds the slots of many values with SIMD. */
 #include "kernels/common/vector.h"
 #include "kernels/histogram/histogram.h"
 
-/* gp_bin_position, with the values far outside moved to the middle of their slots. `unresolved`
- * marks the lanes that it does not settle. */
+/* The vector form of gp_bin_position, with values far outside clamped into the underflow and
+ * overflow slots. `unresolved` gets a bit for each lane that is too near an edge to tell. */
 GP_INLINE gp_bits slots_by_position(const struct gp_binning *binning, gp_reals values,
                                     unsigned *unresolved)
 {
@@ -10,7 +11,7 @@ GP_INLINE gp_bits slots_by_position(const struct gp_binning *binning, gp_reals v
     const gp_reals above = gp_vector_splat(binning->bins + 0.5);
     gp_reals bins = (values - binning->low) * binning->scale;
     bins = gp_vector_select(bins < below, below, bins);
-    /* A NaN lands on an edge, which is never clear. */
+    /* A NaN is put on an edge, so that it comes out unresolved. */
     bins = gp_vector_select(bins <= above, bins,
                             gp_vector_select(bins > above, above, gp_vector_splat(0)));
     const gp_bits position =
@@ -20,7 +21,7 @@ GP_INLINE gp_bits slots_by_position(const struct gp_binning *binning, gp_reals v
     return position >> GP_POSITION_BITS;
 }
 
-/* A binary search in every lane. It is right for the values from the first edge up to the last. */
+/* A binary search in every lane. Values outside the edges come out unresolved. */
 GP_INLINE gp_bits slots_by_search(const struct gp_binning *binning, gp_reals values,
                                   unsigned *unresolved)
 {

@@ -1,4 +1,5 @@
-/* This runs on every processor, so it cannot stand in the file that is built for AVX. */
+/* Fills the partition's permutation table. It runs on any processor, so it is not built with
+ * AVX. */
 #include "kernels/quantile/quantile.h"
 
 uint8_t gp_partition_permutations[256][8];

@@ -1,3 +1,4 @@
+/* The CUDA kernels of selection: the sample histogram, the bracket filter and a gather. */
 #include "kernels/common/launch.cuh"
 #include "kernels/quantile/quantile.h"
 
@@ -13,8 +14,8 @@ static __device__ uint32_t warp_sum(uint32_t amount)
     return amount;
 }
 
-/* Every block draws the same sample, and each warp finds the place of one value in it by counting:
- * that is one short launch, where a sort would be a dozen. */
+/* Every block draws the same sample, and each warp ranks one value of it by counting. That sorts
+ * the splitters in one short launch, where a radix sort would take a dozen. */
 template <typename Value>
 static __global__ void __launch_bounds__(SAMPLE_THREADS)
     draw_splitters(const Value *values, uint64_t stride, gp_sample_histogram *histogram,
@@ -54,8 +55,8 @@ static __global__ void __launch_bounds__(SAMPLE_THREADS)
     }
 }
 
-/* The cuts are searched as a tree stored level by level: in their own order, all of the first
- * steps would meet in one bank of shared memory. */
+/* The splitters are stored as a search tree in breadth-first order. In sorted order, the first
+ * steps of every search would conflict in one bank of shared memory. */
 template <typename Value>
 static __global__ void __launch_bounds__(SAMPLE_THREADS)
     count_sample(const Value *values, uint64_t sampled, uint64_t stride,
@@ -121,7 +122,7 @@ static int sample_histogram(const gp_gpu_properties *gpu, gp_items items, uint64
                                      counts);
 }
 
-/* Cuts that a sieve lacks are +inf, which nothing is above. */
+/* A filter with a fixed number of splitters. Unused ones are +inf, which no value is above. */
 template <typename Value, int SPLITTERS> struct padded_filter {
     Value splitters[SPLITTERS];
     uint32_t kept_intervals;
@@ -132,8 +133,8 @@ template <typename Value> struct alignas(16) packet {
     Value values[SIZE];
 };
 
-/* One lane's part of a warp's sifting. What is kept gathers in shared memory, so that it leaves in
- * whole lines and with few atomics. The whole warp must call each function. */
+/* One lane's state while its warp filters. Kept values collect in shared memory, so that they are
+ * written coalesced and with few atomics. The whole warp must call each function. */
 template <typename Value, int SPLITTERS> struct filter_lane {
     static const int FLUSH_THRESHOLD = 96;
     static const int CAPACITY = FLUSH_THRESHOLD + WARP * packet<Value>::SIZE;
@@ -212,7 +213,7 @@ static __global__ void __launch_bounds__(FILTER_THREADS)
             }
         }
     }
-    /* One warp is left at the tile that is not whole. */
+    /* One warp gets the last, partial tile. */
     for (; first < count; first += WARP) {
         const bool is_present = first + lane < count;
         mine.take(filter, is_present ? values[first + lane] : -INFINITY, is_present);
@@ -229,7 +230,7 @@ static __global__ void __launch_bounds__(FILTER_THREADS)
     }
 }
 
-/* Takes the smallest kernel that has enough cuts. */
+/* Launches the smallest kernel that has enough splitters. */
 template <typename Value, int SPLITTERS>
 static int filter_with(const gp_gpu_properties *gpu, gp_items items,
                        const gp_bracket_filter &filter, gp_filter_counts *counts, char *kept)

@@ -1,8 +1,8 @@
-/* Finding values by their rank. No array holds NaN or -0, so `<` orders all of it.
+/* Kernels for selection: finding values by rank. No array holds NaN or -0, so `<` orders it.
  *
- * A few ranks in a large array take one pass over it. A census counts a sample between cuts that
- * were drawn from the array, which shows roughly where each rank lies; a sieve then counts the
- * whole array against the few cuts that enclose the ranks, and keeps only what is between them. */
+ * A few ranks of a large array take one pass, as in Floyd and Rivest's method. A histogram of a
+ * sample, between splitters drawn from the array, shows roughly where each rank lies. A bracket
+ * filter then counts all items against the splitters around the ranks, and keeps those between. */
 #ifndef GP_QUANTILE_KERNEL_H
 #define GP_QUANTILE_KERNEL_H
 
@@ -30,15 +30,15 @@ GP_INLINE double gp_item_value(struct gp_items items, size_t index)
     return items.size == sizeof(float) ? *(const gp_any_float *)item : *(const gp_any_double *)item;
 }
 
-/* The next value down that an item of that size can hold; -inf stays. */
+/* The next smaller value that an item of that size can hold. -inf stays -inf. */
 GP_INLINE double gp_next_down(double value, size_t size)
 {
     return size == sizeof(float) ? nextafterf((float)value, -INFINITY)
                                  : nextafter(value, -(double)INFINITY);
 }
 
-/* Where a sample takes its value `index`: somewhere in that stretch of `stride` items, so that no
- * order or period in the data can mislead it. */
+/* The array index of sample number `index`: a hashed place in that block of `stride` items, so that
+ * sorted or periodic data cannot bias the sample. */
 GP_INLINE uint64_t gp_sample_index(uint64_t index, uint64_t stride)
 {
     uint64_t hash = (index + stride) * 0x9e3779b97f4a7c15;
@@ -54,22 +54,22 @@ enum {
     GP_SMALL_SORT_ITEMS = 32
 };
 
-/* A value's bucket is the number of cuts below it. Of equal cuts the first is moved just below the
- * others, so that a value that is common has a bucket to itself. */
+/* A value's bucket is the number of splitters below it. The first of several equal splitters is
+ * moved just below the others, so that a frequent value has a bucket to itself. */
 struct gp_sample_histogram {
     double splitters[GP_SPLITTERS];
     uint32_t counts[GP_SAMPLE_BUCKETS];
 };
 
-/* A value's zone is the number of cuts below it. */
+/* A value's interval is the number of splitters below it. */
 struct gp_bracket_filter {
     int splitter_count;
-    uint32_t kept_intervals; /* a bit for each */
+    uint32_t kept_intervals; /* bit i is set if interval i is kept */
     double splitters[GP_MAX_FILTER_SPLITTERS];
 };
 
 struct gp_filter_counts {
-    uint64_t above[GP_MAX_FILTER_SPLITTERS]; /* each cut */
+    uint64_t above[GP_MAX_FILTER_SPLITTERS]; /* the items above each splitter */
     uint64_t kept;
 };
 
@@ -79,12 +79,12 @@ extern uint8_t gp_partition_permutations[256][8];
 struct gp_quantile_kernels {
     /* Puts first the items that are at most `pivot`, and returns how many they are. */
     size_t (*partition)(struct gp_items items, double pivot);
-    /* The values of at most GP_SMALL_SORT_ITEMS items, in order. */
+    /* Sorts the values of at most GP_SMALL_SORT_ITEMS items into `sorted`. */
     void (*sort_small)(struct gp_items items, double *sorted);
-    /* Adds floats or doubles to `counts`, and stores those it keeps from kept[counts->kept]. */
+    /* Counts floats or doubles into `counts`, and appends those that the filter keeps to `kept`. */
     void (*apply_filter)(struct gp_items items, const struct gp_bracket_filter *filter,
                          struct gp_filter_counts *counts, double *kept);
-    /* For each item, how many of the rising cuts are below it. There is at least one cut. */
+    /* For each item, the number of splitters below it. They ascend, and there is at least one. */
     void (*find_buckets)(struct gp_items items, const double *splitters, size_t splitter_count,
                          uint32_t *buckets);
 };
@@ -93,22 +93,22 @@ GP_SIMD_DECLARE(struct gp_quantile_kernels, gp_quantile_kernels);
 
 /* The items are floats or doubles, and every array is on the GPU. */
 struct gp_quantile_launchers {
-    /* Of one item in every `stride`, which must make fewer than 2^32. Also zeroes `counts`. */
+    /* Samples one item in every `stride`, fewer than 2^32 in all. Also zeroes `counts`. */
     int (*sample_histogram)(const struct gp_gpu_properties *gpu, struct gp_items items,
                             uint64_t stride, struct gp_sample_histogram *histogram,
                             struct gp_filter_counts *counts);
-    /* `kept` has room for all the items, and takes them at their own size. */
+    /* `kept` must have room for all the items. Floats stay floats in it. */
     int (*apply_filter)(const struct gp_gpu_properties *gpu, struct gp_items items,
                         struct gp_bracket_filter filter, struct gp_filter_counts *counts,
                         char *kept);
-    /* Replaces each place by the bits of the double that stands there. */
+    /* Replaces each index by the bits of that item's value as a double. */
     int (*gather)(const struct gp_gpu_properties *gpu, struct gp_items items, uint64_t *indices,
                   size_t count);
 };
 
 GP_EXTERN const struct gp_quantile_launchers gp_quantile_gpu;
 
-/* What CUB's sort works in. */
+/* The temporary memory of CUB's radix sort. */
 struct gp_sort_buffers {
     char *spare; /* as large as the items */
     void *scratch;

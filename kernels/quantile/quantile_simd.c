@@ -1,15 +1,15 @@
-/* Each kernel is written for a constant size of item, and its entry point makes a copy for each. */
+/* The SIMD kernels of selection. The partition is inlined once for each item size. */
 #include "kernels/quantile/quantile.h"
 
 #include "kernels/common/vector.h"
 
-/* What a partition has yet to fill: low items go to `left`, and high ones before `right`. */
+/* The unwritten middle of a partition: low items go to `left`, and high ones before `right`. */
 struct gap {
     char *left;
     char *right;
 };
 
-/* Writing to both ends and keeping one spares a branch that could not be predicted. */
+/* Writing the item at both ends, and advancing only one, avoids an unpredictable branch. */
 GP_INLINE void place_item(struct gap *gap, char *item, size_t size, double pivot)
 {
     const size_t low = gp_item_value((struct gp_items){item, 1, size}, 0) <= pivot ? size : 0;
@@ -58,8 +58,8 @@ GP_INLINE void place_packet(struct gap *gap, char *packet, size_t size, double p
 
 enum { BLOCK_BYTES = 16 * PACKET_BYTES };
 
-/* A block is set aside from each end. Taking the next from the end with less room leaves a block's
- * room at both. Returns what is still unread. */
+/* Partitions in place, once a block from each end has been saved. Reading from the end with less
+ * free space keeps a block free at both. Returns the range that is still unread. */
 GP_INLINE struct gap place_blocks(struct gap *gap, size_t size, double pivot)
 {
     struct gap unread = {gap->left + BLOCK_BYTES, gap->right - BLOCK_BYTES};
@@ -107,8 +107,8 @@ static size_t partition(struct gp_items items, double pivot)
                : partition_sized(items, sizeof(struct gp_weighted), pivot);
 }
 
-/* A value's place is the number of values below it. Ties leave holes, which take the value before.
- */
+/* Rank sort: a value goes to the index that counts the smaller values. Gaps left by ties are
+ * filled. */
 static void sort_small(struct gp_items items, double *sorted)
 {
     double values[GP_SMALL_SORT_ITEMS] = {0};
@@ -135,7 +135,8 @@ static void sort_small(struct gp_items items, double *sorted)
 
 enum { FILTER_VECTORS = 4, FILTER_STEP = FILTER_VECTORS * GP_LANES };
 
-/* A bit for each value that is kept. `toggles` marks the cuts where keeping starts or stops. */
+/* Returns a bit for each kept value. `toggles` marks the splitters where keeping starts or
+ * stops. */
 GP_INLINE uint32_t filter_step(const double *values, const struct gp_bracket_filter *filter,
                                const int64_t *toggles, gp_mask *above)
 {
@@ -210,7 +211,7 @@ static void apply_filter(struct gp_items items, const struct gp_bracket_filter *
 
 enum { SEARCHES = 6 };
 
-/* Binary searches side by side, since each step of one waits for a load. */
+/* Interleaves several binary searches, to hide the latency of their loads. */
 GP_INLINE void search_interleaved(struct gp_items items, size_t first, int count,
                                   const double *splitters, size_t splitter_count, uint32_t *buckets)
 {

@@ -1,4 +1,4 @@
-/* Apart from the other kernels, since CUB is slow to compile. */
+/* CUB's radix sort. It has a file of its own because it is slow to compile. */
 #include "kernels/quantile/quantile.h"
 
 #include <cub/device/device_radix_sort.cuh>

@@ -1,5 +1,5 @@
-/* An exact binomial sampler for any number of trials below 2^63. Every operation here is part of a
- * permanent stream. */
+/* An exact binomial sampler for any number of trials below 2^63. Seeded output depends on every
+ * operation here. */
 #ifndef GP_RAND_BINOMIAL_H
 #define GP_RAND_BINOMIAL_H
 
@@ -7,7 +7,7 @@
 
 enum { GP_BINOMIAL_INVERSION_BELOW = 10 };
 
-/* gp_half_deviance, given count - mean too, which a large count has lost in its rounding. */
+/* gp_half_deviance, with count - mean passed as `excess`, since a large count has been rounded. */
 GP_INLINE double gp_half_deviance_at(double count, double mean, double excess)
 {
     if (mean < 1e8) {
@@ -39,7 +39,7 @@ GP_INLINE double gp_binomial_log_mass_at(const struct gp_binomial_params *params
                                 params->whole + (int64_t)offset, offset - params->fraction);
 }
 
-/* The product of trials and chance has more bits than a double, and all of them count. */
+/* Computes the mean as whole + fraction, since trials * probability has more bits than a double. */
 GP_INLINE void gp_binomial_split_mean(struct gp_binomial_params *params)
 {
     const double most = (double)(params->trials >> 10 << 10);
@@ -79,8 +79,8 @@ GP_INLINE void gp_binomial_prepare(struct gp_binomial_params *params, int64_t tr
     }
 }
 
-/* The count, or -1 if rounding has left the masses' sum short of the uniform. Scaled by count!, the
- * running difference needs no division. */
+/* Returns the count, or -1 if rounding has left the sum of the masses below the uniform. The
+ * running difference is scaled by count!, so that it needs no division. */
 GP_INLINE int64_t gp_binomial_by_inversion(const struct gp_binomial_params *params,
                                            struct gp_block block)
 {
@@ -99,7 +99,7 @@ GP_INLINE int64_t gp_binomial_by_inversion(const struct gp_binomial_params *para
     return count;
 }
 
-/* The count, or -1. */
+/* One rejection trial. Returns the count, or -1 if it is rejected. */
 GP_INLINE int64_t gp_binomial_trial(const struct gp_binomial_params *params, struct gp_block block)
 {
     const struct gp_poisson_hat *hat = &params->hat;

@@ -1,6 +1,7 @@
-/* The body of continuous.h. Every operation here is part of a permanent stream. */
+/* The body of continuous.h, for scalars and vectors. Seeded output depends on every operation. */
 
-/* Rounds down, not to the nearest, so that each number in a narrow range has its due share. */
+/* Rounds down, not to the nearest, so that each double in a narrow range has the right
+ * probability. */
 GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BITS random)
 {
     const REAL share = NAME(uniform)(random);
@@ -9,7 +10,8 @@ GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BIT
     const BITS negative = NAME(to_bits)(nearest) >> 63;
     const REAL below = NAME(from_bits)(NAME(to_bits)(nearest) + 2 * negative - 1);
     const BITS bits = NAME(to_bits)(NAME(select)(lost < 0.0, below, nearest) * params->factor);
-    const REAL value = NAME(from_bits)((bits + ((0 - negative) & params->dropped)) & ~params->dropped);
+    const REAL value =
+        NAME(from_bits)((bits + ((0 - negative) & params->dropped)) & ~params->dropped);
     return NAME(select)(value > params->greatest, K(params->greatest),
                         NAME(select)(value < params->least, K(params->least), value));
 }
@@ -21,7 +23,7 @@ GP_INLINE REAL NAME(scaled_exp)(REAL scale, REAL x)
     return scale * root * root;
 }
 
-/* The sign comes from the one bit that a fine uniform leaves unused. */
+/* location +- scale distance. The sign is the one random bit that fine_uniform leaves unused. */
 GP_INLINE REAL NAME(symmetric)(const struct gp_sampler_params *params, REAL distance, BITS random)
 {
     const REAL standard = NAME(from_bits)(NAME(to_bits)(distance) ^ random << 63);
@@ -36,8 +38,9 @@ GP_INLINE REAL NAME(cotangent_turns)(REAL turns)
     return cosine / sine;
 }
 
-/* The laws that invert their distribution function, with the far tail where the uniform is fine. */
-GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_dist_kind kind, BITS random)
+/* Sampling by inversion. The far tail is mapped to uniforms near 0, where they are finest. */
+GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_dist_kind kind,
+                              BITS random)
 {
     if (kind == GP_DIST_UNIFORM) {
         return NAME(uniform_between)(&params->uniform, random);
@@ -60,7 +63,7 @@ GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_di
     return NAME(scaled_exp)(K(params->second), power / params->first);
 }
 
-/* The two values of a block. `kind` is the law's: a caller that knows it gets only its code. */
+/* Two values from one Philox block. A constant `kind` selects its code at compile time. */
 GP_INLINE void NAME(pair_draw)(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                struct NAME(block) block, REAL *first, REAL *second)
 {
@@ -79,8 +82,8 @@ GP_INLINE void NAME(pair_draw)(const struct gp_sampler_params *params, enum gp_d
 }
 
 /* Marsaglia and Tsang's trial (2000): d (1 + w)^3 for w = c z, or 0 if it is rejected. The log of
- * the chance of acceptance is 3 d (ln(1 + w) - w + w^2/2 - w^3/3). Its terms cancel for small w,
- * which is every w at a large shape, so there it is a series. */
+ * the acceptance probability is 3 d (ln(1 + w) - w + w^2/2 - w^3/3). Its terms cancel for small w,
+ * which is every w at a large shape, so a series is used there. */
 GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
 {
     const REAL w = params->c * normal;
@@ -95,14 +98,14 @@ GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL norm
     return NAME(select)(NAME(exponential)(random) >= penalty, value, K(0));
 }
 
-/* The variate is body e^exponent, which keeps a tiny shape's from vanishing before it is used. */
+/* A gamma variate as body * e^exponent, so that at a tiny shape it does not underflow too early. */
 struct NAME(gamma_variate) {
     REAL body;
     REAL exponent;
 };
 
-/* The first `count` of an item's two variates. They take three parts from `place`: a pair of
- * normals and the bits that judge them, for each attempt, and the bits for a shape below 1. */
+/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: each
+ * attempt's normals, each attempt's uniforms, and the uniforms for a shape below 1. */
 GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
                                 uint64_t place, int count, struct NAME(gamma_variate) * variates)
 {
@@ -113,10 +116,11 @@ GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t k
         const struct NAME(block) uniforms = NAME(philox)(key, item, at + 1);
         REAL normals[2];
         NAME(normal_pair)(NAME(philox)(key, item, at), &normals[0], &normals[1]);
-        first = NAME(select)(first == 0.0, NAME(gamma_trial)(params, normals[0], uniforms.low), first);
+        first =
+            NAME(select)(first == 0.0, NAME(gamma_trial)(params, normals[0], uniforms.low), first);
         if (count > 1) {
-            second =
-                NAME(select)(second == 0.0, NAME(gamma_trial)(params, normals[1], uniforms.high), second);
+            second = NAME(select)(second == 0.0,
+                                  NAME(gamma_trial)(params, normals[1], uniforms.high), second);
         }
     }
     variates[0].body = first;
@@ -134,14 +138,15 @@ GP_INLINE REAL NAME(gamma_scaled)(const struct gp_gamma_params *params,
                                   struct NAME(gamma_variate) variate, double scale)
 {
     return params->shape < 1 ? variate.body * NAME(scaled_exp)(K(scale), variate.exponent)
-                          : variate.body * scale;
+                             : variate.body * scale;
 }
 
 /* A negative binomial count is a Poisson count of this mean. */
 GP_INLINE REAL NAME(negbinomial_mean)(const struct gp_sampler_params *params, BITS item)
 {
     struct NAME(gamma_variate) variates[2];
-    NAME(gamma_draw)(&params->gammas[0], params->stream.key, item, params->stream.place + 1, 1, variates);
+    NAME(gamma_draw)
+    (&params->gammas[0], params->stream.key, item, params->stream.place + 1, 1, variates);
     return NAME(gamma_scaled)(&params->gammas[0], variates[0], params->second);
 }
 
@@ -169,8 +174,9 @@ GP_INLINE REAL NAME(t_from)(const struct gp_gamma_params *params, REAL normal,
     return NAME(select)(value == 0.0, value, NAME(scaled_exp)(value, -0.5 * variate.exponent));
 }
 
-/* An item's two values. */
-GP_INLINE void NAME(gamma_family_draw)(const struct gp_sampler_params *params, BITS item, REAL *values)
+/* Draws the two values of an item of gamma, chisq, beta or t. */
+GP_INLINE void NAME(gamma_family_draw)(const struct gp_sampler_params *params, BITS item,
+                                       REAL *values)
 {
     const struct gp_stream *stream = &params->stream;
     const uint64_t further = stream->place + 3;

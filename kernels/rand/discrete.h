@@ -1,5 +1,5 @@
-/* The samplers of the discrete distributions. Each is handed its item's first block, which the CPU
- * makes many at a time. Every operation here is part of a permanent stream. */
+/* The samplers of the discrete distributions. Each is passed its item's first Philox block, since
+ * the CPU computes those in batches. Seeded output depends on every operation here. */
 #ifndef GP_KERNELS_RAND_DISCRETE_H
 #define GP_KERNELS_RAND_DISCRETE_H
 
@@ -21,7 +21,7 @@ GP_INLINE struct gp_block gp_retry_block(const struct gp_sampler_params *params,
     return gp_philox(params->stream.key, item, GP_PLACE(params->stream.place, attempt));
 }
 
-/* Lemire's multiplication (2019), which rejects the few words that would favour some values. */
+/* Lemire's multiply-and-shift (2019), which rejects the few words that would bias the result. */
 GP_INLINE uint64_t gp_int_draw(const struct gp_sampler_params *params, uint64_t item,
                                struct gp_block block)
 {
@@ -43,7 +43,8 @@ GP_INLINE double gp_squeeze_offset(const struct gp_squeeze_table *squeeze, uint6
     return floor((2 * squeeze->hat.a / (0.5 - fabs(u)) + squeeze->hat.b) * u + squeeze->shift);
 }
 
-/* Whether the table settles the trial. If so, `count` is its count or -1. */
+/* Whether the squeeze table decides the trial. If so, `count` is the count, or -1 for a
+ * rejection. */
 GP_INLINE bool gp_squeeze_trial(const struct gp_squeeze_table *squeeze, struct gp_block block,
                                 int64_t *count)
 {
@@ -62,7 +63,7 @@ GP_INLINE bool gp_squeeze_trial(const struct gp_squeeze_table *squeeze, struct g
     return true;
 }
 
-/* A Poisson count of that mean, or a binomial one of the rarer outcome, or -1. */
+/* One trial without the table: a Poisson count, a binomial count of the rarer outcome, or -1. */
 GP_INLINE int64_t gp_full_trial(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                 double mean, struct gp_block block)
 {
@@ -75,7 +76,7 @@ GP_INLINE int64_t gp_full_trial(const struct gp_sampler_params *params, enum gp_
                                                        : gp_poisson_trial(block, mean));
 }
 
-/* The value, or a negative number for another attempt. */
+/* One trial. Returns the value, or a negative number if it was rejected. */
 GP_INLINE int64_t gp_count_trial(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                  double mean, struct gp_block block)
 {
@@ -100,8 +101,8 @@ GP_INLINE uint64_t gp_draw_by_trials(const struct gp_sampler_params *params, enu
     }
 }
 
-/* The failures are the whole part of an exponential over `rate`. At a small rate one double would
- * leave gaps, so the laps of 2^26 and the rest, which are independent, are drawn apart. */
+/* The number of failures is floor(exponential / rate). At a small rate one double would leave gaps,
+ * so its quotient and remainder by 2^26, which are independent, are drawn separately. */
 GP_INLINE int64_t gp_geometric_draw(struct gp_block block, double rate)
 {
     const double period = 0x1p26;
@@ -128,7 +129,7 @@ GP_INLINE uint64_t gp_discrete_draw(const struct gp_discrete_table *table, struc
     return table->values[row];
 }
 
-/* `kind` is the law's: a caller that knows it gets only its code. */
+/* `kind` repeats that in `params`, so that a constant selects its code at compile time. */
 GP_INLINE uint64_t gp_count_draw(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                  uint64_t item, struct gp_block block)
 {

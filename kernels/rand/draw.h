@@ -1,11 +1,12 @@
-/* Any law's values, one item at a time. This defines the streams; the vector code repeats it. A
- * value is handed about as its 64 bits, which are a double's or an int64_t's. */
+/* The scalar code that draws one item of any distribution. It defines the streams, which the SIMD
+ * code reproduces. A value is passed as its 64 bits, which are a double's or an int64_t's. */
 #ifndef GP_RAND_DRAW_H
 #define GP_RAND_DRAW_H
 
 #include "kernels/rand/discrete.h"
 
-/* The parameters must be in range. A discrete law's table is put in afterwards. */
+/* The given parameters must be in range. The table of `discrete` is set by the caller
+ * afterwards. */
 GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_stream stream,
                                  struct gp_parameters given)
 {
@@ -49,8 +50,8 @@ GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_str
     }
 }
 
-/* Sets gp_values_per_item values. `family` and `kind` are the law's: a caller that knows them gets
- * only their code. */
+/* Sets gp_values_per_item values. `family` and `kind` repeat those in `params`, so that a caller
+ * that passes constants is compiled with only their code. */
 GP_INLINE void gp_item_draw(const struct gp_sampler_params *params, enum gp_dist_family family,
                             enum gp_dist_kind kind, uint64_t item, uint64_t *values)
 {
@@ -78,7 +79,7 @@ GP_INLINE void gp_item_draw(const struct gp_sampler_params *params, enum gp_dist
     }
 }
 
-/* The value that stands `index` after the start of `item`. */
+/* The value `index` places after the first of `item`. */
 GP_INLINE uint64_t gp_value_draw(const struct gp_sampler_params *params, uint64_t item,
                                  uint64_t index)
 {

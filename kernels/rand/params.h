@@ -1,14 +1,15 @@
-/* A distribution with its parameters worked into the constants that its sampler needs.
+/* Sampler parameters: a distribution's parameters, turned into the constants that its sampler
+ * needs.
  *
- * The streams are permanent. The values of a run are numbered from 0, row after row. Value i comes
- * from item i / gp_values_per_item, and an item's random bits are Philox blocks at places that
- * name the kind of law, so two kinds never share bits. */
+ * The streams never change. A run's values are numbered from 0, row after row. An item is the 1, 2
+ * or 4 values that are drawn together, and its number is the low half of a Philox counter. The high
+ * half, the place, depends on the distribution, so that no two distributions share bits. */
 #ifndef GP_KERNELS_RAND_PARAMS_H
 #define GP_KERNELS_RAND_PARAMS_H
 
 #include "kernels/common/poisson.h"
 
-/* The numbers are part of the streams. */
+/* These numbers go into the Philox counters, so they must never change. */
 enum gp_dist_kind {
     GP_DIST_BITS = 0, /* four values an item */
 
@@ -34,9 +35,10 @@ enum gp_dist_kind {
     GP_DIST_POISSON = 67,
     GP_DIST_GEOMETRIC = 68,
     GP_DIST_NEGBINOMIAL = 69,
-    GP_DIST_DISCRETE = 70 /* or whatever its table holds */
+    GP_DIST_DISCRETE = 70 /* its values may also be reals or text */
 };
 
+/* The distributions of a family share their code, and their number of values in an item. */
 enum gp_dist_family { GP_FAMILY_BITS, GP_FAMILY_DIRECT, GP_FAMILY_GAMMA, GP_FAMILY_DISCRETE };
 
 #define GP_DIST_FAMILY(kind)                                                                       \
@@ -50,11 +52,11 @@ GP_INLINE unsigned gp_values_per_item(enum gp_dist_family family)
     return family == GP_FAMILY_BITS ? 4 : family == GP_FAMILY_DISCRETE ? 1 : 2;
 }
 
-/* All that fixes a stream but the parameters. */
+/* Everything that determines a stream, except the distribution's parameters. */
 struct gp_stream {
     enum gp_dist_kind kind;
     uint64_t key;
-    uint64_t place;  /* of an item's first block; further parts follow it */
+    uint64_t place;  /* of an item's first block; more blocks take the next places */
     bool for_floats; /* uniform values are to be stored as floats */
 };
 
@@ -73,6 +75,7 @@ union gp_parameter {
     int64_t integer; /* the ends of int, and binomial's N */
 };
 
+/* A distribution's one or two parameters, as the user gave them. */
 struct gp_parameters {
     union gp_parameter items[2];
 };
@@ -87,14 +90,14 @@ struct gp_uniform_params {
     uint64_t dropped; /* the bits that a float lacks, or 0 */
 };
 
-/* Marsaglia and Tsang's d and c. A shape below 1 is raised by 1, and made up for afterwards. */
+/* Marsaglia and Tsang's d and c. A shape below 1 is drawn as shape + 1, times u^(1 / shape). */
 struct gp_gamma_params {
     double shape;
     double d;
     double c;
 };
 
-/* It counts the rarer outcome, whose mean is whole + fraction. */
+/* The sampler counts the rarer outcome, whose mean is whole + fraction. */
 struct gp_binomial_params {
     int64_t trials;
     bool counts_failures;
@@ -105,7 +108,7 @@ struct gp_binomial_params {
     struct gp_poisson_hat hat; /* for a large one */
 };
 
-/* Row i is drawn for the positions from ends[i - 1] up to ends[i]. */
+/* Inversion with a guide table: row i is drawn for positions from ends[i - 1] up to ends[i]. */
 struct gp_discrete_table {
     const uint64_t *ends;
     const uint64_t *values;
@@ -114,10 +117,9 @@ struct gp_discrete_table {
     int shift;
 };
 
-/* What is known beforehand of the Poisson or binomial trials whose first word lies in one cell of
- * its range. For inversion, `least` and `greatest` bound the count. For rejection, they bound the
- * share of the hat that the mass fills. It spares most trials their arithmetic, and changes no
- * value. */
+/* A squeeze table decides most Poisson or binomial trials without computing a mass, and changes no
+ * value. It has a cell for each range of the trial's first random word. For inversion, `least` and
+ * `greatest` bound the count; for rejection, they bound the probability of acceptance. */
 struct gp_squeeze_cell {
     float least;
     float greatest;
@@ -126,7 +128,7 @@ struct gp_squeeze_cell {
 enum { GP_SQUEEZE_BITS = 11, GP_SQUEEZE_CELLS = 1 << GP_SQUEEZE_BITS };
 
 struct gp_squeeze_table {
-    const struct gp_squeeze_cell *cells; /* null if there are none */
+    const struct gp_squeeze_cell *cells; /* null if there is no table */
     bool inverts;
     struct gp_poisson_hat hat;
     int64_t whole; /* a trial's count is this plus an offset */
@@ -135,7 +137,7 @@ struct gp_squeeze_table {
 
 struct gp_sampler_params {
     struct gp_stream stream;
-    double first; /* the real parameters, or what gp_params_prepare makes of them */
+    double first; /* the real parameters, as gp_params_prepare leaves them */
     double second;
     struct gp_squeeze_table squeeze;
     union {
@@ -147,11 +149,10 @@ struct gp_sampler_params {
     };
 };
 
-/* Fills GP_SQUEEZE_CELLS cells for a prepared Poisson or binomial sampler, and points it at them.
- */
+/* Fills the GP_SQUEEZE_CELLS cells of a prepared Poisson or binomial sampler, which keeps them. */
 void gp_squeeze_build(struct gp_sampler_params *params, struct gp_squeeze_cell *cells);
 
-/* Vectors of means + factor z, for standard normal z. */
+/* A multivariate normal vector is means + factor z, for standard normal z. */
 struct gp_mvnormal_params {
     const double *means;
     const double *factor; /* `rank` columns of `stride` each, padded with zeros as `means` is */

@@ -1,10 +1,11 @@
+/* The CUDA kernels that draw values, and store them or count them into a histogram. */
 #include "kernels/histogram/histogram.cuh"
 #include "kernels/rand/draw.h"
 #include "kernels/rand/rand.h"
 
 enum { THREADS = 256 };
 
-/* What a kernel is compiled for: one kind of law, or any of that kind's family. */
+/* What a kernel is compiled for: one kind of distribution, or any in that kind's family. */
 template <gp_dist_kind KIND, bool IS_ONLY_KIND> struct variant {
     static constexpr gp_dist_family family = GP_DIST_FAMILY(KIND);
 
@@ -112,7 +113,7 @@ template <typename Launch> static int with_variant(gp_dist_kind kind, Launch lau
 static int fill(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                 uint64_t items, uint64_t *values)
 {
-    /* More blocks than the GPU holds at once even out the multiprocessors' shares. */
+    /* Launching more blocks than can be resident balances the load between multiprocessors. */
     const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
     const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
     return with_variant(params->stream.kind, [&](auto chosen) {

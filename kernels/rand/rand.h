@@ -1,4 +1,5 @@
-/* Arrays of random values, on the CPU and on the GPU. A value is a double or an int64_t. */
+/* Kernels that fill arrays with random values, on the CPU and the GPU. Values are doubles or
+ * int64_t. */
 #ifndef GP_RAND_KERNEL_H
 #define GP_RAND_KERNEL_H
 
@@ -11,7 +12,7 @@ struct gp_position {
     uint64_t skip;
 };
 
-/* Rows that each have parameters of their own. */
+/* Rows to draw, each with parameters of its own. */
 struct gp_per_row_draws {
     struct gp_stream stream;
     struct gp_position start;
@@ -32,10 +33,10 @@ GP_SIMD_DECLARE(struct gp_rand_functions, gp_rand_cpu);
 
 /* All arrays are on the GPU. */
 struct gp_rand_launchers {
-    /* All the values of whole items. */
+    /* Stores all the values of whole items. */
     int (*fill)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
                 uint64_t first_item, uint64_t items, uint64_t *values);
-    /* Counts them without storing them: fewer than 2^32 for each multiprocessor. */
+    /* Adds them to a histogram without storing them: fewer than 2^32 for each multiprocessor. */
     int (*count)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
                  uint64_t first_item, uint64_t items, bool are_integers, struct gp_binning binning,
                  uint64_t *slots);

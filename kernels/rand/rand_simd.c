@@ -1,4 +1,4 @@
-/* The streams of draw.h, a batch of items at a time: first all their blocks, then their values. */
+/* The SIMD form of draw.h. It works on batches of items: first their Philox blocks, then values. */
 #include "kernels/rand/draw.h"
 #include "kernels/rand/rand.h"
 
@@ -14,8 +14,8 @@ struct batch {
     _Alignas(64) uint64_t highs[BATCH];
 };
 
-/* The first blocks of all the items, or those of a later attempt for the `chosen` ones, which are
- * counted within the batch. */
+/* Computes the Philox blocks of an attempt: for all items, or those with the indices in
+ * `chosen`. */
 GP_INLINE void draw_blocks(const struct gp_stream *stream, const uint64_t *chosen, size_t count,
                            uint64_t attempt, struct batch *batch)
 {
@@ -68,7 +68,7 @@ GP_INLINE void store_interleaved(gp_bits first, gp_bits second, uint64_t *values
 GP_INLINE void make_pairs(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                           const struct batch *batch, uint64_t *values)
 {
-    /* No store can reach a copy, so its constants stay in registers. */
+    /* A local copy cannot alias `values`, so its constants stay in registers. */
     const struct gp_sampler_params params = *shared_params;
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
         const struct gp_vector_block block = {*(const gp_bits *)&batch->lows[index],
@@ -100,7 +100,7 @@ GP_INLINE void make_counts(const struct gp_sampler_params *shared_params, enum g
     }
 }
 
-/* The rejected items are gathered and tried again together, which leaves no branch to guess. */
+/* Rejected items are compacted and tried again together, which avoids unpredictable branches. */
 GP_INLINE void make_by_trials(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                               struct batch *batch, uint64_t *restrict values)
 {

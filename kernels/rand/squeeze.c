@@ -1,7 +1,8 @@
-/* A trial's count never falls as its first word rises, so the ends of a cell bound all within. */
+/* Builds the squeeze table of a Poisson or binomial sampler. A trial's count is monotonic in its
+ * first random word, so the trials at the two ends of a cell bound all those within. */
 #include "kernels/rand/discrete.h"
 
-/* Far more than the rounding of a mass, or of a bound to a float. */
+/* A relative margin, far above the rounding error of a mass or of a bound stored as a float. */
 #define SAFETY 1e-5
 
 static struct gp_squeeze_cell bound_counts(const struct gp_sampler_params *params,
@@ -24,7 +25,8 @@ static double mass_at(const struct gp_sampler_params *params, double offset)
                : gp_exp(gp_binomial_log_mass_at(&params->binomial, offset));
 }
 
-/* The masses have one peak, within 1 of offset 0, and the hat has its own between two cells. */
+/* Bounds mass / hat over a cell. The mass has one peak, within 1 of offset 0, which a cell may
+ * straddle. The hat's peak lies on the border of two cells. */
 static struct gp_squeeze_cell bound_acceptance(const struct gp_sampler_params *params,
                                                const uint64_t words[2])
 {
@@ -72,7 +74,7 @@ void gp_squeeze_build(struct gp_sampler_params *params, struct gp_squeeze_cell *
         cells[cell] =
             params->squeeze.inverts ? bound_counts(params, words) : bound_acceptance(params, words);
     }
-    /* The far tails settle nothing. */
+    /* The two cells in the far tails decide no trial. */
     cells[0] = (struct gp_squeeze_cell){0, 1};
     cells[GP_SQUEEZE_CELLS - 1] = cells[0];
     params->squeeze.cells = cells;

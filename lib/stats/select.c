@@ -1,4 +1,4 @@
-/* Quickselect for many ranks at once: only the pieces that hold a rank are split further. */
+/* Quickselect for many ranks at once: only the partitions that hold a rank are split further. */
 #include "lib/stats/select.h"
 
 #include "lib/base/memory.h"
@@ -72,7 +72,7 @@ void gp_select_split(struct gp_select_task task, struct gp_select_task halves[2]
     const struct gp_items items = task.items;
     const double pivot = choose_pivot(items);
     size_t low = gp_quantile_cpu()->partition(items, pivot);
-    /* Then the pivot is the largest value, and its ties are what can be taken off. */
+    /* If the pivot is the largest value, split off its ties instead, so that the array shrinks. */
     const bool is_largest = low == items.count;
     if (is_largest) {
         low = pivot == -INFINITY
@@ -114,7 +114,7 @@ void gp_select_serially(struct gp_select_task task)
     }
 }
 
-/* Pieces are split in rounds, one piece to a thread, until they are small enough to finish. */
+/* Tasks are split in rounds, one task to a thread, until they are small enough to finish. */
 struct round {
     struct gp_select_task *tasks;
     struct gp_select_task *halves;

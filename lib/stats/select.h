@@ -1,24 +1,26 @@
-/* The values at given ranks of an array in memory, found on the CPU. */
+/* Selection on the CPU: the order statistics at given ranks of an array in memory. */
 #ifndef GP_STATS_SELECT_H
 #define GP_STATS_SELECT_H
 
 #include "kernels/quantile/quantile.h"
 #include "lib/base/numbers/powers.h"
 
-/* In order of value the items cover the ranks from 0, each as many as its mass: 1, its count, or
- * its weight in fixed point. Sums of integers are the same in any order. */
+/* Sorted by value, the items take up the ranks from 0. An item's mass is how many it takes: 1, its
+ * count, or its weight in fixed point, so that sums do not depend on their order. */
 typedef gp_uint128 gp_rank;
 
-/* How a weight becomes a mass. All zeros takes it for a count. */
+/* How a weight is scaled to fixed point. With all zeros, weights are counts and stay as they
+ * are. */
 struct gp_weight_scale {
     bool is_real;
     int shift;
 };
 
-/* The finest scale at which `count` weights, of which `largest` has the largest bits, fit. */
+/* The finest scale at which the sum of `count` weights fits. `largest` is the bits of their
+ * maximum. */
 struct gp_weight_scale gp_weight_scale_for(uint64_t largest, uint64_t count);
 
-/* No weight is so small that it has no mass. */
+/* A positive weight has a mass of at least 1. */
 static inline gp_rank gp_weight_mass(uint64_t weight, struct gp_weight_scale scale)
 {
     if (!scale.is_real) {
@@ -40,19 +42,19 @@ static inline struct gp_items gp_items_part(struct gp_items items, size_t first,
     return (struct gp_items){items.bytes + first * items.size, count, items.size};
 }
 
-/* Ranks, and where their values are to go. */
+/* The ranks to find, and the array that receives their values. */
 struct gp_rank_set {
-    const gp_rank *ranks; /* never falling, and each covered by an item */
+    const gp_rank *ranks; /* ascending, and all within the items */
     double *values;
     size_t count;
-    gp_rank first_rank; /* the first rank that the items cover */
+    gp_rank first_rank; /* the rank of the smallest item */
     struct gp_weight_scale scale;
 };
 
-/* Takes from `targets` the ranks that the first `mass` of its items covers. */
+/* Removes from `targets`, and returns, the ranks within the first `mass` of its items. */
 struct gp_rank_set gp_rank_set_take(struct gp_rank_set *targets, gp_rank mass);
 
-/* Gives each of the ranks that value. */
+/* Sets the value of every rank in the set. */
 void gp_rank_set_fill(struct gp_rank_set targets, double value);
 
 struct gp_select_task {
@@ -60,10 +62,11 @@ struct gp_select_task {
     struct gp_rank_set targets;
 };
 
-/* Reorders the items into two smaller pieces, and may answer some ranks on the way. */
+/* Partitions the items into two smaller tasks. Ranks that fall on the pivot may be solved at
+ * once. */
 void gp_select_split(struct gp_select_task task, struct gp_select_task halves[2]);
 
-/* These reorder the items. The first keeps to the calling thread. */
+/* Both reorder the items. The first uses only the calling thread. */
 void gp_select_serially(struct gp_select_task task);
 int gp_select_in_parallel(struct gp_select_task task);
 

@@ -1,4 +1,4 @@
-/* gpquantile's sketches, as answers and as a partial again. */
+/* gpquantile's sketches, merged into quantiles and into another partial. */
 #include "lib/jobs/quantile/job.h"
 #include "tests/fuzz/partials.h"
 

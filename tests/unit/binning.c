@@ -1,4 +1,4 @@
-/* The shortcuts to a value's slot against a walk along the edges, and geometric edges. */
+/* The fast ways of finding a value's slot against a linear search, and geometric edges. */
 #include "lib/base/simd.h"
 #include "lib/stats/histogram/histogram.h"
 #include "tests/unit/check.h"

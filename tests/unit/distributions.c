@@ -100,8 +100,8 @@ static int compare(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-/* The cells' upper ends come from a sample of their own. They keep clear of where values round to
- * 0, 1 or infinity. */
+/* The upper ends of the chi-squared test's cells are quantiles of a separate sample. They stay away
+ * from where values round to 0, 1 or infinity. */
 static void choose_ends(const struct gp_sampler *sampler, long double *ends)
 {
     long double values[CHUNK];
@@ -147,7 +147,7 @@ static void check_fit(const char *name, const struct gp_sampler *sampler, uint64
     CHECK_THAT(misfit < 4 && nans == 0, "%s: misfit %g, %zu NaN", name, misfit, nans);
 }
 
-/* From a ragged start, and across the carry out of the item's low word. */
+/* SIMD against scalar code, starting inside an item and crossing a carry in the Philox counter. */
 static void check_vectors(const char *name, const struct gp_sampler *sampler)
 {
     enum { COUNT = 20003 };
@@ -163,7 +163,8 @@ static void check_vectors(const char *name, const struct gp_sampler *sampler)
     CHECK_THAT(different == 0, "%s: %zu values differ from the scalar code's", name, different);
 }
 
-/* At each cell's ends and within it, with v just past the bounds, where a wrong one would show. */
+/* Tries each cell at its ends and inside, with v just past its bounds, where a wrong bound
+ * shows. */
 static void check_squeeze_table(const char *name, const struct gp_sampler_params *params)
 {
     const int shift = 64 - GP_SQUEEZE_BITS;
@@ -186,7 +187,7 @@ static void check_squeeze_table(const char *name, const struct gp_sampler_params
                "%s: %zu of %zu squeezed trials are wrong", name, wrong, settled);
 }
 
-/* What shows if a sampler goes through too few bits, or takes a remainder. */
+/* Uneven last digits show that a sampler has too few random bits, or has modulo bias. */
 static void check_last_digits(const char *name)
 {
     struct gp_distribution distribution;
@@ -213,7 +214,7 @@ static void draw_pair(const char *name, bool for_floats, uint64_t bits, double *
                  pair + 1);
 }
 
-/* Words of all ones and all zeros. */
+/* The values drawn from random words of all ones and all zeros. */
 static void check_extremes(void)
 {
     double pair[2];

@@ -1,4 +1,4 @@
-/* The distribution functions of gprand's laws, the slow and obvious way. */
+/* The cumulative distribution functions of gprand's distributions, the slow and obvious way. */
 #ifndef GP_TESTS_DISTRIBUTIONS_REFERENCE_H
 #define GP_TESTS_DISTRIBUTIONS_REFERENCE_H
 

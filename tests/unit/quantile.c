@@ -5,7 +5,18 @@
 #include "lib/jobs/quantile/exact.h"
 #include "tests/unit/check.h"
 
-enum shape { SMOOTH, RISING, FALLING, CONSTANT, FEW, SPIKED, INFINITE, ANY_BITS, DECOY, SHAPES };
+enum shape {
+    SMOOTH,
+    RISING,
+    FALLING,
+    CONSTANT,
+    FEW,
+    SPIKED,
+    INFINITE,
+    ANY_BITS,
+    BIASED_SAMPLE,
+    SHAPES
+};
 
 static struct gp_selector selector;
 
@@ -45,9 +56,10 @@ static double *make_values(enum shape shape, size_t count, size_t size)
     for (size_t index = 0; index < count; index++) {
         values[index] = draw(shape, index);
     }
-    /* Large values just where a census looks, so that the sieve misses. */
+    /* Large values exactly where the sample is drawn, so that the bracket filter misses the
+     * ranks. */
     const size_t strides[] = {count / GP_SPLITTERS, (size_t)cbrt((double)count) / 2};
-    for (size_t which = 0; shape == DECOY && which < GP_COUNT_OF(strides); which++) {
+    for (size_t which = 0; shape == BIASED_SAMPLE && which < GP_COUNT_OF(strides); which++) {
         for (size_t index = 0; strides[which] > 0 && index < count / strides[which]; index++) {
             values[gp_sample_index(index, strides[which])] += 100;
         }

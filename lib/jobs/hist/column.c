@@ -9,7 +9,8 @@ struct job {
     const struct gp_hist_options *options;
     bool names_columns; /* with -c */
 
-    /* All the rows for spanning, or else those that await their trip to the GPU. */
+    /* Rows not yet counted: all of them if the edges come from the data, else too few for the
+     * backend. */
     double *held;
     size_t held_rows;
     size_t capacity;
@@ -41,7 +42,7 @@ static int count_held(struct job *job)
     return count_rows(job, job->held, rows);
 }
 
-/* A row that lacks its weight becomes one that lacks its value. */
+/* A row with a missing weight is given a missing value, so that it is counted as missing. */
 static int check_row(const struct job *job, const struct gp_batch *batch, size_t row)
 {
     double *values = batch->values + row * batch->width;
@@ -76,7 +77,7 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
     return GP_OK;
 }
 
-/* Values that no such bins can hold, the infinities for one, are left to the tails. */
+/* Updates the data's range. Infinities, and values below geometric bins, are left to the tails. */
 static void widen_span(struct job *job, const struct gp_batch *batch)
 {
     const double floor = job->options->spacing == GP_GEOMETRIC_EDGES ? 0 : -INFINITY;

@@ -13,8 +13,8 @@ struct gp_hist_options {
     bool refuses_missing;
 };
 
-/* Gives it collected, with the rows that lack a value or a weight in its last slot. Free it even if
- * this fails. */
+/* Reads the input into a collected histogram. Rows that lack a value or a weight are counted in the
+ * last slot. Free the histogram even if this fails. */
 int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *options,
                            struct gp_read_request request);
 

@@ -1,4 +1,4 @@
-/* Replaces values by the numbers of their bins. */
+/* gpquantile --apply: reads bin edges, and replaces each input value by the number of its bin. */
 #include "lib/base/keys.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -99,7 +99,7 @@ static int read_edges(struct binner *binner)
     return binner->bins ? GP_OK : GP_FAIL("%s: there are no edges in it", binner->edges_name);
 }
 
-/* A column with no name has its number for one, which tells nothing of what it holds. */
+/* Warns if named columns come in another order than in the edges. Numbers are not names. */
 static void note_other_order(const struct binner *binner, const struct gp_batch *batch)
 {
     for (size_t column = 0; column < binner->edge_names.count; column++) {

@@ -11,7 +11,7 @@ enum { GP_MIN_GPU_BYTES = 2 << 20 };
 /* The CPU is done with a series of fewer items before a kernel would have started. */
 enum { GP_SHORT_SERIES = 1 << 15 };
 
-/* GPU memory, kept from one array to the next. All zeros holds none. */
+/* GPU memory that is reused from one array to the next. All zeros is empty. */
 struct gp_gpu_workspace {
     size_t capacity;  /* bytes in each of `items` and `sort.spare` */
     bool is_at_limit; /* the GPU has no room for more */
@@ -42,10 +42,10 @@ struct gp_quantile_backend {
 extern const struct gp_quantile_backend gp_quantile_cpu_backend;
 extern const struct gp_quantile_backend gp_quantile_gpu_backend;
 
-/* Makes room for that many bytes of items, or as many as the GPU can hold. */
+/* Makes room for that many bytes of items, or for as many as the GPU can hold. */
 int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes);
 
-/* For floats or doubles that stand in `space->items`, which it spoils. */
+/* Selects among floats or doubles that are already in `space->items`, and overwrites them. */
 int gp_select_resident(struct gp_gpu_workspace *space, struct gp_select_task task);
 
 #endif

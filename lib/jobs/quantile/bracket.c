@@ -28,7 +28,7 @@ bool gp_bucket_has_one_value(const double *splitters, size_t splitter_count, siz
     return splitters[bucket - 1] == gp_next_down(splitters[bucket], item_size);
 }
 
-/* Where in the sample a rank may lie: one in 150000 is further off than 4.5 deviations. */
+/* The range of sample ranks around a rank. One in 150000 falls outside these 4.5 deviations. */
 static void confidence_bracket(double rank, double total, double sampled, double *low, double *high)
 {
     const double share = rank / total;
@@ -40,7 +40,8 @@ static void confidence_bracket(double rank, double total, double sampled, double
 
 enum bucket_action { DROPPED, KEPT, COUNTED_ONLY };
 
-/* Starts a zone at `splitter`, unless the last one can go on. */
+/* Starts a new interval at `splitter`, unless the last one can be extended. False if out of
+ * room. */
 static bool extend_filter(struct gp_bracket_filter *filter, double splitter,
                           enum bucket_action last, enum bucket_action action)
 {
@@ -90,7 +91,8 @@ bool gp_filter_plan(struct gp_bracket_filter *filter, const struct gp_sample_his
     enum bucket_action last = DROPPED;
     uint64_t kept = 0;
     for (size_t bucket = 0; bucket < GP_SAMPLE_BUCKETS; bucket++) {
-        /* A common value is counted and not kept. A rare one is not worth two cuts. */
+        /* A frequent value is only counted, not kept. A rare one is not worth two more
+         * splitters. */
         const bool is_single =
             histogram->counts[bucket] > sampled / 128 &&
             gp_bucket_has_one_value(histogram->splitters, GP_SPLITTERS, bucket, task->items.size);

@@ -1,5 +1,4 @@
-/* Selection on the CPU: by a bracket filter for a few ranks of a large array, else by quickselect.
- */
+/* Selection on the CPU: a bracket filter for a few ranks of a large array, else quickselect. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/quantile/backend.h"
@@ -33,7 +32,8 @@ static void sample_histogram(struct gp_items items, struct gp_sample_histogram *
     double sample[BLOCK];
     draw_sample(items, 0, GP_SPLITTERS, items.count / GP_SPLITTERS, sample);
     gp_splitters_from_sample(sample, GP_SPLITTERS, items.size, histogram->splitters);
-    /* With n^(2/3) in the sample, drawing it and searching what is kept cost about the same. */
+    /* With a sample of about n^(2/3), drawing it costs as much as selecting among the kept
+     * items. */
     const size_t stride = (size_t)cbrt((double)items.count) / 2;
     const size_t sampled = items.count / stride;
     for (size_t first = 0; first < sampled; first += BLOCK) {
@@ -71,7 +71,7 @@ static int filter_range(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-/* False leaves the work to quickselect, which needs no memory. */
+/* Returns false if the filter is unsuitable or missed a rank. Quickselect then does the work. */
 static bool try_filter(struct filter_pass *pass, const struct gp_select_task *task)
 {
     sample_histogram(task->items, &pass->histogram);

@@ -1,5 +1,6 @@
-/* A series that fits the budget is selected from in memory. A larger one is read twice: to weigh it
- * in buckets, and to copy the buckets that hold a rank to a new store, where the same is done. */
+/* A series that fits the memory budget is selected in memory. A larger one is read twice: to count
+ * it into buckets, then to copy the buckets that hold a rank to a new store, where this
+ * recurses. */
 #include "lib/jobs/quantile/exact.h"
 
 #include "lib/base/log.h"

@@ -6,10 +6,10 @@
 enum {
     STAGING_BYTES = 1 << 18,
     MAX_INDICES = STAGING_BYTES / sizeof(uint64_t),
-    /* The host selects among this many sooner than the GPU can take a census of them. */
+    /* Up to this many items, the host selects them sooner than the GPU could sample them. */
     MAX_HOST_ITEMS = STAGING_BYTES / sizeof(double),
-    /* A larger sample costs more than it saves the sieve; but counting all leaves next to nothing.
-     */
+    /* A larger sample costs more than it saves. A smaller array is counted whole, for tight
+     * brackets. */
     SAMPLE_SIZE = 1 << 20,
     MAX_UNSAMPLED_ITEMS = 1 << 23
 };
@@ -42,7 +42,7 @@ int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes)
     const size_t requested = bytes > 2 * space->capacity ? bytes : 2 * space->capacity;
     free_workspace(space);
     GP_TRY(gp_device_free_bytes(&free_bytes));
-    /* Two arrays, and the rest for the sort's scratch and the driver. */
+    /* Two fifths for each array; the rest is for the sort's scratch and the driver. */
     const size_t most = (free_bytes > GP_MIN_GPU_BYTES ? free_bytes : GP_MIN_GPU_BYTES) / 5 * 2;
     space->is_at_limit = requested >= most;
     space->capacity = space->is_at_limit ? most : requested;
@@ -111,7 +111,7 @@ int gp_select_resident(struct gp_gpu_workspace *space, struct gp_select_task tas
     char *kept = other_array(space, items);
     GP_TRY(gp_gpu.launched(
         gp_quantile_gpu.apply_filter(gp_device_properties(), items, filter, space->counts, kept),
-        "sifting"));
+        "filtering"));
     GP_TRY(gp_gpu.copy(space->staging, space->counts, sizeof *space->counts));
     const struct gp_filter_counts counts = *(const struct gp_filter_counts *)space->staging;
     struct gp_remainder remainder;

@@ -1,4 +1,4 @@
-/* What gpquantile is asked to do, and the ways of doing it. */
+/* The options of gpquantile, and its entry points. */
 #ifndef GP_QUANTILE_JOB_H
 #define GP_QUANTILE_JOB_H
 
@@ -21,14 +21,14 @@ struct gp_quantile_options {
     bool has_probabilities_or_bins;
 };
 
-/* Reads the command's input, and writes its quantiles, edges or partial. */
+/* Reads the input, and writes its quantiles, edges, bin numbers or partial. */
 int gp_quantile_run(const struct gp_quantile_options *options,
                     const struct gp_common_options *common);
 
-/* Answers from partials. What the command line has not asked is asked as the partials were. */
+/* Merges partials. Options that were not given are taken from the partials. */
 int gp_quantile_merge(struct gp_quantile_options *options, const struct gp_common_options *common);
 
-/* Replaces each value by the number of its bin, among the edges in that file. */
+/* The part of gp_quantile_run for --apply: replaces each value by the number of its bin. */
 int gp_quantile_apply(const struct gp_quantile_options *options,
                       const struct gp_common_options *common);
 

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
-/* A loop of constant length with no branch is one that the compiler vectorizes. */
-static uint64_t count_nans(const double *values, size_t count)
+/* The inner loop has a constant length and no branch, so that the compiler vectorizes it. */
+uint64_t gp_count_missing(const struct gp_batch *batch)
 {
     enum { STEP = 16 };
+    const double *values = batch->values;
+    size_t count = batch->rows * batch->width;
     double lanes[STEP] = {0};
     uint64_t total = 0;
     for (; count >= STEP; values += STEP, count -= STEP) {
@@ -17,11 +19,6 @@ static uint64_t count_nans(const double *values, size_t count)
         total += (uint64_t)lanes[lane] + (lane < count && isnan(values[lane]));
     }
     return total;
-}
-
-uint64_t gp_count_missing(const struct gp_batch *batch)
-{
-    return count_nans(batch->values, batch->rows * batch->width);
 }
 
 static size_t find_nan(const double *values)

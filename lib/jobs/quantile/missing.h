@@ -4,13 +4,13 @@
 
 #include "lib/io/reader.h"
 
-/* Weights count too. */
+/* Missing weights are counted too. */
 uint64_t gp_count_missing(const struct gp_batch *batch);
 
-/* The rows before the first that lacks a value or a weight; all of them if none does. */
+/* The number of rows before the first that lacks a value or a weight. */
 size_t gp_count_complete_rows(const struct gp_batch *batch);
 
-/* Fails, with the place of the first thing that this row lacks. */
+/* Fails with a message that names the first missing field of that row. */
 int gp_refuse_missing(const struct gp_batch *batch, size_t row);
 
 #endif

@@ -1,5 +1,6 @@
-/* A bucket's count is the sum with index 2^40 column + 2^39 + bucket, columns counting from 0. The
- * four extremes of a column are the maxima from index 4 column. */
+/* Writes sketches as partials, and merges them. A bucket's count is the sum with index 2^40 column
+ * + 2^39 + bucket, columns counting from 0. A column's extremes are the four maxima from 4
+ * column. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/shard/partial.h"

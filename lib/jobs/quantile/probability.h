@@ -1,4 +1,4 @@
-/* Probabilities exactly as they were typed: 0.07 of 100 is 7, which in doubles it is not. */
+/* Probabilities in exact decimal arithmetic: 0.07 of 100 is 7, which in doubles it is not. */
 #ifndef GP_QUANTILE_PROBABILITY_H
 #define GP_QUANTILE_PROBABILITY_H
 
@@ -14,7 +14,7 @@ enum { GP_LIMB_DIGITS = 14, GP_PROBABILITY_LIMBS = 25 };
 struct gp_probability {
     double value;
     int limb_count;
-    uint64_t limbs[GP_PROBABILITY_LIMBS]; /* the decimals; in 1, the first is GP_LIMB_BASE */
+    uint64_t limbs[GP_PROBABILITY_LIMBS]; /* the decimal places; 1 is {GP_LIMB_BASE} */
 };
 
 /* A number from 0 to 1, or a percentage. */
@@ -22,8 +22,8 @@ int gp_probability_parse(const char *text, size_t length, struct gp_probability 
 
 int gp_probability_compare(const struct gp_probability *left, const struct gp_probability *right);
 
-/* A number that lies `fraction` above `whole` and `complement` below the next whole number, both in
- * a unit in which they are exact if the probability has one limb. */
+/* A number that lies `fraction` above `whole` and `complement` below the next whole number. Those
+ * two are scaled by a common factor, which makes them exact if the probability has one limb. */
 struct gp_mixed_number {
     uint64_t whole;
     bool is_whole;

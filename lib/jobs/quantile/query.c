@@ -71,22 +71,23 @@ static struct gp_mixed_number position_by_type(int type, const struct gp_probabi
     }
 }
 
-/* The slack lets ten weights of 0.1 reach 0.3 at the third. With the roundings here it stays
- * between 2e-16 and 1e-15. */
+/* The first rank at which the weights reach `share` of their total. A relative slack, between 2e-16
+ * and 1e-15 after rounding, lets ten weights of 0.1 reach 0.3 at the third. */
 static gp_rank rank_by_weight(double share, bool is_all, gp_rank mass)
 {
     const gp_rank reached = is_all ? mass : (gp_rank)((double)mass * share * (1 - 0x1.8p-51));
     return reached > 0 ? reached - 1 : 0;
 }
 
-/* This is cuML's rule, with its rounding in doubles. */
+/* The rank of a bin's upper edge by cuML's rule, including its rounding in doubles. */
 static gp_rank rank_of_edge(size_t edge, size_t bins, uint64_t rows)
 {
     const uint64_t place = (uint64_t)round((double)edge * ((double)rows / (double)bins));
     return place < 1 ? 0 : place > rows || edge == bins ? rows - 1 : place - 1;
 }
 
-/* Ranks come in order, but for one that the last answer has needed too. */
+/* Returns the rank's index in the plan. Ranks arrive in order, except that the last two may
+ * recur. */
 static size_t add_rank(struct gp_rank_plan *plan, gp_rank rank)
 {
     if (plan->rank_count == 0 || rank > plan->ranks[plan->rank_count - 1]) {
@@ -151,8 +152,8 @@ int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query 
     return GP_OK;
 }
 
-/* (low complement + high past) / (complement + past), with the errors of the products and the sum
- * carried along, so that all but always it rounds as the exact value would. */
+/* (low complement + high fraction) / (complement + fraction), in compensated arithmetic, so that
+ * the result is almost always correctly rounded. */
 static double weighted_mean(double low, double high, double complement, double fraction)
 {
     const double left = low * complement;

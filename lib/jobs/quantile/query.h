@@ -1,4 +1,5 @@
-/* What is asked of each series of values, as ranks, and the answers that their values make. */
+/* The quantiles or bin edges asked for, the ranks they need, and the interpolation between
+ * those. */
 #ifndef GP_QUANTILE_QUERY_H
 #define GP_QUANTILE_QUERY_H
 
@@ -17,18 +18,19 @@ struct gp_quantile_query {
     bool by_weight;
 };
 
-/* A list with commas between. The message of a failure is the cause alone. */
+/* Parses a comma-separated list of probabilities. A failure's message does not name the option. */
 int gp_query_parse(struct gp_quantile_query *query, const char *list);
 
 void gp_query_free(struct gp_quantile_query *query);
 
-/* An answer lies between the value of one rank and that of the next. */
+/* A quantile lies between the values of two consecutive ranks. */
 struct gp_interpolation {
-    size_t low; /* among the plan's ranks */
+    size_t low; /* the index of the lower one in the plan */
     struct gp_mixed_number position;
 };
 
-/* The ranks that a question needs of a series. All zeros may be made, and made again. */
+/* The ranks that a query needs from a series of a given mass. It starts as zeros, and is
+ * reusable. */
 struct gp_rank_plan {
     gp_rank mass;
     gp_rank *ranks;
@@ -37,7 +39,7 @@ struct gp_rank_plan {
     struct gp_interpolation *interpolations;
 };
 
-/* The mass is at least 1, and unless by weight at most GP_MAX_COUNTED. */
+/* `mass` is the series' count, from 1 to GP_MAX_COUNTED, or its total weight in fixed point. */
 int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query *query,
                       gp_rank mass);
 void gp_rank_plan_evaluate(const struct gp_rank_plan *plan, const struct gp_quantile_query *query,

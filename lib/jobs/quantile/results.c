@@ -60,13 +60,13 @@ int gp_results_open(struct gp_results *results, struct gp_series_table *table, c
     return status;
 }
 
-/* Some whole groups. */
+/* The series of some consecutive groups, which are computed and written together. */
 struct group_block {
     struct gp_results *results;
     uint64_t rows_seen;
     size_t first;
     size_t count;
-    uint64_t long_size; /* a series of so many items is done apart from the rest */
+    uint64_t long_size; /* series with at least this many items run one at a time */
 };
 
 static int compute_series(const struct group_block *block, size_t index,
@@ -112,8 +112,8 @@ static uint64_t count_items(const struct group_block *block)
     return items;
 }
 
-/* A core takes about 0.4 ns a byte to halve an array, and a copy to the GPU 0.1 ns. The GPU has
- * no part in weights and sketches, which it could only make slower. */
+/* A core partitions at about 0.4 ns a byte, and a copy to the GPU takes 0.1 ns. Weighted series and
+ * sketches stay on the CPU, since the GPU could only make them slower. */
 static int choose_device(const struct group_block *block, uint64_t items)
 {
     const struct gp_series_table *table = block->results->table;
@@ -133,8 +133,8 @@ static int choose_device(const struct group_block *block, uint64_t items)
                            &gp_quantile_gpu_backend.base);
 }
 
-/* Long series take their turns on the GPU or with all the threads, and the rest share the threads.
- * A file can serve only one series at a time. */
+/* Short series run in parallel, one to a thread. Long ones run one at a time, on the GPU or on all
+ * threads. If the store has spilled, all run one at a time, since they share its file. */
 static int compute(struct group_block *block)
 {
     struct gp_results *results = block->results;
@@ -200,7 +200,7 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
     return GP_OK;
 }
 
-/* A few rows, as --every makes them, are not worth a write of their own. */
+/* A few rows, as --every makes them, are buffered, to save a system call for each block. */
 static int write_rows(struct group_block *block)
 {
     enum { FEW_CELLS = 1024 };

@@ -1,4 +1,4 @@
-/* Answers the job's question for every series of a tally, and writes the rows. */
+/* Computes the quantiles of every series in a table, and writes them as rows. */
 #ifndef GP_QUANTILE_RESULTS_H
 #define GP_QUANTILE_RESULTS_H
 
@@ -9,23 +9,23 @@
 struct gp_results {
     struct gp_series_table *table;
     struct gp_writer writer;
-    struct gp_shown *labels; /* the probabilities as text, where --digits must spare them */
+    struct gp_shown *labels; /* the probabilities as text, which --digits must not round */
     struct gp_selector selector;
     struct gp_rank_plan *plans; /* one for each thread */
-    double *values;             /* for some groups at a time: a run of answers for each series */
+    double *values;             /* the quantiles of each series in a block of groups */
     size_t value_capacity;
     double seconds;
     double items;
 };
 
-/* Nothing is written yet. */
+/* Opens the writer, but writes nothing yet. */
 int gp_results_open(struct gp_results *results, struct gp_series_table *table, const char *key_name,
                     const struct gp_output_options *output);
 
-/* This uses the tally up. Rows may be held back until the writer is flushed. */
+/* Reorders or drops the table's items. Rows may be held back until the writer is flushed. */
 int gp_results_write(struct gp_results *results, uint64_t rows_seen);
 
-/* As gp_writer_close. */
+/* Completes the output if `status` is GP_OK, frees everything, and returns the first failure. */
 int gp_results_close(struct gp_results *results, int status);
 
 /* Writes the table's sketches as a partial, in place of rows. The table is all zeros if the input

@@ -1,4 +1,4 @@
-/* From the input to the answers, for all of it or a block of rows at a time. */
+/* Reads rows into the series table, and writes results at the end or after every N rows. */
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
@@ -17,8 +17,8 @@ struct run {
     uint64_t missing;
 };
 
-/* The program and each thread's chunks of input come out of the memory first, and a sieve or the
- * holes in the heap may add a quarter to the rest. */
+/* Limits the threads to what --memory allows, and returns the store's budget. The program and the
+ * threads' input buffers come off first. A filter or heap fragmentation may add a quarter. */
 static size_t plan_memory(uint64_t memory)
 {
     const uint64_t program = 8 << 20;
@@ -61,7 +61,7 @@ static int take_rows(struct run *run, const struct gp_batch *batch)
     return end < batch->rows ? gp_refuse_missing(batch, end) : GP_OK;
 }
 
-/* The blocks before a bad row are answered, however the input was cut into batches. */
+/* Results for the blocks before a bad row are written, however the input was cut into batches. */
 static int take_batch(void *context, const struct gp_batch *batch)
 {
     struct run *run = context;

@@ -4,7 +4,7 @@ enum { SERIES_PER_LIST = 1024, LIST_CAPACITY = 16 * SERIES_PER_LIST };
 
 struct __attribute__((packed)) entry {
     double value;
-    uint16_t series; /* among those of its list */
+    uint16_t series; /* counted from the list's first series */
 };
 
 static int flush_list(struct gp_store *lists, size_t list, struct gp_store *store)

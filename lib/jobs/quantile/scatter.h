@@ -1,15 +1,16 @@
-/* Values on their way to very many series. Put there one by one, each would miss the cache twice.
- * So neighbouring series share a list, which is dealt out when it has several values for each. */
+/* A buffer for scattering values to very many series, where each direct append would miss the cache
+ * twice. Neighbouring series share a list, which is flushed when it has several values for each.
+ * `lists` starts as zeros. `store` holds floats or doubles, and has no memory budget. */
 #ifndef GP_QUANTILE_SCATTER_H
 #define GP_QUANTILE_SCATTER_H
 
 #include "lib/jobs/quantile/store.h"
 
-/* Every `step`th value goes to the series that `series` gives for it. NaN is passed over. */
+/* Buffers every `step`th value for the series that `series` gives for it. NaN is skipped. */
 int gp_scatter_add(struct gp_store *lists, struct gp_store *store, const size_t *series,
                    const double *values, size_t step, size_t count);
 
-/* Deals out all that waits. */
+/* Moves all buffered values to their series. */
 int gp_scatter_flush(struct gp_store *lists, struct gp_store *store);
 
 #endif

@@ -3,7 +3,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 
-/* Rows are taken a few at a time, so that what one pass brings into the cache serves the next. */
+/* Rows are added in small blocks, so that a block stays in the cache for all its columns. */
 enum { BLOCK_ROWS = 512, SERIES_IN_CACHE = 1024, MIN_SERIES_TO_BUFFER = 1 << 16 };
 
 static int extend(struct gp_series_table *table, size_t groups)
@@ -32,7 +32,7 @@ int gp_series_table_start(struct gp_series_table *table, const struct gp_quantil
     return extend(table, options->key ? 0 : 1);
 }
 
-/* Floats will do for as long as every file's values fit them. */
+/* Values are stored as floats for as long as every input file's type fits a float exactly. */
 static int choose_item_size(struct gp_series_table *table, struct gp_type type)
 {
     const bool fits_float = type.size > 0 && type.size <= (type.kind == 'f' ? 4 : 2);
@@ -105,7 +105,7 @@ static int take_keys(struct gp_series_table *table, struct row_block *block)
     return extend(table, table->keys.count);
 }
 
-/* Adding 0 turns -0 into 0. A value that is left out is written and then overwritten. */
+/* Adding 0 turns -0 into 0. To avoid a branch, a skipped value is written and then overwritten. */
 GP_INLINE int store_values(struct gp_store *store, struct gp_series *series, const double *values,
                            size_t step, const uint64_t *weights, size_t rows)
 {
@@ -148,7 +148,7 @@ GP_INLINE int add_to_series(struct gp_series_table *table, size_t series,
                         rows);
 }
 
-/* With many keys each row would wait for its series, and then for the series' end. */
+/* With many keys, each row would miss the cache twice: for its series, and for the series' end. */
 static void prefetch_series(const struct gp_series_table *table, const struct row_block *block,
                             size_t column)
 {
@@ -180,7 +180,7 @@ static int add_to_scatter_buffer(struct gp_series_table *table, const struct row
                           block->rows);
 }
 
-/* Rows that are sorted by key, or go round the keys in turn, find their series in the cache. */
+/* Rows that are sorted by key, or cycle through the keys, hit the cache and need no buffering. */
 static bool is_scattered(const struct row_block *block)
 {
     size_t jumps = 0;

@@ -1,4 +1,5 @@
-/* The rows read so far, as a series for each column of each group: stored, or sketched. */
+/* The rows read so far, as one series for each column of each group: all its values, or a
+ * sketch. */
 #ifndef GP_QUANTILE_SERIES_TABLE_H
 #define GP_QUANTILE_SERIES_TABLE_H
 
@@ -23,22 +24,22 @@ struct gp_series_table {
     uint64_t counted; /* the sum of the counts */
 };
 
-/* `budget` is the store's. Free the tally even if this fails. */
+/* `budget` is the store's memory limit in bytes, or 0. Free the table even if this fails. */
 int gp_series_table_start(struct gp_series_table *table, const struct gp_quantile_options *options,
                           size_t width, const char *const *names, size_t budget);
 
-/* Adds some of a batch's rows. Missing values and weights are passed over. */
+/* Adds some of a batch's rows. Missing values and weights are skipped. */
 int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *batch, size_t first,
                         size_t rows);
 
-/* Completes the series after the last rows, for the functions below and for answering. */
+/* Flushes the scatter buffer. Call it after adding rows, before the series are read. */
 int gp_series_table_flush(struct gp_series_table *table);
 
 /* The items that a series holds: values, or a sketch's buckets. */
 uint64_t gp_series_table_size(const struct gp_series_table *table, size_t series);
 bool gp_series_table_is_empty(const struct gp_series_table *table);
 
-/* Forgets the rows and the keys. */
+/* Removes all rows and keys, and keeps the columns. */
 int gp_series_table_clear(struct gp_series_table *table);
 void gp_series_table_free(struct gp_series_table *table);
 

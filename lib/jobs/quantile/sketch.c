@@ -31,8 +31,8 @@ int64_t gp_sketch_largest_bucket(int precision)
     return bucket_of_magnitude(gp_to_bits(INFINITY), precision);
 }
 
-/* Neighbouring buckets have neighbouring slots, so that the common ones seldom meet. Those that do
- * go on in hashed steps. */
+/* Neighbouring buckets get neighbouring slots, so that the frequent ones seldom collide. Collisions
+ * are resolved by double hashing. */
 static inline struct gp_weighted *find_slot(const struct gp_sketch *sketch, int64_t bucket)
 {
     const size_t last = sketch->slot_count - 1;
@@ -91,7 +91,7 @@ int gp_sketch_add(struct gp_sketch *sketch, int precision, const double *values,
         if (bits > extremes[GP_LARGEST]) {
             extremes[GP_LARGEST] = bits;
         }
-        /* For zero, which has no sign here, the negation is 0 too. */
+        /* A zero has bits 0, whose negation is 0 too, so it changes neither extreme. */
         if (-bits > extremes[GP_SMALLEST]) {
             extremes[GP_SMALLEST] = -bits;
         }
@@ -122,8 +122,8 @@ static double bucket_floor(int64_t bucket, int precision)
     return nearest * 0x1p64 < gp_from_bits(scaled) ? nextafter(nearest, 1) : nearest;
 }
 
-/* Any number in a bucket is near enough to all the others. The one with the fewest digits claims no
- * false precision, and gives small whole numbers back as they were. */
+/* Any number in a bucket is within the error bound. The one with the fewest digits claims no false
+ * precision, and gives small whole numbers back unchanged. */
 static double shortest_decimal_between(double low, double high)
 {
     const double middle = low + (high - low) / 2;
@@ -138,7 +138,7 @@ static double shortest_decimal_between(double low, double high)
     return low;
 }
 
-/* `place` counts from the smallest of the `count` magnitudes of one sign. */
+/* Estimates magnitude number `place`, from the smallest, among the `count` values of one sign. */
 static double estimate_magnitude(const uint64_t *extremes, int64_t bucket, int precision,
                                  uint64_t place, uint64_t count)
 {

@@ -11,27 +11,28 @@
 /* The bits after the leading one that keep the relative error below `error`: at most 27. */
 int gp_sketch_precision(double error);
 
-/* A bucket's number has the sign of its values, and rises with them. Its size is below 2^39. */
+/* A bucket's number has the sign of its values, and rises with them. Its magnitude is below
+ * 2^39. */
 int64_t gp_sketch_largest_bucket(int precision);
 
-/* The bits of the largest magnitude, and minus those of the smallest, modulo 2^64. So both only
- * ever rise, from 0. */
+/* Indices into a sign's extremes: the bits of the largest magnitude, and the negated bits of the
+ * smallest, modulo 2^64. Stored that way, both start at 0 and are merged as maxima. */
 enum { GP_LARGEST, GP_SMALLEST };
 
 /* All zeros is empty. */
 struct gp_sketch {
-    struct gp_weighted *slots; /* a hash table of buckets' numbers and counts; count 0 is free */
+    struct gp_weighted *slots; /* a hash table of bucket numbers and counts; 0 marks empty */
     size_t slot_count;
     size_t used;
     uint64_t extremes[2][2]; /* of the positive values, then of the negative ones */
 };
 
-/* Adds every `step`th value, once or as often as its count says. NaN is passed over. */
+/* Adds every `step`th value, once or as often as its count says. NaN is skipped. */
 int gp_sketch_add(struct gp_sketch *sketch, int precision, const double *values, size_t step,
                   const uint64_t *counts, size_t count);
 int gp_sketch_add_to_bucket(struct gp_sketch *sketch, int64_t bucket, uint64_t count);
 
-/* Puts the used slots first. After that the sketch can only be asked or freed. */
+/* Compacts the hash table. After that, nothing more may be added. */
 void gp_sketch_close(struct gp_sketch *sketch);
 
 /* Makes the plan for a closed sketch that is not empty, and fills its values. */

@@ -4,8 +4,8 @@
 
 #include <sys/mman.h>
 
-/* A large series has pages of its own, which grow without a copy and go back to the system when
- * freed. Huge ones halve the cost of filling it, but would swell a table of many short columns. */
+/* A large series is mapped, so that it grows without a copy and returns to the system when freed.
+ * Huge pages halve the cost of filling it, but would waste memory on many short series. */
 enum { MMAP_THRESHOLD = 1 << 18, HUGE_PAGE = 2 << 20, MIN_HUGE_PAGES = 4, MALLOC_OVERHEAD = 16 };
 
 static void release_array(char *bytes, size_t size)
@@ -104,7 +104,7 @@ int gp_store_extend(struct gp_store *store, size_t count)
     return GP_OK;
 }
 
-/* In the file, before its items. */
+/* A segment's header in the file. Its items follow. */
 struct segment {
     uint64_t previous;
     uint64_t count;
@@ -152,7 +152,7 @@ int gp_store_spill(struct gp_store *store)
     return status;
 }
 
-/* A walk along a series' segments. */
+/* A read position in the segments of a series, from the newest to the oldest. */
 struct segment_cursor {
     const struct gp_store *store;
     uint64_t next_segment;
@@ -160,7 +160,7 @@ struct segment_cursor {
     uint64_t left_in_segment;
 };
 
-/* Passes `count` items, and reads them unless `bytes` is null. */
+/* Moves past `count` items, reading them into `bytes` unless that is null. */
 static int advance(struct segment_cursor *cursor, uint64_t count, char *bytes)
 {
     const struct gp_store *store = cursor->store;

@@ -1,5 +1,5 @@
-/* Many growing series of items. Past a budget of memory they move to one temporary file, where each
- * series is a chain of segments. */
+/* Many growing series of items. Past a memory budget they spill to one temporary file, where each
+ * series is a linked list of segments. */
 #ifndef GP_QUANTILE_STORE_H
 #define GP_QUANTILE_STORE_H
 
@@ -12,10 +12,10 @@ struct gp_series {
     size_t count; /* in memory */
     size_t capacity;
     uint64_t spilled;      /* items in the file */
-    uint64_t last_segment; /* its offset, if there are any */
+    uint64_t last_segment; /* its offset in the file, if any items are there */
 };
 
-/* Set the first two, and zero the rest. */
+/* To start one, set `item_size` and `budget`, and zero the rest. */
 struct gp_store {
     size_t item_size;
     size_t budget; /* in bytes; 0 for none */
@@ -29,6 +29,7 @@ struct gp_store {
 /* Adds empty series until there are that many. */
 int gp_store_extend(struct gp_store *store, size_t count);
 
+/* The slow path of gp_store_reserve. */
 int gp_store_grow(struct gp_store *store, struct gp_series *series, size_t more);
 
 /* Makes room for `more` items from bytes[count * item_size]. It may spill every series. */
@@ -46,19 +47,19 @@ static inline struct gp_items gp_store_items(const struct gp_store *store, size_
 /* Moves all that is in memory to the file. */
 int gp_store_spill(struct gp_store *store);
 
-/* Shows all the items of a series, a block at a time. */
+/* Calls `visit` on all the items of a series, a block at a time. */
 enum { GP_VISIT_BLOCK_ITEMS = 1 << 15 };
 typedef int gp_items_visitor(void *context, struct gp_items items);
 int gp_store_visit(const struct gp_store *store, size_t index, gp_items_visitor *visit,
                    void *context);
 
-/* Of a series that is all in the file, and no shorter than the sample. */
+/* Samples a series that is entirely in the file, and has at least `count` items. */
 int gp_store_sample(const struct gp_store *store, size_t index, double *sample, size_t count);
 
 /* Brings a series that is all in the file back into memory, whatever the budget. */
 int gp_store_load(struct gp_store *store, size_t index);
 
-/* Forgets the items of a series. */
+/* Empties a series. */
 void gp_store_drop(struct gp_store *store, size_t index);
 
 /* Turns a store of floats into one of doubles. */

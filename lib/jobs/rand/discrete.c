@@ -1,4 +1,4 @@
-/* Reads rows "value weight" into the table of a discrete law. */
+/* Reads the file of `discrete`, rows of a value and its weight, into a table for inversion. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
@@ -50,7 +50,7 @@ static int take_batch(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-/* Digits that a number would not keep, as in a postal code's 007 or a long identifier. */
+/* Whether the label has digits that a number would lose, as 007 or a long identifier has. */
 static bool is_code(const char *label, size_t length)
 {
     int64_t integer;
@@ -116,7 +116,7 @@ static int make_values(struct gp_distribution *distribution, const struct input_
     return GP_OK;
 }
 
-/* Shares out about 2^63 positions. This arithmetic is part of the stream. */
+/* Builds the cumulative weights, scaled to about 2^63. Seeded output depends on this arithmetic. */
 static int make_ends(struct gp_discrete_table *table, const struct input_rows *list)
 {
     uint64_t *ends = NULL;
@@ -133,7 +133,7 @@ static int make_ends(struct gp_discrete_table *table, const struct input_rows *l
     return GP_OK;
 }
 
-/* With entries to spare, most of them point straight at the row. */
+/* The guide table has more entries than there are rows, so most lead straight to the row. */
 static int make_guide(struct gp_discrete_table *table, size_t rows)
 {
     enum { MAX_SHIFT = 53 };

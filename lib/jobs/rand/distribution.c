@@ -31,7 +31,7 @@ struct gp_distribution_entry {
     const char *usage;
     enum gp_dist_kind kind;
     double nanoseconds;
-    size_t required; /* the rest come all together or not at all */
+    size_t required; /* how many parameters; the rest are all given or all left out */
     struct {
         const char *name;
         const struct range *range;
@@ -121,7 +121,7 @@ static int refuse_count(const struct gp_distribution *distribution)
     return GP_FAIL_USAGE("%s takes %s", distribution->name, distribution->entry->usage);
 }
 
-/* After a parameter that is @COL, a word that can be no parameter starts the input files. */
+/* If a parameter is @COL, the first word that cannot be a parameter starts the input files. */
 static int parse_parameters(struct gp_distribution *distribution, const char *const *words,
                             size_t count)
 {

@@ -14,12 +14,12 @@ struct gp_distribution {
     const char *name;
     enum gp_dist_kind kind;
     enum gp_column_kind cell_kind;
-    double nanoseconds; /* for a value, on one core */
+    double nanoseconds; /* the cost of a value on one core */
     size_t size;        /* values in a draw: more than 1 for mvnormal alone */
 
     struct gp_parameters parameters;
     const char *columns[2];     /* COL, for each parameter that is @COL */
-    bool has_column_parameters; /* there is such a parameter */
+    bool has_column_parameters; /* some parameter is @COL */
     const char *const *files;   /* the operands after the parameters */
     size_t file_count;
 
@@ -29,19 +29,19 @@ struct gp_distribution {
     struct gp_mvnormal_params mvnormal;
 };
 
-/* Takes [DISTRIBUTION [PARAMETER]...] [FILE]..., and reads the table of one that has a table. */
+/* Parses [DISTRIBUTION [PARAMETER]...] [FILE]..., and reads the file of discrete or mvnormal. */
 int gp_distribution_parse(struct gp_distribution *distribution, const char *const *words,
                           size_t count, const struct gp_input_options *input);
 
-/* Whether parameters that are each in range go together. A failure is GP_FAILED. */
+/* Checks the parameters against each other, as LO against HI. A failure is GP_FAILED. */
 int gp_distribution_check(const struct gp_distribution *distribution,
                           struct gp_parameters parameters, bool for_floats);
 
-/* The checked parameters of a row whose batch holds just the @COL columns, in their order. */
+/* Takes and checks the parameters of one input row. The batch holds the @COL columns, in order. */
 int gp_distribution_at_row(const struct gp_distribution *distribution, const struct gp_batch *batch,
                            size_t row, bool for_floats, struct gp_parameters *parameters);
 
-/* Appends one spelling of the name and the constant parameters, or a checksum of the table. */
+/* Appends the name and parameters in canonical form, or the name and a checksum of the table. */
 void gp_distribution_describe(const struct gp_distribution *distribution, struct gp_buffer *text);
 
 void gp_distribution_free(struct gp_distribution *distribution);
@@ -58,7 +58,7 @@ static inline const char *gp_distribution_file(const struct gp_distribution *dis
 
 enum { GP_MAX_DISCRETE_ROWS = 100000000 };
 
-/* The entries of a discrete law's guide. */
+/* The number of entries in the guide table. */
 static inline size_t gp_discrete_guide_length(const struct gp_discrete_table *table)
 {
     return (size_t)(table->total >> table->shift) + 2;

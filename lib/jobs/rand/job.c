@@ -9,7 +9,7 @@
 
 #define TOOL "gprand"
 
-/* The streams are permanent, so this never rises. */
+/* Seeded streams never change, so neither does this. */
 enum { SAMPLER_VERSION = 1 };
 
 struct job {
@@ -17,7 +17,7 @@ struct job {
     const struct gp_common_options *common;
     const struct gp_distribution *distribution;
     struct gp_sampler sampler;
-    uint64_t rows; /* this shard's */
+    uint64_t rows; /* in this shard */
     struct gp_histogram histogram;
     struct gp_writer writer;
 };

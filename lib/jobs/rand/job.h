@@ -1,4 +1,4 @@
-/* A run of gprand, from its settings to its output. */
+/* A run of gprand, from its checked options to its output. */
 #ifndef GP_RAND_JOB_H
 #define GP_RAND_JOB_H
 

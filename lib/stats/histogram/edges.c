@@ -76,8 +76,9 @@ int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *c
     return make_points(text, extra, GP_EVEN_EDGES, points, count);
 }
 
-/* Positions keep the order of values, so one that is further from a whole number than any edge's is
- * lies between the same edges as its value. */
+/* Finds how far rounding can move an edge's position from a whole number. Positions rise with
+ * values, so a value whose position is further than that from a whole number needs no edge
+ * lookup. */
 static void measure_margin(struct gp_binning *binning)
 {
     uint64_t furthest = 0;
@@ -96,7 +97,7 @@ static void measure_margin(struct gp_binning *binning)
 static int make_slots(struct gp_histogram *histogram, uint32_t bins)
 {
     const double *edges = histogram->edges;
-    /* In halves, since the whole width may overflow. */
+    /* The ends are halved first, since their difference may overflow. */
     const double scale = 0.5 * bins / (0.5 * edges[bins] - 0.5 * edges[0]);
     histogram->binning = (struct gp_binning){edges, bins, edges[0], edges[bins], .scale = scale};
     histogram->slot_count = (size_t)bins + GP_EXTRA_SLOTS;
@@ -105,7 +106,7 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
     return GP_ALLOCATE(histogram->worker_slots, GP_MAX_THREADS);
 }
 
-/* An end as its double prints, unless it was typed with digits that the double lacks. */
+/* Appends the shortest text of LO or HI, or the typed text if it has more digits than a double. */
 static void format_endpoint(struct gp_buffer *range, const char *text, size_t length)
 {
     struct gp_decimal typed;
@@ -121,7 +122,8 @@ static void format_endpoint(struct gp_buffer *range, const char *text, size_t le
     }
 }
 
-/* So that partials of 0:1:10 and of 0.0:1e0:10 are of one job. */
+/* Stores the range in canonical form, so that partials of 0:1:10 and of 0.0:1e0:10 can be
+ * merged. */
 static int format_range(struct gp_histogram *histogram, const char *text)
 {
     struct gp_buffer range = {0};
@@ -158,7 +160,7 @@ int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option
     return status;
 }
 
-/* The ends go by their shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */
+/* Goes through the ends' shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */
 int gp_histogram_span(struct gp_histogram *histogram, double least, double greatest, uint32_t bins,
                       enum gp_spacing spacing)
 {

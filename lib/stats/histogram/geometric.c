@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-/* significand * 2^(exponent - 127), with the top bit set. Every operation rounds down. */
+/* A float of value significand * 2^(exponent - 127), with the top bit set. Operations round
+ * down. */
 struct float128 {
     gp_uint128 significand;
     int64_t exponent;

@@ -1,4 +1,4 @@
-/* Points in equal ratios, with the same bits on every machine. */
+/* Geometrically spaced points, with the same bits on every machine. */
 #ifndef GP_STATS_HISTOGRAM_GEOMETRIC_H
 #define GP_STATS_HISTOGRAM_GEOMETRIC_H
 

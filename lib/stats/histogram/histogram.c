@@ -7,12 +7,13 @@
 #include "lib/base/simd.h"
 #include "lib/device/device.h"
 
-/* With more, a copy for each worker would take too much memory, and they seldom collide. */
+/* Larger histograms are shared and updated atomically: a copy per worker would take too much
+ * memory. */
 enum { MAX_COPIED_SLOTS = 1 << 18 };
 
 enum { CHUNK = 256 };
 
-/* Returns how many of the values it took. */
+/* Finds the slots of up to CHUNK values, and returns how many it did. */
 static size_t find_slots(const struct gp_histogram *histogram, const double *values, size_t count,
                          size_t stride, uint64_t found[CHUNK])
 {
@@ -58,7 +59,7 @@ int gp_histogram_enable_weights(struct gp_histogram *histogram)
     return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
 }
 
-/* Keeps the exact sums' words from overflowing. */
+/* Propagates the exact sums' carries before `count` more terms could overflow their words. */
 static int carry_if_needed(struct gp_histogram *histogram, size_t count)
 {
     if (histogram->uncarried_weights + count >= GP_EXACT_MAX_TERMS) {

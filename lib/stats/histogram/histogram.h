@@ -14,15 +14,15 @@ enum gp_spacing { GP_EVEN_EDGES, GP_GEOMETRIC_EDGES };
 /* All zeros may be freed. */
 struct gp_histogram {
     struct gp_binning binning;
-    char *range; /* LO:HI:BINS in one spelling */
+    char *range; /* LO:HI:BINS in canonical form */
     enum gp_spacing spacing;
     double *edges;
-    uint64_t *slots; /* bins + GP_EXTRA_SLOTS; whole after gp_histogram_collect */
+    uint64_t *slots; /* the counts; complete after gp_histogram_collect */
     size_t slot_count;
     uint64_t **worker_slots;
-    uint64_t *weights; /* an exact sum for each slot, after gp_histogram_enable_weights */
+    uint64_t *weights; /* an exact sum for each slot, or null without weights */
     uint64_t uncarried_weights;
-    struct gp_binning gpu_binning; /* these three after gp_histogram_to_gpu */
+    struct gp_binning gpu_binning; /* these three are set by gp_histogram_to_gpu */
     uint64_t *gpu_slots;
     uint64_t *gpu_weights;
     struct gp_gpu_pool pool;
@@ -56,15 +56,16 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
                      size_t stride, int worker);
 
 /* The first puts the edges and empty slots on the GPU, unless they are there. The second counts
- * values in GPU memory, or pairs of a value and its weight if weights are enabled. */
+ * values in GPU memory or, with weights, fewer than 2^29 pairs of a value and its weight. */
 int gp_histogram_to_gpu(struct gp_histogram *histogram);
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count);
 
-/* Refuses more bins than can have weights, so that a long read need not find out at its end. */
+/* Fails if there are too many bins for a weighted histogram. It can be called before a long
+ * read. */
 int gp_histogram_check_weighted(uint32_t bins);
 
-/* Makes it a histogram of weights, before anything is added and before it goes to the GPU. One
- * thread then adds pairs of a value and a finite weight, fewer than 2^29 at a time. */
+/* Enable weights before anything is added, and before gp_histogram_to_gpu. One thread then adds
+ * pairs of a value and a finite weight. */
 int gp_histogram_enable_weights(struct gp_histogram *histogram);
 int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count);
 
@@ -73,10 +74,10 @@ int gp_histogram_collect(struct gp_histogram *histogram);
 
 /* Printing. */
 
-/* Refuses a format that cannot hold the rows, so that a long run need not find out at its end. */
+/* Fails if the output format cannot hold a histogram's rows. It can be called before a long run. */
 int gp_histogram_check_output(const struct gp_output_options *output);
 
-/* Prints rows "lo hi count density". Without `tails`, a note tells of values outside. */
+/* Prints rows "lo hi count density". Without `tails`, a note reports values outside the bins. */
 int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
                        bool tails);
 
@@ -91,8 +92,8 @@ int gp_histogram_plot(const struct gp_histogram *histogram, const struct gp_outp
 int gp_histogram_write_partial(const struct gp_histogram *histogram, bool tails,
                                struct gp_partial *partial, struct gp_shard shard);
 
-/* For --merge: whether the partials came from gp_histogram_write_partial, and the rows that one run
- * would print. `tails` adds the tails even if the shards were not asked for them. */
+/* For --merge: the first tells whether the partials hold a histogram, and the second prints it.
+ * `tails` adds the tails even if the shards were not asked for them. */
 bool gp_histogram_is_in(const struct gp_partial *merged);
 int gp_histogram_write_merged(const struct gp_partial *merged, bool tails);
 

@@ -12,13 +12,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* The slots that are printed. */
+/* The range of slots to print. */
 struct view {
     const struct gp_histogram *histogram;
     size_t first;
     size_t end;
     enum gp_column_kind count_kind;
-    double total; /* of the outside slots too */
+    double total; /* including the values outside the bins */
 };
 
 static double amount_in(const struct gp_histogram *histogram, size_t slot)
@@ -39,7 +39,7 @@ static double total_weight(const struct gp_histogram *histogram)
     return gp_exact_value(sum);
 }
 
-/* Gives the note too. */
+/* Also prints the note about values outside the bins. */
 static struct view open_view(const struct gp_histogram *histogram, bool tails)
 {
     const struct gp_binning *binning = &histogram->binning;
@@ -60,7 +60,7 @@ static struct view open_view(const struct gp_histogram *histogram, bool tails)
                          histogram->weights ? total_weight(histogram) : (double)values};
 }
 
-/* lo, hi, count and density. Weights that add up to 0 or overflow have no density. */
+/* Fills in lo, hi, count and density. The density is NaN if the weights sum to 0 or overflow. */
 static void make_row(const struct view *view, size_t slot, union gp_cell cells[4])
 {
     const struct gp_histogram *histogram = view->histogram;
@@ -175,7 +175,7 @@ static void measure_plot(struct plot *plot)
     plot->bar_length = room > SHORTEST_BAR ? room : SHORTEST_BAR;
 }
 
-/* Anything above 0 gets a mark. A negative weight's bar is of dashes. */
+/* Every bin that is not empty gets at least one mark. A negative weight is drawn with dashes. */
 static void draw_line(const struct plot *plot, size_t slot, struct gp_buffer *text)
 {
     struct gp_shown labels[LABELS];
