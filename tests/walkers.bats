@@ -156,14 +156,14 @@ in_every_mode() {
     done
 }
 
-@test "tracks go walker by walker, at times that are exact decimals" {
+@test "trajectories go walker by walker, at times that are exact decimals" {
     job=(-F 10 --sigma 0 --dt 0.1 -n 7 --every 3)
     prints '# t walker x|0 1 5|0.3 1 8|0.6 1 11|0 2 0|0.3 2 3|0.6 2 6' gplangevin "${job[@]}" -H <<<$'5\n0'
     prints '0.1 1 0|0.4 1 3|0.7 1 6' gplangevin "${job[@]}" --from-step 1 -S 1 -k 1
     prints '0 1 5|0 2 0|0.3 2 3|0.4 2 4' gplangevin "${job[@]}" --until 'x >= 4' <<<$'5\n0'
 }
 
-@test "slow: a track longer than a crowd's memory ends where its walker does" {
+@test "slow: a trajectory too long to hold in memory ends where its walker does" {
     gplangevin "${WELL[@]}" -n 8400000 -k 2 --every 1 -O f64 | tail -c 8 >last.bin
     gplangevin "${WELL[@]}" -n 8400000 -k 2 -O f64 | tail -c 8 | cmp - last.bin
 }
@@ -308,7 +308,7 @@ in_every_mode() {
     in_every_mode same_on_gpu
 }
 
-@test "gpu: many variables, many crowds, a lone track, and a counter that carries" {
+@test "gpu: many variables, many batches, a single trajectory, and a counter that carries" {
     need_gpu
     names=$(seq -s , -f 'v%g' 64)
     same_on_gpu gplangevin --vars "$names" -U "${names//,/^2+}^2+sin(v1*v64)" --dt 0.1 -n 9 -k 300 -S 1

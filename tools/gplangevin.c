@@ -1,3 +1,5 @@
+/* gplangevin: overdamped Langevin dynamics of independent walkers, or of a polymer melt's fields.
+ */
 #include "lib/base/numbers/parse.h"
 #include "lib/cli/tool.h"
 #include "lib/io/report.h"

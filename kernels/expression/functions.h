@@ -1,11 +1,11 @@
 /* The functions of expressions, with the same bits on every processor and GPU. Each is within 4
- * units in the last place, but for whole powers. */
+ * units in the last place, except integer powers. */
 #ifndef GP_EXPRESSION_FUNCTIONS_H
 #define GP_EXPRESSION_FUNCTIONS_H
 
 #include "kernels/common/elementary.h"
 
-/* Up to this exponent a whole power is repeated multiplication, which keeps 10^15 exact. */
+/* Up to this exponent an integer power is repeated multiplication, which keeps 10^15 exact. */
 enum { GP_MAX_INTEGER_POWER = 64 };
 
 #define GP_PI_REST 0x1.1a62633145c07p-53

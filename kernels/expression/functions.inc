@@ -5,7 +5,7 @@ GP_INLINE REAL NAME(truth)(MASK condition)
     return NAME(select)(condition, K(1), K(0));
 }
 
-/* A NaN wins, so that a clamp cannot hide a walker that has diverged. */
+/* min and max propagate NaN, so that a clamp cannot hide a walker that has diverged. */
 GP_INLINE REAL NAME(min)(REAL a, REAL b)
 {
     return NAME(select)(b < a, b, NAME(select)(a <= b, a, a + b));
@@ -22,7 +22,7 @@ GP_INLINE REAL NAME(flip_sign)(REAL value, BITS signs)
     return NAME(from_bits)(NAME(to_bits)(value) ^ (signs & 0x8000000000000000));
 }
 
-/* x less the nearest multiple of pi/2, which is left in the low bits of `quarters`. Past 1e14,
+/* x minus the nearest multiple of pi/2; the low bits of `quarters` say which multiple. Past 1e14,
  * where doubles lie a degree apart, it is NaN. */
 GP_INLINE REAL NAME(reduce_angle)(REAL x, BITS *quarters)
 {
@@ -108,7 +108,7 @@ GP_INLINE REAL NAME(atan_near_zero)(REAL x)
     return NAME(fma)(series * square, x, x);
 }
 
-/* Folded into the first eighth of a turn, and measured from its nearer end. */
+/* The angle is reduced to the first octant, and measured from the nearer of 0 and pi/4. */
 GP_INLINE REAL NAME(atan2)(REAL y, REAL x)
 {
     const MASK steep = NAME(abs)(y) > NAME(abs)(x);
@@ -126,8 +126,8 @@ GP_INLINE REAL NAME(atan2)(REAL y, REAL x)
     return NAME(flip_sign)(angle, NAME(to_bits)(y));
 }
 
-/* ln(1 + f) for f from -0.3 to 0.42, plus what is left in `rest`, to 65 bits. With
- * s = f / (2 + f) it is 2 s + 2 s^3/3 + ..., and the first two terms keep their rounding errors. */
+/* ln(1 + f) to 65 bits, as the result plus `rest`, for f from -0.3 to 0.42. With s = f / (2 + f) it
+ * is 2 s + 2 s^3/3 + ..., and the first two terms keep their rounding errors. */
 GP_INLINE REAL NAME(extended_log1p)(REAL f, REAL *rest)
 {
     const REAL divisor = 2.0 + f;
@@ -186,7 +186,7 @@ GP_INLINE REAL NAME(real_power)(REAL x, REAL y)
     return NAME(scale_by_power)(1.0 + corrected, rounded);
 }
 
-/* The multiplications are those that gp_graph_reduce_strength spells out for a constant y. */
+/* Multiplies in the order that gp_graph_reduce_strength uses for a constant y. */
 GP_INLINE REAL NAME(integer_power)(REAL x, REAL y)
 {
     const BITS count = NAME(to_bits)(NAME(abs)(y) + GP_ROUNDER);

@@ -57,7 +57,7 @@ struct gp_instruction {
 };
 
 /* The registers hold the variables, the parameters and the time, then from `first_constant` the
- * constants, then what is worked out. Several programs can share them. All zeros does nothing. */
+ * constants, then temporaries. Several programs can share them. All zeros is an empty program. */
 struct gp_program {
     struct gp_instruction *instructions;
     size_t length;

@@ -1,11 +1,11 @@
-/* A symmetric matrix applied along one axis of a field, for a mesh of any size. */
+/* A tiled matrix product that applies a symmetric matrix along one axis of a field of any size. */
 #ifndef GP_KERNELS_MELT_AXIS_GEMM_CUH
 #define GP_KERNELS_MELT_AXIS_GEMM_CUH
 
 #include "kernels/common/launch.cuh"
 #include "kernels/melt/fields.h"
 
-/* out = matrix (factor in). */
+/* One pass along an axis: out = matrix (factor in). */
 template <typename Real> struct gp_melt_pass {
     const Real *matrix;
     const Real *in;
@@ -23,8 +23,8 @@ template <typename Real> struct gp_melt_pass {
 
 enum { GP_PASS_TILE = 32, GP_PASS_OUTPUTS = 4, GP_PASS_WARPS = GP_PASS_TILE / GP_PASS_OUTPUTS };
 
-/* A thread's share of a tile of inputs and of the matrix, on its way to shared memory. Neighbouring
- * threads read neighbouring points, whichever axis the lines follow. */
+/* A thread's fragment of an input tile and a matrix tile, prefetched into registers on its way to
+ * shared memory. Loads are coalesced whichever axis the lines follow. */
 template <typename Real, int LINES> struct gp_melt_tile_fragment {
     Real values[LINES][GP_PASS_OUTPUTS];
     Real factors[LINES][GP_PASS_OUTPUTS];
@@ -110,7 +110,7 @@ static __global__ void __launch_bounds__(GP_PASS_TILE *GP_PASS_WARPS, 2)
         }
         __syncthreads();
     }
-    /* Rows go out through shared memory, to be written whole. */
+    /* Along the last axis, the outputs are transposed in shared memory so that stores coalesce. */
     GP_UNROLL
     for (int index = 0; index < LINES * GP_PASS_OUTPUTS; index++) {
         const int part = index / GP_PASS_OUTPUTS;
@@ -149,7 +149,7 @@ template <typename Real> static int gp_melt_launch_pass(const gp_melt_pass<Real>
     return cudaGetLastError();
 }
 
-/* One matrix along each axis of `count` fields in a row. `scratch` holds 2 count fields. */
+/* Applies a matrix along each axis of `count` consecutive fields. `scratch` holds twice as many. */
 template <typename Real>
 static int gp_melt_along_axes(gp_melt_mesh mesh, Real *const matrices[3], int count, const Real *in,
                               const Real *factor, Real *out, Real *scratch)

@@ -1,9 +1,10 @@
+/* The GPU launches that compute a chain's weights, propagators and densities. See chain.h. */
 #include "kernels/melt/planes.cuh"
 #include "kernels/melt/reduce.cuh"
 
 #include <algorithm>
 
-/* blockIdx.y is the kind. */
+/* The Boltzmann weights of the bead kind blockIdx.y. */
 template <typename Real>
 static __global__ void make_weights(const __grid_constant__ gp_melt_chain chain,
                                     const double *w_minus, const double *w_plus)
@@ -31,7 +32,7 @@ template <typename Real> static __global__ void fill_with_ones(Real *field, int 
     }
 }
 
-/* The products of the two ends' arrivals, summed over the beads of a kind. */
+/* The products of the two ends' propagators, summed over the beads of a kind. */
 template <typename Real>
 __device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad, double (&sums)[4])
 {
@@ -141,7 +142,7 @@ static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
     for (int axis = 0; axis < 3; axis++) {
         line_length = std::max(line_length, 2 * gp_split_axis(size[axis]).pairs);
     }
-    /* Small planes need many threads more than they need reuse. */
+    /* Small planes gain more from many threads than from reusing loads in registers. */
     const bool is_large = line_length > 64 || (size[0] == 64 && size[1] == 64 && size[2] == 64);
     chain->line_length = line_length <= 64 ? 64 : 128;
     chain->pairs = is_large && chain->single ? 8 : 4;
@@ -158,7 +159,7 @@ static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
     }
 }
 
-/* One launch if the GPU holds all the blocks at once, and else one for each bead. */
+/* One cooperative launch if all blocks can be resident at once, and else one for each bead. */
 static int propagate_by_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
 {
     const plane_kernel kernel = choose_kernel(chain);

@@ -1,14 +1,13 @@
-/* The propagators of a chain, and the densities that they give.
+/* The propagators of a polymer chain, and the densities that they give.
  *
- * From either end, what arrives at a bead is v = 1 at the first and v' = B[e v] at the next, where
- * e is the bead's Boltzmann weight. A bead's density is e times the product of the two ends' v.
+ * From either end, the propagator is v = 1 at the first bead and v' = B[e v] at the next, where e
+ * is the bead's Boltzmann weight. A bead's density is e times the product of the two ends' v.
  *
- * The bond step B is a convolution along each axis in turn, in any order. So a bead is handled
+ * The bond step B is a separable convolution, along each axis in any order. So a bead is handled
  * plane by plane: a convolution down the plane's columns completes v; then come the weight, a
- * convolution along the rows, and another down the columns. The next bead takes planes that cross
- * these, and its first convolution is the one still owed. Each bond thus costs one sweep over the
- * field and one exchange between the workers. A bead's parity says which way its planes lie: those
- * of an even bead are at fixed x. */
+ * convolution along the rows, and another down the columns. The next bead takes planes
+ * perpendicular to these, and begins with the third axis. Each bond thus costs one sweep over the
+ * field and one exchange between the workers. Even beads have planes at fixed x, odd at fixed y. */
 #ifndef GP_MELT_CHAIN_KERNEL_H
 #define GP_MELT_CHAIN_KERNEL_H
 
@@ -25,8 +24,9 @@ struct gp_melt_columns {
     int size;
 };
 
-/* A convolution along rows of `vectors` vectors. If `split`, each half of a row starts on a vector,
- * and the halves' sum and difference, `depth` long, meet the two halves of the matrix's rows. */
+/* A convolution along rows of `vectors` SIMD vectors. If `split`, each half of a row starts on a
+ * vector, and the halves' sum and difference, `depth` long, multiply the two halves of the
+ * matrix. */
 struct gp_melt_rows {
     void *entries; /* depth rows */
     int depth;
@@ -40,16 +40,16 @@ enum gp_melt_sweep { GP_MELT_STORE, GP_MELT_ACCUMULATE };
 struct gp_melt_plane {
     const struct gp_melt_columns *columns;
     const struct gp_melt_rows *rows;
-    void *exchange; /* what the bead before left, and then what this one leaves */
+    void *exchange; /* the previous bead's output, replaced by this one's */
     size_t exchange_pitch;
     const void *weights;
-    /* KEEP stores v in `stored`. MEET adds v times `stored` to `sums`. */
+    /* GP_MELT_STORE writes v to `stored`. GP_MELT_ACCUMULATE adds v times `stored` to `sums`. */
     enum gp_melt_sweep sweep;
     void *stored;
     void *sums;
     bool is_first;
     bool is_last;
-    void *scratch; /* room for three planes and GP_MELT_SPARE_ROWS rows more */
+    void *scratch; /* space for three planes and GP_MELT_SPARE_ROWS rows more */
 };
 
 enum { GP_MELT_SPARE_ROWS = 16 };
@@ -65,7 +65,7 @@ struct gp_melt_chain_kernels {
 
 GP_SIMD_DECLARE(struct gp_melt_chain_kernels, gp_melt_chain);
 
-/* On the GPU. Arrays of void hold floats if `single`, and else doubles. */
+/* A chain's arrays on the GPU. Those of void hold floats if `single`, and else doubles. */
 struct gp_melt_chain {
     struct gp_melt_mesh mesh;
     int beads;
@@ -73,9 +73,9 @@ struct gp_melt_chain {
     bool single;
 
     /* From `configure`. */
-    int line_length; /* the most along an axis of the planes' kernel; 0 if a plane does not fit */
-    int pairs;       /* that each of its threads makes at a time */
-    int slots;       /* in a field, with its padding */
+    int line_length; /* of the plane kernel; 0 if a plane does not fit in shared memory */
+    int pairs;       /* of outputs that each of its threads makes at a time */
+    int slots;       /* values in a field, with its padding */
     int exchange_slots;
 
     void *bonds[3];    /* each axis's matrix */

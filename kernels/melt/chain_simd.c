@@ -2,7 +2,7 @@
 
 #include "kernels/common/elementary.h"
 
-/* A tile's sums fill half of the registers. */
+/* A tile's accumulators fill half of the vector registers. */
 enum { TILE = GP_LANES == 8 ? 4 : 2, ROW_TILE = 2 * TILE };
 
 typedef GP_VECTOR_OF(float) gp_floats;

@@ -2,8 +2,7 @@
  *
  * An axis of even size m is split to halve the work. With s and d the sum and difference of points
  * k and k + m/2, point i becomes even s + odd d, and point i + m/2 even s - odd d. A line holds the
- * two side by side, at places 2k and 2k + 1. On an axis of odd size, each point is paired with a
- * zero. */
+ * pair at positions 2k and 2k + 1. On an axis of odd size, each point is paired with a zero. */
 #ifndef GP_KERNELS_MELT_CONVOLVE_LINE_CUH
 #define GP_KERNELS_MELT_CONVOLVE_LINE_CUH
 
@@ -23,7 +22,7 @@ struct gp_split_axis {
         return (pairs + pairs_in_each - 1) / pairs_in_each;
     }
 
-    /* The lines or planes that cross the axis are numbered in the order of their places. */
+    /* The position along the axis of the nth line or plane that crosses it. */
     __device__ int position_of(int number) const
     {
         return size % 2 ? 2 * number : number;
@@ -40,7 +39,7 @@ struct gp_split_axis {
     }
 };
 
-/* A line has at most LINE_LENGTH places, and a thread makes a group of PAIRS pairs at a time. */
+/* A line is at most LINE_LENGTH long, and a thread makes a group of PAIRS pairs at a time. */
 template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
     using quad = gp_melt_quad<Real>;
     enum {
@@ -94,8 +93,8 @@ template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
         }
     }
 
-    /* An entry depends only on the distance from output to input, so a window of them slides along.
-     * The line must be padded with zeros to a whole chunk; one chunk more is read and not used. */
+    /* The matrix is Toeplitz, so a window of its entries slides along in registers. The line must
+     * be padded with zeros to a whole chunk; one chunk more is read and not used. */
     __device__ __forceinline__ static void convolve(const Real *line, const quad *table, int pairs,
                                                     int group, Real (&out)[2 * PAIRS])
     {

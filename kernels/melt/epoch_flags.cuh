@@ -1,10 +1,11 @@
-/* How blocks hand a field on through global memory with no barrier. The lowest bit of each value
- * says which use of its buffer it belongs to, and a reader waits until all of its values are fresh.
- * Two buffers take turns: no block can write one again before it has heard from all its readers. */
+/* Epoch flags, by which blocks exchange a field through global memory with no grid barrier. The
+ * lowest bit of each value says which use of its buffer it belongs to, and a reader spins until all
+ * have the present epoch. With two buffers in turn, no block can overwrite one before its readers
+ * have finished. */
 #ifndef GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 #define GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 
-/* The buffers start as zeros, so the first use of each is stamped 1. */
+/* The buffers start as zeros, so the first use of each has epoch 1. */
 __device__ inline unsigned gp_epoch_of(int step)
 {
     return ~step >> 1 & 1;
@@ -30,7 +31,7 @@ __device__ inline unsigned gp_low_word(double value)
     return __double2loint(value);
 }
 
-/* Relaxed and at the GPU's scope, so that they reach the cache that all blocks share. */
+/* Relaxed accesses at GPU scope, which bypass L1 and reach the L2 cache that all blocks share. */
 __device__ inline float gp_load_relaxed(const float *address)
 {
     float value;

@@ -1,3 +1,4 @@
+/* The GPU kernels and launchers of fields.h. */
 #include "kernels/melt/axis_gemm.cuh"
 #include "kernels/melt/pointwise.h"
 #include "kernels/melt/reduce.cuh"

@@ -1,4 +1,4 @@
-/* The melt's work on whole fields of doubles: point by point, along an axis, and in sums. */
+/* The melt's kernels on whole fields of doubles: pointwise maps, transforms and dot products. */
 #ifndef GP_MELT_FIELDS_KERNEL_H
 #define GP_MELT_FIELDS_KERNEL_H
 
@@ -11,7 +11,7 @@ struct gp_melt_mesh {
     int points;
 };
 
-/* points.h says what each does. */
+/* The pointwise operations, which pointwise.h defines. */
 enum gp_melt_operation {
     GP_MELT_STEP,
     GP_MELT_LINEAR_RESPONSE,
@@ -26,7 +26,7 @@ struct gp_melt_map {
     enum gp_melt_operation operation;
     struct gp_melt_mesh mesh;
     const double *in;
-    double *out; /* one field, or two in a row */
+    double *out; /* one field, or two consecutive ones */
     const double *table;
     double *w_minus;
     const double *phi_minus;
@@ -42,16 +42,16 @@ struct gp_melt_map {
 
 enum { GP_MELT_MAX_TERMS = 20 };
 
-/* Fields to add up with weights, or to take products with. */
+/* The terms of a linear combination, or the right-hand sides of dot products. */
 struct gp_melt_terms {
     int count;
     const double *fields[GP_MELT_MAX_TERMS];
     double weights[GP_MELT_MAX_TERMS];
 };
 
-/* out = transform(factor in), on `count` fields in a row. The transform is Hartley's along
- * each axis, which is its own inverse but for a factor of `points`, and which diagonalises any
- * convolution that is even in each axis. `out` may be `in`. */
+/* out = transform(factor in), on `count` consecutive fields. It is the Hartley transform along each
+ * axis, which is its own inverse up to a factor of `points`, and which diagonalises any convolution
+ * that is even in each axis. `out` may be `in`. */
 struct gp_melt_transform {
     const double *in;
     double *out;
@@ -84,12 +84,12 @@ GP_SIMD_DECLARE(struct gp_melt_field_kernels, gp_melt_fields);
 
 enum { GP_MELT_MAX_PARTIALS = 1024 };
 
-/* All arrays are on the GPU, but `partials`, which is pinned. */
+/* All arrays are on the GPU, except `partials`, which is pinned host memory. */
 struct gp_melt_field_launchers {
     int (*map)(const struct gp_melt_map *map);
-    /* The sum is moved to a mean of 0. `sums` is room on the GPU for GP_MELT_MAX_PARTIALS. */
+    /* The terms' weighted sum, less its mean. `sums` is scratch space for GP_MELT_MAX_PARTIALS. */
     int (*combine)(const struct gp_melt_terms *terms, double *out, int points, double *sums);
-    /* The product of `left` with term i is the sum of row i of `partials`, `partial_count` long. */
+    /* The dot product with term i is the sum of row i of `partials`, `partial_count` long. */
     int (*dots)(const double *left, const struct gp_melt_terms *terms, int points,
                 int partial_count, double *partials);
     /* `scratch` holds twice as many fields as are transformed. */

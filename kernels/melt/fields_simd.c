@@ -76,7 +76,7 @@ GP_INLINE int min_int(int value, int limit)
     return value < limit ? value : limit;
 }
 
-/* A tile that would pass an edge does the last row or vector again. */
+/* A tile that would pass an edge recomputes the last row or vector instead. */
 static void multiply_tile(const struct gp_melt_product *product, int first_row, int first_column)
 {
     gp_reals sums[TILE_ROWS][TILE_VECTORS] = {0};

@@ -1,5 +1,5 @@
-/* One bead on one plane: the body of chain_simd.c, compiled for floats and for doubles. Pitches are
- * in vectors. */
+/* Propagates one bead on one plane: the body of chain_simd.c, compiled for floats and for doubles.
+ * Pitches are in SIMD vectors. */
 
 /* A strip of columns, `width` vectors wide; `width` is a constant. */
 GP_INLINE void NAME(convolve_strip)(const struct gp_melt_columns *columns, const VECTOR *in,

@@ -1,10 +1,9 @@
-/* Both ends of a chain in one kernel, a block for each plane, as chain.h describes. A bead is bound
- * by latency, so the layouts give each thread its addresses as constants from one pointer:
+/* Propagates from both ends of a chain in one kernel, a block for each plane, as chain.h describes.
+ * It is latency-bound, so the layouts give each thread constant offsets from one pointer:
  *
- *     weights and arrivals   [plane][quad of rows][column][row in the quad]
- *     passing                [plane][row][column], with LINE_LENGTH of each, and the reader's
- * planes shared memory          by columns, and by rows; each pass reads one and writes the other
- */
+ *     weights, propagators   [plane][quad of rows][column][row in the quad]
+ *     exchange               [reader's plane][row][column], each LINE_LENGTH long
+ *     shared memory          by columns, and by rows; each pass reads one and writes the other */
 #ifndef GP_MELT_PLANES_CUH
 #define GP_MELT_PLANES_CUH
 
@@ -42,7 +41,7 @@ __device__ inline void gp_melt_locate(const gp_melt_chain &chain, int odd, int q
     }
 }
 
-/* Threads are dealt out to `lines` lines, as many to each. Those left over get no group. */
+/* Assigns an equal number of threads to each of `lines` lines. Those left over get no group. */
 struct gp_thread_assignment {
     int line;
     int first_group;
@@ -116,8 +115,8 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
         return FULL || rows.holds(group * OUTPUTS + output);
     }
 
-    /* It also clears the padding, where a plane that lay the other way may have left values. The
-     * last reader of a buffer `must_clear` it for the next launch. */
+    /* Spins until the previous bead's values have arrived, and copies them to shared memory with
+     * zeros for padding. The last reader of a buffer clears it for the next launch. */
     __device__ __forceinline__ void receive(int group, Real *exchange, unsigned epoch,
                                             bool must_clear) const
     {
@@ -149,7 +148,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
         }
     }
 
-    /* Completes v, keeps it, and weighs it. */
+    /* Completes the propagator v, stores it, and multiplies it by the weights. */
     __device__ __forceinline__ void finish_propagator(int group, bool is_first, const quad *weights,
                                                       quad *stored) const
     {
@@ -192,7 +191,8 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
         }
     }
 
-    /* Padding goes to planes that no block reads. */
+    /* Convolves the columns into the exchange buffer. Padding goes to planes that no block
+     * reads. */
     __device__ __forceinline__ void send(int group, Real *exchange, unsigned epoch) const
     {
         Real *first = exchange + (group * OUTPUTS * LINE_LENGTH + plane_position) * LINE_LENGTH +
@@ -236,8 +236,8 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
     }
 };
 
-/* The beads from `first` up to `end_step`, counted from the end blockIdx.y. For more than one, all
- * blocks must be resident at once. */
+/* The beads from `first` up to `end_step`, counted from the chain end blockIdx.y. For more than one
+ * bead, all blocks must be resident at once. */
 template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL>
 static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     gp_melt_propagate_planes(const __grid_constant__ gp_melt_chain chain, int first, int end_step)

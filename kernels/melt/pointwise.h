@@ -6,8 +6,8 @@
 #include "kernels/langevin/step.h"
 #include "kernels/melt/fields.h"
 
-/* The normals R(step - 1) and R(step) of a point. A block gives R(2 i), then R(2 i + 1). This is
- * permanent. */
+/* The normals R(step - 1) and R(step) of a point. Philox block i gives R(2 i), then R(2 i + 1).
+ * This is fixed for all releases. */
 GP_INLINE void gp_melt_noise(uint64_t key, int point, uint64_t step, double *earlier, double *later)
 {
     gp_normal_pair(gp_philox(key, (uint64_t)point, GP_PLACE((step - 1) / 2, 0)), earlier, later);
@@ -18,15 +18,15 @@ GP_INLINE void gp_melt_noise(uint64_t key, int point, uint64_t step, double *ear
     }
 }
 
-/* The root of the density of A (sign 1) or B (sign -1) over its mean. */
+/* The amplitude sqrt(phi / <phi>) of the density of A (sign 1) or B (sign -1). */
 GP_INLINE double gp_melt_amplitude(const struct gp_melt_map *map, int point, double sign)
 {
     const double ratio = (1 + sign * map->phi_minus[point]) / (1 + sign * (2 * map->fraction - 1));
     return ratio > 0 ? sqrt(ratio) : 0;
 }
 
-/* Moves w-; `in` is the bias force over bias_scale, or null. `out` gets the change times each
- * amplitude, from which RESPOND and GATHER predict the change of w+. */
+/* The Langevin step of w-; `in` is the bias force over bias_scale, or null. `out` gets the change
+ * times each amplitude, from which the linear response predicts the change of w+. */
 GP_INLINE void gp_melt_step(const struct gp_melt_map *map, int point)
 {
     const double before = map->w_minus[point];
@@ -53,12 +53,13 @@ GP_INLINE void gp_melt_linear_response(const struct gp_melt_map *map, int mode)
     map->out[points + mode] = table[points] * a - table[2 * points] * b;
 }
 
+/* The domain pattern: phi- less its mean. */
 GP_INLINE double gp_melt_pattern(const struct gp_melt_map *map, int point)
 {
     return map->phi_minus[point] - (2 * map->fraction - 1);
 }
 
-/* Writes a value, and beside it its product with the pattern of the domains. */
+/* Writes a value to the first field of `out`, and its product with the pattern to the second. */
 GP_INLINE void gp_melt_store_with_pattern(const struct gp_melt_map *map, int point, double value)
 {
     map->out[point] = value;
@@ -73,7 +74,8 @@ GP_INLINE void gp_melt_sum_responses(const struct gp_melt_map *map, int point)
     gp_melt_store_with_pattern(map, point, -(of_a + of_b));
 }
 
-/* Densities answer w+ exponentially, so the excess `in` is bent towards ln phi+. */
+/* Densities are exponential in w+, so the residual `in` is mapped to an approximation of ln
+ * phi+. */
 GP_INLINE void gp_melt_demodulate(const struct gp_melt_map *map, int point)
 {
     const double residual = map->in[point];
@@ -103,7 +105,7 @@ GP_INLINE int gp_melt_mirror(const struct gp_melt_mesh *mesh, int mode, int axes
     return mirror;
 }
 
-/* Turns Hartley's transform along each axis into his transform in three dimensions, and back. */
+/* Converts the separable Hartley transform to the true three-dimensional one, and back. */
 GP_INLINE void gp_melt_couple_axes(const struct gp_melt_map *map, int mode)
 {
     const struct gp_melt_mesh *mesh = &map->mesh;
@@ -113,7 +115,7 @@ GP_INLINE void gp_melt_couple_axes(const struct gp_melt_map *map, int mode)
         2;
 }
 
-/* Multiplies a mode of the latter by table |w(k)|^(exponent - 2). */
+/* Multiplies a mode of the three-dimensional transform by table |w(k)|^(exponent - 2). */
 GP_INLINE void gp_melt_weight_mode(const struct gp_melt_map *map, int mode)
 {
     const double value = map->in[mode];

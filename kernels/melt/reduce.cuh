@@ -1,4 +1,4 @@
-/* Sums over a block in a fixed order, so that a run repeats exactly. */
+/* Block reductions in a fixed order, so that a run repeats exactly. */
 #ifndef GP_KERNELS_MELT_REDUCE_CUH
 #define GP_KERNELS_MELT_REDUCE_CUH
 

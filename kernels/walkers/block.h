@@ -1,11 +1,13 @@
-/* Walkers on the CPU: a flock is as many as a register has lanes, all at one step. */
+/* The walkers' CPU kernels. They work on a SIMD block: up to GP_REGISTER_LANES walkers at the same
+ * step, one in each lane of the expression interpreter's registers. */
 #ifndef GP_KERNELS_WALKERS_BLOCK_H
 #define GP_KERNELS_WALKERS_BLOCK_H
 
 #include "kernels/expression/program.h"
 #include "kernels/walkers/walkers.h"
 
-/* What moves the walkers. The programs share registers. */
+/* The stochastic differential equation, its stop condition and observables, which share
+ * registers. */
 struct gp_sde {
     struct gp_dynamics dynamics;
     size_t variables;
@@ -16,29 +18,29 @@ struct gp_sde {
     size_t register_count;
 };
 
-/* R(s) is kept in turn s % GP_NOISE_SLOTS. */
+/* The normals R(s) of step s are kept in slot s % GP_NOISE_SLOTS. */
 enum { GP_NOISE_SLOTS = 3 };
 
-/* The lanes of those that still walk come first, so that halted ones cost nothing. */
+/* Active walkers fill the first lanes, so that stopped ones cost nothing. */
 struct gp_walker_block {
     uint64_t ids[GP_REGISTER_LANES];
     uint64_t stops[GP_REGISTER_LANES];
     double *registers;
-    double *noise;      /* [turn][variable][lane] */
-    double *ahead;      /* a lone walker's noise to come: [variable][even or odd][pair of steps] */
-    uint64_t ahead_end; /* the pair after its last */
+    double *noise;      /* [slot][variable][lane] */
+    double *ahead;      /* a single walker's future noise: [variable][even or odd][step pair] */
+    uint64_t ahead_end; /* the first step pair past `ahead` */
     size_t count;
     size_t active;
     uint64_t step;
 };
 
 struct gp_walker_kernels {
-    /* Once the lanes are filled: draws this step's noise, and halts those that have arrived. */
+    /* Call it after loading the lanes: it draws this step's noise and tests the stop condition. */
     void (*start)(const struct gp_sde *sde, struct gp_walker_block *block);
     void (*advance)(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t target);
-    /* Runs `observe` on every lane. A halted walker's time is that of its stop. */
+    /* Evaluates the observables in every lane. A stopped walker's time is that of its stop. */
     void (*observe)(const struct gp_sde *sde, struct gp_walker_block *block);
-    /* Adds `count` lanes of a register to GP_MOMENT_WORDS words that other threads add to. */
+    /* Adds the moments of `count` lanes to `sums`, GP_MOMENT_WORDS long, atomically. */
     void (*add_moments)(const double *lanes, size_t count, uint64_t *sums);
 };
 

@@ -53,7 +53,7 @@ static void draw_variable(uint64_t key, const gp_bits *ids, uint64_t counter, si
     make_normals(bits, vectors, even, odd);
 }
 
-/* A lone walker would waste all lanes but one, so they draw its later steps instead. */
+/* A single walker would waste all lanes but one, so the lanes draw its later steps instead. */
 static void draw_ahead(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t pair)
 {
     const gp_bits ids = gp_vector_splat_bits(block->ids[0]);
@@ -83,7 +83,7 @@ static void draw_single_walker(const struct gp_sde *sde, struct gp_walker_block 
     }
 }
 
-/* Without noise, its turns stay zeros. */
+/* Draws the normals of steps 2 pair and 2 pair + 1. With a sigma of 0 they stay zeros. */
 static void draw(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t pair)
 {
     gp_reals *even = noise_of(sde, block, 2 * pair);
@@ -138,7 +138,7 @@ static bool take_step(const struct gp_sde *sde, struct gp_walker_block *block)
         const gp_reals before = x[last_vector];
         gp_reals moved = {0};
         for (size_t vector = 0; vector <= last_vector; vector++) {
-            non_finite |= (gp_bits)(moved * 0.0); /* NaN, or a zero */
+            non_finite |= (gp_bits)(moved * 0.0); /* NaN unless `moved` is finite */
             moved = gp_vector_langevin_step(x[vector], force[vector], bias[vector], dynamics.drift,
                                             dynamics.sigma, last[vector], next[vector]);
             x[vector] = moved;
@@ -152,7 +152,7 @@ static bool take_step(const struct gp_sde *sde, struct gp_walker_block *block)
     return !gp_vector_which((gp_reals)non_finite != 0.0);
 }
 
-/* Changes places with the last that walks, so call it for the higher lanes first. */
+/* Swaps the lane with the last active one, so call it for the higher lanes first. */
 static void stop_lane(const struct gp_sde *sde, struct gp_walker_block *block, size_t lane)
 {
     const size_t other = --block->active;

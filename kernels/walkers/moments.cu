@@ -22,7 +22,7 @@ static __device__ void add_value(gp_expansions &expansions, double value, uint64
     }
 }
 
-/* Gathers the lanes' cascades in lane 0, which adds them to the exact sum. */
+/* Reduces the lanes' expansions into lane 0, which adds them to the exact sum. */
 template <int depth> static __device__ void warp_reduce(double *parts, uint64_t *sum)
 {
     const int lane = threadIdx.x % WARP;

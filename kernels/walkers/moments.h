@@ -5,11 +5,12 @@
 #include "kernels/common/exact_sum.h"
 #include "kernels/common/gpu_properties.h"
 
-/* The two sums stand one after the other. */
+/* The sum of the values, then that of the squares. */
 enum { GP_MOMENT_WORDS = 2 * GP_EXACT_WORDS };
 
-/* Values go first into a few doubles that lose nothing between them, which is far quicker than an
- * exact sum. Only what falls off their end, or is so large that they might overflow, goes there. */
+/* Values are first added to a floating-point expansion: a few doubles whose sum is exact, and far
+ * quicker to update. Only what that cannot hold, or what might overflow it, goes to the exact
+ * sum. */
 enum { GP_VALUE_DEPTH = 2, GP_SQUARE_DEPTH = 3 };
 #define GP_MAX_EXPANSION_VALUE 0x1p480
 

@@ -5,7 +5,7 @@ struct NAME(expansions) {
     REAL squares[GP_SQUARE_DEPTH];
 };
 
-/* Each part takes what it can, and hands on its rounding error (Knuth). Returns the last one's. */
+/* Adds `value` by Knuth's TwoSum, each term passing its error on. Returns the last term's error. */
 GP_INLINE REAL NAME(grow_expansion)(REAL *parts, int depth, REAL value)
 {
     GP_UNROLL
@@ -18,8 +18,7 @@ GP_INLINE REAL NAME(grow_expansion)(REAL *parts, int depth, REAL value)
     return value;
 }
 
-/* `overflow` becomes what the cascades did not take: one term of the values and two of the squares.
- */
+/* `overflow` gets what the expansions cannot hold: one term of the values, two of the squares. */
 GP_INLINE void NAME(accumulate_moments)(struct NAME(expansions) * sums, REAL value, REAL *overflow)
 {
     const MASK fits = NAME(abs)(value) < GP_MAX_EXPANSION_VALUE;

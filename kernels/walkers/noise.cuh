@@ -1,6 +1,6 @@
-/* The bits of gp_normal_pair in two thirds of the instructions. The GPU's own division and square
- * root branch for extreme operands, which keeps the compiler from interleaving draws and so from
- * sharing the loads of their constants. */
+/* gp_normal_pair for the GPU, bit for bit, in two thirds of the instructions. CUDA's division and
+ * square root branch for extreme operands, which keeps the compiler from interleaving draws and
+ * sharing the loads of their constants. The versions here leave those range checks out. */
 #ifndef GP_WALKERS_NOISE_CUH
 #define GP_WALKERS_NOISE_CUH
 
@@ -48,7 +48,7 @@ GP_INLINE double root(double square)
     return fma(fma(-guess, guess, square), half, guess);
 }
 
-/* The common logarithm once more, with that division. */
+/* Instantiates the shared elementary functions with that division, for the logarithm. */
 #define REAL real
 #define BITS uint64_t
 #define MASK bool

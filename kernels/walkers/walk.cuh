@@ -1,13 +1,13 @@
-/* A thread for each walker. NVRTC compiles this after the code that lib/jobs/walkers/gpu.c writes:
+/* The walkers' GPU kernel, with a thread for each walker. NVRTC compiles it after the definitions
+ * that lib/jobs/walkers/gpu.c generates:
  *
  *     VARIABLES, WIDTH, OBSERVABLES    counts; WIDTH includes the parameters
- *     KEY                              that of the dynamics; as a constant it takes no registers
+ *     KEY                              the Philox key; as a constant it takes no registers
  *     HAS_NOISE, HAS_CONDITION
- *     IS_LIGHT                         the noise is so much of a step that a hot loop pays
- *     PAIRS                            of steps, which that loop draws together
+ *     IS_LIGHT                         noise dominates a step, so the unrolled hot loop pays
+ *     PAIRS                            of steps whose noise that loop draws together
  *     force                            its results are the forces, then the biases
- *     condition, observe
- */
+ *     condition, observe               the programs of --until and of the samples */
 #include "kernels/langevin/step.h"
 #include "kernels/walkers/noise.cuh"
 #include "kernels/walkers/walkers.h"
@@ -73,16 +73,16 @@ GP_INLINE bool is_finite(const walker &state)
     return finite;
 }
 
-/* How often the hot loop can go round. It starts from an odd step, and stays within one high word
- * of the counter, which lets part of Philox leave it. */
+/* The hot loop starts from an odd step, and keeps the high word of the Philox counter constant, so
+ * that the compiler can hoist part of Philox out of it. */
 GP_INLINE uint32_t hot_loop_iterations(uint64_t step, uint64_t target)
 {
     const uint64_t first = (step + 1) / 2;
     return step % 2 ? (min((target + 1) / 2, (first | 0xffffffff) + 1) - first) / PAIRS : 0;
 }
 
-/* The hot loop, which makes no test for finiteness. These functions return whether the walker has
- * halted. */
+/* The hot loop does not test for divergence. This and the next two functions return whether the
+ * walker has stopped. */
 GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &last,
                             uint32_t iterations)
 {
@@ -143,7 +143,7 @@ GP_INLINE void record(const gp_walk_launch &launch, const walker &state, uint64_
     }
 }
 
-/* Returns whether the walker has halted, in this leg or before. */
+/* Returns whether the walker has stopped, in this range of steps or before. */
 GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &state,
                           bool use_hot_loop)
 {
@@ -186,7 +186,8 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     if (index >= launch.count) {
         return;
     }
-    /* What is not finite stays so. A walker that ends so goes again, to find the step. */
+    /* NaN and infinity persist, so a walker that ends with one is rerun with checks to find the
+     * step. */
     walker state;
     bool stopped = false;
 #pragma unroll 1

@@ -1,12 +1,12 @@
-/* What the CPU and the GPU agree on about walkers. */
+/* The walkers' definitions that the CPU and the GPU share. */
 #ifndef GP_WALKERS_KERNEL_H
 #define GP_WALKERS_KERNEL_H
 
 #include "kernels/common/portable.h"
 
-/* The noise is permanent. For walker w and variable v, both from 0, the normals R(2 p) and
- * R(2 p + 1) are gp_normal_pair(gp_philox(key, w, GP_PLACE(p, v))). The step from s to s + 1 takes
- * R(s) and R(s + 1). */
+/* The noise is fixed for all releases. For walker w and variable v, both from 0, the normals R(2 p)
+ * and R(2 p + 1) are gp_normal_pair(gp_philox(key, w, GP_PLACE(p, v))). The step from s to s + 1
+ * takes R(s) and R(s + 1). */
 struct gp_dynamics {
     uint64_t key;
     double drift; /* the time step times the mobility */
@@ -21,24 +21,24 @@ GP_INLINE double gp_time_at(const struct gp_dynamics *dynamics, uint64_t step)
     return (double)step * dynamics->dt_numerator / dynamics->dt_denominator;
 }
 
-/* A walker halts at the first step where its condition holds or it is not finite. Until then, this
- * stands for that step. */
+/* A walker stops at the first step where its condition holds or it is not finite. This is the stop
+ * step of one that is still active. */
 #define GP_NEVER (~(uint64_t)0)
 
-/* Walkers go in legs, so that launches stay short. The results do not depend on the cuts. */
+/* A run is cut into ranges of steps, to keep launches short. No result depends on the cuts. */
 struct gp_step_range {
     uint64_t first_step;
-    uint64_t last_step;   /* less than 2^32 further, unless every walker has halted */
-    uint64_t samples;     /* how many times within it, ends included, the walkers are observed */
+    uint64_t last_step;   /* less than 2^32 further, unless every walker has stopped */
+    uint64_t samples;     /* steps in it, ends included, at which walkers are observed */
     uint64_t sample_step; /* the first such step */
     uint64_t every;
     bool is_first;
 };
 
 struct gp_range_result {
-    uint64_t active;        /* how many have not halted, where there is a condition */
-    uint64_t stopped_steps; /* all that were taken by those that halted in this leg */
-    uint64_t failure; /* the least gp_pack_failure of a walker that is not finite, or GP_NEVER */
+    uint64_t active;        /* walkers that have not stopped, if there is a condition */
+    uint64_t stopped_steps; /* taken in this range by the walkers that stopped in it */
+    uint64_t failure;       /* the lowest gp_pack_failure of a diverged walker, or GP_NEVER */
 };
 
 GP_INLINE uint64_t gp_pack_failure(uint64_t index, uint64_t step, const struct gp_step_range *range)
@@ -54,7 +54,7 @@ struct gp_walk_launch {
     uint32_t count;
     uint32_t threads;
     const uint32_t *indices; /* each thread's walker; null for all in order */
-    uint32_t *survivors;     /* gathers those that walk on, in any order */
+    uint32_t *survivors;     /* gets the indices of the walkers still active, in any order */
     const double *start;     /* the one row that all start from, or null */
     double *rows;
     uint64_t *stops;

@@ -1,9 +1,9 @@
-/* Derivatives, carried forward from each variable. The reverse order would be shorter, but it would
+/* Forward-mode automatic differentiation. Reverse mode would give shorter programs, but it would
  * multiply 0 by the NaN in the branch of "x > 0 ? sqrt(x) : 0" that was not taken. */
 #include "lib/base/memory.h"
 #include "lib/expression/graph.h"
 
-/* The derivative of what does not depend on the variable. */
+/* A derivative that is identically 0. */
 #define NONE UINT32_MAX
 
 /* A term times a power of two, of either sign. Such factors are exact, so they may be gathered in
@@ -77,7 +77,7 @@ static gp_term select_term(struct gp_graph *graph, gp_term condition, gp_term ye
     return GP_APPLY(graph, SELECT, condition, yes == NONE ? zero : yes, no == NONE ? zero : no);
 }
 
-/* The derivative of a^b by a. Where b is 0 it is 0, even at a = 0. */
+/* d(a^b)/da. Where b is 0 it is 0, even at a = 0. */
 static gp_term power_derivative(struct gp_graph *graph, gp_term a, gp_term b)
 {
     const gp_term lower = GP_APPLY(graph, SUBTRACT, b, gp_graph_constant(graph, 1));
@@ -121,7 +121,7 @@ static gp_term unary_derivative(struct gp_graph *graph, enum gp_operation operat
     }
 }
 
-/* The derivative of an arithmetic operation by a, or by b. */
+/* The derivative of a node with respect to its operand a, or b. */
 static gp_term partial_derivative(struct gp_graph *graph, gp_term self, bool wrt_b)
 {
     const struct gp_node node = graph->nodes[self];

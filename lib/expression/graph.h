@@ -1,6 +1,6 @@
-/* Expressions as one graph. A node is named by its index, which is above those of its operands.
- * What is written twice is one node, and constants are folded; nothing else is rearranged, so an
- * expression rounds as it was typed. */
+/* Expressions as one directed acyclic graph. A term is a node's index, which is above those of its
+ * operands. Common subexpressions are shared and constants are folded; nothing else is rearranged,
+ * so an expression rounds as it was typed. */
 #ifndef GP_EXPRESSION_GRAPH_H
 #define GP_EXPRESSION_GRAPH_H
 
@@ -45,10 +45,10 @@ gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
 /* `value` is NaN if the term is no constant. */
 bool gp_graph_is_constant(const struct gp_graph *graph, gp_term term, double *value);
 
-/* Of either sign, and within 2^32 of 1. */
+/* Whether the term is a constant power of two, of either sign and within a factor 2^32 of 1. */
 bool gp_graph_is_power_of_two(const struct gp_graph *graph, gp_term term, double *value);
 
-/* Sets `used`, which is allocated here, for each node that the terms rest on. */
+/* Sets `used`, which is allocated here, for each node that the terms depend on. */
 int gp_graph_mark_used(const struct gp_graph *graph, const gp_term *terms, size_t count,
                        bool **used);
 

@@ -6,7 +6,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
-/* How tightly an operator binds. */
+/* From the loosest binding to the tightest. */
 enum precedence { TERNARY, LOGICAL_OR, LOGICAL_AND, COMPARISON, SUM, PRODUCT, UNARY, POWER };
 
 struct infix {
@@ -15,7 +15,7 @@ struct infix {
     enum precedence precedence;
 };
 
-/* Each comes before any that it starts with. */
+/* An operator comes before any other that is a prefix of it. */
 static const struct infix operators[] = {
     {"**", GP_OP_POWER, POWER},          {"^", GP_OP_POWER, POWER},
     {"*", GP_OP_MULTIPLY, PRODUCT},      {"/", GP_OP_DIVIDE, PRODUCT},
@@ -38,7 +38,7 @@ struct parser {
     struct gp_graph *graph;
     struct gp_name *names;
     size_t name_count;
-    const char *at; /* after a failure, its place */
+    const char *at; /* after a failure, where it is */
     int depth;
 };
 
@@ -216,7 +216,7 @@ static const struct infix *peek_operator(struct parser *parser)
     return NULL;
 }
 
-/* Joins `term` to what follows an operator. Powers and choices group from the right. */
+/* Parses what follows an operator, and joins it to `term`. Powers and ?: are right-associative. */
 static int parse_right_side(struct parser *parser, const struct infix *infix, gp_term *term)
 {
     gp_term operands[3] = {*term};
@@ -235,7 +235,7 @@ static int parse_right_side(struct parser *parser, const struct infix *infix, gp
     return GP_OK;
 }
 
-/* An operand, and every operator after it that binds at least as tightly as `precedence`. */
+/* Precedence climbing: an operand, and every operator after it of at least `precedence`. */
 static int parse_expression(struct parser *parser, enum precedence precedence, gp_term *term)
 {
     if (parser->depth++ > GP_MAX_NESTING) {
@@ -251,7 +251,7 @@ static int parse_expression(struct parser *parser, enum precedence precedence, g
     return GP_OK;
 }
 
-/* All before the place is ASCII, so a byte is a column. */
+/* The text before the error is ASCII, so a byte offset is a column. */
 static int fail_with_caret(const char *text, size_t offset)
 {
     enum { BEFORE = 40, SHOWN = 70 };

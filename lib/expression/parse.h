@@ -13,7 +13,7 @@ struct gp_name {
     bool is_used; /* set by parsing */
 };
 
-/* A failure is GP_USAGE, and its message shows the text with a mark under the place. */
+/* A failure is GP_USAGE, and its message shows the text with a caret under the error. */
 int gp_expression_parse(struct gp_graph *graph, const char *text, struct gp_name *names,
                         size_t name_count, gp_term *term);
 

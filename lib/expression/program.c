@@ -5,12 +5,12 @@
 
 #include <inttypes.h>
 
-/* A register is used again once its value has had its last reader, to keep them in the cache. */
+/* A register is reused after the last use of its value, so that the registers stay in the cache. */
 struct compiler {
     struct gp_program *program;
     const struct gp_graph *graph;
     bool *used;
-    uint32_t *use_counts; /* for each term, those still to come */
+    uint32_t *use_counts; /* for each term, its uses still to come */
     uint32_t *registers;  /* for each term, its register */
     uint32_t *free_list;
     size_t free_count;
@@ -151,7 +151,7 @@ static void write_register(const struct gp_program *program, uint32_t number,
     }
 }
 
-/* A long program calls its costly functions, since a copy of each would be slow to compile. */
+/* A long program does not inline its costly functions, which would be slow to compile. */
 static bool is_out_of_line(const struct gp_program *program, enum gp_operation operation)
 {
     enum { LONG_PROGRAM = 2000, COSTLY = 20 };

@@ -1,24 +1,24 @@
-/* From a graph's terms to a program, and from a program to the two devices. */
+/* Compiles a graph's terms to a program, for the CPU's interpreter or as CUDA source. */
 #ifndef GP_EXPRESSION_MAKE_PROGRAM_H
 #define GP_EXPRESSION_MAKE_PROGRAM_H
 
 #include "lib/expression/graph.h"
 
-/* What programs that share registers agree on. */
+/* The register numbering of programs that share one set of registers. */
 struct gp_register_layout {
     uint32_t variables;
     uint32_t parameters;
-    uint32_t private_registers; /* those that the programs made so far have taken */
+    uint32_t private_registers; /* constants and temporaries of the programs so far */
 };
 
-/* The variables, the parameters, the time and the programs' own. */
+/* Counts the variables, the parameters, the time and the private registers. */
 size_t gp_register_count(const struct gp_register_layout *layout);
 
-/* It gives a result for each term. Free it even if this fails. */
+/* The program has a result for each term. Free it even if this fails. */
 int gp_program_compile(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
                        size_t count, struct gp_register_layout *layout);
 
-/* Once, before the interpreter runs it on these registers. */
+/* Call it once, before the interpreter runs the program on these registers. */
 void gp_program_set_constants(const struct gp_program *program, double *registers);
 
 /* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`. It holds

@@ -56,7 +56,7 @@ static void test_special_values(void)
         const double a = specials[index / GP_COUNT_OF(specials)];
         const double b = specials[index % GP_COUNT_OF(specials)];
         CHECK_THAT(agrees(gp_atan2(a, b), atan2(a, b)), "atan2(%g, %g)", a, b);
-        /* Unlike C's, a broken power of -inf is NaN. */
+        /* Unlike C's, a fractional power of -inf is NaN. */
         CHECK_THAT(agrees(gp_pow(a, b), a == -INFINITY && b != floor(b) ? NAN : pow(a, b)),
                    "pow(%g, %g) is %g", a, b, gp_pow(a, b));
     }

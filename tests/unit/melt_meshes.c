@@ -54,7 +54,7 @@ static double weight(const struct reference *reference, int bead, size_t point)
                reference->model.beads);
 }
 
-/* Multiplies each bead's field of `products` by what arrives there from one end. */
+/* Multiplies each bead's field of `products` by its propagator from one end. */
 static void propagate(const struct reference *reference, int bead, int direction, double *products)
 {
     const size_t points = reference->points;

@@ -9,11 +9,12 @@
 struct gp_melt_bias_node {
     double u;
     double slope;
-    double visits;  /* I0 */
-    double squares; /* I1 */
+    double visits;  /* I0: the sum of the hills' Gaussians */
+    double squares; /* I1: the same, weighted by <w-^2> */
 };
 
-/* All zeros is no metadynamics. */
+/* All zeros is no metadynamics. The first eight members are the bias file's ell, kc, sigma_Psi, DT,
+ * Psi_min, mPsi, dPsi and update_freq. */
 struct gp_melt_bias {
     double exponent;
     double cutoff;
@@ -28,7 +29,7 @@ struct gp_melt_bias {
     struct gp_melt_bias_node *nodes;
 };
 
-/* Free it even if these fail. The first takes the words of a bias file from within another. */
+/* Free it even if these fail. The first reads a bias that is embedded in a restart. */
 int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_tokens *words);
 int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path);
 void gp_melt_bias_free(struct gp_melt_bias *bias);
@@ -39,7 +40,7 @@ void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_text_writer *
 
 void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, double mean_square);
 
-/* What multiplies gp_melt_bias_gradient to make the force. Fails if Psi is off the grid. */
+/* The bias force is `scale` times gp_melt_bias_gradient. Fails if Psi is off the grid. */
 int gp_melt_bias_scale(const struct gp_melt_bias *bias, double psi, size_t points, double *scale);
 
 #endif

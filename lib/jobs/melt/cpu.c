@@ -1,4 +1,4 @@
-/* The melt on the CPU. Fields are cut into chunks of a fixed size, so no result depends on the
+/* The melt's CPU backend. Fields are cut into chunks of a fixed size, so no result depends on the
  * number of threads. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -18,7 +18,7 @@ struct cpu_melt {
     double q;
 };
 
-/* The arguments of a loop's tasks. */
+/* The arguments of a parallel loop's tasks. */
 struct job {
     const struct cpu_melt *melt;
     const struct gp_melt_map *map;
@@ -28,7 +28,7 @@ struct job {
     const double *factor;
 };
 
-/* Checks the size first: with overcommit, the system would grant too much and then kill us. */
+/* Checks the size first: the system would overcommit the memory, and then kill the process. */
 static int open_propagators(struct gp_melt_fields *fields)
 {
     struct cpu_melt *melt = fields->device;
@@ -171,7 +171,7 @@ static int transform_planes(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-/* Each task has about a chunk of points; along x, in whole tiles of the widest product. */
+/* A 3-D Hartley transform. Each task has about a chunk of points; along x, in whole SIMD tiles. */
 static int transform_field(struct job *job)
 {
     enum { TILE = 16 };

@@ -1,5 +1,5 @@
-/* Each end first walks to the middle of the chain, keeping what arrives at each bead. It then walks
- * on through the beads that the other end kept, and sums the densities. */
+/* The propagator from each end first runs to the middle of the chain, and is stored at each bead.
+ * It then runs on through the beads that the other end stored, and accumulates the densities. */
 #include "lib/jobs/melt/cpu_chain.h"
 
 #include "lib/base/memory.h"
@@ -8,10 +8,10 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-/* Less than this is not worth handing to another core. */
+/* Fewer points are not worth handing to another core. */
 enum { MIN_TASK_POINTS = 4096 };
 
-/* An end's tasks are numbered bead by bead, and are taken in that order. */
+/* The tasks of one chain end, numbered bead by bead and taken in that order. */
 struct task_queue {
     atomic_int taken;
     atomic_int finished;
@@ -19,7 +19,7 @@ struct task_queue {
     char cache_line_padding[64];
 };
 
-/* Fields are stacks of planes, which lie as their bead's parity says. */
+/* Fields are stacks of planes: at fixed x for even beads, and at fixed y for odd ones. */
 struct gp_melt_cpu_chain {
     struct gp_melt_layout layout;
     int beads;
@@ -64,7 +64,7 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_m
     chain->points = model->mesh.points;
     chain->tasks = count_tasks(chain);
     chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
-    /* One row more keeps the rows of a crossing plane out of each other's sets in the cache. */
+    /* An odd pitch avoids cache set conflicts between the rows of a perpendicular plane. */
     chain->exchange_pitch = layout->row_bytes * (layout->size[1] | 1);
     chain->scratch_bytes = layout->row_bytes * (3 * rows + GP_MELT_SPARE_ROWS);
     for (int end = 0; end < 2; end++) {
@@ -168,8 +168,7 @@ static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int s
     }
 }
 
-/* What it waits for has been taken by a thread that is at work, and lasts microseconds: too short
- * to sleep through. */
+/* Spins, since the awaited tasks are already running and take only microseconds. */
 static void await_tasks(const struct task_queue *queue, int count)
 {
     for (int tries = 0; queue->finished < count; tries++) {
@@ -198,7 +197,7 @@ static int propagate_half(void *context, size_t index, int worker)
     return GP_OK;
 }
 
-/* Leaves the densities times N Q. `single` is a constant. */
+/* Leaves the densities times N Q. `single` must be a constant, to specialise the loop. */
 GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row,
                          bool single)
 {
@@ -243,7 +242,7 @@ static int sum_slab(void *context, size_t slab, int worker)
     return GP_OK;
 }
 
-/* Waking threads would cost a small mesh more than they give. */
+/* On a small mesh, waking the threads costs more than it saves. */
 static int parallel_if_large(struct gp_melt_cpu_chain *chain, size_t count, gp_task *task,
                              int min_points)
 {

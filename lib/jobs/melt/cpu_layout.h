@@ -1,5 +1,5 @@
-/* How the CPU's propagators lie in memory, with the bond's matrices packed to suit. Rows follow
- * whichever axis fills vectors best, and are padded to whole ones. */
+/* The memory layout of the CPU's propagators, with the bond's matrices packed to match. Rows follow
+ * whichever axis fills SIMD vectors best, and are padded to whole vectors. */
 #ifndef GP_MELT_CPU_LAYOUT_H
 #define GP_MELT_CPU_LAYOUT_H
 

@@ -42,16 +42,17 @@ static void assign_fields(struct gp_melt_fields *fields)
     }
 }
 
-/* In a uniform melt, 1/GT undoes an excess. Among domains, a w+ that follows their pattern barely
- * acts, since each chain has a block in each, and those modes would converge last. So the slowly
- * varying envelope of the pattern in the excess gets this gain besides. The constants suit
- * lamellae, cylinders and disorder alike; they change the speed and never the answer. */
+/* The preconditioner's second term. In a uniform melt, 1/GT cancels a residual. Among domains, a w+
+ * that follows their pattern barely acts, since each chain has a block in each, and those modes
+ * would converge last. So the slowly varying envelope of the pattern in the residual gets this
+ * extra gain. The constants suit lamellae, cylinders and disorder alike, and affect only the
+ * speed. */
 static double envelope_gain(double k)
 {
     return 10 * exp(-k * k / (2.5 * 2.5));
 }
 
-/* `responses`, and `preconditioner` after them. */
+/* Fills `responses`, and `preconditioner`, which follows it in memory. */
 static int tabulate_responses(const struct gp_melt_fields *fields)
 {
     const struct gp_melt_model *model = fields->model;
@@ -131,7 +132,7 @@ static int apply(const struct gp_melt_fields *fields, struct gp_melt_map map)
     return fields->backend->map(fields, &map);
 }
 
-/* `work` holds an excess, and its product with the pattern. */
+/* On entry `work` holds a residual, and its product with the domain pattern. */
 static int precondition(const struct gp_melt_fields *fields, double *out)
 {
     double *work = fields->work;
@@ -152,7 +153,7 @@ int gp_melt_propose(const struct gp_melt_fields *fields, const double *residual,
     return precondition(fields, out);
 }
 
-/* After GP_MELT_STEP. */
+/* Predicts the new w+ by linear response, from what GP_MELT_STEP left in `work`. */
 static int predict(struct gp_melt_fields *fields)
 {
     double *work = fields->work;

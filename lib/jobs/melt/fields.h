@@ -1,4 +1,6 @@
-/* A melt's fields on a device, and what can be done to them. */
+/* The melt's fields on a device, and the Langevin step, preconditioner and order parameter. w- is
+ * the composition field, w+ the pressure, and phi- and phi+ the difference and sum of the A and B
+ * densities. The residual is phi+ - 1. */
 #ifndef GP_MELT_FIELDS_H
 #define GP_MELT_FIELDS_H
 
@@ -26,12 +28,12 @@ struct gp_melt_fields {
     double *previous_w_plus; /* from before the step; 0 before the first */
     double *phi_minus;
     double *work;           /* two fields */
-    double *responses;      /* GAA, GAB and GBB */
+    double *responses;      /* the ideal chain's GAA, GAB and GBB by mode */
     double *preconditioner; /* two fields */
     double *cutoff;         /* Psi's weight of each mode */
     double *weighted_modes; /* from the last gp_melt_order_parameter */
-    double *residuals;      /* phi+ - 1 at each of the solver's iterates */
-    double *proposals;      /* and the w+ that each suggests */
+    double *residuals;      /* at each of the Anderson solver's iterates */
+    double *proposals;      /* the next w+ that each iterate proposes */
 
     /* From the last solve. */
     double *residual;
@@ -51,14 +53,15 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
                         bool single, double evaluations);
 void gp_melt_fields_close(struct gp_melt_fields *fields);
 
-/* Waits for the backend's last `dots`, of `count` terms. `means` are those over the point count. */
+/* Waits for the backend's last `dots`, and gives each of the `count` over the number of points. */
 int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means, double *q);
 
 /* The mean of left times right. */
 int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
                          const double *right, double *mean);
 
-/* out = w+ + what should cancel `residual`, but for a constant. It spoils `work`. */
+/* out = w+ plus the preconditioned correction for `residual`, up to a constant. Overwrites
+ * `work`. */
 int gp_melt_propose(const struct gp_melt_fields *fields, const double *residual, double *out);
 
 /* Moves w- by one Langevin step, and w+ to a guess at its new saddle point. The bias force is

@@ -1,3 +1,5 @@
+#include "lib/jobs/melt/melt.h"
+
 #include "lib/base/log.h"
 #include "lib/jobs/melt/saddle.h"
 #include "lib/jobs/melt/simulation.h"
@@ -22,7 +24,7 @@ static void catch_signals(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
-/* Brings all that depends on w- up to date. */
+/* Solves for w+, the densities and Psi at the present w-. */
 static int solve_fields(struct gp_melt_simulation *simulation)
 {
     const struct gp_melt_bias *bias = &simulation->state.bias;
@@ -77,7 +79,7 @@ static int take_step(struct gp_melt_simulation *simulation, enum gp_melt_phase p
     return gp_melt_trace_step(simulation);
 }
 
-/* A run that goes on from a restart leaves the files of a phase that it has no part in alone. */
+/* A run from a restart does not rewrite the files of a phase in which it takes no step. */
 static int run_phase(struct gp_melt_simulation *simulation, enum gp_melt_phase phase,
                      struct gp_progress *progress)
 {
@@ -132,7 +134,7 @@ int gp_melt_simulate(const struct gp_melt_options *options)
     struct gp_melt_simulation simulation = {.options = options};
     const struct gp_melt_state *state = &simulation.state;
     int status = simulate(&simulation);
-    /* The steps before a failure tell how it came about. */
+    /* The trace up to a failure helps to explain it. */
     if (status != GP_OK && simulation.trace.rows > 0) {
         gp_writer_flush(&simulation.trace);
     }

@@ -21,7 +21,7 @@ enum gp_melt_precision { GP_MELT_AUTO, GP_MELT_FLOATS, GP_MELT_DOUBLES };
 
 struct gp_melt_options {
     const char *path;
-    const char *bias_path; /* may be null, as may the next two */
+    const char *bias_path; /* null if not given, as are the next two */
     const char *directory;
     const uint64_t *steps; /* of the two phases, in place of the file's */
     enum gp_melt_print print;
@@ -29,7 +29,7 @@ struct gp_melt_options {
     double tolerance;
     double noise;
     uint64_t seed;
-    bool seed_is_given; /* and so replaces a restart's */
+    bool seed_is_given; /* then it replaces a restart's seed */
     struct gp_output_options output;
 };
 

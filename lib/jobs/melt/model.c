@@ -3,7 +3,7 @@
 #include "kernels/common/elementary.h"
 #include "lib/base/status.h"
 
-/* The sum over return probabilities stops here, whatever N is, and its tail is an integral. */
+/* z_inf's sum over return probabilities stops here for any N, and its tail is an integral. */
 enum { LONGEST_RETURN = 100 };
 
 static double renormalisation(const struct gp_melt_model *model)
@@ -70,7 +70,7 @@ size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode)
     return first;
 }
 
-/* Every term is positive: closed forms would cancel as g nears 1. */
+/* Summed bead by bead, in positive terms: the closed forms would cancel as g nears 1. */
 struct gp_melt_correlations gp_melt_correlate(const struct gp_melt_model *model, double k)
 {
     const double g = exp(-k * k / (6.0 * model->beads));

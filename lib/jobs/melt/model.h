@@ -9,7 +9,7 @@ enum { GP_MELT_MAX_BEADS = 10000, GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_PO
 struct gp_melt_model {
     int beads;
     int a_beads;
-    double chi; /* times N, as it was given */
+    double chi; /* XN as given: Flory-Huggins chi times N */
     double concentration;
     double time_step;
     bool chi_is_effective;
@@ -26,10 +26,10 @@ struct gp_melt_model {
 
 int gp_melt_derive(struct gp_melt_model *model);
 
-/* |k| of a mode, whose index is made as a point's is. */
+/* |k| of a mode. Modes are indexed as the mesh's points are. */
 double gp_melt_wave_number(const struct gp_melt_model *model, int mode);
 
-/* The first mode whose wave numbers differ from this one's only in sign. */
+/* The lowest-numbered mode whose wave vector differs from this one's only in signs. */
 size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode);
 
 /* The ideal chain's correlations at k. */
@@ -45,10 +45,10 @@ struct gp_melt_correlations gp_melt_correlate(const struct gp_melt_model *model,
 /* S(k) in the random phase approximation; at k = 0, the mean of that mode. */
 double gp_melt_rpa(const struct gp_melt_model *model, double k);
 
-/* The bond's convolution along an axis, as its weight at each distance. */
+/* The kernel of the bond's Gaussian convolution along an axis: its weight at each distance. */
 void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights);
 
-/* Hartley's transform, size by size. */
+/* The size by size matrix of the discrete Hartley transform. */
 void gp_melt_hartley(int size, double *matrix);
 
 /* An element of an array of floats if `single`, and else of doubles. */

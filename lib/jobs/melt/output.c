@@ -1,3 +1,4 @@
+/* All that the melt writes: the trace, the files of --save, and the final output. */
 #include "lib/base/log.h"
 #include "lib/io/report.h"
 #include "lib/jobs/melt/simulation.h"
@@ -5,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Into the state's buffer. */
+/* Copies two fields from the device to the state's host buffer. */
 static int fetch(struct gp_melt_simulation *simulation, const double *first, const double *second)
 {
     const struct gp_melt_fields *fields = &simulation->fields;
@@ -28,7 +29,7 @@ static int fetch_densities(struct gp_melt_simulation *simulation)
     return GP_OK;
 }
 
-/* The mean of w+ is 0. */
+/* H = <w-^2>/XbN - ln Q, since the mean of w+ is 0. */
 static int compute_energy(const struct gp_melt_fields *fields, double *energy)
 {
     GP_TRY(gp_melt_mean_product(fields, fields->w_minus, fields->w_minus, energy));
@@ -47,7 +48,7 @@ int gp_melt_open_trace(struct gp_melt_simulation *simulation)
     if (options->print != GP_MELT_PRINT_TRACE) {
         return GP_OK;
     }
-    /* A signal may cut the rows short. */
+    /* The row count is unknown, since a signal may end the run early. */
     return gp_writer_open(&simulation->trace, &options->output, columns,
                           GP_COUNT_OF(columns) - !simulation->state.bias.nodes, GP_UNKNOWN_ROWS);
 }

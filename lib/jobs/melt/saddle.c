@@ -4,17 +4,17 @@
 
 enum { DEPTH = GP_MELT_MAX_TERMS, MAX_EVALUATIONS = 2000 };
 
-/* An error this small that falls no further is rounding. */
+/* An error that stalls below this is put down to rounding. */
 #define ROUNDING_ERROR 1e-5
 
-/* Iterates stand in a ring of slots. Age 0 is the one being tried. */
+/* The Anderson history: a ring buffer of iterates, in which age 0 is the one being tried. */
 struct history {
     struct gp_melt_fields *fields;
     double plain_gain; /* 0 for preconditioned proposals */
     int depth;
     int newest;
     int count;                     /* with the newest */
-    double products[DEPTH][DEPTH]; /* the means of the excesses' products, by slot */
+    double products[DEPTH][DEPTH]; /* the residuals' Gram matrix, by slot */
 };
 
 static int slot_of(const struct history *history, int age)
@@ -43,7 +43,7 @@ static int propose(const struct history *history)
     return gp_melt_propose(fields, fields->residual, proposal);
 }
 
-/* With `overlap`, the device goes on to the proposal while the host waits for the error. */
+/* With `overlap`, the device computes the proposal while the host waits for the error. */
 static int evaluate(struct history *history, bool overlap, double *error)
 {
     struct gp_melt_fields *fields = history->fields;
@@ -65,7 +65,7 @@ static int evaluate(struct history *history, bool overlap, double *error)
     return GP_OK;
 }
 
-/* The mean of (d(left) - d(0)) (d(right) - d(0)), where d is the excess at an age. */
+/* The mean of (d(left) - d(0)) (d(right) - d(0)), where d is the residual at an age. */
 static double product_of_changes(const struct history *history, int left, int right)
 {
     const double *of_left = history->products[slot_of(history, left)];
@@ -75,8 +75,8 @@ static double product_of_changes(const struct history *history, int left, int ri
            (of_newest[slot] - of_newest[history->newest]);
 }
 
-/* The weights, of sum 1, that make the least excess: Cholesky's method, newest first. An iterate
- * that adds nothing to the newer ones gets a pivot of infinity, and so no weight. */
+/* The weights, of sum 1, that minimise the residual: a Cholesky solve, newest iterate first. One
+ * that is linearly dependent on the newer ones gets an infinite pivot, and so no weight. */
 static void choose_weights(const struct history *history, double *weights)
 {
     const double *of_newest = history->products[history->newest];
@@ -120,7 +120,7 @@ static int mix(struct history *history)
     return fields->backend->combine(fields, &terms, next);
 }
 
-/* Goes most of the way back to the last good w+, and forgets all before that. */
+/* Goes most of the way back to the last accepted w+, and drops the history before it. */
 static int backtrack(struct history *history)
 {
     const struct gp_melt_fields *fields = history->fields;
@@ -143,8 +143,8 @@ static int report_failure(const struct gp_melt_fields *fields, double min_error,
                    fields->evaluations, min_error, tolerance, precision, advice);
 }
 
-/* Preconditioned mixing, until the error meets the tolerance or stops falling. The saddle point has
- * the least ln Q, so a move that raises it has gone too far. */
+/* Preconditioned mixing, until the error meets the tolerance or stops falling. ln Q is lowest at
+ * the saddle point, so a move that raises it has overshot. */
 static int mix_preconditioned(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
     enum { MAX_STALLED = 15 };
@@ -175,8 +175,9 @@ static int mix_preconditioned(struct gp_melt_fields *fields, double tolerance, d
     return GP_OK;
 }
 
-/* Where domains are far wider than a chain, the propagators span so many orders that a slight
- * ripple in w+ upsets them, and ln Q is no guide. Plain mixing leaves short waves almost alone. */
+/* The fallback. Where domains are far wider than a chain, the propagators span so many orders that
+ * a slight ripple in w+ upsets them, and ln Q is no guide. Plain mixing barely excites short
+ * waves. */
 static int mix_plain(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
     enum { MAX_STALLED = 200, PLAIN_DEPTH = 11 };

@@ -1,3 +1,4 @@
+/* Prepares a melt simulation: reads its files, settles the steps to take, and makes the fields. */
 #include "kernels/common/variates.h"
 #include "lib/base/log.h"
 #include "lib/jobs/melt/simulation.h"
@@ -29,7 +30,7 @@ static void set_steps_left(struct gp_melt_state *state, const uint64_t *requeste
     memcpy(state->left, requested ? requested : state->steps, sizeof state->left);
 }
 
-/* A restart goes on with its own tables if they grew from this same file. */
+/* A restart keeps its own bias tables if they began from this same bias file. */
 static int choose_bias(struct gp_melt_bias *bias, const char *path)
 {
     struct gp_melt_bias given = {0};
@@ -85,8 +86,8 @@ static void initialize_w_minus(struct gp_melt_state *state)
     }
 }
 
-/* A mean that is only rounding stays, so that a restart's bits do. Over the equal values of
- * noiseless lamellae, the sum's own rounding grows with the mesh. */
+/* A mean within rounding error is left, so that a restart keeps its bits. Over the equal values of
+ * noiseless lamellae, the rounding of the sum itself grows with the mesh. */
 static void remove_mean(double *field, size_t points, bool is_restart)
 {
     const double rounding = fmax(1e-12, is_restart ? 1e-16 * (double)points : 0);

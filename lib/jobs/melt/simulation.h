@@ -1,4 +1,4 @@
-/* A simulation under way, for the files of this folder: setup.c prepares it, melt.c steps it, and
+/* A running melt simulation, private to this folder: setup.c prepares it, melt.c steps it, and
  * output.c writes it. */
 #ifndef GP_MELT_SIMULATION_H
 #define GP_MELT_SIMULATION_H
@@ -9,14 +9,14 @@
 
 struct gp_melt_simulation {
     const struct gp_melt_options *options;
-    struct gp_melt_state state; /* its fields are a buffer, once the device has them */
+    struct gp_melt_state state; /* after setup, its fields are only a host buffer */
     struct gp_melt_fields fields;
     double psi; /* of the present w-, with metadynamics */
     struct gp_writer trace;
     double next_flush;
 };
 
-/* Reads the inputs, checks the request against them, and puts the fields on a device. */
+/* Reads the inputs, checks the options against them, and puts the fields on a device. */
 int gp_melt_set_up(struct gp_melt_simulation *simulation);
 
 int gp_melt_open_trace(struct gp_melt_simulation *simulation);
@@ -26,7 +26,7 @@ int gp_melt_trace_step(struct gp_melt_simulation *simulation);
 int gp_melt_save_start(struct gp_melt_simulation *simulation);
 int gp_melt_save(struct gp_melt_simulation *simulation, enum gp_melt_phase phase);
 
-/* What goes to stdout at the end. */
+/* Writes the final output that --print chose. */
 int gp_melt_print(struct gp_melt_simulation *simulation);
 
 #endif

@@ -17,7 +17,7 @@ struct gp_melt_state {
     int load_type;
     double *fields; /* w-, then w+ */
 
-    /* The trailer. */
+    /* From a restart's trailer. */
     bool is_restart;
     uint64_t seed;
     uint64_t done[GP_MELT_PHASES];

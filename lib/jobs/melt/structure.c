@@ -16,7 +16,7 @@ static int compare_modes(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-/* `sorted` is room for one of each set of modes that differ only in signs. */
+/* `sorted` is scratch space for the canonical modes. */
 static int find_shells(struct gp_melt_structure *structure, const struct gp_melt_model *model,
                        struct mode *sorted)
 {

@@ -1,4 +1,4 @@
-/* The structure function S(k), gathered over shells of equal |k|. */
+/* The structure function S(k), averaged over shells of equal |k|. */
 #ifndef GP_MELT_STRUCTURE_H
 #define GP_MELT_STRUCTURE_H
 
@@ -18,7 +18,7 @@ struct gp_melt_structure {
     uint32_t *shell_of_mode;
 };
 
-/* Finds the shells, unless it has them. Free it even if this fails. */
+/* Finds the shells, unless that is already done. Free it even if this fails. */
 int gp_melt_structure_prepare(struct gp_melt_structure *structure,
                               const struct gp_melt_model *model);
 void gp_melt_structure_free(struct gp_melt_structure *structure);

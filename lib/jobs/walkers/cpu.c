@@ -1,4 +1,5 @@
-/* A leg on the CPU: each task takes one flock through all of it, within the cache. */
+/* The walkers' CPU backend. A thread takes one SIMD block of walkers through a whole range of
+ * steps, so that the block stays in its cache. */
 #include "kernels/walkers/moments.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -14,7 +15,7 @@ struct cpu_walkers {
     struct gp_walker_block *blocks[GP_MAX_THREADS]; /* each worker's, made on first use */
 };
 
-/* The flock, its registers and its noise are one aligned block, which no other worker is near. */
+/* One aligned allocation holds the block, its registers and its noise, to avoid false sharing. */
 static int make_block(const struct gp_sde *sde, struct gp_walker_block **made)
 {
     const size_t header_bytes = (sizeof **made / CACHE_LINE + 1) * CACHE_LINE;
@@ -134,7 +135,7 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
     cpu->kernels->start(sde, block);
     for (uint64_t sample = 0; sample < range->samples; sample++) {
         cpu->kernels->advance(sde, block, range->sample_step + sample * range->every);
-        /* A track ends at its walker's halt; a mean goes on counting the walker. */
+        /* A trajectory ends where its walker stops; a mean still counts that walker. */
         if (block->active == 0 && task->model->output_kind == GP_TRAJECTORIES) {
             break;
         }

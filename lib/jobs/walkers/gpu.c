@@ -1,4 +1,4 @@
-/* A leg on the GPU. The walkers stay there between legs, and their samples are reduced there. */
+/* The walkers' GPU backend. A batch stays on the GPU between launches, as do its reductions. */
 #include "kernels/walkers/moments.h"
 #include "kernels/walkers/sources.h"
 #include "lib/base/memory.h"
@@ -26,7 +26,7 @@ struct gpu_walkers {
 int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer *text,
                           struct gp_kernel_source *source)
 {
-    /* The hot loop repeats a step's code, so it is kept short enough to compile quickly. */
+    /* The hot loop is unrolled only as far as keeps compilation quick. */
     enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MAX_PAIRS = 4 };
     const struct gp_sde *sde = &model->sde;
     const double cost = sde->force.cost + sde->condition.cost + DRAW_COST * (double)sde->variables;

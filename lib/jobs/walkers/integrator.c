@@ -6,10 +6,10 @@
 
 #include <inttypes.h>
 
-/* Where a crowd has got to. */
+/* How far the integration of a batch has got. */
 struct cursor {
     struct gp_step_range range; /* the latest */
-    uint64_t range_steps;       /* steps a leg */
+    uint64_t range_steps;       /* the length of the next */
     uint64_t samples;
     uint64_t samples_written;
     uint64_t active;
@@ -83,8 +83,8 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
     return GP_OK;
 }
 
-/* After a failure the walkers before the failed one go on, since one of them may yet fail: which is
- * named must not depend on the crowds or the legs. */
+/* Integrates one step range. When a walker diverges the batch is cut there and goes on, since an
+ * earlier walker may yet diverge: the one reported must not depend on batch sizes or ranges. */
 static int advance(struct gp_integrator *integrator, struct cursor *cursor)
 {
     struct gp_step_range *range = &cursor->range;
@@ -153,7 +153,7 @@ int gp_integrate_batch(struct gp_integrator *integrator)
         is_done =
             batch->count == 0 || (prints_rows && cursor.active == 0) ||
             (cursor.range.last_step == model->last_step && cursor.samples == model->schedule.count);
-        /* A lone walker's track may be longer than memory, and can be printed as it grows. */
+        /* A single trajectory may not fit in memory, so it is printed as it grows. */
         if (prints_rows &&
             (is_done || (model->output_kind == GP_TRAJECTORIES && batch->stride == 1))) {
             GP_TRY(write_rows(integrator, &cursor));

@@ -1,4 +1,4 @@
-/* Takes each crowd from the first step to the last, and passes on what becomes of it. */
+/* Integrates batches of walkers from the first step to the last, and passes on their output. */
 #ifndef GP_WALKERS_INTEGRATOR_H
 #define GP_WALKERS_INTEGRATOR_H
 
@@ -14,11 +14,11 @@ struct gp_integrator {
     struct gp_walker_tuning tuning;
     struct gp_walker_batch batch;
     double *trajectories;
-    struct gp_walker_rows rows; /* the outcome says which of these two is in use */
+    struct gp_walker_rows rows; /* the model's output uses this or `summary` */
     struct gp_summary summary;
 
     struct gp_progress progress;
-    double steps_passed; /* over all walkers; halted ones pass steps without taking them */
+    double steps_passed; /* for progress: includes those that stopped walkers skip */
     double steps_taken;
     double seconds;
 };
@@ -27,11 +27,11 @@ struct gp_integrator {
 int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_model *model,
                        uint64_t walkers);
 
-/* Moves to the GPU if that pays for so many walkers. */
+/* Opens the device that suits so many walkers. A growing stream calls it again. */
 int gp_integrator_choose_device(struct gp_integrator *integrator, uint64_t walkers);
 
-/* Walks the crowd, and leaves it empty and numbered for the next. A walker that is not finite is a
- * failure, after the rows of those before it. */
+/* Integrates the batch, and leaves it empty and numbered for the next. If a walker diverges, the
+ * rows of those before it are written, and the call fails. */
 int gp_integrate_batch(struct gp_integrator *integrator);
 
 /* Closes the rows too. Returns the first failure. */

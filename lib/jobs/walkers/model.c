@@ -98,7 +98,7 @@ static int add_variable(struct builder *builder, const char *text, size_t length
                     gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, builder->layout.variables++));
 }
 
-/* Takes the text up to a comma, less the spaces around it. After the last, `list` is null. */
+/* The next item of a comma-separated list, trimmed. After the last, `list` is null. */
 static struct gp_text next_item(const char **list)
 {
     const char *start = *list + strspn(*list, " ");
@@ -119,7 +119,7 @@ static int add_listed_variables(struct builder *builder, const char *list)
     return GP_OK;
 }
 
-/* As far as the last of x, y and z that the potential names, and that is not a parameter. */
+/* Counts up to the last of x, y and z that the potential uses and that is not a parameter. */
 static int count_default_variables(struct builder *builder, size_t *count)
 {
     struct gp_name *trial = builder->names + builder->name_count;
@@ -151,7 +151,7 @@ static int add_default_variables(struct builder *builder)
     return GP_OK;
 }
 
-/* The inputs' names, in the order of their registers. */
+/* Copies the names of variables and column parameters, in the order of their registers. */
 static int copy_names(struct builder *builder)
 {
     for (size_t index = 0; index < builder->name_count; index++) {

@@ -1,4 +1,4 @@
-/* The options, checked and turned into programs and numbers. */
+/* The walkers' model: the options, checked and compiled into programs, steps and names. */
 #ifndef GP_WALKERS_MODEL_H
 #define GP_WALKERS_MODEL_H
 
@@ -21,7 +21,7 @@ struct gp_walker_model {
     uint64_t first_step;
     uint64_t last_step;
     struct gp_sample_schedule schedule;
-    /* The variables', then those of the parameters that are columns. */
+    /* The variables' names, then those of the parameters that come from columns. */
     char *names[GP_MAX_VARIABLES + GP_MAX_COLUMN_PARAMETERS];
     const char *parameter_columns[GP_MAX_COLUMN_PARAMETERS];
     double start[GP_MAX_VARIABLES];
@@ -40,7 +40,7 @@ static inline bool gp_prints_rows(const struct gp_walker_model *model)
     return model->output_kind == GP_FINAL_ROWS || model->output_kind == GP_TRAJECTORIES;
 }
 
-/* The start and every so many steps after it; or, if `every` is 0, the end alone. */
+/* Samples at the start and every `every` steps after it; or, if that is 0, only at the end. */
 static inline struct gp_sample_schedule gp_schedule_of(uint64_t from_step, uint64_t steps,
                                                        uint64_t every)
 {
@@ -53,7 +53,7 @@ static inline uint64_t gp_sample_step(const struct gp_sample_schedule *schedule,
     return schedule->first_step + sample * schedule->every;
 }
 
-/* Sets the two parts of the time step. */
+/* Stores the time step as a decimal fraction, if it is a short one. */
 void gp_set_time_step(struct gp_dynamics *dynamics, double time_step);
 
 void gp_walker_model_free(struct gp_walker_model *model);

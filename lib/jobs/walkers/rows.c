@@ -2,7 +2,7 @@
 
 #include "lib/base/memory.h"
 
-/* Enough for every thread to have some to format. */
+/* Rows are buffered until every thread can have some to format. */
 enum { BUFFERED_CELLS = 1 << 21 };
 
 static uint64_t count_rows(const struct gp_walker_model *model)
@@ -44,7 +44,7 @@ static int flush(struct gp_walker_rows *rows)
     return gp_writer_rows(&rows->writer, rows->cells, buffered);
 }
 
-/* The time, the walker's number if the rows have one, and variables that lie `stride` apart. */
+/* Buffers a row: the time, the walker's number for a trajectory, and variables `stride` apart. */
 static int add_row(struct gp_walker_rows *rows, uint64_t step, uint64_t walker,
                    const double *variables, size_t stride)
 {

@@ -1,4 +1,4 @@
-/* Walkers as rows: where they end, or their tracks. */
+/* The walkers' row output: their final positions, or their trajectories. */
 #ifndef GP_WALKERS_ROWS_H
 #define GP_WALKERS_ROWS_H
 
@@ -16,8 +16,8 @@ int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_mode
 
 int gp_write_final_rows(struct gp_walker_rows *rows, const struct gp_walker_batch *batch);
 
-/* `samples` are those in `trajectories`. If `failed_step` is not GP_NEVER, the walker past the
- * crowd's count is printed too, up to that step. */
+/* `trajectories` holds the samples of that span. Unless `failed_step` is GP_NEVER, the walker at
+ * index `batch->count` diverged there, and is printed up to that step. */
 int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_batch *batch,
                           const double *trajectories, struct gp_span samples, uint64_t failed_step);
 

@@ -11,10 +11,10 @@
 
 #define TOOL "gplangevin"
 
-/* A partial of means holds the moments, then the count of walkers that never stopped. */
+/* The partials' version. One of means holds the moments, then the count of unstopped walkers. */
 enum { SAMPLER = 1 };
 
-/* What it takes to print means. */
+/* The sums and times from which means are printed, after a run or a merge. */
 struct means_table {
     struct gp_dynamics dynamics;
     struct gp_sample_schedule schedule;

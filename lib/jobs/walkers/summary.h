@@ -1,4 +1,4 @@
-/* Walkers as means or a histogram: printed, written as a shard's partial, or merged. */
+/* The walkers' means or histogram: printed, written as a shard's partial, or merged. */
 #ifndef GP_WALKERS_SUMMARY_H
 #define GP_WALKERS_SUMMARY_H
 
@@ -8,7 +8,7 @@
 /* All zeros may be freed. */
 struct gp_summary {
     uint64_t walkers;
-    uint64_t unstopped; /* those whose condition never held */
+    uint64_t unstopped; /* walkers that never met --until */
     uint64_t *moments;  /* [sample][mean][GP_MOMENT_WORDS] */
     struct gp_histogram histogram;
 };

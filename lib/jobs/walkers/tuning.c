@@ -9,12 +9,13 @@ enum {
     MAX_RANGE_VALUES = 1 << 25,
     MAX_RANGE_MEANS = 1 << 12,
     MIN_BLOCKS_PER_THREAD = 16,
-    MIN_RANGE_STEPS = 16, /* a leg costs about two steps to start */
+    MIN_RANGE_STEPS = 16, /* starting a range costs about two steps */
     MAX_RANGE_STEPS = 1 << 30,
-    GPU_THREADS = 40000 /* fewer leave an H100 waiting on each thread's own arithmetic */
+    GPU_THREADS = 40000 /* an H100 needs this many to hide arithmetic latency */
 };
 
-/* Work is counted as in kernels/expression/program.h. The times are from tests/bench/walkers.sh. */
+/* Work is in multiplications, as in kernels/expression/program.h. tests/bench/walkers.sh measures
+ * the times. */
 #define NOISE_WORK 30.0
 #define UPDATE_WORK 4.0
 #define SAMPLE_WORK 60.0

@@ -1,17 +1,17 @@
-/* Where the walkers come from: the input's rows, or one start. */
+/* Fills batches of walkers, from the input's rows or from --start, and has them integrated. */
 #include "lib/jobs/walkers/walkers.h"
 
 #include "lib/jobs/walkers/integrator.h"
 
 #include <stdio.h>
 
-/* Rows wait for others to join their crowd this long, or as long as the last crowd took. */
+/* A partly filled batch waits for more input this long, or as long as the last batch took. */
 #define MIN_WAIT_SECONDS 0.02
 
 struct input_stream {
     struct gp_integrator *integrator;
     struct gp_reader *reader;
-    uint64_t expected; /* the walkers that have come, or that a file promises */
+    uint64_t expected; /* walkers so far, or the count that a file announces */
     double max_wait;
     double deadline;
 };
@@ -42,7 +42,7 @@ static int check_width(const struct gp_walker_model *model, const struct gp_batc
                    input->main_width > variables ? "; name more with --vars" : "");
 }
 
-/* Columns go by their order, which a header may belie. */
+/* Columns are matched to variables by position, so a header with other names deserves a note. */
 static void warn_of_column_names(const struct gp_walker_model *model, const struct gp_batch *input)
 {
     for (size_t column = 0; column < input->main_width; column++) {
@@ -137,8 +137,8 @@ static int walk_from_input(struct gp_integrator *integrator)
         status = read_walkers(&stream);
     }
     gp_reader_close(stream.reader);
-    /* The rows before a bad one are answered, as they would have been in a slower stream. A crowd
-     * that has set out is itself what failed. */
+    /* After a bad input row, the walkers before it are still printed, as in a slower stream. A
+     * nonzero stride means that the failure came from the integration itself. */
     if (status == GP_FAILED && gp_prints_rows(integrator->model) && integrator->batch.stride == 0) {
         char cause[GP_MESSAGE_SIZE];
         snprintf(cause, sizeof cause, "%s", gp_message());
@@ -153,7 +153,7 @@ static int run(struct gp_integrator *integrator, const struct gp_walker_model *m
     const struct gp_walker_options *options = model->options;
     const struct gp_span span = gp_shard_span(options->common->shard, options->walkers);
     const bool prints_rows = gp_prints_rows(model);
-    /* A shard may have no walkers, but to the march 0 would mean an unknown number. */
+    /* A shard may have no walkers, but to the integrator 0 means an unknown number. */
     GP_TRY(gp_integrator_open(integrator, model, options->walkers && !span.count ? 1 : span.count));
     GP_TRY(prints_rows ? gp_walker_rows_open(&integrator->rows, model)
                        : gp_summary_start(&integrator->summary, model));

@@ -15,7 +15,7 @@ enum {
     GP_MAX_MEAN_CELLS = 1 << 20 /* rows times means */
 };
 
-/* As the options give them. A text is null, and `walkers` or `every` 0, where there is none. */
+/* The options' values. Where one is not given, a text is null and `walkers` or `every` is 0. */
 struct gp_walker_options {
     const struct gp_common_options *common;
     struct gp_strings forces;
@@ -28,7 +28,7 @@ struct gp_walker_options {
     uint64_t from_step;
     double temperature;
     double mobility;
-    double sigma; /* negative for that of the temperature */
+    double sigma; /* negative to derive it from the temperature */
     uint64_t walkers;
     const char *start;
     uint64_t every;
@@ -40,7 +40,7 @@ struct gp_walker_options {
 
 int gp_walkers_run(const struct gp_walker_options *options);
 
-/* For --merge. */
+/* Prints the means or the histogram of the partials in the operands. */
 int gp_walkers_merge(const struct gp_common_options *common, bool tails);
 
 #endif
