@@ -111,10 +111,10 @@ struct plane_kernel {
     size_t shared_bytes;
 };
 
-template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> static plane_kernel kernel_for()
+template <typename Real, int LENGTH, int PAIRS, bool FULL> static plane_kernel kernel_for()
 {
-    return {gp_melt_propagate_planes<Real, LINE_LENGTH, PAIRS, FULL>,
-            gp_melt_plane_work<Real, LINE_LENGTH, PAIRS, FULL>::SHARED_BYTES};
+    return {gp_melt_propagate_planes<Real, LENGTH, PAIRS, FULL>,
+            gp_melt_plane_work<Real, LENGTH, PAIRS, FULL>::SHARED_BYTES};
 }
 
 static plane_kernel choose_kernel(const gp_melt_chain &chain)

@@ -25,8 +25,7 @@ struct gp_melt_columns {
 };
 
 /* A convolution along rows of `vectors` SIMD vectors. If `split`, each half of a row starts on a
- * vector, and the halves' sum and difference, `depth` long, multiply the two halves of the
- * matrix. */
+ * vector, and the halves' sum and difference, `depth` long, each multiply half of the matrix. */
 struct gp_melt_rows {
     void *entries; /* depth rows */
     int depth;

@@ -39,20 +39,19 @@ struct gp_split_axis {
     }
 };
 
-/* A line is at most LINE_LENGTH long, and a thread makes a group of PAIRS pairs at a time. */
-template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
+/* A line is at most LENGTH long, and a thread makes a group of PAIRS pairs at a time. */
+template <typename Real, int LENGTH, int PAIRS> struct gp_melt_line {
     using quad = gp_melt_quad<Real>;
     enum {
-        CHUNK = 4, /* pairs read at a time */
-        TABLE =
-            LINE_LENGTH / 2 + 2, /* quads: even and odd at each distance from -LINE_LENGTH / 2 on */
-        WINDOW = (LINE_LENGTH / 2 + PAIRS + CHUNK) / 2
+        CHUNK = 4,              /* pairs read at a time */
+        TABLE = LENGTH / 2 + 2, /* quads: even and odd at each distance from -LENGTH / 2 on */
+        WINDOW = (LENGTH / 2 + PAIRS + CHUNK) / 2
     };
 
     __device__ static void fill_table(quad *table, const Real *matrix, gp_split_axis axis)
     {
         for (int index = threadIdx.x; index < 2 * TABLE; index += blockDim.x) {
-            const int distance = abs(index - LINE_LENGTH / 2);
+            const int distance = abs(index - LENGTH / 2);
             const Real near = matrix[distance % axis.size];
             const Real far = matrix[(distance + axis.pairs) % axis.size];
             table[index / 2].values[index % 2 * 2] = (near + far) / 2;
@@ -66,7 +65,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
     __device__ __forceinline__ static void slide(const quad *line, const quad *entries, int pairs,
                                                  quad *window, quad *in, Real (&sums)[PAIRS][2])
     {
-        if constexpr (NEXT < LINE_LENGTH / 2) {
+        if constexpr (NEXT < LENGTH / 2) {
             GP_UNROLL
             for (int index = NEXT / 2; index < (NEXT + CHUNK) / 2; index++) {
                 in[index] = line[index];
@@ -86,7 +85,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
                 sums[output][1] = fma(entry[1], difference, sums[output][1]);
             }
         }
-        if constexpr (NEXT < LINE_LENGTH / 2) {
+        if constexpr (NEXT < LENGTH / 2) {
             if (NEXT == 0 || NEXT < pairs) {
                 slide<NEXT + CHUNK>(line, entries, pairs, window, in, sums);
             }
@@ -98,9 +97,9 @@ template <typename Real, int LINE_LENGTH, int PAIRS> struct gp_melt_line {
     __device__ __forceinline__ static void convolve(const Real *line, const quad *table, int pairs,
                                                     int group, Real (&out)[2 * PAIRS])
     {
-        const quad *entries = table + LINE_LENGTH / 4 - (group + 1) * (PAIRS / 2);
+        const quad *entries = table + LENGTH / 4 - (group + 1) * (PAIRS / 2);
         quad window[WINDOW];
-        quad in[LINE_LENGTH / 4];
+        quad in[LENGTH / 4];
         Real sums[PAIRS][2] = {};
         GP_UNROLL
         for (int index = 0; index < PAIRS / 2; index++) {

@@ -1,7 +1,6 @@
-/* Epoch flags, by which blocks exchange a field through global memory with no grid barrier. The
- * lowest bit of each value says which use of its buffer it belongs to, and a reader spins until all
- * have the present epoch. With two buffers in turn, no block can overwrite one before its readers
- * have finished. */
+/* Epoch flags let blocks exchange a field through global memory with no grid barrier. The lowest
+ * bit of each value says which use of its buffer it belongs to, and a reader spins until all match.
+ * Two buffers alternate, so no block can overwrite one before its readers have finished. */
 #ifndef GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 #define GP_KERNELS_MELT_EPOCH_FLAGS_CUH
 

@@ -2,7 +2,7 @@
  * It is latency-bound, so the layouts give each thread constant offsets from one pointer:
  *
  *     weights, propagators   [plane][quad of rows][column][row in the quad]
- *     exchange               [reader's plane][row][column], each LINE_LENGTH long
+ *     exchange               [reader's plane][row][column], each LENGTH long
  *     shared memory          by columns, and by rows; each pass reads one and writes the other */
 #ifndef GP_MELT_PLANES_CUH
 #define GP_MELT_PLANES_CUH
@@ -57,23 +57,22 @@ struct gp_thread_assignment {
 
 enum { GP_MAX_PLANE_THREADS = 512 };
 
-/* A thread's work on the beads of one parity. If FULL, no group has padding, and no thread has two
- * groups. */
-template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_work {
-    using line = gp_melt_line<Real, LINE_LENGTH, PAIRS>;
+/* A thread's work on even or on odd beads. If FULL, no group is padded and no thread has two. */
+template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_work {
+    using line = gp_melt_line<Real, LENGTH, PAIRS>;
     using quad = gp_melt_quad<Real>;
     enum {
         OUTPUTS = 2 * PAIRS,
         QUADS = PAIRS / 2,
-        PITCH = LINE_LENGTH + 16 / sizeof(Real),
-        HALF = LINE_LENGTH * PITCH + 8, /* of shared memory, with what the last line reads ahead */
+        PITCH = LENGTH + 16 / sizeof(Real),
+        HALF = LENGTH * PITCH + 8, /* of shared memory, with what the last line reads ahead */
         SHARED_BYTES = 3 * line::TABLE * sizeof(quad) + 2 * HALF * sizeof(Real)
     };
 
     gp_split_axis rows;
     gp_split_axis columns;
-    gp_thread_assignment column_work;
-    gp_thread_assignment row_work;
+    gp_thread_assignment on_columns;
+    gp_thread_assignment on_rows;
     bool is_needed;
     int plane_position;
     int first_quad;
@@ -83,10 +82,10 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
     Real *by_rows;
 
     __device__ gp_melt_plane_work(const gp_melt_chain &chain, int odd, quad *shared)
-        : rows(chain.mesh.size[1 - odd]), columns(chain.mesh.size[2]), column_work(columns.size),
-          row_work(rows.size), is_needed((int)blockIdx.x < chain.mesh.size[odd]),
+        : rows(chain.mesh.size[1 - odd]), columns(chain.mesh.size[2]), on_columns(columns.size),
+          on_rows(rows.size), is_needed((int)blockIdx.x < chain.mesh.size[odd]),
           plane_position(gp_split_axis(chain.mesh.size[odd]).position_of(blockIdx.x)),
-          first_quad(blockIdx.x * gp_melt_row_quads(chain, odd) * columns.size + column_work.line),
+          first_quad(blockIdx.x * gp_melt_row_quads(chain, odd) * columns.size + on_columns.line),
           table(shared + (1 - odd) * line::TABLE), row_table(shared + 2 * line::TABLE),
           by_columns((Real *)(shared + 3 * line::TABLE)), by_rows(by_columns + HALF)
     {
@@ -107,7 +106,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
 
     __device__ int column_position() const
     {
-        return FULL ? column_work.line : columns.position_of(column_work.line);
+        return FULL ? on_columns.line : columns.position_of(on_columns.line);
     }
 
     __device__ bool holds(int group, int output) const
@@ -120,8 +119,8 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
     __device__ __forceinline__ void receive(int group, Real *exchange, unsigned epoch,
                                             bool must_clear) const
     {
-        Real *first = exchange + (plane_position * LINE_LENGTH + group * OUTPUTS) * LINE_LENGTH +
-                      column_work.line;
+        Real *first =
+            exchange + (plane_position * LENGTH + group * OUTPUTS) * LENGTH + on_columns.line;
         Real values[OUTPUTS] = {};
         unsigned stale;
         do {
@@ -129,7 +128,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
             GP_UNROLL
             for (int output = 0; output < OUTPUTS; output++) {
                 if (holds(group, output)) {
-                    values[output] = gp_load_relaxed(first + output * LINE_LENGTH);
+                    values[output] = gp_load_relaxed(first + output * LENGTH);
                 }
             }
             GP_UNROLL
@@ -144,7 +143,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
                 four[0], four[1], four[2], four[3]};
         }
         for (int output = 0; must_clear && output < OUTPUTS; output++) {
-            gp_store_relaxed(first + output * LINE_LENGTH, Real(0));
+            gp_store_relaxed(first + output * LENGTH, Real(0));
         }
     }
 
@@ -182,7 +181,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
 
     __device__ __forceinline__ void convolve_rows(int group) const
     {
-        const int position = FULL ? row_work.line : rows.position_of(row_work.line);
+        const int position = FULL ? on_rows.line : rows.position_of(on_rows.line);
         Real values[OUTPUTS];
         line::convolve(by_rows + position * PITCH, row_table, columns.pairs, group, values);
         GP_UNROLL
@@ -191,17 +190,16 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
         }
     }
 
-    /* Convolves the columns into the exchange buffer. Padding goes to planes that no block
-     * reads. */
+    /* Convolves the columns into `exchange`. Padding goes to planes that no block reads. */
     __device__ __forceinline__ void send(int group, Real *exchange, unsigned epoch) const
     {
-        Real *first = exchange + (group * OUTPUTS * LINE_LENGTH + plane_position) * LINE_LENGTH +
-                      column_work.line;
+        Real *first =
+            exchange + (group * OUTPUTS * LENGTH + plane_position) * LENGTH + on_columns.line;
         Real values[OUTPUTS];
         line::convolve(by_columns + column_position() * PITCH, table, rows.pairs, group, values);
         GP_UNROLL
         for (int output = 0; output < OUTPUTS; output++) {
-            gp_store_relaxed(first + output * LINE_LENGTH * LINE_LENGTH,
+            gp_store_relaxed(first + output * LENGTH * LENGTH,
                              gp_with_epoch(values[output], epoch));
         }
     }
@@ -209,7 +207,7 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
     __device__ __forceinline__ void process_bead(const gp_melt_chain &chain, int step,
                                                  int bead) const
     {
-        enum { BUFFER = LINE_LENGTH * LINE_LENGTH * LINE_LENGTH };
+        enum { BUFFER = LENGTH * LENGTH * LENGTH };
         const int end = blockIdx.y;
         const size_t quads = chain.slots / 4;
         const int kind = 2 * (bead >= chain.a_beads) + (bead & 1);
@@ -218,18 +216,18 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
         Real *incoming = (Real *)chain.exchange + (2 * end + (~step & 1)) * BUFFER;
         Real *outgoing = (Real *)chain.exchange + (2 * end + (step & 1)) * BUFFER;
         if (step > 0) {
-            for_groups(column_work, rows, [&](int group) {
+            for_groups(on_columns, rows, [&](int group) {
                 receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.beads);
             });
             __syncthreads();
         }
-        for_groups(column_work, rows,
+        for_groups(on_columns, rows,
                    [&](int group) { finish_propagator(group, step == 0, weights, stored); });
         if (step + 1 < chain.beads) {
             __syncthreads();
-            for_groups(row_work, columns, [&](int group) { convolve_rows(group); });
+            for_groups(on_rows, columns, [&](int group) { convolve_rows(group); });
             __syncthreads();
-            for_groups(column_work, rows,
+            for_groups(on_columns, rows,
                        [&](int group) { send(group, outgoing, gp_epoch_of(step)); });
             __syncthreads();
         }
@@ -238,11 +236,11 @@ template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL> struct gp_melt_p
 
 /* The beads from `first` up to `end_step`, counted from the chain end blockIdx.y. For more than one
  * bead, all blocks must be resident at once. */
-template <typename Real, int LINE_LENGTH, int PAIRS, bool FULL>
+template <typename Real, int LENGTH, int PAIRS, bool FULL>
 static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     gp_melt_propagate_planes(const __grid_constant__ gp_melt_chain chain, int first, int end_step)
 {
-    using work = gp_melt_plane_work<Real, LINE_LENGTH, PAIRS, FULL>;
+    using work = gp_melt_plane_work<Real, LENGTH, PAIRS, FULL>;
     extern __shared__ __align__(16) char bytes[];
     gp_melt_quad<Real> *shared = (gp_melt_quad<Real> *)bytes;
     const work works[2] = {work(chain, 0, shared), work(chain, 1, shared)};

@@ -74,8 +74,7 @@ GP_INLINE void gp_melt_sum_responses(const struct gp_melt_map *map, int point)
     gp_melt_store_with_pattern(map, point, -(of_a + of_b));
 }
 
-/* Densities are exponential in w+, so the residual `in` is mapped to an approximation of ln
- * phi+. */
+/* Densities are exponential in w+, so the residual `in` is mapped to about ln phi+. */
 GP_INLINE void gp_melt_demodulate(const struct gp_melt_map *map, int point)
 {
     const double residual = map->in[point];

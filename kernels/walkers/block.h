@@ -6,8 +6,7 @@
 #include "kernels/expression/program.h"
 #include "kernels/walkers/walkers.h"
 
-/* The stochastic differential equation, its stop condition and observables, which share
- * registers. */
+/* The stochastic differential equation, with its stop condition and observables. */
 struct gp_sde {
     struct gp_dynamics dynamics;
     size_t variables;
@@ -15,7 +14,7 @@ struct gp_sde {
     struct gp_program force;     /* the forces, then the biases */
     struct gp_program condition; /* no results if there is none */
     struct gp_program observe;
-    size_t register_count;
+    size_t register_count; /* shared by the three programs */
 };
 
 /* The normals R(s) of step s are kept in slot s % GP_NOISE_SLOTS. */

@@ -8,9 +8,8 @@
 /* The sum of the values, then that of the squares. */
 enum { GP_MOMENT_WORDS = 2 * GP_EXACT_WORDS };
 
-/* Values are first added to a floating-point expansion: a few doubles whose sum is exact, and far
- * quicker to update. Only what that cannot hold, or what might overflow it, goes to the exact
- * sum. */
+/* Values are first added to a floating-point expansion: a few doubles whose sum is exact, and quick
+ * to update. Only what that cannot hold, or what might overflow it, goes to the exact sum. */
 enum { GP_VALUE_DEPTH = 2, GP_SQUARE_DEPTH = 3 };
 #define GP_MAX_EXPANSION_VALUE 0x1p480
 

@@ -186,8 +186,7 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     if (index >= launch.count) {
         return;
     }
-    /* NaN and infinity persist, so a walker that ends with one is rerun with checks to find the
-     * step. */
+    /* NaN and inf persist, so a walker that ends with one is rerun with checks to find the step. */
     walker state;
     bool stopped = false;
 #pragma unroll 1

@@ -154,5 +154,4 @@ void gp_graph_free(struct gp_graph *graph)
 {
     free(graph->nodes);
     gp_keys_free(&graph->known);
-    *graph = (struct gp_graph){0};
 }

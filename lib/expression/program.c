@@ -222,5 +222,4 @@ void gp_program_free(struct gp_program *program)
     free(program->instructions);
     free(program->constants);
     free(program->results);
-    *program = (struct gp_program){0};
 }

@@ -16,7 +16,7 @@ struct gp_melt_backend {
     /* To or from the host. It waits. */
     int (*copy)(double *to, const double *from, size_t count);
 
-    /* Computes `phi_minus` and `residual` from `w_minus` and `w_plus`. */
+    /* Computes `phi_minus`, `residual` and `scaled_q` from `w_minus` and `w_plus`. */
     int (*propagate)(const struct gp_melt_fields *fields);
     int (*map)(const struct gp_melt_fields *fields, const struct gp_melt_map *map);
     /* The terms' weighted sum, less its mean. */
@@ -27,8 +27,7 @@ struct gp_melt_backend {
     /* Starts the dot product of `left` with each term, into `fields->partials`. */
     int (*dots)(const struct gp_melt_fields *fields, const double *left,
                 const struct gp_melt_terms *terms);
-    /* Waits for the last `dots`, and gives the Q of the last `propagate`. */
-    int (*wait)(const struct gp_melt_fields *fields, double *q);
+    int (*wait)(void); /* for the last `dots`, and all that came before it */
 };
 
 extern const struct gp_melt_backend gp_melt_cpu_backend, gp_melt_gpu_backend;

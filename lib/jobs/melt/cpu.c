@@ -15,7 +15,7 @@ struct cpu_melt {
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
-    double q;
+    double scaled_q;
 };
 
 /* The arguments of a parallel loop's tasks. */
@@ -39,7 +39,7 @@ static int open_propagators(struct gp_melt_fields *fields)
                        needed / 1e9, present / 1e9);
     }
     gp_melt_chain_close(melt->chain);
-    return gp_melt_chain_open(&melt->chain, fields->model, fields->single);
+    return gp_melt_chain_open(&melt->chain, fields);
 }
 
 static int open_cpu(void *job)
@@ -58,6 +58,7 @@ static int open_cpu(void *job)
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
+    fields->scaled_q = &melt->scaled_q;
     fields->partial_count = (melt->mesh.points + CHUNK - 1) / CHUNK;
     return GP_ALLOCATE(fields->partials, (size_t)fields->partial_count * GP_MELT_MAX_TERMS);
 }
@@ -87,8 +88,8 @@ static int copy(double *to, const double *from, size_t count)
 
 static int propagate(const struct gp_melt_fields *fields)
 {
-    struct cpu_melt *melt = fields->device;
-    return gp_melt_chain_propagate(melt->chain, fields, &melt->q);
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_propagate(melt->chain);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -217,9 +218,8 @@ static int dots(const struct gp_melt_fields *fields, const double *left,
     return for_chunks(&job, dot_chunk);
 }
 
-static int wait_for_q(const struct gp_melt_fields *fields, double *q)
+static int wait_for_nothing(void)
 {
-    *q = ((const struct cpu_melt *)fields->device)->q;
     return GP_OK;
 }
 
@@ -231,4 +231,4 @@ const struct gp_melt_backend gp_melt_cpu_backend = {.base = {open_cpu, close_cpu
                                                     .combine = combine,
                                                     .transform = transform_fields,
                                                     .dots = dots,
-                                                    .wait = wait_for_q};
+                                                    .wait = wait_for_nothing};

@@ -23,7 +23,6 @@ struct task_queue {
 struct gp_melt_cpu_chain {
     struct gp_melt_layout layout;
     int beads;
-    int a_beads;
     int points;
     int tasks; /* for each bead of each end */
     size_t field_bytes;
@@ -51,17 +50,16 @@ static int count_tasks(const struct gp_melt_cpu_chain *chain)
     return tasks > 1 ? tasks : 1;
 }
 
-int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_model *model,
-                       bool single)
+int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_fields *fields)
 {
     GP_TRY(GP_ALLOCATE(*opened, 1));
     struct gp_melt_cpu_chain *chain = *opened;
     const struct gp_melt_layout *layout = &chain->layout;
-    GP_TRY(gp_melt_layout_make(&chain->layout, model, single));
+    GP_TRY(gp_melt_layout_make(&chain->layout, fields->model, fields->single));
     const int rows = layout->size[0] > layout->size[1] ? layout->size[0] : layout->size[1];
-    chain->beads = model->beads;
-    chain->a_beads = model->a_beads;
-    chain->points = model->mesh.points;
+    chain->fields = fields;
+    chain->beads = fields->model->beads;
+    chain->points = (int)fields->points;
     chain->tasks = count_tasks(chain);
     chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
     /* An odd pitch avoids cache set conflicts between the rows of a perpendicular plane. */
@@ -144,7 +142,7 @@ static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int s
     const struct gp_melt_layout *layout = &chain->layout;
     const int bead = end ? chain->beads - 1 - step : step;
     const int odd = bead % 2;
-    const int kind = 2 * (bead >= chain->a_beads) + odd;
+    const int kind = 2 * (bead >= chain->fields->model->a_beads) + odd;
     const int planes = layout->size[odd];
     const size_t plane_bytes = chain->field_bytes / planes;
     const size_t pitches[2] = {chain->exchange_pitch, layout->row_bytes};
@@ -266,11 +264,10 @@ static int propagate_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_swe
                              32 * MIN_TASK_POINTS / chain->beads);
 }
 
-int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const struct gp_melt_fields *fields,
-                            double *q)
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain)
 {
     const size_t slabs = (size_t)chain->layout.size[0];
-    chain->fields = fields;
+    const struct gp_melt_fields *fields = chain->fields;
     GP_TRY(parallel_if_large(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
     GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
     GP_TRY(propagate_both_ends(chain, GP_MELT_ACCUMULATE));
@@ -284,6 +281,6 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const struct gp_mel
         fields->phi_minus[point] *= scale;
         fields->residual[point] = fields->residual[point] * scale - 1;
     }
-    *q = total / chain->points / chain->beads;
+    *fields->scaled_q = total / chain->points;
     return GP_OK;
 }

@@ -8,11 +8,9 @@
 struct gp_melt_cpu_chain;
 
 /* Close it even if this fails. */
-int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_model *model,
-                       bool single);
+int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_fields *fields);
 void gp_melt_chain_close(struct gp_melt_cpu_chain *chain);
 
-int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain, const struct gp_melt_fields *fields,
-                            double *q);
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain);
 
 #endif

@@ -44,9 +44,8 @@ static void assign_fields(struct gp_melt_fields *fields)
 
 /* The preconditioner's second term. In a uniform melt, 1/GT cancels a residual. Among domains, a w+
  * that follows their pattern barely acts, since each chain has a block in each, and those modes
- * would converge last. So the slowly varying envelope of the pattern in the residual gets this
- * extra gain. The constants suit lamellae, cylinders and disorder alike, and affect only the
- * speed. */
+ * would converge last. So the slow envelope of the pattern in the residual gets this extra gain.
+ * The constants suit lamellae, cylinders and disorder alike, and affect only the speed. */
 static double envelope_gain(double k)
 {
     return 10 * exp(-k * k / (2.5 * 2.5));
@@ -96,9 +95,9 @@ void gp_melt_fields_close(struct gp_melt_fields *fields)
     gp_backend_close(&fields->backend, fields);
 }
 
-int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means, double *q)
+int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means)
 {
-    GP_TRY(fields->backend->wait(fields, q));
+    GP_TRY(fields->backend->wait());
     for (int term = 0; term < count; term++) {
         double sum = 0;
         for (int partial = 0; partial < fields->partial_count; partial++) {
@@ -113,9 +112,8 @@ int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left
                          const double *right, double *mean)
 {
     const struct gp_melt_terms terms = {.count = 1, .fields = {right}};
-    double q = 0;
     GP_TRY(fields->backend->dots(fields, left, &terms));
-    return gp_melt_collect(fields, 1, mean, &q);
+    return gp_melt_collect(fields, 1, mean);
 }
 
 static int transform(const struct gp_melt_fields *fields, const double *in, double *out, int count)

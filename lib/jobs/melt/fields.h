@@ -20,6 +20,7 @@ struct gp_melt_fields {
     double *memory;   /* GP_MELT_FIELD_COUNT fields of zeros on the device */
     double *partials; /* on the host: `partial_count` partial sums of each dot product */
     int partial_count;
+    double *scaled_q; /* on the host: N Q */
 
     /* Parts of `memory`. */
     double *w_minus;
@@ -54,14 +55,13 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
 void gp_melt_fields_close(struct gp_melt_fields *fields);
 
 /* Waits for the backend's last `dots`, and gives each of the `count` over the number of points. */
-int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means, double *q);
+int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means);
 
 /* The mean of left times right. */
 int gp_melt_mean_product(const struct gp_melt_fields *fields, const double *left,
                          const double *right, double *mean);
 
-/* out = w+ plus the preconditioned correction for `residual`, up to a constant. Overwrites
- * `work`. */
+/* out = w+ plus the preconditioned correction for `residual`, up to a constant. Uses `work`. */
 int gp_melt_propose(const struct gp_melt_fields *fields, const double *residual, double *out);
 
 /* Moves w- by one Langevin step, and w+ to a guess at its new saddle point. The bias force is

@@ -52,8 +52,7 @@ static int open_propagators(struct gp_melt_fields *fields)
                                          .a_beads = model->a_beads,
                                          .single = fields->single,
                                          .densities = melt->scratch,
-                                         .scaled_q = fields->partials + ALL_DOT_PARTIALS};
-    *melt->chain.scaled_q = 0;
+                                         .scaled_q = fields->scaled_q};
     GP_TRY(allocate_chain(&melt->chain_pool, &melt->chain));
     double *matrix = NULL;
     int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
@@ -76,6 +75,7 @@ static int open_gpu(void *job)
     GP_TRY(gp_pool_reserve(&melt->pool, &fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
     GP_TRY(gp_pool_reserve(&melt->pool, &melt->scratch, 4 * field_bytes));
     GP_TRY(gp_pool_reserve_pinned(&melt->pool, &fields->partials, pinned_bytes));
+    fields->scaled_q = fields->partials + ALL_DOT_PARTIALS;
     return open_propagators(fields);
 }
 
@@ -138,12 +138,9 @@ static int dots(const struct gp_melt_fields *fields, const double *left,
                            "summing fields");
 }
 
-static int wait_for_q(const struct gp_melt_fields *fields, double *q)
+static int wait_for_dots(void)
 {
-    const struct gpu_melt *melt = fields->device;
-    GP_TRY(gp_gpu.launched(gp_melt_fields_gpu.await_dots(), "running"));
-    *q = *melt->chain.scaled_q / melt->chain.beads;
-    return GP_OK;
+    return gp_gpu.launched(gp_melt_fields_gpu.await_dots(), "running");
 }
 
 const struct gp_melt_backend gp_melt_gpu_backend = {.base = {open_gpu, close_gpu},
@@ -155,4 +152,4 @@ const struct gp_melt_backend gp_melt_gpu_backend = {.base = {open_gpu, close_gpu
                                                     .combine = combine,
                                                     .transform = transform,
                                                     .dots = dots,
-                                                    .wait = wait_for_q};
+                                                    .wait = wait_for_dots};

@@ -49,18 +49,17 @@ static int evaluate(struct history *history, bool overlap, double *error)
     struct gp_melt_fields *fields = history->fields;
     const struct gp_melt_terms earlier = list_by_age(history, fields->residuals);
     double means[DEPTH];
-    double q = 0;
     fields->residual = fields->residuals + history->newest * fields->points;
     fields->evaluations++;
     GP_TRY(fields->backend->propagate(fields));
     GP_TRY(fields->backend->dots(fields, fields->residual, &earlier));
     GP_TRY(overlap ? propose(history) : GP_OK);
-    GP_TRY(gp_melt_collect(fields, history->count, means, &q));
+    GP_TRY(gp_melt_collect(fields, history->count, means));
     for (int age = 0; age < history->count; age++) {
         history->products[history->newest][slot_of(history, age)] = means[age];
         history->products[slot_of(history, age)][history->newest] = means[age];
     }
-    fields->log_q = log(q);
+    fields->log_q = log(*fields->scaled_q / fields->model->beads);
     *error = isfinite(fields->log_q) ? sqrt(means[0]) : NAN;
     return GP_OK;
 }
@@ -176,8 +175,7 @@ static int mix_preconditioned(struct gp_melt_fields *fields, double tolerance, d
 }
 
 /* The fallback. Where domains are far wider than a chain, the propagators span so many orders that
- * a slight ripple in w+ upsets them, and ln Q is no guide. Plain mixing barely excites short
- * waves. */
+ * a ripple in w+ upsets them, and ln Q is no guide. Plain mixing barely excites short waves. */
 static int mix_plain(struct gp_melt_fields *fields, double tolerance, double *min_error)
 {
     enum { MAX_STALLED = 200, PLAIN_DEPTH = 11 };

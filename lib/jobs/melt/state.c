@@ -9,7 +9,7 @@
 /* A new layout of the trailer takes a new number, and every older one stays readable. */
 enum { TRAILER_VERSION = 1 };
 
-enum { PARAMETERS_A_LINE = 6, PARAMETERS = 2 * PARAMETERS_A_LINE };
+enum { PARAMETERS_PER_LINE = 6, PARAMETERS = 2 * PARAMETERS_PER_LINE };
 
 /* The trailer of a restart is written as comments, which other programs pass over. */
 #define TRAILER_START "# gptools-melt"
@@ -45,8 +45,8 @@ static void list_parameters(const struct gp_melt_model *model, double *parameter
                                  model->concentration, model->time_step, model->chi_is_effective};
     memcpy(parameters, first_line, sizeof first_line);
     for (int axis = 0; axis < 3; axis++) {
-        parameters[PARAMETERS_A_LINE + axis] = model->mesh.size[axis];
-        parameters[PARAMETERS_A_LINE + 3 + axis] = model->box[axis];
+        parameters[PARAMETERS_PER_LINE + axis] = model->mesh.size[axis];
+        parameters[PARAMETERS_PER_LINE + 3 + axis] = model->box[axis];
     }
 }
 
@@ -261,7 +261,7 @@ void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_write
 {
     double parameters[PARAMETERS];
     list_parameters(&state->model, parameters);
-    gp_text_writer_matrix(writer, parameters, 2, PARAMETERS_A_LINE, 0);
+    gp_text_writer_matrix(writer, parameters, 2, PARAMETERS_PER_LINE, 0);
     gp_text_writer_print(writer, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d\n",
                          state->steps[0], state->steps[1], state->sample_interval,
                          state->save_interval, GP_MELT_LOAD_FIELDS);

@@ -106,9 +106,9 @@ static int record(const struct cpu_walkers *cpu, uint64_t sample, int worker)
         const double *lanes =
             block->registers + (size_t)observe->results[observable] * GP_REGISTER_LANES;
         const size_t series = sample * observe->result_count + observable;
-        if (task->model->output_kind == GP_HISTOGRAM) {
+        if (task->model->output == GP_HISTOGRAM) {
             GP_TRY(gp_histogram_add(task->histogram, lanes, block->count, 1, worker));
-        } else if (task->model->output_kind == GP_MEANS) {
+        } else if (task->model->output == GP_MEANS) {
             cpu->kernels->add_moments(lanes, block->count,
                                       task->moments + series * GP_MOMENT_WORDS);
         } else {
@@ -136,7 +136,7 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
     for (uint64_t sample = 0; sample < range->samples; sample++) {
         cpu->kernels->advance(sde, block, range->sample_step + sample * range->every);
         /* A trajectory ends where its walker stops; a mean still counts that walker. */
-        if (block->active == 0 && task->model->output_kind == GP_TRAJECTORIES) {
+        if (block->active == 0 && task->model->output == GP_TRAJECTORIES) {
             break;
         }
         GP_TRY(record(cpu, sample, worker));

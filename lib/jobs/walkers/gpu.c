@@ -86,7 +86,7 @@ static int allocate_buffers(struct gpu_walkers *gpu, const struct gp_walker_tuni
         GP_TRY(gp_pool_reserve(pool, &gpu->lists[0], tuning->max_walkers * sizeof(uint32_t)));
         GP_TRY(gp_pool_reserve(pool, &gpu->lists[1], tuning->max_walkers * sizeof(uint32_t)));
     }
-    if (model->output_kind == GP_MEANS) {
+    if (model->output == GP_MEANS) {
         const size_t bytes = tuning->max_means * GP_MOMENT_WORDS * sizeof(uint64_t);
         GP_TRY(gp_pool_reserve_pinned(pool, &gpu->host_moments, bytes));
         GP_TRY(gp_pool_reserve(pool, &gpu->moments, bytes));
@@ -104,9 +104,9 @@ static int open_gpu(void *job)
     gp_tune_for_gpu(&integrator->tuning);
     GP_TRY(build_kernel(gpu, integrator->model));
     GP_TRY(allocate_buffers(gpu, &integrator->tuning));
-    if (integrator->model->output_kind == GP_MEANS) {
+    if (integrator->model->output == GP_MEANS) {
         GP_TRY(add_moments(gpu, &(struct gp_walker_batch){0}, 0, NULL));
-    } else if (integrator->model->output_kind == GP_HISTOGRAM) {
+    } else if (integrator->model->output == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_to_gpu(&integrator->summary.histogram));
         GP_TRY(gp_histogram_add_on_gpu(&integrator->summary.histogram, gpu->samples, 0));
     }
@@ -131,10 +131,10 @@ static int collect_samples(struct gpu_walkers *gpu, const struct gp_walk_task *t
     if (series == 0) {
         return GP_OK;
     }
-    if (task->model->output_kind == GP_HISTOGRAM) {
+    if (task->model->output == GP_HISTOGRAM) {
         return gp_histogram_add_on_gpu(task->histogram, gpu->samples, batch->count);
     }
-    if (task->model->output_kind == GP_MEANS) {
+    if (task->model->output == GP_MEANS) {
         return add_moments(gpu, batch, series, task->moments);
     }
     return gp_gpu.copy(task->trajectories, gpu->samples, series * batch->stride * sizeof(double));

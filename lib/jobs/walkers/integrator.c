@@ -20,14 +20,14 @@ int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_
                        uint64_t walkers)
 {
     const double steps = (double)(model->last_step - model->first_step);
-    *integrator =
-        (struct gp_integrator){.model = model, .tuning = gp_tune_capacity(model, walkers)};
+    *integrator = (struct gp_integrator){.model = model};
+    integrator->tuning = gp_tune_capacity(model, walkers);
     integrator->progress = gp_progress_start("steps", (double)walkers * steps);
     GP_TRY(GP_ALLOCATE(integrator->batch.rows, integrator->tuning.max_walkers * model->sde.width));
     if (gp_has_stop_condition(model)) {
         GP_TRY(GP_ALLOCATE(integrator->batch.stops, integrator->tuning.max_walkers));
     }
-    return model->output_kind == GP_TRAJECTORIES
+    return model->output == GP_TRAJECTORIES
                ? GP_ALLOCATE(integrator->trajectories, integrator->tuning.max_sample_values)
                : GP_OK;
 }
@@ -69,10 +69,10 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
     const size_t observables = model->sde.observe.result_count;
     struct gp_walk_task task = {model, &integrator->batch, &cursor->range, result,
                                 .histogram = &integrator->summary.histogram};
-    if (model->output_kind == GP_TRAJECTORIES) {
+    if (model->output == GP_TRAJECTORIES) {
         const size_t series = (cursor->samples - cursor->samples_written) * observables;
         task.trajectories = integrator->trajectories + series * integrator->batch.stride;
-    } else if (model->output_kind == GP_MEANS) {
+    } else if (model->output == GP_MEANS) {
         task.moments =
             integrator->summary.moments + cursor->samples * observables * GP_MOMENT_WORDS;
     }
@@ -103,10 +103,8 @@ static int advance(struct gp_integrator *integrator, struct cursor *cursor)
     integrator->steps_passed += (double)steps * (double)integrator->batch.stride;
     gp_progress_update(&integrator->progress, integrator->steps_passed);
     if (steps == cursor->range_steps) {
-        const double idle =
-            integrator->tuning.stopped_walkers_idle ? (double)(cursor->active - result.active) : 0;
-        cursor->range_steps =
-            gp_next_range_steps(steps, seconds, idle / fmax((double)cursor->active, 1));
+        const double stopped = (double)(cursor->active - result.active) / (double)cursor->active;
+        cursor->range_steps = gp_next_range_steps(&integrator->tuning, steps, seconds, stopped);
     }
     cursor->samples += range->samples;
     cursor->active = result.active;
@@ -117,7 +115,7 @@ static int advance(struct gp_integrator *integrator, struct cursor *cursor)
 static int write_rows(struct gp_integrator *integrator, struct cursor *cursor)
 {
     GP_TRY(integrator->backend->fetch(integrator->device, &integrator->batch));
-    if (integrator->model->output_kind == GP_FINAL_ROWS) {
+    if (integrator->model->output == GP_FINAL_ROWS) {
         return gp_write_final_rows(&integrator->rows, &integrator->batch);
     }
     const struct gp_span samples = {cursor->samples_written,
@@ -143,19 +141,21 @@ int gp_integrate_batch(struct gp_integrator *integrator)
     const struct gp_walker_model *model = integrator->model;
     struct gp_walker_batch *batch = &integrator->batch;
     const bool prints_rows = gp_prints_rows(model);
+    if (batch->count == 0) {
+        return GP_OK;
+    }
     struct cursor cursor = {.range = {.last_step = model->first_step, .is_first = true},
                             .range_steps = gp_first_range_steps(&integrator->tuning, batch->count),
                             .active = batch->count,
                             .failed_step = GP_NEVER};
     batch->stride = batch->count;
-    for (bool is_done = batch->count == 0; !is_done;) {
+    for (bool is_done = false; !is_done;) {
         GP_TRY(advance(integrator, &cursor));
         is_done =
             batch->count == 0 || (prints_rows && cursor.active == 0) ||
             (cursor.range.last_step == model->last_step && cursor.samples == model->schedule.count);
         /* A single trajectory may not fit in memory, so it is printed as it grows. */
-        if (prints_rows &&
-            (is_done || (model->output_kind == GP_TRAJECTORIES && batch->stride == 1))) {
+        if (prints_rows && (is_done || (model->output == GP_TRAJECTORIES && batch->stride == 1))) {
             GP_TRY(write_rows(integrator, &cursor));
         }
     }

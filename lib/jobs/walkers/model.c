@@ -128,10 +128,9 @@ static int count_default_variables(struct builder *builder, size_t *count)
         const gp_term variable = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
         trial[index] = (struct gp_name){&"xyz"[index], 1, variable, false};
     }
-    GP_TRY(prefix_option("potential",
-                         gp_expression_parse(&builder->graph, builder->options->potential,
-                                             builder->names,
-                                             builder->name_count + DEFAULT_VARIABLES, &term)));
+    builder->name_count += DEFAULT_VARIABLES;
+    GP_TRY(parse(builder, "potential", builder->options->potential, &term));
+    builder->name_count -= DEFAULT_VARIABLES;
     *count = trial[2].is_used ? 3 : trial[1].is_used ? 2 : 1;
     return GP_OK;
 }
@@ -161,8 +160,8 @@ static int copy_names(struct builder *builder)
             continue;
         }
         const size_t before = node->operation == GP_OP_PARAMETER ? builder->layout.variables : 0;
-        char **kept = &builder->model->names[before + (size_t)node->value];
-        GP_TRY(gp_copy_text(kept, name->text, name->length));
+        char **copy = &builder->model->names[before + (size_t)node->value];
+        GP_TRY(gp_copy_text(copy, name->text, name->length));
     }
     return GP_OK;
 }
@@ -228,14 +227,14 @@ static int compile_condition(struct builder *builder)
 
 static int compile_observables(struct builder *builder)
 {
-    const enum gp_walker_output output_kind = builder->model->output_kind;
+    const enum gp_walker_output output = builder->model->output;
     const struct gp_strings *means = &builder->options->means;
     gp_term terms[GP_MAX_MEANS];
     if (means->count > GP_MAX_MEANS) {
         return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MAX_MEANS);
     }
     const size_t variables =
-        output_kind == GP_TRAJECTORIES ? builder->layout.variables : output_kind == GP_HISTOGRAM;
+        output == GP_TRAJECTORIES ? builder->layout.variables : output == GP_HISTOGRAM;
     for (size_t index = 0; index < variables; index++) {
         terms[index] = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
     }
@@ -297,11 +296,11 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
 {
     model->first_step = options->from_step;
     model->last_step = options->from_step + options->steps;
-    model->output_kind = options->means.count ? GP_MEANS
-                         : options->histogram ? GP_HISTOGRAM
-                         : options->every     ? GP_TRAJECTORIES
-                                              : GP_FINAL_ROWS;
-    if (model->output_kind != GP_FINAL_ROWS) {
+    model->output = options->means.count ? GP_MEANS
+                    : options->histogram ? GP_HISTOGRAM
+                    : options->every     ? GP_TRAJECTORIES
+                                         : GP_FINAL_ROWS;
+    if (model->output != GP_FINAL_ROWS) {
         model->schedule = gp_schedule_of(options->from_step, options->steps, options->every);
     }
     if ((double)model->last_step > GP_MAX_STEP) {

@@ -17,7 +17,7 @@ struct gp_sample_schedule {
 struct gp_walker_model {
     const struct gp_walker_options *options;
     struct gp_sde sde;
-    enum gp_walker_output output_kind;
+    enum gp_walker_output output;
     uint64_t first_step;
     uint64_t last_step;
     struct gp_sample_schedule schedule;
@@ -37,7 +37,7 @@ static inline bool gp_has_stop_condition(const struct gp_walker_model *model)
 
 static inline bool gp_prints_rows(const struct gp_walker_model *model)
 {
-    return model->output_kind == GP_FINAL_ROWS || model->output_kind == GP_TRAJECTORIES;
+    return model->output == GP_FINAL_ROWS || model->output == GP_TRAJECTORIES;
 }
 
 /* Samples at the start and every `every` steps after it; or, if that is 0, only at the end. */

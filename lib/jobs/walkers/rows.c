@@ -8,7 +8,7 @@ enum { BUFFERED_CELLS = 1 << 21 };
 static uint64_t count_rows(const struct gp_walker_model *model)
 {
     uint64_t rows = model->options->walkers;
-    if (model->output_kind == GP_TRAJECTORIES &&
+    if (model->output == GP_TRAJECTORIES &&
         (gp_has_stop_condition(model) ||
          __builtin_mul_overflow(rows, model->schedule.count, &rows))) {
         return GP_UNKNOWN_ROWS;
@@ -21,7 +21,7 @@ int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_mode
     const struct gp_common_options *common = model->options->common;
     struct gp_column columns[2 + GP_COUNT_OF(model->names)];
     size_t width = 0;
-    if (model->output_kind == GP_TRAJECTORIES) {
+    if (model->output == GP_TRAJECTORIES) {
         columns[width++] = (struct gp_column){"t", GP_REAL};
         columns[width++] = (struct gp_column){"walker", GP_WHOLE};
     } else if (gp_has_stop_condition(model)) {
@@ -51,7 +51,7 @@ static int add_row(struct gp_walker_rows *rows, uint64_t step, uint64_t walker,
     const struct gp_walker_model *model = rows->model;
     union gp_cell *cell = rows->cells + rows->buffered++ * rows->writer.width;
     (cell++)->real = step == GP_NEVER ? INFINITY : gp_time_at(&model->sde.dynamics, step);
-    if (model->output_kind == GP_TRAJECTORIES) {
+    if (model->output == GP_TRAJECTORIES) {
         (cell++)->real = (double)(walker + 1);
     }
     for (size_t variable = 0; variable < model->sde.variables; variable++) {

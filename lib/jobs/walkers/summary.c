@@ -11,18 +11,8 @@
 
 #define TOOL "gplangevin"
 
-/* The partials' version. One of means holds the moments, then the count of unstopped walkers. */
+/* The version of the partials. Those of means hold the moments, then the unstopped count. */
 enum { SAMPLER = 1 };
-
-/* The sums and times from which means are printed, after a run or a merge. */
-struct means_table {
-    struct gp_dynamics dynamics;
-    struct gp_sample_schedule schedule;
-    uint64_t means;
-    uint64_t walkers;
-    uint64_t unstopped;
-    uint64_t *moments;
-};
 
 static void add_product(uint64_t *sum, double left, double right)
 {
@@ -31,9 +21,8 @@ static void add_product(uint64_t *sum, double left, double right)
     gp_exact_add(sum, fma(left, right, -product));
 }
 
-/* With m the rounded mean and d = sum - n m, the squared deviations add up to
- * squares - n m^2 - 2 m d - d^2 / n. That is worked out exactly, so a large mean costs no digits.
- */
+/* With m the rounded mean and d = sum - n m, the squared deviations add up to squares - n m^2 - 2 m
+ * d - d^2 / n. That is computed exactly, so a large mean costs no digits. */
 static double standard_error(const uint64_t *moments, double mean, double count)
 {
     uint64_t sum[GP_EXACT_WORDS];
@@ -53,14 +42,14 @@ static double standard_error(const uint64_t *moments, double mean, double count)
 
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    const struct means_table *table = context;
-    const uint64_t *moments = table->moments + first * table->means * GP_MOMENT_WORDS;
+    const struct gp_summary *summary = context;
+    const uint64_t *moments = summary->moments + first * summary->means * GP_MOMENT_WORDS;
     for (uint64_t row = first; row < first + rows; row++) {
-        (cells++)->real = gp_time_at(&table->dynamics, gp_sample_step(&table->schedule, row));
-        for (size_t index = 0; index < table->means; index++, moments += GP_MOMENT_WORDS) {
-            const double mean = gp_exact_quotient(moments, table->walkers);
+        (cells++)->real = gp_time_at(&summary->dynamics, gp_sample_step(&summary->schedule, row));
+        for (size_t index = 0; index < summary->means; index++, moments += GP_MOMENT_WORDS) {
+            const double mean = gp_exact_quotient(moments, summary->walkers);
             (cells++)->real = mean;
-            (cells++)->real = standard_error(moments, mean, (double)table->walkers);
+            (cells++)->real = standard_error(moments, mean, (double)summary->walkers);
         }
     }
     return GP_OK;
@@ -79,35 +68,38 @@ static int open_writer(struct gp_writer *writer, const struct gp_output_options 
     return gp_writer_open(writer, output, columns, 1 + 2 * means, rows);
 }
 
-static int write_table(struct means_table *table, const struct gp_output_options *output)
+static int write_means(struct gp_summary *summary, const struct gp_output_options *output)
 {
-    if (table->walkers == 0) {
+    if (summary->walkers == 0) {
         return GP_FAIL("there are no walkers to take a mean over");
     }
-    if (table->unstopped > 0) {
+    if (summary->unstopped > 0) {
         gp_note("%" PRIu64 " of the %" PRIu64 " walkers never stopped, and count as they were at "
                 "the end; more --steps would let them",
-                table->unstopped, table->walkers);
+                summary->unstopped, summary->walkers);
     }
     struct gp_writer writer = {0};
-    int status = open_writer(&writer, output, table->means, table->schedule.count);
+    int status = open_writer(&writer, output, summary->means, summary->schedule.count);
     if (status == GP_OK) {
-        status = gp_writer_generate(&writer, table->schedule.count, make_rows, table);
+        status = gp_writer_generate(&writer, summary->schedule.count, make_rows, summary);
     }
     return gp_writer_close(&writer, status);
 }
 
-static size_t count_words(const struct gp_sample_schedule *schedule, uint64_t means)
+static size_t count_words(const struct gp_summary *summary)
 {
-    return schedule->count * means * GP_MOMENT_WORDS;
+    return summary->schedule.count * summary->means * GP_MOMENT_WORDS;
 }
 
 int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model)
 {
     const struct gp_walker_options *options = model->options;
     GP_TRY(gp_writer_check_format(&options->common->output));
-    if (model->output_kind == GP_MEANS) {
-        return GP_ALLOCATE(summary->moments, count_words(&model->schedule, options->means.count));
+    if (model->output == GP_MEANS) {
+        summary->dynamics = model->sde.dynamics;
+        summary->schedule = model->schedule;
+        summary->means = options->means.count;
+        return GP_ALLOCATE(summary->moments, count_words(summary));
     }
     return gp_histogram_parse_option(&summary->histogram, "--hist", options->histogram,
                                      GP_EVEN_EDGES);
@@ -139,11 +131,11 @@ static int write_partial(const struct gp_summary *summary, const struct gp_walke
 {
     const struct gp_walker_options *options = model->options;
     struct gp_partial partial = describe(model);
-    if (model->output_kind == GP_HISTOGRAM) {
+    if (model->output == GP_HISTOGRAM) {
         return gp_histogram_write_partial(&summary->histogram, options->tails, &partial,
                                           options->common->shard);
     }
-    const size_t words = count_words(&model->schedule, options->means.count);
+    const size_t words = count_words(summary);
     gp_partial_add(&partial, 0, summary->moments, words);
     gp_partial_add(&partial, words, &summary->unstopped, 1);
     return gp_partial_write(&partial, options->common->shard);
@@ -152,18 +144,16 @@ static int write_partial(const struct gp_summary *summary, const struct gp_walke
 int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model)
 {
     const struct gp_walker_options *options = model->options;
-    if (model->output_kind == GP_HISTOGRAM) {
+    if (model->output == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_collect(&summary->histogram));
     }
     if (options->common->shard.count > 0) {
         return write_partial(summary, model);
     }
-    if (model->output_kind == GP_HISTOGRAM) {
+    if (model->output == GP_HISTOGRAM) {
         return gp_histogram_write(&summary->histogram, &options->common->output, options->tails);
     }
-    struct means_table table = {model->sde.dynamics, model->schedule,    options->means.count,
-                                summary->walkers,    summary->unstopped, summary->moments};
-    return write_table(&table, &options->common->output);
+    return write_means(summary, &options->common->output);
 }
 
 void gp_summary_free(struct gp_summary *summary)
@@ -172,50 +162,41 @@ void gp_summary_free(struct gp_summary *summary)
     gp_histogram_free(&summary->histogram);
 }
 
-static int restore_table(struct means_table *table, const struct gp_partial *merged)
+static int write_merged_means(struct gp_summary *summary, const struct gp_partial *merged)
 {
     uint64_t from_step = 0;
     uint64_t steps = 0;
     uint64_t every = 0;
     double time_step = 0;
-    GP_TRY(gp_partial_count(merged, "walkers", &table->walkers));
-    GP_TRY(gp_partial_count(merged, "means", &table->means));
+    GP_TRY(gp_partial_count(merged, "walkers", &summary->walkers));
+    GP_TRY(gp_partial_count(merged, "means", &summary->means));
     GP_TRY(gp_partial_count(merged, "from-step", &from_step));
     GP_TRY(gp_partial_count(merged, "steps", &steps));
     GP_TRY(gp_partial_count(merged, "every", &every));
     GP_TRY(gp_partial_real(merged, "dt", &time_step));
-    gp_set_time_step(&table->dynamics, time_step);
-    table->schedule = gp_schedule_of(from_step, steps, every);
-    if (table->means < 1 || table->means > GP_MAX_MEANS || (double)steps > GP_MAX_STEP ||
-        table->schedule.count > GP_MAX_MEAN_CELLS / table->means) {
+    gp_set_time_step(&summary->dynamics, time_step);
+    summary->schedule = gp_schedule_of(from_step, steps, every);
+    if (summary->means < 1 || summary->means > GP_MAX_MEANS || (double)steps > GP_MAX_STEP ||
+        summary->schedule.count > GP_MAX_MEAN_CELLS / summary->means) {
         return GP_FAIL("the partials describe a table of means that no run can make");
     }
-    const size_t words = count_words(&table->schedule, table->means);
-    GP_TRY(GP_ALLOCATE(table->moments, words + 1));
-    GP_TRY(gp_partial_sums(merged, table->moments, words + 1));
-    table->unstopped = table->moments[words];
-    return GP_OK;
-}
-
-static int write_merged_means(const struct gp_partial *merged)
-{
-    struct means_table table = {0};
-    int status = restore_table(&table, merged);
-    if (status == GP_OK) {
-        status = write_table(&table, &merged->output);
-    }
-    free(table.moments);
-    return status;
+    const size_t words = count_words(summary);
+    GP_TRY(GP_ALLOCATE(summary->moments, words + 1));
+    GP_TRY(gp_partial_sums(merged, summary->moments, words + 1));
+    summary->unstopped = summary->moments[words];
+    return write_means(summary, &merged->output);
 }
 
 int gp_walkers_merge(const struct gp_common_options *common, bool tails)
 {
     struct gp_partial merged;
+    struct gp_summary summary = {0};
     int status = gp_partial_merge(&merged, TOOL, SAMPLER, common);
     if (status == GP_OK) {
         status = gp_histogram_is_in(&merged) ? gp_histogram_write_merged(&merged, tails)
-                                             : write_merged_means(&merged);
+                                             : write_merged_means(&summary, &merged);
     }
+    gp_summary_free(&summary);
     gp_partial_free(&merged);
     return status;
 }

@@ -7,6 +7,9 @@
 
 /* All zeros may be freed. */
 struct gp_summary {
+    struct gp_dynamics dynamics; /* these two give the times of the means */
+    struct gp_sample_schedule schedule;
+    uint64_t means;
     uint64_t walkers;
     uint64_t unstopped; /* walkers that never met --until */
     uint64_t *moments;  /* [sample][mean][GP_MOMENT_WORDS] */

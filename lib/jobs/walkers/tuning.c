@@ -14,8 +14,7 @@ enum {
     GPU_THREADS = 40000 /* an H100 needs this many to hide arithmetic latency */
 };
 
-/* Work is in multiplications, as in kernels/expression/program.h. tests/bench/walkers.sh measures
- * the times. */
+/* Work is in multiplications, as in GP_OPERATIONS. The times are from tests/bench/walkers.sh. */
 #define NOISE_WORK 30.0
 #define UPDATE_WORK 4.0
 #define SAMPLE_WORK 60.0
@@ -54,14 +53,14 @@ struct gp_walker_tuning gp_tune_capacity(const struct gp_walker_model *model, ui
     const size_t width = model->sde.width > observables ? model->sde.width : observables;
     const double series = (double)model->schedule.count * (double)observables;
     /* Trajectories are printed walker by walker, so a batch of several must hold them whole. */
-    const bool holds_all = model->output_kind == GP_TRAJECTORIES;
+    const bool holds_all = model->output == GP_TRAJECTORIES;
     const size_t max_values = holds_all ? MAX_TRAJECTORY_VALUES : MAX_RANGE_VALUES;
     const size_t limit =
         clamp(holds_all ? (double)max_values / series : INFINITY, 1, MAX_BATCH_VALUES / width);
     struct gp_walker_tuning tuning = {.model = model};
     tuning.max_walkers = walkers ? clamp((double)walkers, 1, limit) : limit;
     tuning.max_sample_values = clamp(series * (double)tuning.max_walkers, 0, max_values);
-    tuning.max_means = model->output_kind == GP_MEANS ? clamp(series, 0, MAX_RANGE_MEANS) : 0;
+    tuning.max_means = model->output == GP_MEANS ? clamp(series, 0, MAX_RANGE_MEANS) : 0;
     return tuning;
 }
 
@@ -102,8 +101,8 @@ struct gp_cost gp_walker_cost(const struct gp_walker_tuning *tuning, uint64_t wa
     const double stepping = GPU_SECONDS_PER_WORK * work * batches * threads;
     const double length = (double)(sde->force.length + sde->condition.length + sde->observe.length);
     const double compiling = COMPILING_SECONDS + COMPILING_SECONDS_PER_INSTRUCTION * length;
-    const double rows = model->output_kind == GP_TRAJECTORIES ? (double)model->schedule.count + 1
-                                                              : model->output_kind == GP_FINAL_ROWS;
+    const double rows = model->output == GP_TRAJECTORIES ? (double)model->schedule.count + 1
+                                                         : model->output == GP_FINAL_ROWS;
     const double copying = COPYING_SECONDS_PER_VALUE * (double)(walkers * sde->width) * rows;
     const double total = stepping + compiling + copying;
     return (struct gp_cost){.cpu_seconds = CPU_SECONDS_PER_WORK * work * (double)walkers,
@@ -130,10 +129,10 @@ uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batc
                  MAX_RANGE_STEPS);
 }
 
-uint64_t gp_next_range_steps(uint64_t steps, double seconds, double stopped_share)
+uint64_t gp_next_range_steps(const struct gp_walker_tuning *tuning, uint64_t steps, double seconds,
+                             double stopped_share)
 {
-    const double factor = stopped_share > 0.4                                    ? 0.5
-                          : stopped_share < 0.1 && seconds < SHORT_RANGE_SECONDS ? 2
-                                                                                 : 1;
+    const double idle = tuning->stopped_walkers_idle ? stopped_share : 0;
+    const double factor = idle > 0.4 ? 0.5 : idle < 0.1 && seconds < SHORT_RANGE_SECONDS ? 2 : 1;
     return clamp((double)steps * factor, MIN_RANGE_STEPS, MAX_RANGE_STEPS);
 }

@@ -34,6 +34,7 @@ size_t gp_max_range_samples(const struct gp_walker_tuning *tuning, size_t batch_
 /* The length of a batch's first step range, and of the one after a range that took `seconds` and in
  * which that share of the walkers stopped. */
 uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batch_size);
-uint64_t gp_next_range_steps(uint64_t steps, double seconds, double stopped_share);
+uint64_t gp_next_range_steps(const struct gp_walker_tuning *tuning, uint64_t steps, double seconds,
+                             double stopped_share);
 
 #endif

@@ -1,5 +1,4 @@
-/* Independent walkers under overdamped Langevin dynamics: the whole job, from its options to
- * stdout. */
+/* The whole job of independent walkers under overdamped Langevin dynamics. */
 #ifndef GP_WALKERS_WALKERS_H
 #define GP_WALKERS_WALKERS_H
 
