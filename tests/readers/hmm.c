@@ -192,7 +192,10 @@ static int read_model(const struct sample *sample, const char *path, struct gp_b
     int status = gp_hmm_model_read(&model, path, false);
     if (status == GP_OK) {
         struct capture capture = start_capture();
-        status = gp_hmm_model_write(&model);
+        struct gp_text_writer writer;
+        gp_text_writer_stdout(&writer);
+        gp_hmm_model_write(&model, &writer);
+        status = gp_text_writer_close(&writer);
         end_capture(&capture, values);
     }
     gp_hmm_model_free(&model);
