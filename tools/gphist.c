@@ -49,9 +49,7 @@ static const struct gp_option options[] = {
 
 static int check_options(const struct gp_command *command)
 {
-    GP_TRY(gp_refuse_together(command, "merge",
-                              "bins log weights missing columns in delimiter decimal-comma "
-                              "skip-lines no-header"));
+    GP_TRY(gp_refuse_together(command, "merge", "bins log weights missing " GP_INPUT_OPTIONS));
     GP_TRY(gp_refuse_together(command, "plot", "partial out"));
     if (settings.partial && !settings.bins.range && !command->merge) {
         return GP_FAIL_USAGE("--partial needs -b LO:HI:BINS, so that all parts have the same bins");

@@ -40,6 +40,10 @@ static int run(const struct gp_command *command)
     GP_TRY(gp_hmm_settings_source(command, &source));
     training.seed = command->common.seed;
     training.restarts = states ? training.restarts : 0;
+    gp_note_no_effect(command, !states, "seed", "on a start from -m");
+    if (states) {
+        gp_hmm_settings_note_needless(command, emission);
+    }
     int status = states ? GP_OK : gp_hmm_settings_model(command, &model);
     if (status == GP_OK) {
         status = gp_hmm_fit(&model, &source, &training);

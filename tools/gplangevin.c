@@ -72,7 +72,6 @@ static const struct gp_option options[] = {
 #define WALKER_OPTIONS                                                                             \
     "force potential bias vars param dt kT mobility sigma walkers start from-step every mean "     \
     "hist until"
-#define INPUT_OPTIONS "columns in delimiter decimal-comma skip-lines no-header"
 
 static int check_walker_options(const struct gp_command *command)
 {
@@ -84,7 +83,7 @@ static int check_walker_options(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "force potential", "steps"));
     GP_TRY(gp_refuse_together(command, "sigma", "kT"));
     GP_TRY(gp_refuse_together(command, "hist", "mean every"));
-    GP_TRY(gp_refuse_together(command, "walkers", INPUT_OPTIONS));
+    GP_TRY(gp_refuse_together(command, "walkers", GP_INPUT_OPTIONS));
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(gp_require_with(command, "start shard", "walkers"));
     GP_TRY(gp_require_with(command, "from-step", "seed"));
@@ -125,13 +124,15 @@ static int check_melt_output(const struct gp_output_options *output)
 
 static int run_melt(const struct gp_command *command)
 {
-    GP_TRY(
-        gp_refuse_together(command, "melt", "shard merge tails " WALKER_OPTIONS " " INPUT_OPTIONS));
+    GP_TRY(gp_refuse_together(command, "melt",
+                              "shard merge tails " WALKER_OPTIONS " " GP_INPUT_OPTIONS));
     if (command->common.operands.count > 1) {
         return GP_FAIL_USAGE("--melt reads one file, not %zu", command->common.operands.count);
     }
     GP_TRY(steps ? parse_melt_steps(steps) : GP_OK);
     GP_TRY(check_melt_output(&command->common.output));
+    gp_note_no_effect(command, melt.print == GP_MELT_PRINT_BIAS && !melt.directory, "digits",
+                      "on a bias file");
     melt.path = command->common.operands.count > 0 ? command->common.operands.items[0] : "-";
     melt.seed = command->common.seed;
     melt.seed_is_given = gp_given(command, "seed");
@@ -146,10 +147,14 @@ static int run(const struct gp_command *command)
     }
     GP_TRY(gp_require_with(command, "print metad save tol float noise", "melt"));
     if (command->merge) {
-        GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " INPUT_OPTIONS));
+        GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " GP_INPUT_OPTIONS));
         return gp_walkers_merge(&command->common, walkers.tails);
     }
     GP_TRY(check_walker_options(command));
+    /* --shard and --from-step insist on a seed, with noise or without. */
+    const bool is_noiseless = walkers.sigma == 0 || walkers.temperature == 0;
+    gp_note_no_effect(command, is_noiseless && !gp_given(command, "shard from-step"), "seed",
+                      "without noise");
     walkers.common = &command->common;
     return gp_walkers_run(&walkers);
 }

@@ -93,9 +93,9 @@ static bool reads_stdin(struct gp_strings paths)
 
 static int check_options(const struct gp_command *command)
 {
-    GP_TRY(gp_refuse_together(command, "merge",
-                              "apply weights counts group every missing memory approx "
-                              "columns in delimiter decimal-comma skip-lines no-header"));
+    GP_TRY(gp_refuse_together(
+        command, "merge",
+        "apply weights counts group every missing memory approx " GP_INPUT_OPTIONS));
     GP_TRY(gp_refuse_together(
         command, "apply", "probs type bare bins weights counts group every memory approx partial"));
     GP_TRY(gp_refuse_together(command, "bins", "probs type"));

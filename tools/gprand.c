@@ -55,6 +55,8 @@ static int run_distribution(struct gp_distribution *distribution, const struct g
         return GP_FAIL_USAGE("a row can have at most %d values", GP_MAX_COLUMNS);
     }
     GP_TRY(gp_require_with(command, "tails", "hist"));
+    const bool reads_input = distribution->has_column_parameters || distribution->file_count > 0;
+    gp_note_no_effect(command, !reads_input, GP_INPUT_OPTIONS, "without @COL or a table");
     return gp_rand_run(&settings, distribution, common);
 }
 
@@ -69,6 +71,7 @@ static int run_hmm(const struct gp_command *command)
     GP_TRY(gp_refuse_together(command, "hist", "with-states"));
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(check_length(command));
+    gp_note_no_effect(command, true, GP_INPUT_OPTIONS, "on a model");
     const struct gp_hmm_sample_options sample = {command->common.operands.items[1],
                                                  settings.rows,
                                                  settings.stream,
@@ -89,6 +92,7 @@ static int run(const struct gp_command *command)
     if (with_states) {
         return GP_FAIL_USAGE("--with-states is for the distribution hmm");
     }
+    gp_note_no_effect(command, command->merge, GP_INPUT_OPTIONS, "with --merge");
     struct gp_distribution distribution = {0};
     const int status = command->merge ? gp_rand_merge(&settings, &command->common)
                                       : run_distribution(&distribution, command);

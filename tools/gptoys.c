@@ -150,6 +150,15 @@ static int choose_statistic(const struct gp_command *command)
                : GP_OK;
 }
 
+static void note_needless_options(const struct gp_command *command)
+{
+    const bool draws_signal = settings.under_signal || gp_given(command, "cls limit interval scan");
+    const bool is_ratio = analysis.spec.statistic == GP_LLR || analysis.spec.statistic == GP_FITMU;
+    gp_note_no_effect(command, !is_ratio && !draws_signal, "signal", "on this statistic");
+    gp_note_no_effect(command, !draws_signal, "sig-syst", "on toys of the background alone");
+    gp_note_no_effect(command, gp_given(command, "scan"), "cl", "with --scan");
+}
+
 static int analyse(const struct gp_command *command)
 {
     if (settings.each_row) {
@@ -178,11 +187,13 @@ static int run(const struct gp_command *command)
             command, "merge",
             "background signal toys statistic windows method precision kappa bkg-syst sig-syst cls "
             "limit interval cl scan each-row dump hist under"));
+        gp_note_no_effect(command, true, GP_INPUT_OPTIONS, "with --merge");
         return gp_toy_print_merged(&command->common, settings.tails);
     }
     GP_TRY(check_combinations(command));
     GP_TRY(check_sources(command));
     GP_TRY(choose_statistic(command));
+    note_needless_options(command);
     analysis.common = &command->common;
     const int status = analyse(command);
     gp_toy_analysis_close(&analysis);

@@ -14,6 +14,13 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
     return gp_refuse_together(command, "group", "split");
 }
 
+void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm_emission emission)
+{
+    const bool has_symbols = emission == GP_HMM_CATEGORICAL;
+    gp_note_no_effect(command, !has_symbols, "unknown", "on a model without symbols");
+    gp_note_no_effect(command, has_symbols, "decimal-comma", "on symbols");
+}
+
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model)
 {
     const char *path = gp_hmm_settings.model;
@@ -27,7 +34,9 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
     if (reads_stdin && strcmp(path, "-") == 0) {
         return GP_FAIL_USAGE("the model and the observations cannot both come from stdin");
     }
-    return gp_hmm_model_read(model, path, gp_hmm_settings.normalize);
+    GP_TRY(gp_hmm_model_read(model, path, gp_hmm_settings.normalize));
+    gp_hmm_settings_note_needless(command, model->emission);
+    return GP_OK;
 }
 
 int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report)

@@ -32,6 +32,9 @@ extern struct gp_hmm_settings gp_hmm_settings;
 /* Checks the options, and says where the observations come from. */
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source);
 
+/* Notes the options that have no effect on such a model. gp_hmm_settings_model calls it. */
+void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm_emission emission);
+
 /* Reads the model of -m. Free it even if this fails. */
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model);
 

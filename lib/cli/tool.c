@@ -111,6 +111,7 @@ static int run(const struct gp_tool *tool, char **arguments)
     command->common.has_output_format = gp_given(command, "out");
     GP_TRY(check_shared_options(command));
     gp_note_repeated_options(tool, command);
+    gp_note_no_effect(command, command->common.input.raw.size > 0, "no-header", "on raw input");
     GP_TRY(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     GP_TRY(gp_device_configure(gp_shared.device));
     if ((tool->offers & GP_OFFERS_SEED) && !command->merge) {

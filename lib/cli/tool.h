@@ -36,6 +36,9 @@ struct gp_tool {
 /* Returns the exit status. */
 int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments);
 
+/* The options that say how to read the main input, for the lists below. */
+#define GP_INPUT_OPTIONS "columns in delimiter decimal-comma skip-lines no-header"
+
 /* These take long names, in lists separated by spaces. */
 bool gp_given(const struct gp_command *command, const char *names); /* any of them */
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);

@@ -1,6 +1,7 @@
 /* Writes sketches as partials, and merges them. A bucket's count is the sum with index 2^40 column
  * + 2^39 + bucket, columns counting from 0. A column's extremes are the four maxima from 4
  * column. */
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/shard/partial.h"
@@ -103,6 +104,9 @@ static int restore_query(struct merge_state *state)
     options->query.type = options->has_type ? options->query.type : (int)type;
     if (options->has_probabilities_or_bins) {
         return GP_OK;
+    }
+    if (bins > 0 && options->has_type) {
+        gp_note("--type has no effect on the partials' --bins");
     }
     if (bins > 0) {
         gp_query_free(&options->query);

@@ -78,6 +78,9 @@ static int print_merged(struct gp_partial *merged, const struct gp_common_option
     if (gp_histogram_is_in(merged)) {
         return gp_histogram_write_merged(merged, tails);
     }
+    if (tails) {
+        gp_note("--tails has no effect on a report");
+    }
     GP_TRY(gp_toy_summary_load(&summary, merged));
     return gp_toy_summary_print(&summary, &merged->output);
 }

@@ -1,6 +1,7 @@
 #include "lib/jobs/walkers/model.h"
 
 #include "kernels/common/philox.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/expression/parse.h"
@@ -313,6 +314,19 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
     return GP_OK;
 }
 
+/* A parameter from a column is printed with each walker, so it has an effect even if unused. */
+static void note_unused_constants(const struct builder *builder)
+{
+    for (size_t index = 0; index < builder->name_count; index++) {
+        const struct gp_name *name = &builder->names[index];
+        double value = 0;
+        if (!name->is_used && gp_graph_is_constant(&builder->graph, name->term, &value)) {
+            gp_note("--param has no effect: no expression uses %s",
+                    gp_quote(name->text, name->length).text);
+        }
+    }
+}
+
 static int build(struct builder *builder)
 {
     struct gp_sde *sde = &builder->model->sde;
@@ -322,6 +336,7 @@ static int build(struct builder *builder)
     GP_TRY(compile_force(builder));
     GP_TRY(compile_condition(builder));
     GP_TRY(compile_observables(builder));
+    note_unused_constants(builder);
     sde->register_count = gp_register_count(&builder->layout);
     return builder->options->start ? parse_start(builder, builder->options->start) : GP_OK;
 }

@@ -192,6 +192,9 @@ int gp_walkers_merge(const struct gp_common_options *common, bool tails)
     struct gp_partial merged;
     struct gp_summary summary = {0};
     int status = gp_partial_merge(&merged, TOOL, SAMPLER, common);
+    if (status == GP_OK && tails && !gp_histogram_is_in(&merged)) {
+        gp_note("--tails has no effect on means");
+    }
     if (status == GP_OK) {
         status = gp_histogram_is_in(&merged) ? gp_histogram_write_merged(&merged, tails)
                                              : write_merged_means(&summary, &merged);
