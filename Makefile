@@ -160,11 +160,13 @@ bench-programs: test-programs $(BENCH_PROGRAMS)
 bench: bench-programs
 	@$(LOCATIONS) tests/bench/run $(JOBS)
 
-# libFuzzer is clang's, and needs all the library built its way. RUNS is for each target.
+# libFuzzer is clang's, and needs all the library built its way. RUNS is for each target. The
+# inputs are too small for the SIMD code's speed to matter, so that is left unoptimised.
 FUZZ_BUILD := $(BUILD)/fuzz
 fuzz: all
 	@$(MAKE) --no-print-directory CC=clang CXX=clang++ CUDA=no BUILD=$(FUZZ_BUILD) BIN=$(FUZZ_BUILD)/bin \
-		SANITIZE=address,undefined,fuzzer-no-link all $(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
+		SANITIZE=address,undefined,fuzzer-no-link SIMD_SPEED=-O0 all \
+		$(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
 	@PATH=$(abspath $(BIN)):"$$PATH" tests/fuzz/run $(abspath $(FUZZ_BUILD))/tests/fuzz $(RUNS)
 
 $(BUILD)/tests/fuzz/%: LINK += -fsanitize=fuzzer

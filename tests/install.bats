@@ -52,7 +52,7 @@ demo_from() {
 
 @test "the Debian package holds tools that run" {
     need_command dpkg-shlibdeps
-    make_here deb
+    DPKG_DEB_COMPRESSOR_TYPE=none make_here deb
     dpkg-deb --extract "$BUILD"/gptools_*.deb root
     demo_from "$PWD/root/usr"
     contains "$(dpkg-deb --field "$BUILD"/gptools_*.deb Depends)" zlib1g
