@@ -28,7 +28,7 @@ static void parse_slowly(const struct reader *reader, const struct gp_buffer *cl
         char *word = strndup(clean->bytes + start, end - start);
         char *rest = NULL;
         const double number = strtod(word, &rest);
-        const char after = is_table ? byte : '\t';
+        const int after = is_table ? byte : '\t';
         if (*word && !*rest) {
             gp_buffer_print(values, "%.17g%c", number, after);
         } else {

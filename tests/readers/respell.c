@@ -27,7 +27,7 @@ static struct style choose_style(struct choices *choices)
     struct style style = {.choices = choices};
     style.has_comments = one_in(choices, 2);
     style.has_blank_lines = one_in(choices, 2);
-    gp_buffer_append(&style.text, "", 0);
+
     return style;
 }
 
@@ -92,9 +92,9 @@ static void encode(const struct gp_buffer *text, struct choices *choices, struct
     enum { UTF8_WITH_BOM = 5, UTF16_LITTLE, UTF16_BIG, ENCODINGS };
     static const char *const line_ends[] = {"\n", "\n", "\r\n", "\r\n", "\r"};
     const char *line_end = CHOOSE_FROM(choices, line_ends);
-    const size_t length = text->length - one_in(choices, 4);
+    const bool lacks_last_end = one_in(choices, 4);
     struct gp_buffer ended = {0};
-    for (size_t index = 0; index < length; index++) {
+    for (size_t index = 0; index + lacks_last_end < text->length; index++) {
         const bool ends_line = text->bytes[index] == '\n';
         gp_buffer_append(&ended, ends_line ? line_end : &text->bytes[index],
                          ends_line ? strlen(line_end) : 1);
@@ -116,6 +116,7 @@ static void respell(const struct sample *sample, struct style *style, line_write
     gp_buffer_append(&clean, sample->header.bytes, sample->header.length);
     gp_buffer_append(&clean, sample->data.bytes, sample->data.length);
     gp_buffer_append(&clean, sample->footer.bytes, sample->footer.length);
+    put(style, "");
     put_ignored_lines(style);
     char *rest = NULL;
     for (char *line = strtok_r(clean.bytes, "\n", &rest); line;
@@ -277,10 +278,10 @@ static void write_unchanged(struct style *style, char *line)
 
 void respell_lines(struct sample *sample, struct choices *choices, struct gp_buffer *file)
 {
-    struct style style = {.choices = choices};
+    struct style style = choose_style(choices);
     /* A checksum may refuse these, but they must never change the values. */
-    style.has_comments = one_in(choices, 32);
-    style.has_blank_lines = one_in(choices, 32);
+    style.has_comments &= one_in(choices, 16);
+    style.has_blank_lines &= one_in(choices, 16);
     respell(sample, &style, write_unchanged, file);
 }
 

@@ -44,9 +44,10 @@ static int read_edges(const struct sample *sample, const char *path, struct gp_b
     }
     const struct temporary_file file = make_file(probes.bytes, probes.length);
     const char *probes_path = file.path;
-    const struct gp_command common = {.common.operands = {&probes_path, 1, 1}};
+    const struct gp_common_options common = {.operands = {&probes_path, 1, 1}};
     struct capture capture = start_capture();
-    const int status = gp_quantile_apply(&(struct gp_quantile_options){0}, path, &common);
+    const int status =
+        gp_quantile_apply(&(struct gp_quantile_options){.edges_path = path}, &common);
     end_capture(&capture, values);
     close(file.descriptor);
     gp_buffer_free(&probes);
