@@ -138,11 +138,3 @@ int gp_device_free_bytes(size_t *bytes)
     *bytes = *bytes < cap ? *bytes : (size_t)cap;
     return GP_OK;
 }
-
-int gp_device_upload(void *pointer_address, const void *from, size_t bytes)
-{
-    void *memory = NULL;
-    const int status = gp_gpu.allocate(&memory, bytes);
-    memcpy(pointer_address, &memory, sizeof memory);
-    return status == GP_OK ? gp_gpu.copy(memory, from, bytes) : status;
-}

@@ -34,7 +34,4 @@ int gp_device_fall_back(int status);
 const struct gp_gpu_properties *gp_device_properties(void);
 int gp_device_free_bytes(size_t *bytes);
 
-/* Allocates GPU memory and copies to it. */
-int gp_device_upload(void *pointer_address, const void *from, size_t bytes);
-
 #endif
