@@ -22,7 +22,7 @@ static struct {
 static int parse_histogram(const struct gp_option *option, const char *text)
 {
     gp_histogram_free(option->target);
-    return gp_histogram_parse(option->target, text);
+    return gp_histogram_parse(option->target, text, GP_EVEN_EDGES);
 }
 
 static int parse_scan(const struct gp_option *option, const char *text)
@@ -30,7 +30,7 @@ static int parse_scan(const struct gp_option *option, const char *text)
     (void)option;
     free(settings.strengths);
     settings.strengths = NULL;
-    return gp_parse_grid(text, 0, &settings.strengths, &settings.strength_count);
+    return gp_parse_grid(text, 0, GP_EVEN_EDGES, &settings.strengths, &settings.strength_count);
 }
 
 static int parse_windows(const struct gp_option *option, const char *text)

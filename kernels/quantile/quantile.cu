@@ -101,13 +101,14 @@ static __global__ void __launch_bounds__(SAMPLE_THREADS)
 }
 
 template <typename Value>
-static int sample_histogram_of(const gp_gpu_properties *gpu, const Value *values, uint64_t count,
-                               uint64_t stride, gp_sample_histogram *histogram,
-                               gp_filter_counts *counts)
+static int sample_histogram_of(const gp_gpu_properties *gpu, gp_items items, uint64_t stride,
+                               gp_sample_histogram *histogram, gp_filter_counts *counts)
 {
-    const uint64_t sampled = count / stride;
+    const Value *values = (const Value *)items.bytes;
+    const uint64_t sampled = items.count / stride;
     GP_CUDA_TRY(gp_launch(gpu, draw_splitters<Value>, GP_SAMPLE_BUCKETS * WARP / SAMPLE_THREADS,
-                          SAMPLE_THREADS, 0, values, count / GP_SPLITTERS, histogram, counts));
+                          SAMPLE_THREADS, 0, values, items.count / GP_SPLITTERS, histogram,
+                          counts));
     return gp_launch(gpu, count_sample<Value>, sampled / (2 * SEARCHES * SAMPLE_THREADS),
                      SAMPLE_THREADS, 0, values, sampled, stride, histogram);
 }
@@ -116,10 +117,8 @@ static int sample_histogram(const gp_gpu_properties *gpu, gp_items items, uint64
                             gp_sample_histogram *histogram, gp_filter_counts *counts)
 {
     return items.size == sizeof(float)
-               ? sample_histogram_of(gpu, (float *)items.bytes, items.count, stride, histogram,
-                                     counts)
-               : sample_histogram_of(gpu, (double *)items.bytes, items.count, stride, histogram,
-                                     counts);
+               ? sample_histogram_of<float>(gpu, items, stride, histogram, counts)
+               : sample_histogram_of<double>(gpu, items, stride, histogram, counts);
 }
 
 /* A filter with a fixed number of splitters. Unused ones are +inf, which no value is above. */

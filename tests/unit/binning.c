@@ -40,7 +40,7 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
 {
     static double values[VALUES];
     struct gp_histogram histogram;
-    CHECK_OK(gp_histogram_parse_spaced(&histogram, range, spacing));
+    CHECK_OK(gp_histogram_parse(&histogram, range, spacing));
     uint64_t *wanted = calloc(histogram.slot_count, sizeof *wanted);
     for (size_t index = 0; index < VALUES; index++) {
         values[index] = pick_value(&histogram);
@@ -67,7 +67,7 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
 static void check_geometric_edges(void)
 {
     struct gp_histogram histogram;
-    CHECK_OK(gp_histogram_parse_spaced(&histogram, "1e-300:1e300:6000", GP_GEOMETRIC_EDGES));
+    CHECK_OK(gp_histogram_parse(&histogram, "1e-300:1e300:6000", GP_GEOMETRIC_EDGES));
     for (int edge = 0; edge <= 6000; edge++) {
         char power[16];
         snprintf(power, sizeof power, "1e%d", edge / 10 - 300);

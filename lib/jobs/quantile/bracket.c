@@ -28,16 +28,6 @@ bool gp_bucket_has_one_value(const double *splitters, size_t splitter_count, siz
     return splitters[bucket - 1] == gp_next_down(splitters[bucket], item_size);
 }
 
-/* The range of sample ranks around a rank. One in 150000 falls outside these 4.5 deviations. */
-static void confidence_bracket(double rank, double total, double sampled, double *low, double *high)
-{
-    const double share = rank / total;
-    const double margin = sampled == total ? 0 : 4.5 * sqrt(sampled * share * (1 - share)) + 8;
-    const double middle = rank * (sampled / total);
-    *low = middle - margin;
-    *high = middle + margin;
-}
-
 enum bucket_action { DROPPED, KEPT, COUNTED_ONLY };
 
 /* Starts a new interval at `splitter`, unless the last one can be extended. False if out of
@@ -56,17 +46,19 @@ static bool extend_filter(struct gp_bracket_filter *filter, double splitter,
     return true;
 }
 
+/* Marks the buckets in which a rank may lie. One rank in 150000 is more than 4.5 deviations off. */
 static void mark_brackets(const struct gp_sample_histogram *histogram,
                           const struct gp_select_task *task, double sampled, bool *is_bracketed)
 {
+    const double total = (double)task->items.count;
     size_t first = 0;
     double before_first = 0;
     for (size_t index = 0; index < task->targets.count; index++) {
-        double low = 0;
-        double high = 0;
-        confidence_bracket(
-            (double)(uint64_t)(task->targets.ranks[index] - task->targets.first_rank),
-            (double)task->items.count, sampled, &low, &high);
+        const double rank = (double)(task->targets.ranks[index] - task->targets.first_rank);
+        const double share = rank / total;
+        const double margin = sampled == total ? 0 : 4.5 * sqrt(sampled * share * (1 - share)) + 8;
+        const double low = rank * (sampled / total) - margin;
+        const double high = rank * (sampled / total) + margin;
         while (first < GP_SPLITTERS && before_first + histogram->counts[first] <= low) {
             before_first += histogram->counts[first++];
         }

@@ -4,16 +4,13 @@
 #include "lib/jobs/quantile/backend.h"
 #include "lib/jobs/quantile/bracket.h"
 
-#include <stdatomic.h>
-
 enum { MIN_ITEMS_TO_FILTER = 1 << 20, BLOCK = 1 << 12, TASK = 1 << 18 };
 
 struct filter_pass {
     struct gp_items items;
     struct gp_sample_histogram histogram;
     struct gp_bracket_filter filter;
-    _Atomic uint64_t above[GP_MAX_FILTER_SPLITTERS];
-    _Atomic uint64_t kept_count;
+    struct gp_filter_counts counts; /* updated atomically */
     double *kept;
     size_t capacity;
 };
@@ -58,7 +55,8 @@ static int filter_range(void *context, size_t first, size_t end, int worker)
         gp_quantile_cpu()->apply_filter(gp_items_part(pass->items, first, count), &pass->filter,
                                         &counts, kept);
         if (counts.kept >= BLOCK || first + count == end) {
-            const uint64_t place = atomic_fetch_add(&pass->kept_count, counts.kept);
+            const uint64_t place =
+                __atomic_fetch_add(&pass->counts.kept, counts.kept, __ATOMIC_RELAXED);
             if (place + counts.kept <= pass->capacity) {
                 memcpy(pass->kept + place, kept, counts.kept * sizeof *kept);
             }
@@ -66,7 +64,7 @@ static int filter_range(void *context, size_t first, size_t end, int worker)
         }
     }
     for (int splitter = 0; splitter < pass->filter.splitter_count; splitter++) {
-        pass->above[splitter] += counts.above[splitter];
+        __atomic_fetch_add(&pass->counts.above[splitter], counts.above[splitter], __ATOMIC_RELAXED);
     }
     return GP_OK;
 }
@@ -81,14 +79,10 @@ static bool try_filter(struct filter_pass *pass, const struct gp_select_task *ta
         return false;
     }
     gp_parallel_ranges(task->items.count, TASK, filter_range, pass);
-    struct gp_filter_counts counts = {.kept = pass->kept_count};
-    for (int splitter = 0; splitter < pass->filter.splitter_count; splitter++) {
-        counts.above[splitter] = pass->above[splitter];
-    }
-    const struct gp_items kept = {(char *)pass->kept, counts.kept, sizeof *pass->kept};
+    const struct gp_items kept = {(char *)pass->kept, pass->counts.kept, sizeof *pass->kept};
     struct gp_remainder remainder;
-    if (counts.kept > pass->capacity ||
-        !gp_filter_resolve(&pass->filter, &counts, task, &remainder) ||
+    if (kept.count > pass->capacity ||
+        !gp_filter_resolve(&pass->filter, &pass->counts, task, &remainder) ||
         gp_select_in_parallel((struct gp_select_task){kept, remainder.targets}) != GP_OK) {
         return false;
     }

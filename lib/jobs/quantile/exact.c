@@ -67,7 +67,19 @@ static int copy_block(void *context, struct gp_items block)
     return GP_OK;
 }
 
-static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
+/* Once anything has spilled, one series at a time is in memory, and only if it fits. */
+static int load_if_it_fits(struct gp_store *store, size_t index)
+{
+    const struct gp_series *series = &store->series[index];
+    if (store->file.length > 0 && store->held > 0) {
+        GP_TRY(gp_store_spill(store));
+    }
+    const bool fits =
+        series->spilled * store->item_size <= store->budget || series->spilled < SPLITTERS;
+    return series->spilled > 0 && fits ? gp_store_load(store, index) : GP_OK;
+}
+
+static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_set targets,
                          struct gp_selector *selector);
 
 static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *store, size_t index,
@@ -88,7 +100,8 @@ static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *st
     GP_TRY(gp_store_visit(store, index, copy_block, pass));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         if (pass->targets[bucket].count > 0) {
-            GP_TRY(select_stored(&pass->buckets, bucket, pass->targets[bucket], selector));
+            GP_TRY(load_if_it_fits(&pass->buckets, bucket));
+            GP_TRY(select_loaded(&pass->buckets, bucket, pass->targets[bucket], selector));
         }
     }
     return GP_OK;
@@ -120,18 +133,6 @@ static int select_in_memory(struct gp_select_task task, struct gp_selector *sele
     return selector->backend->select(selector, task);
 }
 
-/* Once anything has spilled, one series at a time is in memory, and only if it fits. */
-static int load_if_it_fits(struct gp_store *store, size_t index)
-{
-    const struct gp_series *series = &store->series[index];
-    if (store->file.length > 0 && store->held > 0) {
-        GP_TRY(gp_store_spill(store));
-    }
-    const bool fits =
-        series->spilled * store->item_size <= store->budget || series->spilled < SPLITTERS;
-    return series->spilled > 0 && fits ? gp_store_load(store, index) : GP_OK;
-}
-
 static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_set targets,
                          struct gp_selector *selector)
 {
@@ -144,13 +145,6 @@ static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_se
         gp_store_drop(store, index);
     }
     return status;
-}
-
-static int select_stored(struct gp_store *store, size_t index, struct gp_rank_set targets,
-                         struct gp_selector *selector)
-{
-    GP_TRY(load_if_it_fits(store, index));
-    return select_loaded(store, index, targets, selector);
 }
 
 struct total_mass {
@@ -198,8 +192,7 @@ int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quanti
     GP_TRY(load_if_it_fits(store, index));
     GP_TRY(find_total_mass(store, index, query->by_weight, &total));
     GP_TRY(gp_rank_plan_make(plan, query, total.mass));
-    return select_loaded(
-        store, index,
-        (struct gp_rank_set){plan->ranks, plan->values, plan->rank_count, 0, total.scale},
-        selector);
+    const struct gp_rank_set targets = {plan->ranks, plan->values, plan->rank_count, 0,
+                                        total.scale};
+    return select_loaded(store, index, targets, selector);
 }

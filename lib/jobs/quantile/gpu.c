@@ -76,7 +76,7 @@ static int select_by_sorting(struct gp_gpu_workspace *space, struct gp_select_ta
         GP_TRY(gp_gpu.copy(space->indices, indices, count * sizeof *indices));
         GP_TRY(gp_gpu.launched(
             gp_quantile_gpu.gather(gp_device_properties(), task.items, space->indices, count),
-            "picking"));
+            "gathering"));
         GP_TRY(gp_gpu.copy(targets.values + first, space->indices, count * sizeof *indices));
     }
     return GP_OK;

@@ -130,7 +130,7 @@ int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input
     if (status == GP_OK) {
         status = finish_matrix(&matrix, distribution);
     }
-    distribution->parameters.items[1].real = 1;
+    distribution->parameters.items[1].real = 1; /* the SD of the normals that are correlated */
     free(matrix.numbers);
     gp_cholesky_free(&matrix.cholesky);
     return status;

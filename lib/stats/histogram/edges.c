@@ -47,8 +47,8 @@ static int parse_grid(const char *text, uint32_t extra, struct grid *grid)
     return GP_OK;
 }
 
-static int make_points(const char *text, uint32_t extra, enum gp_spacing spacing, double **points,
-                       uint32_t *count)
+int gp_parse_grid(const char *text, uint32_t extra, enum gp_spacing spacing, double **points,
+                  uint32_t *count)
 {
     struct grid grid;
     GP_TRY(parse_grid(text, extra, &grid));
@@ -69,11 +69,6 @@ static int make_points(const char *text, uint32_t extra, enum gp_spacing spacing
         }
     }
     return GP_OK;
-}
-
-int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count)
-{
-    return make_points(text, extra, GP_EVEN_EDGES, points, count);
 }
 
 /* Finds how far rounding can move an edge's position from a whole number. Positions rise with
@@ -135,25 +130,19 @@ static int format_range(struct gp_histogram *histogram, const char *text)
     return range.status;
 }
 
-int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
-                              enum gp_spacing spacing)
+int gp_histogram_parse(struct gp_histogram *histogram, const char *text, enum gp_spacing spacing)
 {
     uint32_t count = 0;
     *histogram = (struct gp_histogram){.spacing = spacing};
-    GP_TRY(make_points(text, 1, spacing, &histogram->edges, &count));
+    GP_TRY(gp_parse_grid(text, 1, spacing, &histogram->edges, &count));
     GP_TRY(make_slots(histogram, count - 1));
     return format_range(histogram, text);
-}
-
-int gp_histogram_parse(struct gp_histogram *histogram, const char *text)
-{
-    return gp_histogram_parse_spaced(histogram, text, GP_EVEN_EDGES);
 }
 
 int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,
                               enum gp_spacing spacing)
 {
-    const int status = gp_histogram_parse_spaced(histogram, text, spacing);
+    const int status = gp_histogram_parse(histogram, text, spacing);
     if (status != GP_OK) {
         gp_set_message("%s: %s", option, gp_message());
     }
@@ -172,7 +161,7 @@ int gp_histogram_span(struct gp_histogram *histogram, double least, double great
         char text[3 * GP_NUMBER_SIZE];
         snprintf(text, sizeof text, "%s:%s:%" PRIu32, gp_show(fmax(least - padding, lowest)).text,
                  gp_show(fmin(greatest + padding, DBL_MAX)).text, bins);
-        const int status = gp_histogram_parse_spaced(histogram, text, spacing);
+        const int status = gp_histogram_parse(histogram, text, spacing);
         if (status != GP_USAGE) {
             return status;
         }

@@ -32,11 +32,10 @@ struct gp_histogram {
 
 /* LO:HI:N as `N + extra` points from LO to HI, each the double nearest its exact decimal. `extra`
  * is 1 if N counts the bins between them, and 0 if it counts the points. A failure is GP_USAGE. */
-int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count);
+int gp_parse_grid(const char *text, uint32_t extra, enum gp_spacing spacing, double **points,
+                  uint32_t *count);
 
-int gp_histogram_parse(struct gp_histogram *histogram, const char *text);
-int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
-                              enum gp_spacing spacing);
+int gp_histogram_parse(struct gp_histogram *histogram, const char *text, enum gp_spacing spacing);
 
 /* The same for the value of an option, such as "--hist", which a failure names. */
 int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,

@@ -45,7 +45,7 @@ static int restore_edges(struct gp_histogram *histogram, const struct gp_partial
     const bool has_weights = has_key(merged, "weights");
     char *range = NULL;
     GP_TRY(gp_partial_text(merged, "hist", &range));
-    int status = gp_histogram_parse_spaced(histogram, range, spacing);
+    int status = gp_histogram_parse(histogram, range, spacing);
     free(range);
     if (status == GP_OK && has_weights) {
         status = gp_histogram_enable_weights(histogram);
