@@ -1,5 +1,4 @@
-/* Counting inside a kernel: in the block's shared memory if the slots fit, else in global
- * memory. */
+/* Counting inside a kernel: in shared memory if the slots fit there, else in global memory. */
 #ifndef GP_HISTOGRAM_CUH
 #define GP_HISTOGRAM_CUH
 

@@ -1,5 +1,4 @@
-/* Fills the partition's permutation table. It runs on any processor, so it is not built with
- * AVX. */
+/* Fills the partition's permutation table. This runs on any CPU, so it is built without AVX. */
 #include "kernels/quantile/quantile.h"
 
 uint8_t gp_partition_permutations[256][8];

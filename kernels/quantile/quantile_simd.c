@@ -107,8 +107,7 @@ static size_t partition(struct gp_items items, double pivot)
                : partition_sized(items, sizeof(struct gp_weighted), pivot);
 }
 
-/* Rank sort: a value goes to the index that counts the smaller values. Gaps left by ties are
- * filled. */
+/* Rank sort: a value's index is the number of smaller ones. Ties leave gaps, which are filled. */
 static void sort_small(struct gp_items items, double *sorted)
 {
     double values[GP_SMALL_SORT_ITEMS] = {0};
@@ -135,8 +134,7 @@ static void sort_small(struct gp_items items, double *sorted)
 
 enum { FILTER_VECTORS = 4, FILTER_STEP = FILTER_VECTORS * GP_LANES };
 
-/* Returns a bit for each kept value. `toggles` marks the splitters where keeping starts or
- * stops. */
+/* Returns a bit for each kept value. `toggles` marks the splitters where keeping switches. */
 GP_INLINE uint32_t filter_step(const double *values, const struct gp_bracket_filter *filter,
                                const int64_t *toggles, gp_mask *above)
 {

@@ -1,7 +1,6 @@
 /* The body of continuous.h, for scalars and vectors. Seeded output depends on every operation. */
 
-/* Rounds down, not to the nearest, so that each double in a narrow range has the right
- * probability. */
+/* Rounds down, not to the nearest, so that the doubles in a narrow range are equally likely. */
 GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BITS random)
 {
     const REAL share = NAME(uniform)(random);

@@ -43,8 +43,7 @@ GP_INLINE double gp_squeeze_offset(const struct gp_squeeze_table *squeeze, uint6
     return floor((2 * squeeze->hat.a / (0.5 - fabs(u)) + squeeze->hat.b) * u + squeeze->shift);
 }
 
-/* Whether the squeeze table decides the trial. If so, `count` is the count, or -1 for a
- * rejection. */
+/* Whether the squeeze table decides the trial. If so, it sets `count`, to -1 for a rejection. */
 GP_INLINE bool gp_squeeze_trial(const struct gp_squeeze_table *squeeze, struct gp_block block,
                                 int64_t *count)
 {

@@ -5,8 +5,7 @@
 
 #include "kernels/rand/discrete.h"
 
-/* The given parameters must be in range. The table of `discrete` is set by the caller
- * afterwards. */
+/* The given parameters must be in range. The caller sets the table of `discrete` afterwards. */
 GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_stream stream,
                                  struct gp_parameters given)
 {

@@ -1,5 +1,4 @@
-/* Kernels that fill arrays with random values, on the CPU and the GPU. Values are doubles or
- * int64_t. */
+/* The CPU's and the GPU's kernels that fill arrays with random doubles or int64_t. */
 #ifndef GP_RAND_KERNEL_H
 #define GP_RAND_KERNEL_H
 

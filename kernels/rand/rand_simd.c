@@ -14,8 +14,7 @@ struct batch {
     _Alignas(64) uint64_t highs[BATCH];
 };
 
-/* Computes the Philox blocks of an attempt: for all items, or those with the indices in
- * `chosen`. */
+/* Computes an attempt's Philox blocks: for all items, or for the indices in `chosen`. */
 GP_INLINE void draw_blocks(const struct gp_stream *stream, const uint64_t *chosen, size_t count,
                            uint64_t attempt, struct batch *batch)
 {

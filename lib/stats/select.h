@@ -9,15 +9,13 @@
  * count, or its weight in fixed point, so that sums do not depend on their order. */
 typedef gp_uint128 gp_rank;
 
-/* How a weight is scaled to fixed point. With all zeros, weights are counts and stay as they
- * are. */
+/* How a weight is scaled to fixed point. All zeros means that weights are whole counts. */
 struct gp_weight_scale {
     bool is_real;
     int shift;
 };
 
-/* The finest scale at which the sum of `count` weights fits. `largest` is the bits of their
- * maximum. */
+/* The finest scale at which `count` weights can be summed, given the bits of the largest. */
 struct gp_weight_scale gp_weight_scale_for(uint64_t largest, uint64_t count);
 
 /* A positive weight has a mass of at least 1. */
@@ -62,8 +60,7 @@ struct gp_select_task {
     struct gp_rank_set targets;
 };
 
-/* Partitions the items into two smaller tasks. Ranks that fall on the pivot may be solved at
- * once. */
+/* Partitions the items into two smaller tasks. It may solve ranks that fall on the pivot. */
 void gp_select_split(struct gp_select_task task, struct gp_select_task halves[2]);
 
 /* Both reorder the items. The first uses only the calling thread. */

@@ -9,8 +9,7 @@ struct job {
     const struct gp_hist_options *options;
     bool names_columns; /* with -c */
 
-    /* Rows not yet counted: all of them if the edges come from the data, else too few for the
-     * backend. */
+    /* Rows not yet counted: all if the edges come from the data, else fewer than `min_rows`. */
     double *held;
     size_t held_rows;
     size_t capacity;

@@ -30,8 +30,7 @@ bool gp_bucket_has_one_value(const double *splitters, size_t splitter_count, siz
 
 enum bucket_action { DROPPED, KEPT, COUNTED_ONLY };
 
-/* Starts a new interval at `splitter`, unless the last one can be extended. False if out of
- * room. */
+/* Starts an interval at `splitter`, unless the last can be extended. False if out of room. */
 static bool extend_filter(struct gp_bracket_filter *filter, double splitter,
                           enum bucket_action last, enum bucket_action action)
 {
@@ -83,8 +82,7 @@ bool gp_filter_plan(struct gp_bracket_filter *filter, const struct gp_sample_his
     enum bucket_action last = DROPPED;
     uint64_t kept = 0;
     for (size_t bucket = 0; bucket < GP_SAMPLE_BUCKETS; bucket++) {
-        /* A frequent value is only counted, not kept. A rare one is not worth two more
-         * splitters. */
+        /* A frequent value is only counted. A rare one is kept, to save two splitters. */
         const bool is_single =
             histogram->counts[bucket] > sampled / 128 &&
             gp_bucket_has_one_value(histogram->splitters, GP_SPLITTERS, bucket, task->items.size);

@@ -29,8 +29,7 @@ static void sample_histogram(struct gp_items items, struct gp_sample_histogram *
     double sample[BLOCK];
     draw_sample(items, 0, GP_SPLITTERS, items.count / GP_SPLITTERS, sample);
     gp_splitters_from_sample(sample, GP_SPLITTERS, items.size, histogram->splitters);
-    /* With a sample of about n^(2/3), drawing it costs as much as selecting among the kept
-     * items. */
+    /* A sample of about n^(2/3) costs as much as selecting among the kept items. */
     const size_t stride = (size_t)cbrt((double)items.count) / 2;
     const size_t sampled = items.count / stride;
     for (size_t first = 0; first < sampled; first += BLOCK) {

@@ -1,6 +1,5 @@
-/* A series that fits the memory budget is selected in memory. A larger one is read twice: to count
- * it into buckets, then to copy the buckets that hold a rank to a new store, where this
- * recurses. */
+/* A series within the memory budget is selected in memory. A larger one is read twice: to count it
+ * into buckets, then to copy those that hold a rank to a new store, where this recurses. */
 #include "lib/jobs/quantile/exact.h"
 
 #include "lib/base/log.h"

@@ -8,8 +8,7 @@ enum {
     MAX_INDICES = STAGING_BYTES / sizeof(uint64_t),
     /* Up to this many items, the host selects them sooner than the GPU could sample them. */
     MAX_HOST_ITEMS = STAGING_BYTES / sizeof(double),
-    /* A larger sample costs more than it saves. A smaller array is counted whole, for tight
-     * brackets. */
+    /* A larger sample costs more than it saves. Smaller arrays are counted whole. */
     SAMPLE_SIZE = 1 << 20,
     MAX_UNSAMPLED_ITEMS = 1 << 23
 };

@@ -1,6 +1,5 @@
-/* Writes sketches as partials, and merges them. A bucket's count is the sum with index 2^40 column
- * + 2^39 + bucket, columns counting from 0. A column's extremes are the four maxima from 4
- * column. */
+/* Writes sketches as partials, and merges them. For column c, from 0, a bucket's count is the sum
+ * with index 2^40 c + 2^39 + bucket, and the four extremes are the maxima from index 4 c. */
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"

@@ -86,8 +86,7 @@ static gp_rank rank_of_edge(size_t edge, size_t bins, uint64_t rows)
     return place < 1 ? 0 : place > rows || edge == bins ? rows - 1 : place - 1;
 }
 
-/* Returns the rank's index in the plan. Ranks arrive in order, except that the last two may
- * recur. */
+/* Returns the rank's index in the plan. Ranks arrive in order, but the last two may recur. */
 static size_t add_rank(struct gp_rank_plan *plan, gp_rank rank)
 {
     if (plan->rank_count == 0 || rank > plan->ranks[plan->rank_count - 1]) {

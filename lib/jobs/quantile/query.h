@@ -1,5 +1,4 @@
-/* The quantiles or bin edges asked for, the ranks they need, and the interpolation between
- * those. */
+/* The quantiles or bin edges asked for, the ranks they need, and the interpolation. */
 #ifndef GP_QUANTILE_QUERY_H
 #define GP_QUANTILE_QUERY_H
 
@@ -29,8 +28,7 @@ struct gp_interpolation {
     struct gp_mixed_number position;
 };
 
-/* The ranks that a query needs from a series of a given mass. It starts as zeros, and is
- * reusable. */
+/* The ranks that a query needs from a series of some mass. It starts as zeros, and is reusable. */
 struct gp_rank_plan {
     gp_rank mass;
     gp_rank *ranks;

@@ -28,8 +28,7 @@ int gp_results_write(struct gp_results *results, uint64_t rows_seen);
 /* Completes the output if `status` is GP_OK, frees everything, and returns the first failure. */
 int gp_results_close(struct gp_results *results, int status);
 
-/* Writes the table's sketches as a partial, in place of rows. The table is all zeros if the input
- * had no rows. */
+/* Writes the table's sketches as a partial. The table is all zeros if the input had no rows. */
 int gp_quantile_write_partial(const struct gp_quantile_options *options,
                               struct gp_series_table *table,
                               const struct gp_common_options *common);

@@ -1,5 +1,4 @@
-/* The rows read so far, as one series for each column of each group: all its values, or a
- * sketch. */
+/* The rows read so far: for each column of each group, a series of all its values or a sketch. */
 #ifndef GP_QUANTILE_SERIES_TABLE_H
 #define GP_QUANTILE_SERIES_TABLE_H
 

@@ -11,8 +11,7 @@
 /* The bits after the leading one that keep the relative error below `error`: at most 27. */
 int gp_sketch_precision(double error);
 
-/* A bucket's number has the sign of its values, and rises with them. Its magnitude is below
- * 2^39. */
+/* A bucket's number has its values' sign, rises with them, and is below 2^39 in magnitude. */
 int64_t gp_sketch_largest_bucket(int precision);
 
 /* Indices into a sign's extremes: the bits of the largest magnitude, and the negated bits of the

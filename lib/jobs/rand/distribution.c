@@ -31,7 +31,7 @@ struct gp_distribution_entry {
     const char *usage;
     enum gp_dist_kind kind;
     double nanoseconds;
-    size_t required; /* how many parameters; the rest are all given or all left out */
+    size_t required; /* a count; the others are all given or all left out */
     struct {
         const char *name;
         const struct range *range;

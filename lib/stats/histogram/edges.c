@@ -71,9 +71,8 @@ int gp_parse_grid(const char *text, uint32_t extra, enum gp_spacing spacing, dou
     return GP_OK;
 }
 
-/* Finds how far rounding can move an edge's position from a whole number. Positions rise with
- * values, so a value whose position is further than that from a whole number needs no edge
- * lookup. */
+/* Finds how far rounding moves any edge's position from a whole number. Positions rise with values,
+ * so a value whose position is further than that from one needs no edge lookup. */
 static void measure_margin(struct gp_binning *binning)
 {
     uint64_t furthest = 0;
@@ -117,8 +116,7 @@ static void format_endpoint(struct gp_buffer *range, const char *text, size_t le
     }
 }
 
-/* Stores the range in canonical form, so that partials of 0:1:10 and of 0.0:1e0:10 can be
- * merged. */
+/* Stores the range in canonical form, so that partials of 0:1:10 and 0.0:1e0:10 can merge. */
 static int format_range(struct gp_histogram *histogram, const char *text)
 {
     struct gp_buffer range = {0};

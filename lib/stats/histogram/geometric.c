@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-/* A float of value significand * 2^(exponent - 127), with the top bit set. Operations round
- * down. */
+/* The value significand * 2^(exponent - 127), with the top bit set. Operations round down. */
 struct float128 {
     gp_uint128 significand;
     int64_t exponent;

@@ -7,8 +7,7 @@
 #include "lib/base/simd.h"
 #include "lib/device/device.h"
 
-/* Larger histograms are shared and updated atomically: a copy per worker would take too much
- * memory. */
+/* Larger histograms are shared and updated atomically, since copies would take too much memory. */
 enum { MAX_COPIED_SLOTS = 1 << 18 };
 
 enum { CHUNK = 256 };

@@ -59,8 +59,7 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
 int gp_histogram_to_gpu(struct gp_histogram *histogram);
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count);
 
-/* Fails if there are too many bins for a weighted histogram. It can be called before a long
- * read. */
+/* Fails if there are too many bins for weights. It can be called before a long read. */
 int gp_histogram_check_weighted(uint32_t bins);
 
 /* Enable weights before anything is added, and before gp_histogram_to_gpu. One thread then adds
