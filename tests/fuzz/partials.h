@@ -3,7 +3,6 @@
 #define GP_TESTS_FUZZ_PARTIALS_H
 
 #include "lib/base/numbers/parse.h"
-#include "lib/cli/tool.h"
 #include "lib/io/shard/partial.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -50,7 +49,7 @@ static inline bool fuzz_asks_for_much(const char *text, const char *key)
 
 /* Has `merge` read the bytes, with their checksums mended. */
 static inline void fuzz_merge(const uint8_t *bytes, size_t size,
-                              int (*merge)(const struct gp_command *command))
+                              int (*merge)(const struct gp_common_options *common))
 {
     struct gp_buffer text = {0};
     gp_buffer_append(&text, "", 0);
@@ -59,7 +58,7 @@ static inline void fuzz_merge(const uint8_t *bytes, size_t size,
         !fuzz_asks_for_much(text.bytes, "\nbins\t") &&
         !fuzz_asks_for_much(text.bytes, "\nsteps\t")) {
         const char *path = fuzz_file((const uint8_t *)text.bytes, text.length);
-        fuzz_succeeded(merge(&(struct gp_command){.common.operands = {&path, 1, 1}}));
+        fuzz_succeeded(merge(&(struct gp_common_options){.operands = {&path, 1, 1}}));
     }
     gp_buffer_free(&text);
 }
