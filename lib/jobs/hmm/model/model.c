@@ -25,6 +25,8 @@ void gp_hmm_model_free(struct gp_hmm_model *model)
     free(model->initial);
     gp_keys_free(&model->alphabet);
     gp_keys_free(&model->names);
+    gp_keys_free(&model->groups);
+    free(model->group_of);
     *model = (struct gp_hmm_model){0};
 }
 
@@ -55,16 +57,16 @@ double gp_hmm_normalize(double *row, size_t length)
 
 /* A name with a blank or punctuation of the file's own is quoted, and its quotes are doubled. */
 static void write_names(struct gp_text_writer *writer, const char *heading,
-                        const struct gp_keys *names)
+                        const struct gp_keys *names, const size_t *order, size_t count)
 {
-    for (size_t index = 0; index < names->count; index++) {
-        const char *name = gp_keys_text(names, index);
+    for (size_t index = 0; index < count; index++) {
+        const char *name = gp_keys_text(names, order ? order[index] : index);
         const char *quote = strpbrk(name, " \t\"#:=") ? "\"" : "";
         gp_text_writer_print(writer, "%s %s", index == 0 ? heading : "", quote);
         for (; *name; name++) {
             gp_text_writer_print(writer, *name == '"' ? "\"%c" : "%c", *name);
         }
-        gp_text_writer_print(writer, "%s%s", quote, index + 1 == names->count ? "\n" : "");
+        gp_text_writer_print(writer, "%s%s", quote, index + 1 == count ? "\n" : "");
     }
 }
 
@@ -84,8 +86,9 @@ void gp_hmm_model_write(const struct gp_hmm_model *model, struct gp_text_writer 
                              model->size);
     }
     gp_text_writer_print(writer, "N= %zu\n", states);
-    write_names(writer, "alphabet:", &model->alphabet);
-    write_names(writer, "states:", &model->names);
+    write_names(writer, "alphabet:", &model->alphabet, NULL, model->alphabet.count);
+    write_names(writer, "states:", &model->names, NULL, model->names.count);
+    write_names(writer, "groups:", &model->groups, model->group_of, model->group_of ? states : 0);
     write_matrix(writer, "A:", model->transitions, states, states);
     if (model->size > 0) {
         write_matrix(writer, headings[model->emission], model->emissions, states, model->size);

@@ -26,6 +26,8 @@ struct gp_hmm_model {
     double *initial;         /* pi */
     struct gp_keys alphabet; /* empty if the symbols have no names */
     struct gp_keys names;    /* of the states, or empty */
+    struct gp_keys groups;   /* the states' labels, in order of first appearance; or empty */
+    size_t *group_of;        /* each state's index in `groups`; null without groups */
 };
 
 /* Free the model even if these fail. */

@@ -9,10 +9,10 @@
 
 #include <inttypes.h>
 
-enum section { M, D, N, ALPHABET, STATES, A, B, PI, MEAN, VAR, RATE, SECTIONS };
+enum section { M, D, N, ALPHABET, STATES, GROUPS, A, B, PI, MEAN, VAR, RATE, SECTIONS };
 
-static const char *const keywords[SECTIONS] = {
-    "M=", "D=", "N=", "alphabet:", "states:", "A:", "B:", "pi:", "mean:", "var:", "rate:"};
+static const char *const keywords[SECTIONS] = {"M=", "D=", "N=",  "alphabet:", "states:", "groups:",
+                                               "A:", "B:", "pi:", "mean:",     "var:",    "rate:"};
 
 #define ROW_SUM_TOLERANCE 1e-6
 
@@ -27,6 +27,8 @@ struct parser {
     size_t columns;
     double **numbers;
     size_t capacity;
+    size_t label_count; /* in groups: */
+    size_t label_capacity;
     uint64_t row_line;
     size_t odd_rows; /* that do not sum to 1 */
     char first_odd_row[GP_MESSAGE_SIZE];
@@ -123,15 +125,27 @@ static int take_size(struct parser *parser, const char *word, size_t length)
     return GP_OK;
 }
 
+static int find_or_add(struct gp_keys *names, const char *word, size_t length, size_t *ordinal)
+{
+    if (length == 0 || length > GP_HMM_LONGEST_NAME || names->count == GP_HMM_MAX_SYMBOLS) {
+        return GP_FAIL("there may be %d names, each of 1 to %d bytes", GP_HMM_MAX_SYMBOLS,
+                       GP_HMM_LONGEST_NAME);
+    }
+    return gp_keys_add(names, word, length, ordinal);
+}
+
+static int add_label(struct parser *parser, const char *word, size_t length)
+{
+    struct gp_hmm_model *model = parser->model;
+    GP_TRY(GP_RESERVE(model->group_of, parser->label_capacity, parser->label_count + 1));
+    return find_or_add(&model->groups, word, length, &model->group_of[parser->label_count++]);
+}
+
 static int add_name(struct gp_keys *names, const char *word, size_t length)
 {
     const size_t count = names->count;
     size_t ordinal = 0;
-    if (length == 0 || length > GP_HMM_LONGEST_NAME || count == GP_HMM_MAX_SYMBOLS) {
-        return GP_FAIL("there may be %d names, each of 1 to %d bytes", GP_HMM_MAX_SYMBOLS,
-                       GP_HMM_LONGEST_NAME);
-    }
-    GP_TRY(gp_keys_add(names, word, length, &ordinal));
+    GP_TRY(find_or_add(names, word, length, &ordinal));
     return ordinal == count ? GP_OK
                             : GP_FAIL("the name %s is there twice", gp_quote(word, length).text);
 }
@@ -208,6 +222,9 @@ static int take_number(struct parser *parser, const char *word, size_t length)
 
 static int take_word(struct parser *parser, const char *word, size_t length)
 {
+    if (parser->section == GROUPS) {
+        return add_label(parser, word, length);
+    }
     if (parser->section == ALPHABET || parser->section == STATES) {
         return add_name(parser->section == STATES ? &parser->model->names
                                                   : &parser->model->alphabet,
@@ -259,12 +276,14 @@ static int split_alphabet(struct gp_hmm_model *model)
 static int check_names(const struct parser *parser, enum section section)
 {
     struct gp_hmm_model *model = parser->model;
-    const size_t wanted = section == STATES ? model->states : model->size;
+    const size_t wanted = section == ALPHABET ? model->size : model->states;
     GP_TRY(section == ALPHABET ? split_alphabet(model) : GP_OK);
-    const size_t count = (section == STATES ? model->names : model->alphabet).count;
+    const size_t count = section == GROUPS
+                             ? parser->label_count
+                             : (section == STATES ? model->names : model->alphabet).count;
     if (parser->found_at[section] && count != wanted) {
         return GP_FAIL("%s has %zu name%s, but %s %zu", keywords[section], count, gp_plural(count),
-                       keywords[section == STATES ? N : M], wanted);
+                       keywords[section == ALPHABET ? M : N], wanted);
     }
     return GP_OK;
 }
@@ -299,6 +318,7 @@ static int parse(struct parser *parser, const char *path)
     GP_TRY(place(parser, parser->tokens.lines.number, check_complete(parser)));
     GP_TRY(place(parser, parser->found_at[ALPHABET], check_names(parser, ALPHABET)));
     GP_TRY(place(parser, parser->found_at[STATES], check_names(parser, STATES)));
+    GP_TRY(place(parser, parser->found_at[GROUPS], check_names(parser, GROUPS)));
     if (parser->odd_rows > 0) {
         gp_note("%s; %zu such row%s used as written, without --normalize", parser->first_odd_row,
                 parser->odd_rows, parser->odd_rows == 1 ? " is" : "s are");
