@@ -215,7 +215,7 @@ deep_trap() {
     prints 'one 0|two 3|3 1' lengths -m cpg.hmm <<<$'>one\n>two words\nAC\nG\n>\nT'
     refuses 1 'stdin:3: the key "a" returns after other keys; bring its rows together with sort -s' \
         gphmmfwd -m two.hmm -g 1 <<<$'a 1\nb 2\na 1'
-    refuses 0 'stdin:1: the row with "did" is taken for a header' gphmmfwd -m weather.hmm -g 1 <<<$'who did\na walk'
+    refuses 0 'stdin:1: skipped the header "who did"' gphmmfwd -m weather.hmm -g 1 <<<$'who did\na walk'
 }
 
 @test "a table of named symbols loses no row to its titles, comments and quotes" {
@@ -240,13 +240,13 @@ deep_trap() {
     reads 'who did why\na walk to town, slowly\na NA\nb read on' -g who -c did
     reads 'who,did,why\na,walk\na,NA,rain\nb,read' -g who -c did
     prints '1 3' lengths -m weather.hmm -c 2 <<<$'a,walk\na,shop,late\na,read,,early'
-    equal "$stderr" 'gphmmfwd: note: stdin:2: the row has 3 columns, but the first data row has 2; such rows are read all the same'
+    equal "$stderr" 'gphmmfwd: note: stdin:2: the row has more or fewer columns than the first; such rows are read all the same'
     gphmmfit --states 1 --emission categorical -c t <<<$'t,u,v\nT,1\nA,1,2' | grep -x 'alphabet: A T'
     prints '1 2' lengths -m weather.hmm -c 2 <<<$'a walk\na shop late'
     prints '1 3' lengths -m weather.hmm -c did <<<$'did\nwalk\n""\nshop'
     prints 'a 1' lengths -m weather.hmm -g 1 -c 3 <<<$'Survey\n\nwho,t,did\na,1,walk'
-    contains "$stderr" 'stdin:1: "Survey" is taken for a title'
-    refuses 0 'stdin:1: the row with "did" is taken for a step' gphmmfwd -m weather.hmm -c 1 --unknown missing <<<did
+    contains "$stderr" 'stdin:1: skipped the title "Survey"'
+    refuses 0 'stdin:1: "did" is taken for a step' gphmmfwd -m weather.hmm -c 1 --unknown missing <<<did
     gphmmfit --states 1 --emission categorical -c t <<<$'# t is the base\nt\nT\nA' | grep -x 'alphabet: A T'
 }
 
@@ -257,11 +257,11 @@ deep_trap() {
     bad 'stdin:2: the row has 3 columns, but the header on line 1 has 2' 'who\tdid\n1\ta\twalk' -c did --unknown missing
     bad 'stdin:2: the row has 1 column, but the header on line 1 has 2' 'who,did\nwalk\na,shop' -c did
     bad 'stdin:2: 2 columns are named "did"' 'did,did\nwalk,shop' -c did
-    bad 'stdin:1: there is no column 3' 'a,walk\nb,shop' -c 3
+    bad 'stdin:2: there is no column 3' 'a,walk\nb,shop' -c 3
     bad 'stdin:2: "b" is not a symbol' 'a,walk\nb,shop' -c 1
     bad 'stdin:2: "b" is not a symbol' 'a\nb walk' -c 1
     bad 'stdin:1: the symbols could be in 2 columns' 'a,1,walk' -g 1
-    bad 'stdin:2: column 1: the key holds a NUL' 'a,walk\nb\0,shop' -g 1
+    bad 'stdin:2: column 1: the text holds a NUL' 'a,walk\nb\0,shop' -g 1
     refuses 2 'with --no-header' gphmmfwd -m weather.hmm -c did --no-header <<<did
 }
 
@@ -294,8 +294,8 @@ deep_trap() {
     refuses 1 'stdin:1: the model takes 1 number a step, but the row has 2' gphmmfwd -m normal.hmm <<<'1 2'
     refuses 1 'stdin:2: column 1: inf is not' gphmmfwd -m normal.hmm <<<$'1\ninf'
     refuses 1 '2.5 is not a count' gphmmfit --states 2 --emission poisson <<<2.5
-    refuses 1 'stdin:1: no header has the column "x"' gphmmfwd -m weather.hmm -c x <<<'a,b'
-    refuses 1 'stdin:100: no header has' gphmmfwd -m weather.hmm -c read < <(yes walk | head -n 200 && echo read)
+    refuses 1 'stdin:1: no column is named "x"' gphmmfwd -m weather.hmm -c x <<<'a,b'
+    refuses 1 'no column is named "read"' gphmmfwd -m weather.hmm -c read < <(yes walk | head -n 200 && echo read)
     refuses 1 'is a word of over 1024 bytes' gphmmfwd -m two.hmm /dev/zero
     printf '>x\nACGT\n' | gzip | head -c 20 >cut.gz
     refuses 1 'cut short' gphmmfwd -m cpg.hmm cut.gz
@@ -303,11 +303,43 @@ deep_trap() {
 
 @test "a spreadsheet's #N/A among bare observations is no comment" {
     refuses 1 'stdin:1: "#N/A" is not a symbol' gphmmfwd -m cpg.hmm <<<$'#N/A\nA'
+    prints '1 3' lengths -m normal.hmm --split line <<<'1,#N/A,3'
     refuses 1 'stdin:1: "#DIV/0!" is not a number' gphmmfwd -m normal.hmm --split line <<<'1,#DIV/0!,3'
     prints '1 3' lengths -m cpg.hmm --unknown missing <<<$'A\n#N/A\nC #\n#N'
     # Here it straddles the end of the first read.
     { repeat A 262141; echo ' #N/A C'; } >in
     prints '1 262143' lengths -m cpg.hmm --unknown missing in
+}
+
+@test "the options of tables act on bare observations too" {
+    wanted=$(last_field gphmmfwd -m cpg.hmm <<<'A NA G')
+    for text in 'A ? G' 'A?G' '% x\nA\n? % y\nG' '% x\n>s\nA?\n% y\nG'; do
+        equal "$(printf %b "$text" | last_field gphmmfwd -m cpg.hmm --na '?' --comment %)" "$wanted"
+    done
+    equal "$(last_field gphmmfwd -m cpg.hmm --has-header <<<$'# x\ntag\nA\nNA\nG')" "$wanted"
+    wanted=$(last_field gphmmfwd -m normal.hmm <<<$'1000\nNA\n2')
+    equal "$(last_field gphmmfwd -m normal.hmm --split line --thousands ' ' --na -9 <<<'1 000;-9.0;€2')" "$wanted"
+    refuses 1 '"#2" is not a symbol' gphmmfwd -m two.hmm <<<'1,#2,1'
+    refuses 1 'stdin:1: this is JSON' gphmmfit --states 1 --emission categorical <<<'["a", "b"]'
+}
+
+@test "names with blanks or quotes in them read back" {
+    echo 'M=4 N=1 alphabet: hot "hot tea" tea "5"" pot" A: 1 B: .5 .25 .125 .125 pi: 1' >tea.hmm
+    for columns in '' '-c 1'; do
+        # shellcheck disable=SC2086 # no word, or two
+        prints '1 4 -5.545' gphmmfwd -m tea.hmm --digits 4 $columns <<<$'hot\nhot tea\n"5"" pot"\nhot tea'
+    done
+}
+
+@test "a header or a table that passes for symbols while the alphabet is learnt gets a note" {
+    fit() { gphmmfit --states 1 --emission categorical -S 1 "$@"; }
+    refuses 0 '"roll" is read as a symbol' fit <<<$'roll\n1\n2\n1'
+    refuses 0 '"act" is read as a symbol' fit -c 2 <<<$'t,act\n1,eat\n2,eat'
+    refuses 0 'the lines look like a table' fit <<<$'ann,eat\nann,nap\nbob,eat'
+    for text in $'a b a\nb a b' $'eat\nnap\neat' $'1\n2\n2'; do
+        run --separate-stderr fit <<<"$text"
+        equal "$status $stderr" '0 '
+    done
 }
 
 @test "bad models are refused with file and line" {

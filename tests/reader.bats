@@ -38,7 +38,7 @@ rejects() {
     reads '0.30000000000000004\n' '0.30000000000000004'
     reads '1,NA,nan,NULL,,-nan,2\n' '1 nan nan nan nan nan 2'
     LC_ALL=de_DE.UTF-8 reads '1.5\n' '1.5'
-    for bad in 1.2.3 2x 0x10 1e 1e+ - . 1_000 '5%' '#N/A'; do
+    for bad in 1.2.3 2x 0x10 1e 1e+ - . 1_000 '5%' '#REF!' '$' '$$5' '$5€' '$inf'; do
         rejects "1\n$bad\n" "in.txt:2: column 1: \"$bad\" is not a number"
     done
     rejects '1\n1e999\n' 'in.txt:2: column 1: "1e999" is too large'
@@ -224,7 +224,11 @@ rejects() {
 
 @test "a slow stream is answered at its first row" {
     equal "$(answers_at_once 'value\n7\n' columns -q)" 7
-    equal "$(answers_at_once 'a 7\r' columns -c 2)" 7
+    equal "$(answers_at_once 'k,v\na,7\r' columns -q -c 2)" 7
+    equal "$(answers_at_once '# k,v\na,7\n' columns -c v)" 7
+    equal "$(answers_at_once '1,2,3\n' columns -c 3)" 3
+    # The first line could be a title, until the second shows the same shape.
+    equal "$(answers_at_once 'a 7\nb 8\n' columns -c 2)" 7
 }
 
 @test "a header of years that passes for data gets a note" {
@@ -235,4 +239,137 @@ rejects() {
         run --separate-stderr columns -c 2 "$option" years.csv
         equal "$status ${lines[-1]} $stderr" '0 7 '
     done
+}
+
+# notes TEXT ROWS NOTE [OPTION]...
+notes() {
+    reads "$1" "$2" "${@:4}" && contains "$stderr" "$3"
+}
+
+# reads_quietly TEXT ROWS [OPTION]...
+reads_quietly() {
+    reads "$@" && equal "$stderr" ''
+}
+
+@test "a # within a delimited field is text, unless it ends the row as a comment would" {
+    reads_quietly 'at,n\nGate #2,1\nGate # 3,2\n' '"Gate #2" 1|"Gate # 3" 2' -g at
+    reads_quietly 'n;at\n1;Gate #2\n2;Gate # the old one; shut\n3;"Gate" #4\n' '"Gate #2" 1|Gate 2|Gate 3' -g at
+    reads_quietly '1\t#0f0\t5\n2\t#00f\t6\t# dark\n' '"#0f0" 1 5|"#00f" 2 6' -g 2
+    reads_quietly '1\t#0f0\n' '"#0f0" 1' -g 2
+    reads_quietly '1\t2\t#first\n3\t4\n' '1 2|3 4'
+    reads_quietly '1,2 # one, two\n3,4 #x,y\n' '1 2|3 4' -c 1,2
+    reads_quietly 'Part #,Lot # used\n7,8\n' '8 7' -c 'Lot # used,Part #'
+    reads_quietly 'n\t#hits\n7\t8\n' 8 -c '#hits'
+    rejects '1,2,3\n4,5 #6,7\n' 'in.txt:2: column 2: "5 #6" is not a number'
+}
+
+@test "a comment with the shape of a row gets a note, and --comment chooses the character" {
+    notes 'k,v\na,1\n#b,2\n' 1 'in.txt:3: skipped as a comment, though it has the shape' -c v
+    notes 'k\tv\n#b\t2\na\t1\n' 1 'in.txt:2: skipped as a comment' -c v
+    notes 'k,v\n#b,2\n' '' '--comment none' -c v
+    reads_quietly '#k,v\na,1\n# moved, twice\n#note\nb,2\n' '1|2' -c v
+    reads_quietly 'k,v\n#a,1\n' '"#a" 1' -g k --comment none
+    reads_quietly '! x y\n1 2 ! first\n!3 4 5\n5 6\n' '2|6' -c y --comment '!'
+    rejects '1 2\n3 4 % late\n' "use --comment '%'"
+    refuses 2 'two meanings' columns --comment ';' -d ';'
+}
+
+@test "--has-header takes the first row for the header, whatever it holds" {
+    reads_quietly '# made today\n\n1990;2000\n1;2\n' '# 1990 2000|1 2' --has-header -H
+    reads_quietly '5\n' '' --has-header
+    rejects 'x\nunit\n1\n' 'in.txt:2: column 1: "unit"' --has-header
+    rejects 'Results\na,b\n1,2\n' 'the header on line 1 has 1' --has-header
+    refuses 2 'no-header' columns --has-header --no-header
+}
+
+@test "a first row of years or of column numbers gets a note" {
+    for text in 'site\t1990\t2000\na\t15\t16' '0,1\n0.5,0.25' ',0\n0,7' '0;1;2\n9;8;7' 'nm,400,450,500\na,0.1,0.2,0.3'; do
+        printf %b "$text" >in.txt
+        refuses 0 'in.txt:1: read as data, though it looks like a header' columns -c 2 in.txt
+    done
+    reads_quietly '1990;2000\n1995;2010\n' '1990 2000|1995 2010'
+    reads_quietly '0 1\n0.1 0.9\n' '0 1|0.1 0.9'
+    reads_quietly '1,2,3\n4,5,6\n' '1 2 3|4 5 6'
+}
+
+@test "marks of missing values, built in and listed" {
+    reads_quietly 'n/a\n#N/A\nNone\n<NA>\n\\N\n1\n' 'nan|nan|nan|nan|nan|1'
+    reads 'None,Some\n1,2\n' '# None Some|1 2' -H
+    reads 'k,v\nNone,None\nb,2\n' 'None nan|b 2' -g 1
+    reads_quietly '-,1\n-99.0,#gone\n#gone,-9.9\n' 'nan 1|nan nan|nan -9.9' --na '-,-99,#gone'
+    reads_quietly '-99 -99\n' '-99 nan' -g 1 --na -99
+    rejects '1\n-\n' '"-" is not a number; if it marks a missing value, list it in --na'
+}
+
+@test "currency signs and grouped digits" {
+    # shellcheck disable=SC2016 # the dollars are text
+    reads_quietly '$1;-$2;$-3;4 €;£ 5;\xa36;−€7e1\n' '1 -2 -3 4 5 6 -70'
+    reads_quietly '1,234\n-12,345,678.5\n12\n' '1234|-12345678.5|12' --thousands ,
+    reads_quietly '12\n1 234,5\n1\xc2\xa0000\n' '12|1234.5|1000' --thousands ' '
+    reads_quietly 'k,v\na,"1.234,5"\nb,2.000\n' '1234.5|2000' --thousands . -c v
+    reads_quietly "1'000 2’000.5\n" '1000 2000.5' --thousands "'"
+    for bad in 1.5 1.2345 1234.567 0.123 .123 1..234 1.234. 1,2.345; do
+        rejects "1\n$bad\n" "in.txt:2: column 1: \"$bad\" is not a number" --thousands .
+    done
+    rejects "1\n1'000\n" '--thousands'
+    notes '1,000,000\n' '1 0 0' 'not one number (--thousands ,)'
+    notes '1;1.250\n2,5;3\n' '1.25|3' 'in.txt:2: a column that is not read has a decimal comma' -c 2
+    notes '2.5;1,250\n' 1.25 'in.txt:1: a column that is not read has a decimal point' -c 2
+}
+
+@test "a column that is left out as text gets a note if it holds numbers" {
+    notes '1,5%\n2,6%\n' '1|2' 'in.txt:1: column 2 holds a number' --numeric
+    notes '1 €5\n2 €6\n' '1|2' 'in.txt:1: column 2 holds a number' --numeric
+    reads_quietly 'a,€5\nb,€6\n' '5|6' --numeric
+    reads_quietly '1,None,05.01.2024,09:30,x7\n2,None,06.01.2024,09:31,x8\n' '1|2' --numeric
+    reads_quietly '1,None\n2,None\n3,4\n' '1 nan|2 nan|3 4' --numeric
+    { seq -f '%g,wait' 99999 && echo 0,7; } >late.csv
+    refuses 0 'late.csv:100000: column 2 holds a number' columns --numeric late.csv
+}
+
+@test "--ragged takes what a short row lacks for missing" {
+    reads 'a,b,c\n1\n2,3\n4,5,6\n' '1 nan nan|2 3 nan|4 5 6' --ragged
+    reads 'k\tv\nx\ny\t2\n' 'x nan|y 2' --ragged -g 1
+    reads 'a b\n1\n2 3\n' 'nan|3' --ragged -c b
+    reads_quietly '1\n2;3\n4 # short\n' 'nan|3|nan' --ragged -c 2
+    rejects '1,2,3\n4,5,6,7\n' 'the row has 4 columns' --ragged
+    rejects 'a,b\n1\n2,3\n' '--ragged' -c a
+}
+
+@test "rows that a stray quote joins get a note" {
+    notes '1\t"a\n2\tb" c\n3\td\n' '1|3' 'in.txt:1: a quote makes one field of several lines' -c 1
+    notes '0,x\n1,"a\n2,5"\n' '0|1' 'in.txt:2: a quote' -c 1
+    reads_quietly '0,x\n1,"a\nb"\n' '0|1' -c 1
+}
+
+@test "JSON is refused, and other brackets are not" {
+    for text in '[1.5, 2, null]' '[\n1,\n2\n]' '[[1,2],\n[3,4]]' '{\n"a": 1\n}' '{"a":1,"b":2}' ' [{"a": 1}]'; do
+        rejects "$text" 'in.txt:1: this is JSON' --numeric
+    done
+    reads '[Data]\n1\n' 1
+    reads '[1] 3\n[2] 4\n' '3|4' -c 2
+    reads '{"a":1}\t5\n' 5 -c 2
+}
+
+@test "several columns are read as text" {
+    reads 'a,x,b\n"p""q",1,r\ns,2,"t"\n' 'p"q|r|p"q 1|s|t|s 2' -g a -t b -t a -c x
+    prints '3|1 2' columns -I u8:3 -g 3 -t 1 < <(printf '\1\2\3')
+}
+
+@test "a pause in a pipe changes neither the rows nor the notes" {
+    for text in 'Run 7|x,y|1,2' '1,|2,late|3,' '1,n.d.|2,5|3,6' '# x y|1,2|Total,3|# end'; do
+        tr '|' '\n' <<<"$text" >in.txt
+        run columns --numeric <in.txt
+        wanted="$status $(sort <<<"$output")"
+        run columns --numeric < <(while read -r line; do echo "$line" && sleep 0.05; done <in.txt)
+        equal "$status $(sort <<<"$output")" "$wanted"
+    done
+}
+
+@test "BGZF without its last, empty block gets a note" {
+    # The gzip header with BGZF's extra field, whose block size is not used.
+    bgzf() { printf '\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\0\0' && printf %b "$1" | gzip -n | tail -c +11; }
+    prints '1|2' columns < <(bgzf '1\n' && bgzf '2\n' && bgzf '')
+    equal "$stderr" ''
+    refuses 0 'stdin: the block that ends a BGZF file is missing' columns < <(bgzf '1\n' && bgzf '' && bgzf '2\n')
 }

@@ -20,6 +20,28 @@ static int parse_delimiter(const struct gp_option *option, const char *text)
     return GP_OK;
 }
 
+static int parse_comment(const struct gp_option *option, const char *text)
+{
+    const bool is_none = strcmp(text, "none") == 0;
+    if (!is_none && (strlen(text) != 1 || !strchr("!#$%&'*/:;<=>?@\\^_`|~", *text))) {
+        return GP_FAIL_USAGE("%s is not none, or one character that can start a comment",
+                             gp_quote_string(text).text);
+    }
+    *(char *)option->target = (char)(is_none ? GP_NO_COMMENTS : *text);
+    return GP_OK;
+}
+
+static int parse_thousands(const struct gp_option *option, const char *text)
+{
+    const bool is_blank = strcmp(text, "\u00a0") == 0 || strcmp(text, "\u202f") == 0;
+    if (!is_blank && (strlen(text) != 1 || !strchr(",.' ", *text))) {
+        return GP_FAIL_USAGE("%s is not a comma, a point, an apostrophe or a blank",
+                             gp_quote_string(text).text);
+    }
+    *(char *)option->target = (char)(is_blank ? ' ' : *text);
+    return GP_OK;
+}
+
 static int parse_input_format(const struct gp_option *option, const char *text)
 {
     struct gp_input_options *input = option->target;
@@ -73,8 +95,18 @@ static const struct {
         .parse = parse_delimiter, .target = &gp_shared.command.common.input.delimiter}},
     {GP_OFFERS_INPUT, {0, "decimal-comma", NULL, "1,5 is one and a half",
         .parse = gp_option_flag, .target = &gp_shared.command.common.input.decimal_comma}},
+    {GP_OFFERS_INPUT, {0, "thousands", "C", "C groups digits by threes: , . ' or a blank",
+        .parse = parse_thousands, .target = &gp_shared.command.common.input.thousands}},
+    {GP_OFFERS_INPUT, {0, "na", "LIST", "more marks of a missing value",
+        .parse = gp_option_string, .target = &gp_shared.command.common.input.missing_marks}},
+    {GP_OFFERS_INPUT, {0, "comment", "C|none", "what starts a comment (default: #)",
+        .parse = parse_comment, .target = &gp_shared.command.common.input.comment}},
+    {GP_OFFERS_INPUT, {0, "ragged", NULL, "what a short row lacks is missing",
+        .parse = gp_option_flag, .target = &gp_shared.command.common.input.ragged}},
     {GP_OFFERS_INPUT, {0, "skip-lines", "N", "pass over the first N lines of each file",
         .parse = gp_option_count, .target = &gp_shared.command.common.input.skip_lines, .highest = INFINITY}},
+    {GP_OFFERS_INPUT, {0, "has-header", NULL, "the first row is the header",
+        .parse = gp_option_flag, .target = &gp_shared.command.common.input.has_header}},
     {GP_OFFERS_INPUT, {0, "no-header", NULL, "the first row is data",
         .parse = gp_option_flag, .target = &gp_shared.command.common.input.no_header}},
     {GP_OFFERS_INPUT, {'I', "in", "FORMAT", "text, or raw f64 f32 i64 i32 u32 u8 with :COLUMNS",

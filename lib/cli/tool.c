@@ -69,8 +69,17 @@ static int choose_seed(struct gp_command *command)
 
 static int check_shared_options(const struct gp_command *command)
 {
-    if (command->common.input.raw.size > 0) {
-        GP_TRY(gp_refuse_together(command, "in", "delimiter decimal-comma skip-lines"));
+    const struct gp_input_options *input = &command->common.input;
+    if ((input->thousands == ',' && input->decimal_comma) ||
+        (input->comment && input->comment == input->delimiter)) {
+        return GP_FAIL_USAGE("%s give one character two meanings",
+                             input->decimal_comma && input->thousands == ','
+                                 ? "--thousands and --decimal-comma"
+                                 : "--comment and --delimiter");
+    }
+    GP_TRY(gp_refuse_together(command, "has-header", "no-header"));
+    if (input->raw.size > 0) {
+        GP_TRY(gp_refuse_together(command, "in", GP_TEXT_OPTIONS));
     }
     GP_TRY(gp_refuse_together(command, "merge", "shard seed"));
     return gp_require_with(command, "shard", "seed");

@@ -8,7 +8,7 @@
 
 /* The groups of shared options. Every tool has -D, -j, -v, -q, -h and -V. */
 enum {
-    GP_OFFERS_INPUT = 1,   /* -I, -d, --decimal-comma, --skip-lines, --no-header */
+    GP_OFFERS_INPUT = 1,   /* -I, and the options that describe text */
     GP_OFFERS_COLUMNS = 2, /* -c */
     GP_OFFERS_OUTPUT = 4,  /* -O, -H */
     GP_OFFERS_DIGITS = 8,
@@ -16,6 +16,10 @@ enum {
     GP_OFFERS_SHARD = 32,
     GP_OFFERS_MERGE = 64
 };
+
+/* The long names of the options that describe text, and of all that describe the main input. */
+#define GP_TEXT_OPTIONS "delimiter decimal-comma thousands comment ragged skip-lines has-header"
+#define GP_INPUT_OPTIONS GP_TEXT_OPTIONS " no-header na in columns"
 
 struct gp_command {
     struct gp_common_options common;
@@ -35,9 +39,6 @@ struct gp_tool {
 
 /* Returns the exit status. */
 int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments);
-
-/* The options that say how to read the main input, for the lists below. */
-#define GP_INPUT_OPTIONS "columns in delimiter decimal-comma skip-lines no-header"
 
 /* These take long names, in lists separated by spaces. */
 bool gp_given(const struct gp_command *command, const char *names); /* any of them */

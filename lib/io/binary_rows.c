@@ -5,6 +5,7 @@
 #include "lib/io/table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,8 +61,9 @@ static int open_npy(struct gp_table *table)
     return size ? check_npy_size(table, size) : GP_OK;
 }
 
-int gp_binary_open(struct gp_table *table, const struct gp_column_spec *spec, bool is_npy)
+int gp_binary_open(struct gp_table *table, bool is_npy)
 {
+    const struct gp_column_spec *spec = table->spec;
     table->first_line = 1;
     if (is_npy) {
         GP_TRY(open_npy(table));
@@ -133,6 +135,18 @@ int gp_binary_fill(void *context, void *slot, bool *ended)
     return GP_OK;
 }
 
+/* IEEE binary16: a sign, 5 bits of exponent and 10 of fraction. */
+static double half_to_double(uint64_t bits)
+{
+    const int exponent = bits >> 10 & 31;
+    const int fraction = bits & 1023;
+    const double magnitude = exponent == 0   ? ldexp(fraction, -24)
+                             : exponent < 31 ? ldexp(1024 + fraction, exponent - 25)
+                             : fraction      ? NAN
+                                             : INFINITY;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
 /* False if an integer would change. */
 static inline bool load_value(const char *bytes, struct gp_type type, bool big_endian,
                               double *value)
@@ -145,7 +159,7 @@ static inline bool load_value(const char *bytes, struct gp_type type, bool big_e
         float single;
         memcpy(&single, &bits, sizeof single);
         memcpy(value, &bits, sizeof bits);
-        *value = type.size == 4 ? single : *value;
+        *value = type.size == 4 ? single : type.size == 2 ? half_to_double(bits) : *value;
         return true;
     }
     if (type.kind == 'i') {
@@ -157,6 +171,7 @@ static inline bool load_value(const char *bytes, struct gp_type type, bool big_e
     return *value < 0x1p64 && (uint64_t)*value == bits;
 }
 
+/* A column of stored values, and where it goes. */
 struct run {
     const char *bytes;
     size_t byte_step;
@@ -212,19 +227,22 @@ static void load_column(const struct gp_table *table, struct gp_chunk *chunk, si
     }
 }
 
-/* The values' array is free to hold the keys as numbers first. */
-static int load_keys(const struct gp_table *table, struct gp_chunk *chunk, size_t rows)
+/* Prints the columns that are wanted as text. The values' array is free to hold each first. */
+static int load_texts(const struct gp_table *table, struct gp_chunk *chunk, size_t rows)
 {
-    chunk->key_text.length = 0;
-    char *text = gp_buffer_room(&chunk->key_text, rows * GP_NUMBER_SIZE);
-    GP_TRY(chunk->key_text.status);
-    GP_TRY(GP_RESERVE(chunk->keys, chunk->key_capacity, rows));
-    load_column(table, chunk, table->selection.key,
-                (struct run){.values = chunk->values, .value_step = 1, .count = rows});
-    for (size_t row = 0; row < chunk->rows; row++) {
-        char *end = gp_format_real(text, chunk->values[row], 0);
-        chunk->keys[row] = (struct gp_text){text, (size_t)(end - text)};
-        text = end;
+    const struct gp_selection *selection = &table->selection;
+    const size_t width = selection->text_width;
+    char *text = gp_buffer_room(&chunk->digits, rows * width * GP_NUMBER_SIZE);
+    GP_TRY(chunk->digits.status);
+    GP_TRY(GP_RESERVE(chunk->texts, chunk->text_capacity, rows * width));
+    for (size_t index = 0; index < width; index++) {
+        load_column(table, chunk, selection->columns[selection->width + index],
+                    (struct run){.values = chunk->values, .value_step = 1, .count = rows});
+        for (size_t row = 0; row < chunk->rows; row++) {
+            char *end = gp_format_real(text, chunk->values[row], 0);
+            chunk->texts[row * width + index] = (struct gp_text){text, (size_t)(end - text)};
+            text = end;
+        }
     }
     return GP_OK;
 }
@@ -238,15 +256,15 @@ int gp_binary_convert(void *context, void *slot)
     chunk->failure[0] = '\0';
     GP_TRY(GP_RESERVE(chunk->values, chunk->value_capacity,
                       rows * (selection->width ? selection->width : 1)));
-    if (selection->key != GP_NO_KEY) {
-        GP_TRY(load_keys(table, chunk, rows));
-    }
+    GP_TRY(selection->text_width ? load_texts(table, chunk, rows) : GP_OK);
     for (size_t index = 0; index < selection->width; index++) {
         load_column(table, chunk, selection->columns[index],
                     (struct run){.values = chunk->values + index,
                                  .value_step = selection->width,
                                  .count = rows});
     }
+    gp_mark_missing(&table->spec->dialect, table->type, chunk->values,
+                    chunk->rows * selection->width);
     chunk->lines = chunk->rows;
     return GP_OK;
 }

@@ -1,5 +1,5 @@
-/* Text by the vector: finding the fields of many lines, and converting many numbers. Both know only
- * the plainest forms, and say where they met another. */
+/* SIMD kernels for text: finding the fields of many lines, and converting many numbers. Both know
+ * only the plainest forms, and say where they met another. */
 #ifndef GP_IO_BULK_H
 #define GP_IO_BULK_H
 
@@ -27,15 +27,16 @@ struct gp_spans {
 };
 
 struct gp_converted {
-    bool any_rejected; /* as NaN */
-    bool any_point;    /* in a field that was not left */
+    bool any_rejected; /* a field was not plain, and its value is NaN */
+    bool any_point;    /* in a field that was not rejected */
 };
 
 struct gp_bulk_kernels {
-    /* Splits whole lines, up to the first that has a comment, a quote within a field, or a line end
-     * within quotes. With LF for the delimiter it fills `line_ends` alone, and looks for no such
-     * line. Each array has room for an element for each byte. */
-    void (*split)(const char *text, size_t length, char delimiter, struct gp_split *split);
+    /* Splits whole lines, up to the first that may have a comment, a quote within a field, or a
+     * line end within quotes. With LF for the delimiter it fills `line_ends` alone, and looks for
+     * no such line. Each array has room for an element for each byte. */
+    void (*split)(const char *text, size_t length, char delimiter, char comment,
+                  struct gp_split *split);
     /* How far into whole lines each is sure to be one record. */
     size_t (*plain_length)(const char *text, size_t length, char delimiter);
     /* Copies text without the CR of each CRLF, until a lone CR or the end is near. It moves both

@@ -2,7 +2,7 @@
 
 #include "kernels/common/vector.h"
 #include "lib/base/numbers/scan.h"
-#include "lib/io/fields.h"
+#include "lib/io/dialect.h"
 
 typedef GP_VECTOR_OF(unsigned char) lane_bytes;
 

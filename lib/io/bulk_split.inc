@@ -73,13 +73,13 @@ GP_INLINE uint64_t scan_block(struct scanner *scanner, const char *block)
     return inside & ((quotes & ~may_open) | scanner->line_ends);
 }
 
-/* The first # that may start a comment. The byte before the text is a line end. */
-GP_INLINE uint64_t find_comment(const char *block)
+/* The first comment character that may start a comment. The byte before the text is a line end. */
+GP_INLINE uint64_t find_comment(const char *block, char comment)
 {
-    for (uint64_t hashes = find_bytes(block, '#'); hashes; hashes &= hashes - 1) {
-        const char before = block[__builtin_ctzll(hashes) - 1];
+    for (uint64_t marks = find_bytes(block, comment); marks; marks &= marks - 1) {
+        const char before = block[__builtin_ctzll(marks) - 1];
         if (before == '\n' || gp_is_blank(before)) {
-            return hashes & -hashes;
+            return marks & -marks;
         }
     }
     return 0;
@@ -111,7 +111,8 @@ static void split_lines(const char *text, size_t length, struct gp_split *split)
     split->lines = (size_t)(line_ends - split->line_ends);
 }
 
-static void split_fields(const char *text, size_t length, char delimiter, struct gp_split *split)
+static void split_fields(const char *text, size_t length, char delimiter, char comment,
+                         struct gp_split *split)
 {
     if (delimiter == '\n') {
         split_lines(text, length, split);
@@ -123,7 +124,7 @@ static void split_fields(const char *text, size_t length, char delimiter, struct
     size_t lines = 0;
     uint64_t stops = 0;
     for (int32_t first = 0; !stops; first += BLOCK) {
-        stops = scan_block(&scanner, text + first) | find_comment(text + first) |
+        stops = scan_block(&scanner, text + first) | find_comment(text + first, comment) |
                 past_the_end(length - (size_t)first);
         const uint64_t plain = ~stops & (stops - 1);
         uint64_t field_ends = scanner.breaks & plain;

@@ -1,31 +1,13 @@
 #include "lib/io/fields.h"
 
-#include "lib/base/status.h"
-
 #include <string.h>
 
-/* What a spreadsheet writes in a failed cell is a bad value, and must not vanish as a comment. */
-static bool starts_comment(const char *text)
-{
-    static const char *const failed_cells[] = {"#N/A",  "#DIV/0!", "#VALUE!", "#NUM!",
-                                               "#REF!", "#NAME?",  "#NULL!"};
-    if (*text != '#') {
-        return false;
-    }
-    for (size_t index = 0; index < GP_COUNT_OF(failed_cells); index++) {
-        if (strncmp(text, failed_cells[index], strlen(failed_cells[index])) == 0) {
-            return false;
-        }
-    }
-    return true;
-}
-
-const char *gp_comment_text(const char *line)
+const char *gp_comment_text(const struct gp_dialect *dialect, const char *line)
 {
     while (gp_is_blank(*line)) {
         line++;
     }
-    return starts_comment(line) ? line + 1 : NULL;
+    return gp_starts_comment(dialect, line) ? line + 1 : NULL;
 }
 
 static void finish_line(struct gp_cursor *cursor, const char *at)
@@ -35,10 +17,10 @@ static void finish_line(struct gp_cursor *cursor, const char *at)
     cursor->finished = true;
 }
 
-struct gp_cursor gp_record_start(const char *at, const char *end, char delimiter)
+struct gp_cursor gp_record_start(const char *at, const char *end, const struct gp_dialect *dialect)
 {
-    struct gp_cursor cursor = {.at = at, .end = end, .delimiter = delimiter};
-    if (gp_comment_text(at)) {
+    struct gp_cursor cursor = {.at = at, .end = end, .dialect = *dialect};
+    if (gp_comment_text(dialect, at)) {
         finish_line(&cursor, at);
     }
     return cursor;
@@ -57,18 +39,50 @@ static const char *skip_padding(const char *at, char delimiter)
     return at;
 }
 
-/* Whether the line ends here, or a comment starts after a blank. */
-static bool ends_line(const char *at, const char *field_start)
+/* Whether `at` is in the row's last field. While the number of columns is unknown, a delimiter with
+ * a space after it is taken for the punctuation of a comment. */
+static bool in_last_field(const struct gp_cursor *cursor, const char *at)
 {
-    return *at == '\n' ||
-           (*at == '#' && at > field_start && gp_is_blank(at[-1]) && starts_comment(at));
+    const struct gp_dialect *dialect = &cursor->dialect;
+    while (*at != '\n' && (*at != dialect->delimiter || (!dialect->columns && at[1] == ' '))) {
+        at++;
+    }
+    return *at == '\n' || cursor->column + 1 == dialect->columns;
 }
 
-/* The closing quote, or null. */
-static const char *find_closing_quote(struct gp_cursor *cursor, const char *at)
+/* Whether a comment starts at `at`, in the field from `start`. It needs a blank before it. Between
+ * other delimiters than blanks a field may hold both, as "Apt #4" does, so more is asked there. */
+static bool starts_trailing_comment(const struct gp_cursor *cursor, const char *start,
+                                    const char *at)
 {
-    for (; at < cursor->end; at++) {
-        cursor->lines += *at == '\n';
+    const struct gp_dialect *dialect = &cursor->dialect;
+    if (!gp_starts_comment(dialect, at) || !gp_is_blank(at[-1])) {
+        return false;
+    }
+    if (dialect->delimiter == GP_BLANKS ||
+        (dialect->columns && cursor->column >= dialect->columns)) {
+        return true;
+    }
+    const bool between_blanks = gp_is_blank(at[1]) && at[1] != dialect->delimiter;
+    if (at[-1] == dialect->delimiter) {
+        return !dialect->columns && in_last_field(cursor, at);
+    }
+    const struct gp_text before = {start, (size_t)(at - start)};
+    const enum gp_field_kind kind = gp_parse_value(dialect, before).kind;
+    const bool after_value = *start == '"' || (kind < GP_FIELD_MALFORMED && kind != GP_FIELD_EMPTY);
+    return ((after_value || between_blanks) && in_last_field(cursor, at)) ||
+           (after_value && between_blanks && !dialect->columns);
+}
+
+static inline bool ends_line(const struct gp_cursor *cursor, const char *start, const char *at)
+{
+    return *at == '\n' ||
+           (*at == cursor->dialect.comment && starts_trailing_comment(cursor, start, at));
+}
+
+const char *gp_closing_quote(const char *opening, const char *end)
+{
+    for (const char *at = opening + 1; at < end; at++) {
         if (*at == '"' && *++at != '"') {
             return at - 1;
         }
@@ -76,68 +90,48 @@ static const char *find_closing_quote(struct gp_cursor *cursor, const char *at)
     return NULL;
 }
 
-void gp_field_trim(struct gp_field *field)
-{
-    static const char no_break_space[] = "\xc2\xa0";
-    for (size_t before = 0; before != field->length;) {
-        before = field->length;
-        if (field->length > 0 && gp_is_blank(field->text[field->length - 1])) {
-            field->length--;
-        } else if (field->length > 0 && gp_is_blank(*field->text)) {
-            field->text++;
-            field->length--;
-        } else if (field->length > 1 &&
-                   !memcmp(field->text + field->length - 2, no_break_space, 2)) {
-            field->length -= 2;
-        } else if (field->length > 1 && !memcmp(field->text, no_break_space, 2)) {
-            field->text += 2;
-            field->length -= 2;
-        }
-    }
-}
-
 static void pass_separator(struct gp_cursor *cursor, const char *at)
 {
-    const char *next = at;
-    if (separates(*at, cursor->delimiter)) {
-        next = cursor->delimiter == GP_BLANKS ? skip_padding(at, GP_BLANKS) : at + 1;
-        const bool line_is_over =
-            *next == '\n' ? cursor->delimiter == GP_BLANKS : ends_line(next, at);
-        if (!line_is_over) {
-            cursor->at = next;
+    const char delimiter = cursor->dialect.delimiter;
+    cursor->column++;
+    if (separates(*at, delimiter)) {
+        at = delimiter == GP_BLANKS ? skip_padding(at, GP_BLANKS) : at + 1;
+        if (*at == '\n' ? delimiter != GP_BLANKS : !ends_line(cursor, at, at)) {
+            cursor->at = at;
             return;
         }
     }
-    finish_line(cursor, next);
+    finish_line(cursor, at);
 }
 
 bool gp_record_next(struct gp_cursor *cursor, struct gp_field *field)
 {
+    *field = (struct gp_field){{cursor->at, 0}, false};
     if (cursor->finished) {
         return false;
     }
-    const char *start = skip_padding(cursor->at, cursor->delimiter);
-    const char *at = start;
-    const char *closing = NULL;
-    if (*start == '"') {
-        closing = find_closing_quote(cursor, start + 1);
-        if (!closing) {
-            cursor->at = cursor->end;
-            cursor->unclosed = true;
-            cursor->finished = true;
-            return false;
-        }
-        at = closing + 1;
+    const char *start = skip_padding(cursor->at, cursor->dialect.delimiter);
+    const char *closing = *start == '"' ? gp_closing_quote(start, cursor->end) : NULL;
+    if (*start == '"' && !closing) {
+        cursor->at = cursor->end;
+        cursor->unclosed = true;
+        cursor->finished = true;
+        return false;
     }
-    while (!separates(*at, cursor->delimiter) && !ends_line(at, cursor->at)) {
+    const size_t lines_before = cursor->lines;
+    const char *at = start;
+    while (closing && at <= closing) {
+        cursor->lines += *at++ == '\n';
+    }
+    while (!separates(*at, cursor->dialect.delimiter) && !ends_line(cursor, start, at)) {
         at++;
     }
-    *field = (struct gp_field){start, (size_t)(at - start), false};
-    gp_field_trim(field);
+    field->text = gp_trim((struct gp_text){start, (size_t)(at - start)});
     /* With more after the closing quote, the field stays as it was written. */
-    if (closing && start + field->length == closing + 1) {
-        *field = (struct gp_field){start + 1, field->length - 2, true};
+    if (closing && start + field->text.length == closing + 1) {
+        *field = (struct gp_field){{start + 1, field->text.length - 2}, true};
     }
+    cursor->stray_quote |= !field->quoted && cursor->lines > lines_before;
     pass_separator(cursor, at);
     return true;
 }
@@ -147,7 +141,7 @@ bool gp_record_skip(struct gp_cursor *cursor)
     bool empty = true;
     struct gp_field field;
     while (gp_record_next(cursor, &field)) {
-        empty = empty && field.length == 0;
+        empty = empty && field.text.length == 0;
     }
     return empty && !cursor->unclosed;
 }
@@ -155,8 +149,8 @@ bool gp_record_skip(struct gp_cursor *cursor)
 size_t gp_field_copy(const struct gp_field *field, char *copy)
 {
     size_t length = 0;
-    for (size_t index = 0; index < field->length; index++) {
-        const char character = field->text[index];
+    for (size_t index = 0; index < field->text.length; index++) {
+        const char character = field->text.bytes[index];
         copy[length++] = character;
         index += field->quoted && character == '"';
     }

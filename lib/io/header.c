@@ -1,58 +1,84 @@
 #include "lib/io/header.h"
 
+#include "lib/base/memory.h"
+#include "lib/base/numbers/parse.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-enum { LOOK_AHEAD = 8, READ_STEP = 1 << 16 };
+/* The rows by which a doubtful line is judged. */
+enum { LOOK_AHEAD = 8 };
 
-struct position {
-    size_t offset;
-    uint64_t line;
-};
-
-/* Reads until another line has ended. */
-static int read_more(struct gp_head *head, struct position *position, bool *ended)
+/* Drops `parsed` bytes, and reads until another line has ended or the limit on a row is passed. */
+static int read_more(struct gp_head *head, size_t parsed)
 {
     struct gp_buffer *text = &head->table->pending;
-    for (const size_t before = head->whole_lines; head->whole_lines == before;) {
-        const size_t held = text->length - position->offset;
+    head->whole_lines -= parsed;
+    for (const char *line_end = NULL; !line_end && !head->ended; parsed = 0) {
         size_t got = 0;
-        if (held > GP_LONGEST_ROW) {
-            return GP_FAIL("%s:%" PRIu64 ": " GP_ROW_TOO_LONG, head->table->name, position->line);
-        }
-        GP_TRY(gp_source_read(head->table->source, text, READ_STEP + held, &got));
-        *ended = got == 0;
-        if (*ended) {
-            return GP_OK;
-        }
-        for (size_t length = text->length; length > text->length - got; length--) {
-            if (text->bytes[length - 1] == '\n') {
-                head->whole_lines = length;
-                break;
-            }
+        GP_TRY(gp_source_refill(head->table->source, text, parsed, &got));
+        line_end = memrchr(text->bytes + text->length - got, '\n', got);
+        head->whole_lines = line_end ? (size_t)(line_end + 1 - text->bytes) : head->whole_lines;
+        head->ended = got == 0;
+        if (text->length > GP_LONGEST_ROW) {
+            break;
         }
     }
     return GP_OK;
 }
 
-/* Comments and blank rows may be endless, so only the lines that are remembered stay held. */
-static void forget_passed_text(struct gp_head *head, struct position *position)
+static bool can_read_more(const struct gp_head *head, size_t parsed)
 {
-    struct gp_buffer *text = &head->table->pending;
-    const struct gp_head_line *last = gp_head_last_title(head);
-    size_t kept = last ? last->offset + last->length : 0;
-    if (head->comment.number && head->comment.offset >= kept) {
-        memmove(text->bytes + kept, text->bytes + head->comment.offset, head->comment.length);
-        head->comment.offset = kept;
-        kept += head->comment.length;
+    return !head->ended && head->table->pending.length - parsed <= GP_LONGEST_ROW;
+}
+
+/* Guesses the shape of the record at `offset`, or returns false if more text is needed. Whether a
+ * quote opens a field of several lines depends on the delimiter, so the guess then sees a fixed
+ * number of lines, and not just those that have arrived. */
+static bool guess_at(const struct gp_head *head, size_t offset, const struct gp_head_line *header,
+                     struct gp_shape *shape)
+{
+    if (offset == head->whole_lines) {
+        return false;
     }
-    if (position->offset > kept) {
-        memmove(text->bytes + kept, text->bytes + position->offset,
-                text->length - position->offset);
-        text->length -= position->offset - kept;
-        head->whole_lines -= position->offset - kept;
-        position->offset = kept;
+    const char *start = head->table->pending.bytes + offset;
+    const char *last = head->table->pending.bytes + head->whole_lines;
+    const char *end = start;
+    for (size_t wanted = 1, lines = 0;; wanted *= 64) {
+        for (; lines < wanted && end < last; lines++) {
+            end = (const char *)rawmemchr(end, '\n') + 1;
+        }
+        *shape = gp_shape_guess(start, end, header ? &header->shape : NULL, head->table->spec);
+        const bool saw_enough = lines == wanted ? wanted > 1 : head->ended;
+        if (!shape->may_be_unclosed || (saw_enough && !shape->unclosed)) {
+            return true;
+        }
+        if (lines < wanted) {
+            return false;
+        }
     }
+}
+
+bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row)
+{
+    while (head->peek_status == GP_OK) {
+        if (guess_at(head, *offset, NULL, row)) {
+            *offset += (size_t)(row->end - row->start);
+            if (row->filled > 0) {
+                return true;
+            }
+        } else if (can_read_more(head, 0)) {
+            head->peek_status = read_more(head, 0);
+        } else {
+            break;
+        }
+    }
+    return false;
+}
+
+size_t gp_head_after_data(const struct gp_head *head)
+{
+    return head->data.offset + (size_t)(head->data.shape.end - head->data.shape.start);
 }
 
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head)
@@ -60,264 +86,345 @@ const struct gp_head_line *gp_head_last_title(const struct gp_head *head)
     return head->title_count ? &head->titles[head->title_count - 1] : NULL;
 }
 
-struct gp_shape gp_head_survey(const struct gp_head *head, const struct gp_head_line *line)
+static bool shows_names(const struct gp_shape *line)
 {
-    const char *start = head->table->pending.bytes + line->offset;
-    return gp_shape_of(start, start + line->length, line->delimiter, head->spec);
+    return line->spec->by_name && gp_shape_as_header(line, line->dialect.delimiter, 0).has_names;
 }
 
-static struct gp_shape guess(const struct gp_head *head, size_t offset)
+/* The last title if it shows the wanted names, or else the last comment that does, or null. */
+static const struct gp_head_line *line_with_names(const struct gp_head *head)
 {
-    const char *text = head->table->pending.bytes;
-    struct gp_shape header;
-    if (head->title_count) {
-        header = gp_head_survey(head, gp_head_last_title(head));
-    }
-    return gp_shape_guess(text + offset, text + head->whole_lines,
-                          head->title_count ? &header : NULL, head->spec);
+    const struct gp_head_line *title = gp_head_last_title(head);
+    const struct gp_head_line *comment =
+        head->comment_count ? &head->comments[head->comment_count - 1] : NULL;
+    return title && shows_names(&title->shape)       ? title
+           : comment && shows_names(&comment->shape) ? comment
+                                                     : NULL;
 }
 
-size_t gp_head_look_ahead(const struct gp_head *head, const struct gp_head_line *line,
-                          struct gp_shape *shapes, size_t most)
+static bool could_follow(const struct gp_shape *row, const struct gp_shape *next)
 {
-    const char *at = head->table->pending.bytes + line->offset + line->length;
-    const char *end = head->table->pending.bytes + head->whole_lines;
-    size_t count = 0;
-    while (count < most && at < end) {
-        shapes[count] = gp_shape_guess(at, end, NULL, head->spec);
-        at = shapes[count].end;
-        count += shapes[count].filled > 0 && !shapes[count].unclosed;
-    }
-    return count;
-}
-
-static bool has_values(const size_t kinds[GP_FIELD_KINDS])
-{
-    return kinds[GP_FIELD_NUMBER] + kinds[GP_FIELD_MISSING] > 0;
-}
-
-static bool could_follow(const struct gp_head *head, const struct gp_shape *row,
-                         const struct gp_shape *next)
-{
-    const struct gp_shape alike = gp_shape_of(next->start, next->end, row->delimiter, head->spec);
+    const char delimiter = row->dialect.delimiter;
+    const struct gp_shape alike = gp_shape_of(next->start, next->end, row->dialect, row->spec);
     const bool is_padded_title = row->filled == 1 && row->fields > 1;
     /* Until the header is known, a name may stand for any column. */
-    if (!has_values(head->spec->by_name ? alike.kinds : alike.chosen) || is_padded_title ||
+    if (!gp_has_values(row->spec->by_name ? alike.kinds : alike.chosen) || is_padded_title ||
         (alike.fields == 1 && next->fields > 1)) {
         return false;
     }
-    const bool are_log_lines = row->delimiter == GP_BLANKS && next->delimiter == GP_BLANKS &&
-                               gp_shape_text_count(&alike) > 0;
-    return alike.fields == row->fields || are_log_lines;
+    const bool are_log_lines = delimiter == GP_BLANKS && next->dialect.delimiter == GP_BLANKS &&
+                               gp_count_text(alike.kinds) > 0;
+    return alike.fields == row->fields || are_log_lines ||
+           (row->spec->request->options.ragged && delimiter != GP_BLANKS);
 }
 
 /* A title may hold a number ("Run 42"). It is known by the rows after it, of which none has its
- * shape. Those are not waited for: without them the title is taken for data, and they then fail. */
-static bool is_unlike_what_follows(const struct gp_head *head, const struct gp_head_line *line,
-                                   const struct gp_shape *shape)
+ * shape. */
+static bool is_unlike_what_follows(struct gp_head *head)
 {
-    struct gp_shape next[LOOK_AHEAD];
-    const size_t count = gp_head_look_ahead(head, line, next, LOOK_AHEAD);
-    for (size_t index = 0; index < count; index++) {
-        if (could_follow(head, shape, &next[index])) {
+    size_t offset = gp_head_after_data(head);
+    size_t count = 0;
+    for (struct gp_shape next; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
+        if (could_follow(&head->data.shape, &next)) {
             return false;
         }
     }
     return count > 0;
 }
 
-/* After a header that names every column, a row with a gap is data with a missing value. */
-static bool follows_full_header(const struct gp_head *head, const struct gp_shape *shape)
+/* A title or a comment may mention the wanted names too. The true header then comes later, but
+ * before a second row of data. */
+static bool names_come_later(struct gp_head *head)
 {
-    if (head->title_count == 0) {
-        return false;
-    }
-    const struct gp_shape header = gp_head_survey(head, gp_head_last_title(head));
-    return header.fields > 1 && header.fields == shape->fields &&
-           header.delimiter == shape->delimiter && header.kinds[GP_FIELD_EMPTY] == 0;
-}
-
-/* Then it is data even if the chosen columns hold words, and these get their error. */
-static bool starts_rows_with_numbers(const struct gp_head *head, const struct gp_head_line *line,
-                                     const struct gp_shape *shape)
-{
+    size_t offset = gp_head_after_data(head);
     struct gp_shape next;
-    return shape->kinds[GP_FIELD_NUMBER] > 0 && gp_head_look_ahead(head, line, &next, 1) == 1 &&
-           next.fields == shape->fields && next.kinds[GP_FIELD_NUMBER] > 0;
-}
-
-static bool looks_like_data(const struct gp_head *head, const struct gp_head_line *line,
-                            const struct gp_shape *shape)
-{
-    const size_t *chosen = shape->chosen;
-    if (gp_shape_text_count(shape) == 0) {
-        return true;
-    }
-    if (follows_full_header(head, shape) &&
-        (chosen[GP_FIELD_EMPTY] > 0 || starts_rows_with_numbers(head, line, shape))) {
-        return true;
-    }
-    const bool only_damaged = chosen[GP_FIELD_DAMAGED] > 0 && chosen[GP_FIELD_WORD] == 0;
-    const bool has_other_numbers =
-        shape->kinds[GP_FIELD_NUMBER] > 0 && follows_full_header(head, shape);
-    return (has_values(chosen) || only_damaged || has_other_numbers) &&
-           !is_unlike_what_follows(head, line, shape);
-}
-
-static bool shows_names(const struct gp_head *head, const struct gp_head_line *line)
-{
-    const char *start = head->table->pending.bytes + line->offset;
-    return line->number &&
-           gp_shape_as_header(start, start + line->length, line->delimiter, 0, head->spec)
-               .has_names;
-}
-
-/* A title or a comment may mention the names too. The true header then comes later. */
-static bool names_come_later(const struct gp_head *head, const struct gp_head_line *line)
-{
-    struct gp_shape next[LOOK_AHEAD];
-    const size_t count = gp_head_look_ahead(head, line, next, LOOK_AHEAD);
-    for (size_t index = 0; index < count; index++) {
-        const struct gp_shape header = gp_shape_as_header(next[index].start, next[index].end,
-                                                          next[index].delimiter, 0, head->spec);
-        if (header.has_names && !has_values(header.kinds)) {
+    for (size_t count = 0; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
+        const struct gp_shape header = gp_shape_as_header(&next, next.dialect.delimiter, 0);
+        if (header.has_names && !gp_has_values(header.kinds)) {
             return true;
+        }
+        if (gp_has_values(head->data.shape.kinds) && could_follow(&head->data.shape, &next)) {
+            break;
         }
     }
     return false;
 }
 
-/* Empty fields at the end of either do not count against it. */
-static bool fits_header(const struct gp_head *head, const struct gp_head_line *line,
-                        const struct gp_shape *row)
-{
-    const char *start = head->table->pending.bytes + line->offset;
-    const struct gp_shape header =
-        gp_shape_of(start, start + line->length, row->delimiter, head->spec);
-    return header.has_names && header.filled <= row->fields && row->filled <= header.fields;
-}
-
-/* Where columns are wanted by name, the data follows the line that shows the names. */
-static bool follows_names(const struct gp_head *head, const struct gp_head_line *line,
-                          const struct gp_shape *shape)
+/* Whether the last title is split as the row is, with a name for each field. */
+static bool follows_full_header(const struct gp_head *head, const struct gp_shape *row)
 {
     const struct gp_head_line *title = gp_head_last_title(head);
-    const bool is_under_title = title && shows_names(head, title);
-    if (is_under_title) {
-        const struct gp_shape header = gp_head_survey(head, title);
-        if (header.has_names && header.fields == shape->fields) {
-            return has_values(shape->kinds) || !shows_names(head, line);
-        }
+    const bool may_be_short = row->spec->request->options.ragged;
+    return title && title->shape.fields > 1 && title->shape.kinds[GP_FIELD_EMPTY] == 0 &&
+           title->shape.dialect.delimiter == row->dialect.delimiter &&
+           (title->shape.fields == row->fields ||
+            (may_be_short && title->shape.fields > row->fields));
+}
+
+static bool next_row_has_numbers(struct gp_head *head)
+{
+    size_t offset = gp_head_after_data(head);
+    struct gp_shape next;
+    return gp_head_peek(head, &offset, &next) && next.fields == head->data.shape.fields &&
+           next.kinds[GP_FIELD_NUMBER] > 0;
+}
+
+/* With columns of numbers chosen by position. */
+static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
+{
+    const size_t *chosen = row->chosen;
+    const bool has_header = follows_full_header(head, row);
+    const bool has_numbers = row->kinds[GP_FIELD_NUMBER] > 0;
+    const bool has_gap = chosen[GP_FIELD_EMPTY] + chosen[GP_FIELD_MISSING_OR_WORD] > 0 ||
+                         (row->spec->request->options.ragged && gp_count_text(chosen) == 0);
+    const bool is_plain_start =
+        head->title_count == 1 && row->dialect.delimiter != GP_BLANKS && gp_has_values(chosen);
+    if (gp_count_text(row->kinds) == 0 || (has_header && (has_gap || is_plain_start))) {
+        return true;
     }
-    if (shows_names(head, line)) {
+    /* Such a row is data even if the chosen columns hold words, which then get their error. */
+    if (has_header && has_numbers) {
+        return next_row_has_numbers(head) || !is_unlike_what_follows(head);
+    }
+    const bool only_malformed = chosen[GP_FIELD_MALFORMED] > 0 && chosen[GP_FIELD_WORD] == 0;
+    return (gp_has_values(chosen) || only_malformed) && !is_unlike_what_follows(head);
+}
+
+/* Empty fields at the end of either do not count against it. */
+static bool fits_header(const struct gp_shape *header, const struct gp_shape *row)
+{
+    return header->has_names && row->filled <= header->fields &&
+           (header->filled <= row->fields || row->spec->request->options.ragged);
+}
+
+/* With columns of numbers chosen by name, the data follows the line that shows the names. */
+static bool follows_names(struct gp_head *head, const struct gp_shape *row)
+{
+    const struct gp_head_line *line = line_with_names(head);
+    const bool is_under_title = line && line == gp_head_last_title(head);
+    const bool has_values = gp_has_values(row->kinds);
+    if (is_under_title && line->shape.has_names && line->shape.fields == row->fields) {
+        return has_values || !shows_names(row);
+    }
+    if (shows_names(row)) {
         return false;
     }
-    if (!is_under_title && has_values(shape->kinds) && gp_shape_text_count(shape) == 0) {
+    if (!is_under_title && has_values && gp_count_text(row->kinds) == 0) {
         return true;
     }
-    const struct gp_head_line *header = is_under_title ? title : &head->comment;
-    return shows_names(head, header) &&
-           (fits_header(head, header, shape) ||
-            (has_values(shape->kinds) && !is_unlike_what_follows(head, line, shape))) &&
-           !names_come_later(head, line);
-}
-
-static bool is_data(const struct gp_head *head, const struct gp_head_line *line,
-                    const struct gp_shape *shape)
-{
-    if (head->spec->request->options.no_header) {
+    if (!line) {
+        return false;
+    }
+    const struct gp_shape header = gp_shape_as_header(&line->shape, row->dialect.delimiter, 0);
+    const bool fits =
+        header.dialect.delimiter == row->dialect.delimiter && fits_header(&header, row);
+    if (fits && has_values && row->dialect.delimiter != GP_BLANKS) {
         return true;
     }
-    return (head->spec->by_name ? follows_names : looks_like_data)(head, line, shape);
+    return (fits || (has_values && !is_unlike_what_follows(head))) && !names_come_later(head);
 }
 
-/* With no header in sight, the first row that holds a number lets the selection name the fault. */
-static int settle_for_first_numbers(struct gp_head *head)
+/* With a column of symbols chosen by position, a row that lacks one is a title or the header,
+ * unless it has the shape of the line before it. */
+static bool looks_like_symbols(struct gp_head *head, const struct gp_shape *row)
 {
-    for (size_t index = 0; index < head->title_count; index++) {
-        if (gp_head_survey(head, &head->titles[index]).kinds[GP_FIELD_NUMBER] > 0 &&
-            !shows_names(head, &head->titles[index])) {
-            head->data = head->titles[index];
-            head->title_count = index;
+    const struct gp_head_line *title = gp_head_last_title(head);
+    return row->spec->request->alphabet->accepts_unknown || gp_has_values(row->chosen) ||
+           row->chosen[GP_FIELD_EMPTY] > 0 ||
+           (title && title->shape.fields == row->fields &&
+            title->shape.dialect.delimiter == row->dialect.delimiter);
+}
+
+/* With a column of symbols chosen by name. A symbol or a key may be spelt as a column's name is. */
+static bool symbols_follow_names(struct gp_head *head, const struct gp_shape *row)
+{
+    const struct gp_head_line *line = line_with_names(head);
+    if (!line) {
+        return false;
+    }
+    const char delimiter = row->dialect.delimiter;
+    const struct gp_shape header = gp_shape_as_header(&line->shape, delimiter, 0);
+    const bool is_alike = header.dialect.delimiter == delimiter &&
+                          (delimiter != GP_BLANKS || fits_header(&header, row));
+    if (!shows_names(row)) {
+        return is_alike || !names_come_later(head);
+    }
+    return is_alike &&
+           (gp_has_values(row->kinds) ||
+            (row->spec->request->alphabet->accepts_unknown && line == gp_head_last_title(head)));
+}
+
+static bool starts_with_label(const struct gp_shape *row, const char *label)
+{
+    struct gp_cursor cursor = gp_shape_fields(row);
+    struct gp_field field;
+    return label && gp_record_next(&cursor, &field) &&
+           gp_is_word(field.text.bytes, field.text.length, label);
+}
+
+/* Whether the candidate in `data` is the first data row. */
+static bool is_data(struct gp_head *head)
+{
+    const struct gp_shape *row = &head->data.shape;
+    const struct gp_read_request *request = row->spec->request;
+    if (request->options.no_header || head->header_is_stated) {
+        return true;
+    }
+    if (request->options.has_header || starts_with_label(row, request->header_label)) {
+        head->header_is_stated = true;
+        return false;
+    }
+    if (request->alphabet) {
+        return (row->spec->by_name ? symbols_follow_names : looks_like_symbols)(head, row);
+    }
+    return (row->spec->by_name ? follows_names : looks_like_numbers)(head, row);
+}
+
+static void move_line(struct gp_head_line *to, struct gp_head_line *from)
+{
+    free(to->text);
+    *to = *from;
+    *from = (struct gp_head_line){0};
+}
+
+/* No line passed for data. A title is then taken for it, so that reading it names the fault: the
+ * first that holds a number, or else the second, since a header alone is an empty table. */
+static void take_title_for_data(struct gp_head *head)
+{
+    const struct gp_column_spec *spec = head->table->spec;
+    size_t index = 0;
+    while (index < head->title_count && (head->titles[index].shape.kinds[GP_FIELD_NUMBER] == 0 ||
+                                         shows_names(&head->titles[index].shape))) {
+        index++;
+    }
+    if (index == head->title_count && index > 0 && !shows_names(&head->titles[index - 1].shape)) {
+        index = index > 1 || !(spec->by_name && spec->request->alphabet);
+    }
+    if (index < head->title_count && !head->header_is_stated) {
+        move_line(&head->data, &head->titles[index]);
+        head->title_count = index;
+    }
+}
+
+/* Copies the text, since reading ahead may move the pending text. */
+static int keep_line(struct gp_head_line *line, struct gp_head_line source)
+{
+    const size_t length = (size_t)(source.shape.end - source.shape.start);
+    GP_TRY(gp_copy_text(&source.text, source.shape.start, length));
+    source.shape.start = source.text;
+    source.shape.end = source.text + length;
+    move_line(line, &source);
+    return GP_OK;
+}
+
+static int take_comment(struct gp_head *head, struct gp_head_line line, const char *text)
+{
+    const struct gp_column_spec *spec = head->table->spec;
+    struct gp_dialect dialect = spec->dialect;
+    if (*text != ' ' && *text != dialect.comment) {
+        GP_TRY(keep_line(&head->commented_row, line));
+    }
+    text += strspn(text, (char[]){dialect.comment, ' ', '\t', '\0'});
+    dialect.delimiter = GP_BLANKS;
+    if (*text == '\n') {
+        return GP_OK;
+    }
+    line.shape = gp_shape_of(text, line.shape.end, dialect, spec);
+    size_t *count = &head->comment_count;
+    const bool last_has_names = *count > 0 && shows_names(&head->comments[*count - 1].shape);
+    if (shows_names(&line.shape)) {
+        head->names_line = head->names_line ? head->names_line : line.number;
+    } else if (last_has_names) {
+        return GP_OK;
+    }
+    *count += *count == 0 || (last_has_names && *count < GP_MAX_TITLES);
+    return keep_line(&head->comments[*count - 1], line);
+}
+
+static int fail_at(const struct gp_head *head, uint64_t line, const char *cause)
+{
+    return GP_FAIL("%s:%" PRIu64 ": %s", head->table->name, line, cause);
+}
+
+static int take_record(struct gp_head *head, struct gp_head_line line)
+{
+    const struct gp_shape *shape = &line.shape;
+    const char *comment = gp_comment_text(&shape->dialect, shape->start);
+    if (memchr(shape->start, '\0', (size_t)(shape->end - shape->start)) &&
+        !follows_full_header(head, shape)) {
+        return fail_at(head, line.number,
+                       "a NUL byte: for binary input use -I; UTF-16 needs a BOM");
+    }
+    if (comment || shape->filled == 0) {
+        return comment ? take_comment(head, line, comment) : GP_OK;
+    }
+    if (head->title_count == 0 && gp_refuse_json(shape->start) != GP_OK) {
+        return fail_at(head, line.number, gp_message());
+    }
+    GP_TRY(keep_line(&head->data, line));
+    if (!is_data(head)) {
+        if (!head->names_line && shows_names(&head->data.shape)) {
+            head->names_line = line.number;
+        }
+        move_line(&head->titles[head->title_count++], &head->data);
+    }
+    return head->peek_status;
+}
+
+/* Finds the record at `line`, reading as needed. Its `start` is null at the end of the file. */
+static int find_record(struct gp_head *head, struct gp_head_line *line)
+{
+    const struct gp_column_spec *spec = head->table->spec;
+    for (;;) {
+        const char *text = head->table->pending.bytes;
+        const bool has_line = line->offset < head->whole_lines;
+        if (has_line && line->number <= spec->request->options.skip_lines) {
+            line->offset = (size_t)((char *)rawmemchr(text + line->offset, '\n') + 1 - text);
+            line->number++;
+            continue;
+        }
+        const struct gp_head_line *header = gp_head_last_title(head);
+        header = !header && spec->request->alphabet ? line_with_names(head) : header;
+        line->shape = (struct gp_shape){0};
+        if (guess_at(head, line->offset, header, &line->shape) || (!has_line && head->ended)) {
             return GP_OK;
         }
-    }
-    /* A header alone is an empty table; more lines of words are data that is not numbers. */
-    if (head->title_count > 1 && !shows_names(head, gp_head_last_title(head))) {
-        head->data = head->titles[1];
-        head->title_count = 1;
-    }
-    return GP_OK;
-}
-
-static void watch_for_names(struct gp_head *head, const struct gp_head_line *line)
-{
-    if (head->spec->by_name && !head->names_line && shows_names(head, line)) {
-        head->names_line = line->number;
-    }
-}
-
-static int take_record(struct gp_head *head, struct position *position,
-                       const struct gp_shape *shape)
-{
-    const struct gp_head_line line = {position->offset, (size_t)(shape->end - shape->start),
-                                      position->line, shape->delimiter};
-    const char *comment = gp_comment_text(shape->start);
-    if (memchr(shape->start, '\0', line.length) && !follows_full_header(head, shape)) {
-        return GP_FAIL("%s:%" PRIu64 ": a NUL byte: for binary input use -I; UTF-16 needs a BOM",
-                       head->table->name, line.number);
-    }
-    if (comment) {
-        comment += strspn(comment, "# \t");
-        const size_t length = (size_t)(shape->end - comment);
-        if (length > 1) {
-            head->comment = (struct gp_head_line){line.offset + line.length - length, length,
-                                                  line.number, GP_BLANKS};
-            watch_for_names(head, &head->comment);
+        /* Comments may be endless, and are dropped. Titles stay, as one may yet be read as data. */
+        const size_t parsed = head->title_count ? 0 : line->offset;
+        if (!can_read_more(head, parsed)) {
+            return fail_at(head, line->number,
+                           head->ended ? "a quote is never closed" : GP_ROW_TOO_LONG);
         }
-    } else if (shape->filled > 0 && is_data(head, &line, shape)) {
-        head->data = line;
-    } else if (shape->filled > 0) {
-        head->titles[head->title_count++] = line;
-        watch_for_names(head, &line);
+        GP_TRY(read_more(head, parsed));
+        line->offset -= parsed;
     }
-    position->offset += line.length;
-    position->line += shape->lines;
-    return GP_OK;
-}
-
-static void skip_line(const struct gp_head *head, struct position *position)
-{
-    const char *start = head->table->pending.bytes + position->offset;
-    const char *end = memchr(start, '\n', head->whole_lines - position->offset);
-    position->offset += (size_t)(end + 1 - start);
-    position->line++;
 }
 
 int gp_head_read(struct gp_head *head)
 {
-    struct position position = {0, 1};
-    bool ended = false;
-    while (!head->data.number && !ended && head->title_count < GP_MAX_TITLES) {
-        if (position.offset == head->whole_lines) {
-            forget_passed_text(head, &position);
-            GP_TRY(read_more(head, &position, &ended));
-            continue;
+    struct gp_head_line line = {.number = 1};
+    while (!head->data.number && head->title_count < GP_MAX_TITLES) {
+        GP_TRY(find_record(head, &line));
+        if (!line.shape.start) {
+            break;
         }
-        if (position.line <= head->spec->request->options.skip_lines) {
-            skip_line(head, &position);
-            continue;
-        }
-        const struct gp_shape shape = guess(head, position.offset);
-        if (!shape.unclosed) {
-            GP_TRY(take_record(head, &position, &shape));
-            continue;
-        }
-        GP_TRY(read_more(head, &position, &ended));
-        if (ended) {
-            return GP_FAIL("%s:%" PRIu64 ": a quote is never closed", head->table->name,
-                           position.line);
-        }
+        const size_t length = (size_t)(line.shape.end - line.shape.start);
+        GP_TRY(take_record(head, line));
+        line.offset += length;
+        line.number += line.shape.lines;
     }
-    return head->data.number ? GP_OK : settle_for_first_numbers(head);
+    if (!head->data.number) {
+        take_title_for_data(head);
+    }
+    return GP_OK;
+}
+
+void gp_head_free(struct gp_head *head)
+{
+    for (size_t index = 0; index < GP_MAX_TITLES; index++) {
+        free(head->titles[index].text);
+        free(head->comments[index].text);
+    }
+    free(head->commented_row.text);
+    free(head->data.text);
 }

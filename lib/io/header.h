@@ -1,4 +1,6 @@
-/* The head of a text file: finds the first data row among titles, comments and a header. */
+/* The header finder: reads the head of a text file, and tells the first data row from the titles,
+ * comments and header above it. A doubtful line is judged by a fixed number of the rows after it,
+ * which are waited for, so the answer does not depend on how the bytes arrive. */
 #ifndef GP_IO_HEADER_H
 #define GP_IO_HEADER_H
 
@@ -7,35 +9,42 @@
 
 enum { GP_MAX_TITLES = 100 };
 
-/* A line of the head, by its place in the table's pending text, which may move as it grows. */
 struct gp_head_line {
-    size_t offset;
-    size_t length;
-    uint64_t number;
-    char delimiter;
+    char *text; /* a copy, which `shape` points into */
+    struct gp_shape shape;
+    size_t offset;   /* in the table's pending text */
+    uint64_t number; /* 0 if there is no such line */
 };
 
+/* Set `table`; the rest starts as zeros. */
 struct gp_head {
     struct gp_table *table;
-    const struct gp_column_spec *spec;
-    struct gp_head_line titles[GP_MAX_TITLES]; /* the last may be a header */
+    struct gp_head_line titles[GP_MAX_TITLES]; /* the last may be the header */
     size_t title_count;
-    struct gp_head_line comment; /* the text after the # of the last one; number 0 if none */
-    struct gp_head_line data;    /* likewise */
-    uint64_t names_line;         /* the first that shows the wished names; 0 if none */
-    size_t whole_lines;          /* the length of the pending text up to its last line end */
+    /* The text of the comments that show the wanted names, or else of the last one. */
+    struct gp_head_line comments[GP_MAX_TITLES];
+    size_t comment_count;
+    struct gp_head_line commented_row; /* the last comment that may be a data row */
+    struct gp_head_line data;
+    bool header_is_stated; /* by --has-header or by its label, and so needs no note */
+    uint64_t names_line;   /* the first that shows the wanted names; 0 if none */
+    size_t whole_lines;    /* the length of the pending text up to its last line end */
+    bool ended;
+    int peek_status; /* a failure to read ahead */
 };
 
-/* Reads no further than the first data row, and what has already arrived. */
+/* Finds `data`. Free the head even if this fails. */
 int gp_head_read(struct gp_head *head);
+void gp_head_free(struct gp_head *head);
 
 /* Null if there is none. */
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head);
 
-struct gp_shape gp_head_survey(const struct gp_head *head, const struct gp_head_line *line);
+/* Where the text after `data` starts. */
+size_t gp_head_after_data(const struct gp_head *head);
 
-/* Surveys up to `most` of the records that have already arrived after `line`. */
-size_t gp_head_look_ahead(const struct gp_head *head, const struct gp_head_line *line,
-                          struct gp_shape *shapes, size_t most);
+/* Waits for the next row from `*offset` that is not blank or a comment, and moves past it. Its
+ * shape is valid until the next call. False at the end, or on setting `peek_status`. */
+bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row);
 
 #endif

@@ -22,14 +22,13 @@ int gp_lines_next(struct gp_lines *lines, char **line)
     while (searched == text->length ||
            !(end = memchr(text->bytes + searched, '\n', text->length - searched))) {
         size_t got = 0;
-        gp_buffer_consume(text, lines->offset);
-        lines->offset = 0;
-        searched = text->length;
-        if (text->length > GP_LONGEST_ROW) {
+        searched = text->length - lines->offset;
+        if (searched > GP_LONGEST_ROW) {
             return GP_FAIL("%s:%" PRIu64 ": the line is longer than 64 MiB", lines->name,
                            lines->number + 1);
         }
-        GP_TRY(gp_source_read(lines->source, text, 1 << 16, &got));
+        GP_TRY(gp_source_refill(lines->source, text, lines->offset, &got));
+        lines->offset = 0;
         if (got == 0) {
             return GP_OK;
         }

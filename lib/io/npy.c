@@ -22,8 +22,8 @@ static const char *find_value(const char *dictionary, const char *key)
 
 static int parse_type(const char *text, struct gp_npy_header *header)
 {
-    static const char *const known[] = {"f8", "f4", "i8", "i4", "i2", "i1",
-                                        "u8", "u4", "u2", "u1", "b1"};
+    static const char *const known[] = {"f8", "f4", "f2", "i8", "i4", "i2",
+                                        "i1", "u8", "u4", "u2", "u1", "b1"};
     const bool well_formed = strnlen(text, 5) == 5 && strchr("'\"", text[0]) &&
                              strchr("<>|=", text[1]) && text[4] == text[0];
     for (size_t index = 0; well_formed && index < GP_COUNT_OF(known); index++) {
@@ -33,7 +33,7 @@ static int parse_type(const char *text, struct gp_npy_header *header)
             return GP_OK;
         }
     }
-    return GP_FAIL("the .npy type %s is not float64, float32, an integer or bool",
+    return GP_FAIL("the .npy type %s is not float64, float32, float16, an integer or bool",
                    gp_quote(text, strcspn(text, ",")).text);
 }
 

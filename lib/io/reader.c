@@ -21,9 +21,7 @@ struct gp_reader {
     const struct gp_chunk *chunk; /* the one that `batch` shows */
     struct gp_batch batch;
     uint64_t next_line;
-    struct gp_decimal_marks marks;
     bool after_blank;
-    uint64_t total_line; /* of the last row so far, if that looks like a sum; else 0 */
 
     /* Of the first file with data: it names the columns for all. */
     struct gp_selection first_selection;
@@ -51,10 +49,11 @@ static void release_chunk(void *slot)
 {
     struct gp_chunk *chunk = slot;
     gp_buffer_free(&chunk->bytes);
-    gp_buffer_free(&chunk->key_text);
+    gp_buffer_free(&chunk->digits);
     free(chunk->values);
     free(chunk->origins);
-    free(chunk->keys);
+    free(chunk->texts);
+    free(chunk->left_out_lines);
     free(chunk->offsets);
 }
 
@@ -75,6 +74,8 @@ static void close_file(struct gp_reader *reader)
     gp_scratch_close(&table->binary.columns_first);
     free(table->text.targets);
     free(table->text.first_copies);
+    free(table->text.left_out);
+    free(table->findings.left_out_lines);
     *table = (struct gp_table){0};
     reader->pipeline = NULL;
     reader->chunk = NULL;
@@ -132,17 +133,21 @@ static int start_batches(struct gp_reader *reader)
 {
     struct gp_table *table = &reader->table;
     const bool is_text = table->type.size == 0;
-    reader->batch = (struct gp_batch){.width = table->selection.width,
-                                      .main_width = table->selection.main_width,
-                                      .names = (const char *const *)reader->first_selection.names,
-                                      .key_name = reader->first_selection.key_name,
-                                      .columns = table->selection.columns,
-                                      .type = table->type,
-                                      .rows_hint = table->binary.rows_hint,
-                                      .starts_file = true,
-                                      .file = table->name};
+    reader->batch =
+        (struct gp_batch){.width = table->selection.width,
+                          .main_width = table->selection.main_width,
+                          .names = (const char *const *)reader->first_selection.names,
+                          .key_width = table->selection.text_width,
+                          .key_name = table->selection.text_width
+                                          ? reader->first_selection.names[table->selection.width]
+                                          : NULL,
+                          .has_header = table->selection.has_header,
+                          .columns = table->selection.columns,
+                          .type = table->type,
+                          .rows_hint = table->binary.rows_hint,
+                          .starts_file = true,
+                          .file = table->name};
     reader->next_line = table->first_line;
-    reader->marks = (struct gp_decimal_marks){0};
     reader->after_blank = false;
     const struct gp_stages stages = {.context = table,
                                      .slot_size = sizeof(struct gp_chunk),
@@ -165,12 +170,12 @@ static int open_file(struct gp_reader *reader, const char *path)
     } else {
         GP_TRY(gp_source_open(&table->source, path, verbatim));
     }
+    table->spec = &reader->spec;
     table->name = gp_source_name(table->source);
     if (!verbatim) {
         GP_TRY(gp_source_starts_with(table->source, GP_NPY_MAGIC, GP_NPY_MAGIC_SIZE, &is_npy));
     }
-    GP_TRY(is_raw || is_npy ? gp_binary_open(table, &reader->spec, is_npy)
-                            : gp_text_open(table, &reader->spec));
+    GP_TRY(is_raw || is_npy ? gp_binary_open(table, is_npy) : gp_text_open(table));
     if (table->is_empty) {
         close_file(reader);
         return GP_OK;
@@ -179,60 +184,25 @@ static int open_file(struct gp_reader *reader, const char *path)
     return start_batches(reader);
 }
 
-/* With both marks in one file, one of them may be parting thousands. */
-static void check_decimal_marks(struct gp_reader *reader, struct gp_chunk *chunk)
-{
-    struct gp_decimal_marks *marks = &reader->marks;
-    const uint64_t line_before = reader->next_line - 1;
-    if (!marks->point && chunk->marks.point) {
-        marks->point = line_before + chunk->marks.point;
-    }
-    if (!marks->comma && chunk->marks.comma) {
-        marks->comma = line_before + chunk->marks.comma;
-    }
-    if (!marks->point || !marks->comma) {
-        return;
-    }
-    const bool comma_is_later = marks->comma > marks->point;
-    chunk->lines = (size_t)((comma_is_later ? marks->comma : marks->point) - reader->next_line);
-    while (chunk->rows > 0 && chunk->origins[chunk->rows - 1].line >= chunk->lines) {
-        chunk->rows--;
-    }
-    snprintf(chunk->failure, sizeof chunk->failure,
-             "a number has a %s, but line %" PRIu64
-             " has a decimal %s; remove any marks between thousands",
-             comma_is_later ? "comma" : "point", comma_is_later ? marks->point : marks->comma,
-             comma_is_later ? "point" : "comma");
-}
-
 static void show_chunk(struct gp_reader *reader, struct gp_chunk *chunk)
 {
     struct gp_batch *batch = &reader->batch;
-    check_decimal_marks(reader, chunk);
+    if (reader->table.type.size == 0) {
+        gp_report_chunk(&reader->table, chunk, reader->next_line);
+    }
     if (chunk->origins && chunk->rows > 0) {
         chunk->origins[0].after_blank |= reader->after_blank;
-        reader->total_line =
-            chunk->ends_in_total ? reader->next_line + chunk->origins[chunk->rows - 1].line : 0;
     }
     reader->after_blank = chunk->ends_blank || (reader->after_blank && chunk->rows == 0);
     batch->starts_file = batch->starts_file && batch->rows == 0;
     batch->rows = chunk->rows;
     batch->values = chunk->values;
-    batch->keys = chunk->keys;
+    batch->keys = chunk->texts;
     batch->origins = chunk->origins;
     batch->first_line = reader->next_line;
     reader->next_line += chunk->lines;
     reader->rows += chunk->rows;
     reader->chunk = chunk;
-}
-
-static void note_total(struct gp_reader *reader)
-{
-    if (reader->total_line) {
-        gp_note("%s:%" PRIu64 ": the last row looks like a total, but was read as data",
-                reader->table.name, reader->total_line);
-    }
-    reader->total_line = 0;
 }
 
 static int advance(struct gp_reader *reader, const struct gp_batch **batch)
@@ -251,7 +221,7 @@ static int advance(struct gp_reader *reader, const struct gp_batch **batch)
         void *chunk = NULL;
         GP_TRY(gp_pipeline_next(reader->pipeline, &chunk));
         if (!chunk) {
-            note_total(reader);
+            gp_report_end_of_file(&reader->table);
             close_file(reader);
             continue;
         }

@@ -10,18 +10,40 @@
 
 enum { GP_MAX_COLUMNS = 1 << 22, GP_LONGEST_ROW = 1 << 26 };
 
+/* As the comment character, this allows no comments: the text never holds a CR. */
+enum { GP_NO_COMMENTS = '\r' };
+
 /* What the shared options say of an input. All zeros detects everything. */
 struct gp_input_options {
-    const char *columns; /* -c */
-    char delimiter;      /* ' ' is runs of blanks */
+    const char *columns;       /* -c */
+    char delimiter;            /* ' ' is runs of blanks */
+    char comment;              /* 0 is # */
+    char thousands;            /* the mark that groups digits, or 0 */
+    const char *missing_marks; /* --na */
     bool decimal_comma;
+    bool has_header;
     bool no_header;
+    bool ragged;
     uint64_t skip_lines;
     struct gp_type raw;
     size_t raw_columns;
 };
 
-/* The main columns when there is no -c. Extras and the key are never among them. */
+struct gp_text {
+    const char *bytes; /* not terminated */
+    size_t length;
+};
+
+/* Tells the reader what counts as data in a table of symbols, which may have no numbers. */
+struct gp_alphabet {
+    bool (*knows)(const void *context, struct gp_text word); /* called on many threads */
+    const void *context;
+    bool is_open;         /* it is being learnt: any word is a symbol, though none is known */
+    bool accepts_unknown; /* a word that is not known will make no error */
+    bool has_blanks;      /* within some symbol */
+};
+
+/* The main columns when there is no -c. Extras and keys are never among them. */
 enum gp_default_columns {
     GP_ALL_COLUMNS,
     GP_NUMERIC_COLUMNS, /* those that hold no text in the first data row */
@@ -41,14 +63,16 @@ struct gp_read_request {
     /* More numeric columns, each a name or a number, as in @COL or -w COL. */
     const char *const *extras;
     size_t extra_count;
-    const char *key; /* a column wanted as text, as in -g COL */
+    const char *key;              /* a column wanted as text, as in -g COL */
+    const char *const *more_keys; /* further columns wanted as text */
+    size_t more_key_count;
+    /* Optional: the one main column holds these symbols. It comes as the last key, not as values.
+     */
+    const struct gp_alphabet *alphabet;
+    /* Optional: a row whose first field is this word is the header, whatever else it holds. */
+    const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */
     struct gp_source **source;
-};
-
-struct gp_text {
-    const char *bytes; /* not terminated */
-    size_t length;
 };
 
 struct gp_row_origin {
@@ -60,15 +84,17 @@ struct gp_row_origin {
  * has the same `width` and `main_width`. */
 struct gp_batch {
     size_t rows;
-    size_t width;      /* the main columns, then the extras */
-    size_t main_width; /* of those, the main ones */
-    double *values;    /* row-major, NaN where missing; the caller may change them */
-    const struct gp_text *keys;
-    const char *const *names; /* `width` of them; a column with no name has its number */
-    const char *key_name;     /* likewise */
+    size_t width;               /* the main columns, then the extras */
+    size_t main_width;          /* of those, the main ones */
+    double *values;             /* row-major, NaN where missing; the caller may change them */
+    size_t key_width;           /* the columns read as text */
+    const struct gp_text *keys; /* row-major; null if there are none */
+    const char *const *names; /* of the values, then the keys; a column with none has its number */
+    const char *key_name;     /* the first key's */
     const size_t *columns;    /* where each stands in the file, from 0 */
-    struct gp_type type;      /* as stored */
-    uint64_t rows_hint;       /* the file's rows if it is binary and they are known, or 0 */
+    bool has_header;
+    struct gp_type type; /* as stored */
+    uint64_t rows_hint;  /* the file's rows if it is binary and they are known, or 0 */
     bool starts_file;
     const char *file;
     uint64_t first_line;                 /* or the first row's number, in binary input */
@@ -100,7 +126,7 @@ struct gp_place {
 
 #define GP_WHOLE_ROW SIZE_MAX
 
-/* `column` counts within the batch, or is GP_WHOLE_ROW. */
+/* `column` counts within the batch, as `names` does, or is GP_WHOLE_ROW. */
 struct gp_place gp_batch_place(const struct gp_batch *batch, size_t row, size_t column);
 
 #endif

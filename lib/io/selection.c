@@ -22,16 +22,16 @@ static int parse_column_number(const char *text, size_t length, size_t *column)
 /* N, or with `ranges` N-M, N- or -M as in cut(1). Anything else, or in quotes, is a name. */
 static int parse_selector(const struct gp_field *field, bool ranges, struct gp_selector *selector)
 {
-    const char *text = field->text;
+    const char *text = field->text.bytes;
     const size_t before = strspn(text, "0123456789");
-    const bool dash = ranges && before < field->length && text[before] == '-';
+    const bool dash = ranges && before < field->text.length && text[before] == '-';
     const size_t after = dash ? strspn(text + before + 1, "0123456789") : 0;
-    if (field->length == 0) {
+    if (field->text.length == 0) {
         return GP_FAIL_USAGE("a column's name or number is empty");
     }
     *selector = (struct gp_selector){.last = GP_TO_LAST_COLUMN};
-    if (field->quoted || before + after == 0 || before + dash + after != field->length) {
-        selector->name = (struct gp_text){text, field->length};
+    if (field->quoted || before + after == 0 || before + dash + after != field->text.length) {
+        selector->name = (struct gp_text){text, field->text.length};
         return GP_OK;
     }
     if (before > 0) {
@@ -42,7 +42,8 @@ static int parse_selector(const struct gp_field *field, bool ranges, struct gp_s
     }
     selector->last = dash ? selector->last : selector->first;
     if (selector->last < selector->first) {
-        return GP_FAIL_USAGE("the range %s runs backwards", gp_quote(text, field->length).text);
+        return GP_FAIL_USAGE("the range %s runs backwards",
+                             gp_quote(text, field->text.length).text);
     }
     return GP_OK;
 }
@@ -54,7 +55,7 @@ static int add_selector(struct gp_column_spec *spec, const char *text, size_t le
         length--;
     }
     const bool quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
-    const struct gp_field field = {text + quoted, length - 2 * (size_t)quoted, quoted};
+    const struct gp_field field = {{text + quoted, length - 2 * (size_t)quoted}, quoted};
     struct gp_selector *selector = &spec->selectors[spec->count++];
     GP_TRY(parse_selector(&field, ranges, selector));
     const size_t last = selector->last == GP_TO_LAST_COLUMN ? selector->first : selector->last;
@@ -66,11 +67,21 @@ static int add_selector(struct gp_column_spec *spec, const char *text, size_t le
     return GP_OK;
 }
 
+static int add_single_columns(struct gp_column_spec *spec, const char *const *columns, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        GP_TRY(add_selector(spec, columns[index], strlen(columns[index]), false));
+    }
+    return GP_OK;
+}
+
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
 {
     const char *list = request->options.columns;
     spec->request = request;
-    GP_TRY(GP_ALLOCATE(spec->selectors, (list ? strlen(list) : 0) + request->extra_count + 2));
+    spec->dialect = gp_dialect_of(&request->options);
+    GP_TRY(GP_ALLOCATE(spec->selectors, (list ? strlen(list) : 0) + request->extra_count +
+                                            request->more_key_count + 2));
     while (list) {
         const char *closing = *list == '"' ? strchr(list + 1, '"') : NULL;
         const char *comma = strchr(closing ? closing : list, ',');
@@ -78,11 +89,11 @@ int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_reque
         list = comma ? comma + 1 : NULL;
     }
     spec->main_count = spec->count;
-    for (size_t extra = 0; extra < request->extra_count; extra++) {
-        GP_TRY(add_selector(spec, request->extras[extra], strlen(request->extras[extra]), false));
-    }
-    if (request->key) {
-        GP_TRY(add_selector(spec, request->key, strlen(request->key), false));
+    GP_TRY(add_single_columns(spec, request->extras, request->extra_count));
+    GP_TRY(add_single_columns(spec, &request->key, request->key != NULL));
+    GP_TRY(add_single_columns(spec, request->more_keys, request->more_key_count));
+    if (request->key && !request->options.columns && spec->columns_needed == 1) {
+        spec->columns_needed = 2;
     }
     if (spec->by_name && request->options.no_header) {
         return GP_FAIL_USAGE("with --no-header, columns must be given by number");
@@ -146,7 +157,7 @@ static int resolve(const struct gp_columns *columns, struct gp_selector *selecto
     return GP_OK;
 }
 
-struct chooser {
+struct resolver {
     struct gp_selection *selection;
     const struct gp_column_spec *spec;
     const struct gp_columns *columns;
@@ -154,59 +165,60 @@ struct chooser {
     size_t capacity;
 };
 
-static int add_range(struct chooser *chooser, size_t first, size_t last)
+static int add_range(struct resolver *resolver, size_t first, size_t last)
 {
-    struct gp_selection *selection = chooser->selection;
+    struct gp_selection *selection = resolver->selection;
     const size_t width = selection->width + (last - first + 1);
     if (width > 2 * (size_t)GP_MAX_COLUMNS) {
         return GP_FAIL("more than %d columns were asked for", GP_MAX_COLUMNS);
     }
-    GP_TRY(GP_RESERVE(selection->columns, chooser->capacity, width));
+    GP_TRY(GP_RESERVE(selection->columns, resolver->capacity, width));
     for (size_t column = first; column <= last; column++) {
         selection->columns[selection->width++] = column;
     }
     return GP_OK;
 }
 
-static bool is_extra_or_key(const struct chooser *chooser, size_t column)
+static bool is_extra_or_key(const struct resolver *resolver, size_t column)
 {
-    for (size_t index = 0; index < chooser->spec->count; index++) {
-        if (chooser->resolved[index].first == column) {
+    for (size_t index = 0; index < resolver->spec->count; index++) {
+        if (resolver->resolved[index].first == column) {
             return true;
         }
     }
     return false;
 }
 
-static int add_default_columns(struct chooser *chooser)
+static int add_default_columns(struct resolver *resolver)
 {
-    const struct gp_read_request *request = chooser->spec->request;
-    const struct gp_columns *columns = chooser->columns;
+    const struct gp_read_request *request = resolver->spec->request;
+    const struct gp_columns *columns = resolver->columns;
     size_t preferred = 0;
     if (request->preferred &&
         find_name(columns, (struct gp_text){request->preferred, strlen(request->preferred)},
                   &preferred) == 1 &&
-        !is_extra_or_key(chooser, preferred)) {
-        chooser->selection->by_name = true;
-        return add_range(chooser, preferred, preferred);
+        !is_extra_or_key(resolver, preferred)) {
+        resolver->selection->by_name = true;
+        return add_range(resolver, preferred, preferred);
     }
     if (request->default_columns == GP_NO_COLUMNS) {
         return GP_OK;
     }
     const bool skips_text = request->default_columns == GP_NUMERIC_COLUMNS && columns->holds_text;
     const size_t most = request->max_default_columns ? request->max_default_columns : SIZE_MAX;
-    for (size_t column = 0; column < columns->count && chooser->selection->width < most; column++) {
-        if (!is_extra_or_key(chooser, column) && !(skips_text && columns->holds_text[column])) {
-            GP_TRY(add_range(chooser, column, column));
+    for (size_t column = 0; column < columns->count && resolver->selection->width < most;
+         column++) {
+        if (!is_extra_or_key(resolver, column) && !(skips_text && columns->holds_text[column])) {
+            GP_TRY(add_range(resolver, column, column));
         }
     }
     /* With no column of numbers, take the first, whose text then makes the error. */
-    for (size_t column = 0; column < columns->count && chooser->selection->width == 0; column++) {
-        if (!is_extra_or_key(chooser, column)) {
-            GP_TRY(add_range(chooser, column, column));
+    for (size_t column = 0; column < columns->count && resolver->selection->width == 0; column++) {
+        if (!is_extra_or_key(resolver, column)) {
+            GP_TRY(add_range(resolver, column, column));
         }
     }
-    if (chooser->selection->width == 0) {
+    if (resolver->selection->width == 0) {
         return GP_FAIL("other options take every column, so none is left for the data; use -c");
     }
     return GP_OK;
@@ -220,51 +232,64 @@ static int copy_name(const struct gp_columns *columns, size_t column, char **cop
     return gp_copy_text(copy, name, strlen(name));
 }
 
-static int choose(struct chooser *chooser)
+static int read_main_column_as_text(struct gp_selection *selection)
 {
-    struct gp_selection *selection = chooser->selection;
-    const struct gp_column_spec *spec = chooser->spec;
+    if (selection->main_width != 1) {
+        return GP_FAIL("the symbols could be in %zu columns; choose one by -c",
+                       selection->main_width);
+    }
+    const size_t column = selection->columns[0];
+    const size_t others = gp_selected(selection) - 1;
+    memmove(selection->columns, selection->columns + 1, others * sizeof column);
+    selection->columns[others] = column;
+    selection->main_width = 0;
+    selection->width--;
+    selection->text_width++;
+    return GP_OK;
+}
+
+static int choose(struct resolver *resolver)
+{
+    struct gp_selection *selection = resolver->selection;
+    const struct gp_column_spec *spec = resolver->spec;
     for (size_t index = 0; index < spec->count; index++) {
-        chooser->resolved[index] = spec->selectors[index];
-        GP_TRY(resolve(chooser->columns, &chooser->resolved[index]));
+        resolver->resolved[index] = spec->selectors[index];
+        GP_TRY(resolve(resolver->columns, &resolver->resolved[index]));
     }
-    if (spec->main_count == 0) {
-        GP_TRY(add_default_columns(chooser));
+    GP_TRY(spec->main_count == 0 ? add_default_columns(resolver) : GP_OK);
+    for (size_t index = 0; index < spec->count; index++) {
+        GP_TRY(
+            add_range(resolver, resolver->resolved[index].first, resolver->resolved[index].last));
     }
-    for (size_t index = 0; index < spec->main_count + spec->request->extra_count; index++) {
-        GP_TRY(add_range(chooser, chooser->resolved[index].first, chooser->resolved[index].last));
-    }
+    selection->text_width = spec->count - spec->main_count - spec->request->extra_count;
+    selection->width -= selection->text_width;
     selection->main_width = selection->width - spec->request->extra_count;
-    GP_TRY(GP_ALLOCATE(selection->names, selection->width));
-    for (size_t index = 0; index < selection->width; index++) {
-        GP_TRY(copy_name(chooser->columns, selection->columns[index], &selection->names[index]));
+    GP_TRY(spec->request->alphabet ? read_main_column_as_text(selection) : GP_OK);
+    GP_TRY(GP_ALLOCATE(selection->names, gp_selected(selection)));
+    for (size_t index = 0; index < gp_selected(selection); index++) {
+        GP_TRY(copy_name(resolver->columns, selection->columns[index], &selection->names[index]));
     }
-    if (!spec->request->key) {
-        return GP_OK;
-    }
-    selection->key = chooser->resolved[spec->count - 1].first;
-    return copy_name(chooser->columns, selection->key, &selection->key_name);
+    return GP_OK;
 }
 
 int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
                       const struct gp_columns *columns)
 {
-    *selection = (struct gp_selection){
-        .key = GP_NO_KEY, .by_name = spec->by_name, .has_header = columns->names != NULL};
-    struct chooser chooser = {.selection = selection, .spec = spec, .columns = columns};
-    GP_TRY(GP_ALLOCATE(chooser.resolved, spec->count));
-    const int status = choose(&chooser);
-    free(chooser.resolved);
+    *selection =
+        (struct gp_selection){.by_name = spec->by_name, .has_header = columns->names != NULL};
+    struct resolver resolver = {.selection = selection, .spec = spec, .columns = columns};
+    GP_TRY(GP_ALLOCATE(resolver.resolved, spec->count));
+    const int status = choose(&resolver);
+    free(resolver.resolved);
     return status;
 }
 
 void gp_selection_free(struct gp_selection *selection)
 {
-    for (size_t index = 0; selection->names && index < selection->width; index++) {
+    for (size_t index = 0; selection->names && index < gp_selected(selection); index++) {
         free(selection->names[index]);
     }
     free(selection->names);
     free(selection->columns);
-    free(selection->key_name);
     *selection = (struct gp_selection){0};
 }

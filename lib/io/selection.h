@@ -2,7 +2,7 @@
 #ifndef GP_IO_SELECTION_H
 #define GP_IO_SELECTION_H
 
-#include "lib/io/reader.h"
+#include "lib/io/dialect.h"
 
 #define GP_TO_LAST_COLUMN SIZE_MAX
 
@@ -13,14 +13,15 @@ struct gp_selector {
     size_t last;
 };
 
-/* A request's columns, parsed: those of -c, then the extras, then the key. */
+/* A request's columns, parsed: those of -c, then the extras, then the keys. */
 struct gp_column_spec {
     const struct gp_read_request *request;
+    struct gp_dialect dialect; /* as far as the options give it */
     struct gp_selector *selectors;
     size_t count;
     size_t main_count;
     bool by_name;
-    size_t columns_needed; /* by the numbers among them */
+    size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
 };
 
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
@@ -29,22 +30,24 @@ void gp_column_spec_free(struct gp_column_spec *spec);
 /* What is known of a file's columns. */
 struct gp_columns {
     size_t count;
-    char **names;           /* null without a header */
-    const bool *holds_text; /* in the first data row; null if none does */
+    char **names;     /* null without a header */
+    bool *holds_text; /* at the top of the data; null in binary input */
 };
 
-#define GP_NO_KEY SIZE_MAX
-
 struct gp_selection {
-    size_t *columns; /* the main ones, then the extras */
+    size_t *columns; /* the main ones, then the extras, then those read as text */
     char **names;
-    size_t width;
+    size_t width; /* those read as numbers */
     size_t main_width;
-    size_t key;
-    char *key_name;
+    size_t text_width;
     bool by_name;
     bool has_header;
 };
+
+static inline size_t gp_selected(const struct gp_selection *selection)
+{
+    return selection->width + selection->text_width;
+}
 
 /* The message of a failure lacks the file's name. */
 int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,

@@ -1,49 +1,18 @@
 #include "lib/io/shape.h"
 
-#include "lib/base/memory.h"
-#include "lib/base/numbers/parse.h"
-#include "lib/base/numbers/scan.h"
-
+#include <string.h>
 #include <strings.h>
 
 /* In order of trust: a tab is rarely part of a field, and a blank often is. */
 static const char delimiters[] = {'\t', ';', ',', GP_BLANKS};
 
-enum gp_field_kind gp_field_kind(const struct gp_field *field)
+static bool is_read_as_value(const struct gp_column_spec *spec, size_t column)
 {
-    struct gp_field inner = *field;
-    gp_field_trim(&inner);
-    if (inner.length == 0) {
-        return GP_FIELD_EMPTY;
-    }
-    double value;
-    const char point = memchr(inner.text, ',', inner.length) ? ',' : '.';
-    const enum gp_parsed parsed = gp_parse_real(inner.text, inner.length, point, &value);
-    if (parsed != GP_PARSED_TEXT) {
-        return parsed == GP_PARSED_MISSING ? GP_FIELD_MISSING : GP_FIELD_NUMBER;
-    }
-    const size_t lead = inner.length > 1 && strchr("+-.$<>", *inner.text);
-    const bool is_failed_cell = *inner.text == '#' && inner.length > 3 && !inner.quoted;
-    return gp_is_digit(inner.text[lead]) || is_failed_cell ? GP_FIELD_DAMAGED : GP_FIELD_WORD;
-}
-
-bool gp_could_be_thousands(const char *text, size_t length)
-{
-    const size_t sign = length > 0 && (*text == '-' || *text == '+');
-    if (length < sign + 5 || length > sign + 7 || text[sign] == '0' || text[length - 4] != ',') {
-        return false;
-    }
-    return gp_is_digit(text[length - 3]) && gp_is_digit(text[length - 2]) &&
-           gp_is_digit(text[length - 1]);
-}
-
-static bool is_read_as_number(const struct gp_column_spec *spec, size_t column)
-{
-    const size_t numeric_count = spec->main_count + spec->request->extra_count;
+    const size_t value_count = spec->main_count + spec->request->extra_count;
     for (size_t index = 0; index < spec->count; index++) {
         const struct gp_selector *selector = &spec->selectors[index];
         if (!selector->name.bytes && column >= selector->first && column <= selector->last) {
-            return index < numeric_count;
+            return index < value_count;
         }
     }
     return spec->main_count == 0 && spec->request->default_columns != GP_NO_COLUMNS;
@@ -51,28 +20,39 @@ static bool is_read_as_number(const struct gp_column_spec *spec, size_t column)
 
 static bool has_field(const struct gp_shape *shape, struct gp_text name)
 {
-    struct gp_cursor cursor = gp_record_start(shape->start, shape->end, shape->delimiter);
+    struct gp_cursor cursor = gp_shape_fields(shape);
     struct gp_field field;
     while (gp_record_next(&cursor, &field)) {
-        if (field.length == name.length && strncasecmp(field.text, name.bytes, name.length) == 0) {
+        if (field.text.length == name.length &&
+            strncasecmp(field.text.bytes, name.bytes, name.length) == 0) {
             return true;
         }
     }
     return false;
 }
 
-struct gp_shape gp_shape_of(const char *start, const char *text_end, char delimiter,
+static enum gp_field_kind kind_of(const struct gp_shape *shape, const struct gp_field *field)
+{
+    const struct gp_alphabet *alphabet = shape->spec->request->alphabet;
+    if (!alphabet || field->text.length == 0) {
+        return gp_parse_value(&shape->dialect, field->text).kind;
+    }
+    return alphabet->knows(alphabet->context, field->text) ? GP_FIELD_NUMBER : GP_FIELD_WORD;
+}
+
+struct gp_shape gp_shape_of(const char *start, const char *end, struct gp_dialect dialect,
                             const struct gp_column_spec *spec)
 {
-    struct gp_shape shape = {.start = start, .delimiter = delimiter};
-    struct gp_cursor cursor = gp_record_start(start, text_end, delimiter);
+    struct gp_shape shape = {.spec = spec, .dialect = dialect, .start = start};
+    struct gp_cursor cursor = gp_record_start(start, end, &dialect);
     struct gp_field field;
     while (gp_record_next(&cursor, &field)) {
         /* A pair of quotes alone on a line is a missing value, and no blank row. */
-        const bool lone_quotes = field.quoted && !field.length && !shape.fields && cursor.finished;
-        const enum gp_field_kind kind = lone_quotes ? GP_FIELD_MISSING : gp_field_kind(&field);
+        const bool lone_quotes =
+            field.quoted && !field.text.length && !shape.fields && cursor.finished;
+        const enum gp_field_kind kind = lone_quotes ? GP_FIELD_MISSING : kind_of(&shape, &field);
         shape.kinds[kind]++;
-        shape.chosen[kind] += is_read_as_number(spec, shape.fields);
+        shape.chosen[kind] += is_read_as_value(spec, shape.fields);
         shape.fields++;
         shape.filled = kind == GP_FIELD_EMPTY ? shape.filled : shape.fields;
     }
@@ -87,96 +67,176 @@ struct gp_shape gp_shape_of(const char *start, const char *text_end, char delimi
     return shape;
 }
 
-/* Among numbers alone, tabs that indent or that mix with spaces are blanks like any other. */
-static bool tabs_only_align(const struct gp_shape *shape)
+struct gp_shape gp_reshape(const struct gp_shape *shape, char delimiter)
 {
-    if (shape->delimiter != '\t' || gp_shape_text_count(shape) > 0) {
+    struct gp_dialect dialect = shape->dialect;
+    dialect.columns = delimiter == dialect.delimiter ? dialect.columns : 0;
+    dialect.delimiter = delimiter;
+    return gp_shape_of(shape->start, shape->end, dialect, shape->spec);
+}
+
+static bool contains(const struct gp_shape *shape, char character)
+{
+    return memchr(shape->start, character, (size_t)(shape->end - shape->start)) != NULL;
+}
+
+/* Among numbers alone, tabs that indent or that mix with spaces are blanks like any other. */
+static bool tabs_only_align(const struct gp_shape *row)
+{
+    if (row->dialect.delimiter != '\t' || gp_count_text(row->kinds) > 0 ||
+        row->dialect.thousands == ' ') {
         return false;
     }
-    if (shape->kinds[GP_FIELD_EMPTY] == 0) {
-        return memchr(shape->start, ' ', (size_t)(shape->end - shape->start)) != NULL;
+    if (row->kinds[GP_FIELD_EMPTY] == 0) {
+        return contains(row, ' ') && gp_count_text(gp_reshape(row, GP_BLANKS).kinds) == 0;
     }
-    return shape->kinds[GP_FIELD_EMPTY] + 1 == shape->filled;
+    return row->kinds[GP_FIELD_EMPTY] + 1 == row->filled;
 }
 
-/* Evidence, from the weightiest: the header agrees; all is numbers; some is; it splits at all. */
-static int score(const struct gp_shape *shape, const struct gp_shape *header,
-                 const struct gp_column_spec *spec)
+/* Whether the options let numbers hold this delimiter, and nothing shows that it parts columns. */
+static bool is_within_numbers(const struct gp_shape *row, bool header_agrees)
 {
-    if (shape->fields < 2 && !shape->unclosed) {
-        return shape->delimiter == GP_BLANKS;
+    const struct gp_dialect *dialect = &row->dialect;
+    if (dialect->delimiter == ',' && dialect->decimal_comma) {
+        const size_t length = (size_t)(row->end - row->start);
+        const bool quotes_fields =
+            memmem(row->start, length, ",\"", 2) || memmem(row->start, length, "\",", 2);
+        return !quotes_fields && !(header_agrees && row->kinds[GP_FIELD_WORD] > 0);
     }
-    const size_t numbers = shape->kinds[GP_FIELD_NUMBER] + shape->kinds[GP_FIELD_MISSING];
-    /* Blanks part the words of a title too, so their agreement with it says little. */
-    const bool agrees =
-        header && shape->delimiter != GP_BLANKS &&
-        gp_shape_of(header->start, header->end, shape->delimiter, spec).fields == shape->fields;
-    if (!agrees && tabs_only_align(shape)) {
+    return dialect->delimiter == dialect->thousands &&
+           (dialect->delimiter == GP_BLANKS ||
+            (!header_agrees && gp_reshape(row, '\t').kinds[GP_FIELD_NUMBER] == 1));
+}
+
+/* Evidence for a delimiter, from the weightiest: the header agrees; all is numbers; some is; it
+ * splits the row at all. */
+static int score_numbers(const struct gp_shape *row, bool header_agrees)
+{
+    if (is_within_numbers(row, header_agrees) || (!header_agrees && tabs_only_align(row))) {
         return 0;
     }
-    return 16 * agrees + 8 * (numbers > 0 && gp_shape_text_count(shape) == 0) + 4 * (numbers > 0) +
-           2;
+    if (row->fields < 2 && !row->unclosed && !header_agrees) {
+        return row->dialect.delimiter == GP_BLANKS;
+    }
+    const bool has_values = gp_has_values(row->kinds);
+    return 16 * header_agrees + 8 * (has_values && gp_count_text(row->kinds) == 0) +
+           4 * has_values + 2;
 }
 
-struct gp_shape gp_shape_guess(const char *start, const char *text_end,
-                               const struct gp_shape *header, const struct gp_column_spec *spec)
+/* Likewise: the header agrees; a symbol is in its place; the header splits; the row does. */
+static int score_symbols(const struct gp_shape *row, bool header_agrees, bool header_splits)
 {
-    const char given = spec->request->options.delimiter;
-    if (given) {
-        return gp_shape_of(start, text_end, given, spec);
+    const bool is_blanks = row->dialect.delimiter == GP_BLANKS;
+    const bool has_symbol =
+        row->spec->by_name ? row->kinds[GP_FIELD_NUMBER] > 0
+                           : row->chosen[GP_FIELD_NUMBER] == 1 && row->chosen[GP_FIELD_WORD] == 0;
+    if (row->fields < row->spec->columns_needed && !row->unclosed) {
+        return row->fields > 1 || is_blanks;
     }
+    if (row->fields < 2 && !row->unclosed && !header_agrees) {
+        return has_symbol && row->spec->request->alphabet->has_blanks
+                   ? 15 - is_blanks
+                   : (8 * has_symbol + 1) * is_blanks;
+    }
+    return 16 * header_agrees + 8 * has_symbol + 4 * header_splits + 2;
+}
+
+static int score(const struct gp_shape *row, size_t header_fields)
+{
+    const struct gp_read_request *request = row->spec->request;
+    /* Blanks part the words of a title too, so their agreement with it says little. */
+    const bool agrees =
+        header_fields > 1 && row->dialect.delimiter != GP_BLANKS &&
+        (header_fields == row->fields || (request->options.ragged && header_fields > row->fields));
+    return request->alphabet ? score_symbols(row, agrees, header_fields > 1)
+                             : score_numbers(row, agrees);
+}
+
+/* Where a comment may start depends on the number of columns, which the header or -c may tell. */
+static struct gp_shape shape_of_row(const char *start, const char *end, struct gp_dialect dialect,
+                                    size_t header_fields, const struct gp_column_spec *spec)
+{
+    const struct gp_shape shape = gp_shape_of(start, end, dialect, spec);
+    dialect.columns = header_fields > 1 ? header_fields : spec->columns_needed;
+    if (contains(&shape, dialect.comment) &&
+        (header_fields > 1 || (dialect.delimiter == '\t' && shape.fields < dialect.columns))) {
+        const struct gp_shape counted = gp_shape_of(start, end, dialect, spec);
+        return counted.fields == dialect.columns ? counted : shape;
+    }
+    return shape;
+}
+
+struct gp_shape gp_shape_guess(const char *start, const char *end, const struct gp_shape *header,
+                               const struct gp_column_spec *spec)
+{
+    const char given = spec->dialect.delimiter;
+    struct gp_dialect dialect = spec->dialect;
     struct gp_shape best = {0};
     int best_score = -1;
-    for (size_t index = 0; index < sizeof delimiters; index++) {
-        if (delimiters[index] == ',' && spec->request->options.decimal_comma) {
-            continue;
-        }
-        const struct gp_shape shape = gp_shape_of(start, text_end, delimiters[index], spec);
-        const int points = score(&shape, header, spec);
+    bool any_unclosed = false;
+    for (size_t index = 0; index < (given ? 1 : sizeof delimiters); index++) {
+        dialect.delimiter = (char)(given ? given : delimiters[index]);
+        const size_t header_fields = header ? gp_reshape(header, dialect.delimiter).fields : 0;
+        const struct gp_shape shape = shape_of_row(start, end, dialect, header_fields, spec);
+        const int points = score(&shape, header_fields);
+        any_unclosed |= shape.unclosed;
         if (points > best_score) {
             best = shape;
             best_score = points;
         }
     }
+    best.may_be_unclosed = any_unclosed;
     return best;
 }
 
-struct gp_shape gp_shape_as_header(const char *start, const char *text_end, char delimiter,
-                                   size_t columns, const struct gp_column_spec *spec)
+struct gp_shape gp_shape_as_header(const struct gp_shape *shape, char delimiter, size_t columns)
 {
-    const struct gp_shape first = gp_shape_of(start, text_end, delimiter, spec);
-    struct gp_shape shape = first;
-    for (size_t index = 0;; index++) {
-        const bool fits = columns == 0 || (shape.filled <= columns && columns <= shape.fields);
-        if (fits && shape.has_names == spec->by_name) {
-            return shape;
+    struct gp_dialect dialect = shape->spec->dialect;
+    dialect.columns = columns;
+    /* A second round takes the comment character for part of a name, as in "Item # sold". */
+    const int rounds = 1 + contains(shape, dialect.comment);
+    for (int round = 0; round < rounds; round++, dialect.comment = GP_NO_COMMENTS) {
+        for (size_t index = 0; index <= sizeof delimiters; index++) {
+            dialect.delimiter = (char)(index == 0 ? delimiter : delimiters[index - 1]);
+            const struct gp_shape header =
+                gp_shape_of(shape->start, shape->end, dialect, shape->spec);
+            if (header.has_names == shape->spec->by_name &&
+                (columns == 0 || (header.filled <= columns && columns <= header.fields))) {
+                return header;
+            }
         }
-        if (index == sizeof delimiters) {
-            return first;
-        }
-        shape = gp_shape_of(start, text_end, delimiters[index], spec);
     }
+    return gp_reshape(shape, delimiter);
 }
 
-int gp_shape_copy_names(const struct gp_shape *header, size_t first, struct gp_columns *columns)
+struct gp_shape gp_shape_of_comment(const char *start, const char *end, struct gp_dialect dialect,
+                                    const struct gp_column_spec *spec)
 {
-    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
-    struct gp_cursor cursor = gp_record_start(header->start, header->end, header->delimiter);
-    for (size_t column = 0; column < columns->count; column++) {
-        struct gp_field field = {"", 0, false};
-        if (column >= first) {
-            gp_record_next(&cursor, &field);
-        }
-        GP_TRY(GP_ALLOCATE(columns->names[column], field.length + 1));
-        gp_field_copy(&field, columns->names[column]);
+    const char *text = gp_comment_text(&dialect, start);
+    if (*text == ' ' || *text == dialect.comment) {
+        return (struct gp_shape){0};
+    }
+    dialect.comment = GP_NO_COMMENTS;
+    const struct gp_shape row = gp_shape_of(start, end, dialect, spec);
+    const struct gp_alphabet *alphabet = spec->request->alphabet;
+    const bool may_be_row = row.kinds[GP_FIELD_NUMBER] > 0 ||
+                            (alphabet && alphabet->is_open && dialect.delimiter != GP_BLANKS);
+    return may_be_row && row.fields > 1 ? row : (struct gp_shape){0};
+}
+
+int gp_refuse_json(const char *line)
+{
+    line += strspn(line, " \t");
+    if (*line != '[' && *line != '{') {
+        return GP_OK;
+    }
+    /* A log's "[12:00] 5", R's "[1] 3 4" and a title such as "[Data]" are not JSON. */
+    const struct gp_text whole = gp_trim((struct gp_text){line, strcspn(line, "\n")});
+    const char second = line[1 + strspn(line + 1, " \t")];
+    const bool has_only_numbers = strspn(line, "[]{},0123456789+-.eE \tnulNa") >= whole.length;
+    const bool has_strings = strchr("\"[{-0123456789", second) && memchr(line, '"', whole.length);
+    if ((has_only_numbers || has_strings) && strchr("[]{},", line[whole.length - 1])) {
+        return GP_FAIL("this is JSON, not a table; turn it into rows, as jq -r does");
     }
     return GP_OK;
-}
-
-void gp_shape_free_names(struct gp_columns *columns)
-{
-    for (size_t column = 0; columns->names && column < columns->count; column++) {
-        free(columns->names[column]);
-    }
-    free(columns->names);
 }

@@ -1,58 +1,64 @@
-/* What one record of text looks like, before a file's layout is known. */
+/* The shape of one record under some delimiter: how many fields it has, and of what kinds. Shapes
+ * are the evidence for a file's delimiter and header. */
 #ifndef GP_IO_SHAPE_H
 #define GP_IO_SHAPE_H
 
 #include "lib/io/fields.h"
 #include "lib/io/selection.h"
 
-enum gp_field_kind {
-    GP_FIELD_NUMBER,
-    GP_FIELD_EMPTY,
-    GP_FIELD_MISSING,
-    GP_FIELD_DAMAGED, /* text that starts as a number does, such as 1.2.3 */
-    GP_FIELD_WORD,
-    GP_FIELD_KINDS
-};
-
-/* A number may have either decimal mark. */
-enum gp_field_kind gp_field_kind(const struct gp_field *field);
-
-/* Whether a number with a comma could as well be a whole one in thousands, as 1,500 could. */
-bool gp_could_be_thousands(const char *text, size_t length);
-
 struct gp_shape {
+    const struct gp_column_spec *spec;
+    struct gp_dialect dialect;
     const char *start;
     const char *end; /* of the record */
-    char delimiter;
     size_t lines;
-    bool unclosed;
+    bool unclosed;        /* a quote is still open at the end of the text */
+    bool may_be_unclosed; /* of a guess: under this delimiter or another */
     size_t fields;
-    size_t filled; /* up to the last one that is not empty */
-    size_t kinds[GP_FIELD_KINDS];
-    size_t chosen[GP_FIELD_KINDS]; /* among those that the spec read as numbers */
-    bool has_names;                /* every name that the spec hold is a field */
+    size_t filled;                 /* the fields up to the last that is not empty */
+    size_t kinds[GP_FIELD_KINDS];  /* in a table of symbols, the known ones count as numbers */
+    size_t chosen[GP_FIELD_KINDS]; /* the same, in the columns to be read as values */
+    bool has_names;                /* columns are chosen by name, and each name is a field */
 };
 
-static inline size_t gp_shape_text_count(const struct gp_shape *shape)
+static inline size_t gp_count_text(const size_t kinds[GP_FIELD_KINDS])
 {
-    return shape->kinds[GP_FIELD_WORD] + shape->kinds[GP_FIELD_DAMAGED];
+    return kinds[GP_FIELD_WORD] + kinds[GP_FIELD_MALFORMED];
 }
 
-struct gp_shape gp_shape_of(const char *start, const char *text_end, char delimiter,
+/* Among words, None may be one more. */
+static inline bool gp_has_values(const size_t kinds[GP_FIELD_KINDS])
+{
+    return kinds[GP_FIELD_NUMBER] + kinds[GP_FIELD_MISSING] > 0 ||
+           (kinds[GP_FIELD_MISSING_OR_WORD] > 0 && kinds[GP_FIELD_WORD] == 0);
+}
+
+static inline struct gp_cursor gp_shape_fields(const struct gp_shape *shape)
+{
+    return gp_record_start(shape->start, shape->end, &shape->dialect);
+}
+
+/* The shape of the record at `start`, in text that goes on to `end`. */
+struct gp_shape gp_shape_of(const char *start, const char *end, struct gp_dialect dialect,
                             const struct gp_column_spec *spec);
 
-/* The same, under the delimiter that suits the record best. `header` is the record before it, if
- * there was one. */
-struct gp_shape gp_shape_guess(const char *start, const char *text_end,
-                               const struct gp_shape *header, const struct gp_column_spec *spec);
+/* The same, under the delimiter that suits the record best. `header` may be null. */
+struct gp_shape gp_shape_guess(const char *start, const char *end, const struct gp_shape *header,
+                               const struct gp_column_spec *spec);
 
-/* The same, under the first delimiter that shows the wished names, or else `columns` fields. */
-struct gp_shape gp_shape_as_header(const char *start, const char *text_end, char delimiter,
-                                   size_t columns, const struct gp_column_spec *spec);
+/* The same record under another delimiter. */
+struct gp_shape gp_reshape(const struct gp_shape *shape, char delimiter);
 
-/* Names the columns from `first` on after the header's fields. Free the names even if this fails.
- */
-int gp_shape_copy_names(const struct gp_shape *header, size_t first, struct gp_columns *columns);
-void gp_shape_free_names(struct gp_columns *columns);
+/* The same record under `delimiter`, or else the first other one, that shows any names wanted and
+ * gives `columns` fields. 0 is any number. */
+struct gp_shape gp_shape_as_header(const struct gp_shape *shape, char delimiter, size_t columns);
+
+/* A comment line as a row, if it may be one whose first field starts with the comment character,
+ * such as "#ff0000,100". Any other has no fields. */
+struct gp_shape gp_shape_of_comment(const char *start, const char *end, struct gp_dialect dialect,
+                                    const struct gp_column_spec *spec);
+
+/* Fails if the first line of the text starts a JSON document, whose commas would part columns. */
+int gp_refuse_json(const char *line);
 
 #endif

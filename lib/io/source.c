@@ -1,6 +1,7 @@
 /* Three layers, each with a buffer of bytes taken from the one below: the file, gzip, and text. */
 #include "lib/io/source.h"
 
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/io/encoding.h"
 #include "lib/io/files.h"
@@ -14,7 +15,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { STEP = 1 << 16, LARGEST_READ = 1 << 30 };
+enum { COMPRESSED_BYTES = 1 << 16, REFILL_BYTES = 1 << 18, LARGEST_READ = 1 << 30 };
 
 struct gp_source {
     const char *name;
@@ -26,7 +27,11 @@ struct gp_source {
     bool gzip;
     bool inside_member;
     bool inflate_has_more;
+    bool awaits_bgzf_end; /* the last member was a BGZF block, and not the empty one that ends a
+                             file */
     z_stream stream;
+    gz_header member;
+    Bytef member_extra[2]; /* BGZF names its extra field BC */
     struct gp_buffer compressed;
 
     struct gp_buffer peeked;
@@ -66,11 +71,16 @@ static int read_file(struct gp_source *source, char *bytes, size_t wanted, size_
 static int refill_compressed(struct gp_source *source)
 {
     size_t got = 0;
-    GP_TRY(read_file(source, source->compressed.bytes, STEP, &got));
+    GP_TRY(read_file(source, source->compressed.bytes, COMPRESSED_BYTES, &got));
     source->stream.next_in = (Bytef *)source->compressed.bytes;
     source->stream.avail_in = (uInt)got;
     if (got == 0 && source->inside_member) {
         return GP_FAIL("%s: the gzip stream is cut short", source->name);
+    }
+    if (got == 0 && source->awaits_bgzf_end) {
+        gp_note("%s: the block that ends a BGZF file is missing, so it may be cut short",
+                source->name);
+        source->awaits_bgzf_end = false;
     }
     return GP_OK;
 }
@@ -84,10 +94,17 @@ static int inflate_some(struct gp_source *source)
         stream->avail_in--;
         return GP_OK;
     }
+    if (!source->inside_member) {
+        source->member =
+            (gz_header){.extra = source->member_extra, .extra_max = sizeof source->member_extra};
+        inflateGetHeader(stream, &source->member);
+    }
     const int result = inflate(stream, Z_NO_FLUSH);
     source->inside_member = result != Z_STREAM_END;
     source->inflate_has_more = source->inside_member && stream->avail_out == 0;
     if (result == Z_STREAM_END) {
+        source->awaits_bgzf_end = stream->total_out > 0 && source->member.extra_len >= 2 &&
+                                  memcmp(source->member_extra, "BC", 2) == 0;
         inflateReset(stream);
     } else if (result != Z_OK && result != Z_BUF_ERROR) {
         return GP_FAIL("%s: the gzip stream is damaged: %s", source->name,
@@ -178,11 +195,22 @@ int gp_source_read(struct gp_source *source, struct gp_buffer *buffer, size_t wa
         GP_TRY((source->text ? append_text : append_bytes)(source, buffer, wanted - *got));
         *got = buffer->length - start;
     } while (*got > before && *got < wanted && gp_source_is_ready(source, 0));
+    return gp_source_pad(buffer);
+}
+
+int gp_source_pad(struct gp_buffer *buffer)
+{
     char *padding = gp_buffer_room(buffer, GP_SOURCE_PADDING);
     if (padding) {
         memset(padding, 0, GP_SOURCE_PADDING);
     }
     return buffer->status;
+}
+
+int gp_source_refill(struct gp_source *source, struct gp_buffer *buffer, size_t parsed, size_t *got)
+{
+    gp_buffer_consume(buffer, parsed);
+    return gp_source_read(source, buffer, REFILL_BYTES + buffer->length, got);
 }
 
 int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t length)
@@ -222,7 +250,7 @@ static int detect_gzip(struct gp_source *source)
     }
     source->compressed = source->peeked;
     source->peeked = (struct gp_buffer){0};
-    gp_buffer_room(&source->compressed, STEP);
+    gp_buffer_room(&source->compressed, COMPRESSED_BYTES);
     GP_TRY(source->compressed.status);
     source->stream.next_in = (Bytef *)source->compressed.bytes;
     source->stream.avail_in = (uInt)source->compressed.length;

@@ -3,9 +3,13 @@
 #ifndef GP_IO_TABLE_H
 #define GP_IO_TABLE_H
 
+#include "lib/io/bulk.h"
 #include "lib/io/files.h"
+#include "lib/io/findings.h"
 #include "lib/io/selection.h"
 #include "lib/io/source.h"
+
+#include <string.h>
 
 /* Small enough for a chunk and its values to stay in a core's cache. */
 enum { GP_CHUNK_BYTES = 1 << 18 };
@@ -15,18 +19,19 @@ enum { GP_CHUNK_BYTES = 1 << 18 };
     "the row is longer than 64 MiB; is a quote left open, or is this binary (-I)?"
 
 struct gp_text_layout {
-    char delimiter;
-    size_t columns;
+    struct gp_dialect dialect;
+    size_t columns;       /* that each row must have */
     bool variable_tail;   /* words follow the last wanted column, in any number */
-    bool decimal_comma;   /* as an option: points are refused */
     bool comma_is_plain;  /* 1,5 is a number */
     bool never_thousands; /* and so is 1,500 */
-    char point;           /* the mark that the fast path expects */
-    uint32_t *targets;    /* for each column, its first place in a row of values, or a GP_TARGET */
-    size_t *first_copies; /* if a column is wanted twice, each value's first place; else null */
+    char point;           /* the decimal mark that the fast path expects */
+    uint32_t *targets;    /* for each column, its first index in a row of values, or a GP_TARGET */
+    size_t *first_copies; /* if a column is wanted twice, each value's first index; else null */
+    size_t *left_out;     /* the columns that are not read because they start with text */
+    size_t left_out_count;
 };
 
-enum { GP_TARGET_NONE = INT32_MAX, GP_TARGET_KEY = INT32_MAX - 1 };
+enum { GP_TARGET_NONE = INT32_MAX, GP_TARGET_TEXT = INT32_MAX - 1 };
 
 struct gp_binary_layout {
     size_t columns;
@@ -38,23 +43,19 @@ struct gp_binary_layout {
 };
 
 struct gp_table {
+    const struct gp_column_spec *spec;
     struct gp_source *source;
     const char *name;
     struct gp_type type;
     struct gp_selection selection;
     struct gp_text_layout text;
     struct gp_binary_layout binary;
+    struct gp_findings findings;
     struct gp_buffer pending; /* read, but in no chunk yet */
     bool is_empty;            /* there are no data rows, and so no selection */
     bool has_failed;          /* a chunk holds a failure, so no more are filled */
     uint64_t first_line;      /* of the first data row */
     uint64_t rows_filled;     /* in binary input */
-};
-
-/* The first line with each decimal mark, plus 1; 0 for none. */
-struct gp_decimal_marks {
-    uint64_t point;
-    uint64_t comma;
 };
 
 struct gp_chunk {
@@ -65,12 +66,13 @@ struct gp_chunk {
     size_t value_capacity;
     struct gp_row_origin *origins;
     size_t origin_capacity;
-    struct gp_text *keys;
-    size_t key_capacity;
+    struct gp_text *texts;
+    size_t text_capacity;
     int32_t *offsets; /* of the fields in a block of text */
     size_t offset_capacity;
-    struct gp_buffer key_text; /* of numbers in binary input */
-    struct gp_decimal_marks marks;
+    struct gp_buffer digits;        /* what `texts` point into, in binary input */
+    uint64_t findings[GP_FINDINGS]; /* lines, as in gp_findings but within the chunk */
+    uint64_t *left_out_lines;
     bool ends_blank;
     bool ends_in_total; /* its last row is labelled as a spreadsheet's sum is */
     /* Only the reader knows the line that a chunk starts on, so it completes the message. */
@@ -78,12 +80,24 @@ struct gp_chunk {
     char failure[GP_MESSAGE_SIZE]; /* empty, or what is wrong after `lines` lines */
 };
 
+/* A chunk of text starts with line ends that are no part of it. */
+static inline const char *gp_chunk_text(const struct gp_chunk *chunk)
+{
+    return chunk->bytes.bytes + GP_BULK_LEAD;
+}
+
+static inline const char *gp_line_start(const char *at, const char *earliest)
+{
+    const char *line_end = memrchr(earliest, '\n', (size_t)(at - earliest));
+    return line_end ? line_end + 1 : earliest;
+}
+
 /* Each format finds the layout and selection, then gives the two stages of a pipeline. */
-int gp_text_open(struct gp_table *table, const struct gp_column_spec *spec);
+int gp_text_open(struct gp_table *table);
 int gp_text_fill(void *table, void *chunk, bool *ended);
 int gp_text_parse(void *table, void *chunk);
 
-int gp_binary_open(struct gp_table *table, const struct gp_column_spec *spec, bool is_npy);
+int gp_binary_open(struct gp_table *table, bool is_npy);
 int gp_binary_fill(void *table, void *chunk, bool *ended);
 int gp_binary_convert(void *table, void *chunk);
 

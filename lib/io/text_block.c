@@ -4,11 +4,9 @@
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
 #include "lib/base/simd.h"
-#include "lib/io/bulk.h"
-#include "lib/io/fields.h"
 #include "lib/io/text_parser.h"
 
-/* A block and its offsets stay in the first cache. A line that is far longer is not worth the
+/* A block and its offsets stay in the L1 cache. A line that is far longer is not worth the
  * memory that its offsets would take. */
 enum { BLOCK_BYTES = 1 << 13, LONGEST_BLOCK = 1 << 22, MAX_VALUES = 1 << 14 };
 
@@ -17,9 +15,9 @@ struct block {
     const struct gp_text_layout *layout;
     const struct gp_selection *selection;
     const char *text;
-    bool is_lone; /* each line is taken for one field */
-    bool all_fit; /* every line has the layout's fields */
-    bool has_nul; /* known only if a key is wanted */
+    bool one_field_a_line; /* so only line ends are looked for */
+    bool all_fit;          /* every line has the layout's fields */
+    bool has_nul;          /* known only if text columns are wanted */
     bool any_point;
     struct gp_split split;
     int32_t *befores; /* of the wanted fields, row by row */
@@ -47,7 +45,7 @@ static int lay_out_offsets(struct block *block, size_t length)
 
 static inline bool fits_layout(const struct block *block, ptrdiff_t line)
 {
-    if (block->is_lone) {
+    if (block->one_field_a_line) {
         return true;
     }
     const struct gp_split *split = &block->split;
@@ -104,29 +102,36 @@ static void find_spans(struct block *block, size_t length)
     const struct gp_text_layout *layout = block->layout;
     struct gp_split *split = &block->split;
     const size_t width = block->selection->width;
-    block->is_lone = layout->columns == 1 && width == 1 && block->selection->key == GP_NO_KEY &&
-                     layout->delimiter == GP_BLANKS && !layout->variable_tail && *block->text > '"';
+    block->one_field_a_line =
+        layout->columns == 1 && width == 1 && block->selection->text_width == 0 &&
+        layout->dialect.delimiter == GP_BLANKS && !layout->variable_tail && *block->text > '"';
     GP_SIMD_CHOOSE(gp_bulk_kernels)
-        ->split(block->text, length, (char)(block->is_lone ? '\n' : layout->delimiter), split);
+        ->split(block->text, length,
+                (char)(block->one_field_a_line ? '\n' : layout->dialect.delimiter),
+                layout->dialect.comment, split);
     if (split->lines * width > MAX_VALUES) {
         split->lines = MAX_VALUES / width + 1;
     }
-    if (block->is_lone) {
+    if (block->one_field_a_line) {
         block->spans =
             (struct gp_spans){block->text, split->line_ends - 1, split->line_ends, split->lines};
         return;
     }
-    split->befores = layout->delimiter == GP_BLANKS ? split->befores : split->ends - 1;
+    split->befores = layout->dialect.delimiter == GP_BLANKS ? split->befores : split->ends - 1;
     pick_fields(block);
 }
 
-static inline struct gp_field field_between(const char *text, int32_t before, int32_t end)
+static inline struct gp_text field_between(const char *text, int32_t before, int32_t end)
 {
-    struct gp_field field = {text + before + 1, (size_t)(end - before - 1), false};
-    if ((signed char)*field.text <= ' ' || (signed char)text[end - 1] <= ' ') {
-        gp_field_trim(&field);
-    }
-    return field;
+    const struct gp_text field = {text + before + 1, (size_t)(end - before - 1)};
+    return (signed char)*field.bytes <= ' ' || (signed char)text[end - 1] <= ' ' ? gp_trim(field)
+                                                                                 : field;
+}
+
+static inline struct gp_text field_of(const struct block *block, ptrdiff_t line, size_t column)
+{
+    const size_t field = (size_t)block->split.field_count[line - 1] + column;
+    return field_between(block->text, block->split.befores[field], block->split.ends[field]);
 }
 
 static inline bool is_content(char character, char delimiter)
@@ -139,33 +144,64 @@ static bool is_surely_filled(const struct block *block, ptrdiff_t line)
 {
     const char *end = block->text + block->split.line_ends[line];
     for (const char *at = block->text + block->split.line_ends[line - 1] + 1; at < end; at++) {
-        if (is_content(*at, block->layout->delimiter)) {
+        if (is_content(*at, block->layout->dialect.delimiter)) {
             return true;
         }
     }
     return false;
 }
 
-/* Tries a value that the vectors left: a rare spelling, or a missing one. */
-static bool read_left_value(const struct block *block, size_t index, double *value)
+/* Tries a value that the SIMD kernel rejected: a rare spelling, or a missing one. */
+static bool read_rejected_value(const struct block *block, size_t index, double *value)
 {
-    const struct gp_field field =
+    const struct gp_text field =
         field_between(block->text, block->spans.befores[index], block->spans.ends[index]);
     const char point = block->layout->point;
     bool saw_point = false;
-    return gp_scan_number(field.text, point, value, &saw_point) == field.text + field.length ||
-           gp_parse_real(field.text, field.length, point, value) <= GP_PARSED_MISSING;
+    return gp_scan_number(field.bytes, point, value, &saw_point) == field.bytes + field.length ||
+           gp_parse_real(field.bytes, field.length, point, value) <= GP_PARSED_MISSING;
 }
 
-static bool read_key(const struct block *block, ptrdiff_t line, struct gp_text *key)
+/* False if a field has quotes to undouble. */
+static bool read_texts(const struct block *block, ptrdiff_t line)
 {
-    const size_t field = (size_t)block->split.field_count[line - 1] + block->selection->key;
-    const struct gp_field whole =
-        field_between(block->text, block->split.befores[field], block->split.ends[field]);
-    const size_t quoted =
-        whole.length > 1 && whole.text[0] == '"' && whole.text[whole.length - 1] == '"';
-    *key = (struct gp_text){whole.text + quoted, whole.length - 2 * quoted};
-    return !block->has_nul && (*whole.text != '"' || !memchr(key->bytes, '"', key->length));
+    const struct gp_chunk *chunk = block->parser->chunk;
+    const size_t count = block->selection->text_width;
+    const size_t *columns = block->selection->columns + block->selection->width;
+    struct gp_text *text = chunk->texts + chunk->rows * count;
+    for (size_t index = 0; index < count; index++, text++) {
+        *text = field_of(block, line, columns[index]);
+        if (*text->bytes == '"') {
+            if (text->length < 2 || text->bytes[text->length - 1] != '"') {
+                return false;
+            }
+            *text = (struct gp_text){text->bytes + 1, text->length - 2};
+            if (memchr(text->bytes, '"', text->length)) {
+                return false;
+            }
+        }
+    }
+    return !block->has_nul;
+}
+
+/* Looks for the first number in each column that is left out as text. */
+static void watch_left_out(const struct block *block)
+{
+    const struct gp_chunk *chunk = block->parser->chunk;
+    const int32_t *field_count = block->split.field_count;
+    for (size_t index = 0; index < block->layout->left_out_count; index++) {
+        const size_t column = block->layout->left_out[index];
+        const ptrdiff_t lines = chunk->left_out_lines[index] ? 0 : (ptrdiff_t)block->split.lines;
+        for (ptrdiff_t line = 0; line < lines; line++) {
+            const size_t field = (size_t)field_count[line - 1] + column;
+            if (field < (size_t)field_count[line] &&
+                block->text[block->split.befores[field] + 1] < '@' &&
+                gp_resembles_number(field_of(block, line, column))) {
+                chunk->left_out_lines[index] = chunk->lines + (size_t)line + 1;
+                break;
+            }
+        }
+    }
 }
 
 static bool has_point(const struct block *block, size_t first, size_t count)
@@ -194,13 +230,13 @@ static bool complete_row(const struct block *block, ptrdiff_t line, double *row,
     for (size_t index = 0; index < width; index++) {
         may_have_point |= isnan(row[index]) != 0;
         if (isnan(row[index]) &&
-            !read_left_value(block, (size_t)line * width + index, &row[index])) {
+            !read_rejected_value(block, (size_t)line * width + index, &row[index])) {
             return false;
         }
         numbers += !isnan(row[index]);
     }
     if ((numbers == 0 && !is_surely_filled(block, line)) ||
-        (block->selection->key != GP_NO_KEY && !read_key(block, line, &chunk->keys[chunk->rows]))) {
+        (block->selection->text_width > 0 && !read_texts(block, line))) {
         return false;
     }
     if (!*first_mark && may_have_point && has_point(block, (size_t)line * width, width)) {
@@ -236,7 +272,7 @@ static int take_lines_singly(struct block *block, uint64_t *first_mark)
     return GP_OK;
 }
 
-static size_t passed(const struct block *block)
+static size_t split_length(const struct block *block)
 {
     return (size_t)block->split.line_ends[block->split.lines - 1] + 1;
 }
@@ -254,7 +290,7 @@ static void take_all_lines(const struct block *block)
     chunk->rows += lines;
     chunk->lines += lines;
     parser->after_blank = false;
-    parser->at = block->text + passed(block);
+    parser->at = block->text + split_length(block);
 }
 
 static size_t block_length(const struct gp_parser *parser)
@@ -268,6 +304,20 @@ static size_t block_length(const struct gp_parser *parser)
     return length <= LONGEST_BLOCK ? length : BLOCK_BYTES;
 }
 
+/* For that many more rows, and GP_BULK_SLACK values after them. */
+static int make_room(const struct gp_parser *parser, size_t rows)
+{
+    const struct gp_selection *selection = &parser->table->selection;
+    struct gp_chunk *chunk = parser->chunk;
+    const size_t capacity = chunk->rows + rows;
+    GP_TRY(GP_RESERVE(chunk->values, chunk->value_capacity,
+                      capacity * selection->width + GP_BULK_SLACK));
+    GP_TRY(GP_RESERVE(chunk->origins, chunk->origin_capacity, capacity));
+    return selection->text_width
+               ? GP_RESERVE(chunk->texts, chunk->text_capacity, capacity * selection->text_width)
+               : GP_OK;
+}
+
 int gp_parse_block(struct gp_parser *parser)
 {
     const struct gp_table *table = parser->table;
@@ -276,25 +326,27 @@ int gp_parse_block(struct gp_parser *parser)
     const size_t length = block_length(parser);
     GP_TRY(lay_out_offsets(&block, length));
     find_spans(&block, length);
-    GP_TRY(gp_parser_make_room(parser, block.split.lines + 1));
+    GP_TRY(make_room(parser, block.split.lines + 1));
     if (block.split.lines == 0) {
         return gp_parse_record(parser);
     }
+    watch_left_out(&block);
     const struct gp_converted converted =
         GP_SIMD_CHOOSE(gp_bulk_kernels)
             ->convert(block.spans, table->text.point,
                       chunk->values + chunk->rows * table->selection.width);
-    uint64_t *first_mark = table->text.point == ',' ? &chunk->marks.comma : &chunk->marks.point;
+    uint64_t *first_mark =
+        &chunk->findings[table->text.point == ',' ? GP_COMMA_READ : GP_POINT_READ];
     for (size_t line = 0; converted.any_point && !converted.any_rejected && !*first_mark; line++) {
         if (has_point(&block, line * table->selection.width, table->selection.width)) {
             *first_mark = chunk->lines + line + 1;
         }
     }
-    if (converted.any_rejected || !block.all_fit || table->selection.key != GP_NO_KEY ||
+    if (converted.any_rejected || !block.all_fit || table->selection.text_width > 0 ||
         table->selection.width == 0) {
         block.any_point = converted.any_point;
         block.has_nul =
-            table->selection.key != GP_NO_KEY && memchr(block.text, '\0', passed(&block));
+            table->selection.text_width > 0 && memchr(block.text, '\0', split_length(&block));
         return take_lines_singly(&block, first_mark);
     }
     take_all_lines(&block);

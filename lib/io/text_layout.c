@@ -1,4 +1,4 @@
-/* From a file's head to its layout: the delimiter, the names, the decimal mark and the columns. */
+/* From the head of a text file to its layout: the dialect, the names, and the columns to read. */
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/io/header.h"
@@ -6,246 +6,348 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct builder {
-    struct gp_head head;
-    struct gp_shape data;
-    struct gp_columns columns;
-    struct gp_field *fields; /* of the first data row */
-    bool *holds_text;
-    const struct gp_head_line *header;
+/* The most rows that are awaited to tell what a column holds, if it starts with text or with gaps.
+ */
+enum { ROWS_UNDER_TEXT = 8, ROWS_UNDER_GAP = 10000 };
+
+/* A column's field in the first data row, and counts of those that were looked at below it. */
+struct column_sample {
+    struct gp_field field;
+    struct gp_value value;
+    unsigned numbers;
+    unsigned others;
+    bool is_undecided;
 };
 
-static struct gp_shape survey_header(const struct builder *builder, const struct gp_head_line *line,
-                                     size_t columns)
+struct builder {
+    struct gp_head head;
+    struct gp_table *table;
+    const struct gp_column_spec *spec;
+    struct gp_shape data; /* the first data row */
+    struct gp_columns columns;
+    struct column_sample *samples;
+    const struct gp_head_line *header;
+    bool header_misfits; /* it has more or fewer fields than the first row of symbols */
+};
+
+/* Names the columns from `first` on after the header's fields. */
+static int copy_names(const struct gp_shape *header, size_t first, struct gp_columns *columns)
 {
-    const char *start = builder->head.table->pending.bytes + line->offset;
-    return gp_shape_as_header(start, start + line->length, builder->data.delimiter, columns,
-                              builder->head.spec);
+    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
+    struct gp_cursor cursor = gp_shape_fields(header);
+    for (size_t column = 0; column < columns->count; column++) {
+        struct gp_field field = {{"", 0}, false};
+        if (column >= first) {
+            gp_record_next(&cursor, &field);
+        }
+        GP_TRY(GP_ALLOCATE(columns->names[column], field.text.length + 1));
+        gp_field_copy(&field, columns->names[column]);
+    }
+    return GP_OK;
+}
+
+static struct gp_shape as_header(const struct builder *builder, const struct gp_head_line *line,
+                                 size_t columns)
+{
+    return gp_shape_as_header(&line->shape, builder->data.dialect.delimiter, columns);
+}
+
+static int accept_header(struct builder *builder, const struct gp_head_line *line,
+                         const struct gp_shape *header, size_t unnamed)
+{
+    builder->header = line;
+    if (header->filled + unnamed > builder->columns.count) {
+        builder->columns.count = header->filled + unnamed;
+    }
+    return copy_names(header, unnamed, &builder->columns);
 }
 
 /* Takes the line for the header if it has a name for each column of the data. */
-static int try_header(struct builder *builder, const struct gp_head_line *line)
+static int try_header(struct builder *builder, const struct gp_head_line *line, bool is_comment)
 {
     const struct gp_shape *data = &builder->data;
-    const bool by_name = builder->head.spec->by_name;
+    const bool by_name = builder->spec->by_name;
     /* R names no column for the quoted row names that it writes first. */
     const size_t max_unnamed = *data->start == '"' && data->fields > 1;
     for (size_t unnamed = 0; unnamed <= max_unnamed && !builder->header; unnamed++) {
         const size_t named = data->fields - unnamed;
         const size_t filled = data->filled - unnamed;
-        struct gp_shape header = survey_header(builder, line, named);
+        struct gp_shape header = as_header(builder, line, named);
         if (header.fields < named) {
-            header = survey_header(builder, line, filled ? filled : 1);
+            header = as_header(builder, line, filled ? filled : 1);
         }
-        const bool is_commented_row =
-            line == &builder->head.comment && !by_name && header.kinds[GP_FIELD_WORD] == 0;
+        const bool is_commented_row = is_comment && !by_name && header.kinds[GP_FIELD_WORD] == 0;
         if (header.filled <= named && header.fields >= filled && header.has_names == by_name &&
             !is_commented_row && (!unnamed || *header.start == '"')) {
-            builder->header = line;
-            if (header.filled + unnamed > builder->columns.count) {
-                builder->columns.count = header.filled + unnamed;
-            }
-            return gp_shape_copy_names(&header, unnamed, &builder->columns);
+            return accept_header(builder, line, &header, unnamed);
         }
     }
     return GP_OK;
 }
 
-static bool is_parted_as_data(const struct builder *builder, const struct gp_head_line *line)
+static int refuse_header(const struct builder *builder, const struct gp_head_line *line)
 {
-    const struct gp_shape header = survey_header(builder, line, builder->data.fields);
-    return header.has_names && header.delimiter == builder->data.delimiter;
+    const size_t fields = builder->data.fields;
+    const size_t names = as_header(builder, line, 0).filled;
+    return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
+                   " has %zu; -d sets the delimiter%s",
+                   fields, gp_plural(fields), line->number, names,
+                   fields < names ? ", and --ragged allows short rows" : "");
+}
+
+/* Whether --ragged lets the first row be shorter than this header. */
+static bool is_short_row(const struct builder *builder, const struct gp_head_line *line)
+{
+    const struct gp_shape header = gp_reshape(&line->shape, builder->data.dialect.delimiter);
+    return builder->spec->request->options.ragged && header.filled > builder->data.fields &&
+           header.has_names == builder->spec->by_name;
+}
+
+/* No line has a name for each column of the first row. `line` is the likeliest header. */
+static int try_uneven_header(struct builder *builder, const struct gp_head_line *line)
+{
+    const struct gp_column_spec *spec = builder->spec;
+    const char delimiter = builder->data.dialect.delimiter;
+    const struct gp_shape header = as_header(builder, line, 0);
+    const bool is_alike =
+        header.dialect.delimiter == delimiter && header.has_names == spec->by_name;
+    const bool is_short = is_short_row(builder, line);
+    if (is_alike && (is_short || (spec->by_name && spec->request->alphabet))) {
+        builder->header_misfits = !is_short;
+        return accept_header(builder, line, &header, 0);
+    }
+    if (header.has_names || (builder->head.header_is_stated && delimiter != GP_BLANKS)) {
+        return refuse_header(builder, line);
+    }
+    if (!spec->by_name) {
+        return GP_OK;
+    }
+    /* The selection will fail, and list the names that there are. */
+    builder->columns.count = header.filled;
+    return copy_names(&header, 0, &builder->columns);
+}
+
+static bool is_split_as_data(const struct builder *builder, const struct gp_head_line *line)
+{
+    const struct gp_shape header = as_header(builder, line, builder->data.fields);
+    return header.has_names && header.dialect.delimiter == builder->data.dialect.delimiter;
 }
 
 static int find_header(struct builder *builder)
 {
     const struct gp_head *head = &builder->head;
     const struct gp_head_line *title = gp_head_last_title(head);
+    const bool may_be_comment =
+        !head->header_is_stated && !builder->spec->request->options.no_header;
+    const size_t comments = may_be_comment ? head->comment_count : 0;
+    const struct gp_head_line *comment = comments ? &head->comments[comments - 1] : NULL;
     /* A title's words may include the name, and by chance be as many as the columns. */
-    if (title && head->comment.number && is_parted_as_data(builder, &head->comment) &&
-        !is_parted_as_data(builder, title)) {
-        GP_TRY(try_header(builder, &head->comment));
+    if (title && comment && is_split_as_data(builder, comment) &&
+        !is_split_as_data(builder, title)) {
+        GP_TRY(try_header(builder, comment, true));
     }
-    if (title) {
-        GP_TRY(try_header(builder, title));
+    if (title && !builder->header && is_short_row(builder, title)) {
+        return try_uneven_header(builder, title);
     }
-    if (!builder->header && head->comment.number && !head->spec->request->options.no_header) {
-        GP_TRY(try_header(builder, &head->comment));
+    GP_TRY(title ? try_header(builder, title, false) : GP_OK);
+    for (size_t index = comments; index-- > 0;) {
+        GP_TRY(try_header(builder, &head->comments[index], true));
     }
-    if (builder->header || !head->spec->by_name) {
-        return GP_OK;
-    }
-    /* The names are wanted, and no line has them all for these columns: say why. */
-    const struct gp_head_line *line = title ? title : &head->comment;
-    if (!line->number) {
-        return GP_OK;
-    }
-    const struct gp_shape header = survey_header(builder, line, 0);
-    if (header.has_names) {
-        return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
-                       " has %zu; -d sets the delimiter",
-                       builder->data.fields, gp_plural(builder->data.fields), line->number,
-                       header.filled);
-    }
-    builder->columns.count = header.filled;
-    return gp_shape_copy_names(&header, 0, &builder->columns);
+    const struct gp_head_line *likeliest = title || !builder->spec->by_name ? title : comment;
+    return builder->header || !likeliest ? GP_OK : try_uneven_header(builder, likeliest);
 }
 
-static int split_first_row(struct builder *builder)
+/* "1,5" is two columns or one number, and so is "1,000,000", unless an option or a header says. */
+static int check_commas(const struct builder *builder)
 {
     const struct gp_shape *data = &builder->data;
-    const size_t count =
-        data->fields > builder->columns.count ? data->fields : builder->columns.count;
-    GP_TRY(GP_ALLOCATE(builder->fields, count));
-    GP_TRY(GP_ALLOCATE(builder->holds_text, count));
-    struct gp_cursor cursor = gp_record_start(data->start, data->end, data->delimiter);
-    for (size_t column = 0; gp_record_next(&cursor, &builder->fields[column]); column++) {
-        builder->holds_text[column] = gp_field_kind(&builder->fields[column]) >= GP_FIELD_DAMAGED;
-    }
-    builder->columns.holds_text = builder->holds_text;
-    return GP_OK;
-}
-
-/* A column of remarks is often empty at the top. If the rows that have arrived show text in it and
- * no number, reading it could only fail. */
-static int find_late_text(struct builder *builder)
-{
-    const struct gp_head *head = &builder->head;
-    const char *end = head->table->pending.bytes + head->whole_lines;
-    const size_t count = builder->columns.count;
-    bool *holds_numbers = NULL;
-    if (builder->data.kinds[GP_FIELD_EMPTY] + builder->data.kinds[GP_FIELD_MISSING] == 0 ||
-        head->spec->main_count > 0 || head->spec->request->default_columns != GP_NUMERIC_COLUMNS) {
+    if (data->dialect.delimiter != ',' || builder->spec->dialect.delimiter ||
+        builder->spec->columns_needed > 1 || builder->columns.names) {
         return GP_OK;
     }
-    GP_TRY(GP_ALLOCATE(holds_numbers, 2 * count));
-    bool *shows_text = holds_numbers + count;
-    for (const char *at = builder->data.start; at < end;) {
-        struct gp_cursor cursor = gp_record_start(at, end, builder->data.delimiter);
-        struct gp_field field;
-        for (size_t column = 0; column < count && gp_record_next(&cursor, &field); column++) {
-            const enum gp_field_kind kind = gp_field_kind(&field);
-            holds_numbers[column] |= kind == GP_FIELD_NUMBER;
-            shows_text[column] |= kind >= GP_FIELD_DAMAGED;
-        }
-        gp_record_skip(&cursor);
-        at = cursor.at;
+    const struct gp_text row = {data->start, (size_t)(data->end - data->start) - 1};
+    const struct gp_quoted quoted = gp_quote(row.bytes, row.length);
+    const struct gp_shape whole = gp_reshape(data, GP_BLANKS);
+    const bool is_grouped = gp_is_grouped(row, ',');
+    if (data->fields == 2 && data->kinds[GP_FIELD_NUMBER] == 2 && whole.fields == 1 &&
+        whole.kinds[GP_FIELD_NUMBER] == 1) {
+        return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)%s",
+                       quoted.text, is_grouped ? ", or in thousands (--thousands ,)" : "");
     }
-    for (size_t column = 0; column < count; column++) {
-        builder->holds_text[column] |= shows_text[column] && !holds_numbers[column];
-    }
-    free(holds_numbers);
-    return GP_OK;
-}
-
-/* "1,5" is two columns or one number, unless an option or a header says which. */
-static int check_lone_comma(const struct builder *builder)
-{
-    const struct gp_shape *data = &builder->data;
-    const struct gp_column_spec *spec = builder->head.spec;
-    if (data->delimiter != ',' || data->fields != 2 || spec->request->options.delimiter ||
-        spec->columns_needed > 1 || builder->columns.names) {
-        return GP_OK;
-    }
-    const struct gp_shape whole = gp_shape_of(data->start, data->end, GP_BLANKS, spec);
-    if (whole.fields == 1 && whole.kinds[GP_FIELD_NUMBER] == 1 &&
-        data->kinds[GP_FIELD_NUMBER] == 2) {
-        return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)",
-                       gp_quote(data->start, (size_t)(data->end - data->start) - 1).text);
+    if (is_grouped && (builder->head.title_count > 0 || strstr(row.bytes, ",0") ||
+                       builder->samples[0].value.has_currency)) {
+        gp_note("%s:%" PRIu64 ": %s is read as %zu columns (-d ,), not one number (--thousands ,)",
+                builder->table->name, builder->table->first_line, quoted.text, data->fields);
     }
     return GP_OK;
 }
 
-/* The first column but the key that has text in the first row and mostly numbers in the next few,
- * or SIZE_MAX. */
-static size_t find_text_over_numbers(const struct builder *builder)
+static bool is_text(struct gp_value value)
 {
-    enum { ROWS = 8 };
-    struct gp_shape next[ROWS];
-    struct gp_cursor cursors[ROWS];
-    const size_t rows = gp_head_look_ahead(&builder->head, &builder->head.data, next, ROWS);
-    for (size_t row = 0; row < rows; row++) {
-        cursors[row] = gp_record_start(next[row].start, next[row].end, builder->data.delimiter);
-    }
-    for (size_t column = 0; column < builder->columns.count && rows > 0; column++) {
-        size_t numbers = 0;
-        struct gp_field field;
-        for (size_t row = 0; row < rows; row++) {
-            numbers +=
-                gp_record_next(&cursors[row], &field) && gp_field_kind(&field) == GP_FIELD_NUMBER;
-        }
-        if (builder->holds_text[column] && column != builder->head.table->selection.key &&
-            2 * numbers > rows) {
-            return column;
-        }
-    }
-    return SIZE_MAX;
+    return value.kind >= GP_FIELD_MALFORMED || value.has_currency;
 }
 
-static bool is_selected(const struct gp_selection *selection, size_t column)
+static int sample_first_row(struct builder *builder)
 {
-    for (size_t index = 0; index < selection->width; index++) {
-        if (selection->columns[index] == column) {
-            return true;
-        }
+    GP_TRY(GP_ALLOCATE(builder->samples, builder->columns.count));
+    GP_TRY(GP_ALLOCATE(builder->columns.holds_text, builder->columns.count));
+    struct gp_cursor cursor = gp_shape_fields(&builder->data);
+    for (size_t column = 0; column < builder->columns.count; column++) {
+        struct column_sample *sample = &builder->samples[column];
+        gp_record_next(&cursor, &sample->field);
+        sample->value = gp_parse_value(&builder->data.dialect, sample->field.text);
+        builder->columns.holds_text[column] =
+            is_text(sample->value) || sample->value.kind == GP_FIELD_MISSING_OR_WORD;
     }
-    return false;
+    return GP_OK;
 }
 
-/* A column left out for its first value must not be one of numbers with a slip at the top. If it
- * was not chosen anyway, the row may yet be a header whose other names are numbers, such as years.
- */
-static int check_text_columns(const struct builder *builder)
+/* A column that starts with text is watched while numbers have the lead below it. One that starts
+ * with gaps, as remarks often do, is decided by the first field that is filled. */
+static void sample_field(struct column_sample *sample, struct gp_value value, bool *holds_text)
 {
-    const struct gp_table *table = builder->head.table;
-    const struct gp_column_spec *spec = builder->head.spec;
-    const size_t column = find_text_over_numbers(builder);
-    if (column == SIZE_MAX) {
-        return GP_OK;
+    const bool is_number = value.kind == GP_FIELD_NUMBER && !value.has_currency;
+    sample->numbers += is_number;
+    sample->others += !is_number;
+    if (is_text(sample->value)) {
+        sample->is_undecided =
+            sample->numbers >= sample->others && sample->numbers + sample->others < ROWS_UNDER_TEXT;
+    } else {
+        *holds_text =
+            !is_number && (*holds_text || is_text(value) || value.kind == GP_FIELD_MISSING_OR_WORD);
+        sample->is_undecided = !is_number && !is_text(value) && sample->others < ROWS_UNDER_GAP;
     }
-    const struct gp_quoted text =
-        gp_quote(builder->fields[column].text, builder->fields[column].length);
-    if (spec->main_count == 0 && spec->request->default_columns == GP_NUMERIC_COLUMNS) {
-        return GP_FAIL("column %zu: %s is not a number, as those below are; choose columns "
-                       "with -c, or skip a header with --skip-lines",
-                       column + 1, text.text);
+}
+
+static bool picks_numeric_columns(const struct gp_column_spec *spec)
+{
+    return spec->main_count == 0 && spec->request->default_columns == GP_NUMERIC_COLUMNS;
+}
+
+static int sample_later_rows(struct builder *builder)
+{
+    const struct gp_selection *selection = &builder->table->selection;
+    const bool picks = picks_numeric_columns(builder->spec) && builder->columns.count > 1;
+    const bool may_be_header = !builder->header && !builder->head.header_is_stated &&
+                               !builder->spec->request->options.no_header &&
+                               !builder->spec->request->alphabet;
+    bool is_undecided = false;
+    for (size_t column = 0; column < builder->columns.count; column++) {
+        struct column_sample *sample = &builder->samples[column];
+        sample->is_undecided = is_text(sample->value)
+                                   ? picks || may_be_header
+                                   : picks && sample->value.kind != GP_FIELD_NUMBER;
+        for (size_t index = selection->main_width; index < gp_selected(selection); index++) {
+            sample->is_undecided &= selection->columns[index] != column;
+        }
+        is_undecided |= sample->is_undecided;
     }
-    if (!builder->header && !spec->request->options.no_header &&
-        !is_selected(&table->selection, column)) {
-        gp_note("%s:%" PRIu64 ": read as data, though %s stands above numbers; see --skip-lines "
+    size_t offset = gp_head_after_data(&builder->head);
+    for (struct gp_shape row; is_undecided && gp_head_peek(&builder->head, &offset, &row);) {
+        struct gp_cursor cursor = gp_record_start(row.start, row.end, &builder->data.dialect);
+        is_undecided = false;
+        for (size_t column = 0; column < builder->columns.count; column++) {
+            struct column_sample *sample = &builder->samples[column];
+            struct gp_field field;
+            gp_record_next(&cursor, &field);
+            if (sample->is_undecided) {
+                sample_field(sample, gp_parse_value(&cursor.dialect, field.text),
+                             &builder->columns.holds_text[column]);
+            }
+            is_undecided |= sample->is_undecided;
+        }
+    }
+    return builder->head.peek_status;
+}
+
+/* A word above numbers is a slip that would leave their column out. If that column is not wanted
+ * anyway, the row may yet be a header whose other names are numbers. */
+static int check_words_above_numbers(const struct builder *builder)
+{
+    for (size_t column = 0; column < builder->columns.count; column++) {
+        const struct column_sample *sample = &builder->samples[column];
+        if (sample->value.kind < GP_FIELD_MALFORMED || sample->numbers <= sample->others) {
+            continue;
+        }
+        const struct gp_text text = sample->field.text;
+        if (picks_numeric_columns(builder->spec)) {
+            gp_check_value(&builder->data.dialect, text, sample->value);
+            return GP_FAIL("column %zu: %s. Numbers follow it: choose columns with -c, or skip a "
+                           "header with --has-header",
+                           column + 1, gp_message());
+        }
+        gp_note("%s:%" PRIu64 ": read as data, though %s stands above numbers; see --has-header "
                 "and --no-header",
-                table->name, table->first_line, text.text);
+                builder->table->name, builder->table->first_line,
+                gp_quote(text.bytes, text.length).text);
+        break;
     }
     return GP_OK;
+}
+
+/* The first selection tells which columns other options take; the second knows which hold text. */
+static int select_columns(struct builder *builder)
+{
+    struct gp_selection *selection = &builder->table->selection;
+    bool *holds_text = builder->columns.holds_text;
+    GP_TRY(gp_select_columns(selection, builder->spec, &builder->columns));
+    GP_TRY(sample_later_rows(builder));
+    GP_TRY(check_words_above_numbers(builder));
+    if (!picks_numeric_columns(builder->spec)) {
+        return GP_OK;
+    }
+    /* Amounts of money are left out, unless there are no other numbers or plain ones follow. */
+    const bool has_no_numbers = holds_text[selection->columns[0]];
+    for (size_t column = 0; column < builder->columns.count; column++) {
+        const struct column_sample *sample = &builder->samples[column];
+        holds_text[column] &=
+            !(sample->value.has_currency && (has_no_numbers || sample->numbers > sample->others));
+    }
+    gp_selection_free(selection);
+    return gp_select_columns(selection, builder->spec, &builder->columns);
+}
+
+/* A log line need not fit its header if it has a symbol in the right place; or, while any word is a
+ * symbol, if it only lacks its last columns. */
+static int check_misfit(const struct builder *builder)
+{
+    const struct gp_alphabet *alphabet = builder->spec->request->alphabet;
+    const struct gp_selection *selection = &builder->table->selection;
+    const struct gp_field *field =
+        &builder->samples[selection->columns[gp_selected(selection) - 1]].field;
+    const bool lacks_last = builder->data.dialect.delimiter != GP_BLANKS &&
+                            builder->data.fields < builder->columns.count;
+    const bool is_sound =
+        alphabet->is_open ? lacks_last : alphabet->knows(alphabet->context, field->text);
+    return is_sound && field->text.length > 0 ? GP_OK : refuse_header(builder, builder->header);
 }
 
 static void choose_decimal_mark(const struct builder *builder, struct gp_text_layout *layout)
 {
-    const struct gp_selection *selection = &builder->head.table->selection;
-    layout->decimal_comma = builder->head.spec->request->options.decimal_comma;
-    layout->comma_is_plain = layout->decimal_comma || layout->columns > 1 ||
-                             layout->delimiter != GP_BLANKS ||
-                             builder->head.spec->request->options.delimiter;
-    bool shown = layout->decimal_comma;
+    const struct gp_selection *selection = &builder->table->selection;
+    const struct gp_dialect *dialect = &layout->dialect;
+    layout->comma_is_plain = dialect->decimal_comma || dialect->columns > 1 ||
+                             dialect->delimiter != GP_BLANKS || builder->spec->dialect.delimiter;
+    bool shown = dialect->decimal_comma;
     for (size_t index = 0; index < selection->width && layout->comma_is_plain; index++) {
-        const struct gp_field *field = &builder->fields[selection->columns[index]];
-        shown = shown || (field->length && memchr(field->text, ',', field->length) &&
-                          !gp_could_be_thousands(field->text, field->length));
+        const struct column_sample *sample = &builder->samples[selection->columns[index]];
+        shown = shown || (sample->value.point == ',' && !gp_is_grouped(sample->field.text, ','));
     }
-    layout->never_thousands = shown || layout->delimiter == ';';
-    layout->point = layout->decimal_comma || (shown && layout->delimiter != ',') ? ',' : '.';
+    layout->never_thousands = shown || dialect->delimiter == ';' || dialect->thousands;
+    layout->point = dialect->decimal_comma || (shown && dialect->delimiter != ',') ? ',' : '.';
 }
 
 static int map_targets(const struct gp_selection *selection, struct gp_text_layout *layout)
 {
     GP_TRY(GP_ALLOCATE(layout->targets, layout->columns));
     for (size_t column = 0; column < layout->columns; column++) {
-        layout->targets[column] = column == selection->key ? GP_TARGET_KEY : GP_TARGET_NONE;
+        layout->targets[column] = GP_TARGET_NONE;
     }
     bool repeats = false;
-    for (size_t index = selection->width; index-- > 0;) {
-        repeats = repeats || layout->targets[selection->columns[index]] != GP_TARGET_NONE;
-        layout->targets[selection->columns[index]] = (uint32_t)index;
+    for (size_t index = gp_selected(selection); index-- > 0;) {
+        uint32_t *target = &layout->targets[selection->columns[index]];
+        repeats = repeats || *target < GP_TARGET_TEXT;
+        *target = index < selection->width ? (uint32_t)index : GP_TARGET_TEXT;
     }
     if (repeats) {
         GP_TRY(GP_ALLOCATE(layout->first_copies, selection->width));
@@ -256,84 +358,158 @@ static int map_targets(const struct gp_selection *selection, struct gp_text_layo
     return GP_OK;
 }
 
-/* Words after the wanted columns of a log line may be any in number. */
+static int list_left_out(const struct builder *builder, struct gp_text_layout *layout)
+{
+    GP_TRY(GP_ALLOCATE(layout->left_out, layout->columns));
+    for (size_t column = 0; column < layout->columns; column++) {
+        if (layout->targets[column] == GP_TARGET_NONE) {
+            layout->left_out[layout->left_out_count++] = column;
+        }
+    }
+    return GP_ALLOCATE(builder->table->findings.left_out_lines, layout->left_out_count);
+}
+
+/* Words after the wanted columns of a log line may be any in number. A symbol that ends the row is
+ * an exception if any word would pass for one, since a moved column could not be told. */
 static void allow_variable_tail(const struct builder *builder, struct gp_text_layout *layout)
 {
+    const struct gp_alphabet *alphabet = builder->spec->request->alphabet;
     size_t needed = layout->columns;
+    bool has_words = false;
     while (needed > 0 && layout->targets[needed - 1] == GP_TARGET_NONE) {
-        needed--;
+        has_words |= builder->columns.holds_text[--needed];
     }
-    for (size_t column = needed; column < layout->columns; column++) {
-        layout->variable_tail |= layout->delimiter == GP_BLANKS && builder->holds_text[column];
+    if (alphabet) {
+        has_words = builder->spec->main_count > 0 &&
+                    (needed < layout->columns || !alphabet->accepts_unknown);
     }
+    layout->variable_tail = has_words && layout->dialect.delimiter == GP_BLANKS;
     layout->columns = layout->variable_tail && needed > 0 ? needed : layout->columns;
 }
 
-/* Who names a column expects lines above its name, but one below it may have been a row. */
+/* With columns chosen by name, only skipped lines below the names are reported: they may be data.
+ */
 static void note_skipped_lines(const struct builder *builder)
 {
     const struct gp_head *head = &builder->head;
-    for (size_t index = 0; index < head->title_count; index++) {
+    for (size_t index = 0; index + head->header_is_stated < head->title_count; index++) {
         const struct gp_head_line *line = &head->titles[index];
         const bool is_header = line == builder->header;
         const bool is_below_names = head->names_line && line->number > head->names_line;
-        if (!head->table->selection.by_name || (is_below_names && !is_header)) {
-            gp_note("%s:%" PRIu64 ": skipped the %s %s", head->table->name, line->number,
+        if (!builder->table->selection.by_name || (is_below_names && !is_header)) {
+            gp_note("%s:%" PRIu64 ": skipped the %s %s", builder->table->name, line->number,
                     is_header ? "header" : "title",
-                    gp_quote(head->table->pending.bytes + line->offset, line->length - 1).text);
+                    gp_quote(line->text, (size_t)(line->shape.end - line->text) - 1).text);
         }
     }
 }
 
-static int build_layout(struct builder *builder)
+/* Without data rows, the comment is compared with the header, or with itself. */
+static void check_commented_row(const struct builder *builder)
 {
-    struct gp_table *table = builder->head.table;
-    const size_t needed = builder->head.spec->columns_needed;
-    builder->data = gp_head_survey(&builder->head, &builder->head.data);
-    if (builder->data.fields > GP_MAX_COLUMNS) {
+    const struct gp_head *head = &builder->head;
+    const struct gp_head_line *line = &head->commented_row;
+    const struct gp_head_line *model = head->data.number ? &head->data : gp_head_last_title(head);
+    if (!line->number ||
+        (builder->header && builder->header->number == line->number && builder->spec->by_name)) {
+        return;
+    }
+    const char *text = gp_comment_text(&line->shape.dialect, line->text);
+    const struct gp_shape own = gp_shape_guess(text, line->shape.end, NULL, builder->spec);
+    const struct gp_shape *like = model ? &model->shape : &own;
+    if (like->fields > 0 &&
+        gp_shape_of_comment(line->text, line->shape.end, like->dialect, builder->spec).fields ==
+            like->fields) {
+        gp_report_finding(builder->table, GP_COMMENTED_ROW, line->number);
+    }
+}
+
+/* With --ragged, a first row of one field shows no delimiter. A later row may. */
+static int find_later_delimiter(struct builder *builder)
+{
+    size_t offset = gp_head_after_data(&builder->head);
+    struct gp_shape row = builder->data;
+    for (size_t count = 0; row.fields == 1 && count < ROWS_UNDER_GAP; count++) {
+        if (!gp_head_peek(&builder->head, &offset, &row)) {
+            return builder->head.peek_status;
+        }
+    }
+    builder->data = gp_reshape(&builder->data, row.dialect.delimiter);
+    return GP_OK;
+}
+
+static int find_columns(struct builder *builder)
+{
+    const struct gp_shape *data = &builder->data;
+    const size_t needed = builder->spec->columns_needed;
+    const bool ragged = builder->spec->request->options.ragged;
+    if (data->fields > GP_MAX_COLUMNS) {
         return GP_FAIL("the row has more than %d columns", GP_MAX_COLUMNS);
     }
+    GP_TRY(ragged && needed > 1 && !builder->head.title_count ? find_later_delimiter(builder)
+                                                              : GP_OK);
     /* A delimiter at the end of the row makes no column, unless one is named or asked for there. */
-    const bool needs_empty = needed > builder->data.filled && needed <= builder->data.fields;
-    builder->columns.count = needs_empty ? needed : builder->data.filled;
+    const bool needs_empty =
+        needed > data->filled && (needed <= data->fields || (ragged && !builder->head.title_count));
+    builder->columns.count = needs_empty ? needed : data->filled;
     GP_TRY(find_header(builder));
-    GP_TRY(check_lone_comma(builder));
-    GP_TRY(split_first_row(builder));
-    GP_TRY(find_late_text(builder));
-    GP_TRY(gp_select_columns(&table->selection, builder->head.spec, &builder->columns));
-    GP_TRY(check_text_columns(builder));
-    table->text.delimiter = builder->data.delimiter;
-    table->text.columns = builder->columns.count;
-    choose_decimal_mark(builder, &table->text);
-    GP_TRY(map_targets(&table->selection, &table->text));
-    allow_variable_tail(builder, &table->text);
+    builder->data.dialect.columns = builder->columns.count;
+    GP_TRY(sample_first_row(builder));
+    GP_TRY(check_commas(builder));
+    GP_TRY(select_columns(builder));
+    return builder->header_misfits ? check_misfit(builder) : GP_OK;
+}
+
+static int build_layout(struct builder *builder)
+{
+    struct gp_table *table = builder->table;
+    struct gp_text_layout *layout = &table->text;
+    builder->data = builder->head.data.shape;
+    if (find_columns(builder) != GP_OK) {
+        return builder->head.peek_status
+                   ? builder->head.peek_status
+                   : GP_FAIL("%s:%" PRIu64 ": %s", table->name, table->first_line, gp_message());
+    }
+    layout->dialect = builder->data.dialect;
+    layout->columns = builder->columns.count;
+    choose_decimal_mark(builder, layout);
+    GP_TRY(map_targets(&table->selection, layout));
+    GP_TRY(picks_numeric_columns(builder->spec) ? list_left_out(builder, layout) : GP_OK);
+    allow_variable_tail(builder, layout);
+    const bool has_header =
+        builder->header && builder->header == gp_head_last_title(&builder->head);
+    if (!has_header && !builder->head.header_is_stated && !table->selection.by_name &&
+        !builder->spec->request->options.no_header) {
+        gp_suspect_numeric_header(&table->findings, gp_shape_fields(&builder->data));
+    }
     return GP_OK;
 }
 
 static int open_with(struct builder *builder)
 {
     struct gp_head *head = &builder->head;
-    struct gp_table *table = head->table;
+    struct gp_table *table = builder->table;
     GP_TRY(gp_source_expect_text(table->source));
     GP_TRY(gp_head_read(head));
     table->is_empty = !head->data.number;
     table->first_line = head->data.number;
-    const int status = table->is_empty ? GP_OK : build_layout(builder);
-    if (status != GP_OK) {
-        gp_set_message("%s:%" PRIu64 ": %s", table->name, table->first_line, gp_message());
-        return status;
-    }
+    GP_TRY(table->is_empty ? GP_OK : build_layout(builder));
     note_skipped_lines(builder);
+    check_commented_row(builder);
     gp_buffer_consume(&table->pending, head->data.offset);
     return GP_OK;
 }
 
-int gp_text_open(struct gp_table *table, const struct gp_column_spec *spec)
+int gp_text_open(struct gp_table *table)
 {
-    struct builder builder = {.head = {.table = table, .spec = spec}};
+    struct builder builder = {.head.table = table, .table = table, .spec = table->spec};
     const int status = open_with(&builder);
-    gp_shape_free_names(&builder.columns);
-    free(builder.fields);
-    free(builder.holds_text);
+    for (size_t column = 0; builder.columns.names && column < builder.columns.count; column++) {
+        free(builder.columns.names[column]);
+    }
+    free(builder.columns.names);
+    free(builder.columns.holds_text);
+    free(builder.samples);
+    gp_head_free(&builder.head);
     return status;
 }

@@ -1,5 +1,5 @@
 /* The parsing of one chunk of text. The general path, a record at a time, defines what is right;
- * the fast one takes a block of plain lines at once, and hands it any that it is unsure of. */
+ * the fast path takes a block of plain lines at once, and hands it any that it is unsure of. */
 #ifndef GP_IO_TEXT_PARSER_H
 #define GP_IO_TEXT_PARSER_H
 
@@ -13,10 +13,8 @@ struct gp_parser {
     bool after_blank;
 };
 
-/* For that many more rows, and GP_BULK_SLACK values after them. */
-int gp_parser_make_room(const struct gp_parser *parser, size_t rows);
-
-/* Both pass at least one record. A failure is in the line after the chunk's `lines`. */
+/* Both pass at least one record. A failure is in the line after the chunk's `lines`. The general
+ * path needs room in the chunk for one more row. */
 int gp_parse_record(struct gp_parser *parser);
 int gp_parse_block(struct gp_parser *parser);
 

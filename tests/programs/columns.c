@@ -4,6 +4,7 @@
 
 static struct {
     const char *key;
+    struct gp_strings more_keys;
     struct gp_strings extras;
     bool numeric;
     bool places;
@@ -12,6 +13,8 @@ static struct {
 static const struct gp_option options[] = {
     {'g', "key", "COL", "print this column first, as text", .parse = gp_option_string,
      .target = &settings.key},
+    {'t', "text", "COL", "join this column to that of -g, after a |", .parse = gp_option_strings,
+     .target = &settings.more_keys},
     {'x', "extra", "COL", "print this column last", .parse = gp_option_strings,
      .target = &settings.extras},
     {0, "numeric", NULL, "leave out columns of text", .parse = gp_option_flag,
@@ -44,9 +47,12 @@ static int open_writer(struct copier *copier, const struct gp_batch *batch)
 static int copy_labelled_row(struct copier *copier, const struct gp_batch *batch, size_t row)
 {
     copier->label.length = 0;
-    if (settings.key) {
-        gp_buffer_append(&copier->label, batch->keys[row].bytes, batch->keys[row].length);
-    } else {
+    for (size_t index = 0; index < batch->key_width; index++) {
+        const struct gp_text key = batch->keys[row * batch->key_width + index];
+        gp_buffer_append(&copier->label, "|", index > 0);
+        gp_buffer_append(&copier->label, key.bytes, key.length);
+    }
+    if (!settings.key) {
         gp_buffer_print(&copier->label, "%s%s", gp_batch_place(batch, row, GP_WHOLE_ROW).text,
                         batch->origins && batch->origins[row].after_blank ? "+" : "");
     }
@@ -78,6 +84,8 @@ static int run(const struct gp_command *command)
     struct copier copier = {.command = command};
     struct gp_read_request request = gp_main_input(&command->common);
     request.key = settings.key;
+    request.more_keys = settings.more_keys.items;
+    request.more_key_count = settings.more_keys.count;
     request.extras = settings.extras.items;
     request.extra_count = settings.extras.count;
     request.default_columns = settings.numeric ? GP_NUMERIC_COLUMNS : GP_ALL_COLUMNS;

@@ -4,7 +4,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/parallel.h"
-#include "lib/io/source.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/missing.h"
 #include "lib/jobs/quantile/store.h"
@@ -16,10 +15,9 @@ enum { ROWS_AT_ONCE = 1024, VALUES_PER_TASK = 4096 };
 struct binner {
     const struct gp_quantile_options *options;
     const struct gp_common_options *common;
-    const char *edges_name;         /* for messages */
-    struct gp_source *edges_source; /* until the reader takes it */
-    struct gp_keys edge_names;      /* of the columns, as long as they all differ */
-    struct gp_store edges; /* a series for each column; all NaN for one that had no values */
+    const char *edges_name;    /* for messages */
+    struct gp_keys edge_names; /* of the columns, as long as they all differ */
+    struct gp_store edges;     /* a series for each column; all NaN for one that had no values */
     size_t bins;
     const struct gp_batch *batch;
     struct gp_writer writer;
@@ -73,28 +71,16 @@ static int take_edges(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-/* For columns without names, -H -O csv writes "k,1,2", which the reader would take for data. */
-static int skip_numbered_header(struct gp_source *source, struct gp_input_options *options)
-{
-    bool found = false;
-    for (char start[] = "k,1"; start[2] <= '9' && !found; start[2]++) {
-        GP_TRY(gp_source_starts_with(source, start, strlen(start), &found));
-    }
-    options->skip_lines = found;
-    return GP_OK;
-}
-
 static int read_edges(struct binner *binner)
 {
-    struct gp_read_request request = {.options.columns = "2-",
-                                      .paths = &binner->options->edges_path,
-                                      .path_count = 1,
-                                      .extras = (const char *const[]){"1"},
-                                      .extra_count = 1,
-                                      .source = &binner->edges_source};
-    GP_TRY(gp_source_open(&binner->edges_source, binner->options->edges_path, false));
-    binner->edges_name = gp_source_name(binner->edges_source);
-    GP_TRY(skip_numbered_header(binner->edges_source, &request.options));
+    const struct gp_read_request request = {.options.columns = "2-",
+                                            .paths = &binner->options->edges_path,
+                                            .path_count = 1,
+                                            .extras = (const char *const[]){"1"},
+                                            .extra_count = 1,
+                                            .header_label = "k"};
+    binner->edges_name =
+        strcmp(binner->options->edges_path, "-") == 0 ? "stdin" : binner->options->edges_path;
     GP_TRY(gp_read_batches(&request, take_edges, binner));
     return binner->bins ? GP_OK : GP_FAIL("%s: there are no edges in it", binner->edges_name);
 }
@@ -214,7 +200,6 @@ int gp_quantile_apply(const struct gp_quantile_options *options,
 {
     struct binner binner = {options, common, .edges.item_size = sizeof(double)};
     const int status = gp_writer_close(&binner.writer, apply(&binner));
-    gp_source_close(binner.edges_source);
     gp_keys_free(&binner.edge_names);
     gp_store_free(&binner.edges);
     return status;

@@ -3,6 +3,7 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
+#include "lib/io/dialect.h"
 #include "lib/jobs/rand/distribution.h"
 
 struct input_rows {
@@ -176,7 +177,7 @@ int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input
     struct input_rows list = {.labels = &distribution->labels};
     int status = gp_read_batches(&request, take_batch, &list);
     if (status == GP_OK) {
-        status = make_table(distribution, &list, input->decimal_comma);
+        status = make_table(distribution, &list, gp_dialect_of(input).decimal_comma);
     }
     free(list.weights);
     return status;

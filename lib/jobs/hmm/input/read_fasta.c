@@ -1,21 +1,26 @@
 /* Observations as FASTA records. */
 #include "kernels/hmm/letters.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/input/steps.h"
+#include "lib/jobs/hmm/input/formats.h"
 
 enum { LONGEST_RECORD_NAME = 4096 };
 
 struct fasta {
-    struct gp_hmm_reading *reading;
+    struct gp_hmm_reader *reader;
     uint8_t codes[256]; /* what is stored for each letter that has been seen */
     bool starts_line;
     bool skips_line;
 };
 
+static bool starts_comment(const struct fasta *fasta, char letter)
+{
+    return letter == ';' || letter == fasta->reader->symbols.dialect.comment;
+}
+
 static int take_letter(struct fasta *fasta, char letter)
 {
-    struct gp_hmm_reading *reading = fasta->reading;
-    struct gp_hmm_symbols *symbols = &reading->symbols;
+    struct gp_hmm_reader *reader = fasta->reader;
+    struct gp_hmm_symbols *symbols = &reader->symbols;
     /* The kernels stop at the NUL after the text, so it must never get a code. */
     if (letter == '\0') {
         return GP_FAIL("a NUL byte: this is not text");
@@ -25,20 +30,20 @@ static int take_letter(struct fasta *fasta, char letter)
         return GP_FAIL("a record's \">\" must start its line");
     }
     const bool is_gap =
-        (letter == 'N' || letter == 'n') && reading->options->unknown != GP_HMM_UNKNOWN_ERROR;
+        (letter == 'N' || letter == 'n') && reader->options->unknown != GP_HMM_UNKNOWN_ERROR;
     int symbol = symbols->by_byte[(uint8_t)letter];
     if (symbols->learns && !is_gap) {
         const char upper = gp_hmm_upper(letter);
         GP_TRY(gp_hmm_symbol_of_word(symbols, &upper, 1, false, &symbol));
     }
     if (symbol == GP_HMM_UNKNOWN && letter >= 'A' && !symbols->learns &&
-        reading->model->alphabet.count == 0) {
+        reader->model->alphabet.count == 0) {
         return GP_FAIL("FASTA needs a model that names its symbols, as in \"alphabet: A C G T\"");
     }
     symbol = symbol == GP_HMM_UNKNOWN && is_gap ? GP_HMM_MISSING : symbol;
-    GP_TRY(gp_hmm_reading_symbol(reading, symbol, &letter, 1));
-    if (reading->data->has_symbols && letter != ';') {
-        fasta->codes[(uint8_t)letter] = reading->data->symbols[reading->data->length - 1];
+    GP_TRY(gp_hmm_add_symbol(reader, symbol, &letter, 1));
+    if (reader->data->has_symbols && !starts_comment(fasta, letter)) {
+        fasta->codes[(uint8_t)letter] = reader->data->symbols[reader->data->length - 1];
     }
     return GP_OK;
 }
@@ -46,10 +51,10 @@ static int take_letter(struct fasta *fasta, char letter)
 /* Leaves `at` alone if the name is not all there yet. */
 static int take_header(struct fasta *fasta, const char **at, const char *end)
 {
-    struct gp_hmm_reading *reading = fasta->reading;
+    struct gp_hmm_reader *reader = fasta->reader;
     const char *name = *at + 1 + strspn(*at + 1, " \t");
     const size_t length = strcspn(name, " \t\n");
-    reading->data->is_open = false;
+    reader->data->is_open = false;
     if (name + length - *at > LONGEST_RECORD_NAME) {
         return GP_FAIL("the record's name is longer than %d bytes", LONGEST_RECORD_NAME);
     }
@@ -58,20 +63,20 @@ static int take_header(struct fasta *fasta, const char **at, const char *end)
     }
     *at = name + length;
     fasta->skips_line = true;
-    return gp_hmm_data_begin(reading->data, reading->file, length ? name : NULL, length);
+    return gp_hmm_data_begin(reader->data, reader->file, length ? name : NULL, length);
 }
 
 static const char *take_known_letters(struct fasta *fasta, const char *at)
 {
-    struct gp_hmm_reading *reading = fasta->reading;
-    struct gp_hmm_data *data = reading->data;
+    struct gp_hmm_reader *reader = fasta->reader;
+    struct gp_hmm_data *data = reader->data;
     if (!data->has_symbols) {
         return at;
     }
-    struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reading->line};
+    struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reader->line};
     GP_SIMD_CHOOSE(gp_hmm_letters)->joined(fasta->codes, &cursor, true);
     data->length = (size_t)(cursor.symbols - data->symbols);
-    reading->line = cursor.line;
+    reader->line = cursor.line;
     fasta->starts_line = cursor.at == at ? fasta->starts_line : cursor.at[-1] == '\n';
     return cursor.at;
 }
@@ -96,25 +101,26 @@ static int parse(struct fasta *fasta, const char **at, const char *end)
             }
             continue;
         }
-        fasta->skips_line = fasta->starts_line && (*start == ';' || *start == '#');
+        fasta->skips_line = fasta->starts_line && starts_comment(fasta, *start);
         if (!fasta->skips_line && *start != ' ' && *start != '\t' && *start != '\n') {
             GP_TRY(take_letter(fasta, *start));
         }
         fasta->starts_line = *start == '\n';
-        fasta->reading->line += *start == '\n';
+        fasta->reader->line += *start == '\n';
         ++*at;
     }
     return GP_OK;
 }
 
-int gp_hmm_read_fasta(struct gp_hmm_reading *reading)
+int gp_hmm_read_fasta(struct gp_hmm_reader *reader)
 {
-    struct fasta fasta = {.reading = reading, .starts_line = true};
+    struct fasta fasta = {.reader = reader, .starts_line = true};
     memset(fasta.codes, GP_HMM_NO_CODE, sizeof fasta.codes);
-    while (!reading->has_ended) {
-        const char *at = reading->text.bytes;
-        GP_TRY(gp_hmm_reading_place(reading, parse(&fasta, &at, at + reading->text.length)));
-        GP_TRY(gp_hmm_reading_refill(reading, (size_t)(at - reading->text.bytes)));
+    reader->may_start_with_header = false;
+    while (!reader->has_ended) {
+        const char *at = reader->text.bytes;
+        GP_TRY(gp_hmm_locate_failure(reader, parse(&fasta, &at, at + reader->text.length)));
+        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
     }
     return GP_OK;
 }

@@ -1,11 +1,11 @@
-/* Observations as rows of numbers, text or binary, by way of the column reader. */
+/* Observations as the rows of a table, text or binary, by way of the column reader. */
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/hmm/input/steps.h"
+#include "lib/jobs/hmm/input/formats.h"
 
-static int check_width(struct gp_hmm_reading *reading, const struct gp_batch *batch)
+static int check_width(struct gp_hmm_reader *reader, const struct gp_batch *batch)
 {
-    struct gp_hmm_data *data = reading->data;
-    const bool row_is_sequence = reading->options->split == GP_HMM_SPLIT_LINE;
+    struct gp_hmm_data *data = reader->data;
+    const bool row_is_sequence = reader->options->split == GP_HMM_SPLIT_LINE;
     if (data->width == 0) {
         data->width = row_is_sequence ? 1 : batch->width;
     }
@@ -20,11 +20,11 @@ static int check_width(struct gp_hmm_reading *reading, const struct gp_batch *ba
 }
 
 /* On failure, `column` is that of the value at fault. */
-static int add_symbols(struct gp_hmm_reading *reading, const double *values, size_t count,
+static int add_symbols(struct gp_hmm_reader *reader, const double *values, size_t count,
                        size_t *column)
 {
-    struct gp_hmm_data *data = reading->data;
-    const double most = data->has_symbols ? (double)reading->model->size : 0;
+    struct gp_hmm_data *data = reader->data;
+    const double most = data->has_symbols ? (double)reader->model->size : 0;
     for (size_t index = 0; index < count; index++) {
         const double value = values[index];
         if (value >= 1 && value <= most && value == (int)value) {
@@ -33,20 +33,20 @@ static int add_symbols(struct gp_hmm_reading *reading, const double *values, siz
         }
         int symbol = 0;
         *column = index;
-        GP_TRY(gp_hmm_symbol_of_number(&reading->symbols, value, &symbol));
+        GP_TRY(gp_hmm_symbol_of_number(&reader->symbols, value, &symbol));
         const struct gp_shown shown =
             symbol == GP_HMM_UNKNOWN ? gp_show(value) : (struct gp_shown){""};
-        GP_TRY(gp_hmm_reading_symbol(reading, symbol, shown.text, strlen(shown.text)));
+        GP_TRY(gp_hmm_add_symbol(reader, symbol, shown.text, strlen(shown.text)));
     }
     return GP_OK;
 }
 
-static int add_values(struct gp_hmm_reading *reading, const double *values, size_t count,
+static int add_values(struct gp_hmm_reader *reader, const double *values, size_t count,
                       size_t *column)
 {
-    struct gp_hmm_data *data = reading->data;
+    struct gp_hmm_data *data = reader->data;
     for (size_t first = 0; first < count; first += data->width) {
-        if (gp_hmm_reading_check(reading, values + first, column) != GP_OK) {
+        if (gp_hmm_check_step(reader, values + first, column) != GP_OK) {
             *column += first;
             return GP_FAILED;
         }
@@ -56,62 +56,100 @@ static int add_values(struct gp_hmm_reading *reading, const double *values, size
     return GP_OK;
 }
 
-static int add_batch(struct gp_hmm_reading *reading, const struct gp_batch *batch)
+static int add_batch(struct gp_hmm_reader *reader, const struct gp_batch *batch)
 {
-    const bool has_symbols = reading->model->emission == GP_HMM_CATEGORICAL;
-    const bool splits = batch->keys || reading->options->split != GP_HMM_SPLIT_NONE;
+    const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
+    const bool splits = reader->options->request.key || reader->options->split != GP_HMM_SPLIT_NONE;
     const size_t rows = splits ? 1 : batch->rows;
-    GP_TRY(check_width(reading, batch));
-    GP_TRY(gp_hmm_data_reserve(reading->data, batch->rows * batch->width / reading->data->width));
+    GP_TRY(check_width(reader, batch));
+    GP_TRY(gp_hmm_data_reserve(reader->data, batch->rows * batch->width / reader->data->width));
     for (size_t row = 0; row < batch->rows; row += rows) {
         size_t at = 0;
-        if (gp_hmm_reading_row(reading, batch->keys ? &batch->keys[row] : NULL,
-                               batch->origins && batch->origins[row].after_blank) != GP_OK) {
+        if (gp_hmm_start_row(
+                reader, reader->options->request.key ? &batch->keys[row * batch->key_width] : NULL,
+                batch->origins && batch->origins[row].after_blank) != GP_OK) {
             return GP_FAIL("%s: %s", gp_batch_place(batch, row, GP_WHOLE_ROW).text, gp_message());
         }
-        if ((has_symbols ? add_symbols : add_values)(reading, batch->values + row * batch->width,
+        if ((has_symbols ? add_symbols : add_values)(reader, batch->values + row * batch->width,
                                                      rows * batch->width, &at) != GP_OK) {
             return GP_FAIL("%s: %s",
                            gp_batch_place(batch, row + at / batch->width, at % batch->width).text,
                            gp_message());
         }
     }
-    reading->data->is_open &= reading->options->split != GP_HMM_SPLIT_LINE;
+    reader->data->is_open &= reader->options->split != GP_HMM_SPLIT_LINE;
     return GP_OK;
 }
 
-static int add_batches(struct gp_hmm_reading *reading, struct gp_reader *reader)
+/* Each row's text is its key, if there is one, and then its symbol. */
+static int add_named_row(struct gp_hmm_reader *reader, const struct gp_batch *batch, size_t row)
 {
-    const struct gp_hmm_data *data = reading->data;
-    const double steps_before = (double)(data->dropped + data->length);
-    const struct gp_batch *batch = NULL;
-    GP_TRY(gp_reader_next(reader, &batch));
-    while (batch) {
-        GP_TRY(add_batch(reading, batch));
-        reading->sink->steps_hint = batch->rows_hint ? steps_before + (double)batch->rows_hint *
-                                                                          (double)batch->width /
-                                                                          (double)data->width
-                                                     : 0;
-        GP_TRY(gp_hmm_reading_offer(
-            reading,
-            reading->is_stream && !gp_reader_has_more(reader, GP_HMM_PAUSE_MILLISECONDS / 1e3)));
-        GP_TRY(gp_reader_next(reader, &batch));
+    const struct gp_text *texts = batch->keys + row * batch->key_width;
+    const struct gp_text word = texts[batch->key_width - 1];
+    int symbol = 0;
+    reader->line = batch->first_line + batch->origins[row].line;
+    GP_TRY(gp_hmm_symbol_of_word(&reader->symbols, word.bytes, word.length, false, &symbol));
+    GP_TRY(gp_hmm_start_row(reader, reader->options->request.key ? texts : NULL,
+                            batch->origins[row].after_blank));
+    return gp_hmm_add_symbol(reader, symbol, word.bytes, word.length);
+}
+
+static int add_named_batch(struct gp_hmm_reader *reader, const struct gp_batch *batch)
+{
+    if (reader->symbols.learns && reader->may_start_with_header && gp_hmm_steps_read(reader) == 0) {
+        reader->first_line_steps = 1;
+    }
+    GP_TRY(gp_hmm_data_reserve(reader->data, batch->rows));
+    for (size_t row = 0; row < batch->rows; row++) {
+        GP_TRY(gp_hmm_locate_failure(reader, add_named_row(reader, batch, row)));
     }
     return GP_OK;
 }
 
-int gp_hmm_read_rows(struct gp_hmm_reading *reading, const char *path)
+static int add_batches(struct gp_hmm_reader *reader, struct gp_reader *table, bool has_names)
 {
-    struct gp_read_request request = reading->options->request;
-    struct gp_reader *reader = NULL;
+    const struct gp_batch *batch = NULL;
+    GP_TRY(gp_reader_next(table, &batch));
+    while (batch) {
+        reader->may_start_with_header &= !batch->has_header;
+        reader->line = batch->first_line;
+        GP_TRY((has_names ? add_named_batch : add_batch)(reader, batch));
+        const double steps =
+            (double)batch->rows_hint * (double)batch->width / (double)reader->data->width;
+        reader->sink->steps_hint = steps > 0 ? (double)reader->steps_before_file + steps : 0;
+        GP_TRY(gp_hmm_pass_on(reader,
+                              reader->is_stream &&
+                                  !gp_reader_has_more(table, GP_HMM_PAUSE_MILLISECONDS / 1e3)));
+        GP_TRY(gp_reader_next(table, &batch));
+    }
+    return GP_OK;
+}
+
+static bool knows_symbol(const void *symbols, struct gp_text word)
+{
+    return gp_hmm_symbol_find(symbols, word) != GP_HMM_UNKNOWN;
+}
+
+int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_names)
+{
+    const struct gp_hmm_symbols *symbols = &reader->symbols;
+    const struct gp_alphabet alphabet = {
+        .knows = knows_symbol,
+        .context = symbols,
+        .is_open = symbols->learns,
+        .accepts_unknown = symbols->learns || reader->options->unknown == GP_HMM_UNKNOWN_MISSING,
+        .has_blanks = symbols->have_blanks};
+    struct gp_read_request request = reader->options->request;
+    struct gp_reader *table = NULL;
     request.paths = &path;
     request.path_count = 1;
-    request.source = &reading->source;
+    request.source = &reader->source;
+    request.alphabet = has_names ? &alphabet : NULL;
     request.default_columns = GP_ALL_COLUMNS;
-    int status = gp_reader_open(&reader, &request);
+    int status = gp_reader_open(&table, &request);
     if (status == GP_OK) {
-        status = add_batches(reading, reader);
+        status = add_batches(reader, table, has_names);
     }
-    gp_reader_close(reader);
+    gp_reader_close(table);
     return status;
 }

@@ -1,32 +1,34 @@
-/* Observations as loose words: UMDHMM's .seq, bare symbols, or a line of numbers to a sequence. */
+/* Observations as free-form words: UMDHMM's .seq, bare symbols, or a line of numbers to a sequence.
+ * A line may be a whole genome, so words are taken as the bytes come, and not line by line. */
 #include "kernels/hmm/letters.h"
 #include "lib/base/numbers/parse.h"
+#include "lib/base/numbers/scan.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
-#include "lib/jobs/hmm/input/steps.h"
+#include "lib/jobs/hmm/input/formats.h"
 
 #include <inttypes.h>
 
-/* Of letters run together, so many wait for the rest that they cannot pass for "null". */
-enum { LONGEST_WORD = 1024, LETTERS_HELD = 8 };
-
-/* So many bytes tell a comment from a spreadsheet's failed cell, such as #DIV/0!. */
-enum { COMMENT_SHOWN = 8 };
+/* A longer word can only be letters run together. A first line of more steps is no header. */
+enum { LONGEST_WORD = 1024, WIDEST_HEADER = 256 };
 
 enum kind { IN_WORD, BLANK, COMMA, LINE_END };
 
 struct words {
-    struct gp_hmm_reading *reading;
+    struct gp_hmm_reader *reader;
+    const struct gp_dialect *dialect;
     uint8_t kinds[256];
     uint8_t codes[256];
     uint8_t numbered_codes[256]; /* of lone bytes after a T=, where digits count too */
     bool skips_line;
+    bool in_long_word;
+    bool after_comma; /* directly, so that no comment can start */
     bool line_is_blank;
     bool field_is_empty;
     size_t values_held; /* of an unfinished step */
     bool wants_length;
-    uint64_t promised_at; /* the line of the T= in force, or 0 */
-    uint64_t promised;
+    uint64_t length_line; /* the line of the T= in force, or 0 */
+    uint64_t stated_length;
 };
 
 static uint64_t steps_so_far(const struct gp_hmm_data *data)
@@ -37,13 +39,13 @@ static uint64_t steps_so_far(const struct gp_hmm_data *data)
 
 static int end_sequence(struct words *words)
 {
-    struct gp_hmm_data *data = words->reading->data;
+    struct gp_hmm_data *data = words->reader->data;
     if (words->wants_length) {
         return GP_FAIL("T= has no number after it");
     }
-    if (words->promised_at && steps_so_far(data) != words->promised) {
-        words->reading->line = words->promised_at;
-        return GP_FAIL("T= %" PRIu64 ", but %" PRIu64 " symbol%s", words->promised,
+    if (words->length_line && steps_so_far(data) != words->stated_length) {
+        words->reader->line = words->length_line;
+        return GP_FAIL("T= %" PRIu64 ", but %" PRIu64 " symbol%s", words->stated_length,
                        steps_so_far(data), steps_so_far(data) == 1 ? " follows" : "s follow");
     }
     if (words->values_held) {
@@ -56,26 +58,31 @@ static int end_sequence(struct words *words)
 static int take_length(struct words *words, const char *word, size_t length)
 {
     words->wants_length = false;
-    words->promised_at = words->reading->line;
-    if (!gp_parse_count(word, length, &words->promised)) {
+    words->length_line = words->reader->line;
+    if (!gp_parse_count(word, length, &words->stated_length)) {
         return GP_FAIL("T= %s is not a length", gp_quote(word, length).text);
     }
-    return gp_hmm_data_begin(words->reading->data, words->reading->file, NULL, 0);
+    return gp_hmm_data_begin(words->reader->data, words->reader->file, NULL, 0);
 }
 
 static int take_value(struct words *words, const char *word, size_t length)
 {
-    struct gp_hmm_reading *reading = words->reading;
-    struct gp_hmm_data *data = reading->data;
-    const char point = reading->options->request.options.decimal_comma ? ',' : '.';
+    struct gp_hmm_reader *reader = words->reader;
+    struct gp_hmm_data *data = reader->data;
     size_t column = 0;
     GP_TRY(gp_hmm_data_reserve(data, 1));
     double *values = data->values + data->length * data->width;
-    if (gp_parse_real(word, length, point, &values[words->values_held++]) > GP_PARSED_MISSING) {
-        return GP_FAIL("%s is not a number", gp_quote(word, length).text);
+    const struct gp_text text = {word, length};
+    struct gp_value value = gp_parse_value(words->dialect, text);
+    GP_TRY(gp_check_value(words->dialect, text, value));
+    if (value.point == ',' && !words->dialect->decimal_comma) {
+        return GP_FAIL("%s is not a number; see --decimal-comma and --thousands",
+                       gp_quote(word, length).text);
     }
+    gp_mark_missing(words->dialect, (struct gp_type){0}, &value.number, 1);
+    values[words->values_held++] = value.number;
     if (words->values_held == data->width) {
-        GP_TRY(gp_hmm_reading_check(reading, values, &column));
+        GP_TRY(gp_hmm_check_step(reader, values, &column));
         words->values_held = 0;
         data->length++;
     }
@@ -84,8 +91,8 @@ static int take_value(struct words *words, const char *word, size_t length)
 
 static int take_letters(struct words *words, const char *word, size_t length)
 {
-    struct gp_hmm_reading *reading = words->reading;
-    struct gp_hmm_data *data = reading->data;
+    struct gp_hmm_reader *reader = words->reader;
+    struct gp_hmm_data *data = reader->data;
     for (const char *at = word; at < word + length; at++) {
         if (data->has_symbols && words->codes[(uint8_t)word[length]] == GP_HMM_NO_CODE) {
             struct gp_hmm_cursor cursor = {at, data->symbols + data->length, 0};
@@ -94,7 +101,7 @@ static int take_letters(struct words *words, const char *word, size_t length)
             at = cursor.at;
         }
         if (at < word + length) {
-            GP_TRY(gp_hmm_reading_symbol(reading, reading->symbols.by_byte[(uint8_t)*at], at, 1));
+            GP_TRY(gp_hmm_add_symbol(reader, reader->symbols.by_byte[(uint8_t)*at], at, 1));
         }
     }
     return GP_OK;
@@ -111,32 +118,41 @@ static bool is_letters(const struct gp_hmm_symbols *symbols, const char *word, s
            (at < length || word[0] == word[1]);
 }
 
+static int open_sequence(struct gp_hmm_reader *reader)
+{
+    return reader->data->is_open ? GP_OK : gp_hmm_data_begin(reader->data, reader->file, NULL, 0);
+}
+
+/* Whether the SIMD kernels may take this byte for a whole word. */
+static bool is_plain_byte(const struct words *words, char byte)
+{
+    return words->kinds[(uint8_t)byte] == IN_WORD && byte != words->dialect->comment &&
+           byte != '"' && byte != '\0';
+}
+
 static int take_observation(struct words *words, const char *word, size_t length)
 {
-    struct gp_hmm_reading *reading = words->reading;
+    struct gp_hmm_reader *reader = words->reader;
     int symbol = 0;
-    if (!reading->data->is_open) {
-        GP_TRY(gp_hmm_data_begin(reading->data, reading->file, NULL, 0));
-    }
-    if (reading->model->emission != GP_HMM_CATEGORICAL) {
+    GP_TRY(open_sequence(reader));
+    if (reader->model->emission != GP_HMM_CATEGORICAL) {
         return take_value(words, word, length);
     }
-    GP_TRY(gp_hmm_symbol_of_word(&reading->symbols, word, length, words->promised_at, &symbol));
-    if (symbol == GP_HMM_UNKNOWN && is_letters(&reading->symbols, word, length)) {
+    GP_TRY(gp_hmm_symbol_of_word(&reader->symbols, word, length, words->length_line, &symbol));
+    if (symbol == GP_HMM_UNKNOWN && is_letters(&reader->symbols, word, length)) {
         return take_letters(words, word, length);
     }
-    if (length == 1 && symbol >= 0 && symbol < GP_HMM_NO_CODE &&
-        words->kinds[(uint8_t)*word] == IN_WORD && *word != '#' && *word != '\0' &&
-        reading->symbols.learns) {
+    if (length == 1 && symbol >= 0 && symbol < GP_HMM_NO_CODE && is_plain_byte(words, *word) &&
+        reader->symbols.learns) {
         words->codes[(uint8_t)*word] = (uint8_t)symbol;
     }
-    return gp_hmm_reading_symbol(reading, symbol, word, length);
+    return gp_hmm_add_symbol(reader, symbol, word, length);
 }
 
 static int take_word(struct words *words, const char *word, size_t length)
 {
     const bool has_mark = length >= 2 && word[1] == '=' && words->kinds['='] == IN_WORD &&
-                          words->reading->model->emission == GP_HMM_CATEGORICAL;
+                          words->reader->model->emission == GP_HMM_CATEGORICAL;
     if (words->wants_length) {
         return take_length(words, word, length);
     }
@@ -149,20 +165,39 @@ static int take_word(struct words *words, const char *word, size_t length)
         words->wants_length = true;
         return length > 2 ? take_length(words, word + 2, length - 2) : GP_OK;
     }
-    const bool quoted = length >= 2 && word[0] == '"' && word[length - 1] == '"';
-    return take_observation(words, word + quoted, length - 2 * (size_t)quoted);
+    if (length < 2 || word[0] != '"' || word[length - 1] != '"') {
+        return take_observation(words, word, length);
+    }
+    char unquoted[LONGEST_WORD + GP_SOURCE_PADDING];
+    length = gp_field_copy(&(struct gp_field){{word + 1, length - 2}, true}, unquoted);
+    /* The kernels that take letters read past them, to a byte that has no code. */
+    memset(unquoted + length, 0, GP_SOURCE_PADDING);
+    return take_observation(words, unquoted, length);
+}
+
+/* Whether the steps of the input's first line are being counted, to tell later if it is a header.
+ */
+static bool counts_first_line(const struct words *words)
+{
+    const struct gp_hmm_reader *reader = words->reader;
+    return reader->symbols.learns && reader->data->length < WIDEST_HEADER &&
+           !reader->first_line_steps && reader->may_start_with_header &&
+           !reader->steps_before_file && !words->length_line;
 }
 
 static int end_line(struct words *words)
 {
-    const enum gp_hmm_split split = words->reading->options->split;
-    if (!words->promised_at && !words->wants_length &&
+    const enum gp_hmm_split split = words->reader->options->split;
+    if (!words->length_line && !words->wants_length &&
         (split == GP_HMM_SPLIT_LINE || (split == GP_HMM_SPLIT_BLANK && words->line_is_blank))) {
         GP_TRY(end_sequence(words));
     }
+    if (counts_first_line(words)) {
+        words->reader->first_line_steps = words->reader->data->length;
+    }
     words->line_is_blank = true;
     words->field_is_empty = true;
-    words->reading->line++;
+    words->reader->line++;
     return GP_OK;
 }
 
@@ -173,58 +208,95 @@ static int take_separator(struct words *words, enum kind kind)
         GP_TRY(take_observation(words, "", 0));
     }
     words->field_is_empty |= kind == COMMA;
+    words->after_comma = kind == COMMA && words->dialect->delimiter != '\t';
     return kind == LINE_END ? end_line(words) : GP_OK;
 }
 
 /* The common case: symbols of one byte, with one blank or line end after each. */
 static const char *take_spaced_letters(struct words *words, const char *at)
 {
-    struct gp_hmm_reading *reading = words->reading;
-    struct gp_hmm_data *data = reading->data;
-    if (!data->has_symbols || !data->is_open || words->wants_length) {
+    struct gp_hmm_reader *reader = words->reader;
+    struct gp_hmm_data *data = reader->data;
+    if (!data->has_symbols || !data->is_open || words->wants_length || words->in_long_word ||
+        reader->symbols.have_blanks || counts_first_line(words)) {
         return at;
     }
-    struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reading->line};
-    const bool numbered = words->promised_at && !reading->symbols.learns;
+    struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reader->line};
+    const bool numbered = words->length_line && !reader->symbols.learns;
     GP_SIMD_CHOOSE(gp_hmm_letters)
         ->spaced(numbered ? words->numbered_codes : words->codes, &cursor,
-                 reading->options->split != GP_HMM_SPLIT_LINE);
+                 reader->options->split != GP_HMM_SPLIT_LINE);
     data->length = (size_t)(cursor.symbols - data->symbols);
-    reading->line = cursor.line;
+    reader->line = cursor.line;
     if (cursor.at > at) {
         words->line_is_blank = words->field_is_empty = cursor.at[-1] == '\n';
+        words->after_comma = false;
     }
     return cursor.at;
 }
 
+/* The end of the word, or `end` if more of it may be still to come. */
 static const char *find_word_end(const struct words *words, const char *word, const char *end)
 {
+    const struct gp_hmm_symbols *symbols = &words->reader->symbols;
     const char *at = word;
-    if (*word == '"') {
-        const char *closing = word + 1 + strcspn(word + 1, "\"\n");
-        at = *closing == '"' || closing == end ? closing : word;
+    if (*word == '"' && !words->in_long_word) {
+        const char *limit = end - word > LONGEST_WORD ? word + LONGEST_WORD : end;
+        const char *line_end = memchr(word, '\n', (size_t)(limit - word));
+        const char *closing = gp_closing_quote(word, line_end ? line_end : limit);
+        at = closing ? closing : line_end || limit < end ? word : end;
+    } else if (symbols->have_blanks && words->field_is_empty) {
+        /* A name with blanks in it needs no quotes if it fills its field. */
+        size_t length = 0;
+        while (length < GP_HMM_LINE_PEEK && word + length < end && word[length] != '\t' &&
+               words->kinds[(uint8_t)word[length]] <= BLANK) {
+            length++;
+        }
+        const struct gp_text field = gp_trim((struct gp_text){word, length});
+        at += gp_hmm_symbol_find(symbols, field) >= 0 ? field.length : 0;
     }
-    while (at < end && words->kinds[(uint8_t)*at] == IN_WORD) {
+    const bool groups_by_blanks = words->dialect->thousands == ' ';
+    while (at < end &&
+           (words->kinds[(uint8_t)*at] == IN_WORD ||
+            (groups_by_blanks && *at == ' ' && (at + 1 == end || gp_is_digit(at[1]))))) {
         at++;
     }
     return at;
 }
 
-/* The text ends inside a word. Letters that run on and on are taken as they come. */
-static int take_unfinished(struct words *words, const char **at, const char *end)
+/* Letters that run on and on are taken as they come. */
+static int take_long_word(struct words *words, const char *word, size_t length)
 {
-    const size_t length = (size_t)(end - *at);
-    if (length <= LONGEST_WORD) {
+    if (!words->reader->symbols.are_letters || words->wants_length) {
+        return GP_FAIL("%s is a word of over %d bytes", gp_quote(word, length).text, LONGEST_WORD);
+    }
+    GP_TRY(open_sequence(words->reader));
+    return take_letters(words, word, length);
+}
+
+/* Takes the comment or word at `*at`, or leaves `at` alone if too little of it has come. */
+static int take_token(struct words *words, const char **at, const char *end)
+{
+    const char *word = *at;
+    const bool may_be_comment =
+        *word == words->dialect->comment && !words->after_comma && !words->in_long_word;
+    if ((may_be_comment || words->reader->symbols.have_blanks) && !gp_hmm_can_peek(word, end)) {
         return GP_OK;
     }
-    if (!words->reading->symbols.are_letters || words->wants_length) {
-        return GP_FAIL("%s is a word of over %d bytes", gp_quote(*at, length).text, LONGEST_WORD);
+    words->skips_line = may_be_comment && gp_starts_comment(words->dialect, word);
+    const char *word_end = words->skips_line ? word + 1 : find_word_end(words, word, end);
+    const size_t length = (size_t)(word_end - word);
+    if (words->in_long_word || length > LONGEST_WORD) {
+        GP_TRY(take_long_word(words, word, length));
+        words->in_long_word = word_end == end;
+    } else if (!words->skips_line) {
+        if (word_end == end) {
+            return GP_OK;
+        }
+        GP_TRY(take_word(words, word, length));
     }
-    if (!words->reading->data->is_open) {
-        GP_TRY(gp_hmm_data_begin(words->reading->data, words->reading->file, NULL, 0));
-    }
-    GP_TRY(take_letters(words, *at, length - LETTERS_HELD));
-    *at = end - LETTERS_HELD;
+    *at = word_end;
+    words->line_is_blank = words->field_is_empty = false;
     return GP_OK;
 }
 
@@ -240,59 +312,52 @@ static int parse(struct words *words, const char **at, const char *end)
         if (word == end) {
             break;
         }
-        if (words->kinds[(uint8_t)*word] != IN_WORD) {
-            GP_TRY(take_separator(words, words->kinds[(uint8_t) * (*at)++]));
-            continue;
+        const enum kind kind = words->kinds[(uint8_t)*word];
+        if (kind != IN_WORD) {
+            words->in_long_word = false;
+            ++*at;
         }
-        if (*word == '#' && end - word < COMMENT_SHOWN &&
-            !memchr(word, '\n', (size_t)(end - word))) {
+        GP_TRY(kind == IN_WORD ? take_token(words, at, end) : take_separator(words, kind));
+        if (*at == word) {
             break;
         }
-        if (*word == '#' && gp_comment_text(word)) {
-            words->skips_line = true;
-        } else if ((*at = find_word_end(words, word, end)) < end) {
-            GP_TRY(take_word(words, word, (size_t)(*at - word)));
-        } else {
-            *at = word;
-            return take_unfinished(words, at, end);
-        }
-        words->line_is_blank = words->field_is_empty = false;
     }
     return GP_OK;
 }
 
 static void classify(struct words *words)
 {
-    const struct gp_hmm_reading *reading = words->reading;
-    const struct gp_input_options *options = &reading->options->request.options;
-    const bool has_symbols = reading->model->emission == GP_HMM_CATEGORICAL;
+    const struct gp_hmm_reader *reader = words->reader;
+    const struct gp_dialect *dialect = words->dialect;
+    const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
     for (int byte = 0; byte < 256; byte++) {
-        const int symbol = has_symbols ? reading->symbols.by_byte[byte] : GP_HMM_UNKNOWN;
+        const int symbol = has_symbols ? reader->symbols.by_byte[byte] : GP_HMM_UNKNOWN;
         const bool parts =
-            options->delimiter
-                ? byte == options->delimiter
-                : symbol < 0 && (byte == ';' || (byte == ',' && !options->decimal_comma));
+            dialect->delimiter
+                ? byte == dialect->delimiter
+                : symbol < 0 && (byte == ';' || (byte == ',' && !dialect->decimal_comma &&
+                                                 dialect->thousands != ','));
         words->kinds[byte] = byte == '\n'                  ? LINE_END
                              : parts && byte != ' '        ? COMMA
                              : byte == ' ' || byte == '\t' ? BLANK
                                                            : IN_WORD;
-        const bool is_plain =
-            words->kinds[byte] == IN_WORD && byte != '#' && byte != '"' && byte != 0;
         words->codes[byte] =
-            (uint8_t)(is_plain && symbol >= 0 && symbol < GP_HMM_NO_CODE ? symbol : GP_HMM_NO_CODE);
+            (uint8_t)(is_plain_byte(words, (char)byte) && symbol >= 0 && symbol < GP_HMM_NO_CODE
+                          ? symbol
+                          : GP_HMM_NO_CODE);
     }
 }
 
 static int number_codes(struct words *words)
 {
-    struct gp_hmm_reading *reading = words->reading;
+    struct gp_hmm_reader *reader = words->reader;
     memcpy(words->numbered_codes, words->codes, sizeof words->codes);
-    if (reading->model->emission != GP_HMM_CATEGORICAL || reading->symbols.learns) {
+    if (reader->model->emission != GP_HMM_CATEGORICAL || reader->symbols.learns) {
         return GP_OK;
     }
     for (const char *digit = "123456789"; *digit; digit++) {
         int symbol = 0;
-        GP_TRY(gp_hmm_symbol_of_word(&reading->symbols, digit, 1, true, &symbol));
+        GP_TRY(gp_hmm_symbol_of_word(&reader->symbols, digit, 1, true, &symbol));
         if (symbol >= 0 && symbol < GP_HMM_NO_CODE) {
             words->numbered_codes[(uint8_t)*digit] = (uint8_t)symbol;
         }
@@ -300,17 +365,20 @@ static int number_codes(struct words *words)
     return GP_OK;
 }
 
-int gp_hmm_read_words(struct gp_hmm_reading *reading)
+int gp_hmm_read_words(struct gp_hmm_reader *reader)
 {
-    struct words words = {.reading = reading, .line_is_blank = true, .field_is_empty = true};
-    reading->data->width += reading->data->width == 0;
+    struct words words = {.reader = reader,
+                          .dialect = &reader->symbols.dialect,
+                          .line_is_blank = true,
+                          .field_is_empty = true};
+    reader->data->width += reader->data->width == 0;
     classify(&words);
     GP_TRY(number_codes(&words));
-    while (!reading->has_ended) {
-        const char *at = reading->text.bytes;
-        GP_TRY(gp_hmm_reading_place(reading, parse(&words, &at, at + reading->text.length)));
-        GP_TRY(gp_hmm_reading_refill(reading, (size_t)(at - reading->text.bytes)));
+    while (!reader->has_ended) {
+        const char *at = reader->text.bytes;
+        GP_TRY(gp_hmm_locate_failure(reader, parse(&words, &at, at + reader->text.length)));
+        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
     }
-    reading->line -= reading->line > 1;
-    return gp_hmm_reading_place(reading, end_sequence(&words));
+    reader->line -= reader->line > 1;
+    return gp_hmm_locate_failure(reader, end_sequence(&words));
 }

@@ -1,4 +1,5 @@
-/* What the readers of each form of observations share. */
+/* What the parsers of each form of observations share: the state of reading, and the ways to add
+ * steps and sequences to the data and to pass it on. */
 #ifndef GP_HMM_INPUT_STEPS_H
 #define GP_HMM_INPUT_STEPS_H
 
@@ -7,10 +8,13 @@
 #include "lib/jobs/hmm/input/input.h"
 #include "lib/jobs/hmm/input/symbols.h"
 
+/* This much of a line tells a comment from a value such as #N/A, or holds any symbol. */
+enum { GP_HMM_LINE_PEEK = 2 * GP_HMM_LONGEST_NAME };
+
 /* A stream that stops for this long is answered so far. */
 enum { GP_HMM_PAUSE_MILLISECONDS = 5 };
 
-struct gp_hmm_reading {
+struct gp_hmm_reader {
     const struct gp_hmm_source *options;
     struct gp_hmm_model *model;
     struct gp_hmm_sink *sink;
@@ -21,43 +25,49 @@ struct gp_hmm_reading {
     double sink_seconds;
     double last_taken;
     bool sink_failed;
+    size_t first_line_steps; /* while learning the alphabet; 0 if that line cannot be a header */
 
-    /* Of the file in hand. */
+    /* Of the current file. */
     const char *file;
     struct gp_source *source;
     struct gp_keys keys;
     struct gp_buffer text; /* read, and not yet parsed */
     uint64_t line;
+    uint64_t steps_before_file;
+    bool may_start_with_header; /* none was found, and no option says whether there is one */
     bool is_stream;
     bool has_ended;
 };
 
-/* The readers of a file, by its form. Each is given `source` open. */
-int gp_hmm_read_rows(struct gp_hmm_reading *reading, const char *path); /* of numbers */
-int gp_hmm_read_named_rows(struct gp_hmm_reading *reading);             /* with a column of words */
-int gp_hmm_read_words(struct gp_hmm_reading *reading);
-int gp_hmm_read_fasta(struct gp_hmm_reading *reading);
+static inline uint64_t gp_hmm_steps_read(const struct gp_hmm_reader *reader)
+{
+    return reader->data->dropped + reader->data->length;
+}
 
-/* Offers the data to the sink, if there is enough or it is urgent. */
-int gp_hmm_reading_offer(struct gp_hmm_reading *reading, bool urgent);
+/* Whether the line from `at` has ended in the text read so far, or shows GP_HMM_LINE_PEEK bytes. */
+static inline bool gp_hmm_can_peek(const char *at, const char *end)
+{
+    return end - at >= GP_HMM_LINE_PEEK || memchr(at, '\n', (size_t)(end - at));
+}
 
-/* Drops `parsed` bytes of `text`, offers the data, and reads more, with room for a step a byte.
+/* Passes the data on to the sink, if there is enough or it is urgent. */
+int gp_hmm_pass_on(struct gp_hmm_reader *reader, bool urgent);
+
+/* Drops `parsed` bytes of `text`, passes the data on, and reads more, with room for a step a byte.
  * Sets `has_ended` if there is none. */
-int gp_hmm_reading_refill(struct gp_hmm_reading *reading, size_t parsed);
+int gp_hmm_refill(struct gp_hmm_reader *reader, size_t parsed);
 
 /* Puts the file and `line` before the message of a failure. */
-int gp_hmm_reading_place(const struct gp_hmm_reading *reading, int status);
+int gp_hmm_locate_failure(const struct gp_hmm_reader *reader, int status);
 
 /* Starts a sequence if the row is the first, has another key, or follows a blank row that splits.
  */
-int gp_hmm_reading_row(struct gp_hmm_reading *reading, const struct gp_text *key, bool after_blank);
+int gp_hmm_start_row(struct gp_hmm_reader *reader, const struct gp_text *key, bool after_blank);
 
 /* Appends a symbol; an unknown one is refused by its word, or is missing. */
-int gp_hmm_reading_symbol(struct gp_hmm_reading *reading, int symbol, const char *word,
-                          size_t length);
+int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word, size_t length);
 
 /* Fails if a step's values do not suit the model, setting `column` to the one at fault. */
-int gp_hmm_reading_check(const struct gp_hmm_reading *reading, const double *values,
-                         size_t *column);
+int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column);
 
 #endif

@@ -4,8 +4,8 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 
-static const char *spell(const struct gp_hmm_symbols *symbols, const char *word, size_t length,
-                         char *room)
+static const char *fold_case(const struct gp_hmm_symbols *symbols, const char *word, size_t length,
+                             char *room)
 {
     for (size_t index = 0; index < length && symbols->folds; index++) {
         room[index] = gp_hmm_upper(word[index]);
@@ -21,8 +21,10 @@ static int index_names(struct gp_hmm_symbols *symbols)
         const char *name = gp_keys_text(alphabet, index);
         const size_t length = strlen(name);
         size_t ordinal = 0;
-        GP_TRY(gp_keys_add(&symbols->words, spell(symbols, name, length, room), length, &ordinal));
+        GP_TRY(
+            gp_keys_add(&symbols->words, fold_case(symbols, name, length, room), length, &ordinal));
         symbols->are_letters &= length == 1;
+        symbols->have_blanks |= strchr(name, ' ') != NULL;
         symbols->have_digits |= *name >= '0' && *name <= '9';
     }
     return GP_OK;
@@ -34,6 +36,7 @@ int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *mo
     const bool learns = model->size == 0;
     *symbols =
         (struct gp_hmm_symbols){.model = model,
+                                .dialect = symbols->dialect,
                                 .learns = learns,
                                 .folds = named,
                                 .are_letters = named,
@@ -95,25 +98,43 @@ int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *
     return GP_OK;
 }
 
-int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
-                          bool numbered, int *symbol)
+int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word)
 {
     char room[GP_HMM_LONGEST_NAME];
     size_t ordinal = 0;
     double number = 0;
-    const bool named = symbols->model->alphabet.count > 0;
-    if (named && length <= GP_HMM_LONGEST_NAME &&
-        gp_keys_find(&symbols->words, spell(symbols, word, length, room), length, &ordinal)) {
-        *symbol = (int)ordinal;
+    if (symbols->dialect.missing_marks && gp_is_listed_missing(&symbols->dialect, word)) {
+        return GP_HMM_MISSING;
+    }
+    if (symbols->model->alphabet.count > 0 && word.length <= GP_HMM_LONGEST_NAME &&
+        gp_keys_find(&symbols->words, fold_case(symbols, word.bytes, word.length, room),
+                     word.length, &ordinal)) {
+        return (int)ordinal;
+    }
+    if (gp_parse_real(word.bytes, word.length, '.', &number) == GP_PARSED_TEXT) {
+        return GP_HMM_UNKNOWN;
+    }
+    gp_mark_missing(&symbols->dialect, (struct gp_type){0}, &number, 1);
+    return isnan(number) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
+}
+
+int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
+                          bool numbered, int *symbol)
+{
+    const bool is_named = symbols->model->alphabet.count > 0;
+    double number = 0;
+    /* The common case of numbered symbols is parsed once. */
+    const bool is_plain = !is_named && !symbols->learns && !symbols->dialect.missing_marks;
+    *symbol =
+        is_plain ? GP_HMM_UNKNOWN : gp_hmm_symbol_find(symbols, (struct gp_text){word, length});
+    if (*symbol != GP_HMM_UNKNOWN) {
         return GP_OK;
     }
-    const enum gp_parsed parsed = gp_parse_real(word, length, '.', &number);
-    if (symbols->learns && parsed != GP_PARSED_MISSING) {
+    if (symbols->learns) {
         return learn(symbols, word, length, symbol);
     }
-    *symbol = parsed == GP_PARSED_MISSING ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
-    const bool counts =
-        parsed == GP_PARSED_NUMBER && (!named || (numbered && !symbols->have_digits));
+    const bool counts = (!is_named || (numbered && !symbols->have_digits)) &&
+                        gp_parse_real(word, length, '.', &number) <= GP_PARSED_MISSING;
     return counts ? gp_hmm_symbol_of_number(symbols, number, symbol) : GP_OK;
 }
 
@@ -121,9 +142,10 @@ int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word,
 {
     const struct gp_quoted quoted = gp_quote(word, length);
     if (symbols->model->alphabet.count > 0) {
-        return GP_FAIL("%s is not a symbol of the model's alphabet; see --unknown", quoted.text);
+        return GP_FAIL("%s is not a symbol of the model's alphabet; see --unknown and --na",
+                       quoted.text);
     }
-    return GP_FAIL("%s is not a symbol from 1 to %zu; see --unknown", quoted.text,
+    return GP_FAIL("%s is not a symbol from 1 to %zu; see --unknown and --na", quoted.text,
                    symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->model->size);
 }
 
@@ -141,7 +163,7 @@ int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data
 }
 
 /* Words that are all numbers from 1 are the symbols' own numbers. */
-static bool number_words(const struct gp_keys *words, int *places, size_t *size)
+static bool number_words(const struct gp_keys *words, int *new_index, size_t *size)
 {
     for (size_t index = 0; index < words->count; index++) {
         double number = 0;
@@ -149,7 +171,7 @@ static bool number_words(const struct gp_keys *words, int *places, size_t *size)
             !is_symbol_number(number, GP_HMM_MAX_SYMBOLS)) {
             return false;
         }
-        places[index] = (int)number - 1;
+        new_index[index] = (int)number - 1;
         *size = (size_t)number > *size ? (size_t)number : *size;
     }
     return true;
@@ -165,7 +187,7 @@ static int compare_entries(const void *left, const void *right)
     return strcmp(((const struct entry *)left)->word, ((const struct entry *)right)->word);
 }
 
-static int sort_words(const struct gp_keys *words, int *places, struct gp_keys *alphabet)
+static int sort_words(const struct gp_keys *words, int *new_index, struct gp_keys *alphabet)
 {
     struct entry *entries = NULL;
     GP_TRY(GP_ALLOCATE(entries, words->count));
@@ -174,21 +196,21 @@ static int sort_words(const struct gp_keys *words, int *places, struct gp_keys *
     }
     qsort(entries, words->count, sizeof *entries, compare_entries);
     int status = GP_OK;
-    for (size_t place = 0; place < words->count && status == GP_OK; place++) {
+    for (size_t rank = 0; rank < words->count && status == GP_OK; rank++) {
         size_t ordinal = 0;
-        places[entries[place].index] = (int)place;
-        status = gp_keys_add(alphabet, entries[place].word, strlen(entries[place].word), &ordinal);
+        new_index[entries[rank].index] = (int)rank;
+        status = gp_keys_add(alphabet, entries[rank].word, strlen(entries[rank].word), &ordinal);
     }
     free(entries);
     return status;
 }
 
-static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int *places)
+static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int *new_index)
 {
     struct gp_hmm_model *model = symbols->model;
-    if (!number_words(&symbols->words, places, &model->size)) {
+    if (!number_words(&symbols->words, new_index, &model->size)) {
         model->size = symbols->words.count;
-        GP_TRY(sort_words(&symbols->words, places, &model->alphabet));
+        GP_TRY(sort_words(&symbols->words, new_index, &model->alphabet));
     }
     if (data->has_symbols && model->size > GP_HMM_BYTE_SYMBOLS) {
         GP_TRY(gp_hmm_data_widen(data, symbols->missing));
@@ -197,19 +219,19 @@ static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *da
         if (data->has_symbols) {
             const uint8_t symbol = data->symbols[step];
             data->symbols[step] =
-                (uint8_t)(symbol == symbols->missing ? (int)model->size : places[symbol]);
+                (uint8_t)(symbol == symbols->missing ? (int)model->size : new_index[symbol]);
         } else if (!isnan(data->values[step])) {
-            data->values[step] = places[(size_t)data->values[step]];
+            data->values[step] = new_index[(size_t)data->values[step]];
         }
     }
     return GP_OK;
 }
 
-int gp_hmm_symbols_settle(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data)
+int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data)
 {
-    int *places = NULL;
-    GP_TRY(GP_ALLOCATE(places, symbols->words.count + 1));
-    const int status = renumber(symbols, data, places);
-    free(places);
+    int *new_index = NULL;
+    GP_TRY(GP_ALLOCATE(new_index, symbols->words.count + 1));
+    const int status = renumber(symbols, data, new_index);
+    free(new_index);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef GP_HMM_INPUT_SYMBOLS_H
 #define GP_HMM_INPUT_SYMBOLS_H
 
+#include "lib/io/dialect.h"
 #include "lib/jobs/hmm/input/data.h"
 #include "lib/jobs/hmm/model/model.h"
 
@@ -10,10 +11,12 @@ enum { GP_HMM_MISSING = -1, GP_HMM_UNKNOWN = -2 };
 
 struct gp_hmm_symbols {
     struct gp_hmm_model *model;
+    struct gp_dialect dialect;
     bool learns;          /* the model has no symbols yet, so every new word is one */
     bool folds;           /* case is ignored */
     bool are_letters;     /* each name is one byte */
-    bool have_digits;     /* some name does, so a number cannot stand for a symbol */
+    bool have_digits;     /* some name starts with one, so a number cannot stand for a symbol */
+    bool have_blanks;     /* some name does */
     uint8_t missing;      /* the byte that is stored for no observation */
     struct gp_keys words; /* the names, folded; or those seen so far */
     int by_byte[256];     /* the symbol of each word of one byte */
@@ -24,9 +27,12 @@ static inline char gp_hmm_upper(char letter)
     return (char)(letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter);
 }
 
-/* Free them even if this fails. */
+/* Set `dialect` first. Free them even if this fails. */
 int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model);
 void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols);
+
+/* The symbol of that name, GP_HMM_MISSING or GP_HMM_UNKNOWN. It learns nothing. */
+int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word);
 
 /* With `numbered`, a number stands for a symbol even if they have names. */
 int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
@@ -40,6 +46,6 @@ int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word,
 int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol);
 
 /* After learning: gives the model its size and alphabet, and renumbers the data to suit. */
-int gp_hmm_symbols_settle(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
+int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
 
 #endif
