@@ -70,6 +70,8 @@ rejects() {
     rejects 'value\noops\n1\n' 'in.txt:2: column 1: "oops"' -c value
     rejects 'a,b\n1,x\n2,y\n3,z\n4,5\n' 'in.txt:2: column 2: "x"' -c 2
     reads 'key,value\na,\nb,2\n' 'a nan|b 2' -g 1
+    reads 'a,\na,2\n' 'a nan|a 2' -g 1
+    reads 'a,1\nb,\n' 'a 1|b nan' -g 1
     reads 'a NA\nb 2\n' 'a nan|b 2' -g 1
     reads 'a 1\nb NA\n' 'a 1|b nan' -g 1
     reads 'NA\n1\n' 'nan|1'

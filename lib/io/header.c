@@ -86,6 +86,14 @@ const struct gp_head_line *gp_head_last_title(const struct gp_head *head)
     return head->title_count ? &head->titles[head->title_count - 1] : NULL;
 }
 
+static struct gp_text first_field(const struct gp_shape *row)
+{
+    struct gp_cursor cursor = gp_shape_fields(row);
+    struct gp_field field;
+    gp_record_next(&cursor, &field);
+    return field.text;
+}
+
 static bool shows_names(const struct gp_shape *line)
 {
     return line->spec->by_name && gp_shape_as_header(line, line->dialect.delimiter, 0).has_names;
@@ -108,7 +116,9 @@ static bool could_follow(const struct gp_shape *row, const struct gp_shape *next
     const struct gp_shape alike = gp_shape_of(next->start, next->end, row->dialect, row->spec);
     const bool is_padded_title = row->filled == 1 && row->fields > 1;
     /* Until the header is known, a name may stand for any column. */
-    if (!gp_has_values(row->spec->by_name ? alike.kinds : alike.chosen) || is_padded_title ||
+    const size_t *kinds = row->spec->by_name ? alike.kinds : alike.chosen;
+    const bool has_only_gaps = kinds[GP_FIELD_EMPTY] > 0 && gp_count_text(kinds) == 0;
+    if (!(gp_has_values(kinds) || has_only_gaps) || is_padded_title ||
         (alike.fields == 1 && next->fields > 1)) {
         return false;
     }
@@ -169,6 +179,25 @@ static bool next_row_has_numbers(struct gp_head *head)
            next.kinds[GP_FIELD_NUMBER] > 0;
 }
 
+/* A key and no value, as in "a,", is also how a spreadsheet pads a title. It is a row if the key is
+ * no word, or starts the next row too, and no header follows. */
+static bool is_key_with_gap(struct gp_head *head, const struct gp_shape *row)
+{
+    if (!row->spec->request->key || row->chosen[GP_FIELD_EMPTY] == 0 ||
+        gp_count_text(row->chosen) > 0) {
+        return false;
+    }
+    size_t offset = gp_head_after_data(head);
+    struct gp_shape next;
+    const bool has_next = gp_head_peek(head, &offset, &next);
+    const struct gp_text key = first_field(row);
+    const struct gp_text next_key = has_next ? first_field(&next) : (struct gp_text){0};
+    const bool repeats = has_next && key.length == next_key.length &&
+                         memcmp(key.bytes, next_key.bytes, key.length) == 0;
+    return (repeats || row->kinds[GP_FIELD_WORD] == 0) &&
+           !(has_next && gp_count_text(next.chosen) > 0);
+}
+
 /* With columns of numbers chosen by position. */
 static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
 {
@@ -179,7 +208,8 @@ static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
                          (row->spec->request->options.ragged && gp_count_text(chosen) == 0);
     const bool is_plain_start =
         head->title_count == 1 && row->dialect.delimiter != GP_BLANKS && gp_has_values(chosen);
-    if (gp_count_text(row->kinds) == 0 || (has_header && (has_gap || is_plain_start))) {
+    if (gp_count_text(row->kinds) == 0 || (has_header && (has_gap || is_plain_start)) ||
+        is_key_with_gap(head, row)) {
         return true;
     }
     /* Such a row is data even if the chosen columns hold words, which then get their error. */
@@ -221,7 +251,8 @@ static bool follows_names(struct gp_head *head, const struct gp_shape *row)
     if (fits && has_values && row->dialect.delimiter != GP_BLANKS) {
         return true;
     }
-    return (fits || (has_values && !is_unlike_what_follows(head))) && !names_come_later(head);
+    return (fits || (has_values && (is_under_title || !is_unlike_what_follows(head)))) &&
+           !names_come_later(head);
 }
 
 /* With a column of symbols chosen by position, a row that lacks one is a title or the header,
@@ -254,14 +285,6 @@ static bool symbols_follow_names(struct gp_head *head, const struct gp_shape *ro
             (row->spec->request->alphabet->accepts_unknown && line == gp_head_last_title(head)));
 }
 
-static bool starts_with_label(const struct gp_shape *row, const char *label)
-{
-    struct gp_cursor cursor = gp_shape_fields(row);
-    struct gp_field field;
-    return label && gp_record_next(&cursor, &field) &&
-           gp_is_word(field.text.bytes, field.text.length, label);
-}
-
 /* Whether the candidate in `data` is the first data row. */
 static bool is_data(struct gp_head *head)
 {
@@ -270,7 +293,9 @@ static bool is_data(struct gp_head *head)
     if (request->options.no_header || head->header_is_stated) {
         return true;
     }
-    if (request->options.has_header || starts_with_label(row, request->header_label)) {
+    const struct gp_text label = first_field(row);
+    if (request->options.has_header ||
+        (request->header_label && gp_is_word(label.bytes, label.length, request->header_label))) {
         head->header_is_stated = true;
         return false;
     }
