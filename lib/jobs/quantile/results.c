@@ -8,6 +8,9 @@
 
 enum { RESULTS_AT_ONCE = 1 << 17, ITEMS_PER_TASK = 1 << 14, MAX_LEADING_COLUMNS = 3 };
 
+/* For short series. The CPU backend keeps no state in it, so all threads can share it. */
+static struct gp_selector cpu_only = {.backend = &gp_quantile_cpu_backend};
+
 static int make_labels(struct gp_results *results, const struct gp_quantile_query *query)
 {
     GP_TRY(GP_ALLOCATE(results->labels, query->count));
@@ -94,10 +97,9 @@ static int compute_series(const struct group_block *block, size_t index,
 static int compute_short_series(void *context, size_t first, size_t end, int worker)
 {
     const struct group_block *block = context;
-    struct gp_selector cpu = {.backend = &gp_quantile_cpu_backend};
     for (size_t index = first; index < end; index++) {
         if (gp_series_table_size(block->results->table, block->first + index) < block->long_size) {
-            GP_TRY(compute_series(block, index, &cpu, worker));
+            GP_TRY(compute_series(block, index, &cpu_only, worker));
         }
     }
     return GP_OK;
@@ -141,7 +143,6 @@ static int compute(struct group_block *block)
     const struct gp_series_table *table = results->table;
     const uint64_t items = count_items(block);
     const size_t threads = (size_t)gp_threads();
-    struct gp_selector cpu = {.backend = &gp_quantile_cpu_backend};
     GP_TRY(choose_device(block, items));
     const double started = gp_now();
     const uint64_t min_long =
@@ -154,7 +155,8 @@ static int compute(struct group_block *block)
     for (size_t index = 0; index < block->count; index++) {
         const uint64_t size = gp_series_table_size(table, block->first + index);
         if (size >= block->long_size) {
-            GP_TRY(compute_series(block, index, size >= min_long ? &results->selector : &cpu, 0));
+            GP_TRY(
+                compute_series(block, index, size >= min_long ? &results->selector : &cpu_only, 0));
         }
     }
     results->seconds += gp_now() - started;
