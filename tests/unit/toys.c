@@ -1,6 +1,7 @@
 /* Toys against slow references: the tables, the kernels and every statistic. With the
  * argument "gpu" the toys are drawn on the GPU. */
 #include "kernels/toys/counts.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/jobs/toys/p_value.h"
 #include "lib/stats/inference.h"
 #include "tests/unit/poisson_reference.h"
@@ -28,8 +29,8 @@ static void open_single_bin(struct gp_toy_simulation *simulation, struct gp_tabl
     CHECK_OK(gp_toy_use_plain_sampling(simulation));
 }
 
-/* Counts the words that lead to each slot. With the escape's remainder, that must be the true mass,
- * down to masses of 2^-64. */
+/* Counts the 32-bit words that draw each count. With the residual, that must be the true
+ * probability, down to probabilities of 2^-64. */
 static void check_table(const struct gp_toy_job *job)
 {
     const struct gp_toy_bin *table = &job->tables.bins[0];
@@ -60,7 +61,7 @@ static void check_table(const struct gp_toy_job *job)
     CHECK(table->lowest == 0 || poisson_mass(table->lowest - 1, table->mean) < 0x1p-90);
 }
 
-/* With every slot made to escape, the kernels must draw the remainders. */
+/* With every slot set to NaN, the kernels must draw from the residuals. */
 static void check_residuals(const struct gp_toy_simulation *simulation)
 {
     enum { TOYS = 20000 };
@@ -109,7 +110,7 @@ static void check_sampler(double mean)
     gp_toy_simulation_close(&simulation);
 }
 
-/* Many tiles, tables of each size, bins with none, frequent escapes, and toys far past 2^32. */
+/* Many tiles, tables of each size, bins with none, frequent residual draws, and toys past 2^32. */
 static void check_sums(double largest_mean)
 {
     enum { BINS = 700, TOYS = 777 };
@@ -167,6 +168,27 @@ static void check_statistics(void)
     }
 }
 
+/* Pruning keeps the bins with signal or with no background, and leaves the original whole. */
+static void check_pruning(void)
+{
+    double b[] = {1, 2, 0, 4};
+    double s[] = {0, 5, 0, 0};
+    double factors[] = {10, 11, 20, 21, 30, 31, 40, 41};
+    const struct gp_table_model model = {
+        .bins = 4, .background = {b, factors}, .signal.counts = s, .factor_columns = 2};
+    const uint32_t digest = gp_table_model_digest(&model);
+    struct gp_table_model expected = model;
+    expected.bins = 2;
+    expected.background = (struct gp_table_sample){b + 1, factors + 2};
+    expected.signal.counts = s + 1;
+    struct gp_table_model pruned;
+    CHECK_OK(gp_table_model_prune(&pruned, &model));
+    CHECK(pruned.bins == 2 && pruned.source_bins[0] == 1 && pruned.source_bins[1] == 2);
+    CHECK(gp_table_model_digest(&pruned) == gp_table_model_digest(&expected));
+    CHECK(gp_table_model_digest(&model) == digest);
+    gp_table_model_free(&pruned);
+}
+
 static void check_poisson_tails(void)
 {
     static const double means[] = {0.01, 3, 800, 9900, 10500, 3e5, 2e7};
@@ -218,6 +240,7 @@ int main(int argument_count, char **arguments)
     check_sums(5e4);
     check_sums(1e7);
     check_statistics();
+    check_pruning();
     check_poisson_tails();
     check_inference();
     gp_toy_engine_close(&engine);

@@ -1,4 +1,4 @@
-/* Whether p and its error are honest: over many seeds, against p from every possible outcome. */
+/* Checks that p is unbiased and its error true: pulls over many seeds, against an enumerated p. */
 #include "lib/jobs/toys/analysis.h"
 #include "tests/unit/toys_reference.h"
 
@@ -16,7 +16,7 @@ struct problem {
 static double background[BINS] = {4.2, 2.5, 0.6};
 static double signal[BINS] = {1, 6, 2};
 
-/* The statistic's weight on each outcome, integrated over the nuisance by the trapezoid rule. */
+/* Sums the probability of every extreme outcome, integrating the nuisance by the trapezoid rule. */
 static double exact_p(const struct gp_table_model *model, const struct gp_toy_test_spec *spec)
 {
     static long double masses[NODES][BINS][MAX_COUNT];
@@ -56,15 +56,15 @@ static void check_coverage(const char *name, const struct gp_table_model *model,
                            const struct gp_toy_test_spec *spec, double p)
 {
     const struct gp_toy_budget budget = {.toys = TOYS};
-    double value = 0;
+    struct gp_toy_observed observed;
     double pulls = 0;
     double squares = 0;
     double errors = 0;
-    CHECK_OK(gp_toy_observe(model, spec, &value));
+    CHECK_OK(gp_toy_observe(model, spec, &observed));
     struct gp_toy_engine engine = {0};
     for (; engine.seed < SEEDS; engine.seed++) {
         struct gp_toy_tail tail;
-        CHECK_OK(gp_toy_count_tail(&engine, model, spec, value, &budget, GP_FOR_P, &tail));
+        CHECK_OK(gp_toy_count_tail(&engine, model, spec, observed.value, &budget, GP_FOR_P, &tail));
         const struct gp_toy_p_value p_value = gp_toy_tail_p(&tail);
         const double pull = (p_value.p - p) / (p_value.p * p_value.relative_error);
         pulls += pull;
@@ -77,7 +77,7 @@ static void check_coverage(const char *name, const struct gp_table_model *model,
     fprintf(stderr, "%s: p %.4g, error %.3f, bias %.2f, width %.2f\n", name, p, errors / SEEDS,
             bias, width);
     CHECK_THAT(fabs(bias) < 3.5 && fabs(width - 1) < 0.33 && errors / SEEDS < 0.08,
-               "%s is not honest", name);
+               "%s is biased, or its error is wrong", name);
 }
 
 static void check_problem(const struct problem *problem)

@@ -2,8 +2,8 @@
 #ifndef GP_MELT_BIAS_H
 #define GP_MELT_BIAS_H
 
-#include "lib/jobs/melt/sink.h"
-#include "lib/jobs/melt/words.h"
+#include "lib/io/text_writer.h"
+#include "lib/io/tokens.h"
 
 #define GP_MELT_MAX_STEPS UINT64_C(10000000000000)
 
@@ -30,17 +30,17 @@ struct gp_melt_bias {
 };
 
 /* Free it even if these fail. The first takes the words of a bias file from within another. */
-int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_melt_words *words);
+int gp_melt_bias_read(struct gp_melt_bias *bias, struct gp_tokens *words);
 int gp_melt_bias_load(struct gp_melt_bias *bias, const char *path);
 void gp_melt_bias_free(struct gp_melt_bias *bias);
 
 /* `prefix` starts each line. Without `tables`, read_bias is 0. */
-void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_melt_sink *sink,
+void gp_melt_bias_write(const struct gp_melt_bias *bias, struct gp_text_writer *writer,
                         const char *prefix, bool tables);
 
 void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, double mean_square);
 
-/* What multiplies gp_melt_bias_shape to make the force. Fails if Psi is off the grid. */
+/* What multiplies gp_melt_bias_gradient to make the force. Fails if Psi is off the grid. */
 int gp_melt_bias_scale(const struct gp_melt_bias *bias, double psi, size_t points, double *scale);
 
 #endif

@@ -3,26 +3,22 @@
 #include "kernels/toys/counts.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/stats/bisection.h"
 
 enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
 
-#define SUPPORT_DEPTH 70 /* what lies deeper has a chance below 2^-96 */
-#define TABLE_DEPTH 22.2 /* a little past 2^-32 */
+#define SUPPORT_DEPTH 70 /* counts below exp(-70) have a total probability under 2^-96 */
+#define TABLE_DEPTH 22.2 /* exp(-22.2) is just under 2^-32 */
 
-/* The last count within the depth, going from the mode in that direction. */
+/* The furthest count from the mode, in that direction, of probability at least exp(-depth). */
 static double support_end(double mean, double depth, double direction)
 {
-    double inside = floor(mean);
-    double outside = fmax(-1, inside + direction * ceil(sqrt(2 * mean * depth) + depth + 2));
-    while (fabs(outside - inside) > 1) {
-        const double middle = floor((inside + outside) / 2);
-        if (gp_poisson_log_mass(middle, mean) >= -depth) {
-            inside = middle;
-        } else {
-            outside = middle;
-        }
+    const double beyond = floor(mean) + direction * ceil(sqrt(2 * mean * depth) + depth + 2);
+    struct gp_bisection count = {floor(mean), fmax(-1, beyond), .integers = true};
+    while (gp_bisection_next(&count)) {
+        gp_bisection_narrow(&count, gp_poisson_log_mass(count.middle, mean) >= -depth);
     }
-    return inside;
+    return count.inside;
 }
 
 struct gp_toy_support gp_toy_support(double mean, double depth)
@@ -66,8 +62,8 @@ static void size_table(const struct builder *builder, uint32_t bin)
     }
 }
 
-/* Vose's pairing, in integers. An entry's own slot keeps threshold + (slot < alias) of its words,
- * so a slot that keeps none must stand after its alias: the empty ones all stand last. */
+/* Vose's alias method, in integers. A slot keeps threshold + (slot < alias) of its words, so one
+ * that must keep none has to come after its alias: that is why the empty slots are last. */
 static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *entries)
 {
     const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
@@ -106,7 +102,7 @@ static void fill_table(const struct builder *builder, uint32_t bin)
         values[used] = gp_toy_table_value(builder->job, bin, count);
         masses[used] =
             (uint64_t)gp_toy_table_mass(gp_toy_scaled_mass(builder->job, bin, count, values[used]));
-        /* Rounding must not take the escape's last unit. */
+        /* Rounding must leave at least one unit for the residual draw. */
         masses[used] = masses[used] < left ? masses[used] : left - 1;
         left -= masses[used];
         used += masses[used] > 0;
@@ -132,7 +128,7 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
 {
     struct gp_toy_tables *tables = &simulation->job.tables;
     const uint32_t bins = simulation->job.test.bins;
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.bins, builder->bins, (size_t)bins + 1));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->bins, builder->bins, (size_t)bins + 1));
     builder->treat = size_table;
     GP_TRY(gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder));
     uint32_t slots = 0;
@@ -144,8 +140,8 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
         tables->some_direct |= table->mask == 0;
     }
     builder->bins[bins].offset = slots;
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.entries, builder->entries, slots));
-    GP_TRY(GP_TOY_ARRAY(simulation, tables.values, builder->values, slots));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->entries, builder->entries, slots));
+    GP_TRY(GP_TOY_ARRAY(simulation, tables->values, builder->values, slots));
     builder->treat = fill_table;
     return gp_parallel_ranges(bins, BINS_PER_TASK, treat_bins, builder);
 }
@@ -160,4 +156,10 @@ int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_to
     const int status = build(simulation, &builder);
     free(builder.tabled);
     return status;
+}
+
+int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
+{
+    const struct gp_toy_tilt none = {.cap = INFINITY};
+    return simulation->job.nuisance_count ? GP_OK : gp_toy_build_tables(simulation, &none);
 }

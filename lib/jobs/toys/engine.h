@@ -3,27 +3,32 @@
 #define GP_TOYS_ENGINE_H
 
 #include "lib/base/log.h"
+#include "lib/device/pool.h"
 #include "lib/jobs/toys/simulation.h"
 #include "lib/stats/histogram/histogram.h"
 
-/* GPU memory that only grows, since a limit runs a hundred simulations. */
-struct gp_toy_arena {
-    char *memory;
-    size_t bytes;
+/* GPU buffers, kept from one run to the next, since a limit runs a hundred simulations. */
+struct gp_toy_gpu_buffers {
+    struct gp_gpu_pool pool;
+    void *arrays[GP_TOY_MAX_ARRAYS];
+    uint32_t *tile_starts;
+    struct gp_toy_tail_counts *tail_counts;
+    double *values;
+    double *weights;
+    double *scratch;
 };
 
-/* Starts as zeros but for the seed. */
+/* Zero it, then set the seed. */
 struct gp_toy_engine {
     uint64_t seed;
-    double planned_toys; /* that the whole run is yet expected to draw, if more than one call's */
+    double planned_toys; /* expected over all runs, for choosing the device; may be 0 */
     bool hide_progress;  /* the caller shows its own */
-    struct gp_toy_arena inputs;
-    struct gp_toy_arena work;
+    struct gp_toy_gpu_buffers gpu;
     double seconds;
     double toys;
 };
 
-/* Where toys go. Exactly one is set. */
+/* Where the toys' results go. Exactly one is set. A histogram can take only one run. */
 struct gp_toy_sink {
     struct gp_toy_tail_counts *tail_counts; /* added to */
     struct gp_histogram *histogram;
@@ -35,7 +40,7 @@ struct gp_toy_sink {
 int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *simulation,
                uint64_t stream, struct gp_span toys, struct gp_toy_sink sink);
 
-/* Tells -v the rate, and frees. */
+/* Reports the rate under -v, and frees the GPU buffers. */
 void gp_toy_engine_close(struct gp_toy_engine *engine);
 
 #endif

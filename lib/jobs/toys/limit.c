@@ -3,6 +3,7 @@
 
 #include "kernels/common/poisson.h"
 #include "lib/base/memory.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/stats/inference.h"
 #include "lib/stats/select.h"
 
@@ -42,29 +43,28 @@ static struct gp_toy_test_spec exclusion_test(const struct gp_toy_analysis *anal
 }
 
 int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
-                     double strength, struct gp_toy_tail *with_signal,
-                     struct gp_toy_tail *without_signal)
+                     double strength, struct gp_toy_tail tails[2])
 {
     struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
-    double value = 0;
-    GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
-    /* Events where there is no background make q infinite, so that one would tie with a thousand.
-     * A vanishing background ranks them by their number. */
-    if (isinf(value)) {
+    struct gp_toy_observed observed;
+    GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
+    /* Any event in a bin with no background makes q infinite, so one event would tie with a
+     * thousand. A vanishing background ranks such outcomes by their number of events. */
+    if (isinf(observed.value)) {
         spec.min_background = VANISHING_BACKGROUND;
-        GP_TRY(gp_toy_observe(&analysis->model, &spec, &value));
+        GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLSB,
-                             with_signal));
+    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
+                             GP_FOR_CLSB, &tails[0]));
     spec.true_mu = 0;
-    return gp_toy_count_tail(&analysis->engine, &analysis->model, &spec, value, budget, GP_FOR_CLB,
-                             without_signal);
+    return gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value, budget,
+                             GP_FOR_CLB, &tails[1]);
 }
 
 struct scanner {
     struct gp_toy_analysis *analysis;
     struct gp_toy_budget budget;
-    /* The background's toys at the last strength asked for. */
+    /* The background-only toys of the last strength, shared by the five expected curves. */
     struct gp_toy_simulation background;
     double *values;
     uint64_t value_count;
@@ -80,14 +80,14 @@ static int open_scanner(struct scanner *scanner, struct gp_toy_analysis *analysi
                                 .value_count = toys < MAX_BAND_TOYS ? toys : MAX_BAND_TOYS,
                                 .progress = gp_progress_start(unit, total)};
     scanner->budget.shard = (struct gp_shard){0};
-    /* Weighted toys come in only where each is worth many plain ones. */
+    /* Auto picks importance sampling only where it is far more efficient, so fewer toys do. */
     scanner->budget.weighted_toys =
         analysis->budget.method == GP_TOY_AUTO && toys > 80000 ? toys / 8 : 0;
     analysis->engine.planned_toys =
         analysis->engine.toys +
         evaluations * (double)(scanner->value_count + (analysis->budget.precision ? 0 : toys));
     analysis->engine.hide_progress = true;
-    GP_TRY(gp_toy_check_fittable(&analysis->model));
+    GP_TRY(gp_toy_check_fittable(analysis->model));
     return GP_ALLOCATE(scanner->values, scanner->value_count);
 }
 
@@ -105,15 +105,15 @@ static int draw_background(struct scanner *scanner, double strength)
         return GP_OK;
     }
     gp_toy_simulation_close(&scanner->background);
-    GP_TRY(gp_toy_simulation_open(&scanner->background, &analysis->model, &spec));
+    GP_TRY(gp_toy_simulation_open(&scanner->background, analysis->model, &spec));
     GP_TRY(gp_toy_use_plain_sampling(&scanner->background));
     return gp_toy_run(&analysis->engine, &scanner->background, gp_toy_stream(GP_FOR_CLB),
                       (struct gp_span){0, scanner->value_count},
                       (struct gp_toy_sink){.values = scanner->values});
 }
 
-/* As if the observation were the background's quantile at Phi(sigmas). Values fall as signal rises.
- */
+/* CLs if the observation were the background-only quantile at Phi(sigmas). The statistic falls as
+ * the signal rises, so ranks count from the top. */
 static int expected_cls(struct scanner *scanner, int sigmas, double strength,
                         struct gp_toy_p_value *cls)
 {
@@ -122,8 +122,8 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
     const gp_rank rank = count - (uint64_t)ceil(gp_normal_tail(-sigmas) * (double)count);
     double value = 0;
     GP_TRY(draw_background(scanner, strength));
-    GP_TRY(gp_select_in_parallel((struct gp_piece){{(char *)scanner->values, count, sizeof(double)},
-                                                   {&rank, &value, .count = 1}}));
+    GP_TRY(gp_select_in_parallel((struct gp_select_task){
+        {(char *)scanner->values, count, sizeof(double)}, {&rank, &value, .count = 1}}));
     const double threshold = gp_toy_tie_threshold(&scanner->background, value);
     uint64_t extreme = 0;
     for (uint64_t toy = 0; toy < count; toy++) {
@@ -131,7 +131,7 @@ static int expected_cls(struct scanner *scanner, int sigmas, double strength,
     }
     const struct gp_toy_test_spec signal = exclusion_test(analysis, strength, strength);
     struct gp_toy_tail with_signal;
-    GP_TRY(gp_toy_count_tail(&analysis->engine, &analysis->model, &signal, value, &scanner->budget,
+    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &signal, value, &scanner->budget,
                              GP_FOR_CLSB, &with_signal));
     *cls = gp_toy_cls(gp_toy_tail_p(&with_signal), gp_toy_binomial_p(extreme, count));
     return GP_OK;
@@ -147,12 +147,12 @@ static int find_cls(struct scanner *scanner, int curve, double strength, struct 
         return expected_cls(scanner, curve - 3, strength, cls);
     }
     struct gp_toy_tail tails[2];
-    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, &tails[0], &tails[1]));
+    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, tails));
     *cls = gp_toy_cls(gp_toy_tail_p(&tails[0]), gp_toy_tail_p(&tails[1]));
     return GP_OK;
 }
 
-/* ln CLs - ln(1 - cl) at a strength. */
+/* One evaluation of gap = ln CLs - ln(1 - cl), whose root is the limit. */
 struct trial {
     double strength;
     double gap;
@@ -166,7 +166,7 @@ struct search {
     struct trial high; /* strength 0 until CLs has been seen below the level */
 };
 
-/* From the nearest trial whose gap differs by more than noise. */
+/* -d gap / d strength, by a secant to the nearest trial whose gap differs by more than noise. */
 static double slope_at(const struct search *search, struct trial last)
 {
     struct trial nearest = search->trials[0];
@@ -182,7 +182,8 @@ static double slope_at(const struct search *search, struct trial last)
     return (nearest.gap - last.gap) / (last.strength - nearest.strength);
 }
 
-/* ln CLs goes about as the strength to the power 1 to 2. Where it jumps, halving makes progress. */
+/* Extrapolates, as ln CLs goes like the strength to a power of 1 to 2, until the root is bracketed.
+ * Then regula falsi, with every third step a bisection in case CLs jumps. */
 static double next_strength(const struct search *search, struct trial last)
 {
     const double level = search->trials[0].gap;
@@ -201,7 +202,7 @@ static double next_strength(const struct search *search, struct trial last)
 static int find_limit(struct scanner *scanner, int curve, double strength,
                       struct gp_toy_limit *limit)
 {
-    const double largest = gp_toy_max_strength(&scanner->analysis->model);
+    const double largest = gp_toy_max_strength(scanner->analysis->model);
     struct search search = {.trials = {{0, -gp_log1p(-scanner->analysis->confidence), 0}},
                             .count = 1};
     search.low = search.trials[0];
@@ -237,26 +238,18 @@ static int find_limit(struct scanner *scanner, int curve, double strength,
     return GP_OK;
 }
 
-static int find_all_limits(struct scanner *scanner, struct gp_toy_limit *limits)
-{
-    const struct gp_table_model *model = &scanner->analysis->model;
-    double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
-    for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
-        GP_TRY(find_limit(scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]));
-        guess =
-            curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
-    }
-    return GP_OK;
-}
-
 int gp_toy_find_limits(struct gp_toy_analysis *analysis,
                        struct gp_toy_limit limits[GP_TOY_CLS_CURVES])
 {
     struct scanner scanner;
     int status = open_scanner(&scanner, analysis, GP_TOY_CLS_CURVES * TRIALS_EXPECTED, "limits",
                               GP_TOY_CLS_CURVES);
-    if (status == GP_OK) {
-        status = find_all_limits(&scanner, limits);
+    const struct gp_table_model *model = analysis->model;
+    double guess = 2.5 * gp_toy_strength_scale(model, gp_toy_strength_scale(model, 0));
+    for (int curve = 0; status == GP_OK && curve < GP_TOY_CLS_CURVES; curve++) {
+        status = find_limit(&scanner, curve, curve == 1 ? guess / 2 : guess, &limits[curve]);
+        guess =
+            curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
     }
     close_scanner(&scanner);
     return status;
@@ -290,7 +283,7 @@ int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths,
     for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
         columns[1 + curve] = (struct gp_column){gp_toy_expected_names[curve - 1], GP_PROBABILITY};
     }
-    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_max_strength(&analysis->model)) {
+    if (strengths[0] < 0 || strengths[count - 1] > gp_toy_max_strength(analysis->model)) {
         return GP_FAIL_USAGE(
             "--scan: a strength cannot be negative, or take a bin's signal past 1e15");
     }
@@ -300,9 +293,8 @@ int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths,
     int status =
         open_scanner(&scanner, analysis, 4 * (double)points.count, "points", (double)points.count);
     if (status == GP_OK) {
-        status =
-            gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->command->common.output,
-                                 columns, GP_COUNT_OF(columns), count);
+        status = gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->common->output,
+                                      columns, GP_COUNT_OF(columns), count);
     }
     if (status == GP_OK) {
         status = scan_rows(&scanner, &writer, strengths + points.first, points.count);

@@ -2,6 +2,7 @@
 
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
+#include "lib/stats/bisection.h"
 
 enum { MAX_REGIONS = 200000, MAX_KS_BINS = 500, MAX_SINGLE_BIN_REGIONS = 2000 };
 
@@ -25,7 +26,7 @@ static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *r
     return GP_OK;
 }
 
-/* At each cut, +-(events so far - F events) >= threshold * events. */
+/* Kolmogorov-Smirnov: at each bin edge, +-(events below - F events) >= threshold * events. */
 static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const uint32_t bins = job->test.bins;
@@ -46,7 +47,7 @@ static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *region
     return GP_OK;
 }
 
-/* The profile statistic of counts that are exactly their means at strength `mu`. */
+/* The statistic of the Asimov data set, whose counts equal their means at strength `mu`. */
 static double asimov_value(const struct gp_toy_job *job, const double *signal, double mu)
 {
     double sum = 0;
@@ -59,28 +60,26 @@ static double asimov_value(const struct gp_toy_job *job, const double *signal, d
     return 2 * sum;
 }
 
-/* How far from the tested strength the likeliest extreme toys fit. */
+/* mu - tested_mu, for the mu whose Asimov data set just reaches the threshold. */
 static double asimov_distance(const struct gp_toy_job *job, const double *signal)
 {
     const struct gp_toy_test *test = &job->test;
     const double direction = test->one_sided ? -1 : 1;
-    double low = 0;
     double high = test->one_sided ? test->tested_mu : 1 / test->signal;
     for (int doubling = 0;
          !test->one_sided && doubling < 200 && asimov_value(job, signal, high) < job->threshold;
          doubling++) {
         high *= 2;
     }
-    for (int halving = 0; halving < 50; halving++) {
-        const double middle = (low + high) / 2;
-        *(asimov_value(job, signal, test->tested_mu + direction * middle) < job->threshold
-              ? &low
-              : &high) = middle;
+    struct gp_bisection distance = {0, high, .halvings = 50};
+    while (gp_bisection_next(&distance)) {
+        const double mu = test->tested_mu + direction * distance.middle;
+        gp_bisection_narrow(&distance, asimov_value(job, signal, mu) < job->threshold);
     }
-    return direction * high;
+    return direction * distance.outside;
 }
 
-/* The profile is the greatest of the likelihood ratios of all strengths; a few stand for them. */
+/* fitmu is the maximum over mu of linear statistics; a few values of mu stand for them all. */
 static int list_strengths(const struct gp_toy_job *job, const double *signal,
                           struct gp_toy_regions *regions)
 {
@@ -104,7 +103,7 @@ static int list_strengths(const struct gp_toy_job *job, const double *signal,
     return GP_OK;
 }
 
-/* A misfit may come from all the bins a little, or, at low counts, from one bin alone. */
+/* A bad fit may come from small deviations in all bins or, at low counts, from one bin alone. */
 static int list_gof_regions(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const struct gp_toy_test *test = &job->test;
@@ -112,14 +111,14 @@ static int list_gof_regions(const struct gp_toy_job *job, struct gp_toy_regions 
     GP_TRY(add_region(regions, (struct gp_toy_region){.is_gof = true, .end = test->bins}));
     for (uint32_t bin = 0; bin < test->bins && test->bins <= MAX_SINGLE_BIN_REGIONS; bin++) {
         const double b = test->centres[bin];
-        double low = b;
-        double high = b + sqrt(b * term_needed) + term_needed + 1;
-        for (int halving = 0; halving < 40; halving++) {
-            const double middle = (low + high) / 2;
-            *(gp_toy_term(test, bin, middle) < term_needed ? &low : &high) = middle;
+        struct gp_bisection count = {b, b + sqrt(b * term_needed) + term_needed + 1,
+                                     .halvings = 40};
+        while (gp_bisection_next(&count)) {
+            gp_bisection_narrow(&count, gp_toy_term(test, bin, count.middle) < term_needed);
         }
-        GP_TRY(add_region(
-            regions, (struct gp_toy_region){.first = bin, .end = bin + 1, .target = ceil(low)}));
+        const struct gp_toy_region region = {
+            .first = bin, .end = bin + 1, .target = ceil(count.inside)};
+        GP_TRY(add_region(regions, region));
     }
     return GP_OK;
 }
@@ -148,10 +147,4 @@ int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_to
     default:
         return GP_OK;
     }
-}
-
-void gp_toy_free_regions(struct gp_toy_regions *regions)
-{
-    free(regions->items);
-    free(regions->weights);
 }

@@ -3,7 +3,7 @@
 #include "kernels/toys/statistic.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/toys/alias_tables.h"
+#include "lib/stats/bisection.h"
 
 #include <assert.h>
 #include <float.h>
@@ -20,6 +20,7 @@ void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size
     memcpy((char *)&simulation->job + offset, &memory, sizeof memory);
     simulation->arrays[simulation->array_count++] =
         (struct gp_toy_array){offset, memory, count * size};
+    simulation->array_bytes += count * size;
     return memory;
 }
 
@@ -31,7 +32,7 @@ void gp_toy_simulation_close(struct gp_toy_simulation *simulation)
     simulation->array_count = 0;
 }
 
-/* Large counts are measured from near their mean, or their sum would drown what varies. */
+/* Large counts are taken relative to their mean, to avoid cancellation in the sum. */
 static void make_likelihood_ratio(struct gp_toy_simulation *simulation, double *centres,
                                   double *scales)
 {
@@ -127,8 +128,8 @@ static int make_test(struct gp_toy_simulation *simulation)
     simulation->job.test =
         (struct gp_toy_test){formulas[simulation->spec.statistic], .bins = model->bins};
     simulation->rounding = (model->bins + 32) * DBL_EPSILON;
-    GP_TRY(GP_TOY_ARRAY(simulation, test.centres, centres, model->bins));
-    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, scales, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, simulation->job.test.centres, centres, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, simulation->job.test.scales, scales, model->bins));
     memcpy(centres, model->background.counts, model->bins * sizeof *centres);
     switch (simulation->spec.statistic) {
     case GP_LLR:
@@ -158,7 +159,7 @@ struct template_source {
     double log_kappa;
 };
 
-/* Null arrays only count. */
+/* Fills a template's CSR arrays, or only `starts` if the others are null. Returns their length. */
 static uint32_t list_factors(const struct gp_table_model *model,
                              const struct template_source *source, uint32_t *starts,
                              uint32_t *nuisances, double *log_factors)
@@ -182,28 +183,22 @@ static uint32_t list_factors(const struct gp_table_model *model,
     return count;
 }
 
-static int make_template(struct gp_toy_simulation *simulation,
-                         const struct gp_toy_template *job_template, struct template_source source)
+static int make_template(struct gp_toy_simulation *simulation, const struct gp_toy_template *means,
+                         struct template_source source)
 {
     const struct gp_table_model *model = simulation->model;
-    double *nominal =
-        gp_toy_array(simulation, &job_template->nominal, model->bins, sizeof *nominal);
-    uint32_t *starts =
-        gp_toy_array(simulation, &job_template->starts, (size_t)model->bins + 1, sizeof *starts);
-    if (!nominal || !starts) {
-        return GP_FAILED;
-    }
+    double *nominal = NULL;
+    uint32_t *starts = NULL;
+    GP_TRY(GP_TOY_ARRAY(simulation, means->nominal, nominal, model->bins));
+    GP_TRY(GP_TOY_ARRAY(simulation, means->starts, starts, (size_t)model->bins + 1));
     for (uint32_t bin = 0; bin < model->bins; bin++) {
         nominal[bin] = source.strength * source.expected->counts[bin];
     }
     const uint32_t count = list_factors(model, &source, starts, NULL, NULL);
-    uint32_t *nuisances =
-        gp_toy_array(simulation, &job_template->nuisances, count, sizeof *nuisances);
-    double *log_factors =
-        gp_toy_array(simulation, &job_template->log_factors, count, sizeof *log_factors);
-    if (!nuisances || !log_factors) {
-        return GP_FAILED;
-    }
+    uint32_t *nuisances = NULL;
+    double *log_factors = NULL;
+    GP_TRY(GP_TOY_ARRAY(simulation, means->nuisances, nuisances, count));
+    GP_TRY(GP_TOY_ARRAY(simulation, means->log_factors, log_factors, count));
     if (list_factors(model, &source, starts, nuisances, log_factors) > 0) {
         simulation->job.nuisance_count = model->factor_columns + (model->log_kappa != 0);
     }
@@ -221,17 +216,10 @@ int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp
                          (struct template_source){&model->signal, spec->true_mu, 0});
 }
 
-int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
-{
-    return simulation->job.nuisance_count
-               ? GP_OK
-               : gp_toy_build_tables(simulation, &(struct gp_toy_tilt){.cap = INFINITY});
-}
-
 double gp_toy_evaluate(const struct gp_toy_simulation *simulation, const double *counts)
 {
     const struct gp_table_model *model = simulation->model;
-    /* No strength explains such a count, and the profile itself does not see the bin. */
+    /* A count where b = s = 0 is impossible at any strength, but the fit ignores that bin. */
     for (uint32_t bin = 0; simulation->spec.statistic == GP_FITMU && bin < model->bins; bin++) {
         if (counts[bin] > 0 && model->background.counts[bin] + model->signal.counts[bin] == 0) {
             return INFINITY;
@@ -246,24 +234,19 @@ double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double v
                         : value - simulation->rounding * (fabs(value) + simulation->magnitude);
 }
 
-/* The least count whose -ln(local p) reaches the threshold. */
+/* The smallest count in a window whose -ln(local p) reaches the threshold. */
 static double critical_count(double mean, uint32_t width, double threshold)
 {
     if (threshold <= 0) {
         return 0;
     }
-    double low = floor(mean);
-    double high = floor(mean + sqrt(2 * mean * threshold) + threshold) + 2;
-    while (high - low > 1 && high < 0x1p53) {
-        const double middle = floor((low + high) / 2);
-        if (gp_toy_is_excess(middle, mean, width) &&
-            -gp_poisson_log_tail(middle, mean) >= threshold) {
-            high = middle;
-        } else {
-            low = middle;
-        }
+    const double high = floor(mean + sqrt(2 * mean * threshold) + threshold) + 2;
+    struct gp_bisection count = {high, floor(mean), .integers = true};
+    while (high < 0x1p53 && gp_bisection_next(&count)) {
+        gp_bisection_narrow(&count, gp_toy_is_excess(count.middle, mean, width) &&
+                                        -gp_poisson_log_tail(count.middle, mean) >= threshold);
     }
-    return high;
+    return count.inside;
 }
 
 struct critical {
@@ -300,7 +283,7 @@ int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value)
         return GP_OK;
     }
     struct critical critical = {&job->test, job->threshold, NULL};
-    GP_TRY(GP_TOY_ARRAY(simulation, test.scales, critical.critical_counts,
+    GP_TRY(GP_TOY_ARRAY(simulation, job->test.scales, critical.critical_counts,
                         gp_toy_window_count(&job->test)));
     job->test.formula = GP_TOY_BUMP_MARGIN;
     job->threshold = 0;

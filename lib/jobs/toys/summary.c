@@ -6,7 +6,6 @@
 #include "lib/stats/inference.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define MIN_P 1e-307
@@ -95,16 +94,16 @@ int gp_toy_summary_print(const struct gp_toy_summary *summary,
     struct gp_report report = gp_report_start(output);
     gp_report_text(&report, "statistic", gp_toy_statistic_names[summary->statistic]);
     gp_report_count(&report, "bins", summary->bins);
-    gp_report_real(&report, "q_obs", summary->observed);
+    gp_report_real(&report, "q_obs", summary->observed.value);
     report_p(&report, &summary->tails[GP_FOR_P]);
     gp_report_seed(&report, "seed", summary->seed);
     if (summary->statistic == GP_FITMU) {
-        gp_report_real(&report, "mu_hat", summary->fitted);
+        gp_report_real(&report, "mu_hat", summary->observed.mu_hat);
     }
     if (summary->statistic == GP_BUMP) {
-        gp_report_count(&report, "first_bin", summary->first_bin);
-        gp_report_count(&report, "width", summary->width);
-        gp_report_probability(&report, "p_local", gp_exp(-summary->observed));
+        gp_report_count(&report, "first_bin", summary->observed.first_bin);
+        gp_report_count(&report, "width", summary->observed.width);
+        gp_report_probability(&report, "p_local", gp_exp(-summary->observed.value));
     }
     if (summary->tail_count > 1) {
         report_cls(&report, summary->tails);
@@ -124,35 +123,27 @@ int gp_toy_summary_print(const struct gp_toy_summary *summary,
     return gp_report_end(&report);
 }
 
-struct key {
-    char text[32];
-};
-
-static struct key tail_key(const char *name, uint64_t index)
-{
-    struct key key;
-    snprintf(key.text, sizeof key.text, "%s_%u", name, (unsigned)index + 1);
-    return key;
-}
+/* Each tail's keys in a partial. */
+static const char *const flags_keys[] = {"flags_1", "flags_2", "flags_3"};
+static const char *const unit_keys[] = {"log_unit_1", "log_unit_2", "log_unit_3"};
+static const char *const bound_keys[] = {"log_bound_1", "log_bound_2", "log_bound_3"};
 
 void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partial *partial)
 {
-    gp_partial_describe(partial, "q_obs", "%s", gp_show(summary->observed).text);
-    gp_partial_describe(partial, "mu_hat", "%s", gp_show(summary->fitted).text);
-    gp_partial_describe(partial, "first_bin", "%" PRIu64, summary->first_bin);
-    gp_partial_describe(partial, "width", "%" PRIu64, summary->width);
+    gp_partial_describe(partial, "q_obs", "%s", gp_show(summary->observed.value).text);
+    gp_partial_describe(partial, "mu_hat", "%s", gp_show(summary->observed.mu_hat).text);
+    gp_partial_describe(partial, "first_bin", "%" PRIu64, summary->observed.first_bin);
+    gp_partial_describe(partial, "width", "%" PRIu64, summary->observed.width);
     gp_partial_describe(partial, "tail_count", "%" PRIu64, summary->tail_count);
     for (uint64_t index = 0; index < summary->tail_count; index++) {
         const struct gp_toy_tail *tail = &summary->tails[index];
         uint64_t words[COUNT_WORDS];
         memcpy(words, &tail->counts, sizeof words);
-        gp_partial_describe(partial, tail_key("flags", index).text, "%d",
+        gp_partial_describe(partial, flags_keys[index], "%d",
                             tail->impossible + 2 * tail->weighted + 4 * tail->bounded +
                                 8 * tail->importance_failed);
-        gp_partial_describe(partial, tail_key("log_unit", index).text, "%s",
-                            gp_show(tail->log_unit).text);
-        gp_partial_describe(partial, tail_key("log_bound", index).text, "%s",
-                            gp_show(tail->log_bound).text);
+        gp_partial_describe(partial, unit_keys[index], "%s", gp_show(tail->log_unit).text);
+        gp_partial_describe(partial, bound_keys[index], "%s", gp_show(tail->log_bound).text);
         gp_partial_add(partial, index * COUNT_WORDS, words, COUNT_WORDS);
     }
 }
@@ -161,9 +152,9 @@ static int load_tail(struct gp_toy_tail *tail, const struct gp_partial *partial,
 {
     uint64_t flags = 0;
     GP_TRY(gp_partial_count(partial, "toys", &tail->toys));
-    GP_TRY(gp_partial_count(partial, tail_key("flags", index).text, &flags));
-    GP_TRY(gp_partial_real(partial, tail_key("log_unit", index).text, &tail->log_unit));
-    GP_TRY(gp_partial_real(partial, tail_key("log_bound", index).text, &tail->log_bound));
+    GP_TRY(gp_partial_count(partial, flags_keys[index], &flags));
+    GP_TRY(gp_partial_real(partial, unit_keys[index], &tail->log_unit));
+    GP_TRY(gp_partial_real(partial, bound_keys[index], &tail->log_bound));
     if (tail->toys == 0 || tail->counts.extreme > tail->toys || !(tail->log_bound <= 0) ||
         !isfinite(tail->log_unit)) {
         return GP_FAIL("the partials' numbers do not fit together");
@@ -194,10 +185,10 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     GP_TRY(load_statistic(summary, partial));
     GP_TRY(gp_partial_count(partial, "bins", &summary->bins));
     GP_TRY(gp_partial_count(partial, "seed", &summary->seed));
-    GP_TRY(gp_partial_real(partial, "q_obs", &summary->observed));
-    GP_TRY(gp_partial_real(partial, "mu_hat", &summary->fitted));
-    GP_TRY(gp_partial_count(partial, "first_bin", &summary->first_bin));
-    GP_TRY(gp_partial_count(partial, "width", &summary->width));
+    GP_TRY(gp_partial_real(partial, "q_obs", &summary->observed.value));
+    GP_TRY(gp_partial_real(partial, "mu_hat", &summary->observed.mu_hat));
+    GP_TRY(gp_partial_count(partial, "first_bin", &summary->observed.first_bin));
+    GP_TRY(gp_partial_count(partial, "width", &summary->observed.width));
     GP_TRY(gp_partial_count(partial, "tail_count", &summary->tail_count));
     if (summary->tail_count != 1 && summary->tail_count != GP_COUNT_OF(summary->tails)) {
         return GP_FAIL("the partials describe no report that this gptoys knows");

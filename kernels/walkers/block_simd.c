@@ -1,0 +1,271 @@
+#include "kernels/walkers/block.h"
+
+#include "kernels/common/variates.h"
+#include "kernels/langevin/step.h"
+#include "kernels/walkers/moments.h"
+
+enum { VECTORS = GP_REGISTER_LANES / GP_LANES, INTERLEAVED = GP_LANES == 8 ? 4 : 2 };
+
+static size_t vectors_for(size_t lanes)
+{
+    return (lanes + GP_LANES - 1) / GP_LANES;
+}
+
+static gp_mask lanes_below(size_t vector, size_t count)
+{
+    return (gp_mask)gp_vector_sequence(vector * GP_LANES) < (int64_t)count;
+}
+
+static double *register_of(const struct gp_walker_block *block, size_t number)
+{
+    return block->registers + number * GP_REGISTER_LANES;
+}
+
+static gp_reals *noise_of(const struct gp_sde *sde, const struct gp_walker_block *block,
+                          uint64_t step)
+{
+    return (gp_reals *)block->noise + step % GP_NOISE_SLOTS * sde->variables * VECTORS;
+}
+
+static void make_normals(const struct gp_vector_block *bits, size_t vectors, gp_reals *even,
+                         gp_reals *odd)
+{
+    for (size_t vector = 0; vector < vectors; vector++) {
+        even[vector] = gp_vector_exponential(bits[vector].low);
+    }
+    for (size_t vector = 0; vector < vectors; vector++) {
+        gp_vector_turn_to_normals(even[vector], bits[vector].high, &even[vector], &odd[vector]);
+    }
+}
+
+static void draw_variable(uint64_t key, const gp_bits *ids, uint64_t counter, size_t vectors,
+                          gp_reals *even, gp_reals *odd)
+{
+    const gp_bits counters = gp_vector_splat_bits(counter);
+    struct gp_vector_block bits[VECTORS];
+    size_t vector = 0;
+    for (; vector + INTERLEAVED <= vectors; vector += INTERLEAVED) {
+        gp_vector_philox_many(key, ids + vector, counters, INTERLEAVED, bits + vector);
+    }
+    for (; vector < vectors; vector++) {
+        bits[vector] = gp_vector_philox(key, ids[vector], counters);
+    }
+    make_normals(bits, vectors, even, odd);
+}
+
+/* A lone walker would waste all lanes but one, so they draw its later steps instead. */
+static void draw_ahead(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t pair)
+{
+    const gp_bits ids = gp_vector_splat_bits(block->ids[0]);
+    for (size_t variable = 0; variable < sde->variables; variable++) {
+        gp_reals *even = (gp_reals *)block->ahead + 2 * variable * VECTORS;
+        struct gp_vector_block bits[VECTORS];
+        for (size_t vector = 0; vector < VECTORS; vector++) {
+            const gp_bits counters =
+                gp_vector_sequence(GP_PLACE(pair + vector * GP_LANES, variable));
+            bits[vector] = gp_vector_philox(sde->dynamics.key, ids, counters);
+        }
+        make_normals(bits, VECTORS, even, even + VECTORS);
+    }
+    block->ahead_end = pair + GP_REGISTER_LANES;
+}
+
+static void draw_single_walker(const struct gp_sde *sde, struct gp_walker_block *block,
+                               uint64_t pair, gp_reals *even, gp_reals *odd)
+{
+    if (pair >= block->ahead_end) {
+        draw_ahead(sde, block, pair);
+    }
+    const double *ahead = block->ahead + GP_REGISTER_LANES - (block->ahead_end - pair);
+    for (size_t variable = 0; variable < sde->variables; variable++) {
+        even[variable * VECTORS] = gp_vector_splat(ahead[2 * variable * GP_REGISTER_LANES]);
+        odd[variable * VECTORS] = gp_vector_splat(ahead[(2 * variable + 1) * GP_REGISTER_LANES]);
+    }
+}
+
+/* Without noise, its turns stay zeros. */
+static void draw(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t pair)
+{
+    gp_reals *even = noise_of(sde, block, 2 * pair);
+    gp_reals *odd = noise_of(sde, block, 2 * pair + 1);
+    if (sde->dynamics.sigma == 0) {
+        return;
+    }
+    if (block->active == 1) {
+        draw_single_walker(sde, block, pair, even, odd);
+        return;
+    }
+    for (size_t variable = 0; variable < sde->variables; variable++) {
+        draw_variable(sde->dynamics.key, (const gp_bits *)block->ids, GP_PLACE(pair, variable),
+                      vectors_for(block->active), even + variable * VECTORS,
+                      odd + variable * VECTORS);
+    }
+}
+
+static void set_time(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    gp_reals *times = (gp_reals *)register_of(block, sde->width);
+    const gp_reals time = gp_vector_splat(gp_time_at(&sde->dynamics, block->step));
+    for (size_t vector = 0, vectors = vectors_for(block->active); vector < vectors; vector++) {
+        times[vector] = time;
+    }
+}
+
+static void run(const struct gp_sde *sde, struct gp_walker_block *block,
+                const struct gp_program *program)
+{
+    if (program->reads_time) {
+        set_time(sde, block);
+    }
+    GP_SIMD_TABLE(gp_interpreter).run(program, block->registers, block->active);
+}
+
+/* Returns whether every walker is still finite. */
+static bool take_step(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    const struct gp_dynamics dynamics = sde->dynamics;
+    const size_t last_vector = vectors_for(block->active) - 1;
+    const gp_mask is_active = lanes_below(last_vector, block->active);
+    const gp_reals *last = noise_of(sde, block, block->step);
+    const gp_reals *next = noise_of(sde, block, block->step + 1);
+    gp_bits non_finite = {0};
+    run(sde, block, &sde->force);
+    for (size_t variable = 0; variable < sde->variables; variable++) {
+        const uint32_t *results = sde->force.results + variable;
+        const gp_reals *force = (gp_reals *)register_of(block, results[0]);
+        const gp_reals *bias = (gp_reals *)register_of(block, results[sde->variables]);
+        gp_reals *x = (gp_reals *)register_of(block, variable);
+        const gp_reals before = x[last_vector];
+        gp_reals moved = {0};
+        for (size_t vector = 0; vector <= last_vector; vector++) {
+            non_finite |= (gp_bits)(moved * 0.0); /* NaN, or a zero */
+            moved = gp_vector_langevin_step(x[vector], force[vector], bias[vector], dynamics.drift,
+                                            dynamics.sigma, last[vector], next[vector]);
+            x[vector] = moved;
+        }
+        non_finite |= (gp_bits)(moved * 0.0) & (gp_bits)is_active;
+        x[last_vector] = gp_vector_select(is_active, moved, before);
+        last += VECTORS;
+        next += VECTORS;
+    }
+    block->step++;
+    return !gp_vector_which((gp_reals)non_finite != 0.0);
+}
+
+/* Changes places with the last that walks, so call it for the higher lanes first. */
+static void stop_lane(const struct gp_sde *sde, struct gp_walker_block *block, size_t lane)
+{
+    const size_t other = --block->active;
+    for (size_t column = 0; column < sde->width; column++) {
+        double *lanes = register_of(block, column);
+        const double value = lanes[lane];
+        lanes[lane] = lanes[other];
+        lanes[other] = value;
+    }
+    for (size_t row = 0; row < GP_NOISE_SLOTS * sde->variables; row++) {
+        double *lanes = block->noise + row * GP_REGISTER_LANES;
+        lanes[lane] = lanes[other];
+    }
+    const uint64_t number = block->ids[lane];
+    block->ids[lane] = block->ids[other];
+    block->ids[other] = number;
+    block->stops[other] = block->step;
+}
+
+static void stop_diverged(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    for (size_t lane = block->active; lane-- > 0;) {
+        bool finite = true;
+        for (size_t variable = 0; variable < sde->variables; variable++) {
+            finite &= isfinite(register_of(block, variable)[lane]) != 0;
+        }
+        if (!finite) {
+            stop_lane(sde, block, lane);
+        }
+    }
+}
+
+static void stop_on_condition(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    if (sde->condition.result_count == 0) {
+        return;
+    }
+    run(sde, block, &sde->condition);
+    const gp_reals *holds = (gp_reals *)register_of(block, sde->condition.results[0]);
+    for (size_t vector = vectors_for(block->active); vector-- > 0;) {
+        const unsigned which = gp_vector_which(holds[vector] != 0.0);
+        for (size_t lane = which ? GP_LANES : 0; lane-- > 0;) {
+            if ((which >> lane & 1) && vector * GP_LANES + lane < block->active) {
+                stop_lane(sde, block, vector * GP_LANES + lane);
+            }
+        }
+    }
+}
+
+static void start(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    block->ahead_end = 0;
+    draw(sde, block, block->step / 2);
+    stop_on_condition(sde, block);
+}
+
+static void advance(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t target)
+{
+    while (block->step < target && block->active > 0) {
+        if (block->step % 2) {
+            draw(sde, block, (block->step + 1) / 2);
+        }
+        if (!take_step(sde, block)) {
+            stop_diverged(sde, block);
+        }
+        stop_on_condition(sde, block);
+    }
+}
+
+static void observe(const struct gp_sde *sde, struct gp_walker_block *block)
+{
+    if (sde->observe.reads_time) {
+        set_time(sde, block);
+        for (size_t lane = block->active; lane < block->count; lane++) {
+            register_of(block, sde->width)[lane] = gp_time_at(&sde->dynamics, block->stops[lane]);
+        }
+    }
+    GP_SIMD_TABLE(gp_interpreter).run(&sde->observe, block->registers, block->count);
+}
+
+static void spill(uint64_t *sum, gp_reals values)
+{
+    for (unsigned which = gp_vector_which(values != 0.0); which; which &= which - 1) {
+        gp_exact_add(sum, values[__builtin_ctz(which)]);
+    }
+}
+
+static void add_moments(const double *lanes, size_t count, uint64_t *shared_sums)
+{
+    uint64_t sums[GP_MOMENT_WORDS] = {0};
+    struct gp_vector_expansions expansions = {0};
+    for (size_t vector = 0; vector < vectors_for(count); vector++) {
+        const gp_reals values = ((const gp_reals *)lanes)[vector];
+        gp_reals overflow[3];
+        gp_vector_accumulate_moments(
+            &expansions, gp_vector_select(lanes_below(vector, count), values, (gp_reals){0}),
+            overflow);
+        spill(sums, overflow[0]);
+        spill(sums + GP_EXACT_WORDS, overflow[1]);
+        spill(sums + GP_EXACT_WORDS, overflow[2]);
+    }
+    for (int level = 0; level < GP_VALUE_DEPTH; level++) {
+        spill(sums, expansions.values[level]);
+    }
+    for (int level = 0; level < GP_SQUARE_DEPTH; level++) {
+        spill(sums + GP_EXACT_WORDS, expansions.squares[level]);
+    }
+    for (int word = 0; word < GP_MOMENT_WORDS; word++) {
+        if (sums[word]) {
+            __atomic_fetch_add(&shared_sums[word], sums[word], __ATOMIC_RELAXED);
+        }
+    }
+}
+
+const struct gp_walker_kernels GP_SIMD_TABLE(gp_walker_kernels) = {start, advance, observe,
+                                                                   add_moments};

@@ -1,0 +1,131 @@
+#include "lib/io/text_writer.h"
+
+#include "lib/base/log.h"
+#include "lib/base/numbers/format.h"
+#include "lib/io/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FLUSH_BYTES = 1 << 18 };
+
+static void record_errno(struct gp_text_writer *writer)
+{
+    if (writer->status == GP_OK) {
+        writer->status = GP_FAIL("cannot write to %s: %s", writer->path, strerror(errno));
+    }
+}
+
+void gp_text_writer_stdout(struct gp_text_writer *writer)
+{
+    *writer = (struct gp_text_writer){.descriptor = STDOUT_FILENO, .path = "stdout"};
+    gp_progress_clear_for_output();
+    gp_enlarge_pipe(STDOUT_FILENO);
+}
+
+void gp_text_writer_file(struct gp_text_writer *writer, const char *directory, const char *name)
+{
+    *writer = (struct gp_text_writer){.descriptor = -1};
+    snprintf(writer->path, sizeof writer->path, "%s/%s", directory, name);
+    if (snprintf(writer->temporary, sizeof writer->temporary, "%s/.%s.%ld", directory, name,
+                 (long)getpid()) >= (int)sizeof writer->temporary) {
+        errno = ENAMETOOLONG;
+    } else {
+        writer->descriptor =
+            open(writer->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    }
+    if (writer->descriptor < 0) {
+        record_errno(writer);
+    }
+}
+
+static void flush(struct gp_text_writer *writer, size_t min_bytes)
+{
+    struct gp_buffer *text = &writer->text;
+    writer->status = writer->status ? writer->status : text->status;
+    if (text->length >= min_bytes) {
+        if (writer->status == GP_OK) {
+            writer->status =
+                gp_write_all(writer->descriptor, writer->path, text->bytes, text->length);
+        }
+        text->length = 0;
+    }
+}
+
+void gp_text_writer_print(struct gp_text_writer *writer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    gp_buffer_print_list(&writer->text, format, arguments);
+    va_end(arguments);
+    flush(writer, FLUSH_BYTES);
+}
+
+static void write_number(struct gp_text_writer *writer, double value, int digits, char separator)
+{
+    char *start = gp_buffer_room(&writer->text, GP_NUMBER_SIZE + 1);
+    if (start) {
+        char *end = gp_format_real(start, value, digits);
+        *end++ = separator;
+        writer->text.length += (size_t)(end - start);
+    }
+    flush(writer, FLUSH_BYTES);
+}
+
+void gp_text_writer_matrix(struct gp_text_writer *writer, const double *values, size_t rows,
+                           size_t columns, int digits)
+{
+    for (size_t row = 0; row < rows && writer->status == GP_OK; row++) {
+        for (size_t column = 1; column <= columns; column++) {
+            write_number(writer, *values++, digits, column < columns ? ' ' : '\n');
+        }
+    }
+}
+
+void gp_text_writer_row(struct gp_text_writer *writer, const char *prefix, const double *values,
+                        size_t count)
+{
+    gp_buffer_append(&writer->text, prefix, strlen(prefix));
+    gp_text_writer_matrix(writer, values, 1, count, 0);
+}
+
+/* Syncs before renaming, so that a crash cannot leave an empty file under the final name. */
+static void move_into_place(struct gp_text_writer *writer)
+{
+    if (writer->status == GP_OK && fsync(writer->descriptor) != 0 && errno != EINVAL) {
+        record_errno(writer);
+    }
+    if (close(writer->descriptor) != 0) {
+        record_errno(writer);
+    }
+    if (writer->status == GP_OK && rename(writer->temporary, writer->path) != 0) {
+        record_errno(writer);
+    }
+    if (writer->status != GP_OK) {
+        unlink(writer->temporary);
+    }
+}
+
+int gp_text_writer_close(struct gp_text_writer *writer)
+{
+    flush(writer, 1);
+    gp_buffer_free(&writer->text);
+    if (writer->temporary[0] && writer->descriptor >= 0) {
+        move_into_place(writer);
+    }
+    return writer->status;
+}
+
+int gp_prepare_directory(const char *directory)
+{
+    char inside[PATH_MAX];
+    snprintf(inside, sizeof inside, "%s/.", directory);
+    if ((mkdir(directory, 0777) != 0 && errno != EEXIST) || access(inside, W_OK | X_OK) != 0) {
+        return GP_FAIL("cannot save in %s: %s", directory, strerror(errno));
+    }
+    return GP_OK;
+}

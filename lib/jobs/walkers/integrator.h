@@ -1,0 +1,41 @@
+/* Takes each crowd from the first step to the last, and passes on what becomes of it. */
+#ifndef GP_WALKERS_INTEGRATOR_H
+#define GP_WALKERS_INTEGRATOR_H
+
+#include "lib/base/log.h"
+#include "lib/jobs/walkers/rows.h"
+#include "lib/jobs/walkers/summary.h"
+
+struct gp_integrator {
+    const struct gp_walker_model *model;
+    struct gp_walker_capacity capacity;
+    struct gp_walker_batch batch;
+    double *trajectories;
+    struct gp_walker_rows rows; /* the outcome says which of these two is in use */
+    struct gp_summary summary;
+
+    bool use_gpu;
+    struct gp_cpu_walkers cpu;
+    struct gp_gpu_walkers gpu;
+
+    struct gp_progress progress;
+    double steps_passed; /* over all walkers; halted ones pass steps without taking them */
+    double steps_taken;
+    double seconds;
+};
+
+/* `walkers` is how many will come, or 0 if that is not known. Close it even if this fails. */
+int gp_integrator_open(struct gp_integrator *integrator, const struct gp_walker_model *model,
+                       uint64_t walkers);
+
+/* Moves to the GPU if that pays for so many walkers. */
+int gp_integrator_choose_device(struct gp_integrator *integrator, uint64_t walkers);
+
+/* Walks the crowd, and leaves it empty and numbered for the next. A walker that is not finite is a
+ * failure, after the rows of those before it. */
+int gp_integrate_batch(struct gp_integrator *integrator);
+
+/* Closes the rows too. Returns the first failure. */
+int gp_integrator_close(struct gp_integrator *integrator, int status);
+
+#endif
