@@ -1,4 +1,4 @@
-/* The HMM kernels for the GPU. All arrays are on the GPU unless said. */
+/* Launchers of the GPU's HMM kernels. Pointers are to GPU memory unless named for the host. */
 #ifndef GP_HMM_GPU_H
 #define GP_HMM_GPU_H
 
@@ -6,97 +6,81 @@
 #include "kernels/hmm/moments.h"
 
 enum {
-    GP_HMM_SYMBOL_MARGIN = 32,   /* bytes that can be read on either side of the symbols */
-    GP_HMM_FACTOR_MARGIN = 64,   /* finite doubles that can be read after the factors */
-    GP_HMM_BAND = 16,            /* columns of the spread matrix that share a range of rows */
-    GP_HMM_STREAMED_STATES = 512 /* the most whose vectors can stay in shared memory */
+    GP_HMM_SYMBOL_MARGIN = 32,   /* readable bytes on either side of the symbols */
+    GP_HMM_EMISSION_MARGIN = 64, /* readable, finite doubles after the emissions */
+    GP_HMM_BAND = 16,            /* columns of the packed A that share a range of nonzero rows */
+    GP_HMM_STREAMED_N = 512      /* the most states whose vectors fit in shared memory */
 };
 
 struct gp_hmm_gpu_job {
     struct gp_hmm_chain chain;
     struct gp_hmm_job job;
-    uint32_t longest;      /* of the runs */
-    const double *factors; /* [symbol][stride], or without symbols [step][stride] */
-    const double *powers;  /* without symbols: of each step's factors */
+    uint32_t longest;        /* the length of the longest chunk */
+    const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
+    const double *powers;    /* without symbols: the exponent scaled out of each step's emissions */
     const double *host_panels;
-    const double *matrix;  /* for sums over more than a few states: see `spread` */
-    const uint32_t *bands; /* the first row and the one past the last, for each band */
+    double *matrix;        /* A packed for the tensor cores, above a small N */
+    const uint32_t *bands; /* for each band, its first nonzero row and the one past its last */
     double *scratch;       /* gp_hmm_scratch_size doubles */
 };
 
-/* The side of the spread matrix. */
+/* N padded to whole tiles: the side of the packed A. */
 static inline size_t gp_hmm_padded(int states)
 {
-    const size_t unit = states <= 64 ? 16 : states <= GP_HMM_SOME_STATES ? 32 : 64;
+    const size_t unit = states <= 64 ? 16 : states <= GP_HMM_MEDIUM_N ? 32 : 64;
     return ((size_t)states + unit - 1) / unit * unit;
 }
 
-static inline size_t gp_hmm_scratch_size(int states, size_t runs)
+static inline size_t gp_hmm_scratch_size(int states, size_t chunks)
 {
-    return states <= GP_HMM_SOME_STATES ? 0
-                                        : (runs + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
+    return states <= GP_HMM_MEDIUM_N ? 0
+                                     : (chunks + 31) / 32 * 32 * (2 * gp_hmm_padded(states) + 4);
 }
 
-/* A thread to a run, for few states. */
-struct gp_hmm_few_launchers {
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+typedef int gp_hmm_launcher(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+
+/* `advance` runs the job's chunks. Only the tables marked below have the other two. */
+struct gp_hmm_launchers {
+    gp_hmm_launcher *advance;
+    bool (*accepts)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
+    gp_hmm_launcher *pack; /* copies the chain's panels into the job's `matrix`, which is zeros */
 };
 
-/* The matrix of each run, as [run][stride][stride], for few states. Of the results it sets the
- * power. */
-struct gp_hmm_product_launchers {
+/* Writes each chunk's transfer matrix, as [chunk][stride][stride], and its result's power. */
+struct gp_hmm_transfer_launchers {
     int (*multiply)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
-                    struct gp_wide *products);
+                    struct gp_extended *matrices);
 };
 
-/* Sums over more states, as matrix products on the tensor cores. */
-struct gp_hmm_many_launchers {
-    /* Lays the panels out as the tensor cores want them, in a matrix of zeros. */
-    int (*spread)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                  double *matrix);
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-};
-
-/* The same in one launch, for the jobs that it takes. */
-struct gp_hmm_some_launchers {
-    bool (*takes)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-};
-
-/* Best paths over more states, a block to a run. */
-struct gp_hmm_best_launchers {
-    int (*advance)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job);
-};
-
-/* A window's expected counts, in `chunks` parts of its steps. */
-struct gp_hmm_tally {
+/* Baum-Welch's expected counts for a window, summed separately over `parts` ranges of its steps. */
+struct gp_hmm_gpu_counts {
     size_t length;
-    const double *rows[2];  /* forward and backward */
-    const double *row_sums; /* of A */
-    const uint8_t *opens;   /* a sequence starts at this step */
-    double *smoothed;       /* these three are [step][state], with GP_HMM_PANEL to spare */
+    const double *rows[2];   /* the forward and backward trellises */
+    const double *row_sums;  /* of A */
+    const uint8_t *is_first; /* for each step: a sequence starts there */
+    double *smoothed;        /* these three are [step][state], padded by GP_HMM_PANEL */
     double *before;
     double *after;
-    int *too_wide; /* set if some pair of steps needs exponents; the counts are then void */
-    size_t chunks;
-    size_t entries;                 /* of the panels */
-    double *pairs;                  /* [chunk][entry][GP_HMM_PANEL], yet to be multiplied by A */
+    int *out_of_range; /* set if some transition needs extended range, which voids the counts */
+    size_t parts;
+    size_t entries;                 /* in A's panels */
+    double *pairs;                  /* [part][entry][GP_HMM_PANEL], yet to be multiplied by A */
     size_t columns;                 /* the symbols or dimensions, and one for pi */
-    struct gp_hmm_moments *moments; /* [chunk][column][state] */
+    struct gp_hmm_moments *moments; /* [part][column][state] */
 };
 
 struct gp_hmm_step_launchers {
     int (*emit)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                const double *values, size_t length, double *factors, double *powers);
-    int (*tally)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
-                 const struct gp_hmm_tally *tally);
+                const double *values, size_t length, double *emissions, double *powers);
+    int (*count)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
+                 const struct gp_hmm_gpu_counts *counts);
 };
 
-GP_EXTERN const struct gp_hmm_few_launchers gp_hmm_few_gpu;
-GP_EXTERN const struct gp_hmm_product_launchers gp_hmm_product_gpu;
-GP_EXTERN const struct gp_hmm_some_launchers gp_hmm_some_gpu;
-GP_EXTERN const struct gp_hmm_many_launchers gp_hmm_many_gpu;
-GP_EXTERN const struct gp_hmm_best_launchers gp_hmm_best_gpu;
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_thread_gpu; /* small N, forward or Viterbi */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_block_gpu;  /* forward, for jobs that it `accepts` */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_gemm_gpu;   /* forward, for the rest; has `pack` */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_viterbi_gpu; /* Viterbi, above a small N */
+GP_EXTERN const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu;
 GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;
 
 #endif

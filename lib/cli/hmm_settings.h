@@ -3,7 +3,7 @@
 #define GP_CLI_HMM_SETTINGS_H
 
 #include "lib/cli/tool.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/jobs/hmm/output/report.h"
 
 struct gp_hmm_settings {
     const char *model;
@@ -29,7 +29,7 @@ extern struct gp_hmm_settings gp_hmm_settings;
         .parse = gp_option_choice, .target = &gp_hmm_settings.unknown}
 /* clang-format on */
 
-/* Checks them, and says where the observations come from. */
+/* Checks the options, and says where the observations come from. */
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source);
 
 /* Reads the model of -m. Free it even if this fails. */

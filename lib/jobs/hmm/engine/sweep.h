@@ -1,52 +1,48 @@
-/* The stages of one sweep. */
+/* The state of one sweep, shared by its stages: planning, the backend's kernels, and joining. */
 #ifndef GP_HMM_ENGINE_SWEEP_H
 #define GP_HMM_ENGINE_SWEEP_H
 
-#include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/engine.h"
+
+/* What computes the chunks: the extended-range kernel alone, the fast kernels from each chunk's
+ * starting vector, or the fast kernels as transfer matrices. */
+enum gp_hmm_method { GP_HMM_BY_EXTENDED, GP_HMM_BY_CHUNKS, GP_HMM_BY_MATRICES };
 
 struct gp_hmm_sweep {
     struct gp_hmm_engine *engine;
-    enum gp_hmm_way way;
+    enum gp_hmm_direction direction;
     const struct gp_hmm_chain *chain;
     struct gp_hmm_steps steps;
-    struct gp_hmm_trail trail;
-    bool keeps;
-    enum { GP_HMM_BY_NOTHING, GP_HMM_BY_RUNS, GP_HMM_BY_PRODUCTS } method; /* of the fast kernels */
-    bool is_plain[GP_HMM_FIXED_VECTORS]; /* that vector is fit for them */
+    struct gp_hmm_trellis trellis;
+    bool stores;
+    enum gp_hmm_method method;
+    bool is_plain[GP_HMM_FIXED_VECTORS]; /* the fixed vector fits in plain doubles */
     double powers[GP_HMM_FIXED_VECTORS];
 };
 
-/* Whether a span starts from the opening vector in the sweep's direction, and whether its sequence
- * ends with it. */
+/* Whether the span's sequence starts in it, or ends in it, going in the sweep's direction. */
 static inline bool gp_hmm_span_starts(const struct gp_hmm_sweep *sweep,
                                       const struct gp_hmm_span *span)
 {
-    return sweep->way == GP_HMM_FORWARD ? span->opens : span->closes;
+    return sweep->direction == GP_HMM_FORWARD ? span->has_first : span->has_last;
 }
 
 static inline bool gp_hmm_span_ends(const struct gp_hmm_sweep *sweep,
                                     const struct gp_hmm_span *span)
 {
-    return sweep->way == GP_HMM_FORWARD ? span->closes : span->opens;
+    return sweep->direction == GP_HMM_FORWARD ? span->has_last : span->has_first;
 }
 
-/* The fast kernel of the CPU. */
-static inline const struct gp_hmm_lanes_kernels *
-gp_hmm_sweep_lanes(const struct gp_hmm_sweep *sweep)
+static inline size_t gp_hmm_larger(size_t left, size_t right)
 {
-    return sweep->chain->words && !sweep->keeps ? GP_SIMD_CHOOSE(gp_hmm_by_words)
-                                                : GP_SIMD_CHOOSE(gp_hmm_lanes);
+    return left > right ? left : right;
 }
 
-/* Writes a state as a vector times 2^power. Returns whether no entry was too small for that. */
-bool gp_hmm_narrow_state(const struct gp_hmm_chain *chain, const struct gp_hmm_state *state,
-                         double *vector, double *power);
+/* Converts an extended-range vector to doubles times 2^power. Returns whether none underflowed. */
+bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
+                              const struct gp_hmm_vector *extended, double *vector, double *power);
 
-/* Joins the runs of each span, and does again those that cannot be trusted. */
-int gp_hmm_stitch(const struct gp_hmm_sweep *sweep);
-
-/* Fills the plan's products on the CPU. */
-int gp_hmm_multiply_out(const struct gp_hmm_sweep *sweep);
+/* Joins each span's chunks in order, redoing any that underflowed or whose warm-up failed. */
+int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep);
 
 #endif

@@ -1,28 +1,36 @@
-/* A model in the forms that the kernels want. */
+/* A model's transitions and emissions, laid out for the kernels. */
 #ifndef GP_HMM_ENGINE_TABLES_H
 #define GP_HMM_ENGINE_TABLES_H
 
 #include "kernels/hmm/hmm.h"
 #include "lib/jobs/hmm/model/model.h"
 
-enum gp_hmm_way { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_WAYS };
+enum gp_hmm_direction { GP_HMM_FORWARD, GP_HMM_BACKWARD, GP_HMM_DIRECTIONS };
 
-/* It points into the model. All zeros may be freed. */
+enum gp_hmm_purpose {
+    GP_HMM_SCORING,
+    GP_HMM_FILTERING,
+    GP_HMM_DECODING,
+    GP_HMM_SMOOTHING,
+    GP_HMM_TRAINING
+};
+
+/* The tables point into the model. All zeros may be freed. */
 struct gp_hmm_tables {
-    struct gp_hmm_chain chains[GP_HMM_WAYS];
-    int ways; /* that are made */
+    struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
+    int directions; /* 1, or 2 if the backward chain is built too */
     size_t log_count;
     void *owned[16];
     size_t owned_count;
 };
 
-/* Free them even if this fails. `best` makes Viterbi's scores. */
-int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model, int ways,
-                       bool best);
+/* Free the tables even if this fails. */
+int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
+                       enum gp_hmm_purpose purpose);
 void gp_hmm_tables_free(struct gp_hmm_tables *tables);
 
-/* Fills a table of zeros from a forward chain. Returns whether the kernels can use it. */
-bool gp_hmm_words_make(struct gp_hmm_words *words, const struct gp_hmm_chain *chain);
+/* Fills a zeroed table from a forward chain. Returns whether the kernels can use it. */
+bool gp_hmm_kmer_table_make(struct gp_hmm_kmer_table *kmers, const struct gp_hmm_chain *chain);
 
 static inline size_t gp_hmm_panel_count(const struct gp_hmm_chain *chain)
 {
@@ -34,7 +42,7 @@ static inline size_t gp_hmm_entry_count(const struct gp_hmm_chain *chain)
     return chain->panels.starts[gp_hmm_panel_count(chain)];
 }
 
-/* The products of a step. */
+/* The multiplications in one step. */
 static inline double gp_hmm_step_work(const struct gp_hmm_chain *chain)
 {
     return (double)gp_hmm_entry_count(chain) * GP_HMM_PANEL;

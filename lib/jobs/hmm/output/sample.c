@@ -1,13 +1,13 @@
-/* The stream is permanent. Step t is the item t. At place 0, the low half of its block picks the
- * state and the high half the symbol, each by inversion of its row's running sums. The dimension d
- * takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
+/* Seeded output depends on this use of Philox, so it must not change. Step t is item t. At place 0,
+ * the block's low half picks the state and its high half the symbol, each by inverse CDF. Dimension
+ * d takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
 #include "lib/jobs/hmm/output/sample.h"
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
-#include "lib/jobs/hmm/output/session.h"
+#include "lib/device/backend.h"
+#include "lib/jobs/hmm/output/rows.h"
 #include "lib/stats/histogram/histogram.h"
 
 #include <stdio.h>
@@ -16,34 +16,34 @@ enum { BATCH_STEPS = 1 << 20, TASK_STEPS = 1 << 14, LABEL_SIZE = 24 };
 
 struct sampler {
     const struct gp_hmm_sample_options *options;
-    struct gp_hmm_model model; /* its rows of probabilities become running sums */
-    size_t width;              /* of an observation */
+    struct gp_hmm_model model; /* its rows of probabilities are turned into cumulative sums */
+    size_t width;              /* values in one observation */
     uint64_t key;
-    uint64_t first; /* step of the batch */
+    uint64_t first; /* the batch's first step */
     size_t count;
     double *uniforms;
     uint16_t *states;
-    size_t state; /* the latest */
+    size_t state; /* the last one drawn */
     struct gp_writer writer;
     struct gp_histogram histogram;
 };
 
 static int accumulate(double *rows, size_t count, size_t length, const char *section)
 {
-    for (size_t place = 0; place < count; place++) {
-        double *row = rows + place * length;
+    for (size_t row_index = 0; row_index < count; row_index++) {
+        double *row = rows + row_index * length;
         for (size_t index = 1; index < length; index++) {
             row[index] += row[index - 1];
         }
         if (!(row[length - 1] > 1e-290)) {
-            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it", place + 1,
-                           section);
+            return GP_FAIL("row %zu of %s sums to 0, so nothing can be drawn from it",
+                           row_index + 1, section);
         }
     }
     return GP_OK;
 }
 
-/* The first entry whose running sum is above that share of the last. */
+/* Inverse CDF: the first index whose cumulative sum exceeds `uniform` times the total. */
 static size_t invert(const double *sums, size_t length, double uniform)
 {
     const double target = uniform * sums[length - 1];
@@ -64,7 +64,7 @@ static int draw_uniforms(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int walk(struct sampler *sampler)
+static int draw_states(struct sampler *sampler)
 {
     const struct gp_hmm_model *model = &sampler->model;
     size_t state = sampler->state;
@@ -80,8 +80,8 @@ static int walk(struct sampler *sampler)
     return GP_OK;
 }
 
-/* A symbol counts from 1. */
-static double observe(const struct sampler *sampler, size_t step, size_t column)
+/* Symbols count from 1. */
+static double draw_observation(const struct sampler *sampler, size_t step, size_t column)
 {
     const struct gp_hmm_model *model = &sampler->model;
     const uint64_t item = sampler->first + step;
@@ -117,19 +117,19 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
         }
         for (size_t column = 0; column < sampler->width; column++) {
             *cells++ = make_cell(kinds[sampler->options->with_states], &sampler->model.alphabet,
-                                 observe(sampler, step, column));
+                                 draw_observation(sampler, step, column));
         }
     }
     return GP_OK;
 }
 
-/* The walk is done with its uniforms, so the values take their place. */
+/* For --hist. The states are already drawn, so the values overwrite their uniforms. */
 static int count_values(void *context, size_t first, size_t end, int worker)
 {
     struct sampler *sampler = context;
     for (size_t column = 0; column < sampler->width; column++) {
         for (size_t step = first; step < end; step++) {
-            sampler->uniforms[step] = observe(sampler, step, column);
+            sampler->uniforms[step] = draw_observation(sampler, step, column);
         }
         GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first, end - first, 1,
                                 worker));
@@ -137,21 +137,21 @@ static int count_values(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static int draw(struct sampler *sampler, uint64_t steps, bool shows)
+static int draw(struct sampler *sampler, uint64_t steps, bool prints)
 {
     const uint64_t end = steps < UINT64_MAX - sampler->first ? sampler->first + steps : UINT64_MAX;
     const size_t batch = BATCH_STEPS / (sampler->width + 1) + 1;
     struct gp_progress progress = gp_progress_start("steps", end == UINT64_MAX ? 0 : (double)steps);
     for (; sampler->first < end; sampler->first += sampler->count) {
         sampler->count = end - sampler->first < batch ? (size_t)(end - sampler->first) : batch;
-        GP_TRY(walk(sampler));
-        if (shows) {
+        GP_TRY(draw_states(sampler));
+        if (prints) {
             GP_TRY(sampler->options->hist
                        ? gp_parallel_ranges(sampler->count, TASK_STEPS, count_values, sampler)
                        : gp_writer_generate(&sampler->writer, sampler->count, make_rows, sampler));
         }
         gp_progress_update(&progress,
-                           (double)(sampler->first - (shows ? sampler->options->offset : 0)));
+                           (double)(sampler->first - (prints ? sampler->options->offset : 0)));
     }
     return GP_OK;
 }
@@ -196,11 +196,18 @@ static int prepare(struct sampler *sampler)
     return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
 }
 
+static int decline_gpu(void *job)
+{
+    (void)job;
+    gp_verbose("a chain goes step by step, so it is drawn on the CPU");
+    return GP_OK;
+}
+
 static int run(struct sampler *sampler, const struct gp_common_options *common)
 {
     const struct gp_hmm_sample_options *options = sampler->options;
     const double started = gp_now();
-    bool has_gpu = false;
+    const struct gp_backend *backend = NULL;
     GP_TRY(options->hist ? gp_histogram_parse_option(&sampler->histogram, "--hist", options->hist,
                                                      GP_EVEN_EDGES)
                          : GP_OK);
@@ -208,10 +215,8 @@ static int run(struct sampler *sampler, const struct gp_common_options *common)
     if (prepare(sampler) != GP_OK) {
         return GP_FAIL("%s: %s", options->model_path, gp_message());
     }
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &has_gpu));
-    if (has_gpu) {
-        gp_verbose("a chain goes step by step, so it is drawn on the CPU");
-    }
+    GP_TRY(gp_backend_open(&backend, NULL, &(struct gp_cost){0}, &(struct gp_backend){0},
+                           &(struct gp_backend){.open = decline_gpu}));
     GP_TRY(options->hist ? gp_histogram_check_output(&common->output)
                          : open_writer(sampler, &common->output));
     GP_TRY(draw(sampler, options->offset, false));

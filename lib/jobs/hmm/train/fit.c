@@ -4,13 +4,12 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/io/files.h"
 #include "lib/jobs/hmm/train/counts.h"
 
 #include <inttypes.h>
 
 /* A state that settles on one value would have no variance and an infinite likelihood. */
-#define MIN_SHARE_OF_VARIANCE 1e-24
+#define MIN_RELATIVE_VARIANCE 1e-24
 
 struct outcome {
     double likelihood;
@@ -33,7 +32,7 @@ struct trainer {
     double passes;
 };
 
-static int survey(struct trainer *trainer)
+static int measure_variances(struct trainer *trainer)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     GP_TRY(GP_ALLOCATE(trainer->variances, data->width));
@@ -44,9 +43,9 @@ static int survey(struct trainer *trainer)
             gp_hmm_moments_of(&(double){1}, 0, data->values + column, data->width, data->length);
         const double variance = all.squares / all.weight;
         trainer->variances[column] = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
-        /* Nor can a spread be much finer than the doubles at the mean. */
+        /* A standard deviation also cannot be much under the spacing of doubles at the mean. */
         trainer->floors[column] = fmax(
-            fmax(MIN_SHARE_OF_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
+            fmax(MIN_RELATIVE_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
             GP_HMM_MIN_VARIANCE);
     }
     return GP_OK;
@@ -74,7 +73,7 @@ static int sum_likelihoods(const struct gp_hmm_data *data, double *likelihood)
     return GP_OK;
 }
 
-static int expect(struct trainer *trainer, double *likelihood)
+static int e_step(struct trainer *trainer, double *likelihood)
 {
     const struct gp_hmm_data *data = &trainer->sink.data;
     const double likely_passes = fmax(fmin(trainer->progress.total, 30), ++trainer->passes);
@@ -90,19 +89,19 @@ static int expect(struct trainer *trainer, double *likelihood)
     return GP_OK;
 }
 
-/* Only the first update can truly lower the likelihood, if the start's rows summed to more than 1.
- * A later fall is rounding, and the model before it is kept. */
+/* Only the first update can really lower the likelihood, if the starting rows summed to more than
+ * 1. A later fall is rounding, and the model before it is kept. */
 static int train(struct trainer *trainer, struct outcome *outcome)
 {
     const struct gp_hmm_training *training = trainer->training;
     *outcome = (struct outcome){0};
-    GP_TRY(expect(trainer, &outcome->likelihood));
+    GP_TRY(e_step(trainer, &outcome->likelihood));
     gp_verbose("iteration 0: loglik %s", gp_show(outcome->likelihood).text);
     while (outcome->iterations < training->iterations && !outcome->has_converged) {
         double likelihood = 0;
         gp_hmm_model_copy(&trainer->previous, trainer->model);
         outcome->has_collapsed = gp_hmm_maximize(&trainer->counts, trainer->model, trainer->floors);
-        GP_TRY(expect(trainer, &likelihood));
+        GP_TRY(e_step(trainer, &likelihood));
         const double gain = likelihood - outcome->likelihood;
         outcome->has_converged =
             training->tolerance > 0 &&
@@ -125,7 +124,7 @@ static int start_at_random(struct trainer *trainer, uint64_t restart)
         gp_random_key(trainer->training->seed, GP_DOMAIN_HMM_FIT, restart));
 }
 
-/* A fit with a collapsed variance owes its likelihood to the floor, so any other beats it. */
+/* A fit with a collapsed variance owes its likelihood to the floor, so any other fit beats it. */
 static int restart(struct trainer *trainer, struct outcome *best)
 {
     for (uint64_t index = 1; index < trainer->training->restarts; index++) {
@@ -148,7 +147,7 @@ static int restart(struct trainer *trainer, struct outcome *best)
 static int write_result(const struct trainer *trainer, const struct outcome *outcome)
 {
     const struct gp_hmm_training *training = trainer->training;
-    struct gp_buffer text = {0};
+    struct gp_text_writer writer;
     if (outcome->has_collapsed) {
         gp_note(
             "a state has settled on one value, so its variance was held above 0; try fewer states");
@@ -157,23 +156,21 @@ static int write_result(const struct trainer *trainer, const struct outcome *out
         gp_note("not converged after %" PRIu64 " iteration%s; see -n and --tol",
                 outcome->iterations, gp_plural(outcome->iterations));
     }
-    GP_TRY(gp_hmm_model_write(trainer->model));
-    gp_buffer_print(&text, "# loglik %s\n# iterations %" PRIu64 "\n",
-                    gp_show(outcome->likelihood).text, outcome->iterations);
+    gp_text_writer_stdout(&writer);
+    gp_hmm_model_write(trainer->model, &writer);
+    gp_text_writer_print(&writer, "# loglik %s\n# iterations %" PRIu64 "\n",
+                         gp_show(outcome->likelihood).text, outcome->iterations);
     if (training->restarts > 0) {
-        gp_buffer_print(&text, "# seed %" PRIu64 "\n", training->seed);
+        gp_text_writer_print(&writer, "# seed %" PRIu64 "\n", training->seed);
     }
-    const int status =
-        text.status == GP_OK ? gp_write_stdout(text.bytes, text.length) : text.status;
-    gp_buffer_free(&text);
-    return status;
+    return gp_text_writer_close(&writer);
 }
 
-static int allocate_twin(struct gp_hmm_model *twin, const struct gp_hmm_model *model)
+static int allocate_like(struct gp_hmm_model *copy, const struct gp_hmm_model *model)
 {
-    *twin = (struct gp_hmm_model){
+    *copy = (struct gp_hmm_model){
         .emission = model->emission, .states = model->states, .size = model->size};
-    return gp_hmm_model_allocate(twin);
+    return gp_hmm_model_allocate(copy);
 }
 
 static int run(struct trainer *trainer, const struct gp_hmm_source *source)
@@ -186,13 +183,13 @@ static int run(struct trainer *trainer, const struct gp_hmm_source *source)
         (training->restarts > 0 && model->size == 0)) {
         return GP_FAIL("there are no observations to train on");
     }
-    GP_TRY(survey(trainer));
+    GP_TRY(measure_variances(trainer));
     if (training->restarts > 0) {
         GP_TRY(gp_hmm_model_allocate(model));
         GP_TRY(start_at_random(trainer, 0));
     }
-    GP_TRY(allocate_twin(&trainer->previous, model));
-    GP_TRY(training->restarts > 1 ? allocate_twin(&trainer->best, model) : GP_OK);
+    GP_TRY(allocate_like(&trainer->previous, model));
+    GP_TRY(training->restarts > 1 ? allocate_like(&trainer->best, model) : GP_OK);
     GP_TRY(gp_hmm_engine_open(&trainer->engine, model, GP_HMM_TRAINING));
     trainer->progress = gp_progress_start("iterations", ((double)training->iterations + 1) *
                                                             fmax((double)training->restarts, 1));
