@@ -3,55 +3,8 @@
 
 #include "kernels/common/poisson.h"
 #include "lib/base/memory.h"
+#include "lib/likelihood/interpolation.h"
 #include "lib/stats/cholesky.h"
-
-/* up^x above 1 and down^-x below -1. Between them, the polynomial of degree 6 through (0, 1) that
- * has their value and first two derivatives at both ends. */
-static double normsys_factor(double down, double up, double x)
-{
-    const double log_down = gp_log(down);
-    const double log_up = gp_log(up);
-    if (fabs(x) >= 1) {
-        return gp_exp(fabs(x) * (x > 0 ? log_up : log_down));
-    }
-    /* The value, slope and curvature at x = 1 of the function's odd part, and of its even part. */
-    const double odd[3] = {(up - down) / 2, (up * log_up - down * log_down) / 2,
-                           (up * log_up * log_up - down * log_down * log_down) / 2};
-    const double even[3] = {(up + down) / 2 - 1, (up * log_up + down * log_down) / 2,
-                            (up * log_up * log_up + down * log_down * log_down) / 2};
-    const double coefficients[7] = {1,
-                                    (15 * odd[0] - 7 * odd[1] + odd[2]) / 8,
-                                    (24 * even[0] - 9 * even[1] + even[2]) / 8,
-                                    (-5 * odd[0] + 5 * odd[1] - odd[2]) / 4,
-                                    (-12 * even[0] + 7 * even[1] - even[2]) / 4,
-                                    (3 * odd[0] - 3 * odd[1] + odd[2]) / 8,
-                                    (8 * even[0] - 5 * even[1] + even[2]) / 8};
-    double factor = 0;
-    for (int power = 6; power >= 0; power--) {
-        factor = factor * x + coefficients[power];
-    }
-    return factor;
-}
-
-/* Goes from -1 at x <= -1 to 1 at x >= 1, with two continuous derivatives. */
-static double smooth_sign(double x)
-{
-    const double y = fmax(-1, fmin(1, x));
-    return y * (15 - 10 * y * y + 3 * y * y * y * y) / 8;
-}
-
-static double lognormal_factor(double down, double up, double x)
-{
-    const double slope_above = gp_log(up);
-    const double slope_below = -gp_log(down);
-    const double difference = slope_above - slope_below;
-    return gp_exp(x * (slope_above + slope_below + difference * smooth_sign(2 * x)) / 2);
-}
-
-static double histosys_shift(double down, double nominal, double up, double x)
-{
-    return x * (up - down) / 2 + x * smooth_sign(x) * (up + down - 2 * nominal) / 2;
-}
 
 /* The product of the factors that are the same in all the sample's bins. */
 static double common_factor(const struct gp_likelihood *model, const struct gp_sample *sample,
@@ -60,13 +13,8 @@ static double common_factor(const struct gp_likelihood *model, const struct gp_s
     double factor = 1;
     for (size_t index = 0; index < sample->modifier_count; index++) {
         const struct gp_modifier *modifier = &model->modifiers[sample->first_modifier + index];
-        const double x = values[modifier->parameter];
-        if (modifier->kind == GP_FACTOR) {
-            factor *= x;
-        } else if (modifier->kind == GP_NORMSYS) {
-            factor *= normsys_factor(modifier->down, modifier->up, x);
-        } else if (modifier->kind == GP_LOGNORMAL) {
-            factor *= lognormal_factor(modifier->down, modifier->up, x);
+        if (modifier->kind != GP_BIN_FACTOR && modifier->kind != GP_HISTOSYS) {
+            factor *= gp_modifier_factor(modifier, values[modifier->parameter]).value;
         }
     }
     return factor;
@@ -76,17 +24,15 @@ static double common_factor(const struct gp_likelihood *model, const struct gp_s
 static double bin_count(const struct gp_likelihood *model, const struct gp_sample *sample,
                         const double *values, uint32_t bin)
 {
-    const double nominal = model->counts[sample->nominal + bin];
-    double shifted = nominal;
+    double shifted = model->counts[sample->nominal + bin];
     double factor = 1;
     for (size_t index = 0; index < sample->modifier_count; index++) {
         const struct gp_modifier *modifier = &model->modifiers[sample->first_modifier + index];
         if (modifier->kind == GP_BIN_FACTOR) {
             factor *= values[modifier->parameter + bin];
         } else if (modifier->kind == GP_HISTOSYS) {
-            const double *down = model->counts + modifier->counts;
-            const double *up = down + sample->bins;
-            shifted += histosys_shift(down[bin], nominal, up[bin], values[modifier->parameter]);
+            const double x = values[modifier->parameter];
+            shifted += gp_modifier_shift(model, sample, modifier, bin, x).value;
         }
     }
     return shifted * factor;
