@@ -1,0 +1,31 @@
+/* One iteration of the fitter, written once for a scalar, for a vector with a toy in each lane, and
+ * for a GPU thread. No lane's result depends on another's, and every sum has a fixed order, so all
+ * three give the same bits. fit.h decides what each iteration tries. */
+#ifndef GP_KERNELS_LIKELIHOOD_NEWTON_H
+#define GP_KERNELS_LIKELIHOOD_NEWTON_H
+
+#include "kernels/common/elementary.h"
+#include "kernels/likelihood/plan.h"
+
+/* A warp's workspaces are interleaved, so that its loads coalesce. AT(i) is where element i lies. */
+#ifdef __CUDACC__
+#define GP_FIT_STRIDE 32
+#define GP_ROLLED _Pragma("unroll 1")
+#else
+#define GP_FIT_STRIDE 1
+#define GP_ROLLED
+#endif
+#define AT(index) ((size_t)(index)*GP_FIT_STRIDE)
+
+#define GP_FIT_NEARLY_ZERO 1e-60 /* stands for a factor of 0 */
+#define GP_FIT_MIN_MEAN 1e-45    /* a smaller mean is 0, and allows no count */
+#define GP_FIT_EMPTY_BELOW 1e-6  /* a smaller count is 0 */
+#define GP_FIT_MIN_BARRIER 1e-9  /* it moves the NLL by about 2e-8 for each empty bin */
+
+/* The point that an iteration steps from: the last accepted, the last tried, or the start. */
+enum gp_fit_origin { GP_FROM_ACCEPTED, GP_FROM_TRIAL, GP_FROM_START };
+
+#define GP_GENERIC_BODY "kernels/likelihood/newton.inc"
+#include "kernels/common/generic.h"
+
+#endif

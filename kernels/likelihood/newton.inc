@@ -1,0 +1,168 @@
+/* The body of newton.h. */
+#include "kernels/likelihood/derivatives.inc"
+#include "kernels/likelihood/solve.inc"
+
+/* What a fit asks of its next iteration. */
+struct NAME(fit_request) {
+    REAL origin;  /* an enum gp_fit_origin */
+    REAL step;    /* the share of the origin's Newton step to take */
+    REAL barrier; /* the count that an empty bin is given */
+    REAL low;     /* the bounds of the parameter of interest */
+    REAL high;
+};
+
+/* What the iteration found at the trial point. */
+struct NAME(fit_outcome) {
+    REAL nll;         /* infinite or NaN outside the model's domain */
+    REAL first_bound; /* the step at which a parameter met a bound on the way here, or infinity */
+    REAL decrement;   /* Newton's: -gradient . step, twice the NLL that the step should gain */
+    REAL shrinkage;   /* of a Poisson mean under the step: the largest, as a share of the allowed */
+    REAL growth;      /* the largest relative one */
+    REAL poi;
+    REAL poi_step;
+    REAL poi_slope; /* of the profile, if the parameter of interest is held */
+};
+
+/* Sets the trial point, within the bounds. Returns the outcome's `first_bound`. */
+GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double *start, REAL *work,
+                                   const struct NAME(fit_request) * request)
+{
+    const MASK restarts = request->origin == (double)GP_FROM_START;
+    const MASK accepts = request->origin == (double)GP_FROM_TRIAL;
+    REAL *points = work + AT(plan->at.point);
+    REAL *directions = work + AT(plan->at.direction);
+    REAL *trials = work + AT(plan->at.trial);
+    REAL first_bound = K(INFINITY);
+    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+        const struct gp_fit_parameter *parameter = &plan->parameters[index];
+        const REAL low = index == plan->poi ? request->low : K(parameter->low);
+        const REAL high = index == plan->poi ? request->high : K(parameter->high);
+        const REAL point = NAME(select)(
+            restarts, K(start[index]), NAME(select)(accepts, trials[AT(index)], points[AT(index)]));
+        const REAL direction = NAME(select)(accepts, work[AT(plan->at.solution + parameter->node)],
+                                            directions[AT(index)]);
+        const REAL wanted =
+            NAME(select)(request->step > 0.0, NAME(fma)(request->step, direction, point), point);
+        const REAL trial = NAME(fit_min)(NAME(fit_max)(wanted, low), high);
+        const MASK meets_bound = (trial != wanted) & (trial != point);
+        if (NAME(which)(meets_bound)) {
+            const REAL reach = NAME(fit_min)((trial - point) / direction, first_bound);
+            first_bound = NAME(select)(meets_bound, reach, first_bound);
+        }
+        points[AT(index)] = point;
+        directions[AT(index)] = direction;
+        trials[AT(index)] = trial;
+        work[AT(plan->at.smooth + index)] = NAME(smooth_abs)(trial);
+    }
+    return first_bound;
+}
+
+/* The solver needs a positive diagonal. A normal constraint keeps a tenth of its own curvature; any
+ * other parameter gets a trace of what the bins give it, too little to slow the fit. */
+GP_INLINE REAL NAME(curvature_floor)(const struct gp_fit_plan *plan, const REAL *work,
+                                     const struct gp_fit_parameter *parameter)
+{
+    if (parameter->constraint == GP_FIT_NORMAL) {
+        return K(0.1 * parameter->weight);
+    }
+    REAL squares = K(0);
+    REAL expected = K(1);
+    for (uint32_t at = parameter->first_edge; at < parameter[1].first_edge; at++) {
+        const REAL entry = work[AT(plan->at.jacobian + plan->edges[at].slot)];
+        squares = NAME(fma)(entry, entry, squares);
+        expected += work[AT(plan->at.expected + plan->edges[at].bin)];
+    }
+    return 1e-8 * squares / expected + 1e-40;
+}
+
+/* Fills in the parameters' part of the Newton system, and returns the constraints' NLL. A parameter
+ * that presses on a bound is kept there by a huge pivot. */
+GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *work,
+                                         const struct NAME(fit_request) * request)
+{
+    REAL nll = K(0);
+    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+        const struct gp_fit_parameter *parameter = &plan->parameters[index];
+        const REAL low = index == plan->poi ? request->low : K(parameter->low);
+        const REAL high = index == plan->poi ? request->high : K(parameter->high);
+        const REAL x = work[AT(plan->at.trial + index)];
+        const REAL auxiliary = work[AT(plan->at.data + plan->bin_count + index)];
+        struct NAME(fit_expansion) sum = NAME(constraint_term)(parameter, x, auxiliary);
+        NAME(differentiate_bins)(plan, work, parameter, x, &sum);
+        REAL pivot = NAME(fit_max)(sum.second, NAME(curvature_floor)(plan, work, parameter));
+        if (parameter->constraint == GP_FIT_POISSON) {
+            /* With no auxiliary count the term is a straight line, so the step ends at the bound. */
+            const REAL to_bound = NAME(fit_max)(sum.first / (x - low), pivot);
+            pivot = NAME(select)(auxiliary < GP_FIT_EMPTY_BELOW, to_bound, pivot);
+        }
+        const MASK held = ((x <= low) & (sum.first >= 0.0)) | ((x >= high) & (sum.first <= 0.0));
+        nll += sum.value;
+        work[AT(plan->at.gradient + index)] = sum.first;
+        work[AT(plan->at.pivots + parameter->node)] = NAME(select)(held, K(1e60), pivot);
+        work[AT(plan->at.solution + parameter->node)] = NAME(select)(held, K(0), -sum.first);
+    }
+    return nll;
+}
+
+/* A step may take 3/4 of a Poisson mean away, or 99% if there is no count. */
+GP_INLINE void NAME(note_change)(struct NAME(fit_outcome) * outcome, REAL relative, REAL count)
+{
+    const REAL shrinkage = relative * NAME(select)(count < 0.5, K(-1 / 0.99), K(-1 / 0.75));
+    outcome->shrinkage = NAME(fit_max)(shrinkage, outcome->shrinkage);
+    outcome->growth = NAME(fit_max)(relative, outcome->growth);
+}
+
+GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
+                                  struct NAME(fit_outcome) * outcome)
+{
+    const REAL *data = work + AT(plan->at.data);
+    REAL *solution = work + AT(plan->at.solution);
+    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+        const REAL relative = solution[AT(plan->bins[bin].node)] * work[AT(plan->at.leverages + bin)];
+        NAME(note_change)(outcome, relative, data[AT(bin)]);
+    }
+    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+        const struct gp_fit_parameter *parameter = &plan->parameters[index];
+        /* What a huge pivot leaves of a step must not lift a parameter off a bound of 0. */
+        REAL step = solution[AT(parameter->node)];
+        step = NAME(select)(NAME(abs)(step) < 1e-30, K(0), step);
+        solution[AT(parameter->node)] = step;
+        outcome->decrement = NAME(fma)(-step, work[AT(plan->at.gradient + index)], outcome->decrement);
+        if (parameter->constraint == GP_FIT_POISSON) {
+            const REAL count = data[AT(plan->bin_count + index)];
+            const REAL relative = step / work[AT(plan->at.trial + index)];
+            NAME(note_change)(outcome, NAME(select)(count < GP_FIT_EMPTY_BELOW, K(0), relative), count);
+        }
+    }
+}
+
+/* The derivative by the parameter of interest once the others have taken their step. */
+GP_INLINE REAL NAME(profile_slope)(const struct gp_fit_plan *plan, const REAL *work)
+{
+    const struct gp_fit_parameter *poi = &plan->parameters[plan->poi];
+    REAL slope = work[AT(plan->at.gradient + plan->poi)];
+    for (uint32_t at = poi->first_edge; at < poi[1].first_edge; at++) {
+        const struct gp_fit_edge *edge = &plan->edges[at];
+        slope = NAME(fma)(work[AT(plan->at.jacobian + edge->slot)],
+                          work[AT(plan->at.solution + plan->bins[edge->bin].node)], slope);
+    }
+    return slope;
+}
+
+/* Moves to a trial point, and finds the NLL and the Newton step there. */
+GP_INLINE struct NAME(fit_outcome)
+    NAME(fit_iterate)(const struct gp_fit_plan *plan, const double *start, REAL *work,
+                      const struct NAME(fit_request) * request)
+{
+    struct NAME(fit_outcome) outcome = {K(0), K(0), K(0), K(0), K(0), K(0), K(0), K(0)};
+    outcome.first_bound = NAME(move_to_trial)(plan, start, work, request);
+    NAME(scale_samples)(plan, work);
+    outcome.nll = NAME(evaluate_bins)(plan, work, request->barrier);
+    outcome.nll += NAME(evaluate_parameters)(plan, work, request);
+    NAME(solve_newton_system)(plan, work);
+    NAME(measure_step)(plan, work, &outcome);
+    outcome.poi = work[AT(plan->at.trial + plan->poi)];
+    outcome.poi_step = work[AT(plan->at.solution + plan->parameters[plan->poi].node)];
+    outcome.poi_slope = NAME(profile_slope)(plan, work);
+    return outcome;
+}

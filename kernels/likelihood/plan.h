@@ -1,0 +1,146 @@
+/* A likelihood in the form that the fitter's kernels read: flat lists, the same for every toy.
+ * lib/likelihood/plan.c makes it. Where a record has a `first_` field, its part of that list ends
+ * where the next record's begins, and one more record follows the last. */
+#ifndef GP_KERNELS_LIKELIHOOD_PLAN_H
+#define GP_KERNELS_LIKELIHOOD_PLAN_H
+
+#include "kernels/common/portable.h"
+
+/* Matrices are multiplied in square tiles of this size, which fit the registers. */
+enum { GP_FIT_TILE = 3 };
+
+/* A fixed parameter has no constraint here, since its term is constant. */
+enum gp_fit_constraint { GP_FIT_FREE, GP_FIT_NORMAL, GP_FIT_POISSON };
+
+struct gp_fit_parameter {
+    double low;
+    double high;
+    double weight; /* 1 / sigma^2, or tau */
+    uint32_t constraint;
+    uint32_t is_linear; /* it multiplies some sample */
+    uint32_t node;
+    uint32_t first_edge;
+};
+
+enum gp_fit_factor_kind { GP_FIT_LINEAR, GP_FIT_NORMSYS, GP_FIT_LOGNORMAL };
+
+/* A factor on a whole sample. Number 0 belongs to none: its derivatives are those of the linear
+ * parameter in hand. */
+struct gp_fit_factor {
+    uint32_t kind;
+    uint32_t parameter;
+    double slope_below; /* of its logarithm, beyond the interpolation */
+    double slope_above;
+    double polynomial[6]; /* normsys: the coefficients of x to x^6 */
+};
+
+/* One sample in one bin. */
+struct gp_fit_cell {
+    double nominal;
+    uint32_t sample;
+    uint32_t first_shift;
+    uint32_t first_bin_factor;
+};
+
+/* Adds odd x + even g(x) to a cell, where g is histosys's smooth |x|. */
+struct gp_fit_shift {
+    double odd;
+    double even;
+    uint32_t index; /* the parameter in a cell's list, and the cell in an edge's */
+};
+
+struct gp_fit_bin {
+    uint32_t first_cell;
+    uint32_t node;
+};
+
+/* A nonzero entry of the Jacobian: a bin that a parameter acts on. */
+struct gp_fit_edge {
+    uint32_t bin;
+    uint32_t slot; /* in the workspace's `jacobian` */
+    uint32_t first_shift;
+    uint32_t first_term;
+};
+
+/* A cell with one of its factors. */
+struct gp_fit_term {
+    uint32_t cell;
+    uint32_t factor;
+};
+
+/* The Newton system has a node for each parameter and bin, in the order of elimination: leaves,
+ * then the rows of the panels, then the core. solve.inc has the algebra. */
+
+/* A parameter that acts on at most one bin. Leaf i is node i, and has slot i. */
+struct gp_fit_leaf {
+    uint32_t bin_node;
+};
+
+/* Consecutive nodes with much the same neighbours in the core. Their Jacobian is a dense block,
+ * column after column, with columns of zeros up to a whole number of tiles. */
+struct gp_fit_panel {
+    uint32_t first_node;
+    uint32_t rows;
+    uint32_t first_column; /* in `panel_columns`, which holds rising rows of the core */
+    uint32_t columns;
+    uint32_t first_slot;
+};
+
+/* A row of the core's lower triangle, stored from `first` to the end of its diagonal tile. The rows
+ * of a tile share `first`, which starts a tile. Column j lies at `origin` + j. */
+struct gp_fit_row {
+    uint32_t first;
+    uint32_t origin;
+};
+
+/* Where each array of one toy's workspace starts, in doubles. It must begin as zeros. */
+struct gp_fit_layout {
+    uint32_t data; /* the counts, then each parameter's auxiliary measurement */
+    uint32_t point;
+    uint32_t direction;
+    uint32_t trial;
+    uint32_t smooth; /* g(trial) */
+    uint32_t gradient;
+    uint32_t slopes;     /* f'/f of each factor */
+    uint32_t curvatures; /* f''/f */
+    uint32_t sample_scales;
+    uint32_t cell_scales;
+    uint32_t cell_values;
+    uint32_t expected;
+    uint32_t residuals; /* 1 - count / expected */
+    uint32_t leverages; /* expected / count */
+    uint32_t jacobian;
+    uint32_t pivots;
+    uint32_t solution;
+    uint32_t core;
+    uint32_t size;
+};
+
+struct gp_fit_plan {
+    uint32_t parameter_count;
+    uint32_t bin_count;
+    uint32_t sample_count;
+    uint32_t poi; /* the parameter whose bounds each fit sets for itself */
+    uint32_t leaf_count;
+    uint32_t panel_count;
+    uint32_t first_core_node;
+    uint32_t core_size; /* with padding to whole tiles */
+    struct gp_fit_layout at;
+
+    const struct gp_fit_parameter *parameters;
+    const uint32_t *first_factors; /* of each sample */
+    const struct gp_fit_factor *factors;
+    const struct gp_fit_bin *bins;
+    const struct gp_fit_cell *cells;
+    const struct gp_fit_shift *cell_shifts;
+    const uint32_t *bin_factors; /* parameters */
+    const struct gp_fit_edge *edges;
+    const struct gp_fit_shift *edge_shifts;
+    const struct gp_fit_term *terms;
+    const struct gp_fit_leaf *leaves;
+    const struct gp_fit_panel *panels;
+    const uint32_t *panel_columns;
+    const struct gp_fit_row *rows;
+};
+
+#endif
