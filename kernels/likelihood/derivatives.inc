@@ -27,7 +27,8 @@ GP_INLINE void NAME(smooth_abs_derivatives)(REAL x, REAL *first, REAL *second)
     *second = NAME(fma)(square, NAME(fma)(square, K(11.25), K(-15)), K(3.75));
 }
 
-/* A product's derivative by one of its factors is the product over that factor, so none may be 0. */
+/* A product's derivative by one of its factors is the product over that factor, so none may be 0.
+ */
 GP_INLINE REAL NAME(nonzero)(REAL x)
 {
     return NAME(select)(x == 0.0, K(GP_FIT_NEARLY_ZERO), x);
@@ -192,7 +193,8 @@ GP_INLINE struct NAME(fit_expansion)
         const MASK empty = auxiliary < GP_FIT_EMPTY_BELOW;
         const REAL mean = parameter->weight * x;
         const REAL inverse = 1.0 / x;
-        term.value = NAME(select)(empty, mean, NAME(poisson_nll)(auxiliary, mean, mean / auxiliary));
+        term.value =
+            NAME(select)(empty, mean, NAME(poisson_nll)(auxiliary, mean, mean / auxiliary));
         term.first = NAME(select)(empty, K(parameter->weight), (mean - auxiliary) * inverse);
         term.second = NAME(select)(empty, K(0), auxiliary * inverse * inverse);
     }

@@ -113,7 +113,8 @@ GP_INLINE enum gp_fit_status gp_fit_take_step(struct gp_fit_state *fit,
 GP_INLINE enum gp_fit_status gp_fit_settle(struct gp_fit_state *fit,
                                            const struct gp_fit_outcome *outcome)
 {
-    if (fit->request.low == fit->request.high && gp_fit_falls_inward(outcome, fit->low, fit->high)) {
+    if (fit->request.low == fit->request.high &&
+        gp_fit_falls_inward(outcome, fit->low, fit->high)) {
         gp_fit_bound_poi(fit, fit->low, fit->high);
     } else if (fit->request.barrier > GP_FIT_MIN_BARRIER) {
         fit->request.barrier = fmax(0.0099 * fit->request.barrier, GP_FIT_MIN_BARRIER);
@@ -140,7 +141,8 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
         return gp_fit_retry(fit);
     }
     /* Armijo's condition. */
-    if (step > 0 && !(is_valid && outcome->nll <= fit->nll - 0.1 * step * fit->decrement + rounding)) {
+    if (step > 0 &&
+        !(is_valid && outcome->nll <= fit->nll - 0.1 * step * fit->decrement + rounding)) {
         gp_fit_backtrack(fit, outcome);
         return GP_FIT_RUNNING;
     }

@@ -7,7 +7,8 @@
 #include "kernels/common/elementary.h"
 #include "kernels/likelihood/plan.h"
 
-/* A warp's workspaces are interleaved, so that its loads coalesce. AT(i) is where element i lies. */
+/* A warp's workspaces are interleaved, so that its loads coalesce. AT(i) is where element i lies.
+ */
 #ifdef __CUDACC__
 #define GP_FIT_STRIDE 32
 #define GP_ROLLED _Pragma("unroll 1")
@@ -18,7 +19,6 @@
 #define AT(index) ((size_t)(index)*GP_FIT_STRIDE)
 
 #define GP_FIT_NEARLY_ZERO 1e-60 /* stands for a factor of 0 */
-#define GP_FIT_MIN_MEAN 1e-45    /* a smaller mean is 0, and allows no count */
 #define GP_FIT_EMPTY_BELOW 1e-6  /* a smaller count is 0 */
 #define GP_FIT_MIN_BARRIER 1e-9  /* it moves the NLL by about 2e-8 for each empty bin */
 

@@ -91,7 +91,8 @@ GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *w
         NAME(differentiate_bins)(plan, work, parameter, x, &sum);
         REAL pivot = NAME(fit_max)(sum.second, NAME(curvature_floor)(plan, work, parameter));
         if (parameter->constraint == GP_FIT_POISSON) {
-            /* With no auxiliary count the term is a straight line, so the step ends at the bound. */
+            /* With no auxiliary count the term is a straight line, so the step ends at the bound.
+             */
             const REAL to_bound = NAME(fit_max)(sum.first / (x - low), pivot);
             pivot = NAME(select)(auxiliary < GP_FIT_EMPTY_BELOW, to_bound, pivot);
         }
@@ -118,7 +119,8 @@ GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
     const REAL *data = work + AT(plan->at.data);
     REAL *solution = work + AT(plan->at.solution);
     for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
-        const REAL relative = solution[AT(plan->bins[bin].node)] * work[AT(plan->at.leverages + bin)];
+        const REAL relative =
+            solution[AT(plan->bins[bin].node)] * work[AT(plan->at.leverages + bin)];
         NAME(note_change)(outcome, relative, data[AT(bin)]);
     }
     for (uint32_t index = 0; index < plan->parameter_count; index++) {
@@ -127,11 +129,13 @@ GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
         REAL step = solution[AT(parameter->node)];
         step = NAME(select)(NAME(abs)(step) < 1e-30, K(0), step);
         solution[AT(parameter->node)] = step;
-        outcome->decrement = NAME(fma)(-step, work[AT(plan->at.gradient + index)], outcome->decrement);
+        outcome->decrement =
+            NAME(fma)(-step, work[AT(plan->at.gradient + index)], outcome->decrement);
         if (parameter->constraint == GP_FIT_POISSON) {
             const REAL count = data[AT(plan->bin_count + index)];
             const REAL relative = step / work[AT(plan->at.trial + index)];
-            NAME(note_change)(outcome, NAME(select)(count < GP_FIT_EMPTY_BELOW, K(0), relative), count);
+            NAME(note_change)
+            (outcome, NAME(select)(count < GP_FIT_EMPTY_BELOW, K(0), relative), count);
         }
     }
 }

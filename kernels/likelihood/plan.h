@@ -9,6 +9,8 @@
 /* Matrices are multiplied in square tiles of this size, which fit the registers. */
 enum { GP_FIT_TILE = 3 };
 
+#define GP_FIT_MIN_MEAN 1e-45 /* a smaller mean is 0, and allows no count */
+
 /* A fixed parameter has no constraint here, since its term is constant. */
 enum gp_fit_constraint { GP_FIT_FREE, GP_FIT_NORMAL, GP_FIT_POISSON };
 
@@ -69,12 +71,8 @@ struct gp_fit_term {
 };
 
 /* The Newton system has a node for each parameter and bin, in the order of elimination: leaves,
- * then the rows of the panels, then the core. solve.inc has the algebra. */
-
-/* A parameter that acts on at most one bin. Leaf i is node i, and has slot i. */
-struct gp_fit_leaf {
-    uint32_t bin_node;
-};
+ * then the rows of the panels, then the core. A leaf is a parameter that acts on at most one bin;
+ * leaf i is node i, and has slot i. solve.inc has the algebra. */
 
 /* Consecutive nodes with much the same neighbours in the core. Their Jacobian is a dense block,
  * column after column, with columns of zeros up to a whole number of tiles. */
@@ -137,7 +135,7 @@ struct gp_fit_plan {
     const struct gp_fit_edge *edges;
     const struct gp_fit_shift *edge_shifts;
     const struct gp_fit_term *terms;
-    const struct gp_fit_leaf *leaves;
+    const uint32_t *leaf_bins; /* as nodes */
     const struct gp_fit_panel *panels;
     const uint32_t *panel_columns;
     const struct gp_fit_row *rows;

@@ -58,7 +58,7 @@ GP_INLINE void NAME(eliminate_leaves)(const struct gp_fit_plan *plan, REAL *work
     REAL *solution = work + AT(plan->at.solution);
     for (uint32_t leaf = 0; leaf < plan->leaf_count; leaf++) {
         const REAL entry = work[AT(plan->at.jacobian + leaf)];
-        const uint32_t bin = plan->leaves[leaf].bin_node;
+        const uint32_t bin = plan->leaf_bins[leaf];
         NAME(invert_pivot)(plan, work, leaf);
         pivots[AT(bin)] -= entry * entry * pivots[AT(leaf)];
         solution[AT(bin)] -= entry * solution[AT(leaf)];
@@ -156,7 +156,8 @@ GP_INLINE void NAME(factor_tile)(const struct gp_fit_plan *plan, REAL *work, uin
         }
         GP_UNROLL
         for (uint32_t later = j + 1; later < GP_FIT_TILE; later++) {
-            const REAL ratio = rows_above[AT(later * above_pitch + left + j)] * inverses[AT(left + j)];
+            const REAL ratio =
+                rows_above[AT(later * above_pitch + left + j)] * inverses[AT(left + j)];
             GP_UNROLL
             for (uint32_t i = 0; i < GP_FIT_TILE; i++) {
                 tile.entries[i][later] =
@@ -224,7 +225,7 @@ GP_INLINE void NAME(solve_newton_system)(const struct gp_fit_plan *plan, REAL *w
     }
     for (uint32_t leaf = 0; leaf < plan->leaf_count; leaf++) {
         solution[AT(leaf)] -= work[AT(plan->at.jacobian + leaf)] *
-                              solution[AT(plan->leaves[leaf].bin_node)] *
+                              solution[AT(plan->leaf_bins[leaf])] *
                               work[AT(plan->at.pivots + leaf)];
     }
 }

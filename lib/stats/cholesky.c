@@ -18,6 +18,8 @@ struct factorisation {
     const double *matrix;
     struct variable *variables;
     struct gp_cholesky *result;
+    const size_t *first_pivots;
+    size_t first_count;
 };
 
 /* The correlation of two variables, less what the factor's columns so far account for. */
@@ -43,6 +45,7 @@ static bool add_column(const struct factorisation *work)
     for (size_t row = 1; row < result->size; row++) {
         pivot = variables[row].unexplained > variables[pivot].unexplained ? row : pivot;
     }
+    pivot = result->rank < work->first_count ? work->first_pivots[result->rank] : pivot;
     if (!(variables[pivot].unexplained > 8 * DBL_EPSILON * (double)result->size)) {
         return false;
     }
@@ -77,7 +80,13 @@ static enum gp_definiteness classify(const struct factorisation *work)
 
 int gp_cholesky_factor(struct gp_cholesky *cholesky, const double *matrix, size_t size)
 {
-    struct factorisation work = {.matrix = matrix, .result = cholesky};
+    return gp_cholesky_factor_from(cholesky, matrix, size, NULL, 0);
+}
+
+int gp_cholesky_factor_from(struct gp_cholesky *cholesky, const double *matrix, size_t size,
+                            const size_t *first_pivots, size_t first_count)
+{
+    struct factorisation work = {matrix, NULL, cholesky, first_pivots, first_count};
     *cholesky = (struct gp_cholesky){.size = size};
     GP_TRY(GP_ALLOCATE(cholesky->factor, size * size));
     GP_TRY(GP_ALLOCATE(cholesky->pivots, size));

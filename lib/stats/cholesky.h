@@ -22,6 +22,11 @@ struct gp_cholesky {
 /* Reads the lower triangle of a row-major `matrix`. One with a NaN or an infinity is indefinite.
  * Fails only for lack of memory. Free the result in either case. */
 int gp_cholesky_factor(struct gp_cholesky *cholesky, const double *matrix, size_t size);
+
+/* The same, with the first pivots given. */
+int gp_cholesky_factor_from(struct gp_cholesky *cholesky, const double *matrix, size_t size,
+                            const size_t *first_pivots, size_t first_count);
+
 void gp_cholesky_free(struct gp_cholesky *cholesky);
 
 #endif
