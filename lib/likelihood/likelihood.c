@@ -1,17 +1,9 @@
 #include "lib/likelihood/likelihood.h"
 
 #include "lib/base/memory.h"
+#include "lib/likelihood/names.h"
 
 #include <string.h>
-
-static int add_name(struct gp_keys *names, const char *kind, const char *name)
-{
-    const size_t known = names->count;
-    size_t ordinal = 0;
-    GP_TRY(gp_keys_add(names, name, strlen(name), &ordinal));
-    return ordinal == known ? GP_OK
-                            : GP_FAIL("two %ss are named %s", kind, gp_quote_string(name).text);
-}
 
 int gp_likelihood_add_channel(struct gp_likelihood *model, const char *name, uint32_t bins)
 {
@@ -20,7 +12,7 @@ int gp_likelihood_add_channel(struct gp_likelihood *model, const char *name, uin
         return GP_FAIL("a model may have at most %d bins", GP_LIKELIHOOD_MAX_BINS);
     }
     GP_TRY(GP_RESERVE(model->channel_ends, model->channel_capacity, index + 1));
-    GP_TRY(add_name(&model->channel_names, "channel", name));
+    GP_TRY(gp_add_unique_name(&model->channel_names, "channels", name));
     model->bins += bins;
     model->channel_ends[index] = model->bins;
     return GP_OK;
@@ -35,7 +27,7 @@ int gp_likelihood_add_parameter(struct gp_likelihood *model, const char *name,
     }
     GP_TRY(GP_RESERVE(model->parameters, model->parameter_capacity, index + 1));
     model->parameters[index] = parameter;
-    return add_name(&model->parameter_names, "parameter", name);
+    return gp_add_unique_name(&model->parameter_names, "parameters", name);
 }
 
 static int count_terms(struct gp_likelihood *model, uint32_t bins)

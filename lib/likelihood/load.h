@@ -42,8 +42,8 @@ struct gp_patch_list {
 
 const struct gp_patch_list *gp_model_source_patches(const struct gp_model_source *source);
 
-/* Builds and checks the model under that patch of the list, or with an empty list the only model.
- * Free the model even if this fails. */
+/* Builds and checks the model under that patch of the list, or with an empty list the only model,
+ * which can be built once. Free the model even if this fails. */
 int gp_model_source_build(struct gp_model_source *source, size_t patch,
                           struct gp_likelihood *model);
 

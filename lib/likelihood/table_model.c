@@ -17,9 +17,13 @@ struct list {
     struct gp_place end;
 };
 
+/* The inputs that have a number for each bin, and may be a file, @COL or a list. */
+enum { BACKGROUND, SIGNAL, BACKGROUND_ERRORS, BINNED_INPUTS };
+
 struct lists {
+    const struct gp_table_sources *sources;
     struct list observed;
-    struct list expected[2]; /* the background, then the signal */
+    struct list expected[BINNED_INPUTS];
     struct list factors[2];
 };
 
@@ -35,6 +39,11 @@ static const char *expectation_error(double value)
         return "is negative";
     }
     return value > GP_POISSON_MAX_MEAN ? "is over 1e15" : NULL;
+}
+
+static const char *signed_expectation_error(double value)
+{
+    return value < -GP_POISSON_MAX_MEAN ? "is below -1e15" : expectation_error(fabs(value));
 }
 
 static const char *count_error(double value)
@@ -82,7 +91,7 @@ struct target {
 struct destination {
     struct target main;
     bool is_table;
-    struct target extras[2];
+    struct target extras[BINNED_INPUTS];
 };
 
 static int append_columns(const struct target *target, const struct gp_batch *batch, size_t first,
@@ -124,31 +133,48 @@ static int append_batch(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
+int gp_table_read_side_file(const struct gp_read_request *request, gp_batch_consumer *consume,
+                            void *context)
+{
+    if (gp_read_batches(request, consume, context) == GP_OK) {
+        return GP_OK;
+    }
+    /* The reader's hints name options that act on the main input alone. */
+    const bool has_hint =
+        strstr(gp_message(), " -c") || strstr(gp_message(), "(-d") || strstr(gp_message(), "--");
+    return GP_FAIL("%s%s", gp_message(),
+                   has_hint ? " (options act on the observation alone, so change this file)" : "");
+}
+
 static int read_side_file(const char *path, struct destination *destination)
 {
     const struct gp_read_request request = {
         .paths = &path, .path_count = 1, .preferred = destination->is_table ? NULL : "count"};
-    if (gp_read_batches(&request, append_batch, destination) != GP_OK) {
-        /* The reader's hints name options that act on the main input alone. */
-        const bool has_hint = strstr(gp_message(), " -c") || strstr(gp_message(), "(-d") ||
-                              strstr(gp_message(), "--");
-        return GP_FAIL("%s%s", gp_message(),
-                       has_hint ? " (options act on the observation alone, so change this file)"
-                                : "");
-    }
+    GP_TRY(gp_table_read_side_file(&request, append_batch, destination));
     return destination->main.list->count
                ? GP_OK
                : GP_FAIL("%s: there are no %ss in it", path, destination->main.noun);
 }
 
-static struct target expected_target(struct lists *lists, int sample)
+static const char *binned_source(const struct gp_table_sources *sources, int input)
 {
-    return (struct target){&lists->expected[sample], "expected count", expectation_error};
+    const char *const texts[] = {sources->background, sources->signal, sources->background_errors};
+    return texts[input];
+}
+
+static struct target expected_target(struct lists *lists, int input)
+{
+    const bool is_signed = input == SIGNAL && lists->sources->is_profiled;
+    return (struct target){&lists->expected[input],
+                           input == BACKGROUND_ERRORS ? "error" : "expected count",
+                           is_signed ? signed_expectation_error : expectation_error};
 }
 
 /* Parses numbers separated by commas. If any is not a number, `is_list` is false. */
-static int parse_list(const char *text, const char *option, struct list *list, bool *is_list)
+static int parse_list(const char *text, const char *option, const struct target *target,
+                      bool *is_list)
 {
+    struct list *list = target->list;
     snprintf(list->end.text, sizeof list->end.text, "%s", option);
     GP_TRY(GP_RESERVE(list->values, list->capacity, strlen(text) + 1));
     for (const char *next = text; next;) {
@@ -163,39 +189,41 @@ static int parse_list(const char *text, const char *option, struct list *list, b
         next = next[length] ? next + length + 1 : NULL;
     }
     for (size_t index = 0; index < list->count; index++) {
-        const char *error = expectation_error(list->values[index]);
+        const char *error = target->check(list->values[index]);
         if (error) {
-            return GP_FAIL("%s: the expected count of bin %zu %s", option, index + 1, error);
+            return GP_FAIL("%s: the %s of bin %zu %s", option, target->noun, index + 1, error);
         }
         list->values[index] += 0.0;
     }
     return GP_OK;
 }
 
-static int read_expected(struct lists *lists, int sample, const char *source)
+static int read_expected(struct lists *lists, int input)
 {
+    static const char *const options[] = {"--background", "--signal", "--bkg-err"};
+    const char *source = binned_source(lists->sources, input);
+    struct destination destination = {.main = expected_target(lists, input)};
     bool is_list = false;
     if (!source || *source == '@') {
         return GP_OK;
     }
-    GP_TRY(parse_list(source, sample ? "--signal" : "--background", &lists->expected[sample],
-                      &is_list));
-    return is_list ? GP_OK
-                   : read_side_file(source,
-                                    &(struct destination){.main = expected_target(lists, sample)});
+    GP_TRY(parse_list(source, options[input], &destination.main, &is_list));
+    return is_list ? GP_OK : read_side_file(source, &destination);
 }
 
-static int read_main_input(struct lists *lists, const struct gp_table_sources *sources,
-                           const struct gp_read_request *input, enum gp_observation observation)
+static int read_main_input(struct lists *lists, const struct gp_read_request *input,
+                           enum gp_observation observation)
 {
-    const char *const specifications[2] = {sources->background, sources->signal};
-    const char *extras[2];
+    const char *extras[BINNED_INPUTS];
     struct gp_read_request request = *input;
-    struct destination destination = {.main = {&lists->observed, "count", count_error}};
-    for (int sample = 0; sample < 2; sample++) {
-        if (specifications[sample] && *specifications[sample] == '@') {
-            destination.extras[request.extra_count] = expected_target(lists, sample);
-            extras[request.extra_count++] = specifications[sample] + 1;
+    struct destination destination = {
+        .main = {&lists->observed, "count",
+                 lists->sources->is_profiled ? expectation_error : count_error}};
+    for (int binned = 0; binned < BINNED_INPUTS; binned++) {
+        const char *source = binned_source(lists->sources, binned);
+        if (source && *source == '@') {
+            destination.extras[request.extra_count] = expected_target(lists, binned);
+            extras[request.extra_count++] = source + 1;
         }
     }
     if (observation == GP_OBSERVATION_NONE && request.extra_count == 0) {
@@ -234,7 +262,7 @@ static int read_factors(struct gp_table_model *model, struct lists *lists, int s
     }
     GP_TRY(read_side_file(
         path, &(struct destination){.main = {list, "factor", factor_error}, .is_table = true}));
-    GP_TRY(check_length(list, list->rows, "row", &lists->expected[0]));
+    GP_TRY(check_length(list, list->rows, "row", &lists->expected[BACKGROUND]));
     const size_t columns = list->count / list->rows;
     if (columns > GP_TABLE_MAX_NUISANCES) {
         return GP_FAIL("%s: there are more than %d nuisances", list->end.text,
@@ -252,33 +280,49 @@ static int read_factors(struct gp_table_model *model, struct lists *lists, int s
 }
 
 static int read_lists(struct gp_table_model *model, struct lists *lists,
-                      const struct gp_table_sources *sources, const struct gp_read_request *input,
-                      enum gp_observation observation)
+                      const struct gp_read_request *input, enum gp_observation observation)
 {
-    GP_TRY(read_expected(lists, 0, sources->background));
-    GP_TRY(read_expected(lists, 1, sources->signal));
-    GP_TRY(read_main_input(lists, sources, input, observation));
-    GP_TRY(check_length(&lists->observed, lists->observed.count, "bin", &lists->expected[0]));
-    GP_TRY(check_length(&lists->expected[1], lists->expected[1].count, "bin", &lists->expected[0]));
-    GP_TRY(read_factors(model, lists, 0, sources->background_factors));
-    GP_TRY(read_factors(model, lists, 1, sources->signal_factors));
-    return sources->signal ? GP_OK
-                           : GP_ALLOCATE(lists->expected[1].values, lists->expected[0].count);
+    const struct gp_table_sources *sources = lists->sources;
+    const struct list *background = &lists->expected[BACKGROUND];
+    for (int binned = 0; binned < BINNED_INPUTS; binned++) {
+        GP_TRY(read_expected(lists, binned));
+    }
+    GP_TRY(read_main_input(lists, input, observation));
+    GP_TRY(check_length(&lists->observed, lists->observed.count, "bin", background));
+    for (int binned = SIGNAL; binned < BINNED_INPUTS; binned++) {
+        const struct list *list = &lists->expected[binned];
+        GP_TRY(check_length(list, list->count, "bin", background));
+    }
+    GP_TRY(read_factors(model, lists, BACKGROUND, sources->background_factors));
+    GP_TRY(read_factors(model, lists, SIGNAL, sources->signal_factors));
+    return sources->signal ? GP_OK : GP_ALLOCATE(lists->expected[SIGNAL].values, background->count);
 }
 
 int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sources *sources,
                         const struct gp_read_request *input, enum gp_observation observation)
 {
-    struct lists lists = {0};
+    struct lists lists = {.sources = sources};
     *model = (struct gp_table_model){.log_kappa = sources->kappa ? gp_log(sources->kappa) : 0};
-    const int status = read_lists(model, &lists, sources, input, observation);
-    model->bins = (uint32_t)lists.expected[0].count;
-    model->background = (struct gp_table_sample){lists.expected[0].values, lists.factors[0].values};
-    model->signal = (struct gp_table_sample){lists.expected[1].values, lists.factors[1].values};
+    const int status = read_lists(model, &lists, input, observation);
+    model->bins = (uint32_t)lists.expected[BACKGROUND].count;
+    model->background = (struct gp_table_sample){lists.expected[BACKGROUND].values,
+                                                 lists.factors[BACKGROUND].values};
+    model->signal =
+        (struct gp_table_sample){lists.expected[SIGNAL].values, lists.factors[SIGNAL].values};
+    model->background_errors = lists.expected[BACKGROUND_ERRORS].values;
     model->observed = lists.observed.count ? lists.observed.values : NULL;
     if (!model->observed) {
         free(lists.observed.values);
     }
+    return status;
+}
+
+int gp_table_read_observation(struct gp_table_model *model, const struct gp_read_request *input)
+{
+    struct lists lists = {.sources = &(struct gp_table_sources){.is_profiled = true}};
+    const int status = read_main_input(&lists, input, GP_OBSERVATION_REQUIRED);
+    *model = (struct gp_table_model){.bins = (uint32_t)lists.observed.count,
+                                     .observed = lists.observed.values};
     return status;
 }
 
@@ -331,6 +375,7 @@ void gp_table_model_free(struct gp_table_model *model)
 {
     free(model->source_bins);
     free(model->observed);
+    free(model->background_errors);
     free(model->background.counts);
     free(model->background.log_factors);
     free(model->signal.counts);
