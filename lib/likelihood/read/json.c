@@ -4,22 +4,51 @@
 
 #include <string.h>
 
+enum { READ_SIZE = 1 << 16 };
+
 int gp_json_detect(struct gp_lines *file, bool *is_json)
 {
-    enum { LOOKAHEAD = 1 << 16 };
-    GP_TRY(gp_source_fill(file->source, &file->text, LOOKAHEAD));
+    GP_TRY(gp_source_fill(file->source, &file->text, READ_SIZE));
     const char first = file->text.bytes[strspn(file->text.bytes, " \t\n")];
     *is_json = first == '{' || first == '[';
+    return GP_OK;
+}
+
+/* Removes the indentation of the text from `start` on, which keeps its meaning and its line
+ * numbers. It is three quarters of a published workspace, and Jansson is slow to skip it. */
+static void drop_indentation(struct gp_buffer *text, size_t start)
+{
+    const char *end = text->bytes + text->length;
+    char *kept = text->bytes + start;
+    for (const char *next = kept; next < end;) {
+        next += kept > text->bytes && kept[-1] == '\n' ? strspn(next, " \t") : 0;
+        const char *newline = memchr(next, '\n', (size_t)(end - next));
+        const size_t length = (size_t)((newline ? newline + 1 : end) - next);
+        memmove(kept, next, length);
+        kept += length;
+        next += length;
+    }
+    text->length = (size_t)(kept - text->bytes);
+}
+
+static int read_text(struct gp_lines *file)
+{
+    size_t total = file->text.length;
+    for (size_t got = 1, start = 0; got > 0; start = file->text.length) {
+        GP_TRY(gp_source_read(file->source, &file->text, READ_SIZE, &got));
+        drop_indentation(&file->text, start);
+        total += got;
+        if (total > GP_JSON_MAX_BYTES) {
+            return GP_FAIL("%s: a JSON file may have at most 1 GiB", file->name);
+        }
+    }
     return GP_OK;
 }
 
 int gp_json_parse(struct gp_lines *file, json_t **document)
 {
     const struct gp_buffer *text = &file->text;
-    GP_TRY(gp_source_fill(file->source, &file->text, (size_t)GP_JSON_MAX_BYTES + 1));
-    if (text->length > GP_JSON_MAX_BYTES) {
-        return GP_FAIL("%s: a JSON file may have at most 1 GiB", file->name);
-    }
+    GP_TRY(read_text(file));
     json_error_t error;
     /* The text ends in a newline, which would put the end of a truncated file on the wrong line. */
     *document = json_loadb(text->bytes, text->length - (text->length > 0),
