@@ -273,6 +273,9 @@ static int read_typed_line(struct gp_datacard_reader *reader)
             return types[index].read ? types[index].read(reader) : GP_OK;
         }
     }
+    if (strcmp(reader->words.items[1], "edit") == 0) {
+        return GP_FAIL("nuisance edit is not supported; change the lines themselves");
+    }
     return GP_FAIL("%s is not supported; lnN, lnU, gmN and rateParam are",
                    gp_quote_string(reader->words.items[1]).text);
 }

@@ -96,18 +96,33 @@ static int hold(struct gp_likelihood *model, size_t index, double value)
     return GP_OK;
 }
 
-/* Whether the pattern matches the name, or a per-bin parameter's name without its index. */
-static int match_pattern(const char *pattern, const char *name, bool *matches)
+/* Holds the parameters that match a shell pattern, but for the parameter of interest, so that '*'
+ * holds just the nuisances. The pattern is tried as it is, with any index after it, and with its
+ * last brackets taken for an index, as in stat[*]. */
+static int hold_by_wildcard(struct gp_likelihood *model, const char *pattern, double value,
+                            bool *found)
 {
-    const char *bracket = strrchr(name, '[');
-    char *bare = NULL;
-    GP_TRY(gp_copy_text(&bare, name, bracket ? (size_t)(bracket - name) : strlen(name)));
-    *matches = fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, bare, 0) == 0;
-    free(bare);
-    return GP_OK;
+    const char *bracket = strrchr(pattern, '[');
+    const int bare_length = (int)(bracket ? (size_t)(bracket - pattern) : strlen(pattern));
+    struct gp_buffer any_index = {0};
+    struct gp_buffer own_index = {0};
+    gp_buffer_print(&any_index, "%s\\[*]", pattern);
+    gp_buffer_print(&own_index, "%.*s\\%s", bare_length, pattern, pattern + bare_length);
+    int status = any_index.status == GP_OK ? own_index.status : any_index.status;
+    for (size_t index = 0; status == GP_OK && index < model->parameter_names.count; index++) {
+        const char *name = gp_keys_text(&model->parameter_names, index);
+        if (index != model->poi &&
+            (fnmatch(pattern, name, 0) == 0 || fnmatch(any_index.bytes, name, 0) == 0 ||
+             (bracket && fnmatch(own_index.bytes, name, 0) == 0))) {
+            status = hold(model, index, value);
+            *found = true;
+        }
+    }
+    gp_buffer_free(&any_index);
+    gp_buffer_free(&own_index);
+    return status;
 }
 
-/* A wildcard passes over the parameter of interest, so that '*' holds just the nuisances. */
 static int hold_matches(struct gp_likelihood *model, const char *pattern, double value)
 {
     const struct gp_keys *names = &model->parameter_names;
@@ -116,16 +131,13 @@ static int hold_matches(struct gp_likelihood *model, const char *pattern, double
         return hold(model, index, value);
     }
     bool found = false;
-    for (int use_wildcards = 0; use_wildcards < 2 && !found; use_wildcards++) {
-        for (index = 0; index < names->count; index++) {
-            bool matches = is_bin_of(gp_keys_text(names, index), pattern);
-            if (use_wildcards && index != model->poi) {
-                GP_TRY(match_pattern(pattern, gp_keys_text(names, index), &matches));
-            }
-            GP_TRY(matches ? hold(model, index, value) : GP_OK);
-            found |= matches;
+    for (index = 0; index < names->count; index++) {
+        if (is_bin_of(gp_keys_text(names, index), pattern)) {
+            GP_TRY(hold(model, index, value));
+            found = true;
         }
     }
+    GP_TRY(found ? GP_OK : hold_by_wildcard(model, pattern, value, &found));
     return found ? GP_OK : gp_find_name(names, "parameter", pattern, &index);
 }
 
