@@ -12,6 +12,8 @@ show 'Does the background alone fit these counts?' \
     'cat toys/obs.txt | gptoys -b toys/bkg.txt --digits 4'
 show 'How significant is the signal, given 5% on the background?' \
     'gptoys -b toys/bkg.txt -s toys/sig.txt --kappa 1.05 --digits 4 toys/obs.txt'
+show 'The fit of a Combine datacard' \
+    'gpfit -m profile/datacard.txt --digits 3 -H'
 show 'Five normal values' \
     'gprand normal -n 5 --digits 4'
 show 'The median and the 99th percentile of a million of them' \

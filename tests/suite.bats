@@ -8,13 +8,14 @@ READERS=(
     'gptoys -b 1' 'gptoys -b 1 --each-row -n 99' 'gptoys --merge' 'gprand poisson @1' 'gpquantile' 'gphist'
     'gphmmfwd -m hmm/regimes.hmm' 'gphmmdec -m hmm/regimes.hmm' 'gphmmfit -m hmm/regimes.hmm'
     'gphmmfwd -m hmm/weather.hmm' 'gphmmfwd -m - hmm/days.seq' 'gplangevin -F 0 --dt 1 -n 1' 'gplangevin --melt'
+    'gpfit -b 1 -s 1'
 )
 
 # Each prints more than a pipe holds.
 WRITERS=(
     'gptoys -b 9 --dump -n 1e6' 'gprand' 'gpquantile --every 1 numbers.txt' 'gphist -b 0:1:1e6 numbers.txt'
     'gphmmfwd -m hmm/regimes.hmm --filter numbers.txt' 'gphmmdec -m hmm/regimes.hmm numbers.txt'
-    'gplangevin -F 0 --dt 1 -n 1 -k 1e6'
+    'gplangevin -F 0 --dt 1 -n 1 -k 1e6' 'gpfit -b 1 -s 1 --asimov 1 --scan 0:1:1e4'
 )
 
 prepare() {

@@ -65,3 +65,11 @@ gplangevin -S 1 -F -x --dt 0.1 -n 9 -k 5e4 --mean x^2 --every 3
 gplangevin -S 1 --melt -n 2,0 melt/disordered.txt --print trace --digits 4
 END
 }
+
+@test "fits" {
+    same_on_threads <<'END'
+gpfit -m profile/workspace.json --print impacts
+gpfit -m profile/workspace.json --print correlation
+gpfit -m profile/datacard.txt --scan 0:3:31
+END
+}

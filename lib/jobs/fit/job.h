@@ -1,0 +1,31 @@
+/* What gpfit does: fit a model to its observation, and print one view of the result. */
+#ifndef GP_JOBS_FIT_JOB_H
+#define GP_JOBS_FIT_JOB_H
+
+#include "lib/io/writer.h"
+#include "lib/likelihood/likelihood.h"
+
+#define GP_FIT_VIEW_NAMES "parameters|report|correlation|impacts|yields"
+
+enum gp_fit_view {
+    GP_FIT_PARAMETERS,
+    GP_FIT_REPORT,
+    GP_FIT_CORRELATION,
+    GP_FIT_IMPACTS,
+    GP_FIT_YIELDS,
+    GP_FIT_SCAN
+};
+
+struct gp_fit_request {
+    enum gp_fit_view view;
+    double strength;   /* to hold; NaN to fit it */
+    double confidence; /* of the report's interval; 0 for one standard deviation */
+    double *scan;      /* ascending strengths */
+    uint32_t scan_count;
+    struct gp_output_options output;
+};
+
+/* Widens the bounds of the model's parameter of interest to the strengths that are asked for. */
+int gp_fit_run(struct gp_likelihood *model, const struct gp_fit_request *request);
+
+#endif
