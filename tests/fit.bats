@@ -184,8 +184,8 @@ on_off() {
 
 @test "a scan that finds a lower minimum measures from that" {
     # The counts are matched at x = 2, mu = 1, and with a smaller pull at x = -1, mu = 1.6.
-    workspace 20000,240000 "$(sample s 0,100000 "$STRENGTH"), $(sample b 10000,100000 \
-        '{"name": "x", "type": "histosys", "data": {"hi_data": [15000, 120000], "lo_data": [20000, 80000]}}')" \
+    workspace 20000,24e6 "$(sample s 0,1e7 "$STRENGTH"), $(sample b 10000,1e7 \
+        '{"name": "x", "type": "histosys", "data": {"hi_data": [15000, 12e6], "lo_data": [20000, 8e6]}}')" \
         '{"name": "x", "inits": [2]}' >model.json
     fit -m model.json
     has_row mu 1e-3 1 - - -
