@@ -6,6 +6,7 @@
 #include "kernels/quantile/quantile.h"
 #include "kernels/rand/rand.h"
 #include "kernels/toys/job.h"
+#include "kernels/toys/refit.h"
 #include "kernels/walkers/moments.h"
 
 const struct gp_histogram_launchers gp_histogram_gpu = {0};
@@ -22,3 +23,4 @@ const struct gp_rand_launchers gp_rand_gpu = {0};
 const struct gp_quantile_launchers gp_quantile_gpu = {0};
 const struct gp_sort_launchers gp_sort_gpu = {0};
 const struct gp_toy_launchers gp_toy_gpu = {0};
+const struct gp_refit_launchers gp_refit_gpu = {0};

@@ -1,15 +1,17 @@
 /* gptoys: significance and limits for binned counts, by toy Monte Carlo. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
-#include "lib/cli/tool.h"
-#include "lib/jobs/toys/analysis.h"
+#include "lib/cli/model_options.h"
+#include "lib/jobs/toys/summary.h"
 
 #include <unistd.h>
 
+enum { DEFAULT_REFITTED_TOYS = 10000 };
+
 static struct gp_toy_analysis analysis = {
-    .spec.tested_mu = 1, .budget.toys = 1000000, .confidence = 0.95};
-static struct gp_table_sources sources;
+    .spec.tested_mu = 1, .budget.toys = 1000000, .confidence = 0.95, .cls_strength = 1};
 static struct {
+    bool profile;
     bool dump;
     bool each_row;
     bool tails;
@@ -52,13 +54,12 @@ static int parse_windows(const struct gp_option *option, const char *text)
 
 /* clang-format off */
 static const struct gp_option options[] = {
-    {'b', "background", "COUNTS", "expected counts: a file, @COL, or numbers and commas",
-        .parse = gp_option_string, .target = &sources.background},
-    {'s', "signal", "COUNTS", "the signal's expected counts, likewise",
-        .parse = gp_option_string, .target = &sources.signal},
-    {'n', "toys", "N", "how many toys (default: 1e6)",
+    GP_MODEL_OPTIONS,
+    {0, "profile", NULL, "refit the nuisances of -b in every toy, as -m does",
+        .parse = gp_option_flag, .target = &settings.profile},
+    {'n', "toys", "N", "how many toys (default: 1e6, or 1e4 if refitted)",
         .parse = gp_option_count, .target = &analysis.budget.toys, .lowest = 1, .highest = 1e15},
-    {'t', "statistic", GP_TOY_STATISTIC_NAMES, "default: deviance, or llr with -s",
+    {'t', "statistic", GP_TOY_STATISTIC_NAMES, "default: deviance; llr with -s; profile if refitted",
         .parse = gp_option_choice, .target = &analysis.spec.statistic},
     {0, "windows", "MIN:MAX", "a bump's widths in bins (default: 1:half, up to 20)",
         .parse = parse_windows, .target = &analysis.spec},
@@ -66,14 +67,10 @@ static const struct gp_option options[] = {
         .parse = gp_option_choice, .target = &analysis.budget.method},
     {0, "precision", "R", "stop at this relative error, or at -n",
         .parse = gp_option_real, .target = &analysis.budget.precision, .lowest = 1e-9, .highest = 1},
-    {0, "kappa", "K", "log-normal factor on all the background; 1.2 is 20%",
-        .parse = gp_option_real, .target = &sources.kappa, .lowest = 1, .highest = GP_TABLE_FACTOR_LIMIT},
-    {0, "bkg-syst", "FILE", "factors: a row a bin, a column a nuisance",
-        .parse = gp_option_string, .target = &sources.background_factors},
-    {0, "sig-syst", "FILE", "the same nuisances' factors on the signal",
-        .parse = gp_option_string, .target = &sources.signal_factors},
     {0, "cls", NULL, "add CLs+b, CLb and CLs to the report",
         .parse = gp_option_flag, .target = &analysis.wants_cls},
+    {0, "mu", "X", "the strength of --cls and --under sb (default: 1)",
+        .parse = gp_option_real, .target = &analysis.cls_strength, .lowest = 1e-300, .highest = 1e300},
     {0, "limit", NULL, "add the CLs upper limit and its expected band",
         .parse = gp_option_flag, .target = &analysis.wants_limit},
     {0, "interval", NULL, "add the Feldman-Cousins interval",
@@ -105,24 +102,18 @@ static int check_combinations(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "under", "dump hist"));
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(gp_require_with(command, "cl", "limit interval scan"));
-    GP_TRY(gp_require_with(command, "cls limit interval scan sig-syst", "signal"));
-    if (analysis.budget.method == GP_TOY_IMPORTANCE && gp_given(command, "dump hist each-row")) {
+    GP_TRY(gp_require_with(command, "cls limit interval scan", "signal model"));
+    GP_TRY(gp_require_with(command, "mu", "cls under"));
+    GP_TRY(gp_require_with(command, "fix asimov", "profile " GP_PROFILE_OPTION_NAMES));
+    GP_TRY(gp_refuse_together(command, "each-row", "profile " GP_PROFILE_OPTION_NAMES));
+    if (analysis.budget.method >= GP_TOY_IMPORTANCE && gp_given(command, "dump hist each-row")) {
         return GP_FAIL_USAGE(
-            "--dump, --hist and --each-row use plain toys, not --method importance");
+            "--dump, --hist and --each-row use plain toys, not --method importance or asymptotic");
     }
-    return sources.background ? GP_OK : GP_FAIL_USAGE("the expected counts are needed: give -b");
-}
-
-static int check_sources(const struct gp_command *command)
-{
-    const char *const files[] = {sources.background, sources.signal, sources.background_factors,
-                                 sources.signal_factors};
-    for (size_t index = 0; index < GP_COUNT_OF(files); index++) {
-        if (files[index] && strcmp(files[index], "-") == 0 && command->common.operands.count == 0 &&
-            !gp_given(command, "dump hist")) {
-            return GP_FAIL_USAGE("stdin cannot hold the observation and another input too");
-        }
-        if (files[index] && *files[index] == '@' && settings.each_row) {
+    const char *const counts[] = {gp_model_options.columns.background,
+                                  gp_model_options.columns.signal};
+    for (size_t index = 0; index < GP_COUNT_OF(counts); index++) {
+        if (counts[index] && *counts[index] == '@' && settings.each_row) {
             return GP_FAIL_USAGE("with --each-row every column is a bin, so @COL cannot be used");
         }
     }
@@ -132,60 +123,106 @@ static int check_sources(const struct gp_command *command)
 static int choose_statistic(const struct gp_command *command)
 {
     struct gp_toy_test_spec *spec = &analysis.spec;
+    const bool has_signal = gp_given(command, "signal model");
     if (!gp_given(command, "statistic")) {
-        spec->statistic = gp_given(command, "windows") ? GP_BUMP
-                          : sources.signal             ? GP_LLR
-                                                       : GP_DEVIANCE;
+        spec->statistic = settings.profile               ? (has_signal ? GP_PROFILE : GP_SATURATED)
+                          : gp_given(command, "windows") ? GP_BUMP
+                          : has_signal                   ? GP_LLR
+                                                         : GP_DEVIANCE;
     }
-    const bool is_ratio = spec->statistic == GP_LLR || spec->statistic == GP_FITMU;
-    spec->true_mu = settings.under_signal;
-    if ((is_ratio || settings.under_signal) && !sources.signal) {
-        return GP_FAIL_USAGE("llr, fitmu and --under sb need a signal: give -s");
+    const bool is_ratio =
+        spec->statistic == GP_LLR || spec->statistic == GP_FITMU || spec->statistic == GP_PROFILE;
+    spec->true_mu = settings.under_signal ? analysis.cls_strength : 0;
+    if (settings.profile && !gp_toy_is_refitted(spec->statistic)) {
+        return GP_FAIL_USAGE("a model that is refitted takes -t profile or saturated");
+    }
+    if (!settings.profile &&
+        (gp_toy_is_refitted(spec->statistic) || analysis.budget.method == GP_TOY_BY_FORMULA)) {
+        return GP_FAIL_USAGE(
+            "-t profile, -t saturated and --method asymptotic need --profile or -m");
+    }
+    if ((is_ratio || settings.under_signal) && !has_signal) {
+        return GP_FAIL_USAGE("llr, fitmu, profile and --under sb need a signal: give -s");
     }
     if (!is_ratio && gp_given(command, "cls limit interval scan")) {
-        return GP_FAIL_USAGE("--cls, --limit, --interval and --scan need -t llr or fitmu");
+        return GP_FAIL_USAGE("--cls, --limit, --interval and --scan need -t llr, fitmu or profile");
     }
     return spec->statistic != GP_BUMP && gp_given(command, "windows")
                ? GP_FAIL_USAGE("--windows needs -t bump")
                : GP_OK;
 }
 
-static int analyse(const struct gp_command *command)
+static int print_result(const struct gp_command *command)
 {
     if (settings.each_row) {
-        GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_OBSERVATION_NONE));
         return gp_toy_print_each_row(&analysis);
     }
-    if (gp_given(command, "dump hist")) {
-        /* These need no observation, so a terminal is not asked for one. */
-        const bool has_input = command->common.operands.count > 0 || !isatty(STDIN_FILENO);
-        GP_TRY(gp_toy_analysis_read(&analysis, &sources,
-                                    has_input ? GP_OBSERVATION_OPTIONAL : GP_OBSERVATION_NONE));
-        return settings.dump
-                   ? gp_toy_print_values(&analysis)
-                   : gp_toy_print_histogram(&analysis, &settings.histogram, settings.tails);
+    if (settings.dump) {
+        return gp_toy_print_values(&analysis);
     }
-    GP_TRY(gp_toy_analysis_read(&analysis, &sources, GP_OBSERVATION_REQUIRED));
+    if (gp_given(command, "hist")) {
+        return gp_toy_print_histogram(&analysis, &settings.histogram, settings.tails);
+    }
     return settings.strengths
                ? gp_toy_print_scan(&analysis, settings.strengths, settings.strength_count)
                : gp_toy_print_report(&analysis);
 }
 
+static int analyse_hybrid(const struct gp_command *command)
+{
+    enum gp_observation observation =
+        settings.each_row ? GP_OBSERVATION_NONE : GP_OBSERVATION_REQUIRED;
+    if (gp_model_options.observation_is_optional) {
+        /* No observation is needed, so a terminal is not asked for one. */
+        const bool has_input = command->common.operands.count > 0 || !isatty(STDIN_FILENO);
+        observation = has_input ? GP_OBSERVATION_OPTIONAL : GP_OBSERVATION_NONE;
+    }
+    GP_TRY(gp_model_options_check(command));
+    GP_TRY(gp_toy_analysis_read(&analysis, &gp_model_options.columns, observation));
+    return print_result(command);
+}
+
+static int analyse_refitted(const struct gp_command *command, struct gp_model_source **models)
+{
+    const bool by_formula = analysis.budget.method == GP_TOY_BY_FORMULA;
+    analysis.budget.toys = gp_given(command, "toys") ? analysis.budget.toys : DEFAULT_REFITTED_TOYS;
+    gp_note_no_effect(command, by_formula, "toys precision",
+                      "with --method asymptotic, which draws no toy");
+    GP_TRY(gp_model_options_open(command, models));
+    if (gp_model_source_patches(*models)->count > 0) {
+        return gp_given(command, "scan dump hist")
+                   ? GP_FAIL_USAGE(
+                         "--scan, --dump and --hist take one patch of a set: give --patch-name")
+                   : gp_toy_print_patches(&analysis, *models);
+    }
+    if (by_formula && gp_given(command, "shard") && !settings.strengths) {
+        return GP_FAIL_USAGE("--method asymptotic has no toys for --shard to share out");
+    }
+    GP_TRY(gp_toy_analysis_fit(&analysis, *models, 0));
+    return print_result(command);
+}
+
 static int run(const struct gp_command *command)
 {
     if (command->merge) {
-        GP_TRY(gp_refuse_together(
-            command, "merge",
-            "background signal toys statistic windows method precision kappa bkg-syst sig-syst cls "
-            "limit interval cl scan each-row dump hist under"));
+        GP_TRY(gp_refuse_together(command, "merge",
+                                  GP_MODEL_OPTION_NAMES
+                                  " profile toys statistic windows method precision cls mu limit "
+                                  "interval cl scan each-row dump hist under"));
         return gp_toy_print_merged(&command->common, settings.tails);
     }
+    settings.profile |= gp_given(command, GP_PROFILE_OPTION_NAMES);
+    gp_model_options.observation_is_optional = gp_given(command, "dump hist");
     GP_TRY(check_combinations(command));
-    GP_TRY(check_sources(command));
     GP_TRY(choose_statistic(command));
     analysis.common = &command->common;
-    const int status = analyse(command);
+    analysis.engine.seed = command->common.seed;
+    analysis.budget.shard = command->common.shard;
+    struct gp_model_source *models = NULL;
+    const int status =
+        settings.profile ? analyse_refitted(command, &models) : analyse_hybrid(command);
     gp_toy_analysis_close(&analysis);
+    gp_model_source_close(models);
     return status;
 }
 
@@ -193,11 +230,11 @@ int main(int argument_count, char **arguments)
 {
     static const struct gp_tool tool = {
         .name = "gptoys",
-        .usage = "usage: gptoys -b COUNTS [OPTION]... [FILE]...\n"
+        .usage = "usage: gptoys -m MODEL | -b COUNTS [OPTION]... [FILE]...\n"
                  "How surprising is an observed histogram? Counts the toy experiments that are\n"
                  "as extreme, and prints a p-value, CLs, a limit or an interval.\n",
-        .examples = "  cat obs.txt | gptoys -b bkg.txt                 # goodness of fit\n"
-                    "  gptoys -b bkg.txt -s sig.txt -n 1e9 obs.txt     # discovery\n"
+        .examples = "  gptoys -m workspace.json -n 1e6                 # discovery, refitted\n"
+                    "  cat obs.txt | gptoys -b bkg.txt                 # goodness of fit\n"
                     "  gptoys -c obs -b @bkg -t bump table.csv         # bump hunt\n"
                     "  echo 4 | gptoys -b 3.2 -s 1 --kappa 1.2 --limit # upper limit\n",
         .options = options,

@@ -18,6 +18,7 @@ struct gp_fit_parameter {
     double low;
     double high;
     double weight; /* 1 / sigma^2, or tau */
+    double sigma;
     uint32_t constraint;
     uint32_t is_linear; /* it multiplies some sample */
     uint32_t node;

@@ -233,7 +233,8 @@ static struct gp_fit_parameter describe_parameter(const struct builder *builder,
         parameter.weight = term->tau;
     } else if (term->kind != GP_UNCONSTRAINED) {
         parameter.constraint = GP_FIT_NORMAL;
-        parameter.weight = term->kind == GP_JOINT_CONSTRAINT ? 1 : 1 / (term->sigma * term->sigma);
+        parameter.sigma = term->kind == GP_JOINT_CONSTRAINT ? 1 : term->sigma;
+        parameter.weight = 1 / (parameter.sigma * parameter.sigma);
     }
     parameter.first_edge = length_of(builder, GP_LIST_EDGES, sizeof(struct gp_fit_edge));
     return parameter;

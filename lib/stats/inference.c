@@ -30,6 +30,31 @@ double gp_normal_tail(double z)
     return z == 0 ? 0.5 : z > 0 ? tail : 1 - tail;
 }
 
+double gp_normal_log_tail(double z)
+{
+    if (isinf(z)) {
+        return z > 0 ? -INFINITY : 0;
+    }
+    return z > 0 ? gp_log(gp_mills_ratio(z) / GP_ROOT_TWO_PI) - 0.5 * z * z
+                 : gp_log1p(-gp_normal_tail(-z));
+}
+
+/* Two more degrees of freedom add the term (x/2)^k exp(-x/2) / k!, where k is half the degrees. */
+double gp_chi_squared_log_tail(double x, double degrees)
+{
+    if (degrees < 1 || x <= 0 || x == INFINITY) {
+        return degrees < 1 || x <= 0 ? 0 : -INFINITY;
+    }
+    const bool is_odd = fmod(degrees, 2) == 1;
+    double log_tail = is_odd ? GP_LN2 + gp_normal_log_tail(sqrt(x)) : -x / 2;
+    double log_term = gp_log(is_odd ? sqrt(2 * x / GP_PI) : x / 2) - x / 2;
+    for (int reached = is_odd ? 1 : 2; reached < degrees; reached += 2) {
+        log_tail = fmax(log_tail, log_term) + gp_log1p(gp_exp(-fabs(log_tail - log_term)));
+        log_term += gp_log(x / (reached + 2));
+    }
+    return fmin(log_tail, 0);
+}
+
 /* P(K >= k) if `upwards`, else P(K <= k), for 0 < k < n on that side of the mean. */
 static double binomial_tail(double k, double n, double p, bool upwards)
 {

@@ -60,11 +60,13 @@ static void check_coverage(const char *name, const struct gp_table_model *model,
     double pulls = 0;
     double squares = 0;
     double errors = 0;
-    CHECK_OK(gp_toy_observe(model, spec, &observed));
+    struct gp_hybrid_source source = gp_hybrid_source_of(model);
+    CHECK_OK(source.base.type->observe(&source.base, spec, &observed));
     struct gp_toy_engine engine = {0};
     for (; engine.seed < SEEDS; engine.seed++) {
         struct gp_toy_tail tail;
-        CHECK_OK(gp_toy_count_tail(&engine, model, spec, observed.value, &budget, GP_FOR_P, &tail));
+        CHECK_OK(gp_toy_count_tail(&engine, &source.base, spec, observed.value, &budget, GP_FOR_P,
+                                   &tail));
         const struct gp_toy_p_value p_value = gp_toy_tail_p(&tail);
         const double pull = (p_value.p - p) / (p_value.p * p_value.relative_error);
         pulls += pull;

@@ -1,6 +1,7 @@
 /* A p-value for each row of the input, from one sorted set of toys. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/jobs/toys/alias_tables.h"
 #include "lib/jobs/toys/analysis.h"
 #include "lib/stats/bisection.h"
 #include "lib/stats/inference.h"
@@ -63,7 +64,7 @@ static uint64_t count_at_least(const struct row_test *row_test, double threshold
 
 static int test_row(const struct row_test *row_test, size_t row)
 {
-    const struct gp_table_model *model = row_test->analysis->model;
+    const struct gp_table_model *model = row_test->analysis->hybrid.model;
     double *counts = row_test->batch->values + row * row_test->batch->width;
     for (size_t column = 0; column < row_test->batch->width; column++) {
         GP_TRY(gp_check_observed_count(row_test->batch, row, column));
@@ -130,8 +131,10 @@ static int test_rows(struct row_test *row_test)
     GP_TRY(gp_writer_open(&row_test->writer, &analysis->common->output, columns, COLUMNS,
                           GP_UNKNOWN_ROWS));
     GP_TRY(GP_ALLOCATE(row_test->sorted, toys));
-    GP_TRY(gp_toy_draw_plain(analysis, &row_test->simulation,
-                             (struct gp_toy_sink){.values = row_test->sorted}));
+    GP_TRY(gp_toy_simulation_open(&row_test->simulation, analysis->hybrid.model, &analysis->spec));
+    GP_TRY(gp_toy_use_plain_sampling(&row_test->simulation));
+    GP_TRY(gp_toy_run(&analysis->engine, &row_test->simulation, gp_toy_stream(GP_FOR_P),
+                      (struct gp_span){0, toys}, (struct gp_toy_sink){.values = row_test->sorted}));
     GP_TRY(sort_values(row_test->sorted, toys));
     const struct gp_read_request request = gp_main_input(analysis->common);
     return gp_read_batches(&request, test_batch, row_test);

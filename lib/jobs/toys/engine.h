@@ -28,12 +28,14 @@ struct gp_toy_engine {
     double toys;
 };
 
-/* Where the toys' results go. Exactly one is set. A histogram can take only one run. */
+/* Where the toys' results go. Exactly one of the first four is set. A histogram can take only one
+ * run. */
 struct gp_toy_sink {
     struct gp_toy_tail_counts *tail_counts; /* added to */
     struct gp_histogram *histogram;
     double *values;
     struct gp_writer *writer;
+    struct gp_toy_tail_counts *failed; /* added to: the toys whose fits did not converge */
 };
 
 /* Toys of different streams are independent. */

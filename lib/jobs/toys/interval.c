@@ -10,6 +10,7 @@ enum { STEPS_PER_WIDTH = 100, MAX_STEPS = 400, TRIALS_EXPECTED = 12 };
 struct search {
     struct gp_toy_analysis *analysis;
     struct gp_toy_budget budget;
+    enum gp_toy_statistic statistic;
     double fitted;
     double max_strength;
     struct gp_progress progress;
@@ -20,24 +21,30 @@ struct search {
 static int find_p(struct search *search, double strength, double *p)
 {
     struct gp_toy_analysis *analysis = search->analysis;
-    const struct gp_toy_test_spec spec = {GP_FITMU, GP_TOY_TWO_SIDED, strength,
+    struct gp_toy_source *source = analysis->source;
+    const struct gp_toy_test_spec spec = {search->statistic, GP_TOY_TWO_SIDED, strength,
                                           .true_mu = strength};
-    struct gp_toy_tail tail;
+    struct gp_toy_tail tail = {.impossible = true};
     struct gp_toy_observed observed;
-    GP_TRY(gp_toy_observe(analysis->model, &spec, &observed));
-    GP_TRY(gp_toy_count_tail(&analysis->engine, analysis->model, &spec, observed.value,
-                             &search->budget, GP_FOR_INTERVAL, &tail));
-    *p = (double)tail.counts.extreme / (double)tail.toys;
+    GP_TRY(source->type->observe(source, &spec, &observed));
+    if (!observed.is_impossible) {
+        GP_TRY(gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, &search->budget,
+                                 GP_FOR_INTERVAL, &tail));
+    }
+    source->failed_fits += tail.failed.extreme;
+    *p = tail.toys ? (double)tail.counts.extreme / (double)tail.toys : gp_toy_tail_p(&tail).p;
     gp_progress_update(&search->progress, ++search->trials);
     return GP_OK;
 }
 
-/* Bisects until the bracket is a thousandth of its distance from the fitted strength. */
+/* Bisects until the bracket is a thousandth of its distance from the fitted strength, or for a
+ * formula a millionth. */
 static int refine_end(struct search *search, double *accepted, double rejected)
 {
     struct gp_bisection mu = {*accepted, rejected, .halvings = 40};
+    const double share = search->budget.method == GP_TOY_BY_FORMULA ? 1e-6 : 1e-3;
     while (gp_bisection_next(&mu) &&
-           fabs(mu.outside - mu.inside) > 1e-3 * fabs(mu.outside - search->fitted)) {
+           fabs(mu.outside - mu.inside) > share * fabs(mu.outside - search->fitted)) {
         double p = 0;
         GP_TRY(find_p(search, mu.middle, &p));
         gp_bisection_narrow(&mu, p > search->budget.level);
@@ -66,7 +73,8 @@ static int scan_beyond_end(struct search *search, double *end)
 
 static int find_end(struct search *search, double direction, double *end)
 {
-    double distance = gp_toy_strength_scale(search->analysis->model, search->fitted);
+    struct gp_toy_source *source = search->analysis->source;
+    double distance = source->type->strength_scale(source, search->fitted);
     *end = search->fitted;
     for (;;) {
         const double strength = direction > 0 ? search->fitted + distance : 0;
@@ -78,7 +86,8 @@ static int find_end(struct search *search, double direction, double *end)
         GP_TRY(find_p(search, strength, &p));
         if (p <= search->budget.level) {
             GP_TRY(refine_end(search, end, strength));
-            return scan_beyond_end(search, end);
+            return search->budget.method == GP_TOY_BY_FORMULA ? GP_OK
+                                                              : scan_beyond_end(search, end);
         }
         *end = strength;
         if (direction < 0) {
@@ -90,12 +99,14 @@ static int find_end(struct search *search, double direction, double *end)
 
 int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
 {
-    struct search search = {analysis, analysis->budget,
-                            .max_strength = gp_toy_max_strength(analysis->model),
-                            .progress = gp_progress_start("strengths tried", 0)};
-    search.budget.method = GP_TOY_PLAIN;
+    struct gp_toy_source *source = analysis->source;
+    const bool by_formula = analysis->budget.method == GP_TOY_BY_FORMULA;
+    struct search search = {
+        analysis, analysis->budget, analysis->spec.statistic == GP_PROFILE ? GP_PROFILE : GP_FITMU,
+        .max_strength = source->max_strength, .progress = gp_progress_start("strengths tried", 0)};
+    search.budget.method = by_formula ? GP_TOY_BY_FORMULA : GP_TOY_PLAIN;
     search.budget.level = 1 - analysis->confidence;
-    if (search.budget.level * (double)search.budget.toys < 10) {
+    if (!by_formula && search.budget.level * (double)search.budget.toys < 10) {
         return GP_FAIL_USAGE("at this --cl, --interval needs -n of at least %.0f",
                              ceil(10 / search.budget.level));
     }
@@ -103,10 +114,10 @@ int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
         analysis->engine.toys +
         TRIALS_EXPECTED * (double)(search.budget.precision ? 0 : search.budget.toys);
     analysis->engine.hide_progress = true;
-    GP_TRY(gp_toy_check_fittable(analysis->model));
+    GP_TRY(source->type->check_fittable(source));
     struct gp_toy_observed observed;
-    GP_TRY(gp_toy_observe(analysis->model, &(struct gp_toy_test_spec){.statistic = GP_FITMU},
-                          &observed));
+    GP_TRY(source->type->observe(source, &(struct gp_toy_test_spec){.statistic = search.statistic},
+                                 &observed));
     search.fitted = observed.mu_hat;
     GP_TRY(find_end(&search, -1, &ends[0]));
     return find_end(&search, 1, &ends[1]);

@@ -1,8 +1,6 @@
 #include "lib/jobs/toys/p_value.h"
 
 #include "kernels/common/elementary.h"
-#include "lib/jobs/toys/alias_tables.h"
-#include "lib/jobs/toys/importance.h"
 #include "lib/stats/inference.h"
 
 enum { MAIN_STREAM, PLAIN_PILOT_STREAM, WEIGHTED_PILOT_STREAM, STREAMS_PER_PURPOSE };
@@ -19,7 +17,7 @@ enum {
     MIN_ESS_UNBOUNDED = 100
 };
 
-const char *const gp_toy_p_kind_names[] = {"estimate", "upper_limit", "exact"};
+const char *const gp_toy_p_kind_names[] = {"estimate", "upper_limit", "exact", "asymptotic"};
 
 uint64_t gp_toy_stream(enum gp_toy_purpose purpose)
 {
@@ -46,6 +44,18 @@ struct gp_toy_p_value gp_toy_binomial_p(uint64_t extreme, uint64_t toys)
                                    sqrt(others / (double)extreme)};
 }
 
+struct gp_toy_p_value gp_toy_asymptotic_p(double log_p)
+{
+    return (struct gp_toy_p_value){GP_TOY_ASYMPTOTIC, gp_exp(log_p), log_p, 0};
+}
+
+double gp_toy_failed_share(const struct gp_toy_tail *tail)
+{
+    return tail->weighted
+               ? gp_exact_quotient(tail->failed.weights, tail->toys) * gp_exp(tail->log_unit)
+               : (double)tail->failed.extreme / (double)tail->toys;
+}
+
 static double weighted_log_p(const struct gp_toy_tail *tail)
 {
     return fmin(0, gp_log(gp_exact_quotient(tail->counts.weights, tail->toys)) + tail->log_unit);
@@ -55,6 +65,9 @@ struct gp_toy_p_value gp_toy_tail_p(const struct gp_toy_tail *tail)
 {
     if (tail->impossible) {
         return (struct gp_toy_p_value){GP_TOY_EXACT, 0, -INFINITY, 0};
+    }
+    if (tail->asymptotic) {
+        return gp_toy_asymptotic_p(tail->log_unit);
     }
     if (!tail->weighted) {
         return gp_toy_binomial_p(tail->counts.extreme, tail->toys);
@@ -75,7 +88,7 @@ struct gp_toy_p_value gp_toy_tail_p(const struct gp_toy_tail *tail)
 struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
                                  struct gp_toy_p_value without_signal)
 {
-    if (without_signal.kind != GP_TOY_ESTIMATE) {
+    if (without_signal.kind == GP_TOY_UPPER_LIMIT) {
         return (struct gp_toy_p_value){GP_TOY_UPPER_LIMIT, 1, 0, 0};
     }
     const double log_ratio = fmin(0, with_signal.log_p - without_signal.log_p);
@@ -89,33 +102,39 @@ struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
 
 struct tail_job {
     struct gp_toy_engine *engine;
-    const struct gp_table_model *model;
+    struct gp_toy_source *source;
     const struct gp_toy_test_spec *spec;
     double value;
     const struct gp_toy_budget *budget;
     uint64_t stream;
-    struct gp_toy_simulation plain;
-    struct gp_toy_simulation weighted;
+    struct gp_toy_ensemble *plain;
+    struct gp_toy_ensemble *weighted;
 };
 
-static int open_with_threshold(const struct tail_job *tail_job,
-                               struct gp_toy_simulation *simulation)
+static int open_ensemble(const struct tail_job *tail_job, enum gp_toy_sampling sampling,
+                         struct gp_toy_ensemble **ensemble)
 {
-    GP_TRY(gp_toy_simulation_open(simulation, tail_job->model, tail_job->spec));
-    return gp_toy_set_threshold(simulation, tail_job->value);
+    return tail_job->source->type->open(tail_job->source, tail_job->spec, tail_job->value, sampling,
+                                        ensemble);
 }
 
-static int run_pilot(const struct tail_job *tail_job, const struct gp_toy_simulation *simulation,
+static int count_toys(const struct tail_job *tail_job, const struct gp_toy_ensemble *ensemble,
+                      uint64_t stream, struct gp_span toys, struct gp_toy_tail *tail)
+{
+    const struct gp_toy_sink sink = {.tail_counts = &tail->counts, .failed = &tail->failed};
+    return tail_job->source->type->run(tail_job->engine, ensemble, tail_job->stream + stream, toys,
+                                       sink);
+}
+
+static int run_pilot(const struct tail_job *tail_job, const struct gp_toy_ensemble *ensemble,
                      uint64_t stream, struct gp_toy_tail *pilot)
 {
     const uint64_t share = tail_job->budget->toys / 32;
     pilot->toys = share < MIN_PILOT_TOYS   ? MIN_PILOT_TOYS
                   : share > MAX_PILOT_TOYS ? MAX_PILOT_TOYS
                                            : share;
-    pilot->log_unit = simulation->job.log_unit;
-    return gp_toy_run(tail_job->engine, simulation, tail_job->stream + stream,
-                      (struct gp_span){0, pilot->toys},
-                      (struct gp_toy_sink){.tail_counts = &pilot->counts});
+    pilot->log_unit = ensemble->log_unit;
+    return count_toys(tail_job, ensemble, stream, (struct gp_span){0, pilot->toys}, pilot);
 }
 
 static bool plain_is_enough(const struct gp_toy_budget *budget, double p)
@@ -130,7 +149,7 @@ static bool plain_is_enough(const struct gp_toy_budget *budget, double p)
 static int run_weighted_pilot(const struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     struct gp_toy_tail pilot = {0};
-    GP_TRY(run_pilot(tail_job, &tail_job->weighted, WEIGHTED_PILOT_STREAM, &pilot));
+    GP_TRY(run_pilot(tail_job, tail_job->weighted, WEIGHTED_PILOT_STREAM, &pilot));
     const double effective = effective_sample_size(&pilot.counts);
     if (effective < MIN_ESS_PILOT) {
         tail->weighted = gp_exp(tail->log_bound) * (double)tail_job->budget->toys < 3;
@@ -148,18 +167,18 @@ static int choose_method(struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     const struct gp_toy_budget *budget = tail_job->budget;
     struct gp_toy_tail pilot = {0};
-    GP_TRY(run_pilot(tail_job, &tail_job->plain, PLAIN_PILOT_STREAM, &pilot));
+    GP_TRY(run_pilot(tail_job, tail_job->plain, PLAIN_PILOT_STREAM, &pilot));
     const double min_p = gp_binomial_lower_bound(pilot.counts.extreme, pilot.toys, 0.05);
     if (budget->method == GP_TOY_AUTO && plain_is_enough(budget, min_p)) {
         return GP_OK;
     }
-    GP_TRY(open_with_threshold(tail_job, &tail_job->weighted));
-    GP_TRY(gp_toy_use_importance_sampling(&tail_job->weighted, &tail->log_bound));
+    GP_TRY(open_ensemble(tail_job, GP_SAMPLE_BY_IMPORTANCE, &tail_job->weighted));
+    tail->log_bound = tail_job->weighted->log_bound;
     tail->bounded = tail->log_bound < 0;
     tail->log_bound = fmin(tail->log_bound,
                            gp_log(gp_binomial_upper_bound(pilot.counts.extreme, pilot.toys, 0.05)));
-    tail->log_unit = tail_job->weighted.job.log_unit;
-    tail->weighted = tail_job->weighted.job.weighted;
+    tail->log_unit = tail_job->weighted->log_unit;
+    tail->weighted = tail_job->weighted->weighted;
     tail->importance_failed = !tail->weighted;
     return tail->weighted && budget->method == GP_TOY_AUTO ? run_weighted_pilot(tail_job, tail)
                                                            : GP_OK;
@@ -185,21 +204,19 @@ static bool can_stop(const struct gp_toy_budget *budget, const struct gp_toy_tai
 static int run_stages(const struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
     const struct gp_toy_budget *budget = tail_job->budget;
-    const struct gp_toy_simulation *simulation =
-        tail->weighted ? &tail_job->weighted : &tail_job->plain;
-    const struct gp_toy_sink sink = {.tail_counts = &tail->counts};
+    const struct gp_toy_ensemble *ensemble = tail->weighted ? tail_job->weighted : tail_job->plain;
     const uint64_t toys =
         tail->weighted && budget->weighted_toys ? budget->weighted_toys : budget->toys;
     if (!budget->precision && !budget->level) {
         tail->toys = toys;
-        return gp_toy_run(tail_job->engine, simulation, tail_job->stream,
-                          gp_shard_span(budget->shard, toys), sink);
+        return count_toys(tail_job, ensemble, MAIN_STREAM, gp_shard_span(budget->shard, toys),
+                          tail);
     }
     do {
         const uint64_t wanted = tail->toys ? tail->toys : FIRST_STAGE_TOYS;
         const struct gp_span stage = {tail->toys,
                                       wanted < toys - tail->toys ? wanted : toys - tail->toys};
-        GP_TRY(gp_toy_run(tail_job->engine, simulation, tail_job->stream, stage, sink));
+        GP_TRY(count_toys(tail_job, ensemble, MAIN_STREAM, stage, tail));
         tail->toys += stage.count;
     } while (tail->toys < toys && !can_stop(budget, tail));
     return GP_OK;
@@ -207,24 +224,28 @@ static int run_stages(const struct tail_job *tail_job, struct gp_toy_tail *tail)
 
 static int count_tail(struct tail_job *tail_job, struct gp_toy_tail *tail)
 {
-    GP_TRY(open_with_threshold(tail_job, &tail_job->plain));
-    GP_TRY(gp_toy_use_plain_sampling(&tail_job->plain));
+    GP_TRY(open_ensemble(tail_job, GP_SAMPLE_PLAIN, &tail_job->plain));
     if (tail_job->budget->method != GP_TOY_PLAIN) {
         GP_TRY(choose_method(tail_job, tail));
     }
     return run_stages(tail_job, tail);
 }
 
-int gp_toy_count_tail(struct gp_toy_engine *engine, const struct gp_table_model *model,
+int gp_toy_count_tail(struct gp_toy_engine *engine, struct gp_toy_source *source,
                       const struct gp_toy_test_spec *spec, double value,
                       const struct gp_toy_budget *budget, enum gp_toy_purpose purpose,
                       struct gp_toy_tail *tail)
 {
-    struct tail_job tail_job = {engine, model,  spec,
+    struct tail_job tail_job = {engine, source, spec,
                                 value,  budget, .stream = gp_toy_stream(purpose)};
     *tail = (struct gp_toy_tail){0};
+    if (budget->method == GP_TOY_BY_FORMULA) {
+        tail->asymptotic = true;
+        tail->log_unit = source->type->asymptotic_log_p(source, spec, value);
+        return GP_OK;
+    }
     const int status = count_tail(&tail_job, tail);
-    gp_toy_simulation_close(&tail_job.plain);
-    gp_toy_simulation_close(&tail_job.weighted);
+    gp_toy_ensemble_close(tail_job.plain);
+    gp_toy_ensemble_close(tail_job.weighted);
     return status;
 }

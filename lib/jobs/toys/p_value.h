@@ -3,12 +3,12 @@
 #ifndef GP_TOYS_P_VALUE_H
 #define GP_TOYS_P_VALUE_H
 
-#include "lib/jobs/toys/engine.h"
+#include "lib/jobs/toys/source.h"
 
 /* The order is that of GP_TOY_METHOD_NAMES. */
-enum gp_toy_method { GP_TOY_AUTO, GP_TOY_PLAIN, GP_TOY_IMPORTANCE };
+enum gp_toy_method { GP_TOY_AUTO, GP_TOY_PLAIN, GP_TOY_IMPORTANCE, GP_TOY_BY_FORMULA };
 
-#define GP_TOY_METHOD_NAMES "auto|plain|importance"
+#define GP_TOY_METHOD_NAMES "auto|plain|importance|asymptotic"
 
 /* Each use of toys in a run has its own streams. */
 enum gp_toy_purpose { GP_FOR_P, GP_FOR_CLSB, GP_FOR_CLB, GP_FOR_INTERVAL };
@@ -22,9 +22,10 @@ struct gp_toy_budget {
     struct gp_shard shard;
 };
 
-/* The result of counting one tail. Only `counts` differs between shards. */
+/* The result of counting one tail. Only `counts` and `failed` differ between shards. */
 struct gp_toy_tail {
     bool impossible; /* the observation has p = 0, so no toy was drawn */
+    bool asymptotic; /* p is exp(log_unit), and no toy was drawn */
     bool weighted;
     bool bounded;           /* the weights have a proven bound, so their error is reliable */
     bool importance_failed; /* it was wanted, but had no usable proposal */
@@ -32,17 +33,18 @@ struct gp_toy_tail {
     double log_unit;
     double log_bound; /* ln of an upper bound on p, used if the weights are unreliable */
     struct gp_toy_tail_counts counts;
+    struct gp_toy_tail_counts failed; /* the toys whose fits did not converge, extreme or not */
 };
 
 /* The random stream of a purpose's main toys, as opposed to its pilots. --dump uses GP_FOR_P. */
 uint64_t gp_toy_stream(enum gp_toy_purpose purpose);
 
-int gp_toy_count_tail(struct gp_toy_engine *engine, const struct gp_table_model *model,
+int gp_toy_count_tail(struct gp_toy_engine *engine, struct gp_toy_source *source,
                       const struct gp_toy_test_spec *spec, double value,
                       const struct gp_toy_budget *budget, enum gp_toy_purpose purpose,
                       struct gp_toy_tail *tail);
 
-enum gp_toy_p_kind { GP_TOY_ESTIMATE, GP_TOY_UPPER_LIMIT, GP_TOY_EXACT };
+enum gp_toy_p_kind { GP_TOY_ESTIMATE, GP_TOY_UPPER_LIMIT, GP_TOY_EXACT, GP_TOY_ASYMPTOTIC };
 
 extern const char *const gp_toy_p_kind_names[];
 
@@ -55,8 +57,12 @@ struct gp_toy_p_value {
 
 struct gp_toy_p_value gp_toy_tail_p(const struct gp_toy_tail *tail);
 struct gp_toy_p_value gp_toy_binomial_p(uint64_t extreme, uint64_t toys);
+struct gp_toy_p_value gp_toy_asymptotic_p(double log_p);
 
-/* CLs+b / CLb, at most 1. It is an upper limit unless both are estimates. */
+/* How far p would move if every toy whose fit failed were on the other side of the observation. */
+double gp_toy_failed_share(const struct gp_toy_tail *tail);
+
+/* CLs+b / CLb, at most 1. It is an upper limit if either is one. */
 struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
                                  struct gp_toy_p_value without_signal);
 

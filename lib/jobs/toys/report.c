@@ -2,6 +2,7 @@
 #include "lib/io/report.h"
 #include "lib/device/device.h"
 #include "lib/jobs/toys/summary.h"
+#include "lib/stats/inference.h"
 
 static void note_missed_precision(const struct gp_toy_budget *budget,
                                   const struct gp_toy_tail *tail)
@@ -15,49 +16,74 @@ static void note_missed_precision(const struct gp_toy_budget *budget,
 
 static int find_p(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
-    const struct gp_table_model *model = analysis->model;
+    struct gp_toy_source *source = analysis->source;
     struct gp_toy_tail *tail = &summary->tails[GP_FOR_P];
-    GP_TRY(gp_toy_observe(model, &analysis->spec, &summary->observed));
-    if (gp_toy_is_impossible(model, model->observed, summary->observed.value)) {
+    GP_TRY(source->type->observe(source, &analysis->spec, &summary->observed));
+    tail->impossible = summary->observed.is_impossible;
+    if (tail->impossible || analysis->budget.method == GP_TOY_BY_FORMULA) {
         bool unused = false;
-        tail->impossible = true;
+        tail->asymptotic = analysis->budget.method == GP_TOY_BY_FORMULA;
         /* No toy is needed, but a GPU that was asked for must still be there. */
-        return gp_device_choose(&(struct gp_cost){0}, &unused);
+        GP_TRY(gp_device_choose(&(struct gp_cost){0}, &unused));
     }
-    GP_TRY(gp_toy_count_tail(&analysis->engine, model, &analysis->spec, summary->observed.value,
-                             &analysis->budget, GP_FOR_P, tail));
+    if (!tail->impossible) {
+        GP_TRY(gp_toy_count_tail(&analysis->engine, source, &analysis->spec,
+                                 summary->observed.value, &analysis->budget, GP_FOR_P, tail));
+    }
     note_missed_precision(&analysis->budget, tail);
+    if (source->type->asymptotic_log_p) {
+        summary->z_asymptotic = gp_significance(
+            source->type->asymptotic_log_p(source, &analysis->spec, summary->observed.value));
+    }
     return GP_OK;
 }
 
-static int compute_summary(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+static int find_cls(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
 {
+    const double strength = analysis->cls_strength;
+    if (strength > analysis->source->max_strength) {
+        return GP_FAIL("at this strength a bin's signal is above 1e15");
+    }
+    GP_TRY(analysis->source->type->check_fittable(analysis->source));
+    GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, strength, &summary->tails[GP_FOR_CLSB]));
+    return summary->statistic == GP_PROFILE
+               ? gp_toy_expected_band(analysis, strength, summary->expected_cls)
+               : GP_OK;
+}
+
+struct gp_toy_summary gp_toy_blank_summary(const struct gp_toy_analysis *analysis)
+{
+    return (struct gp_toy_summary){.statistic = analysis->spec.statistic,
+                                   .seed = analysis->engine.seed,
+                                   .tail_count = analysis->wants_cls ? GP_TOY_MAX_TAILS : 1,
+                                   .has_limits = analysis->wants_limit,
+                                   .has_interval = analysis->wants_interval};
+}
+
+int gp_toy_summarise(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary)
+{
+    *summary = gp_toy_blank_summary(analysis);
+    summary->bins = analysis->source->bins;
+    summary->parameters = analysis->source->parameters;
     const double toys =
         analysis->budget.precision
             ? 0
             : (double)gp_shard_span(analysis->budget.shard, analysis->budget.toys).count;
-    analysis->engine.planned_toys = toys * (double)summary->tail_count;
+    analysis->engine.planned_toys = fmax(
+        analysis->engine.planned_toys, analysis->engine.toys + toys * (double)summary->tail_count);
     GP_TRY(find_p(analysis, summary));
-    if (analysis->wants_cls) {
-        GP_TRY(gp_toy_check_fittable(analysis->model));
-        GP_TRY(gp_toy_count_cls(analysis, &analysis->budget, 1, &summary->tails[GP_FOR_CLSB]));
-    }
-    if (summary->has_limits) {
-        GP_TRY(gp_toy_find_limits(analysis, summary->limits));
-    }
-    return summary->has_interval ? gp_toy_find_interval(analysis, summary->interval) : GP_OK;
+    GP_TRY(analysis->wants_cls ? find_cls(analysis, summary) : GP_OK);
+    GP_TRY(summary->has_limits ? gp_toy_find_limits(analysis, summary->limits) : GP_OK);
+    GP_TRY(summary->has_interval ? gp_toy_find_interval(analysis, summary->interval) : GP_OK);
+    summary->other_failed_fits = analysis->source->failed_fits;
+    return GP_OK;
 }
 
 int gp_toy_print_report(struct gp_toy_analysis *analysis)
 {
-    struct gp_toy_summary summary = {.statistic = analysis->spec.statistic,
-                                     .bins = analysis->full_model.bins,
-                                     .seed = analysis->engine.seed,
-                                     .tail_count = analysis->wants_cls ? GP_TOY_MAX_TAILS : 1,
-                                     .has_limits = analysis->wants_limit,
-                                     .has_interval = analysis->wants_interval};
+    struct gp_toy_summary summary;
     GP_TRY(gp_report_check(&analysis->common->output));
-    GP_TRY(compute_summary(analysis, &summary));
+    GP_TRY(gp_toy_summarise(analysis, &summary));
     if (analysis->budget.shard.count == 0) {
         return gp_toy_summary_print(&summary, &analysis->common->output);
     }

@@ -8,8 +8,8 @@
 #include <assert.h>
 #include <float.h>
 
-const char *const gp_toy_statistic_names[] = {"deviance", "pearson", "llr", "fitmu",
-                                              "bump",     "ks",      "ad"};
+const char *const gp_toy_statistic_names[] = {"deviance", "pearson", "llr",     "fitmu",    "bump",
+                                              "ks",       "ad",      "profile", "saturated"};
 
 void *gp_toy_array(struct gp_toy_simulation *simulation, const void *field, size_t count,
                    size_t size)

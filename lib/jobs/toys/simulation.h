@@ -5,18 +5,28 @@
 #include "kernels/toys/job.h"
 #include "lib/likelihood/table_model.h"
 
-/* The order is that of GP_TOY_STATISTIC_NAMES. */
-enum gp_toy_statistic { GP_DEVIANCE, GP_PEARSON, GP_LLR, GP_FITMU, GP_BUMP, GP_KS, GP_AD };
+/* The order is that of GP_TOY_STATISTIC_NAMES. The last two are those of refitted toys. */
+enum gp_toy_statistic {
+    GP_DEVIANCE,
+    GP_PEARSON,
+    GP_LLR,
+    GP_FITMU,
+    GP_BUMP,
+    GP_KS,
+    GP_AD,
+    GP_PROFILE,
+    GP_SATURATED
+};
 
-#define GP_TOY_STATISTIC_NAMES "deviance|pearson|llr|fitmu|bump|ks|ad"
+#define GP_TOY_STATISTIC_NAMES "deviance|pearson|llr|fitmu|bump|ks|ad|profile|saturated"
 
 extern const char *const gp_toy_statistic_names[];
 
-/* For llr and fitmu: which hypothesis a large value rejects. */
+/* For llr, fitmu and profile: which hypothesis a large value rejects. */
 enum gp_toy_test_kind {
     GP_TOY_DISCOVERY, /* background only: q, or q0 */
     GP_TOY_EXCLUSION, /* signal at tested_mu: -q, or qtilde */
-    GP_TOY_TWO_SIDED  /* tested_mu from either side: Feldman-Cousins ordering, fitmu only */
+    GP_TOY_TWO_SIDED  /* tested_mu from either side: Feldman-Cousins ordering; not llr */
 };
 
 struct gp_toy_test_spec {

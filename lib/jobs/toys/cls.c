@@ -1,0 +1,214 @@
+#include "lib/jobs/toys/cls.h"
+
+#include "lib/base/memory.h"
+#include "lib/stats/inference.h"
+#include "lib/stats/select.h"
+
+enum { MAX_QUANTILE_TOYS = 1 << 24, MAX_REPORT_BAND_TOYS = 1000000 };
+
+#define VANISHING_BACKGROUND 1e-300
+
+const char *const gp_toy_expected_names[GP_TOY_CLS_CURVES - 1] = {
+    "expected_-2", "expected_-1", "expected_0", "expected_+1", "expected_+2"};
+
+static struct gp_toy_test_spec exclusion_test(const struct gp_toy_analysis *analysis,
+                                              double tested_mu, double true_mu)
+{
+    return (struct gp_toy_test_spec){analysis->spec.statistic, GP_TOY_EXCLUSION, tested_mu,
+                                     .true_mu = true_mu};
+}
+
+int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
+                     double strength, struct gp_toy_tail tails[2])
+{
+    struct gp_toy_source *source = analysis->source;
+    struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
+    struct gp_toy_observed observed;
+    GP_TRY(source->type->observe(source, &spec, &observed));
+    /* Any event in a bin with no background makes q infinite, so one event would tie with a
+     * thousand. A vanishing background ranks such outcomes by their number of events. */
+    if (isinf(observed.value)) {
+        spec.min_background = VANISHING_BACKGROUND;
+        GP_TRY(source->type->observe(source, &spec, &observed));
+    }
+    tails[0] = (struct gp_toy_tail){.impossible = true};
+    if (!observed.is_impossible) {
+        GP_TRY(gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, budget,
+                                 GP_FOR_CLSB, &tails[0]));
+    }
+    spec.true_mu = 0;
+    return gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, budget, GP_FOR_CLB,
+                             &tails[1]);
+}
+
+int gp_cls_scanner_open(struct gp_cls_scanner *scanner, struct gp_toy_analysis *analysis,
+                        struct gp_toy_budget budget, double evaluations)
+{
+    const uint64_t toys = budget.method == GP_TOY_BY_FORMULA ? 0 : budget.toys;
+    *scanner =
+        (struct gp_cls_scanner){.analysis = analysis,
+                                .budget = budget,
+                                .value_count = toys < MAX_QUANTILE_TOYS ? toys : MAX_QUANTILE_TOYS};
+    scanner->budget.shard = (struct gp_shard){0};
+    /* Auto picks importance sampling only where it is far more efficient, so fewer toys do. */
+    scanner->budget.weighted_toys = budget.method == GP_TOY_AUTO && toys > 80000 ? toys / 8 : 0;
+    analysis->engine.planned_toys =
+        analysis->engine.toys +
+        evaluations * (double)(scanner->value_count + (budget.precision ? 0 : toys));
+    analysis->engine.hide_progress = true;
+    GP_TRY(analysis->source->type->check_fittable(analysis->source));
+    return GP_ALLOCATE(scanner->values, scanner->value_count);
+}
+
+void gp_cls_scanner_close(struct gp_cls_scanner *scanner)
+{
+    gp_toy_ensemble_close(scanner->background);
+    free(scanner->values);
+}
+
+static int draw_background(struct gp_cls_scanner *scanner, double strength)
+{
+    struct gp_toy_analysis *analysis = scanner->analysis;
+    struct gp_toy_source *source = analysis->source;
+    const struct gp_toy_test_spec spec = exclusion_test(analysis, strength, 0);
+    struct gp_toy_tail_counts failed = {0};
+    if (scanner->background && scanner->background->spec.tested_mu == strength) {
+        return GP_OK;
+    }
+    gp_toy_ensemble_close(scanner->background);
+    scanner->background = NULL;
+    GP_TRY(source->type->open(source, &spec, NAN, GP_SAMPLE_PLAIN, &scanner->background));
+    GP_TRY(source->type->run(&analysis->engine, scanner->background, gp_toy_stream(GP_FOR_CLB),
+                             (struct gp_span){0, scanner->value_count},
+                             (struct gp_toy_sink){.values = scanner->values, .failed = &failed}));
+    source->failed_fits += failed.extreme;
+    return GP_OK;
+}
+
+/* CLs if the observation were the background-only quantile at Phi(sigmas). The statistic falls as
+ * the signal rises, so ranks count from the top. */
+static int expected_cls(struct gp_cls_scanner *scanner, int sigmas, double strength,
+                        struct gp_toy_p_value *cls)
+{
+    struct gp_toy_analysis *analysis = scanner->analysis;
+    struct gp_toy_source *source = analysis->source;
+    const uint64_t count = scanner->value_count;
+    const gp_rank rank = count - (uint64_t)ceil(gp_normal_tail(-sigmas) * (double)count);
+    double value = 0;
+    GP_TRY(draw_background(scanner, strength));
+    GP_TRY(gp_select_in_parallel((struct gp_select_task){
+        {(char *)scanner->values, count, sizeof(double)}, {&rank, &value, .count = 1}}));
+    const double threshold = source->type->tie_threshold(scanner->background, value);
+    uint64_t extreme = 0;
+    for (uint64_t toy = 0; toy < count; toy++) {
+        extreme += scanner->values[toy] >= threshold;
+    }
+    const struct gp_toy_test_spec signal = exclusion_test(analysis, strength, strength);
+    struct gp_toy_tail with_signal;
+    GP_TRY(gp_toy_count_tail(&analysis->engine, source, &signal, value, &scanner->budget,
+                             GP_FOR_CLSB, &with_signal));
+    source->failed_fits += with_signal.failed.extreme;
+    *cls = gp_toy_cls(gp_toy_tail_p(&with_signal), gp_toy_binomial_p(extreme, count));
+    return GP_OK;
+}
+
+int gp_cls_evaluate(struct gp_cls_scanner *scanner, int curve, double strength,
+                    struct gp_toy_p_value *cls)
+{
+    struct gp_toy_source *source = scanner->analysis->source;
+    const struct gp_toy_test_spec spec = exclusion_test(scanner->analysis, strength, strength);
+    struct gp_toy_observed observed = {0};
+    GP_TRY(strength > 0 ? source->type->observe(source, &spec, &observed) : GP_OK);
+    /* A strength that makes an expected count negative is excluded outright. */
+    if (strength == 0 || observed.is_impossible) {
+        *cls =
+            (struct gp_toy_p_value){GP_TOY_EXACT, strength == 0, strength == 0 ? 0 : -INFINITY, 0};
+        return GP_OK;
+    }
+    if (curve > 0 && scanner->budget.method == GP_TOY_BY_FORMULA) {
+        *cls = gp_toy_asymptotic_p(source->type->asymptotic_log_cls(source, strength, curve - 3));
+        return GP_OK;
+    }
+    if (curve > 0) {
+        return expected_cls(scanner, curve - 3, strength, cls);
+    }
+    struct gp_toy_tail tails[2];
+    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, tails));
+    source->failed_fits += tails[0].failed.extreme + tails[1].failed.extreme;
+    *cls = gp_toy_cls(gp_toy_tail_p(&tails[0]), gp_toy_tail_p(&tails[1]));
+    return GP_OK;
+}
+
+static void note_upper_limits(uint64_t count)
+{
+    if (count > 0) {
+        gp_note(
+            "too few toys were extreme for %llu value%s of CLs, so an upper limit is printed there",
+            (unsigned long long)count, gp_plural(count));
+    }
+}
+
+int gp_toy_expected_band(struct gp_toy_analysis *analysis, double strength, double *band)
+{
+    struct gp_toy_budget budget = analysis->budget;
+    struct gp_cls_scanner scanner;
+    uint64_t bounds = 0;
+    budget.toys = budget.toys < MAX_REPORT_BAND_TOYS ? budget.toys : MAX_REPORT_BAND_TOYS;
+    int status = gp_cls_scanner_open(&scanner, analysis, budget, 1);
+    for (int curve = 1; status == GP_OK && curve < GP_TOY_CLS_CURVES; curve++) {
+        struct gp_toy_p_value cls = {0};
+        status = gp_cls_evaluate(&scanner, curve, strength, &cls);
+        band[curve - 1] = cls.p;
+        bounds += cls.kind == GP_TOY_UPPER_LIMIT;
+    }
+    gp_cls_scanner_close(&scanner);
+    note_upper_limits(bounds);
+    return status;
+}
+
+static int scan_rows(struct gp_cls_scanner *scanner, struct gp_writer *writer,
+                     const double *strengths, uint64_t count)
+{
+    struct gp_progress progress = gp_progress_start("points", (double)count);
+    uint64_t bounds = 0;
+    for (uint64_t point = 0; point < count; point++) {
+        union gp_cell row[1 + GP_TOY_CLS_CURVES] = {{strengths[point]}};
+        for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
+            struct gp_toy_p_value cls;
+            GP_TRY(gp_cls_evaluate(scanner, curve, strengths[point], &cls));
+            row[1 + curve].real = cls.p;
+            bounds += cls.kind == GP_TOY_UPPER_LIMIT;
+        }
+        GP_TRY(gp_writer_rows(writer, row, 1));
+        gp_progress_update(&progress, (double)point + 1);
+    }
+    note_upper_limits(bounds);
+    gp_toy_note_failed_fits(scanner->analysis);
+    return GP_OK;
+}
+
+int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths, uint32_t count)
+{
+    struct gp_column columns[1 + GP_TOY_CLS_CURVES] = {{"mu", GP_REAL}, {"cls", GP_PROBABILITY}};
+    for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
+        columns[1 + curve] = (struct gp_column){gp_toy_expected_names[curve - 1], GP_PROBABILITY};
+    }
+    if (strengths[0] < 0 || strengths[count - 1] > analysis->source->max_strength) {
+        return GP_FAIL_USAGE(
+            "--scan: a strength cannot be negative, or take a bin's signal past 1e15");
+    }
+    const struct gp_span points = gp_shard_span(analysis->budget.shard, count);
+    struct gp_writer writer = {0};
+    struct gp_cls_scanner scanner;
+    int status =
+        gp_cls_scanner_open(&scanner, analysis, analysis->budget, 4 * (double)points.count);
+    if (status == GP_OK) {
+        status = gp_shard_open_writer(analysis->budget.shard, &writer, &analysis->common->output,
+                                      columns, GP_COUNT_OF(columns), count);
+    }
+    if (status == GP_OK) {
+        status = scan_rows(&scanner, &writer, strengths + points.first, points.count);
+    }
+    gp_cls_scanner_close(&scanner);
+    return gp_writer_close(&writer, status);
+}
