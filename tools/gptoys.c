@@ -24,7 +24,7 @@ static struct {
 static int parse_histogram(const struct gp_option *option, const char *text)
 {
     gp_histogram_free(option->target);
-    return gp_histogram_parse(option->target, text);
+    return gp_histogram_parse(option->target, text, GP_EVEN_EDGES);
 }
 
 static int parse_scan(const struct gp_option *option, const char *text)
@@ -32,7 +32,7 @@ static int parse_scan(const struct gp_option *option, const char *text)
     (void)option;
     free(settings.strengths);
     settings.strengths = NULL;
-    return gp_parse_grid(text, 0, &settings.strengths, &settings.strength_count);
+    return gp_parse_grid(text, 0, GP_EVEN_EDGES, &settings.strengths, &settings.strength_count);
 }
 
 static int parse_windows(const struct gp_option *option, const char *text)
@@ -103,7 +103,6 @@ static int check_combinations(const struct gp_command *command)
     GP_TRY(gp_require_with(command, "tails", "hist"));
     GP_TRY(gp_require_with(command, "cl", "limit interval scan"));
     GP_TRY(gp_require_with(command, "cls limit interval scan", "signal model"));
-    GP_TRY(gp_require_with(command, "mu", "cls under"));
     GP_TRY(gp_require_with(command, "fix asimov", "profile " GP_PROFILE_OPTION_NAMES));
     GP_TRY(gp_refuse_together(command, "each-row", "profile " GP_PROFILE_OPTION_NAMES));
     if (analysis.budget.method >= GP_TOY_IMPORTANCE && gp_given(command, "dump hist each-row")) {
@@ -152,6 +151,20 @@ static int choose_statistic(const struct gp_command *command)
                : GP_OK;
 }
 
+static void note_needless_options(const struct gp_command *command)
+{
+    const bool draws_signal = settings.under_signal || gp_given(command, "cls limit interval scan");
+    const bool is_ratio = analysis.spec.statistic == GP_LLR || analysis.spec.statistic == GP_FITMU;
+    const bool by_formula = analysis.budget.method == GP_TOY_BY_FORMULA;
+    const bool uses_signal = draws_signal || settings.profile;
+    gp_note_no_effect(command, !is_ratio && !uses_signal, "signal", "on this statistic");
+    gp_note_no_effect(command, !uses_signal, "sig-syst", "on toys of the background alone");
+    gp_note_no_effect(command, gp_given(command, "scan"), "cl", "with --scan");
+    gp_note_no_effect(command, by_formula, "toys precision", "with --method asymptotic");
+    gp_note_no_effect(command, !settings.under_signal && !analysis.wants_cls, "mu",
+                      "without --cls or --under sb");
+}
+
 static int print_result(const struct gp_command *command)
 {
     if (settings.each_row) {
@@ -186,8 +199,6 @@ static int analyse_refitted(const struct gp_command *command, struct gp_model_so
 {
     const bool by_formula = analysis.budget.method == GP_TOY_BY_FORMULA;
     analysis.budget.toys = gp_given(command, "toys") ? analysis.budget.toys : DEFAULT_REFITTED_TOYS;
-    gp_note_no_effect(command, by_formula, "toys precision",
-                      "with --method asymptotic, which draws no toy");
     GP_TRY(gp_model_options_open(command, models));
     if (gp_model_source_patches(*models)->count > 0) {
         return gp_given(command, "scan dump hist")
@@ -209,12 +220,14 @@ static int run(const struct gp_command *command)
                                   GP_MODEL_OPTION_NAMES
                                   " profile toys statistic windows method precision cls mu limit "
                                   "interval cl scan each-row dump hist under"));
+        gp_note_no_effect(command, true, GP_INPUT_OPTIONS, "with --merge");
         return gp_toy_print_merged(&command->common, settings.tails);
     }
     settings.profile |= gp_given(command, GP_PROFILE_OPTION_NAMES);
     gp_model_options.observation_is_optional = gp_given(command, "dump hist");
     GP_TRY(check_combinations(command));
     GP_TRY(choose_statistic(command));
+    note_needless_options(command);
     analysis.common = &command->common;
     analysis.engine.seed = command->common.seed;
     analysis.budget.shard = command->common.shard;

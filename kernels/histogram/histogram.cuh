@@ -1,4 +1,4 @@
-/* Counting within a kernel: in a block's shared memory where the slots fit, else in the GPU's. */
+/* Counting inside a kernel: in shared memory if the slots fit there, else in global memory. */
 #ifndef GP_HISTOGRAM_CUH
 #define GP_HISTOGRAM_CUH
 

@@ -74,7 +74,7 @@ int gp_model_options_open(const struct gp_command *command, struct gp_model_sour
     *source = NULL;
     GP_TRY(gp_model_options_check(command));
     gp_note_no_effect(command, gp_model_options.model && observation.path_count == 0,
-                      "columns in delimiter decimal-comma skip-lines no-header",
+                      GP_INPUT_OPTIONS,
                       "without a FILE, since the model brings its own observation");
     return gp_model_source_open(source, &gp_model_options, &observation);
 }

@@ -1,4 +1,4 @@
-/* The shortcuts to a value's slot against a walk along the edges, and geometric edges. */
+/* The fast ways of finding a value's slot against a linear search, and geometric edges. */
 #include "lib/base/simd.h"
 #include "lib/stats/histogram/histogram.h"
 #include "tests/unit/check.h"
@@ -40,7 +40,7 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
 {
     static double values[VALUES];
     struct gp_histogram histogram;
-    CHECK_OK(gp_histogram_parse_spaced(&histogram, range, spacing));
+    CHECK_OK(gp_histogram_parse(&histogram, range, spacing));
     uint64_t *wanted = calloc(histogram.slot_count, sizeof *wanted);
     for (size_t index = 0; index < VALUES; index++) {
         values[index] = pick_value(&histogram);
@@ -54,13 +54,12 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
     double *gpu_values = NULL;
     if (on_gpu) {
         CHECK_OK(gp_histogram_to_gpu(&histogram));
-        CHECK_OK(gp_device_upload(&gpu_values, values, sizeof values));
+        CHECK_OK(gp_pool_upload(&histogram.pool, &gpu_values, values, sizeof values));
         CHECK_OK(gp_histogram_add_on_gpu(&histogram, gpu_values, VALUES));
     }
     CHECK_OK(gp_histogram_collect(&histogram));
     CHECK_THAT(memcmp(wanted, histogram.slots, histogram.slot_count * sizeof *wanted) == 0,
                "%s: the counts differ", range);
-    gp_gpu.release(gpu_values);
     free(wanted);
     gp_histogram_free(&histogram);
 }
@@ -68,7 +67,7 @@ static void check_slots(const char *range, enum gp_spacing spacing, bool on_gpu)
 static void check_geometric_edges(void)
 {
     struct gp_histogram histogram;
-    CHECK_OK(gp_histogram_parse_spaced(&histogram, "1e-300:1e300:6000", GP_GEOMETRIC_EDGES));
+    CHECK_OK(gp_histogram_parse(&histogram, "1e-300:1e300:6000", GP_GEOMETRIC_EDGES));
     for (int edge = 0; edge <= 6000; edge++) {
         char power[16];
         snprintf(power, sizeof power, "1e%d", edge / 10 - 300);

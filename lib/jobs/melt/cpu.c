@@ -1,4 +1,4 @@
-/* The melt on the CPU. Fields are cut into chunks of a fixed size, so no result depends on the
+/* The melt's CPU backend. Fields are cut into chunks of a fixed size, so no result depends on the
  * number of threads. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -15,10 +15,10 @@ struct cpu_melt {
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
-    double q;
+    double scaled_q;
 };
 
-/* The arguments of a loop's tasks. */
+/* The arguments of a parallel loop's tasks. */
 struct job {
     const struct cpu_melt *melt;
     const struct gp_melt_map *map;
@@ -28,7 +28,7 @@ struct job {
     const double *factor;
 };
 
-/* Checks the size first: with overcommit, the system would grant too much and then kill us. */
+/* Checks the size first: the system would overcommit the memory, and then kill the process. */
 static int open_propagators(struct gp_melt_fields *fields)
 {
     struct cpu_melt *melt = fields->device;
@@ -39,7 +39,7 @@ static int open_propagators(struct gp_melt_fields *fields)
                        needed / 1e9, present / 1e9);
     }
     gp_melt_chain_close(melt->chain);
-    return gp_melt_chain_open(&melt->chain, fields->model, fields->single);
+    return gp_melt_chain_open(&melt->chain, fields);
 }
 
 static int open_cpu(void *job)
@@ -58,6 +58,7 @@ static int open_cpu(void *job)
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
+    fields->scaled_q = &melt->scaled_q;
     fields->partial_count = (melt->mesh.points + CHUNK - 1) / CHUNK;
     return GP_ALLOCATE(fields->partials, (size_t)fields->partial_count * GP_MELT_MAX_TERMS);
 }
@@ -87,8 +88,8 @@ static int copy(double *to, const double *from, size_t count)
 
 static int propagate(const struct gp_melt_fields *fields)
 {
-    struct cpu_melt *melt = fields->device;
-    return gp_melt_chain_propagate(melt->chain, fields, &melt->q);
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_propagate(melt->chain);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -171,7 +172,7 @@ static int transform_planes(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-/* Each task has about a chunk of points; along x, in whole tiles of the widest product. */
+/* A 3-D Hartley transform. Each task has about a chunk of points; along x, in whole SIMD tiles. */
 static int transform_field(struct job *job)
 {
     enum { TILE = 16 };
@@ -217,9 +218,8 @@ static int dots(const struct gp_melt_fields *fields, const double *left,
     return for_chunks(&job, dot_chunk);
 }
 
-static int wait_for_q(const struct gp_melt_fields *fields, double *q)
+static int wait_for_nothing(void)
 {
-    *q = ((const struct cpu_melt *)fields->device)->q;
     return GP_OK;
 }
 
@@ -231,4 +231,4 @@ const struct gp_melt_backend gp_melt_cpu_backend = {.base = {open_cpu, close_cpu
                                                     .combine = combine,
                                                     .transform = transform_fields,
                                                     .dots = dots,
-                                                    .wait = wait_for_q};
+                                                    .wait = wait_for_nothing};

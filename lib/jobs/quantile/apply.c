@@ -1,11 +1,9 @@
-/* Replaces values by the numbers of their bins. */
+/* gpquantile --apply: reads bin edges, and replaces each input value by the number of its bin. */
 #include "lib/base/keys.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/parallel.h"
-#include "lib/device/device.h"
-#include "lib/io/source.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/missing.h"
 #include "lib/jobs/quantile/store.h"
@@ -16,12 +14,10 @@ enum { ROWS_AT_ONCE = 1024, VALUES_PER_TASK = 4096 };
 
 struct binner {
     const struct gp_quantile_options *options;
-    const struct gp_command *command;
-    const char *edges_path;
-    const char *edges_name;         /* for messages */
-    struct gp_source *edges_source; /* until the reader takes it */
-    struct gp_keys edge_names;      /* of the columns, as long as they all differ */
-    struct gp_store edges; /* a series for each column; all NaN for one that had no values */
+    const struct gp_common_options *common;
+    const char *edges_name;    /* for messages */
+    struct gp_keys edge_names; /* of the columns, as long as they all differ */
+    struct gp_store edges;     /* a series for each column; all NaN for one that had no values */
     size_t bins;
     const struct gp_batch *batch;
     struct gp_writer writer;
@@ -75,33 +71,21 @@ static int take_edges(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-/* For columns without names, -H -O csv writes "k,1,2", which the reader would take for data. */
-static int skip_numbered_header(struct gp_source *source, struct gp_input_options *options)
-{
-    bool found = false;
-    for (char start[] = "k,1"; start[2] <= '9' && !found; start[2]++) {
-        GP_TRY(gp_source_starts_with(source, start, strlen(start), &found));
-    }
-    options->skip_lines = found;
-    return GP_OK;
-}
-
 static int read_edges(struct binner *binner)
 {
-    struct gp_read_request request = {.options.columns = "2-",
-                                      .paths = &binner->edges_path,
-                                      .path_count = 1,
-                                      .extras = (const char *const[]){"1"},
-                                      .extra_count = 1,
-                                      .source = &binner->edges_source};
-    GP_TRY(gp_source_open(&binner->edges_source, binner->edges_path, false));
-    binner->edges_name = gp_source_name(binner->edges_source);
-    GP_TRY(skip_numbered_header(binner->edges_source, &request.options));
+    const struct gp_read_request request = {.options.columns = "2-",
+                                            .paths = &binner->options->edges_path,
+                                            .path_count = 1,
+                                            .extras = (const char *const[]){"1"},
+                                            .extra_count = 1,
+                                            .header_label = "k"};
+    binner->edges_name =
+        strcmp(binner->options->edges_path, "-") == 0 ? "stdin" : binner->options->edges_path;
     GP_TRY(gp_read_batches(&request, take_edges, binner));
     return binner->bins ? GP_OK : GP_FAIL("%s: there are no edges in it", binner->edges_name);
 }
 
-/* A column with no name has its number for one, which tells nothing of what it holds. */
+/* Warns if named columns come in another order than in the edges. Numbers are not names. */
 static void note_other_order(const struct binner *binner, const struct gp_batch *batch)
 {
     for (size_t column = 0; column < binner->edge_names.count; column++) {
@@ -127,7 +111,7 @@ static int open_writer(struct binner *binner, const struct gp_batch *batch, uint
         columns[column] = (struct gp_column){batch ? batch->names[column] : "", GP_WHOLE};
     }
     const int status =
-        gp_writer_open(&binner->writer, &binner->command->common.output, columns, width, rows);
+        gp_writer_open(&binner->writer, &binner->common->output, columns, width, rows);
     free(columns);
     return status;
 }
@@ -140,7 +124,7 @@ static int start_output(struct binner *binner, const struct gp_batch *batch)
                        gp_plural(batch->width), binner->edges_name, binner->edges.count);
     }
     note_other_order(binner, batch);
-    const bool is_sized = batch->rows_hint > 0 && binner->command->common.operands.count <= 1;
+    const bool is_sized = batch->rows_hint > 0 && binner->common->operands.count <= 1;
     return open_writer(binner, batch, is_sized ? batch->rows_hint : GP_UNKNOWN_ROWS);
 }
 
@@ -195,24 +179,12 @@ static int bin_batch(void *context, const struct gp_batch *batch)
 
 static int apply(struct binner *binner)
 {
-    struct gp_read_request request = gp_main_input(&binner->command->common);
+    struct gp_read_request request = gp_main_input(binner->common);
     request.default_columns = GP_NUMERIC_COLUMNS;
-    bool reads_stdin = request.path_count == 0;
-    for (size_t index = 0; index < request.path_count; index++) {
-        reads_stdin = reads_stdin || strcmp(request.paths[index], "-") == 0;
-    }
-    if (reads_stdin && strcmp(binner->edges_path, "-") == 0) {
-        return GP_FAIL_USAGE("--apply: the edges and the rows cannot both come from stdin");
-    }
-    bool use_gpu = false;
-    GP_TRY(gp_device_choose(&(struct gp_cost){0}, &use_gpu));
-    if (use_gpu) {
-        gp_verbose("bins are looked up by the CPU");
-    }
     GP_TRY(read_edges(binner));
     GP_TRY(gp_read_batches(&request, bin_batch, binner));
     /* A .npy file of no rows still has a header. */
-    if (!binner->batch && binner->command->common.output.format == GP_NPY) {
+    if (!binner->batch && binner->common->output.format == GP_NPY) {
         GP_TRY(open_writer(binner, NULL, 0));
     }
     gp_verbose_rate("computing", binner->seconds, (double)binner->writer.rows, "rows");
@@ -223,12 +195,11 @@ static int apply(struct binner *binner)
     return GP_OK;
 }
 
-int gp_quantile_apply(const struct gp_quantile_options *options, const char *edges_path,
-                      const struct gp_command *command)
+int gp_quantile_apply(const struct gp_quantile_options *options,
+                      const struct gp_common_options *common)
 {
-    struct binner binner = {options, command, edges_path, .edges.item_size = sizeof(double)};
+    struct binner binner = {options, common, .edges.item_size = sizeof(double)};
     const int status = gp_writer_close(&binner.writer, apply(&binner));
-    gp_source_close(binner.edges_source);
     gp_keys_free(&binner.edge_names);
     gp_store_free(&binner.edges);
     return status;

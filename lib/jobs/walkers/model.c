@@ -1,6 +1,7 @@
 #include "lib/jobs/walkers/model.h"
 
 #include "kernels/common/philox.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/expression/parse.h"
@@ -98,7 +99,7 @@ static int add_variable(struct builder *builder, const char *text, size_t length
                     gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, builder->layout.variables++));
 }
 
-/* Takes the text up to a comma, less the spaces around it. After the last, `list` is null. */
+/* The next item of a comma-separated list, trimmed. After the last, `list` is null. */
 static struct gp_text next_item(const char **list)
 {
     const char *start = *list + strspn(*list, " ");
@@ -119,7 +120,7 @@ static int add_listed_variables(struct builder *builder, const char *list)
     return GP_OK;
 }
 
-/* As far as the last of x, y and z that the potential names, and that is not a parameter. */
+/* Counts up to the last of x, y and z that the potential uses and that is not a parameter. */
 static int count_default_variables(struct builder *builder, size_t *count)
 {
     struct gp_name *trial = builder->names + builder->name_count;
@@ -128,10 +129,9 @@ static int count_default_variables(struct builder *builder, size_t *count)
         const gp_term variable = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
         trial[index] = (struct gp_name){&"xyz"[index], 1, variable, false};
     }
-    GP_TRY(prefix_option("potential",
-                         gp_expression_parse(&builder->graph, builder->options->potential,
-                                             builder->names,
-                                             builder->name_count + DEFAULT_VARIABLES, &term)));
+    builder->name_count += DEFAULT_VARIABLES;
+    GP_TRY(parse(builder, "potential", builder->options->potential, &term));
+    builder->name_count -= DEFAULT_VARIABLES;
     *count = trial[2].is_used ? 3 : trial[1].is_used ? 2 : 1;
     return GP_OK;
 }
@@ -151,7 +151,7 @@ static int add_default_variables(struct builder *builder)
     return GP_OK;
 }
 
-/* The inputs' names, in the order of their registers. */
+/* Copies the names of variables and column parameters, in the order of their registers. */
 static int copy_names(struct builder *builder)
 {
     for (size_t index = 0; index < builder->name_count; index++) {
@@ -161,8 +161,8 @@ static int copy_names(struct builder *builder)
             continue;
         }
         const size_t before = node->operation == GP_OP_PARAMETER ? builder->layout.variables : 0;
-        char **kept = &builder->model->names[before + (size_t)node->value];
-        GP_TRY(gp_copy_text(kept, name->text, name->length));
+        char **copy = &builder->model->names[before + (size_t)node->value];
+        GP_TRY(gp_copy_text(copy, name->text, name->length));
     }
     return GP_OK;
 }
@@ -228,14 +228,14 @@ static int compile_condition(struct builder *builder)
 
 static int compile_observables(struct builder *builder)
 {
-    const enum gp_walker_output output_kind = builder->model->output_kind;
+    const enum gp_walker_output output = builder->model->output;
     const struct gp_strings *means = &builder->options->means;
     gp_term terms[GP_MAX_MEANS];
     if (means->count > GP_MAX_MEANS) {
         return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MAX_MEANS);
     }
     const size_t variables =
-        output_kind == GP_TRAJECTORIES ? builder->layout.variables : output_kind == GP_HISTOGRAM;
+        output == GP_TRAJECTORIES ? builder->layout.variables : output == GP_HISTOGRAM;
     for (size_t index = 0; index < variables; index++) {
         terms[index] = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
     }
@@ -297,11 +297,11 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
 {
     model->first_step = options->from_step;
     model->last_step = options->from_step + options->steps;
-    model->output_kind = options->means.count ? GP_MEANS
-                         : options->histogram ? GP_HISTOGRAM
-                         : options->every     ? GP_TRAJECTORIES
-                                              : GP_FINAL_ROWS;
-    if (model->output_kind != GP_FINAL_ROWS) {
+    model->output = options->means.count ? GP_MEANS
+                    : options->histogram ? GP_HISTOGRAM
+                    : options->every     ? GP_TRAJECTORIES
+                                         : GP_FINAL_ROWS;
+    if (model->output != GP_FINAL_ROWS) {
         model->schedule = gp_schedule_of(options->from_step, options->steps, options->every);
     }
     if ((double)model->last_step > GP_MAX_STEP) {
@@ -314,6 +314,19 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
     return GP_OK;
 }
 
+/* A parameter from a column is printed with each walker, so it has an effect even if unused. */
+static void note_unused_constants(const struct builder *builder)
+{
+    for (size_t index = 0; index < builder->name_count; index++) {
+        const struct gp_name *name = &builder->names[index];
+        double value = 0;
+        if (!name->is_used && gp_graph_is_constant(&builder->graph, name->term, &value)) {
+            gp_note("--param has no effect: no expression uses %s",
+                    gp_quote(name->text, name->length).text);
+        }
+    }
+}
+
 static int build(struct builder *builder)
 {
     struct gp_sde *sde = &builder->model->sde;
@@ -323,6 +336,7 @@ static int build(struct builder *builder)
     GP_TRY(compile_force(builder));
     GP_TRY(compile_condition(builder));
     GP_TRY(compile_observables(builder));
+    note_unused_constants(builder);
     sde->register_count = gp_register_count(&builder->layout);
     return builder->options->start ? parse_start(builder, builder->options->start) : GP_OK;
 }

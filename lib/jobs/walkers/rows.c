@@ -2,13 +2,13 @@
 
 #include "lib/base/memory.h"
 
-/* Enough for every thread to have some to format. */
+/* Rows are buffered until every thread can have some to format. */
 enum { BUFFERED_CELLS = 1 << 21 };
 
 static uint64_t count_rows(const struct gp_walker_model *model)
 {
     uint64_t rows = model->options->walkers;
-    if (model->output_kind == GP_TRAJECTORIES &&
+    if (model->output == GP_TRAJECTORIES &&
         (gp_has_stop_condition(model) ||
          __builtin_mul_overflow(rows, model->schedule.count, &rows))) {
         return GP_UNKNOWN_ROWS;
@@ -21,7 +21,7 @@ int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_mode
     const struct gp_common_options *common = model->options->common;
     struct gp_column columns[2 + GP_COUNT_OF(model->names)];
     size_t width = 0;
-    if (model->output_kind == GP_TRAJECTORIES) {
+    if (model->output == GP_TRAJECTORIES) {
         columns[width++] = (struct gp_column){"t", GP_REAL};
         columns[width++] = (struct gp_column){"walker", GP_WHOLE};
     } else if (gp_has_stop_condition(model)) {
@@ -44,14 +44,14 @@ static int flush(struct gp_walker_rows *rows)
     return gp_writer_rows(&rows->writer, rows->cells, buffered);
 }
 
-/* The time, the walker's number if the rows have one, and variables that lie `stride` apart. */
+/* Buffers a row: the time, the walker's number for a trajectory, and variables `stride` apart. */
 static int add_row(struct gp_walker_rows *rows, uint64_t step, uint64_t walker,
                    const double *variables, size_t stride)
 {
     const struct gp_walker_model *model = rows->model;
     union gp_cell *cell = rows->cells + rows->buffered++ * rows->writer.width;
     (cell++)->real = step == GP_NEVER ? INFINITY : gp_time_at(&model->sde.dynamics, step);
-    if (model->output_kind == GP_TRAJECTORIES) {
+    if (model->output == GP_TRAJECTORIES) {
         (cell++)->real = (double)(walker + 1);
     }
     for (size_t variable = 0; variable < model->sde.variables; variable++) {

@@ -47,8 +47,8 @@ static int parse_grid(const char *text, uint32_t extra, struct grid *grid)
     return GP_OK;
 }
 
-static int make_points(const char *text, uint32_t extra, enum gp_spacing spacing, double **points,
-                       uint32_t *count)
+int gp_parse_grid(const char *text, uint32_t extra, enum gp_spacing spacing, double **points,
+                  uint32_t *count)
 {
     struct grid grid;
     GP_TRY(parse_grid(text, extra, &grid));
@@ -71,13 +71,8 @@ static int make_points(const char *text, uint32_t extra, enum gp_spacing spacing
     return GP_OK;
 }
 
-int gp_parse_grid(const char *text, uint32_t extra, double **points, uint32_t *count)
-{
-    return make_points(text, extra, GP_EVEN_EDGES, points, count);
-}
-
-/* Positions keep the order of values, so one that is further from a whole number than any edge's is
- * lies between the same edges as its value. */
+/* Finds how far rounding moves any edge's position from a whole number. Positions rise with values,
+ * so a value whose position is further than that from one needs no edge lookup. */
 static void measure_margin(struct gp_binning *binning)
 {
     uint64_t furthest = 0;
@@ -96,7 +91,7 @@ static void measure_margin(struct gp_binning *binning)
 static int make_slots(struct gp_histogram *histogram, uint32_t bins)
 {
     const double *edges = histogram->edges;
-    /* In halves, since the whole width may overflow. */
+    /* The ends are halved first, since their difference may overflow. */
     const double scale = 0.5 * bins / (0.5 * edges[bins] - 0.5 * edges[0]);
     histogram->binning = (struct gp_binning){edges, bins, edges[0], edges[bins], .scale = scale};
     histogram->slot_count = (size_t)bins + GP_EXTRA_SLOTS;
@@ -105,7 +100,7 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
     return GP_ALLOCATE(histogram->worker_slots, GP_MAX_THREADS);
 }
 
-/* An end as its double prints, unless it was typed with digits that the double lacks. */
+/* Appends the shortest text of LO or HI, or the typed text if it has more digits than a double. */
 static void format_endpoint(struct gp_buffer *range, const char *text, size_t length)
 {
     struct gp_decimal typed;
@@ -121,7 +116,7 @@ static void format_endpoint(struct gp_buffer *range, const char *text, size_t le
     }
 }
 
-/* So that partials of 0:1:10 and of 0.0:1e0:10 are of one job. */
+/* Stores the range in canonical form, so that partials of 0:1:10 and 0.0:1e0:10 can merge. */
 static int format_range(struct gp_histogram *histogram, const char *text)
 {
     struct gp_buffer range = {0};
@@ -133,32 +128,26 @@ static int format_range(struct gp_histogram *histogram, const char *text)
     return range.status;
 }
 
-int gp_histogram_parse_spaced(struct gp_histogram *histogram, const char *text,
-                              enum gp_spacing spacing)
+int gp_histogram_parse(struct gp_histogram *histogram, const char *text, enum gp_spacing spacing)
 {
     uint32_t count = 0;
     *histogram = (struct gp_histogram){.spacing = spacing};
-    GP_TRY(make_points(text, 1, spacing, &histogram->edges, &count));
+    GP_TRY(gp_parse_grid(text, 1, spacing, &histogram->edges, &count));
     GP_TRY(make_slots(histogram, count - 1));
     return format_range(histogram, text);
-}
-
-int gp_histogram_parse(struct gp_histogram *histogram, const char *text)
-{
-    return gp_histogram_parse_spaced(histogram, text, GP_EVEN_EDGES);
 }
 
 int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option, const char *text,
                               enum gp_spacing spacing)
 {
-    const int status = gp_histogram_parse_spaced(histogram, text, spacing);
+    const int status = gp_histogram_parse(histogram, text, spacing);
     if (status != GP_OK) {
         gp_set_message("%s: %s", option, gp_message());
     }
     return status;
 }
 
-/* The ends go by their shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */
+/* Goes through the ends' shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */
 int gp_histogram_span(struct gp_histogram *histogram, double least, double greatest, uint32_t bins,
                       enum gp_spacing spacing)
 {
@@ -170,7 +159,7 @@ int gp_histogram_span(struct gp_histogram *histogram, double least, double great
         char text[3 * GP_NUMBER_SIZE];
         snprintf(text, sizeof text, "%s:%s:%" PRIu32, gp_show(fmax(least - padding, lowest)).text,
                  gp_show(fmin(greatest + padding, DBL_MAX)).text, bins);
-        const int status = gp_histogram_parse_spaced(histogram, text, spacing);
+        const int status = gp_histogram_parse(histogram, text, spacing);
         if (status != GP_USAGE) {
             return status;
         }
