@@ -178,7 +178,7 @@ int gp_arrowhead_invert(const struct gp_arrowhead *factors, struct gp_arrowhead 
 {
     GP_TRY(gp_arrowhead_create(inverse, factors->size, factors->border, factors->columns,
                                factors->border));
-    for (uint32_t index = factors->size; index-- > 0;) {
+    for (uint32_t index = inverse->size; index-- > 0;) {
         if (factors->inverse_pivots[index] == 0) {
             continue;
         }

@@ -24,7 +24,7 @@ set yzeroaxis linetype -1
 set key at graph 0.5, 1 center bottom horizontal samplen 1
 set style fill solid 0.7 noborder
 set xlabel "shift of the fitted signal strength"
-set xtics 0.05
+set xtics 0.1
 plot \$ranking using 2:0:(0):2:(\$0 - 0.35):(\$0 + 0.35):ytic(1) with boxxyerror \
          linecolor "skyblue" title "-1 error", \
      \$ranking using 3:0:(0):3:(\$0 - 0.35):(\$0 + 0.35) with boxxyerror \

@@ -179,8 +179,8 @@ static void check_inverse_column(double dense[][MAX_PARAMETERS], const bool *lef
 
 static void check_inverse(struct gp_arrowhead *matrix)
 {
-    double dense[MAX_PARAMETERS][MAX_PARAMETERS];
-    bool left_out[MAX_PARAMETERS];
+    double dense[MAX_PARAMETERS][MAX_PARAMETERS] = {{0}};
+    bool left_out[MAX_PARAMETERS] = {0};
     for (uint32_t row = 0; row < matrix->size; row++) {
         /* Away from a minimum, the Hessian needs this to be positive definite. */
         *gp_arrowhead_entry(matrix, row, row) += 300;
