@@ -180,13 +180,30 @@ on_off() {
     fit -m model.json --print yields
     # Beyond |x| = 1 the count v is 100 + 50 |x|, and the minimum is at v^2 + 2400 v = 500000.
     has_row 'sr 1' 0.02 200 100 'sqrt(1200 ^ 2 + 500000) - 1200' -
+    fit -m model.json --print yields --mu 0.5
+    has_row 'sr 1' 0.02 200 100 'sqrt(1200 ^ 2 + 500000) - 1200' -
+    has_row 'sr 2' 0 10 5 2.5 0
 }
 
-@test "a scan that finds a lower minimum measures from that" {
-    # The counts are matched at x = 2, mu = 1, and with a smaller pull at x = -1, mu = 1.6.
+# two_minima: the counts are matched at x = 2, mu = 1, and with a smaller pull at x = -1, mu = 1.6.
+two_minima() {
     workspace 20000,24e6 "$(sample s 0,1e7 "$STRENGTH"), $(sample b 10000,1e7 \
-        '{"name": "x", "type": "histosys", "data": {"hi_data": [15000, 12e6], "lo_data": [20000, 8e6]}}')" \
+        '{"name": "x", "type": "histosys", "data": {"hi_data": [15000, 12e6], "lo_data": [20000, 8e6]}}')${1-}" \
         '{"name": "x", "inits": [2]}' >model.json
+}
+
+@test "a small model is searched for the lower of two minima" {
+    two_minima
+    fit -m model.json
+    contains "$stderr" 'local minimum; this one is lower by 3'
+    has_row mu 1e-3 1.6 - - -
+    fit -m model.json --mu 1
+    has_row mu 0 1 0 - -
+    has_row x 0.01 2 - - -
+}
+
+@test "in a large model, a scan that finds a lower minimum measures from that" {
+    two_minima ", $(sample idle 0,0 "$(seq -s , -f '{"name": "y%g", "type": "normsys", "data": {"hi": 2, "lo": 0.5}}' 300)")"
     fit -m model.json
     has_row mu 1e-3 1 - - -
     fit -m model.json --scan 1:1.6:2

@@ -1,11 +1,11 @@
 #!/bin/sh
 # The significance of the excess from refitted toys, and q0.png: the toys' q0 over the asymptotic
-# curve, which is half a chi-squared of one degree of freedom.
+# curve, which is half a chi-squared of one degree of freedom. The other half is at q0 = 0.
 set -eu
 here=$(dirname "$0")
 
 toys() {
-    gptoys -m "$here/workspace.json" -S 1 -n 1e5 "$@"
+    gptoys -m "$here/workspace.json" -S 1 -n 3e5 "$@"
 }
 
 report=$(toys --digits 4)

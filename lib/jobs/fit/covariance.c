@@ -34,7 +34,7 @@ static bool presses_on_bound(const struct gp_model_parameter *parameter, double 
            slope * slope > 2 * curvature * SIGNIFICANT_FALL;
 }
 
-static void find_held(struct gp_covariance *covariance, struct scratch *scratch, uint32_t held)
+static void find_held(struct gp_covariance *covariance, struct scratch *scratch)
 {
     const struct gp_jacobian *jacobian = &covariance->jacobian;
     for (uint32_t index = 0; index < jacobian->size; index++) {
@@ -43,7 +43,7 @@ static void find_held(struct gp_covariance *covariance, struct scratch *scratch,
         const double slope = covariance->hessian.gradient[variable];
         const double curvature = covariance->hessian.matrix.columns[variable].values[0];
         scratch->diagonal[variable] = curvature;
-        if (parameter->is_fixed || index == held) {
+        if (parameter->is_fixed) {
             covariance->kinds[variable] = GP_ERROR_HELD;
         } else if (presses_on_bound(parameter, jacobian->values[index], slope, curvature)) {
             covariance->kinds[variable] = GP_ERROR_ON_BOUND;
@@ -210,7 +210,7 @@ static int factor_hessian(struct gp_covariance *covariance, struct scratch *scra
     return factor_and_mark(covariance, scratch, &covariance->hessian.matrix, GP_ERROR_NOT_CONVEX);
 }
 
-static int compute(struct gp_covariance *covariance, struct scratch *scratch, uint32_t held)
+static int compute(struct gp_covariance *covariance, struct scratch *scratch)
 {
     const uint32_t size = covariance->jacobian.size;
     const uint32_t bins = covariance->jacobian.model->bins;
@@ -222,7 +222,7 @@ static int compute(struct gp_covariance *covariance, struct scratch *scratch, ui
     GP_TRY(GP_ALLOCATE(scratch->left_out, size));
     GP_TRY(GP_ALLOCATE(scratch->multipliers, bins));
     GP_TRY(gp_hessian_compute(&covariance->hessian, &covariance->jacobian));
-    find_held(covariance, scratch, held);
+    find_held(covariance, scratch);
     GP_TRY(hold_stopped_counts(covariance, scratch));
     GP_TRY(find_flat(covariance, scratch));
     GP_TRY(factor_hessian(covariance, scratch));
@@ -232,12 +232,12 @@ static int compute(struct gp_covariance *covariance, struct scratch *scratch, ui
 }
 
 int gp_covariance_compute(struct gp_covariance *covariance, const struct gp_likelihood *model,
-                          const double *values, uint32_t held)
+                          const double *values)
 {
     *covariance = (struct gp_covariance){0};
     GP_TRY(gp_jacobian_compute(&covariance->jacobian, model, values));
     struct scratch scratch = {0};
-    const int status = compute(covariance, &scratch, held);
+    const int status = compute(covariance, &scratch);
     free(scratch.diagonal);
     free(scratch.vector);
     free(scratch.scales);

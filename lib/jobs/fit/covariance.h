@@ -28,10 +28,9 @@ struct gp_covariance {
     struct gp_bin_state *bins;
 };
 
-/* `values` is a minimum with the fixed parameters and `held`, which may be GP_HOLD_NONE, kept where
- * they are. It is borrowed, like the model. Free the result even if this fails. */
+/* `values` is a minimum. It is borrowed, like the model. Free the result even if this fails. */
 int gp_covariance_compute(struct gp_covariance *covariance, const struct gp_likelihood *model,
-                          const double *values, uint32_t held);
+                          const double *values);
 void gp_covariance_free(struct gp_covariance *covariance);
 
 enum gp_error_kind gp_covariance_kind(const struct gp_covariance *covariance, uint32_t parameter);

@@ -45,9 +45,9 @@ static int find_impacts(struct gp_fit_results *results)
 static int find_interval(struct gp_fit_results *results)
 {
     const uint32_t poi = results->model->poi;
-    if (results->best.held == poi) {
-        results->interval[0] = results->best.held_value;
-        results->interval[1] = results->best.held_value;
+    if (results->model->parameters[poi].is_fixed) {
+        results->interval[0] = results->best.values[poi];
+        results->interval[1] = results->best.values[poi];
         return GP_OK;
     }
     const double confidence = results->request->confidence;
@@ -58,16 +58,39 @@ static int find_interval(struct gp_fit_results *results)
     return gp_profile_interval_end(&results->best, sigmas, step, &results->interval[1]);
 }
 
-/* A fit can end on a saddle point, such as the start of a nuisance whose two variations are alike.
- * A short step along any parameter that takes part then leads lower. */
-static int look_past_saddle(struct gp_fit_results *results)
+static bool is_interpolated(const struct gp_likelihood *model, uint32_t parameter)
 {
-    for (uint32_t index = 0; index < results->model->parameter_names.count; index++) {
+    for (size_t index = 0; index < model->modifier_count; index++) {
+        const struct gp_modifier *modifier = &model->modifiers[index];
+        if (modifier->parameter == parameter && modifier->kind != GP_FACTOR &&
+            modifier->kind != GP_BIN_FACTOR) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A nuisance whose variations are lopsided can have a minimum on each side of 0, with a saddle
+ * point between them. So the fit is begun again from both sides of any parameter on a saddle, and
+ * in a model small enough for that to be quick, of every nuisance that interpolates. */
+static int look_for_lower_minima(struct gp_fit_results *results)
+{
+    enum { MAX_PARAMETERS = 300, MAX_TERMS = 20000 };
+    const struct gp_likelihood *model = results->model;
+    const bool is_small =
+        model->parameter_names.count <= MAX_PARAMETERS && model->term_count <= MAX_TERMS;
+    for (uint32_t index = 0; index < model->parameter_names.count; index++) {
         if (gp_covariance_kind(&results->covariance, index) == GP_ERROR_NOT_CONVEX) {
             add_points_around(results, index, 0.1);
+        } else if (is_small && !model->parameters[index].is_fixed &&
+                   is_interpolated(model, index)) {
+            add_points_around(results, index, 1 + fabs(results->best.values[index]));
         }
     }
     const size_t count = results->point_count;
+    for (size_t index = 0; index < count; index++) {
+        results->points[index].is_released = true;
+    }
     results->point_count = 0;
     return gp_profile_evaluate(&results->best, results->points, count);
 }
@@ -77,9 +100,8 @@ static int explore(struct gp_fit_results *results)
 {
     results->point_count = 0;
     gp_covariance_free(&results->covariance);
-    GP_TRY(gp_covariance_compute(&results->covariance, results->model, results->best.values,
-                                 results->best.held));
-    GP_TRY(look_past_saddle(results));
+    GP_TRY(gp_covariance_compute(&results->covariance, results->model, results->best.values));
+    GP_TRY(look_for_lower_minima(results));
     switch (results->request->view) {
     case GP_FIT_SCAN:
         return find_scan(results);
@@ -120,7 +142,7 @@ static void note_profile(const struct gp_fit_results *results)
         gp_note("%zu fit%s with a parameter held did not converge; the lowest point met was used",
                 unconverged, gp_plural(unconverged));
     }
-    if (results->request->view == GP_FIT_REPORT && results->best.held == GP_HOLD_NONE) {
+    if (results->request->view == GP_FIT_REPORT && !poi->is_fixed) {
         if (results->interval[0] == poi->low) {
             gp_note("the interval stops at the strength's lower bound, %g", poi->low);
         }
@@ -152,7 +174,6 @@ static int prepare_strength(struct gp_likelihood *model, const struct gp_fit_req
         return GP_FAIL("a scan and impacts need the parameter of interest free, but %s is fixed",
                        gp_quote_string(name).text);
     }
-    poi->is_fixed = false;
     if (request->view == GP_FIT_SCAN) {
         widen_bounds(poi, request->scan[0], request->scan[request->scan_count - 1]);
     } else {
@@ -161,13 +182,14 @@ static int prepare_strength(struct gp_likelihood *model, const struct gp_fit_req
     return GP_OK;
 }
 
-static int fit_and_print(struct gp_fit_results *results, double strength)
+static int fit_and_print(struct gp_fit_results *results, struct gp_likelihood *model,
+                         double strength)
 {
     const struct gp_fit_request *request = results->request;
     const double started = gp_now();
     GP_TRY(GP_ALLOCATE(results->points,
                        request->scan_count + 2 * results->model->parameter_names.count));
-    GP_TRY(gp_best_fit_find(&results->best, results->model, strength));
+    GP_TRY(gp_best_fit_find(&results->best, model, strength));
     gp_verbose("best fit: %.3g s", gp_now() - started);
     GP_TRY(explore_lowest_minimum(results));
     gp_verbose("with errors and profiles: %.3g s", gp_now() - started);
@@ -186,7 +208,7 @@ int gp_fit_run(struct gp_likelihood *model, const struct gp_fit_request *request
     double strength = NAN;
     GP_TRY(prepare_strength(model, request, &strength));
     struct gp_fit_results results = {.model = model, .request = request};
-    const int status = fit_and_print(&results, strength);
+    const int status = fit_and_print(&results, model, strength);
     gp_covariance_free(&results.covariance);
     gp_best_fit_free(&results.best);
     free(results.points);

@@ -25,7 +25,8 @@ struct gp_fit_request {
     struct gp_output_options output;
 };
 
-/* Widens the bounds of the model's parameter of interest to the strengths that are asked for. */
+/* Changes the model's parameter of interest: its bounds widen to the strengths that are asked for,
+ * and a held strength fixes it. */
 int gp_fit_run(struct gp_likelihood *model, const struct gp_fit_request *request);
 
 #endif

@@ -154,7 +154,7 @@ static int print_report(const struct gp_fit_results *results, struct gp_writer *
     GP_TRY(gp_likelihood_twice_nll(model, results->best.values, &twice_nll));
     uint64_t free_count = 0;
     for (uint32_t parameter = 0; parameter < parameter_count(model); parameter++) {
-        free_count += gp_covariance_kind(&results->covariance, parameter) != GP_ERROR_HELD;
+        free_count += !model->parameters[parameter].is_fixed;
     }
     struct gp_report report = gp_report_start(&results->request->output);
     gp_report_real(&report, "mu_hat", results->best.values[model->poi]);
@@ -250,42 +250,26 @@ static int print_impacts(const struct gp_fit_results *results, struct gp_writer 
     return status;
 }
 
-static int write_yields(const struct gp_fit_results *results, const double *prefit,
-                        struct gp_writer *writer)
-{
-    const struct gp_likelihood *model = results->model;
-    for (size_t channel = 0; channel < model->channel_names.count; channel++) {
-        const uint32_t first = first_bin_of(model, channel);
-        for (uint32_t bin = first; bin < model->channel_ends[channel]; bin++) {
-            const union gp_cell cells[] = {{.text = gp_keys_text(&model->channel_names, channel)},
-                                           {.integer = bin - first + 1},
-                                           {model->observed[bin]},
-                                           {prefit[bin]},
-                                           {fmax(0, results->covariance.jacobian.expected[bin])},
-                                           {gp_covariance_count_error(&results->covariance, bin)}};
-            GP_TRY(gp_writer_row(writer, cells));
-        }
-    }
-    return GP_OK;
-}
-
 static int print_yields(const struct gp_fit_results *results, struct gp_writer *writer)
 {
     static const struct gp_column columns[] = {{"channel", GP_TEXT},  {"bin", GP_INTEGER},
                                                {"observed", GP_REAL}, {"prefit", GP_REAL},
                                                {"postfit", GP_REAL},  {"postfit_err", GP_REAL}};
     const struct gp_likelihood *model = results->model;
-    double *starts = NULL;
     GP_TRY(OPEN_ROWS(writer, results, columns));
-    GP_TRY(GP_ALLOCATE(starts, parameter_count(model) + model->bins));
-    double *prefit = starts + parameter_count(model);
-    for (uint32_t parameter = 0; parameter < parameter_count(model); parameter++) {
-        starts[parameter] = model->parameters[parameter].start;
+    for (size_t channel = 0; channel < model->channel_names.count; channel++) {
+        const uint32_t first = first_bin_of(model, channel);
+        for (uint32_t bin = first; bin < model->channel_ends[channel]; bin++) {
+            const union gp_cell cells[] = {{.text = gp_keys_text(&model->channel_names, channel)},
+                                           {.integer = bin - first + 1},
+                                           {model->observed[bin]},
+                                           {results->best.prefit[bin]},
+                                           {fmax(0, results->covariance.jacobian.expected[bin])},
+                                           {gp_covariance_count_error(&results->covariance, bin)}};
+            GP_TRY(gp_writer_row(writer, cells));
+        }
     }
-    gp_likelihood_expected(model, starts, prefit);
-    const int status = write_yields(results, prefit, writer);
-    free(starts);
-    return status;
+    return GP_OK;
 }
 
 static int print_scan(const struct gp_fit_results *results, struct gp_writer *writer)

@@ -26,41 +26,37 @@ static int fit_from(const struct gp_best_fit *fit, const double *from,
 
 /* A signal that is negative somewhere may leave a count negative at the strength's own start. The
  * model's check has shown that none is at strength 0. */
-static int choose_starts(struct gp_best_fit *fit)
+static void choose_starts(struct gp_best_fit *fit)
 {
     const struct gp_likelihood *model = fit->model;
-    double *expected = NULL;
-    GP_TRY(GP_ALLOCATE(expected, model->bins));
     for (size_t index = 0; index < parameter_count(fit); index++) {
         fit->starts[index] = model->parameters[index].start;
     }
-    gp_likelihood_expected(model, fit->starts, expected);
+    gp_likelihood_expected(model, fit->starts, fit->prefit);
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        if (expected[bin] < 0) {
+        if (fit->prefit[bin] < 0) {
             fit->starts[model->poi] = fmax(0, model->parameters[model->poi].low);
         }
     }
-    free(expected);
-    return GP_OK;
 }
 
-static int fit_freely_from(struct gp_best_fit *fit, const double *from)
+int gp_best_fit_find(struct gp_best_fit *fit, struct gp_likelihood *model, double strength)
 {
-    const struct gp_profile_point point = {.parameter = fit->held, .value = fit->held_value};
-    fit->lowest = (struct gp_profile_point){0};
-    fit->unconverged = 0;
-    return fit_from(fit, from, &point, fit->values, &fit->result);
-}
-
-int gp_best_fit_find(struct gp_best_fit *fit, const struct gp_likelihood *model, double strength)
-{
-    *fit = (struct gp_best_fit){.model = model,
-                                .held = isnan(strength) ? GP_HOLD_NONE : model->poi,
-                                .held_value = isnan(strength) ? 0 : strength};
+    struct gp_model_parameter *poi = &model->parameters[model->poi];
+    const bool is_held = !isnan(strength);
+    const struct gp_profile_point point = {is_held ? model->poi : GP_HOLD_NONE,
+                                           .value = is_held ? strength : 0};
+    *fit = (struct gp_best_fit){.model = model};
     GP_TRY(GP_ALLOCATE(fit->starts, parameter_count(fit)));
     GP_TRY(GP_ALLOCATE(fit->values, parameter_count(fit)));
-    GP_TRY(choose_starts(fit));
-    GP_TRY(fit_freely_from(fit, fit->starts));
+    GP_TRY(GP_ALLOCATE(fit->prefit, model->bins));
+    choose_starts(fit);
+    poi->is_fixed = false;
+    GP_TRY(fit_from(fit, fit->starts, &point, fit->values, &fit->result));
+    if (is_held) {
+        poi->is_fixed = true;
+        poi->start = strength;
+    }
     return isfinite(fit->result.deviance)
                ? GP_OK
                : GP_FAIL("the likelihood is 0 wherever the fit looked: a bin with events expects "
@@ -69,6 +65,7 @@ int gp_best_fit_find(struct gp_best_fit *fit, const struct gp_likelihood *model,
 
 void gp_best_fit_free(struct gp_best_fit *fit)
 {
+    free(fit->prefit);
     free(fit->starts);
     free(fit->values);
     *fit = (struct gp_best_fit){0};
@@ -82,7 +79,11 @@ static int fit_point(const struct gp_best_fit *fit, struct gp_profile_point *poi
     const struct gp_likelihood *model = fit->model;
     struct gp_fit_result result;
     GP_TRY(fit_from(fit, fit->values, point, values, &result));
-    if (point->parameter == model->poi) {
+    if (point->is_released) {
+        if (isfinite(result.deviance)) {
+            GP_TRY(gp_likelihood_fit(model, GP_HOLD_NONE, 0, values, &result));
+        }
+    } else if (point->parameter == model->poi) {
         double *other_values = values + parameter_count(fit);
         struct gp_fit_result other;
         GP_TRY(fit_from(fit, fit->starts, point, other_values, &other));
@@ -112,7 +113,9 @@ static int evaluate_point(void *context, size_t index, int worker)
         gp_progress_update(&evaluation->progress, (double)index);
     }
     if (isnan(point->value)) {
-        *point = (struct gp_profile_point){point->parameter, NAN, NAN, NAN, true};
+        point->rise = NAN;
+        point->strength = NAN;
+        point->converged = true;
         return GP_OK;
     }
     double *values = NULL;
@@ -127,7 +130,7 @@ int gp_profile_evaluate(struct gp_best_fit *fit, struct gp_profile_point *points
     struct evaluation evaluation = {fit, points, gp_progress_start("fits", (double)count)};
     GP_TRY(gp_parallel_for(count, evaluate_point, &evaluation));
     for (size_t index = 0; index < count; index++) {
-        fit->unconverged += !points[index].converged;
+        fit->unconverged += !points[index].converged && !points[index].is_released;
         if (points[index].rise < fit->lowest.rise) {
             fit->lowest = points[index];
         }
@@ -145,8 +148,11 @@ int gp_best_fit_improve(struct gp_best_fit *fit, bool *has_moved)
     GP_TRY(GP_ALLOCATE(values, 2 * parameter_count(fit)));
     int status = fit_point(fit, &fit->lowest, values);
     if (status == GP_OK) {
-        status = fit_freely_from(fit, values);
+        const struct gp_profile_point nothing_held = {.parameter = GP_HOLD_NONE};
+        status = fit_from(fit, values, &nothing_held, fit->values, &fit->result);
     }
+    fit->lowest = (struct gp_profile_point){0};
+    fit->unconverged = 0;
     free(values);
     return status;
 }

@@ -7,8 +7,9 @@
 /* A fit with one parameter held, and what it found. */
 struct gp_profile_point {
     uint32_t parameter;
-    double value; /* NaN asks for no fit, and gives NaN */
-    double rise;  /* of -2 ln L above the best fit; infinite if no point is allowed */
+    double value;     /* NaN asks for no fit, and gives NaN */
+    bool is_released; /* the parameter is then let go, in search of another minimum */
+    double rise;      /* of -2 ln L above the best fit; infinite if no point is allowed */
     double strength;
     bool converged;
 };
@@ -16,8 +17,7 @@ struct gp_profile_point {
 /* All zeros may be freed. */
 struct gp_best_fit {
     const struct gp_likelihood *model;
-    uint32_t held; /* the parameter of interest, or GP_HOLD_NONE */
-    double held_value;
+    double *prefit; /* the expected counts at the model's starts */
     double *starts;
     double *values;
     struct gp_fit_result result;
@@ -27,9 +27,9 @@ struct gp_best_fit {
     size_t unconverged;
 };
 
-/* Fits from the model's starts, with the strength held unless `strength` is NaN. The parameter of
- * interest must not be fixed. */
-int gp_best_fit_find(struct gp_best_fit *fit, const struct gp_likelihood *model, double strength);
+/* Fits from the model's starts. Unless `strength` is NaN, it moves the parameter of interest there,
+ * and fixes it in the model. */
+int gp_best_fit_find(struct gp_best_fit *fit, struct gp_likelihood *model, double strength);
 void gp_best_fit_free(struct gp_best_fit *fit);
 
 /* Fills in the points' results, on all threads. */
