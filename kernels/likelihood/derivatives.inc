@@ -202,7 +202,9 @@ GP_INLINE struct NAME(fit_expansion)
 }
 
 /* Stores a parameter's column of the Jacobian, and adds the bins' part to its derivatives. The part
- * of the second that comes from the Jacobian's square is left to the solver. */
+ * of the second that comes from the Jacobian's square is left to the solver. The rest is weighted
+ * by the multipliers, as in sequential quadratic programming: they equal the residuals at the
+ * minimum, and are a far better guess at them on the way there. */
 GP_INLINE void NAME(differentiate_bins)(const struct gp_fit_plan *plan, REAL *work,
                                         const struct gp_fit_parameter *parameter, REAL x,
                                         struct NAME(fit_expansion) * sum)
@@ -210,6 +212,7 @@ GP_INLINE void NAME(differentiate_bins)(const struct gp_fit_plan *plan, REAL *wo
     const REAL *scales = work + AT(plan->at.cell_scales);
     const REAL *values = work + AT(plan->at.cell_values);
     const REAL *residuals = work + AT(plan->at.residuals);
+    const REAL *multipliers = work + AT(plan->at.multipliers);
     const REAL *curvatures = work + AT(plan->at.curvatures);
     REAL *slopes = work + AT(plan->at.slopes);
     REAL *jacobian = work + AT(plan->at.jacobian);
@@ -239,9 +242,8 @@ GP_INLINE void NAME(differentiate_bins)(const struct gp_fit_plan *plan, REAL *wo
             first = NAME(fma)(value, slopes[AT(terms[at].factor)], first);
             second = NAME(fma)(value, curvatures[AT(terms[at].factor)], second);
         }
-        const REAL residual = residuals[AT(edge->bin)];
-        sum->first = NAME(fma)(residual, first, sum->first);
-        sum->second = NAME(fma)(residual, second, sum->second);
+        sum->first = NAME(fma)(residuals[AT(edge->bin)], first, sum->first);
+        sum->second = NAME(fma)(multipliers[AT(edge->bin)], second, sum->second);
         jacobian[AT(edge->slot)] = first;
     }
 }

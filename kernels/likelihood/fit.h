@@ -1,4 +1,5 @@
-/* The course of one fit: damped Newton steps with a backtracking line search. It is a state machine
+/* The course of one fit: Newton steps with a backtracking line search, and with damping for a few
+ * steps after each one that fails. It is a state machine
  * that is advanced once for each iteration of newton.h, so that the lanes of a vector or a warp can
  * iterate together while each is at its own stage of its own toy.
  *
@@ -9,7 +10,7 @@
 
 #include "kernels/likelihood/newton.h"
 
-enum { GP_FIT_FIRST_ITERATIONS = 60, GP_FIT_MAX_ITERATIONS = 500 };
+enum { GP_FIT_FIRST_ITERATIONS = 100, GP_FIT_MAX_ITERATIONS = 1000 };
 
 #define GP_FIT_MAX_BARRIER 0.1
 #define GP_FIT_TOLERANCE 1e-6 /* in twice the NLL */
@@ -48,6 +49,7 @@ GP_INLINE void gp_fit_begin(struct gp_fit_state *fit, enum gp_fit_origin origin,
     gp_fit_request_from(fit, origin, 0);
     gp_fit_bound_poi(fit, low, high);
     fit->request.barrier = GP_FIT_MIN_BARRIER;
+    fit->request.damping = 0;
     fit->low = low;
     fit->high = high;
     fit->nll = INFINITY;
@@ -65,6 +67,7 @@ GP_INLINE enum gp_fit_status gp_fit_retry(struct gp_fit_state *fit)
     gp_fit_request_from(fit, GP_FROM_START, 0);
     gp_fit_bound_poi(fit, fit->low, fit->high);
     fit->request.barrier = GP_FIT_MAX_BARRIER;
+    fit->request.damping = 1;
     fit->is_retry = true;
     return GP_FIT_RUNNING;
 }
@@ -82,11 +85,12 @@ GP_INLINE void gp_fit_backtrack(struct gp_fit_state *fit, const struct gp_fit_ou
 {
     const double step = fit->request.step;
     const double promised = step * fit->decrement;
+    fit->request.damping = fmin(fmax(4 * fit->request.damping, 1), 1e3);
     const double share = 0.5 * promised / (outcome->nll - fit->nll + promised);
     gp_fit_request_from(fit, GP_FROM_ACCEPTED,
                         outcome->first_bound < 0.99 * step
                             ? outcome->first_bound * GP_FIT_OVERSHOOT
-                            : step * (share > 0.1 ? fmin(share, 0.6) : 0.1));
+                            : step * (share > 0.2 ? fmin(share, 0.6) : 0.2));
 }
 
 /* Takes as much of the Newton step as keeps the means positive and the parameter of interest within
@@ -146,6 +150,10 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
         gp_fit_backtrack(fit, outcome);
         return GP_FIT_RUNNING;
     }
+    const double damping = fit->request.damping;
+    if (fit->request.origin != GP_FROM_ACCEPTED) {
+        fit->request.damping = damping > 0.02 ? damping / 4 : 0;
+    }
     fit->nll = outcome->nll;
     fit->decrement = fabs(outcome->decrement);
     if (fit->request.barrier > GP_FIT_MIN_BARRIER) {
@@ -153,9 +161,11 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
     } else {
         fit->lowest = fmin(fit->lowest, fit->nll);
     }
-    /* A mean next to 0 is so stiff that the decrement stays small while it is still doubling. */
-    return fit->decrement < tolerance && outcome->growth < 0.9 ? gp_fit_settle(fit, outcome)
-                                                               : gp_fit_take_step(fit, outcome);
+    /* Damping hides part of the decrement. So does a mean next to 0, which is so stiff that it can
+     * only double at each step. */
+    const bool is_minimum =
+        fit->decrement * (1 + 10 * damping) < tolerance && outcome->growth < 0.9;
+    return is_minimum ? gp_fit_settle(fit, outcome) : gp_fit_take_step(fit, outcome);
 }
 
 #endif

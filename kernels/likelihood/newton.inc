@@ -6,6 +6,7 @@
 struct NAME(fit_request) {
     REAL origin;  /* an enum gp_fit_origin */
     REAL step;    /* the share of the origin's Newton step to take */
+    REAL damping; /* Levenberg's, in units of each nuisance's prior curvature */
     REAL barrier; /* the count that an empty bin is given */
     REAL low;     /* the bounds of the parameter of interest */
     REAL high;
@@ -22,6 +23,17 @@ struct NAME(fit_outcome) {
     REAL poi_step;
     REAL poi_slope; /* of the profile, if the parameter of interest is held */
 };
+
+GP_INLINE void NAME(update_multipliers)(const struct gp_fit_plan *plan, REAL *work, REAL origin)
+{
+    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+        REAL *multiplier = work + AT(plan->at.multipliers + bin);
+        const REAL predicted =
+            work[AT(plan->at.residuals + bin)] + work[AT(plan->at.solution + plan->bins[bin].node)];
+        const REAL kept = NAME(select)(origin == (double)GP_FROM_START, K(0), *multiplier);
+        *multiplier = NAME(select)(origin == (double)GP_FROM_TRIAL, predicted, kept);
+    }
+}
 
 /* Sets the trial point, within the bounds. Returns the outcome's `first_bound`. */
 GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double *start, REAL *work,
@@ -57,13 +69,13 @@ GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double 
     return first_bound;
 }
 
-/* The solver needs a positive diagonal. A normal constraint keeps a tenth of its own curvature; any
- * other parameter gets a trace of what the bins give it, too little to slow the fit. */
+/* The solver needs a positive diagonal. A normal constraint keeps a quarter of its own curvature;
+ * any other parameter gets a trace of what the bins give it, too little to slow the fit. */
 GP_INLINE REAL NAME(curvature_floor)(const struct gp_fit_plan *plan, const REAL *work,
                                      const struct gp_fit_parameter *parameter)
 {
     if (parameter->constraint == GP_FIT_NORMAL) {
-        return K(0.1 * parameter->weight);
+        return K(0.25 * parameter->weight);
     }
     REAL squares = K(0);
     REAL expected = K(1);
@@ -95,6 +107,11 @@ GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *w
              */
             const REAL to_bound = NAME(fit_max)(sum.first / (x - low), pivot);
             pivot = NAME(select)(auxiliary < GP_FIT_EMPTY_BELOW, to_bound, pivot);
+        }
+        if (index != plan->poi) {
+            /* With no prior, the scale is the value itself, or 1 near 0. */
+            pivot += parameter->constraint == GP_FIT_NORMAL ? request->damping * parameter->weight
+                                                            : request->damping / (1.0 + x * x);
         }
         const MASK held = ((x <= low) & (sum.first >= 0.0)) | ((x >= high) & (sum.first <= 0.0));
         nll += sum.value;
@@ -159,6 +176,7 @@ GP_INLINE struct NAME(fit_outcome)
                       const struct NAME(fit_request) * request)
 {
     struct NAME(fit_outcome) outcome = {K(0), K(0), K(0), K(0), K(0), K(0), K(0), K(0)};
+    NAME(update_multipliers)(plan, work, request->origin);
     outcome.first_bound = NAME(move_to_trial)(plan, start, work, request);
     NAME(scale_samples)(plan, work);
     outcome.nll = NAME(evaluate_bins)(plan, work, request->barrier);

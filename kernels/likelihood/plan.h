@@ -106,8 +106,9 @@ struct gp_fit_layout {
     uint32_t cell_scales;
     uint32_t cell_values;
     uint32_t expected;
-    uint32_t residuals; /* 1 - count / expected */
-    uint32_t leverages; /* expected / count */
+    uint32_t residuals;   /* 1 - count / expected */
+    uint32_t multipliers; /* the residuals that the last Newton step predicted */
+    uint32_t leverages;   /* expected / count */
     uint32_t jacobian;
     uint32_t pivots;
     uint32_t solution;

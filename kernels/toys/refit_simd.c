@@ -51,6 +51,7 @@ iterate(const struct gp_refit_job *job, const struct gp_refit_toy *toys, gp_real
     for (int lane = 0; lane < GP_LANES; lane++) {
         request.origin[lane] = toys[lane].fit.request.origin;
         request.step[lane] = toys[lane].fit.request.step;
+        request.damping[lane] = toys[lane].fit.request.damping;
         request.barrier[lane] = toys[lane].fit.request.barrier;
         request.low[lane] = toys[lane].fit.request.low;
         request.high[lane] = toys[lane].fit.request.high;

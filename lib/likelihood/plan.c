@@ -306,7 +306,7 @@ static int lay_out_workspace(const struct builder *builder)
         {&at->trial, parameters}, {&at->smooth, parameters}, {&at->gradient, parameters},
         {&at->slopes, factors}, {&at->curvatures, factors}, {&at->sample_scales, plan->sample_count},
         {&at->cell_scales, cells}, {&at->cell_values, cells},
-        {&at->expected, bins}, {&at->residuals, bins}, {&at->leverages, bins},
+        {&at->expected, bins}, {&at->residuals, bins}, {&at->multipliers, bins}, {&at->leverages, bins},
         {&at->jacobian, compiled->jacobian_size}, {&at->pivots, nodes}, {&at->solution, nodes},
         {&at->core, compiled->core_entries}, {&at->size, 0}};
     /* clang-format on */
