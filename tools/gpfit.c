@@ -16,7 +16,7 @@ static int parse_scan(const struct gp_option *option, const char *text)
     free(request.scan);
     request.scan = NULL;
     request.view = GP_FIT_SCAN;
-    return gp_parse_grid(text, 0, &request.scan, &request.scan_count);
+    return gp_parse_grid(text, 0, GP_EVEN_EDGES, &request.scan, &request.scan_count);
 }
 
 /* clang-format off */

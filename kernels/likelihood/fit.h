@@ -85,7 +85,7 @@ GP_INLINE void gp_fit_backtrack(struct gp_fit_state *fit, const struct gp_fit_ou
 {
     const double step = fit->request.step;
     const double promised = step * fit->decrement;
-    fit->request.damping = fmin(fmax(4 * fit->request.damping, 1), 1e3);
+    fit->request.damping = fmin(fmax(4 * fit->request.damping, 1.0), 1e3);
     const double share = 0.5 * promised / (outcome->nll - fit->nll + promised);
     gp_fit_request_from(fit, GP_FROM_ACCEPTED,
                         outcome->first_bound < 0.99 * step
@@ -101,7 +101,7 @@ GP_INLINE enum gp_fit_status gp_fit_take_step(struct gp_fit_state *fit,
     const double bound = outcome->poi_step < 0 ? fit->low : fit->high;
     const double to_bound =
         outcome->poi_step != 0 ? (bound - outcome->poi) / outcome->poi_step : INFINITY;
-    const double longest = fmin(1, to_bound * GP_FIT_OVERSHOOT);
+    const double longest = fmin(1.0, to_bound * GP_FIT_OVERSHOOT);
     if (longest == 0) {
         gp_fit_bound_poi(fit, bound, bound);
     }

@@ -95,8 +95,11 @@ static bool find_dominating_point(const struct search *search, double level, dou
     }
     for (int round = 0; round < MAX_ROUNDS; round++) {
         tilt_to_level(search, level);
-        if (!fit_both(search, search->means, job->low, job->high) ||
-            search->held->deviance - search->free->deviance < 1.003 * level) {
+        if (!fit_both(search, search->means, job->low, job->high)) {
+            break;
+        }
+        const double reached = search->held->deviance - search->free->deviance;
+        if (fabs(reached - level) < 0.003 * level || reached < 1e-6) {
             break;
         }
     }
