@@ -10,7 +10,7 @@
 
 #include "kernels/likelihood/newton.h"
 
-enum { GP_FIT_FIRST_ITERATIONS = 100, GP_FIT_MAX_ITERATIONS = 1000 };
+enum { GP_FIT_FIRST_ITERATIONS = 100, GP_FIT_MAX_ITERATIONS = 600 };
 
 #define GP_FIT_MAX_BARRIER 0.1
 #define GP_FIT_TOLERANCE 1e-6 /* in twice the NLL */
