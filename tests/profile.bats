@@ -1,0 +1,198 @@
+#!/usr/bin/env bats
+# gptoys on models that are refitted. The on/off values are from its closed-form fits, and sums over
+# all outcomes.
+# shellcheck disable=SC2154 # bats sets output and stderr
+load helpers
+
+WORKSPACE=$ROOT/samples/profile/workspace.json
+SIGNALS=$ROOT/samples/profile/signals.json
+
+# report OPTION...: it succeeds.
+report() {
+    run --separate-stderr gptoys -S 1 "$@"
+    [[ $status == 0 ]] || fail "status $status: $stderr"
+}
+
+# on_off COUNT OPTION...: a background of 5, known from 20 events in a region 4 times as large.
+on_off() {
+    echo "$1" >count
+    report -b 5 -s 3 --bkg-err 1.118033988749895 count "${@:2}"
+}
+
+keys() {
+    cut -f 1 <<<"$output" | xargs
+}
+
+@test "fits agree with a plain search, and toys with single fits" {
+    unit refit
+}
+
+@test "far tails of refitted toys agree with enumeration, within their errors" {
+    unit refit_coverage
+}
+
+@test "the report has its keys in order" {
+    on_off 11 --cls --limit --interval --method asymptotic
+    equal "$(keys)" "statistic bins q_obs method toys extreme p p_is p_err p_low p_high z seed \
+mu_hat parameters failed_fits z_asymptotic clsb clb cls clsb_err clb_err cls_err cls_expected_-2 \
+cls_expected_-1 cls_expected_0 cls_expected_+1 cls_expected_+2 limit limit_err expected_-2 \
+expected_-1 expected_0 expected_+1 expected_+2 mu_low mu_high"
+    equal "$(value method) $(value toys) $(value p_is) $(value p_err) $(value limit_err)" \
+        'asymptotic 0 asymptotic 0 0'
+}
+
+@test "the formulae give the closed forms" {
+    on_off 11 --cls --mu 4 --limit --interval --method asymptotic
+    near "$(value q_obs)" 4.00915639 1e-6
+    near "$(value mu_hat)" 2 1e-5
+    near "$(value z)" 2.00228779 1e-6
+    near "$(value cls)" 0.0687738852 1e-6
+    near "$(value cls_expected_-1)" 9.569157e-05 1e-8
+    near "$(value limit)" 4.23988962 1e-4
+    near "$(value mu_high)" 4.69355346 1e-4
+    on_off 11 -t saturated --method asymptotic
+    near "$(value z)" 1.6927263 1e-6
+}
+
+@test "the goodness of fit has a degree of freedom for each bin" {
+    # With no nuisance it is the deviance, and chi-squared's tail has a closed form.
+    report --profile -b 4,4,4,4 --method asymptotic <<<'9 2 4 0'
+    equal "$(value statistic)" saturated
+    near "$(value p)" 0.00787795297 1e-8
+    report --profile -b 4,4,4,4,4 --method asymptotic <<<'9 2 4 0 4'
+    near "$(value p)" 0.0167658448 1e-8
+}
+
+@test "toys give p, CLs and the limit of enumeration" {
+    on_off 11 --cls --mu 4 -n 4e4 --method plain
+    near "$(value p)" 0.02196 0.003
+    near "$(value clsb)" 0.07308 0.005
+    near "$(value clb)" 0.9774 0.003
+    equal "$(value failed_fits)" 0
+    on_off 11 --limit
+    near "$(value limit)" 4.306 0.15
+}
+
+@test "with a known background the interval is Feldman and Cousins's" {
+    # Their table IV: 6 events on a background of 3 give 0.15 to 8.47 at 90%.
+    report --profile -b 3 -s 1 --interval --cl 0.9 -n 2e4 <<<6
+    near "$(value mu_low)" 0.15 0.06
+    near "$(value mu_high)" 8.47 0.1
+}
+
+@test "auto reaches five sigma, and says where it cannot" {
+    on_off 25
+    equal "$(value method) $(value p_is)" 'importance estimate'
+    near "$(value z)" 5.25 0.03
+    on_off 25 -t saturated
+    equal "$(value method) $(value p_is)" 'plain upper_limit'
+    contains "$stderr" 'importance sampling cannot be trusted'
+    on_off 25 -n 1e7 --precision 0.05
+    equal "$(value toys)" 4096
+}
+
+@test "a count where only signal is expected is impossible, and still has a limit" {
+    report --profile -b 0,4 -s 1,0 --kappa 1.1 --limit -n 2e4 <<<'2 4'
+    equal "$(value q_obs) $(value p) $(value p_is) $(value failed_fits)" 'inf 0 exact 0'
+    near "$(value mu_hat)" 2 1e-5
+    # P(N <= 2) is 5% at a mean of 6.296.
+    near "$(value limit)" 6.296 0.15
+}
+
+@test "a strength that makes a count negative is excluded" {
+    report --profile -b 4,9 -s -1,0.001 --cls --mu 5 <<<'3 9'
+    equal "$(value clsb) $(value cls) $(value cls_expected_0)" '0 0 0'
+    report --profile -b 4,9 -s -1,0.001 --limit --method asymptotic <<<'0 9'
+    near "$(value limit)" 4 1e-4
+}
+
+@test "a model that the signal cannot change has no limit" {
+    report --profile -b 4 -s 0 --kappa 1.2 --limit --method asymptotic <<<3
+    equal "$(value limit) $(value expected_0)" 'inf inf'
+    contains "$stderr" 'no finite upper limit'
+}
+
+@test "a fit that fails is counted, with how far p could move" {
+    gptoys -m "$WORKSPACE" -S 1 -n 1000 --method plain --shard 1/1 >whole
+    unit refit_failures whole >spoilt
+    run --separate-stderr gptoys --merge spoilt
+    equal "$(value failed_fits)" 3
+    contains "$stderr" 'the fits of 3 toys did not converge, which could move it by up to 0.003'
+}
+
+@test "--dump and --hist show the toys that the report counts" {
+    on_off 11 --method plain -n 3000
+    local extreme threshold
+    extreme=$(value extreme)
+    threshold=$(awk -v q="$(value q_obs)" 'BEGIN { printf "%.12g", q * (1 - 1e-5) }')
+    on_off 11 -n 3000 --dump
+    equal "$(awk -v q="$threshold" '$1 >= q' <<<"$output" | wc -l)" "$extreme"
+    on_off 11 -n 3000 --hist "$threshold:1000:1"
+    equal "$(cut -f 3 <<<"$output")" "$extreme"
+    # A signal of 30 on a background of about 5 is always far from q0 = 0.
+    on_off 35 -n 300 --dump --under sb --mu 10
+    equal "$(awk '$1 > 4' <<<"$output" | wc -l)" 300
+}
+
+@test "a patch set gives a row for each patch, as each would alone" {
+    report -m "$WORKSPACE" --patch "$SIGNALS" --cls --method asymptotic -O csv -H
+    equal "${lines[0]%%,clsb*}" name,mass,p,z,mu_hat,parameters,failed_fits,z_asymptotic
+    local row=${lines[3]} whole=$output
+    report -m "$WORKSPACE" --patch "$SIGNALS" --patch-name "${row%%,*}" --cls --method asymptotic
+    equal "${row#*,*,}" "$(awk '$1 == "p" || $1 == "z" || after { print $2 } $1 == "seed" { after = 1 }' <<<"$output" | paste -s -d ,)"
+    for shard in 1 2 3; do
+        gptoys -m "$WORKSPACE" --patch "$SIGNALS" --cls --method asymptotic -O csv -H -S 1 --shard $shard/3
+    done >parts
+    equal "$(cat parts)" "$whole"
+}
+
+@test "refitted toys have the same bytes on every CPU, and in shards" {
+    local job=(gptoys -m "$WORKSPACE" -S 3 -n 300 --cls --mu 2 --method plain -q)
+    same_on_every_cpu "${job[@]}"
+    for shard in 2 1; do
+        "${job[@]}" --shard $shard/2
+    done | gptoys --merge -q | cmp - reference.out
+    echo 25 >count
+    job=(gptoys -b 5 -s 3 --bkg-err 1 count -S 3 -n 3001)
+    same_on_every_cpu "${job[@]}"
+    for shard in 2 1; do
+        "${job[@]}" --shard $shard/2
+    done | gptoys --merge | cmp - reference.out
+    "${job[@]}" --shard 1/2 >first
+    "${job[@]}" --shard 2/2 --kappa 1.1 >second
+    refuses 1 inputs gptoys --merge first second
+}
+
+@test "hybrid toys name --profile when the data would halve a nuisance's width" {
+    report -b 25,1000 -s 10,0 --kappa 1.4 -n 100 <<<'31 700'
+    contains "$stderr" --profile
+    report -b 25,10 -s 10,0 --kappa 1.4 -n 100 --method plain <<<'31 7'
+    equal "$stderr" ''
+}
+
+@test "options that do not suit the method are refused" {
+    refuses 2 --profile gptoys -b 3 -s 1 --method asymptotic
+    refuses 2 --profile gptoys -b 3 -s 1 --asimov 1
+    refuses 2 --profile gptoys -b 3 -t saturated
+    refuses 2 'profile or saturated' gptoys -m "$WORKSPACE" -t llr
+    refuses 2 each-row gptoys -m "$WORKSPACE" --each-row
+    refuses 2 plain gptoys -m "$WORKSPACE" --dump --method asymptotic
+    refuses 2 --patch-name gptoys -m "$WORKSPACE" --patch "$SIGNALS" --scan 0:1:2
+    refuses 2 --shard gptoys -m "$WORKSPACE" --method asymptotic -S 1 --shard 1/2
+}
+
+@test "gpu: the GPU's refitted toys agree with single fits" {
+    need_gpu
+    unit refit gpu
+}
+
+@test "gpu: refitted toys have the CPU's bytes, also with little memory" {
+    need_gpu
+    same_on_gpu gptoys -m "$WORKSPACE" -S 1 -n 2e4 --cls --mu 2
+    GPTOOLS_GPU_MEMORY=1e7 gptoys -m "$WORKSPACE" -S 1 -n 2e4 --cls --mu 2 -D gpu | cmp - reference.out
+    echo '0 1 0' >counts
+    echo '1 0.5 0
+        0.5 1 0.5
+        0 0.5 1' >covariance
+    same_on_gpu gptoys -b 0.5,1,0.2 -s 1,2,1 --bkg-cov covariance --bkg-err 0.5,1,0.2 counts -S 1 -n 2e4 --dump
+}
