@@ -169,7 +169,7 @@ GP_INLINE REAL NAME(evaluate_bins)(const struct gp_fit_plan *plan, REAL *work, R
         work[AT(plan->at.residuals + bin)] = (mean - count) / mean;
         work[AT(plan->at.leverages + bin)] = ratio;
         work[AT(plan->at.pivots + node)] = -mean * ratio;
-        work[AT(plan->at.solution + node)] = K(0);
+        work[AT(plan->at.solution + node)] = (count - mean) * ratio;
     }
     return nll;
 }

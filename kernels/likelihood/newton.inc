@@ -28,8 +28,7 @@ GP_INLINE void NAME(update_multipliers)(const struct gp_fit_plan *plan, REAL *wo
 {
     for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
         REAL *multiplier = work + AT(plan->at.multipliers + bin);
-        const REAL predicted =
-            work[AT(plan->at.residuals + bin)] + work[AT(plan->at.solution + plan->bins[bin].node)];
+        const REAL predicted = work[AT(plan->at.solution + plan->bins[bin].node)];
         const REAL kept = NAME(select)(origin == (double)GP_FROM_START, K(0), *multiplier);
         *multiplier = NAME(select)(origin == (double)GP_FROM_TRIAL, predicted, kept);
     }
@@ -100,6 +99,7 @@ GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *w
         const REAL x = work[AT(plan->at.trial + index)];
         const REAL auxiliary = work[AT(plan->at.data + plan->bin_count + index)];
         struct NAME(fit_expansion) sum = NAME(constraint_term)(parameter, x, auxiliary);
+        const REAL own_slope = sum.first;
         NAME(differentiate_bins)(plan, work, parameter, x, &sum);
         REAL pivot = NAME(fit_max)(sum.second, NAME(curvature_floor)(plan, work, parameter));
         if (parameter->constraint == GP_FIT_POISSON) {
@@ -117,7 +117,7 @@ GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *w
         nll += sum.value;
         work[AT(plan->at.gradient + index)] = sum.first;
         work[AT(plan->at.pivots + parameter->node)] = NAME(select)(held, K(1e60), pivot);
-        work[AT(plan->at.solution + parameter->node)] = NAME(select)(held, K(0), -sum.first);
+        work[AT(plan->at.solution + parameter->node)] = NAME(select)(held, K(0), -own_slope);
     }
     return nll;
 }
@@ -136,8 +136,8 @@ GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
     const REAL *data = work + AT(plan->at.data);
     REAL *solution = work + AT(plan->at.solution);
     for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
-        const REAL relative =
-            solution[AT(plan->bins[bin].node)] * work[AT(plan->at.leverages + bin)];
+        const REAL change = solution[AT(plan->bins[bin].node)] - work[AT(plan->at.residuals + bin)];
+        const REAL relative = change * work[AT(plan->at.leverages + bin)];
         NAME(note_change)(outcome, relative, data[AT(bin)]);
     }
     for (uint32_t index = 0; index < plan->parameter_count; index++) {
@@ -161,7 +161,8 @@ GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
 GP_INLINE REAL NAME(profile_slope)(const struct gp_fit_plan *plan, const REAL *work)
 {
     const struct gp_fit_parameter *poi = &plan->parameters[plan->poi];
-    REAL slope = work[AT(plan->at.gradient + plan->poi)];
+    const REAL auxiliary = work[AT(plan->at.data + plan->bin_count + plan->poi)];
+    REAL slope = NAME(constraint_term)(poi, work[AT(plan->at.trial + plan->poi)], auxiliary).first;
     for (uint32_t at = poi->first_edge; at < poi[1].first_edge; at++) {
         const struct gp_fit_edge *edge = &plan->edges[at];
         slope = NAME(fma)(work[AT(plan->at.jacobian + edge->slot)],

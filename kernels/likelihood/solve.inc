@@ -1,9 +1,11 @@
 /* Part of newton.h: the linear system of a Newton step. With J the Jacobian of the expected counts,
  * W the bins' weights count / expected^2, and D the diagonal of the rest of the Hessian, the step d
- * solves (D + J'WJ) d = -gradient. Here that is written with one more unknown for each bin:
+ * solves (D + J'WJ) d = -gradient. The gradient is c + J'r, with c the constraints' part and r the
+ * bins' residuals. Here that is written with one more unknown for each bin, its multiplier y, which
+ * is the residual that the step predicts:
  *
- *     D d + J' y  = -gradient
- *     J d - y / W = 0
+ *     D d + J' y  = -c
+ *     J d - y / W = -r / W
  *
  * Parameters and bins are then nodes of one graph, which may be eliminated in any order without
  * pivoting. Bins first leaves a dense core of parameters; parameters first leaves a core of bins,
