@@ -154,6 +154,8 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
     if (fit->request.origin != GP_FROM_ACCEPTED) {
         fit->request.damping = damping > 0.02 ? damping / 4 : 0;
     }
+    /* The slower the decrement falls, the more is left beyond it, as on a shoulder of the NLL. */
+    const double pace = fmax(1 - sqrt(fabs(outcome->decrement) / fit->decrement), 1e-3);
     fit->nll = outcome->nll;
     fit->decrement = fabs(outcome->decrement);
     if (fit->request.barrier > GP_FIT_MIN_BARRIER) {
@@ -164,7 +166,7 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
     /* Damping hides part of the decrement. So does a mean next to 0, which is so stiff that it can
      * only double at each step. */
     const bool is_minimum =
-        fit->decrement * (1 + 10 * damping) < tolerance && outcome->growth < 0.9;
+        fit->decrement * (1 + 10 * damping) < pace * tolerance && outcome->growth < 0.9;
     return is_minimum ? gp_fit_settle(fit, outcome) : gp_fit_take_step(fit, outcome);
 }
 
