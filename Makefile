@@ -139,7 +139,7 @@ $(READER_TESTS): private LIBRARIES += -Wl,--wrap=read,--wrap=poll
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
 
-LOCATIONS = GPTOOLS_BIN=$(abspath $(BIN)) GPTOOLS_BUILD=$(abspath $(BUILD))
+LOCATIONS = GPTOOLS_BIN=$(abspath $(BIN)) GPTOOLS_BUILD=$(abspath $(BUILD)) GPTOOLS_SANITIZE=$(SANITIZE)
 
 demo: all
 	@PATH=$(abspath $(BIN)):"$$PATH" samples/demo.sh
@@ -163,11 +163,11 @@ bench: bench-programs
 # libFuzzer is clang's, and needs all the library built its way. RUNS is for each target. The
 # inputs are too small for the SIMD code's speed to matter, so that is left unoptimised.
 FUZZ_BUILD := $(BUILD)/fuzz
-fuzz: all
+fuzz:
 	@$(MAKE) --no-print-directory CC=clang CXX=clang++ CUDA=no BUILD=$(FUZZ_BUILD) BIN=$(FUZZ_BUILD)/bin \
 		SANITIZE=address,undefined,fuzzer-no-link SIMD_SPEED=-O0 all \
 		$(patsubst %.c,$(FUZZ_BUILD)/%,$(wildcard tests/fuzz/*.c))
-	@PATH=$(abspath $(BIN)):"$$PATH" tests/fuzz/run $(abspath $(FUZZ_BUILD))/tests/fuzz $(RUNS)
+	@PATH=$(abspath $(FUZZ_BUILD))/bin:"$$PATH" tests/fuzz/run $(abspath $(FUZZ_BUILD))/tests/fuzz $(RUNS)
 
 $(BUILD)/tests/fuzz/%: LINK += -fsanitize=fuzzer
 

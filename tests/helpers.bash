@@ -33,6 +33,12 @@ unit() {
     "$BUILD/tests/unit/$1" "${@:2}"
 }
 
+# sample_size N: N, or a quarter of it under sanitizers, which are several times slower and need no
+# large sample to see a fault. For tests whose tolerance follows the size.
+sample_size() {
+    awk -v size="$1" -v sanitizers="${GPTOOLS_SANITIZE-}" 'BEGIN { print sanitizers ? size / 4 : size }'
+}
+
 equal() {
     [[ $1 == "$2" ]] || fail "got:" "$1" "wanted:" "$2"
 }

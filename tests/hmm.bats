@@ -48,7 +48,7 @@ deep_trap() {
 }
 
 @test "every sweep agrees with the reference on logarithms" {
-    unit hmm
+    unit hmm cpu "$(sample_size 1)"
 }
 
 @test "so do the builds for older processors" {

@@ -92,7 +92,7 @@ stop_with() {
 }
 
 @test "a noisy run at C = 1e4 matches the random phase approximation" {
-    matches_rpa 8000
+    matches_rpa "$(sample_size 8000)"
 }
 
 @test "slow: so does a long one" {

@@ -14,6 +14,7 @@ struct style {
     const char *delimiter;
     enum { QUOTE_IF_NEEDED, QUOTE_TEXT, QUOTE_SOME, QUOTE_ALL } quoting;
     bool decimal_comma;
+    size_t rows_written;
     const char *const *separators; /* between free words */
     size_t separator_count;
     bool changes_case;
@@ -141,7 +142,7 @@ static bool needs_quotes(const struct style *style, const char *word)
     return strpbrk(word, blanks_delimit ? ",;\" " : ",;\"") || *word == '#' || strstr(word, " # ");
 }
 
-static void put_field(struct style *style, char *word, bool is_first)
+static void put_field(struct style *style, char *word, bool may_be_empty)
 {
     static const char *const missing_marks[] = {"NA", "NaN", "nan", "null", ""};
     const bool numeric = is_number(word);
@@ -151,8 +152,7 @@ static void put_field(struct style *style, char *word, bool is_first)
     if (numeric && style->decimal_comma && strchr(word, '.')) {
         *strchr(word, '.') = ',';
     }
-    /* A row of empty fields would be a blank line. */
-    const bool may_be_empty = !is_first && style->delimiter[0] != ' ';
+
     const char *text = word;
     if (strcmp(word, "NA") == 0) {
         text = missing_marks[choose(style->choices, GP_COUNT_OF(missing_marks) - !may_be_empty)];
@@ -169,8 +169,13 @@ static void write_row(struct style *style, char *line)
 {
     for (bool is_first = true; line; is_first = false) {
         put(style, is_first ? "" : style->delimiter);
-        put_field(style, strsep(&line, "\t"), is_first);
+        char *word = strsep(&line, "\t");
+        /* Empty fields are ambiguous if they fill a row, which is then blank, or if they end the
+         * first, which is then a title that a spreadsheet has padded. */
+        const bool is_ambiguous = is_first || (!line && style->rows_written == 0);
+        put_field(style, word, !is_ambiguous && style->delimiter[0] != ' ');
     }
+    style->rows_written++;
     end_line(style);
 }
 

@@ -24,7 +24,7 @@ static void check_cases(const struct reader *reader, long rounds)
 int main(int argument_count, char **arguments)
 {
     const char *text = getenv("GPTOOLS_TEST_ROUNDS");
-    const long rounds = text ? strtol(text, NULL, 10) : 500;
+    const long rounds = text ? strtol(text, NULL, 10) : 600;
     check_start(1, arguments);
     for (size_t index = 0; index < reader_count; index++) {
         for (char **name = arguments + 1; name < arguments + argument_count; name++) {
