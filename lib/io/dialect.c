@@ -221,7 +221,9 @@ static const char *advice_for_text(const struct gp_dialect *dialect, struct gp_t
             return "; --thousands names the mark that groups digits";
         }
     }
-    return gp_resembles_number(text) ? "" : "; if it marks a missing value, list it in --na";
+    return gp_is_digit(*text.bytes) || gp_resembles_number(text)
+               ? ""
+               : "; if it marks a missing value, list it in --na";
 }
 
 int gp_check_value(const struct gp_dialect *dialect, struct gp_text text, struct gp_value value)
