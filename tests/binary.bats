@@ -36,6 +36,7 @@ npy() {
     prints '1 2 3|4 5 6' columns < <(npy '|u1' False '2, 3' '\1\2\3\4\5\6')
     prints '1 3 5|2 4 6' columns < <(npy '|u1' True '2, 3' '\1\2\3\4\5\6' | gzip)
     prints '-2|258' columns < <(npy '>i2' False '2,' '\xff\xfe\1\2')
+    refuses 0 'no effect on a .npy array' columns --skip-lines 1 < <(npy '|u1' False '1,' '\1')
     prints '1.5' columns < <(npy '<f4' False '' '\0\0\xc0\x3f')
     prints '-0.5|6.103515625e-05|1.1920928955078125e-07|inf|nan' columns < <(npy '>f2' False '5,' '\xb8\0\4\0\0\2\x7c\0\x7c\1')
 }

@@ -242,6 +242,7 @@ deep_trap() {
     prints '1 3' lengths -m weather.hmm -c 2 <<<$'a,walk\na,shop,late\na,read,,early'
     equal "$stderr" 'gphmmfwd: note: stdin:2: the row has more or fewer columns than the first; such rows are read all the same'
     gphmmfit --states 1 --emission categorical -c t <<<$'t,u,v\nT,1\nA,1,2' | grep -x 'alphabet: A T'
+    prints 'a 2|b 1' lengths -m weather.hmm -g 1 <<<$'Diary,,\nMay,,\nwho,did,\na,,\na,walk,\nb,read,'
     prints '1 2' lengths -m weather.hmm -c 2 <<<$'a walk\na shop late'
     prints '1 3' lengths -m weather.hmm -c did <<<$'did\nwalk\n""\nshop'
     prints 'a 1' lengths -m weather.hmm -g 1 -c 3 <<<$'Survey\n\nwho,t,did\na,1,walk'
@@ -257,7 +258,7 @@ deep_trap() {
     bad 'stdin:2: the row has 3 columns, but the header on line 1 has 2' 'who\tdid\n1\ta\twalk' -c did --unknown missing
     bad 'stdin:2: the row has 1 column, but the header on line 1 has 2' 'who,did\nwalk\na,shop' -c did
     bad 'stdin:2: 2 columns are named "did"' 'did,did\nwalk,shop' -c did
-    bad 'stdin:2: there is no column 3' 'a,walk\nb,shop' -c 3
+    bad 'stdin:1: there is no column 3' 'a,walk\nb,shop' -c 3
     bad 'stdin:2: "b" is not a symbol' 'a,walk\nb,shop' -c 1
     bad 'stdin:2: "b" is not a symbol' 'a\nb walk' -c 1
     bad 'stdin:1: the symbols could be in 2 columns' 'a,1,walk' -g 1
@@ -319,6 +320,7 @@ deep_trap() {
     equal "$(last_field gphmmfwd -m cpg.hmm --has-header <<<$'# x\ntag\nA\nNA\nG')" "$wanted"
     wanted=$(last_field gphmmfwd -m normal.hmm <<<$'1000\nNA\n2')
     equal "$(last_field gphmmfwd -m normal.hmm --split line --thousands ' ' --na -9 <<<'1 000;-9.0;€2')" "$wanted"
+    refuses 0 'no effect on FASTA' gphmmfwd -m cpg.hmm --split line <<<$'>s\nAC'
     refuses 1 '"#2" is not a symbol' gphmmfwd -m two.hmm <<<'1,#2,1'
     refuses 1 'stdin:1: this is JSON' gphmmfit --states 1 --emission categorical <<<'["a", "b"]'
 }

@@ -54,6 +54,7 @@ rejects() {
     reads 'Run 42 results\n\nrun,value\n1,2\n3,4\n' '# run value|1 2|3 4' -H
     contains "$stderr" 'in.txt:1: skipped the title "Run 42 results"'
     contains "$stderr" 'in.txt:3: skipped the header "run,value"'
+    reads 'Site,north\nRun,7\na,b,c\n1,2,3\n' '1 2 3'
     reads 'Results,,\n,,\na,b,c\n1,2,3\n' '1 2 3'
     reads '2024-01-05\na,b\n1,2\n' '1 2'
     reads 'x\n1\n' '1' -q
@@ -260,6 +261,8 @@ reads_quietly() {
     reads_quietly '1\t#0f0\n' '"#0f0" 1' -g 2
     reads_quietly '1\t2\t#first\n3\t4\n' '1 2|3 4'
     reads_quietly '1,2 # one, two\n3,4 #x,y\n' '1 2|3 4' -c 1,2
+    reads 'a\tb\t\n1\t2\t# x, y\n3\t4\n' '1 2|3 4'
+    reads 'a,b # names\n1,2,\n' '# a b|1 2' -H
     reads_quietly 'Part #,Lot # used\n7,8\n' '8 7' -c 'Lot # used,Part #'
     reads_quietly 'n\t#hits\n7\t8\n' 8 -c '#hits'
     rejects '1,2,3\n4,5 #6,7\n' 'in.txt:2: column 2: "5 #6" is not a number'
@@ -336,6 +339,7 @@ reads_quietly() {
     reads_quietly '1\n2;3\n4 # short\n' 'nan|3|nan' --ragged -c 2
     rejects '1,2,3\n4,5,6,7\n' 'the row has 4 columns' --ragged
     rejects 'a,b\n1\n2,3\n' '--ragged' -c a
+    rejects 'a,b,c\n1,2\n3,4,5\n' '--ragged' -c 2
 }
 
 @test "rows that a stray quote joins get a note" {

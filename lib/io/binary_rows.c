@@ -1,4 +1,5 @@
 /* Raw rows and .npy arrays, as chunks and then as doubles. */
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/npy.h"
@@ -43,7 +44,12 @@ static int spool_columns(struct gp_table *table)
 
 static int open_npy(struct gp_table *table)
 {
+    const struct gp_input_options *options = &table->spec->request->options;
     struct gp_npy_header header;
+    if (options->delimiter || options->comment || options->thousands || options->decimal_comma ||
+        options->has_header || options->ragged || options->skip_lines) {
+        gp_note("%s: the options that describe text have no effect on a .npy array", table->name);
+    }
     GP_TRY(gp_npy_read_header(table->source, &header));
     if (header.columns < 1 || header.columns > GP_MAX_COLUMNS) {
         return GP_FAIL("%s: the .npy array has %" PRIu64 " columns, not 1 to %d", table->name,

@@ -249,7 +249,7 @@ bool gp_resembles_number(struct gp_text text)
     const char *at = text.bytes;
     const char *end = at + text.length;
     for (; at < end && !gp_is_digit(*at); at++) {
-        if ((*at >= '@' && *at != '~') || *at == '#' || at - text.bytes > LONGEST_UNIT) {
+        if ((signed char)*at >= '@' || *at == '#' || at - text.bytes > LONGEST_UNIT) {
             return false;
         }
     }

@@ -110,7 +110,8 @@ bool gp_record_next(struct gp_cursor *cursor, struct gp_field *field)
     if (cursor->finished) {
         return false;
     }
-    const char *start = skip_padding(cursor->at, cursor->dialect.delimiter);
+    const char delimiter = cursor->dialect.delimiter;
+    const char *start = skip_padding(cursor->at, delimiter);
     const char *closing = *start == '"' ? gp_closing_quote(start, cursor->end) : NULL;
     if (*start == '"' && !closing) {
         cursor->at = cursor->end;
@@ -118,12 +119,13 @@ bool gp_record_next(struct gp_cursor *cursor, struct gp_field *field)
         cursor->finished = true;
         return false;
     }
-    const size_t lines_before = cursor->lines;
     const char *at = start;
+    size_t line_ends = 0;
     while (closing && at <= closing) {
-        cursor->lines += *at++ == '\n';
+        line_ends += *at++ == '\n';
     }
-    while (!separates(*at, cursor->dialect.delimiter) && !ends_line(cursor, start, at)) {
+    cursor->lines += line_ends;
+    while (!separates(*at, delimiter) && !ends_line(cursor, start, at)) {
         at++;
     }
     field->text = gp_trim((struct gp_text){start, (size_t)(at - start)});
@@ -131,7 +133,7 @@ bool gp_record_next(struct gp_cursor *cursor, struct gp_field *field)
     if (closing && start + field->text.length == closing + 1) {
         *field = (struct gp_field){{start + 1, field->text.length - 2}, true};
     }
-    cursor->stray_quote |= !field->quoted && cursor->lines > lines_before;
+    cursor->stray_quote |= !field->quoted && line_ends > 0;
     pass_separator(cursor, at);
     return true;
 }

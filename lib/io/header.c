@@ -179,23 +179,28 @@ static bool next_row_has_numbers(struct gp_head *head)
            next.kinds[GP_FIELD_NUMBER] > 0;
 }
 
-/* A key and no value, as in "a,", is also how a spreadsheet pads a title. It is a row if the key is
- * no word, or starts the next row too, and no header follows. */
-static bool is_key_with_gap(struct gp_head *head, const struct gp_shape *row)
+/* A row with only gaps in the chosen columns, as in "a,", is also how a spreadsheet pads a title.
+ * It is taken for one if a header follows; and among numbers, also unless its key shows otherwise,
+ * by being no word or by starting the next row too. */
+static bool is_row_of_gaps(struct gp_head *head, const struct gp_shape *row)
 {
-    if (!row->spec->request->key || row->chosen[GP_FIELD_EMPTY] == 0 ||
-        gp_count_text(row->chosen) > 0) {
+    const struct gp_read_request *request = row->spec->request;
+    if (row->chosen[GP_FIELD_EMPTY] == 0 || gp_count_text(row->chosen) > 0 ||
+        !(request->key || request->alphabet)) {
         return false;
     }
+    const struct gp_text key = first_field(row);
+    bool has_key = request->alphabet || row->kinds[GP_FIELD_WORD] == 0;
     size_t offset = gp_head_after_data(head);
     struct gp_shape next;
-    const bool has_next = gp_head_peek(head, &offset, &next);
-    const struct gp_text key = first_field(row);
-    const struct gp_text next_key = has_next ? first_field(&next) : (struct gp_text){0};
-    const bool repeats = has_next && key.length == next_key.length &&
-                         memcmp(key.bytes, next_key.bytes, key.length) == 0;
-    return (repeats || row->kinds[GP_FIELD_WORD] == 0) &&
-           !(has_next && gp_count_text(next.chosen) > 0);
+    for (size_t count = 0; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
+        const struct gp_text other = first_field(&next);
+        has_key |= key.length == other.length && memcmp(key.bytes, other.bytes, key.length) == 0;
+        if (gp_count_text(next.chosen) > 0 || gp_has_values(next.chosen)) {
+            return has_key && gp_count_text(next.chosen) == 0;
+        }
+    }
+    return has_key;
 }
 
 /* With columns of numbers chosen by position. */
@@ -206,10 +211,10 @@ static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
     const bool has_numbers = row->kinds[GP_FIELD_NUMBER] > 0;
     const bool has_gap = chosen[GP_FIELD_EMPTY] + chosen[GP_FIELD_MISSING_OR_WORD] > 0 ||
                          (row->spec->request->options.ragged && gp_count_text(chosen) == 0);
-    const bool is_plain_start =
-        head->title_count == 1 && row->dialect.delimiter != GP_BLANKS && gp_has_values(chosen);
+    const bool is_plain_start = head->title_count == 1 && row->dialect.delimiter != GP_BLANKS &&
+                                gp_has_values(chosen) && gp_count_text(chosen) == 0;
     if (gp_count_text(row->kinds) == 0 || (has_header && (has_gap || is_plain_start)) ||
-        is_key_with_gap(head, row)) {
+        is_row_of_gaps(head, row)) {
         return true;
     }
     /* Such a row is data even if the chosen columns hold words, which then get their error. */
@@ -261,8 +266,8 @@ static bool looks_like_symbols(struct gp_head *head, const struct gp_shape *row)
 {
     const struct gp_head_line *title = gp_head_last_title(head);
     return row->spec->request->alphabet->accepts_unknown || gp_has_values(row->chosen) ||
-           row->chosen[GP_FIELD_EMPTY] > 0 ||
-           (title && title->shape.fields == row->fields &&
+           is_row_of_gaps(head, row) ||
+           (title && title->shape.filled == row->filled && title->shape.chosen[GP_FIELD_WORD] > 0 &&
             title->shape.dialect.delimiter == row->dialect.delimiter);
 }
 
@@ -450,6 +455,11 @@ void gp_head_free(struct gp_head *head)
         free(head->titles[index].text);
         free(head->comments[index].text);
     }
+    for (size_t column = 0; head->columns.names && column < head->columns.count; column++) {
+        free(head->columns.names[column]);
+    }
+    free(head->columns.names);
+    free(head->columns.holds_text);
     free(head->commented_row.text);
     free(head->data.text);
 }

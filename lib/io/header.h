@@ -26,6 +26,9 @@ struct gp_head {
     size_t comment_count;
     struct gp_head_line commented_row; /* the last comment that may be a data row */
     struct gp_head_line data;
+    const struct gp_head_line *header; /* among the titles or the comments; null if none */
+    struct gp_columns columns;
+    bool header_misfits;   /* it has more or fewer fields than the first row of symbols */
     bool header_is_stated; /* by --has-header or by its label, and so needs no note */
     uint64_t names_line;   /* the first that shows the wanted names; 0 if none */
     size_t whole_lines;    /* the length of the pending text up to its last line end */
@@ -36,6 +39,12 @@ struct gp_head {
 /* Finds `data`. Free the head even if this fails. */
 int gp_head_read(struct gp_head *head);
 void gp_head_free(struct gp_head *head);
+
+/* Finds `header`, and from it the names of `columns`, whose count is the first row's so far. */
+int gp_head_name_columns(struct gp_head *head);
+
+/* Fails, saying that the first data row does not fit this header. */
+int gp_head_refuse_header(const struct gp_head *head, const struct gp_head_line *line);
 
 /* Null if there is none. */
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head);

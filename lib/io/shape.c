@@ -154,14 +154,17 @@ static int score(const struct gp_shape *row, size_t header_fields)
 
 /* Where a comment may start depends on the number of columns, which the header or -c may tell. */
 static struct gp_shape shape_of_row(const char *start, const char *end, struct gp_dialect dialect,
-                                    size_t header_fields, const struct gp_column_spec *spec)
+                                    const struct gp_shape *header,
+                                    const struct gp_column_spec *spec)
 {
     const struct gp_shape shape = gp_shape_of(start, end, dialect, spec);
-    dialect.columns = header_fields > 1 ? header_fields : spec->columns_needed;
+    const bool has_header = header->filled > 1;
+    dialect.columns = has_header ? header->filled : spec->columns_needed;
     if (contains(&shape, dialect.comment) &&
-        (header_fields > 1 || (dialect.delimiter == '\t' && shape.fields < dialect.columns))) {
+        (has_header || (dialect.delimiter == '\t' && shape.fields < dialect.columns))) {
         const struct gp_shape counted = gp_shape_of(start, end, dialect, spec);
-        return counted.fields == dialect.columns ? counted : shape;
+        return counted.filled <= dialect.columns && dialect.columns <= counted.fields ? counted
+                                                                                      : shape;
     }
     return shape;
 }
@@ -176,9 +179,10 @@ struct gp_shape gp_shape_guess(const char *start, const char *end, const struct 
     bool any_unclosed = false;
     for (size_t index = 0; index < (given ? 1 : sizeof delimiters); index++) {
         dialect.delimiter = (char)(given ? given : delimiters[index]);
-        const size_t header_fields = header ? gp_reshape(header, dialect.delimiter).fields : 0;
-        const struct gp_shape shape = shape_of_row(start, end, dialect, header_fields, spec);
-        const int points = score(&shape, header_fields);
+        const struct gp_shape names =
+            header ? gp_reshape(header, dialect.delimiter) : (struct gp_shape){0};
+        const struct gp_shape shape = shape_of_row(start, end, dialect, &names, spec);
+        const int points = score(&shape, names.fields);
         any_unclosed |= shape.unclosed;
         if (points > best_score) {
             best = shape;
@@ -200,7 +204,8 @@ struct gp_shape gp_shape_as_header(const struct gp_shape *shape, char delimiter,
             dialect.delimiter = (char)(index == 0 ? delimiter : delimiters[index - 1]);
             const struct gp_shape header =
                 gp_shape_of(shape->start, shape->end, dialect, shape->spec);
-            if (header.has_names == shape->spec->by_name &&
+            const bool splits_comment = round > 0 && dialect.delimiter == GP_BLANKS && columns > 0;
+            if (!splits_comment && header.has_names == shape->spec->by_name &&
                 (columns == 0 || (header.filled <= columns && columns <= header.fields))) {
                 return header;
             }

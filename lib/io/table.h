@@ -20,14 +20,15 @@ enum { GP_CHUNK_BYTES = 1 << 18 };
 
 struct gp_text_layout {
     struct gp_dialect dialect;
-    size_t columns;       /* that each row must have */
-    bool variable_tail;   /* words follow the last wanted column, in any number */
-    bool comma_is_plain;  /* 1,5 is a number */
-    bool never_thousands; /* and so is 1,500 */
-    char point;           /* the decimal mark that the fast path expects */
-    uint32_t *targets;    /* for each column, its first index in a row of values, or a GP_TARGET */
-    size_t *first_copies; /* if a column is wanted twice, each value's first index; else null */
-    size_t *left_out;     /* the columns that are not read because they start with text */
+    size_t columns;        /* that each row must have */
+    bool variable_tail;    /* words follow the last wanted column, in any number */
+    bool header_is_longer; /* than the first row, which may then be a short one */
+    bool comma_is_plain;   /* 1,5 is a number */
+    bool never_thousands;  /* and so is 1,500 */
+    char point;            /* the decimal mark that the fast path expects */
+    uint32_t *targets;     /* for each column, its first index in a row of values, or a GP_TARGET */
+    size_t *first_copies;  /* if a column is wanted twice, each value's first index; else null */
+    size_t *left_out;      /* the columns that are not read because they start with text */
     size_t left_out_count;
 };
 

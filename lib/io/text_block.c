@@ -184,22 +184,36 @@ static bool read_texts(const struct block *block, ptrdiff_t line)
     return !block->has_nul;
 }
 
-/* Looks for the first number in each column that is left out as text. */
+/* The first of the block's lines in which the column resembles a number, or -1. */
+static ptrdiff_t find_number(const struct block *block, size_t column)
+{
+    const struct gp_split split = block->split;
+    for (ptrdiff_t line = 0; line < (ptrdiff_t)split.lines; line++) {
+        const int32_t field = split.field_count[line - 1] + (int32_t)column;
+        if (field >= split.field_count[line]) {
+            continue;
+        }
+        /* Words and ISO dates, the commonest text, are passed over quickly. */
+        const char *text = block->text + split.befores[field] + 1;
+        if ((signed char)*text >= '@' ||
+            (text[4] == '-' && text[7] == '-' && split.ends[field] - split.befores[field] > 8)) {
+            continue;
+        }
+        if (gp_resembles_number(field_of(block, line, column))) {
+            return line;
+        }
+    }
+    return -1;
+}
+
 static void watch_left_out(const struct block *block)
 {
     const struct gp_chunk *chunk = block->parser->chunk;
-    const int32_t *field_count = block->split.field_count;
     for (size_t index = 0; index < block->layout->left_out_count; index++) {
-        const size_t column = block->layout->left_out[index];
-        const ptrdiff_t lines = chunk->left_out_lines[index] ? 0 : (ptrdiff_t)block->split.lines;
-        for (ptrdiff_t line = 0; line < lines; line++) {
-            const size_t field = (size_t)field_count[line - 1] + column;
-            if (field < (size_t)field_count[line] &&
-                block->text[block->split.befores[field] + 1] < '@' &&
-                gp_resembles_number(field_of(block, line, column))) {
-                chunk->left_out_lines[index] = chunk->lines + (size_t)line + 1;
-                break;
-            }
+        const ptrdiff_t line =
+            chunk->left_out_lines[index] ? -1 : find_number(block, block->layout->left_out[index]);
+        if (line >= 0) {
+            chunk->left_out_lines[index] = chunk->lines + (size_t)line + 1;
         }
     }
 }

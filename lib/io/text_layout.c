@@ -20,149 +20,20 @@ struct column_sample {
 };
 
 struct builder {
-    struct gp_head head;
+    struct gp_head *head;
+    struct gp_shape *data; /* the head's first data row, and its columns */
+    struct gp_columns *columns;
     struct gp_table *table;
     const struct gp_column_spec *spec;
-    struct gp_shape data; /* the first data row */
-    struct gp_columns columns;
     struct column_sample *samples;
-    const struct gp_head_line *header;
-    bool header_misfits; /* it has more or fewer fields than the first row of symbols */
 };
-
-/* Names the columns from `first` on after the header's fields. */
-static int copy_names(const struct gp_shape *header, size_t first, struct gp_columns *columns)
-{
-    GP_TRY(GP_ALLOCATE(columns->names, columns->count));
-    struct gp_cursor cursor = gp_shape_fields(header);
-    for (size_t column = 0; column < columns->count; column++) {
-        struct gp_field field = {{"", 0}, false};
-        if (column >= first) {
-            gp_record_next(&cursor, &field);
-        }
-        GP_TRY(GP_ALLOCATE(columns->names[column], field.text.length + 1));
-        gp_field_copy(&field, columns->names[column]);
-    }
-    return GP_OK;
-}
-
-static struct gp_shape as_header(const struct builder *builder, const struct gp_head_line *line,
-                                 size_t columns)
-{
-    return gp_shape_as_header(&line->shape, builder->data.dialect.delimiter, columns);
-}
-
-static int accept_header(struct builder *builder, const struct gp_head_line *line,
-                         const struct gp_shape *header, size_t unnamed)
-{
-    builder->header = line;
-    if (header->filled + unnamed > builder->columns.count) {
-        builder->columns.count = header->filled + unnamed;
-    }
-    return copy_names(header, unnamed, &builder->columns);
-}
-
-/* Takes the line for the header if it has a name for each column of the data. */
-static int try_header(struct builder *builder, const struct gp_head_line *line, bool is_comment)
-{
-    const struct gp_shape *data = &builder->data;
-    const bool by_name = builder->spec->by_name;
-    /* R names no column for the quoted row names that it writes first. */
-    const size_t max_unnamed = *data->start == '"' && data->fields > 1;
-    for (size_t unnamed = 0; unnamed <= max_unnamed && !builder->header; unnamed++) {
-        const size_t named = data->fields - unnamed;
-        const size_t filled = data->filled - unnamed;
-        struct gp_shape header = as_header(builder, line, named);
-        if (header.fields < named) {
-            header = as_header(builder, line, filled ? filled : 1);
-        }
-        const bool is_commented_row = is_comment && !by_name && header.kinds[GP_FIELD_WORD] == 0;
-        if (header.filled <= named && header.fields >= filled && header.has_names == by_name &&
-            !is_commented_row && (!unnamed || *header.start == '"')) {
-            return accept_header(builder, line, &header, unnamed);
-        }
-    }
-    return GP_OK;
-}
-
-static int refuse_header(const struct builder *builder, const struct gp_head_line *line)
-{
-    const size_t fields = builder->data.fields;
-    const size_t names = as_header(builder, line, 0).filled;
-    return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
-                   " has %zu; -d sets the delimiter%s",
-                   fields, gp_plural(fields), line->number, names,
-                   fields < names ? ", and --ragged allows short rows" : "");
-}
-
-/* Whether --ragged lets the first row be shorter than this header. */
-static bool is_short_row(const struct builder *builder, const struct gp_head_line *line)
-{
-    const struct gp_shape header = gp_reshape(&line->shape, builder->data.dialect.delimiter);
-    return builder->spec->request->options.ragged && header.filled > builder->data.fields &&
-           header.has_names == builder->spec->by_name;
-}
-
-/* No line has a name for each column of the first row. `line` is the likeliest header. */
-static int try_uneven_header(struct builder *builder, const struct gp_head_line *line)
-{
-    const struct gp_column_spec *spec = builder->spec;
-    const char delimiter = builder->data.dialect.delimiter;
-    const struct gp_shape header = as_header(builder, line, 0);
-    const bool is_alike =
-        header.dialect.delimiter == delimiter && header.has_names == spec->by_name;
-    const bool is_short = is_short_row(builder, line);
-    if (is_alike && (is_short || (spec->by_name && spec->request->alphabet))) {
-        builder->header_misfits = !is_short;
-        return accept_header(builder, line, &header, 0);
-    }
-    if (header.has_names || (builder->head.header_is_stated && delimiter != GP_BLANKS)) {
-        return refuse_header(builder, line);
-    }
-    if (!spec->by_name) {
-        return GP_OK;
-    }
-    /* The selection will fail, and list the names that there are. */
-    builder->columns.count = header.filled;
-    return copy_names(&header, 0, &builder->columns);
-}
-
-static bool is_split_as_data(const struct builder *builder, const struct gp_head_line *line)
-{
-    const struct gp_shape header = as_header(builder, line, builder->data.fields);
-    return header.has_names && header.dialect.delimiter == builder->data.dialect.delimiter;
-}
-
-static int find_header(struct builder *builder)
-{
-    const struct gp_head *head = &builder->head;
-    const struct gp_head_line *title = gp_head_last_title(head);
-    const bool may_be_comment =
-        !head->header_is_stated && !builder->spec->request->options.no_header;
-    const size_t comments = may_be_comment ? head->comment_count : 0;
-    const struct gp_head_line *comment = comments ? &head->comments[comments - 1] : NULL;
-    /* A title's words may include the name, and by chance be as many as the columns. */
-    if (title && comment && is_split_as_data(builder, comment) &&
-        !is_split_as_data(builder, title)) {
-        GP_TRY(try_header(builder, comment, true));
-    }
-    if (title && !builder->header && is_short_row(builder, title)) {
-        return try_uneven_header(builder, title);
-    }
-    GP_TRY(title ? try_header(builder, title, false) : GP_OK);
-    for (size_t index = comments; index-- > 0;) {
-        GP_TRY(try_header(builder, &head->comments[index], true));
-    }
-    const struct gp_head_line *likeliest = title || !builder->spec->by_name ? title : comment;
-    return builder->header || !likeliest ? GP_OK : try_uneven_header(builder, likeliest);
-}
 
 /* "1,5" is two columns or one number, and so is "1,000,000", unless an option or a header says. */
 static int check_commas(const struct builder *builder)
 {
-    const struct gp_shape *data = &builder->data;
+    const struct gp_shape *data = builder->data;
     if (data->dialect.delimiter != ',' || builder->spec->dialect.delimiter ||
-        builder->spec->columns_needed > 1 || builder->columns.names) {
+        builder->spec->columns_needed > 1 || builder->columns->names) {
         return GP_OK;
     }
     const struct gp_text row = {data->start, (size_t)(data->end - data->start) - 1};
@@ -174,7 +45,7 @@ static int check_commas(const struct builder *builder)
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)%s",
                        quoted.text, is_grouped ? ", or in thousands (--thousands ,)" : "");
     }
-    if (is_grouped && (builder->head.title_count > 0 || strstr(row.bytes, ",0") ||
+    if (is_grouped && (builder->head->title_count > 0 || strstr(row.bytes, ",0") ||
                        builder->samples[0].value.has_currency)) {
         gp_note("%s:%" PRIu64 ": %s is read as %zu columns (-d ,), not one number (--thousands ,)",
                 builder->table->name, builder->table->first_line, quoted.text, data->fields);
@@ -189,14 +60,14 @@ static bool is_text(struct gp_value value)
 
 static int sample_first_row(struct builder *builder)
 {
-    GP_TRY(GP_ALLOCATE(builder->samples, builder->columns.count));
-    GP_TRY(GP_ALLOCATE(builder->columns.holds_text, builder->columns.count));
-    struct gp_cursor cursor = gp_shape_fields(&builder->data);
-    for (size_t column = 0; column < builder->columns.count; column++) {
+    GP_TRY(GP_ALLOCATE(builder->samples, builder->columns->count));
+    GP_TRY(GP_ALLOCATE(builder->columns->holds_text, builder->columns->count));
+    struct gp_cursor cursor = gp_shape_fields(builder->data);
+    for (size_t column = 0; column < builder->columns->count; column++) {
         struct column_sample *sample = &builder->samples[column];
         gp_record_next(&cursor, &sample->field);
-        sample->value = gp_parse_value(&builder->data.dialect, sample->field.text);
-        builder->columns.holds_text[column] =
+        sample->value = gp_parse_value(&builder->data->dialect, sample->field.text);
+        builder->columns->holds_text[column] =
             is_text(sample->value) || sample->value.kind == GP_FIELD_MISSING_OR_WORD;
     }
     return GP_OK;
@@ -227,12 +98,12 @@ static bool picks_numeric_columns(const struct gp_column_spec *spec)
 static int sample_later_rows(struct builder *builder)
 {
     const struct gp_selection *selection = &builder->table->selection;
-    const bool picks = picks_numeric_columns(builder->spec) && builder->columns.count > 1;
-    const bool may_be_header = !builder->header && !builder->head.header_is_stated &&
+    const bool picks = picks_numeric_columns(builder->spec) && builder->columns->count > 1;
+    const bool may_be_header = !builder->head->header && !builder->head->header_is_stated &&
                                !builder->spec->request->options.no_header &&
                                !builder->spec->request->alphabet;
     bool is_undecided = false;
-    for (size_t column = 0; column < builder->columns.count; column++) {
+    for (size_t column = 0; column < builder->columns->count; column++) {
         struct column_sample *sample = &builder->samples[column];
         sample->is_undecided = is_text(sample->value)
                                    ? picks || may_be_header
@@ -242,36 +113,36 @@ static int sample_later_rows(struct builder *builder)
         }
         is_undecided |= sample->is_undecided;
     }
-    size_t offset = gp_head_after_data(&builder->head);
-    for (struct gp_shape row; is_undecided && gp_head_peek(&builder->head, &offset, &row);) {
-        struct gp_cursor cursor = gp_record_start(row.start, row.end, &builder->data.dialect);
+    size_t offset = gp_head_after_data(builder->head);
+    for (struct gp_shape row; is_undecided && gp_head_peek(builder->head, &offset, &row);) {
+        struct gp_cursor cursor = gp_record_start(row.start, row.end, &builder->data->dialect);
         is_undecided = false;
-        for (size_t column = 0; column < builder->columns.count; column++) {
+        for (size_t column = 0; column < builder->columns->count; column++) {
             struct column_sample *sample = &builder->samples[column];
             struct gp_field field;
             gp_record_next(&cursor, &field);
             if (sample->is_undecided) {
                 sample_field(sample, gp_parse_value(&cursor.dialect, field.text),
-                             &builder->columns.holds_text[column]);
+                             &builder->columns->holds_text[column]);
             }
             is_undecided |= sample->is_undecided;
         }
     }
-    return builder->head.peek_status;
+    return builder->head->peek_status;
 }
 
 /* A word above numbers is a slip that would leave their column out. If that column is not wanted
  * anyway, the row may yet be a header whose other names are numbers. */
 static int check_words_above_numbers(const struct builder *builder)
 {
-    for (size_t column = 0; column < builder->columns.count; column++) {
+    for (size_t column = 0; column < builder->columns->count; column++) {
         const struct column_sample *sample = &builder->samples[column];
         if (sample->value.kind < GP_FIELD_MALFORMED || sample->numbers <= sample->others) {
             continue;
         }
         const struct gp_text text = sample->field.text;
         if (picks_numeric_columns(builder->spec)) {
-            gp_check_value(&builder->data.dialect, text, sample->value);
+            gp_check_value(&builder->data->dialect, text, sample->value);
             return GP_FAIL("column %zu: %s. Numbers follow it: choose columns with -c, or skip a "
                            "header with --has-header",
                            column + 1, gp_message());
@@ -289,8 +160,8 @@ static int check_words_above_numbers(const struct builder *builder)
 static int select_columns(struct builder *builder)
 {
     struct gp_selection *selection = &builder->table->selection;
-    bool *holds_text = builder->columns.holds_text;
-    GP_TRY(gp_select_columns(selection, builder->spec, &builder->columns));
+    bool *holds_text = builder->columns->holds_text;
+    GP_TRY(gp_select_columns(selection, builder->spec, builder->columns));
     GP_TRY(sample_later_rows(builder));
     GP_TRY(check_words_above_numbers(builder));
     if (!picks_numeric_columns(builder->spec)) {
@@ -298,13 +169,13 @@ static int select_columns(struct builder *builder)
     }
     /* Amounts of money are left out, unless there are no other numbers or plain ones follow. */
     const bool has_no_numbers = holds_text[selection->columns[0]];
-    for (size_t column = 0; column < builder->columns.count; column++) {
+    for (size_t column = 0; column < builder->columns->count; column++) {
         const struct column_sample *sample = &builder->samples[column];
         holds_text[column] &=
             !(sample->value.has_currency && (has_no_numbers || sample->numbers > sample->others));
     }
     gp_selection_free(selection);
-    return gp_select_columns(selection, builder->spec, &builder->columns);
+    return gp_select_columns(selection, builder->spec, builder->columns);
 }
 
 /* A log line need not fit its header if it has a symbol in the right place; or, while any word is a
@@ -315,11 +186,13 @@ static int check_misfit(const struct builder *builder)
     const struct gp_selection *selection = &builder->table->selection;
     const struct gp_field *field =
         &builder->samples[selection->columns[gp_selected(selection) - 1]].field;
-    const bool lacks_last = builder->data.dialect.delimiter != GP_BLANKS &&
-                            builder->data.fields < builder->columns.count;
+    const bool lacks_last = builder->data->dialect.delimiter != GP_BLANKS &&
+                            builder->data->fields < builder->columns->count;
     const bool is_sound =
         alphabet->is_open ? lacks_last : alphabet->knows(alphabet->context, field->text);
-    return is_sound && field->text.length > 0 ? GP_OK : refuse_header(builder, builder->header);
+    return is_sound && field->text.length > 0
+               ? GP_OK
+               : gp_head_refuse_header(builder->head, builder->head->header);
 }
 
 static void choose_decimal_mark(const struct builder *builder, struct gp_text_layout *layout)
@@ -377,7 +250,7 @@ static void allow_variable_tail(const struct builder *builder, struct gp_text_la
     size_t needed = layout->columns;
     bool has_words = false;
     while (needed > 0 && layout->targets[needed - 1] == GP_TARGET_NONE) {
-        has_words |= builder->columns.holds_text[--needed];
+        has_words |= builder->columns->holds_text[--needed];
     }
     if (alphabet) {
         has_words = builder->spec->main_count > 0 &&
@@ -391,10 +264,10 @@ static void allow_variable_tail(const struct builder *builder, struct gp_text_la
  */
 static void note_skipped_lines(const struct builder *builder)
 {
-    const struct gp_head *head = &builder->head;
+    const struct gp_head *head = builder->head;
     for (size_t index = 0; index + head->header_is_stated < head->title_count; index++) {
         const struct gp_head_line *line = &head->titles[index];
-        const bool is_header = line == builder->header;
+        const bool is_header = line == builder->head->header;
         const bool is_below_names = head->names_line && line->number > head->names_line;
         if (!builder->table->selection.by_name || (is_below_names && !is_header)) {
             gp_note("%s:%" PRIu64 ": skipped the %s %s", builder->table->name, line->number,
@@ -407,11 +280,11 @@ static void note_skipped_lines(const struct builder *builder)
 /* Without data rows, the comment is compared with the header, or with itself. */
 static void check_commented_row(const struct builder *builder)
 {
-    const struct gp_head *head = &builder->head;
+    const struct gp_head *head = builder->head;
     const struct gp_head_line *line = &head->commented_row;
     const struct gp_head_line *model = head->data.number ? &head->data : gp_head_last_title(head);
-    if (!line->number ||
-        (builder->header && builder->header->number == line->number && builder->spec->by_name)) {
+    if (!line->number || (builder->head->header && builder->head->header->number == line->number &&
+                          builder->spec->by_name)) {
         return;
     }
     const char *text = gp_comment_text(&line->shape.dialect, line->text);
@@ -427,67 +300,68 @@ static void check_commented_row(const struct builder *builder)
 /* With --ragged, a first row of one field shows no delimiter. A later row may. */
 static int find_later_delimiter(struct builder *builder)
 {
-    size_t offset = gp_head_after_data(&builder->head);
-    struct gp_shape row = builder->data;
+    size_t offset = gp_head_after_data(builder->head);
+    struct gp_shape row = *builder->data;
     for (size_t count = 0; row.fields == 1 && count < ROWS_UNDER_GAP; count++) {
-        if (!gp_head_peek(&builder->head, &offset, &row)) {
-            return builder->head.peek_status;
+        if (!gp_head_peek(builder->head, &offset, &row)) {
+            return builder->head->peek_status;
         }
     }
-    builder->data = gp_reshape(&builder->data, row.dialect.delimiter);
+    *builder->data = gp_reshape(builder->data, row.dialect.delimiter);
     return GP_OK;
 }
 
 static int find_columns(struct builder *builder)
 {
-    const struct gp_shape *data = &builder->data;
+    const struct gp_shape *data = builder->data;
     const size_t needed = builder->spec->columns_needed;
     const bool ragged = builder->spec->request->options.ragged;
     if (data->fields > GP_MAX_COLUMNS) {
         return GP_FAIL("the row has more than %d columns", GP_MAX_COLUMNS);
     }
-    GP_TRY(ragged && needed > 1 && !builder->head.title_count ? find_later_delimiter(builder)
-                                                              : GP_OK);
+    GP_TRY(ragged && needed > 1 && !builder->head->title_count ? find_later_delimiter(builder)
+                                                               : GP_OK);
     /* A delimiter at the end of the row makes no column, unless one is named or asked for there. */
-    const bool needs_empty =
-        needed > data->filled && (needed <= data->fields || (ragged && !builder->head.title_count));
-    builder->columns.count = needs_empty ? needed : data->filled;
-    GP_TRY(find_header(builder));
-    builder->data.dialect.columns = builder->columns.count;
+    const bool needs_empty = needed > data->filled &&
+                             (needed <= data->fields || (ragged && !builder->head->title_count));
+    builder->columns->count = needs_empty ? needed : data->filled;
+    GP_TRY(gp_head_name_columns(builder->head));
+    builder->data->dialect.columns = builder->columns->count;
     GP_TRY(sample_first_row(builder));
     GP_TRY(check_commas(builder));
     GP_TRY(select_columns(builder));
-    return builder->header_misfits ? check_misfit(builder) : GP_OK;
+    return builder->head->header_misfits ? check_misfit(builder) : GP_OK;
 }
 
 static int build_layout(struct builder *builder)
 {
     struct gp_table *table = builder->table;
     struct gp_text_layout *layout = &table->text;
-    builder->data = builder->head.data.shape;
     if (find_columns(builder) != GP_OK) {
-        return builder->head.peek_status
-                   ? builder->head.peek_status
+        return builder->head->peek_status
+                   ? builder->head->peek_status
                    : GP_FAIL("%s:%" PRIu64 ": %s", table->name, table->first_line, gp_message());
     }
-    layout->dialect = builder->data.dialect;
-    layout->columns = builder->columns.count;
+    layout->dialect = builder->data->dialect;
+    layout->columns = builder->columns->count;
     choose_decimal_mark(builder, layout);
     GP_TRY(map_targets(&table->selection, layout));
     GP_TRY(picks_numeric_columns(builder->spec) ? list_left_out(builder, layout) : GP_OK);
     allow_variable_tail(builder, layout);
-    const bool has_header =
-        builder->header && builder->header == gp_head_last_title(&builder->head);
-    if (!has_header && !builder->head.header_is_stated && !table->selection.by_name &&
+    const struct gp_head_line *title = gp_head_last_title(builder->head);
+    layout->header_is_longer = title && title->shape.filled > layout->dialect.columns &&
+                               title->shape.dialect.delimiter == layout->dialect.delimiter;
+    const bool has_header = builder->head->header && builder->head->header == title;
+    if (!has_header && !builder->head->header_is_stated && !table->selection.by_name &&
         !builder->spec->request->options.no_header) {
-        gp_suspect_numeric_header(&table->findings, gp_shape_fields(&builder->data));
+        gp_suspect_numeric_header(&table->findings, gp_shape_fields(builder->data));
     }
     return GP_OK;
 }
 
 static int open_with(struct builder *builder)
 {
-    struct gp_head *head = &builder->head;
+    struct gp_head *head = builder->head;
     struct gp_table *table = builder->table;
     GP_TRY(gp_source_expect_text(table->source));
     GP_TRY(gp_head_read(head));
@@ -502,14 +376,14 @@ static int open_with(struct builder *builder)
 
 int gp_text_open(struct gp_table *table)
 {
-    struct builder builder = {.head.table = table, .table = table, .spec = table->spec};
+    struct gp_head head = {.table = table};
+    struct builder builder = {.head = &head,
+                              .data = &head.data.shape,
+                              .columns = &head.columns,
+                              .table = table,
+                              .spec = table->spec};
     const int status = open_with(&builder);
-    for (size_t column = 0; builder.columns.names && column < builder.columns.count; column++) {
-        free(builder.columns.names[column]);
-    }
-    free(builder.columns.names);
-    free(builder.columns.holds_text);
     free(builder.samples);
-    gp_head_free(&builder.head);
+    gp_head_free(&head);
     return status;
 }

@@ -103,7 +103,7 @@ static int take_row(struct gp_parser *parser, struct gp_cursor cursor, size_t fi
     if (is_uneven && !(request->alphabet && has_symbol_in_place(parser, fields))) {
         return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu%s", fields,
                        gp_plural(fields), layout->variable_tail ? "at least " : "", layout->columns,
-                       is_short ? "; --ragged takes the rest for missing" : "");
+                       is_short || layout->header_is_longer ? "; --ragged allows short rows" : "");
     }
     if (is_uneven) {
         record_finding(chunk, &chunk->findings[GP_UNEVEN_ROW]);

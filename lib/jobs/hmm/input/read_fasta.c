@@ -116,6 +116,12 @@ int gp_hmm_read_fasta(struct gp_hmm_reader *reader)
 {
     struct fasta fasta = {.reader = reader, .starts_line = true};
     memset(fasta.codes, GP_HMM_NO_CODE, sizeof fasta.codes);
+    const struct gp_input_options *options = &reader->options->request.options;
+    if (reader->options->split != GP_HMM_SPLIT_NONE || options->delimiter || options->thousands ||
+        options->decimal_comma || options->has_header || options->no_header || options->ragged) {
+        gp_note("%s: --split and the options that describe a table have no effect on FASTA",
+                reader->file);
+    }
     reader->may_start_with_header = false;
     while (!reader->has_ended) {
         const char *at = reader->text.bytes;

@@ -65,6 +65,22 @@ static int take_length(struct words *words, const char *word, size_t length)
     return gp_hmm_data_begin(words->reader->data, words->reader->file, NULL, 0);
 }
 
+static int parse_number(const struct gp_dialect *dialect, struct gp_text word, double *number)
+{
+    const char point = dialect->decimal_comma ? ',' : '.';
+    if (gp_scan_number(word.bytes, point, number, &(bool){false}) != word.bytes + word.length) {
+        const struct gp_value value = gp_parse_value(dialect, word);
+        GP_TRY(gp_check_value(dialect, word, value));
+        if (value.point == ',' && point != ',') {
+            return GP_FAIL("%s is not a number; see --decimal-comma and --thousands",
+                           gp_quote(word.bytes, word.length).text);
+        }
+        *number = value.number;
+    }
+    gp_mark_missing(dialect, (struct gp_type){0}, number, 1);
+    return GP_OK;
+}
+
 static int take_value(struct words *words, const char *word, size_t length)
 {
     struct gp_hmm_reader *reader = words->reader;
@@ -72,15 +88,8 @@ static int take_value(struct words *words, const char *word, size_t length)
     size_t column = 0;
     GP_TRY(gp_hmm_data_reserve(data, 1));
     double *values = data->values + data->length * data->width;
-    const struct gp_text text = {word, length};
-    struct gp_value value = gp_parse_value(words->dialect, text);
-    GP_TRY(gp_check_value(words->dialect, text, value));
-    if (value.point == ',' && !words->dialect->decimal_comma) {
-        return GP_FAIL("%s is not a number; see --decimal-comma and --thousands",
-                       gp_quote(word, length).text);
-    }
-    gp_mark_missing(words->dialect, (struct gp_type){0}, &value.number, 1);
-    values[words->values_held++] = value.number;
+    GP_TRY(parse_number(words->dialect, (struct gp_text){word, length},
+                        &values[words->values_held++]));
     if (words->values_held == data->width) {
         GP_TRY(gp_hmm_check_step(reader, values, &column));
         words->values_held = 0;
@@ -217,8 +226,9 @@ static const char *take_spaced_letters(struct words *words, const char *at)
 {
     struct gp_hmm_reader *reader = words->reader;
     struct gp_hmm_data *data = reader->data;
-    if (!data->has_symbols || !data->is_open || words->wants_length || words->in_long_word ||
-        reader->symbols.have_blanks || counts_first_line(words)) {
+    const bool is_one_byte = words->kinds[(uint8_t)at[1]] != IN_WORD;
+    if (!is_one_byte || !data->has_symbols || !data->is_open || words->wants_length ||
+        words->in_long_word || reader->symbols.have_blanks || counts_first_line(words)) {
         return at;
     }
     struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reader->line};
