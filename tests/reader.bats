@@ -309,6 +309,9 @@ reads_quietly() {
 @test "currency signs and grouped digits" {
     # shellcheck disable=SC2016 # the dollars are text
     reads_quietly '$1;-$2;$-3;4 €;£ 5;\xa36;−€7e1\n' '1 -2 -3 4 5 6 -70'
+    reads 'cost\n5 €\n7 €\n' '5|7' -c cost
+    rejects '1,50 €\n' 'may be two columns'
+    rejects '£1,234.50\n' 'or one number (--thousands ,)'
     reads_quietly '1,234\n-12,345,678.5\n12\n' '1234|-12345678.5|12' --thousands ,
     reads_quietly '12\n1 234,5\n1\xc2\xa0000\n' '12|1234.5|1000' --thousands ' '
     reads_quietly 'k,v\na,"1.234,5"\nb,2.000\n' '1234.5|2000' --thousands . -c v

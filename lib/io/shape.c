@@ -141,6 +141,14 @@ static int score_symbols(const struct gp_shape *row, bool header_agrees, bool he
     return 16 * header_agrees + 8 * has_symbol + 4 * header_splits + 2;
 }
 
+/* Whether blanks would only part a lone amount from its currency sign, as in "5 €". */
+static bool splits_amount(const struct gp_shape *row, size_t header_fields)
+{
+    return row->dialect.delimiter == GP_BLANKS && row->fields == 2 && header_fields != 2 &&
+           row->spec->columns_needed < 2 && !contains(row, '\t') &&
+           gp_reshape(row, '\t').kinds[GP_FIELD_NUMBER] == 1;
+}
+
 static int score(const struct gp_shape *row, size_t header_fields)
 {
     const struct gp_read_request *request = row->spec->request;
@@ -148,8 +156,10 @@ static int score(const struct gp_shape *row, size_t header_fields)
     const bool agrees =
         header_fields > 1 && row->dialect.delimiter != GP_BLANKS &&
         (header_fields == row->fields || (request->options.ragged && header_fields > row->fields));
-    return request->alphabet ? score_symbols(row, agrees, header_fields > 1)
-                             : score_numbers(row, agrees);
+    if (request->alphabet) {
+        return score_symbols(row, agrees, header_fields > 1);
+    }
+    return splits_amount(row, header_fields) ? 0 : score_numbers(row, agrees);
 }
 
 /* Where a comment may start depends on the number of columns, which the header or -c may tell. */

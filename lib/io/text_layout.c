@@ -26,6 +26,7 @@ struct builder {
     struct gp_table *table;
     const struct gp_column_spec *spec;
     struct column_sample *samples;
+    bool may_be_header; /* the first data row may be, and no note has said so */
 };
 
 /* "1,5" is two columns or one number, and so is "1,000,000", unless an option or a header says. */
@@ -38,15 +39,18 @@ static int check_commas(const struct builder *builder)
     }
     const struct gp_text row = {data->start, (size_t)(data->end - data->start) - 1};
     const struct gp_quoted quoted = gp_quote(row.bytes, row.length);
-    const struct gp_shape whole = gp_reshape(data, GP_BLANKS);
+    const struct gp_shape whole = gp_reshape(data, '\t');
     const bool is_grouped = gp_is_grouped(row, ',');
     if (data->fields == 2 && data->kinds[GP_FIELD_NUMBER] == 2 && whole.fields == 1 &&
         whole.kinds[GP_FIELD_NUMBER] == 1) {
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)%s",
                        quoted.text, is_grouped ? ", or in thousands (--thousands ,)" : "");
     }
-    if (is_grouped && (builder->head->title_count > 0 || strstr(row.bytes, ",0") ||
-                       builder->samples[0].value.has_currency)) {
+    if (is_grouped && builder->samples[0].value.has_currency) {
+        return GP_FAIL("%s may be %zu columns (-d ,) or one number (--thousands ,)", quoted.text,
+                       data->fields);
+    }
+    if (is_grouped && (builder->head->title_count > 0 || strstr(row.bytes, ",0"))) {
         gp_note("%s:%" PRIu64 ": %s is read as %zu columns (-d ,), not one number (--thousands ,)",
                 builder->table->name, builder->table->first_line, quoted.text, data->fields);
     }
@@ -99,14 +103,11 @@ static int sample_later_rows(struct builder *builder)
 {
     const struct gp_selection *selection = &builder->table->selection;
     const bool picks = picks_numeric_columns(builder->spec) && builder->columns->count > 1;
-    const bool may_be_header = !builder->head->header && !builder->head->header_is_stated &&
-                               !builder->spec->request->options.no_header &&
-                               !builder->spec->request->alphabet;
     bool is_undecided = false;
     for (size_t column = 0; column < builder->columns->count; column++) {
         struct column_sample *sample = &builder->samples[column];
         sample->is_undecided = is_text(sample->value)
-                                   ? picks || may_be_header
+                                   ? picks || (builder->may_be_header && !builder->head->header)
                                    : picks && sample->value.kind != GP_FIELD_NUMBER;
         for (size_t index = selection->main_width; index < gp_selected(selection); index++) {
             sample->is_undecided &= selection->columns[index] != column;
@@ -133,7 +134,7 @@ static int sample_later_rows(struct builder *builder)
 
 /* A word above numbers is a slip that would leave their column out. If that column is not wanted
  * anyway, the row may yet be a header whose other names are numbers. */
-static int check_words_above_numbers(const struct builder *builder)
+static int check_words_above_numbers(struct builder *builder)
 {
     for (size_t column = 0; column < builder->columns->count; column++) {
         const struct column_sample *sample = &builder->samples[column];
@@ -151,6 +152,7 @@ static int check_words_above_numbers(const struct builder *builder)
                 "and --no-header",
                 builder->table->name, builder->table->first_line,
                 gp_quote(text.bytes, text.length).text);
+        builder->may_be_header = false;
         break;
     }
     return GP_OK;
@@ -326,6 +328,12 @@ static int find_columns(struct builder *builder)
                              (needed <= data->fields || (ragged && !builder->head->title_count));
     builder->columns->count = needs_empty ? needed : data->filled;
     GP_TRY(gp_head_name_columns(builder->head));
+    /* A comment may have a word for each column by chance, so only a header line settles it. */
+    const struct gp_head *head = builder->head;
+    builder->may_be_header = !(head->header && head->header == gp_head_last_title(head)) &&
+                             !head->header_is_stated && !builder->spec->by_name &&
+                             !builder->spec->request->options.no_header &&
+                             !builder->spec->request->alphabet;
     builder->data->dialect.columns = builder->columns->count;
     GP_TRY(sample_first_row(builder));
     GP_TRY(check_commas(builder));
@@ -351,9 +359,7 @@ static int build_layout(struct builder *builder)
     const struct gp_head_line *title = gp_head_last_title(builder->head);
     layout->header_is_longer = title && title->shape.filled > layout->dialect.columns &&
                                title->shape.dialect.delimiter == layout->dialect.delimiter;
-    const bool has_header = builder->head->header && builder->head->header == title;
-    if (!has_header && !builder->head->header_is_stated && !table->selection.by_name &&
-        !builder->spec->request->options.no_header) {
+    if (builder->may_be_header) {
         gp_suspect_numeric_header(&table->findings, gp_shape_fields(builder->data));
     }
     return GP_OK;

@@ -1,4 +1,5 @@
 /* The general path for text: parses one record in any form. */
+#include "lib/base/numbers/scan.h"
 #include "lib/io/shape.h"
 #include "lib/io/text_parser.h"
 
@@ -7,9 +8,10 @@ static void record_finding(struct gp_chunk *chunk, uint64_t *first_line)
     *first_line = *first_line ? *first_line : chunk->lines + 1;
 }
 
-static int parse_number(const struct gp_parser *parser, struct gp_field field, double *number)
+/* Reads a number in any spelling, and gives its decimal mark, or 0. */
+static int parse_any_number(const struct gp_text_layout *layout, struct gp_field field,
+                            double *number, char *point)
 {
-    const struct gp_text_layout *layout = &parser->table->text;
     const struct gp_text text = gp_trim(field.text);
     const struct gp_value value = gp_parse_value(&layout->dialect, text);
     GP_TRY(gp_check_value(&layout->dialect, text, value));
@@ -22,12 +24,25 @@ static int parse_number(const struct gp_parser *parser, struct gp_field field, d
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)",
                        gp_quote(text.bytes, text.length).text);
     }
-    if (value.point) {
-        record_finding(
-            parser->chunk,
-            &parser->chunk->findings[value.point == ',' ? GP_COMMA_READ : GP_POINT_READ]);
-    }
     *number = value.number;
+    *point = value.point;
+    return GP_OK;
+}
+
+static int parse_number(const struct gp_parser *parser, struct gp_field field, double *number)
+{
+    const struct gp_text_layout *layout = &parser->table->text;
+    char point = layout->point;
+    bool saw_point = false;
+    if (gp_scan_number(field.text.bytes, point, number, &saw_point) !=
+        field.text.bytes + field.text.length) {
+        GP_TRY(parse_any_number(layout, field, number, &point));
+        saw_point = point != 0;
+    }
+    if (saw_point) {
+        record_finding(parser->chunk,
+                       &parser->chunk->findings[point == ',' ? GP_COMMA_READ : GP_POINT_READ]);
+    }
     return GP_OK;
 }
 
