@@ -53,12 +53,12 @@ GP_INLINE void load_words(const char *text, const int32_t *ends, gp_bits *words)
     }
 }
 
-GP_INLINE gp_mask load_offsets(const int32_t *places)
+GP_INLINE gp_mask load_offsets(const int32_t *offsets)
 {
 #if GP_LANES == 8
-    return (gp_mask)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)places));
+    return (gp_mask)_mm512_cvtepi32_epi64(_mm256_loadu_si256((const __m256i *)offsets));
 #else
-    return (gp_mask)_mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)places));
+    return (gp_mask)_mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)offsets));
 #endif
 }
 
@@ -152,13 +152,13 @@ GP_INLINE gp_reals look_up_powers(const double *table, gp_mask exponents)
 {
     table += GP_LARGEST_SPLIT_POWER;
 #if GP_LANES == 8
-    const __m512i places = (__m512i)(exponents + 23);
-    if (!_mm512_cmpgt_epu64_mask(places, _mm512_set1_epi64(23))) {
-        const __m512d small = _mm512_permutex2var_pd(_mm512_loadu_pd(table - 23), places,
+    const __m512i indices = (__m512i)(exponents + 23);
+    if (!_mm512_cmpgt_epu64_mask(indices, _mm512_set1_epi64(23))) {
+        const __m512d small = _mm512_permutex2var_pd(_mm512_loadu_pd(table - 23), indices,
                                                      _mm512_loadu_pd(table - 15));
         return _mm512_mask_permutexvar_pd(small,
-                                          _mm512_test_epi64_mask(places, _mm512_set1_epi64(16)),
-                                          places, _mm512_loadu_pd(table - 7));
+                                          _mm512_test_epi64_mask(indices, _mm512_set1_epi64(16)),
+                                          indices, _mm512_loadu_pd(table - 7));
     }
 #endif
     return gp_vector_gather(table - GP_LARGEST_SPLIT_POWER,
@@ -169,15 +169,16 @@ GP_INLINE gp_reals look_up_powers(const double *table, gp_mask exponents)
  * product rounds as the exact one would, unless moving it by 2^-90 changes the rounding. */
 GP_INLINE gp_reals scale_digits(struct numbers *numbers, int used)
 {
-    const gp_reals eight_places = gp_vector_splat(1e8);
+    const gp_reals eight_digit_scale = gp_vector_splat(1e8);
     const gp_reals last = eight_digits(numbers->words[WORDS - 1]);
     gp_reals leading = used > 1 ? eight_digits(numbers->words[WORDS - 2]) : (gp_reals){0};
     if (used > 2) {
-        leading = gp_vector_fma(eight_digits(numbers->words[WORDS - 3]), eight_places, leading);
+        leading =
+            gp_vector_fma(eight_digits(numbers->words[WORDS - 3]), eight_digit_scale, leading);
         numbers->faults |= (gp_bits)(leading >= 0x1p53);
     }
-    const gp_reals high = used > 1 ? gp_vector_fma(leading, eight_places, last) : last;
-    const gp_reals low = gp_vector_fma(leading, eight_places, -high) + last;
+    const gp_reals high = used > 1 ? gp_vector_fma(leading, eight_digit_scale, last) : last;
+    const gp_reals low = gp_vector_fma(leading, eight_digit_scale, -high) + last;
     const gp_reals power = look_up_powers(gp_split_powers[0], numbers->exponent);
     const gp_reals product = high * power;
     gp_reals rest = gp_vector_fma(high, power, -product);

@@ -49,7 +49,7 @@ struct scanner {
     uint64_t before_field; /* the breaks, moved on by a byte */
 };
 
-/* Returns the bytes at which counting quotes is not enough to tell the fields. */
+/* Returns the bytes at which the parity of quotes is not enough to tell the fields. */
 GP_INLINE uint64_t scan_block(struct scanner *scanner, const char *block)
 {
     const uint64_t quotes = find_bytes(block, '"');
@@ -143,7 +143,7 @@ static void split_fields(const char *text, size_t length, char delimiter, char c
     split->lines = lines;
 }
 
-/* Whole blocks are copied and then partly overwritten, so the output gathers apart. */
+/* Whole blocks are copied and then partly overwritten, so the output is gathered in a buffer. */
 static void drop_carriage_returns(char **to, const char **from, const char *end)
 {
     enum { GATHERED = 32 * BLOCK };

@@ -18,7 +18,7 @@ struct gp_reader {
 
     struct gp_table table;
     struct gp_pipeline *pipeline;
-    const struct gp_chunk *chunk; /* the one that `batch` shows */
+    const struct gp_chunk *chunk; /* the one that `batch` points into */
     struct gp_batch batch;
     uint64_t next_line;
     bool after_blank;
@@ -184,7 +184,7 @@ static int open_file(struct gp_reader *reader, const char *path)
     return start_batches(reader);
 }
 
-static void show_chunk(struct gp_reader *reader, struct gp_chunk *chunk)
+static void make_batch(struct gp_reader *reader, struct gp_chunk *chunk)
 {
     struct gp_batch *batch = &reader->batch;
     if (reader->table.type.size == 0) {
@@ -225,7 +225,7 @@ static int advance(struct gp_reader *reader, const struct gp_batch **batch)
             close_file(reader);
             continue;
         }
-        show_chunk(reader, chunk);
+        make_batch(reader, chunk);
         if (reader->batch.rows > 0) {
             *batch = &reader->batch;
             break;

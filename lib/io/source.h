@@ -28,8 +28,8 @@ int gp_source_expect_text(struct gp_source *source);
 enum { GP_SOURCE_PADDING = 64 };
 int gp_source_read(struct gp_source *source, struct gp_buffer *buffer, size_t wanted, size_t *got);
 
-/* Drops `parsed` bytes from the front of the buffer, and reads more, the more the more is left. The
- * padding follows then too. */
+/* Drops `parsed` bytes from the front of the buffer, and reads more: at least as much as is left.
+ * The padding follows then too. */
 int gp_source_refill(struct gp_source *source, struct gp_buffer *buffer, size_t parsed,
                      size_t *got);
 

@@ -10,7 +10,7 @@ enum { GP_HMM_BYTE_SYMBOLS = 255 };
 
 struct gp_hmm_sequence {
     size_t first;    /* it ends where the next begins */
-    uint64_t passed; /* its steps that were dropped */
+    uint64_t passed; /* its steps that were answered and dropped */
     uint64_t ordinal;
     size_t name; /* in `names` */
     const char *file;

@@ -74,7 +74,7 @@ static const char *take_known_letters(struct fasta *fasta, const char *at)
         return at;
     }
     struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reader->line};
-    GP_SIMD_CHOOSE(gp_hmm_letters)->joined(fasta->codes, &cursor, true);
+    GP_SIMD_CHOOSE(gp_hmm_letters)->encode_run(fasta->codes, &cursor, true);
     data->length = (size_t)(cursor.symbols - data->symbols);
     reader->line = cursor.line;
     fasta->starts_line = cursor.at == at ? fasta->starts_line : cursor.at[-1] == '\n';

@@ -7,10 +7,10 @@
 static const char *fold_case(const struct gp_hmm_symbols *symbols, const char *word, size_t length,
                              char *room)
 {
-    for (size_t index = 0; index < length && symbols->folds; index++) {
+    for (size_t index = 0; index < length && symbols->ignores_case; index++) {
         room[index] = gp_hmm_upper(word[index]);
     }
-    return symbols->folds ? room : word;
+    return symbols->ignores_case ? room : word;
 }
 
 static int index_names(struct gp_hmm_symbols *symbols)
@@ -38,14 +38,14 @@ int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *mo
         (struct gp_hmm_symbols){.model = model,
                                 .dialect = symbols->dialect,
                                 .learns = learns,
-                                .folds = named,
+                                .ignores_case = named,
                                 .are_letters = named,
                                 .missing = (uint8_t)(learns ? GP_HMM_BYTE_SYMBOLS : model->size)};
     GP_TRY(index_names(symbols));
     if (symbols->words.count < model->alphabet.count) {
         gp_keys_free(&symbols->words);
         symbols->words = (struct gp_keys){0};
-        symbols->folds = false;
+        symbols->ignores_case = false;
         GP_TRY(index_names(symbols));
     }
     for (int byte = 0; byte < 256; byte++) {

@@ -13,7 +13,7 @@ struct gp_hmm_symbols {
     struct gp_hmm_model *model;
     struct gp_dialect dialect;
     bool learns;          /* the model has no symbols yet, so every new word is one */
-    bool folds;           /* case is ignored */
+    bool ignores_case;    /* unless two names differ by nothing else */
     bool are_letters;     /* each name is one byte */
     bool have_digits;     /* some name starts with one, so a number cannot stand for a symbol */
     bool have_blanks;     /* some name does */
