@@ -67,7 +67,7 @@ static void close_file(struct gp_reader *reader)
     struct gp_table *table = &reader->table;
     gp_pipeline_close(reader->pipeline);
     gp_source_close(table->source);
-    if (table->selection.names != reader->first_selection.names) {
+    if (table->selection.columns != reader->first_selection.columns) {
         gp_selection_free(&table->selection);
     }
     gp_buffer_free(&table->pending);
