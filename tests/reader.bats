@@ -38,6 +38,7 @@ rejects() {
     reads '0.30000000000000004\n' '0.30000000000000004'
     reads '1,NA,nan,NULL,,-nan,2\n' '1 nan nan nan nan nan 2'
     LC_ALL=de_DE.UTF-8 reads '1.5\n' '1.5'
+    # shellcheck disable=SC2016 # the dollars are text
     for bad in 1.2.3 2x 0x10 1e 1e+ - . 1_000 '5%' '#REF!' '$' '$$5' '$5€' '$inf'; do
         rejects "1\n$bad\n" "in.txt:2: column 1: \"$bad\" is not a number"
     done
@@ -275,6 +276,7 @@ reads_quietly() {
     reads_quietly '#k,v\na,1\n# moved, twice\n#note\nb,2\n' '1|2' -c v
     reads_quietly 'k,v\n#a,1\n' '"#a" 1' -g k --comment none
     reads_quietly '! x y\n1 2 ! first\n!3 4 5\n5 6\n' '2|6' -c y --comment '!'
+    reads_quietly '3 ; first\n4\n' '3|4' --comment ';'
     rejects '1 2\n3 4 % late\n' "use --comment '%'"
     refuses 2 'two meanings' columns --comment ';' -d ';'
 }

@@ -144,8 +144,8 @@ int gp_binary_fill(void *context, void *slot, bool *ended)
 /* IEEE binary16: a sign, 5 bits of exponent and 10 of fraction. */
 static double half_to_double(uint64_t bits)
 {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
+    const int exponent = (int)(bits >> 10 & 31);
+    const int fraction = (int)(bits & 1023);
     const double magnitude = exponent == 0   ? ldexp(fraction, -24)
                              : exponent < 31 ? ldexp(1024 + fraction, exponent - 25)
                              : fraction      ? NAN

@@ -156,6 +156,9 @@ static int score(const struct gp_shape *row, size_t header_fields)
     const bool agrees =
         header_fields > 1 && row->dialect.delimiter != GP_BLANKS &&
         (header_fields == row->fields || (request->options.ragged && header_fields > row->fields));
+    if (row->dialect.delimiter == row->dialect.comment) {
+        return 0;
+    }
     if (request->alphabet) {
         return score_symbols(row, agrees, header_fields > 1);
     }

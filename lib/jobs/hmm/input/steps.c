@@ -87,7 +87,7 @@ int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word
     if (symbol == GP_HMM_UNKNOWN && reader->may_start_with_header &&
         gp_hmm_steps_read(reader) == reader->steps_before_file) {
         gp_note("%s:%" PRIu64 ": %s is taken for a step with no observation; if the line is a "
-                              "header, use --has-header",
+                "header, use --has-header",
                 reader->file, reader->line, gp_quote(word, length).text);
     }
     return gp_hmm_symbol_store(&reader->symbols, reader->data, symbol);
