@@ -5,8 +5,7 @@
  * Word i is a signed count of 2^(32 i - 1074), and the last three count the values that are not
  * finite. A value moves a word by less than 2^32, so call gp_exact_carry before GP_EXACT_MAX_TERMS
  * values, or carried sums, have gone in. */
-#ifndef GP_COMMON_EXACT_SUM_H
-#define GP_COMMON_EXACT_SUM_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -95,6 +94,4 @@ GP_EXTERN double gp_exact_value(const uint64_t *sum);
 
 /* The double nearest sum / divisor, for a divisor above 0: a mean that is rounded once. */
 GP_EXTERN double gp_exact_quotient(const uint64_t *sum, uint64_t divisor);
-#endif
-
 #endif

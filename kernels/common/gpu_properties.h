@@ -1,6 +1,5 @@
 /* What a kernel's launcher needs to know of the GPU. */
-#ifndef GP_COMMON_GPU_PROPERTIES_H
-#define GP_COMMON_GPU_PROPERTIES_H
+#pragma once
 
 #include <stddef.h>
 
@@ -11,5 +10,3 @@ struct gp_gpu_properties {
 };
 
 /* Launchers return a cudaError_t as an int, for gp_gpu.launched. */
-
-#endif

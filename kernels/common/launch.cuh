@@ -1,6 +1,5 @@
 /* Helpers for the launchers in .cu files. */
-#ifndef GP_COMMON_LAUNCH_CUH
-#define GP_COMMON_LAUNCH_CUH
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 
@@ -56,5 +55,3 @@ __device__ inline void gp_warp_add(uint64_t *total, uint64_t amount)
         gp_atomic_add(total, amount);
     }
 }
-
-#endif

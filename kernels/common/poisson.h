@@ -1,6 +1,5 @@
 /* The Poisson distribution: its mass function, and an exact sampler for any mean up to 1e15. */
-#ifndef GP_COMMON_POISSON_H
-#define GP_COMMON_POISSON_H
+#pragma once
 
 #include "kernels/common/variates.h"
 
@@ -101,5 +100,3 @@ GP_INLINE double gp_poisson_draw(uint64_t key, uint64_t item, uint64_t place, do
         }
     }
 }
-
-#endif

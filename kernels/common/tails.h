@@ -1,6 +1,5 @@
 /* Logarithms of upper tails, which stay finite where the tails themselves underflow. */
-#ifndef GP_COMMON_TAILS_H
-#define GP_COMMON_TAILS_H
+#pragma once
 
 #include "kernels/common/poisson.h"
 
@@ -52,5 +51,3 @@ GP_RARE double gp_poisson_log_tail(double n, double mean)
     }
     return gp_poisson_log_mass(n, mean) + gp_log(sum);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Vectors as wide as the instruction set of this *_simd.c build. Each lane gives the bits that the
  * scalar version in portable.h gives. */
-#ifndef GP_COMMON_VECTOR_H
-#define GP_COMMON_VECTOR_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -141,5 +140,3 @@ GP_INLINE gp_reals gp_vector_gather(const double *table, gp_bits indices)
     return values;
 #endif
 }
-
-#endif

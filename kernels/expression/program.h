@@ -1,6 +1,5 @@
 /* Expressions as straight-line programs over numbered registers. */
-#ifndef GP_EXPRESSION_PROGRAM_H
-#define GP_EXPRESSION_PROGRAM_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -81,5 +80,3 @@ struct gp_interpreter {
 };
 
 GP_SIMD_DECLARE(struct gp_interpreter, gp_interpreter);
-
-#endif

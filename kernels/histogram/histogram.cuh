@@ -1,6 +1,5 @@
 /* Counting inside a kernel: in shared memory if the slots fit there, else in global memory. */
-#ifndef GP_HISTOGRAM_CUH
-#define GP_HISTOGRAM_CUH
+#pragma once
 
 #include "kernels/common/launch.cuh"
 #include "kernels/histogram/histogram.h"
@@ -50,5 +49,3 @@ struct gp_block_counts {
         }
     }
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds a value's bin. The stored edges define it; arithmetic only saves looking at them. */
-#ifndef GP_HISTOGRAM_KERNEL_H
-#define GP_HISTOGRAM_KERNEL_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
@@ -86,5 +85,3 @@ struct gp_histogram_launchers {
 };
 
 GP_EXTERN const struct gp_histogram_launchers gp_histogram_gpu;
-
-#endif

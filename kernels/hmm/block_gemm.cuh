@@ -1,8 +1,7 @@
 /* One step of the forward recurrence, (v o e) A in hmm.h, within a thread block. Each warp computes
  * some columns, from the tiles of v o e that all warps put in shared memory. A warp's columns of A
  * stay in its registers if they fit, and otherwise stream from the L2 cache. */
-#ifndef GP_HMM_BLOCK_GEMM_CUH
-#define GP_HMM_BLOCK_GEMM_CUH
+#pragma once
 
 #include "kernels/hmm/mma.cuh"
 
@@ -154,5 +153,3 @@ template <int TM, int TN, int WARPS, bool TENSOR> struct gp_streamed_matrix {
         }
     }
 };
-
-#endif

@@ -1,7 +1,6 @@
 /* The HMM kernels for the CPU. `work` is a thread's own scratch of gp_hmm_work_size doubles,
  * aligned to 64 bytes. */
-#ifndef GP_HMM_CPU_H
-#define GP_HMM_CPU_H
+#pragma once
 
 #include "kernels/hmm/hmm.h"
 
@@ -78,5 +77,3 @@ GP_INLINE const struct gp_extended *gp_hmm_exact_emissions(const struct gp_hmm_c
     }
     return emissions;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Rescaling and underflow checks for the GPU's HMM kernels (hmm.h explains TOP and LOW). They use
  * integer operations on the high 32 bits of doubles, leaving the FP64 units to the products. */
-#ifndef GP_HMM_DEVICE_CUH
-#define GP_HMM_DEVICE_CUH
+#pragma once
 
 #include "kernels/common/launch.cuh"
 #include "kernels/hmm/gpu.h"
@@ -61,5 +60,3 @@ __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64
     exact.exponent -= job.powers[at];
     return exact;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The likelihood of one step's observation in each state. */
-#ifndef GP_HMM_EMISSION_H
-#define GP_HMM_EMISSION_H
+#pragma once
 
 #include "kernels/common/poisson.h"
 #include "kernels/hmm/extended.h"
@@ -85,5 +84,3 @@ GP_INLINE double gp_hmm_score(double probability)
     return value.exponent * gp_hmm_score_of_log(GP_LN2) +
            gp_hmm_score_of_log(gp_log(value.mantissa));
 }
-
-#endif

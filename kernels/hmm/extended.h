@@ -1,6 +1,5 @@
 /* Extended-range numbers: non-negative, with a separate exponent so that they never underflow. */
-#ifndef GP_HMM_EXTENDED_H
-#define GP_HMM_EXTENDED_H
+#pragma once
 
 #include "kernels/common/elementary.h"
 
@@ -86,5 +85,3 @@ GP_INLINE struct gp_extended gp_extended_exp(double logarithm)
     const double value = logarithm > -INFINITY ? gp_exp(gp_split_log(logarithm, &power)) : 0;
     return gp_extend(value, power);
 }
-
-#endif

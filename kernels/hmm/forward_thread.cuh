@@ -1,7 +1,6 @@
 /* The forward step of hmm.h for up to 8 states. A thread keeps a whole state vector in registers,
  * and A comes from the constant bank. S is the stride. */
-#ifndef GP_HMM_FORWARD_THREAD_CUH
-#define GP_HMM_FORWARD_THREAD_CUH
+#pragma once
 
 #include "kernels/hmm/device.cuh"
 
@@ -123,5 +122,3 @@ __device__ inline void gp_load_shared_table(const gp_hmm_gpu_job &job, double *t
     }
     __syncthreads();
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Launchers of the GPU's HMM kernels. Pointers are to GPU memory unless named for the host. */
-#ifndef GP_HMM_GPU_H
-#define GP_HMM_GPU_H
+#pragma once
 
 #include "kernels/hmm/hmm.h"
 #include "kernels/hmm/moments.h"
@@ -82,5 +81,3 @@ GP_EXTERN const struct gp_hmm_launchers gp_hmm_gemm_gpu;   /* forward, for the r
 GP_EXTERN const struct gp_hmm_launchers gp_hmm_viterbi_gpu; /* Viterbi, above a small N */
 GP_EXTERN const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu;
 GP_EXTERN const struct gp_hmm_step_launchers gp_hmm_step_gpu;
-
-#endif

@@ -8,8 +8,7 @@
  * floor adds at most 2 N 2^TOP FLOOR to an entry: under 2^-56 of any entry that reaches LOW. A
  * chunk in which an entry falls between 0 and LOW is said to underflow, and is redone by the
  * extended-range kernel, where each entry has its own exponent. */
-#ifndef GP_HMM_KERNEL_H
-#define GP_HMM_KERNEL_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/hmm/emission.h"
@@ -181,5 +180,3 @@ GP_INLINE double gp_hmm_floored_exp(double logarithm)
 {
     return logarithm > -INFINITY ? gp_larger(gp_exp(logarithm), GP_HMM_FLOOR) : 0;
 }
-
-#endif

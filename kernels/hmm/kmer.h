@@ -1,8 +1,7 @@
 /* A model of up to four states and four symbols, such as DNA's, takes four steps at once from a
  * table of each 4-mer's transfer matrix. Two such matrices play the part of a step's e and A in the
  * proof of hmm.h: their entries are floored too, and v is rescaled and checked after every two. */
-#ifndef GP_HMM_KMER_H
-#define GP_HMM_KMER_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -29,5 +28,3 @@ GP_INLINE int gp_hmm_kmer_index(uint32_t symbols)
 {
     return (int)(symbols * 0x01041040u >> 24);
 }
-
-#endif

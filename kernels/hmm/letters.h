@@ -1,8 +1,7 @@
 /* SIMD kernels that turn text whose symbols are single bytes, as in FASTA, into symbol numbers.
  * They stop at the first byte that has no entry in the table `codes`, and leave it to the caller.
  */
-#ifndef GP_HMM_LETTERS_H
-#define GP_HMM_LETTERS_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -24,5 +23,3 @@ struct gp_hmm_letters_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_letters_kernels, gp_hmm_letters);
-
-#endif

@@ -4,8 +4,7 @@
  * the left operand, so one step's result feeds the next without a shuffle. This works because the
  * inner index is permuted from the instruction's own order. Of a tile of A, the lane holds rows 2 c
  * and 2 c + 1 of column g. */
-#ifndef GP_HMM_MMA_CUH
-#define GP_HMM_MMA_CUH
+#pragma once
 
 #include "kernels/hmm/device.cuh"
 
@@ -141,5 +140,3 @@ __device__ inline void gp_store_pair(double *row, int column, int length, double
         row[column + 1] = pair.y;
     }
 }
-
-#endif

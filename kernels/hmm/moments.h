@@ -1,6 +1,5 @@
 /* Weighted means and variances that stay accurate however far the values are from 0. */
-#ifndef GP_HMM_MOMENTS_H
-#define GP_HMM_MOMENTS_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -53,5 +52,3 @@ GP_INLINE void gp_hmm_moments_add(struct gp_hmm_moments *total, struct gp_hmm_mo
         total->squares = heavy.squares + light.squares + heavy.weight * share * distance * distance;
     }
 }
-
-#endif

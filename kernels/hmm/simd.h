@@ -1,6 +1,5 @@
 /* SIMD helpers for the HMM's CPU kernels. */
-#ifndef GP_HMM_SIMD_H
-#define GP_HMM_SIMD_H
+#pragma once
 
 #include "kernels/common/vector.h"
 #include "kernels/hmm/cpu.h"
@@ -70,5 +69,3 @@ GP_INLINE void gp_hmm_floored_exps(double *logs, size_t count)
             gp_vector_splat(0));
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A tiled matrix product that applies a symmetric matrix along one axis of a field of any size. */
-#ifndef GP_KERNELS_MELT_AXIS_GEMM_CUH
-#define GP_KERNELS_MELT_AXIS_GEMM_CUH
+#pragma once
 
 #include "kernels/common/launch.cuh"
 #include "kernels/melt/fields.h"
@@ -167,5 +166,3 @@ static int gp_melt_along_axes(gp_melt_mesh mesh, Real *const matrices[3], int co
     }
     return cudaSuccess;
 }
-
-#endif

@@ -8,8 +8,7 @@
  * convolution along the rows, and another down the columns. The next bead takes planes
  * perpendicular to these, and begins with the third axis. Each bond thus costs one sweep over the
  * field and one exchange between the workers. Even beads have planes at fixed x, odd at fixed y. */
-#ifndef GP_MELT_CHAIN_KERNEL_H
-#define GP_MELT_CHAIN_KERNEL_H
+#pragma once
 
 #include "kernels/melt/fields.h"
 
@@ -95,5 +94,3 @@ struct gp_melt_chain_launchers {
 };
 
 GP_EXTERN const struct gp_melt_chain_launchers gp_melt_chain_gpu;
-
-#endif

@@ -3,8 +3,7 @@
  * An axis of even size m is split to halve the work. With s and d the sum and difference of points
  * k and k + m/2, point i becomes even s + odd d, and point i + m/2 even s - odd d. A line holds the
  * pair at positions 2k and 2k + 1. On an axis of odd size, each point is paired with a zero. */
-#ifndef GP_KERNELS_MELT_CONVOLVE_LINE_CUH
-#define GP_KERNELS_MELT_CONVOLVE_LINE_CUH
+#pragma once
 
 #include "kernels/melt/axis_gemm.cuh"
 
@@ -113,5 +112,3 @@ template <typename Real, int LENGTH, int PAIRS> struct gp_melt_line {
         }
     }
 };
-
-#endif

@@ -1,8 +1,7 @@
 /* Epoch flags let blocks exchange a field through global memory with no grid barrier. The lowest
  * bit of each value says which use of its buffer it belongs to, and a reader spins until all match.
  * Two buffers alternate, so no block can overwrite one before its readers have finished. */
-#ifndef GP_KERNELS_MELT_EPOCH_FLAGS_CUH
-#define GP_KERNELS_MELT_EPOCH_FLAGS_CUH
+#pragma once
 
 /* The buffers start as zeros, so the first use of each has epoch 1. */
 __device__ inline unsigned gp_epoch_of(int step)
@@ -54,5 +53,3 @@ __device__ inline void gp_store_relaxed(double *address, double value)
 {
     asm volatile("st.relaxed.gpu.global.f64 [%0], %1;" : : "l"(address), "d"(value));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The melt's kernels on whole fields of doubles: pointwise maps, transforms and dot products. */
-#ifndef GP_MELT_FIELDS_KERNEL_H
-#define GP_MELT_FIELDS_KERNEL_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
@@ -100,5 +99,3 @@ struct gp_melt_field_launchers {
 };
 
 GP_EXTERN const struct gp_melt_field_launchers gp_melt_fields_gpu;
-
-#endif

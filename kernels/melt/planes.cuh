@@ -4,8 +4,7 @@
  *     weights, propagators   [plane][quad of rows][column][row in the quad]
  *     exchange               [reader's plane][row][column], each LENGTH long
  *     shared memory          by columns, and by rows; each pass reads one and writes the other */
-#ifndef GP_MELT_PLANES_CUH
-#define GP_MELT_PLANES_CUH
+#pragma once
 
 #include "kernels/melt/chain.h"
 #include "kernels/melt/convolve_line.cuh"
@@ -264,5 +263,3 @@ static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
         }
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The melt's arithmetic at one point of the mesh, or on one mode of a transform. */
-#ifndef GP_KERNELS_MELT_POINTWISE_H
-#define GP_KERNELS_MELT_POINTWISE_H
+#pragma once
 
 #include "kernels/common/variates.h"
 #include "kernels/langevin/step.h"
@@ -159,5 +158,3 @@ GP_INLINE double gp_melt_combination(const struct gp_melt_terms *terms, int poin
     }
     return sum;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Block reductions in a fixed order, so that a run repeats exactly. */
-#ifndef GP_KERNELS_MELT_REDUCE_CUH
-#define GP_KERNELS_MELT_REDUCE_CUH
+#pragma once
 
 enum { GP_MELT_THREADS = 256 };
 
@@ -43,5 +42,3 @@ __device__ inline double gp_melt_sum_partials(const double *partials, int count)
     }
     return gp_melt_block_sum(sum);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * A few ranks of a large array take one pass, as in Floyd and Rivest's method. A histogram of a
  * sample, between splitters drawn from the array, shows roughly where each rank lies. A bracket
  * filter then counts all items against the splitters around the ranks, and keeps those between. */
-#ifndef GP_QUANTILE_KERNEL_H
-#define GP_QUANTILE_KERNEL_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
@@ -121,5 +120,3 @@ struct gp_sort_launchers {
 };
 
 GP_EXTERN const struct gp_sort_launchers gp_sort_gpu;
-
-#endif

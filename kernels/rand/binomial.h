@@ -1,7 +1,6 @@
 /* An exact binomial sampler for any number of trials below 2^63. Seeded output depends on every
  * operation here. */
-#ifndef GP_RAND_BINOMIAL_H
-#define GP_RAND_BINOMIAL_H
+#pragma once
 
 #include "kernels/rand/params.h"
 
@@ -120,5 +119,3 @@ GP_INLINE int64_t gp_binomial_trial(const struct gp_binomial_params *params, str
                ? params->whole + (int64_t)offset
                : -1;
 }
-
-#endif

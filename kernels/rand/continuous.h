@@ -1,6 +1,5 @@
 /* The samplers of the continuous distributions, for scalars and for vectors. */
-#ifndef GP_RAND_CONTINUOUS_H
-#define GP_RAND_CONTINUOUS_H
+#pragma once
 
 #include "kernels/rand/params.h"
 
@@ -33,5 +32,3 @@ GP_INLINE struct gp_gamma_params gp_gamma_params_for(double shape)
     params.c = 1 / (3 * sqrt(params.d));
     return params;
 }
-
-#endif

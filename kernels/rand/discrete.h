@@ -1,7 +1,6 @@
 /* The samplers of the discrete distributions. Each is passed its item's first Philox block, since
  * the CPU computes those in batches. Seeded output depends on every operation here. */
-#ifndef GP_KERNELS_RAND_DISCRETE_H
-#define GP_KERNELS_RAND_DISCRETE_H
+#pragma once
 
 #include "kernels/rand/binomial.h"
 #include "kernels/rand/continuous.h"
@@ -148,5 +147,3 @@ GP_INLINE uint64_t gp_count_draw(const struct gp_sampler_params *params, enum gp
                                  item, block);
     }
 }
-
-#endif

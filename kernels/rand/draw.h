@@ -1,7 +1,6 @@
 /* The scalar code that draws one item of any distribution. It defines the streams, which the SIMD
  * code reproduces. A value is passed as its 64 bits, which are a double's or an int64_t's. */
-#ifndef GP_RAND_DRAW_H
-#define GP_RAND_DRAW_H
+#pragma once
 
 #include "kernels/rand/discrete.h"
 
@@ -88,5 +87,3 @@ GP_INLINE uint64_t gp_value_draw(const struct gp_sampler_params *params, uint64_
     gp_item_draw(params, family, params->stream.kind, item + (index >> per_item / 2), values);
     return values[index & (per_item - 1)];
 }
-
-#endif

@@ -4,8 +4,7 @@
  * The streams never change. A run's values are numbered from 0, row after row. An item is the 1, 2
  * or 4 values that are drawn together, and its number is the low half of a Philox counter. The high
  * half, the place, depends on the distribution, so that no two distributions share bits. */
-#ifndef GP_KERNELS_RAND_PARAMS_H
-#define GP_KERNELS_RAND_PARAMS_H
+#pragma once
 
 #include "kernels/common/poisson.h"
 
@@ -162,5 +161,3 @@ struct gp_mvnormal_params {
 };
 
 enum { GP_MAX_MVNORMAL_SIZE = 2048 };
-
-#endif

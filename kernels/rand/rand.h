@@ -1,6 +1,5 @@
 /* The CPU's and the GPU's kernels that fill arrays with random doubles or int64_t. */
-#ifndef GP_RAND_KERNEL_H
-#define GP_RAND_KERNEL_H
+#pragma once
 
 #include "kernels/histogram/histogram.h"
 #include "kernels/rand/params.h"
@@ -46,5 +45,3 @@ struct gp_rand_launchers {
 };
 
 GP_EXTERN const struct gp_rand_launchers gp_rand_gpu;
-
-#endif

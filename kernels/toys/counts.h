@@ -1,6 +1,5 @@
 /* Drawing one bin of one toy: from its alias table, by a residual draw, or with no table. */
-#ifndef GP_TOYS_COUNTS_H
-#define GP_TOYS_COUNTS_H
+#pragma once
 
 #include "kernels/toys/statistic.h"
 
@@ -150,6 +149,4 @@ static inline gp_reals gp_vector_toy_poisson(uint64_t key, uint64_t toy, uint32_
     }
     return count;
 }
-#endif
-
 #endif

@@ -1,7 +1,6 @@
 /* The inputs of the toy Monte Carlo kernels, and their entry points on the CPU and the GPU. Every
  * test is upper-tailed: a toy is extreme if its statistic is at least the threshold. */
-#ifndef GP_TOYS_JOB_H
-#define GP_TOYS_JOB_H
+#pragma once
 
 #include "kernels/common/exact_sum.h"
 #include "kernels/common/gpu_properties.h"
@@ -164,5 +163,3 @@ struct gp_toy_launchers {
 };
 
 GP_EXTERN const struct gp_toy_launchers gp_toy_gpu;
-
-#endif

@@ -1,6 +1,5 @@
 /* The test statistics of one histogram, whose counts are `stride` elements apart. */
-#ifndef GP_TOYS_STATISTIC_H
-#define GP_TOYS_STATISTIC_H
+#pragma once
 
 #include "kernels/common/tails.h"
 #include "kernels/toys/job.h"
@@ -53,5 +52,3 @@ GP_RARE struct gp_toy_bump gp_toy_find_bump(const struct gp_toy_test *test, cons
 
 #define GP_GENERIC_BODY "kernels/toys/statistic.inc"
 #include "kernels/common/generic.h"
-
-#endif

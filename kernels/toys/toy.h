@@ -1,7 +1,6 @@
 /* Simulating a whole toy: its nuisances, counts, statistic and importance weight. This is the
  * general path, for every job that is not a plain sum of table entries. */
-#ifndef GP_TOYS_TOY_H
-#define GP_TOYS_TOY_H
+#pragma once
 
 #include "kernels/toys/counts.h"
 
@@ -80,5 +79,3 @@ GP_RARE double gp_toy_dispersed_log_ratio(const struct gp_toy_test *test, const 
 
 #define GP_GENERIC_BODY "kernels/toys/toy.inc"
 #include "kernels/common/generic.h"
-
-#endif

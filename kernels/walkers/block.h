@@ -1,7 +1,6 @@
 /* The walkers' CPU kernels. They work on a SIMD block: up to GP_REGISTER_LANES walkers at the same
  * step, one in each lane of the expression interpreter's registers. */
-#ifndef GP_KERNELS_WALKERS_BLOCK_H
-#define GP_KERNELS_WALKERS_BLOCK_H
+#pragma once
 
 #include "kernels/expression/program.h"
 #include "kernels/walkers/walkers.h"
@@ -44,5 +43,3 @@ struct gp_walker_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_walker_kernels, gp_walker_kernels);
-
-#endif

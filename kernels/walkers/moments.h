@@ -1,6 +1,5 @@
 /* The exact sum of some values and of their squares, for a mean and its standard error. */
-#ifndef GP_WALKERS_MOMENTS_H
-#define GP_WALKERS_MOMENTS_H
+#pragma once
 
 #include "kernels/common/exact_sum.h"
 #include "kernels/common/gpu_properties.h"
@@ -24,5 +23,3 @@ struct gp_moment_launchers {
 };
 
 GP_EXTERN const struct gp_moment_launchers gp_moments_gpu;
-
-#endif

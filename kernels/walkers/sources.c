@@ -1,5 +1,6 @@
 #include "kernels/walkers/sources.h"
 
+/* These headers keep include guards, which NVRTC honours whatever its version. */
 #define EMBED(path) ".asciz \"" path "\"\n.incbin \"" path "\"\n.byte 0\n"
 
 /* clang-format off */

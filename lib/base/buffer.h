@@ -1,7 +1,6 @@
 /* A growable array of bytes. A failed allocation is recorded, so a series of appends needs one
  * check of `status` at its end. All zeros is an empty buffer. */
-#ifndef GP_BASE_BUFFER_H
-#define GP_BASE_BUFFER_H
+#pragma once
 
 #include "lib/base/status.h"
 
@@ -28,5 +27,3 @@ void gp_buffer_print_list(struct gp_buffer *buffer, const char *format, va_list 
 void gp_buffer_consume(struct gp_buffer *buffer, size_t count);
 
 void gp_buffer_free(struct gp_buffer *buffer);
-
-#endif

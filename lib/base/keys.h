@@ -1,7 +1,6 @@
 /* A hash table that interns strings, such as the keys of -g. Each gets an ordinal, from 0 in order
  * of first appearance. All zeros is an empty table. */
-#ifndef GP_BASE_KEYS_H
-#define GP_BASE_KEYS_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -37,5 +36,3 @@ static inline const char *gp_keys_text(const struct gp_keys *keys, size_t ordina
 }
 
 void gp_keys_free(struct gp_keys *keys);
-
-#endif

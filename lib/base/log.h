@@ -1,6 +1,5 @@
 /* All that goes to stderr: errors, notes, the lines of -v, and progress. */
-#ifndef GP_BASE_LOG_H
-#define GP_BASE_LOG_H
+#pragma once
 
 #include "lib/base/status.h"
 
@@ -38,5 +37,3 @@ void gp_progress_clear(void);
 
 /* The same, if stdout is the terminal too. */
 void gp_progress_clear_for_output(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Allocation that checks for overflow and fails with a message. Release with free(). */
-#ifndef GP_BASE_MEMORY_H
-#define GP_BASE_MEMORY_H
+#pragma once
 
 #include "lib/base/status.h"
 
@@ -25,5 +24,3 @@ void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size);
 
 /* A NUL-terminated copy of `length` bytes. */
 int gp_copy_text(char **copy, const char *text, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* A parallel loop over a pool of sleeping threads. */
-#ifndef GP_BASE_PARALLEL_H
-#define GP_BASE_PARALLEL_H
+#pragma once
 
 #include <stddef.h>
 
@@ -21,5 +20,3 @@ int gp_parallel_for(size_t count, gp_task *task, void *context);
  * grain of 0 counts as 1. */
 typedef int gp_range_task(void *context, size_t first, size_t end, int worker);
 int gp_parallel_ranges(size_t count, size_t grain, gp_range_task *task, void *context);
-
-#endif

@@ -1,7 +1,6 @@
 /* An ordered pipeline: slots are filled one after another, worked on by all threads, and handed to
  * the caller in the order of filling. Memory is bounded by the number of slots. */
-#ifndef GP_BASE_PIPELINE_H
-#define GP_BASE_PIPELINE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -32,5 +31,3 @@ const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds);
 
 /* May be called before the last slot is taken. Accepts null. */
 void gp_pipeline_close(struct gp_pipeline *pipeline);
-
-#endif

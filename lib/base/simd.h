@@ -1,6 +1,5 @@
 /* Run-time dispatch: each *_simd.c file is built once for each instruction set. */
-#ifndef GP_BASE_SIMD_H
-#define GP_BASE_SIMD_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -21,6 +20,4 @@ const char *gp_simd_name(void);
 #else
 #define GP_SIMD_BUILT "baseline"
 #define GP_SIMD_CHOOSE(name) (&name##_baseline)
-#endif
-
 #endif

@@ -1,7 +1,6 @@
 /* Error handling. A library function returns the exit status that the tool should end with, and
  * leaves its message with the calling thread. */
-#ifndef GP_BASE_STATUS_H
-#define GP_BASE_STATUS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -47,5 +46,3 @@ static inline const char *gp_plural(unsigned long long count)
 {
     return count == 1 ? "" : "s";
 }
-
-#endif

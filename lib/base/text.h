@@ -1,6 +1,5 @@
 /* Small helpers for text: a list of strings, a choice among words, and a checksum. */
-#ifndef GP_BASE_TEXT_H
-#define GP_BASE_TEXT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ int gp_parse_choice(const char *choices, const char *text, int *index);
 
 /* A running CRC-32. Start from 0. */
 uint32_t gp_digest(uint32_t digest, const void *bytes, size_t length);
-
-#endif

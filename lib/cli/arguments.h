@@ -1,7 +1,6 @@
 /* The command line's syntax. Options and operands may mix, and "--" ends the options. Long names
  * cannot be shortened, so that a new option never breaks a script. */
-#ifndef GP_CLI_ARGUMENTS_H
-#define GP_CLI_ARGUMENTS_H
+#pragma once
 
 #include "lib/cli/tool.h"
 
@@ -11,5 +10,3 @@ int gp_parse_arguments(const struct gp_tool *tool, char **arguments, struct gp_c
 /* Notes each option whose later value replaced an earlier one. Those that gather their values, with
  * gp_option_strings, may be repeated freely. */
 void gp_note_repeated_options(const struct gp_tool *tool, const struct gp_command *command);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options that the HMM tools have in common. */
-#ifndef GP_CLI_HMM_SETTINGS_H
-#define GP_CLI_HMM_SETTINGS_H
+#pragma once
 
 #include "lib/cli/tool.h"
 #include "lib/jobs/hmm/output/report.h"
@@ -40,5 +39,3 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
 
 /* Reads the model and the observations, and prints the report. */
 int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report);
-
-#endif

@@ -1,6 +1,5 @@
 /* An option, as a row of the table that feeds both the parser and --help. */
-#ifndef GP_CLI_OPTIONS_H
-#define GP_CLI_OPTIONS_H
+#pragma once
 
 #include "lib/base/text.h"
 
@@ -24,5 +23,3 @@ int gp_option_count(const struct gp_option *option, const char *text);   /* uint
 int gp_option_real(const struct gp_option *option, const char *text);    /* double, finite */
 /* int or enum: the index of `text` among the words of `argument`, "one|two|three" */
 int gp_option_choice(const struct gp_option *option, const char *text);
-
-#endif

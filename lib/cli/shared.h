@@ -1,6 +1,5 @@
 /* The options that the tools share. */
-#ifndef GP_CLI_SHARED_H
-#define GP_CLI_SHARED_H
+#pragma once
 
 #include "lib/cli/tool.h"
 
@@ -19,5 +18,3 @@ extern struct gp_shared_settings gp_shared;
 
 /* The tool's own options, then the shared ones that it offers; null past the last. */
 const struct gp_option *gp_tool_option(const struct gp_tool *tool, size_t index);
-
-#endif

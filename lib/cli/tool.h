@@ -1,7 +1,6 @@
 /* The main function of every tool: parse the command line, run, and turn a failure into a message
  * and a status. */
-#ifndef GP_CLI_TOOL_H
-#define GP_CLI_TOOL_H
+#pragma once
 
 #include "lib/cli/options.h"
 #include "lib/io/common_options.h"
@@ -49,5 +48,3 @@ int gp_require_with(const struct gp_command *command, const char *name, const ch
  * after the checks that refuse. The writers themselves note a needless -H or --digits. */
 void gp_note_no_effect(const struct gp_command *command, bool applies, const char *names,
                        const char *reason);
-
-#endif

@@ -1,8 +1,7 @@
 /* How every job picks its device. A job declares a table of functions whose first member is a
  * gp_backend, fills one in its cpu.c and one in its gpu.c, and keeps a pointer to the one in use,
  * null at first. `current` below is the address of that pointer. */
-#ifndef GP_DEVICE_BACKEND_H
-#define GP_DEVICE_BACKEND_H
+#pragma once
 
 #include "lib/device/device.h"
 
@@ -22,5 +21,3 @@ int gp_backend_open(void *current, void *job, const struct gp_cost *cost,
 int gp_backend_fall_back(void *current, void *job, int status, const struct gp_backend *cpu);
 
 void gp_backend_close(void *current, void *job);
-
-#endif

@@ -1,6 +1,5 @@
 /* Kernels that are compiled while the tool runs, by NVRTC. Failures are GP_GPU_FAILED. */
-#ifndef GP_DEVICE_COMPILER_H
-#define GP_DEVICE_COMPILER_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -31,5 +30,3 @@ int gp_kernel_launch(const struct gp_kernel *kernel, unsigned blocks, unsigned t
                      void *argument);
 
 void gp_kernel_free(struct gp_kernel *kernel);
-
-#endif

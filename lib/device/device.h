@@ -1,6 +1,5 @@
 /* The choice between the CPU and a GPU. */
-#ifndef GP_DEVICE_DEVICE_H
-#define GP_DEVICE_DEVICE_H
+#pragma once
 
 #include "lib/device/runtime.h"
 
@@ -33,5 +32,3 @@ int gp_device_fall_back(int status);
  * paths that older GPUs take; $GPTOOLS_GPU_MEMORY caps the free bytes. */
 const struct gp_gpu_properties *gp_device_properties(void);
 int gp_device_free_bytes(size_t *bytes);
-
-#endif

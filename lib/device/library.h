@@ -1,6 +1,5 @@
 /* A CUDA library, loaded on first use: were it linked, its absence would stop a CPU run too. */
-#ifndef GP_DEVICE_LIBRARY_H
-#define GP_DEVICE_LIBRARY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ int gp_library_load(struct gp_library *library);
 /* Loads `file` from the folder of a loaded library, if it is there. A library that opens another by
  * its bare name then gets this one, though the system's loader does not know the folder. */
 void gp_library_load_beside(const struct gp_library *library, const char *file);
-
-#endif

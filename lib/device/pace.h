@@ -1,8 +1,7 @@
 /* Cuts a long job into steps of about a tenth of a second, so that progress shows, Ctrl-C acts at
  * once and no launch trips a display driver's watchdog. Results must not depend on the step sizes.
  */
-#ifndef GP_DEVICE_PACE_H
-#define GP_DEVICE_PACE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -18,5 +17,3 @@ struct gp_paced_job {
 };
 
 int gp_run_paced(const struct gp_paced_job *job);
-
-#endif

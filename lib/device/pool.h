@@ -1,8 +1,7 @@
 /* A job's GPU buffers, which grow on demand and are freed together. All zeros is an empty pool.
  * `buffer` is the address of a pointer. If that points to one of the pool's buffers, the buffer is
  * used again, or replaced if too small, which loses its contents. Otherwise a new one is made. */
-#ifndef GP_DEVICE_POOL_H
-#define GP_DEVICE_POOL_H
+#pragma once
 
 #include <stddef.h>
 
@@ -23,5 +22,3 @@ int gp_pool_reserve_pinned(struct gp_gpu_pool *pool, void *buffer, size_t bytes)
 int gp_pool_upload(struct gp_gpu_pool *pool, void *buffer, const void *from, size_t bytes);
 
 void gp_pool_free(struct gp_gpu_pool *pool);
-
-#endif

@@ -1,8 +1,7 @@
 /* Checked wrappers of the CUDA runtime's calls. cuda.c fills the table, or no_cuda.c in a
  * build without CUDA. Use it once gp_device_choose has chosen the GPU, and from that thread alone:
  * any other would get GPU 0. A failure is GP_GPU_FAILED. */
-#ifndef GP_DEVICE_RUNTIME_H
-#define GP_DEVICE_RUNTIME_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 
@@ -37,5 +36,3 @@ struct gp_gpu_runtime {
 };
 
 extern const struct gp_gpu_runtime gp_gpu;
-
-#endif

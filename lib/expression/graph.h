@@ -1,8 +1,7 @@
 /* Expressions as one directed acyclic graph. A term is a node's index, which is above those of its
  * operands. Common subexpressions are shared and constants are folded; nothing else is rearranged,
  * so an expression rounds as it was typed. */
-#ifndef GP_EXPRESSION_GRAPH_H
-#define GP_EXPRESSION_GRAPH_H
+#pragma once
 
 #include "kernels/expression/program.h"
 #include "lib/base/keys.h"
@@ -60,5 +59,3 @@ int gp_graph_reduce_strength(struct gp_graph *graph, gp_term *terms, size_t coun
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);
 
 void gp_graph_free(struct gp_graph *graph);
-
-#endif

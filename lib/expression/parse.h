@@ -1,6 +1,5 @@
 /* The syntax of expressions: awk's arithmetic, comparisons and logic, t, pi and some functions. */
-#ifndef GP_EXPRESSION_PARSE_H
-#define GP_EXPRESSION_PARSE_H
+#pragma once
 
 #include "lib/expression/graph.h"
 
@@ -23,5 +22,3 @@ struct gp_name *gp_name_find(struct gp_name *names, size_t name_count, const cha
 
 /* Fails unless the text is spelt as a name, and is not t, pi or a function. */
 int gp_name_check(const char *text, size_t length);
-
-#endif

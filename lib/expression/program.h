@@ -1,6 +1,5 @@
 /* Compiles a graph's terms to a program, for the CPU's interpreter or as CUDA source. */
-#ifndef GP_EXPRESSION_MAKE_PROGRAM_H
-#define GP_EXPRESSION_MAKE_PROGRAM_H
+#pragma once
 
 #include "lib/expression/graph.h"
 
@@ -30,5 +29,3 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
 uint32_t gp_program_digest(const struct gp_program *program);
 
 void gp_program_free(struct gp_program *program);
-
-#endif

@@ -1,7 +1,6 @@
 /* SIMD kernels for text: finding the fields of many lines, and converting many numbers. Both know
  * only the plainest forms, and say where they met another. */
-#ifndef GP_IO_BULK_H
-#define GP_IO_BULK_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -47,5 +46,3 @@ struct gp_bulk_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_bulk_kernels, gp_bulk_kernels);
-
-#endif

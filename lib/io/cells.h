@@ -1,6 +1,5 @@
 /* Cells as the bytes of an output format. */
-#ifndef GP_IO_CELLS_H
-#define GP_IO_CELLS_H
+#pragma once
 
 #include "lib/io/writer.h"
 
@@ -13,5 +12,3 @@ char *gp_format_cell(char *text, union gp_cell cell, enum gp_column_kind kind, i
 
 /* Appends a user's text so that it reads back as one field and as text, in tsv, csv or json. */
 void gp_encode_text(struct gp_buffer *bytes, const char *text, enum gp_format format);
-
-#endif

@@ -1,6 +1,5 @@
 /* The values of the options that all tools share, as a job sees them. */
-#ifndef GP_IO_COMMON_OPTIONS_H
-#define GP_IO_COMMON_OPTIONS_H
+#pragma once
 
 #include "lib/base/text.h"
 #include "lib/io/reader.h"
@@ -23,5 +22,3 @@ static inline struct gp_read_request gp_main_input(const struct gp_common_option
                                     .paths = common->operands.items,
                                     .path_count = common->operands.count};
 }
-
-#endif

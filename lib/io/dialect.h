@@ -1,7 +1,6 @@
 /* How a table is written: its delimiter, its comments, and its spellings of numbers and of missing
  * values. */
-#ifndef GP_IO_DIALECT_H
-#define GP_IO_DIALECT_H
+#pragma once
 
 #include "lib/io/reader.h"
 
@@ -67,5 +66,3 @@ bool gp_is_grouped(struct gp_text text, char thousands);
 
 /* Whether a person would see a number in it, as in 12%, (1,500) or 5 kg, but not in a date. */
 bool gp_resembles_number(struct gp_text text);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns text as Windows and old Macs save it into UTF-8 with LF. */
-#ifndef GP_IO_ENCODING_H
-#define GP_IO_ENCODING_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -12,5 +11,3 @@ void gp_decode_utf16(enum gp_encoding encoding, struct gp_buffer *input, struct 
 /* Changes CRLF and CR to LF in place and returns the new length, which was not 0. `last_byte`
  * carries a CRLF that two calls share. */
 size_t gp_unify_line_ends(char *text, size_t length, char *last_byte);
-
-#endif

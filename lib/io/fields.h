@@ -1,7 +1,6 @@
 /* The field splitter. A record is a line, or several lines if quotes hold line ends. The text
  * always ends in LF. */
-#ifndef GP_IO_FIELDS_H
-#define GP_IO_FIELDS_H
+#pragma once
 
 #include "lib/io/dialect.h"
 
@@ -38,5 +37,3 @@ const char *gp_closing_quote(const char *opening, const char *end);
 
 /* Copies a field with its doubled quotes made single, and returns the length. May be in place. */
 size_t gp_field_copy(const struct gp_field *field, char *copy);
-
-#endif

@@ -1,6 +1,5 @@
 /* Checked operations on file descriptors. */
-#ifndef GP_IO_FILES_H
-#define GP_IO_FILES_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ int gp_scratch_append(struct gp_scratch *scratch, const void *bytes, size_t leng
 /* Safe on many threads at once. */
 int gp_scratch_read(const struct gp_scratch *scratch, uint64_t offset, void *bytes, size_t length);
 void gp_scratch_close(struct gp_scratch *scratch);
-
-#endif

@@ -1,7 +1,6 @@
 /* Signs that a text file may not mean what it is read as. The threads that parse chunks record
  * where each first occurs, and the reader tells the user once for each file. */
-#ifndef GP_IO_FINDINGS_H
-#define GP_IO_FINDINGS_H
+#pragma once
 
 #include "lib/io/fields.h"
 
@@ -44,5 +43,3 @@ void gp_report_finding(struct gp_table *table, enum gp_finding finding, uint64_t
 /* Reports those of a parsed chunk. One that is an error cuts the chunk short, with a failure. */
 void gp_report_chunk(struct gp_table *table, struct gp_chunk *chunk, uint64_t first_line);
 void gp_report_end_of_file(struct gp_table *table);
-
-#endif

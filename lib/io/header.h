@@ -1,8 +1,7 @@
 /* The header finder: reads the head of a text file, and tells the first data row from the titles,
  * comments and header above it. A doubtful line is judged by a fixed number of the rows after it,
  * which are waited for, so the answer does not depend on how the bytes arrive. */
-#ifndef GP_IO_HEADER_H
-#define GP_IO_HEADER_H
+#pragma once
 
 #include "lib/io/shape.h"
 #include "lib/io/table.h"
@@ -55,5 +54,3 @@ size_t gp_head_after_data(const struct gp_head *head);
 /* Waits for the next row from `*offset` that is not blank or a comment, and moves past it. Its
  * shape is valid until the next call. False at the end, or on setting `peek_status`. */
 bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row);
-
-#endif

@@ -1,6 +1,5 @@
 /* A text input line by line, for small formats that are not columns. */
-#ifndef GP_IO_LINES_H
-#define GP_IO_LINES_H
+#pragma once
 
 #include "lib/io/source.h"
 
@@ -21,5 +20,3 @@ int gp_lines_open(struct gp_lines *lines, const char *path);
  * longer than GP_LONGEST_ROW, or with a NUL in it, is refused. */
 int gp_lines_next(struct gp_lines *lines, char **line);
 void gp_lines_close(struct gp_lines *lines);
-
-#endif

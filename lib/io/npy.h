@@ -1,6 +1,5 @@
 /* The header of numpy's .npy format, versions 1 to 3. */
-#ifndef GP_IO_NPY_H
-#define GP_IO_NPY_H
+#pragma once
 
 #include "lib/io/source.h"
 #include "lib/io/types.h"
@@ -24,5 +23,3 @@ int gp_npy_read_header(struct gp_source *source, struct gp_npy_header *header);
 
 /* One column makes an array of one dimension. */
 void gp_npy_write_header(const struct gp_npy_header *header, char text[GP_NPY_WRITTEN_SIZE]);
-
-#endif

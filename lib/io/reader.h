@@ -1,7 +1,6 @@
 /* The column reader: text, raw rows and .npy, plain or gzipped, as batches of doubles in input
  * order. Other threads parse ahead while the caller works on a batch. */
-#ifndef GP_IO_READER_H
-#define GP_IO_READER_H
+#pragma once
 
 #include "lib/base/status.h"
 #include "lib/io/types.h"
@@ -128,5 +127,3 @@ struct gp_place {
 
 /* `column` counts within the batch, as `names` does, or is GP_WHOLE_ROW. */
 struct gp_place gp_batch_place(const struct gp_batch *batch, size_t row, size_t column);
-
-#endif

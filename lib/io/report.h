@@ -1,6 +1,5 @@
 /* Reports: key and value lines, or a JSON object. Nothing is written before gp_report_end. */
-#ifndef GP_IO_REPORT_H
-#define GP_IO_REPORT_H
+#pragma once
 
 #include "lib/io/writer.h"
 
@@ -23,5 +22,3 @@ void gp_report_text(struct gp_report *report, const char *key, const char *text)
 void gp_report_seed(struct gp_report *report, const char *key, uint64_t seed);
 
 int gp_report_end(struct gp_report *report);
-
-#endif

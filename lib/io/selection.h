@@ -1,6 +1,5 @@
 /* Which of a file's columns a request wants. */
-#ifndef GP_IO_SELECTION_H
-#define GP_IO_SELECTION_H
+#pragma once
 
 #include "lib/io/dialect.h"
 
@@ -53,5 +52,3 @@ static inline size_t gp_selected(const struct gp_selection *selection)
 int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
                       const struct gp_columns *columns);
 void gp_selection_free(struct gp_selection *selection);
-
-#endif

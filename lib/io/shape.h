@@ -1,7 +1,6 @@
 /* The shape of one record under some delimiter: how many fields it has, and of what kinds. Shapes
  * are the evidence for a file's delimiter and header. */
-#ifndef GP_IO_SHAPE_H
-#define GP_IO_SHAPE_H
+#pragma once
 
 #include "lib/io/fields.h"
 #include "lib/io/selection.h"
@@ -60,5 +59,3 @@ struct gp_shape gp_shape_of_comment(const char *start, const char *end, struct g
 
 /* Fails if the first line of the text starts a JSON document, whose commas would part columns. */
 int gp_refuse_json(const char *line);
-
-#endif

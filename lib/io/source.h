@@ -1,7 +1,6 @@
 /* The bytes of one input, with gzip undone. A read returns what has arrived and waits for no more,
  * so slow streams are answered as they come. */
-#ifndef GP_IO_SOURCE_H
-#define GP_IO_SOURCE_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -50,5 +49,3 @@ size_t gp_source_size_hint(const struct gp_source *source);
 
 /* Makes a read that waits on another thread fail. */
 void gp_source_interrupt(struct gp_source *source);
-
-#endif

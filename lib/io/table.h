@@ -1,7 +1,6 @@
 /* What the reader shares with its formats: one open file, and a chunk of it on its way to being a
  * batch. Not for use outside lib/io. */
-#ifndef GP_IO_TABLE_H
-#define GP_IO_TABLE_H
+#pragma once
 
 #include "lib/io/bulk.h"
 #include "lib/io/files.h"
@@ -101,5 +100,3 @@ int gp_text_parse(void *table, void *chunk);
 int gp_binary_open(struct gp_table *table, bool is_npy);
 int gp_binary_fill(void *table, void *chunk, bool *ended);
 int gp_binary_convert(void *table, void *chunk);
-
-#endif

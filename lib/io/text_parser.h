@@ -1,7 +1,6 @@
 /* The parsing of one chunk of text. The general path, a record at a time, defines what is right;
  * the fast path takes a block of plain lines at once, and hands it any that it is unsure of. */
-#ifndef GP_IO_TEXT_PARSER_H
-#define GP_IO_TEXT_PARSER_H
+#pragma once
 
 #include "lib/io/table.h"
 
@@ -17,5 +16,3 @@ struct gp_parser {
  * path needs room in the chunk for one more row. */
 int gp_parse_record(struct gp_parser *parser);
 int gp_parse_block(struct gp_parser *parser);
-
-#endif

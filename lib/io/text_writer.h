@@ -1,7 +1,6 @@
 /* Buffered free-form text, such as a model or restart file, written to stdout or atomically to a
  * file. The first failure is remembered, so only gp_text_writer_close needs a check. */
-#ifndef GP_IO_TEXT_WRITER_H
-#define GP_IO_TEXT_WRITER_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -33,5 +32,3 @@ int gp_text_writer_close(struct gp_text_writer *writer);
 
 /* Makes the directory if it is missing, and checks that files can be made in it. */
 int gp_prepare_directory(const char *directory);
-
-#endif

@@ -1,8 +1,7 @@
 /* The tokenizer of free-form files, such as models and restarts. Blanks part the words, a word that
  * starts with # starts a comment, and a word in double quotes may hold anything, with its own
  * quotes doubled. Failures name the file and the line. */
-#ifndef GP_IO_TOKENS_H
-#define GP_IO_TOKENS_H
+#pragma once
 
 #include "lib/io/lines.h"
 
@@ -44,5 +43,3 @@ int gp_tokens_read_keyword(struct gp_tokens *tokens, const char *keyword);
 
 /* Whether the last word is `text`, in any case. */
 bool gp_tokens_word_is(const struct gp_tokens *tokens, const char *text);
-
-#endif

@@ -1,6 +1,5 @@
 /* The types of binary values. */
-#ifndef GP_IO_TYPES_H
-#define GP_IO_TYPES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,5 +18,3 @@ struct gp_type {
 
 /* One of GP_RAW_TYPE_NAMES. */
 bool gp_type_parse(const char *name, size_t length, struct gp_type *type);
-
-#endif

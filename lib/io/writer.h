@@ -1,7 +1,6 @@
 /* The column writer: rows to stdout as tsv, csv, raw values or .npy. Large blocks are formatted on
  * all threads and written in order. */
-#ifndef GP_IO_WRITER_H
-#define GP_IO_WRITER_H
+#pragma once
 
 #include "lib/base/buffer.h"
 #include "lib/io/types.h"
@@ -86,5 +85,3 @@ int gp_writer_generate(struct gp_writer *writer, uint64_t rows, gp_row_maker *ma
 /* Completes the output if `status`, that of the work so far, is GP_OK. Returns the first failure.
  */
 int gp_writer_close(struct gp_writer *writer, int status);
-
-#endif

@@ -1,7 +1,6 @@
 /* A binned counting model read from tables: background, signal, their log-normal nuisance factors,
  * and the observed counts. */
-#ifndef GP_LIKELIHOOD_TABLE_MODEL_H
-#define GP_LIKELIHOOD_TABLE_MODEL_H
+#pragma once
 
 #include "lib/io/reader.h"
 
@@ -52,5 +51,3 @@ int gp_table_model_prune(struct gp_table_model *pruned, const struct gp_table_mo
 
 uint32_t gp_table_model_digest(const struct gp_table_model *model);
 void gp_table_model_free(struct gp_table_model *model);
-
-#endif

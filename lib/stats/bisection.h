@@ -1,7 +1,6 @@
 /* Bisection for the point where a condition stops holding. The caller drives the loop, so testing
  * the condition needs no callback and may fail. Seeded results depend on these exact midpoints. */
-#ifndef GP_STATS_BISECTION_H
-#define GP_STATS_BISECTION_H
+#pragma once
 
 #include <math.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ static inline void gp_bisection_narrow(struct gp_bisection *search, bool holds_a
 {
     *(holds_at_middle ? &search->inside : &search->outside) = search->middle;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Cholesky factorisation of a covariance matrix, with pivoting, so that it also takes a singular
  * one. It works on the correlations, so that its tolerances hold in any units. */
-#ifndef GP_STATS_CHOLESKY_H
-#define GP_STATS_CHOLESKY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -23,5 +22,3 @@ struct gp_cholesky {
  * Fails only for lack of memory. Free the result in either case. */
 int gp_cholesky_factor(struct gp_cholesky *cholesky, const double *matrix, size_t size);
 void gp_cholesky_free(struct gp_cholesky *cholesky);
-
-#endif

@@ -1,7 +1,6 @@
 /* Significances and binomial confidence bounds. They avoid libm, so that a report has the same
  * bytes on every machine. */
-#ifndef GP_STATS_INFERENCE_H
-#define GP_STATS_INFERENCE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ double gp_normal_tail(double z);
 /* One-sided Clopper-Pearson bounds on a binomial probability, at confidence 1 - alpha. */
 double gp_binomial_lower_bound(uint64_t successes, uint64_t trials, double alpha);
 double gp_binomial_upper_bound(uint64_t successes, uint64_t trials, double alpha);
-
-#endif

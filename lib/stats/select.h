@@ -1,6 +1,5 @@
 /* Selection on the CPU: the order statistics at given ranks of an array in memory. */
-#ifndef GP_STATS_SELECT_H
-#define GP_STATS_SELECT_H
+#pragma once
 
 #include "kernels/quantile/quantile.h"
 #include "lib/base/numbers/powers.h"
@@ -68,5 +67,3 @@ void gp_select_serially(struct gp_select_task task);
 int gp_select_in_parallel(struct gp_select_task task);
 
 const struct gp_quantile_kernels *gp_quantile_cpu(void);
-
-#endif

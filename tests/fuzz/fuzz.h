@@ -1,7 +1,6 @@
 /* What the libFuzzer targets share. A parser may refuse its input, but then with a message; it may
  * not crash, leak, hang or take memory out of proportion. */
-#ifndef GP_TESTS_FUZZ_H
-#define GP_TESTS_FUZZ_H
+#pragma once
 
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
@@ -43,5 +42,3 @@ static inline bool fuzz_succeeded(int status)
     fuzz_require(status == GP_OK || ((status == GP_FAILED || status == GP_USAGE) && *gp_message()));
     return status == GP_OK;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the targets for partials share. */
-#ifndef GP_TESTS_FUZZ_PARTIALS_H
-#define GP_TESTS_FUZZ_PARTIALS_H
+#pragma once
 
 #include "lib/base/numbers/parse.h"
 #include "lib/io/shard/partial.h"
@@ -62,5 +61,3 @@ static inline void fuzz_merge(const uint8_t *bytes, size_t size,
     }
     gp_buffer_free(&text);
 }
-
-#endif

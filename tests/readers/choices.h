@@ -1,7 +1,6 @@
 /* The random decisions of a test case. They come from a fuzzer's bytes while those last, and then
  * from a generator seeded with them, so any bytes make a whole case. */
-#ifndef GP_TESTS_READERS_CHOICES_H
-#define GP_TESTS_READERS_CHOICES_H
+#pragma once
 
 #include "lib/base/status.h"
 
@@ -35,5 +34,3 @@ static inline bool one_in(struct choices *choices, size_t count)
 }
 
 #define CHOOSE_FROM(choices, array) ((array)[choose(choices, GP_COUNT_OF(array))])
-
-#endif

@@ -8,8 +8,7 @@
  *   3. Respelt, and also when damaged, the outcome must not depend on how the bytes are delivered.
  *
  * To cover a new format, add a `struct reader` and list it in property.c. */
-#ifndef GP_TESTS_READERS_READERS_H
-#define GP_TESTS_READERS_READERS_H
+#pragma once
 
 #include "lib/base/buffer.h"
 #include "lib/io/reader.h"
@@ -104,5 +103,3 @@ struct capture {
 
 struct capture start_capture(void);
 void end_capture(struct capture *capture, struct gp_buffer *text);
-
-#endif

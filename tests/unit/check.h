@@ -1,7 +1,6 @@
 /* The unit tests' checks. A failure prints its place and the program goes on. Every comparison
  * fails on NaN. A program starts with check_start and returns check_finish(). */
-#ifndef GP_TESTS_CHECK_H
-#define GP_TESTS_CHECK_H
+#pragma once
 
 #include "lib/base/status.h"
 #include "lib/device/device.h"
@@ -103,5 +102,3 @@ static inline double check_misfit(const double *counts, const double *expected, 
     }
     return (cbrt(statistic / cells) - 1 + 2 / (9 * cells)) / sqrt(2 / (9 * cells));
 }
-
-#endif

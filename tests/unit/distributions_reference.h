@@ -1,6 +1,5 @@
 /* The cumulative distribution functions of gprand's distributions, the slow and obvious way. */
-#ifndef GP_TESTS_DISTRIBUTIONS_REFERENCE_H
-#define GP_TESTS_DISTRIBUTIONS_REFERENCE_H
+#pragma once
 
 #include "lib/jobs/rand/distribution.h"
 
@@ -113,5 +112,3 @@ static inline long double distribution_cdf(const struct gp_distribution *distrib
         return NAN;
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Random models and sequences, of the shapes that take different paths through the kernels. */
-#ifndef GP_TESTS_HMM_CASES_H
-#define GP_TESTS_HMM_CASES_H
+#pragma once
 
 #include "lib/jobs/hmm/input/data.h"
 #include "lib/jobs/hmm/model/model.h"
@@ -123,5 +122,3 @@ static inline struct gp_hmm_data make_data(const struct hmm_case *wanted)
     data.is_open = false;
     return data;
 }
-
-#endif

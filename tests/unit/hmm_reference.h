@@ -1,6 +1,5 @@
 /* The textbook recurrences on logarithms, in long doubles, one sequence at a time. */
-#ifndef GP_TESTS_HMM_REFERENCE_H
-#define GP_TESTS_HMM_REFERENCE_H
+#pragma once
 
 #include "lib/jobs/hmm/engine/tables.h"
 #include "lib/jobs/hmm/input/data.h"
@@ -188,5 +187,3 @@ static inline real reference_path(const struct reference *reference, size_t firs
     free(rows);
     return best;
 }
-
-#endif

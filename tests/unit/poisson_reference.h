@@ -1,6 +1,5 @@
 /* The Poisson distribution the slow and obvious way. */
-#ifndef GP_TESTS_POISSON_REFERENCE_H
-#define GP_TESTS_POISSON_REFERENCE_H
+#pragma once
 
 #include "tests/unit/check.h"
 
@@ -40,5 +39,3 @@ static inline double poisson_misfit(const double *draws, size_t count, double me
     }
     return check_misfit(counts, expected, CELLS);
 }
-
-#endif

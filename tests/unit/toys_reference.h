@@ -1,6 +1,5 @@
 /* The statistics of gptoys(1), straight from their formulas. No background may be 0. */
-#ifndef GP_TESTS_TOYS_REFERENCE_H
-#define GP_TESTS_TOYS_REFERENCE_H
+#pragma once
 
 #include "lib/jobs/toys/simulation.h"
 #include "tests/unit/poisson_reference.h"
@@ -117,5 +116,3 @@ static inline double reference_statistic(const struct gp_table_model *model,
         return sum;
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The C++ library's exact conversions, for the values that the fast paths cannot handle. */
-#ifndef GP_BASE_NUMBERS_CHARCONV_H
-#define GP_BASE_NUMBERS_CHARCONV_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,6 +16,4 @@ char *gp_charconv_write(char *text, double magnitude, int digits);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

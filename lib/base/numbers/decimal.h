@@ -1,7 +1,6 @@
 /* Decimal numbers, held exactly as they were written. This is the one definition of a number's
  * syntax. */
-#ifndef GP_BASE_NUMBERS_DECIMAL_H
-#define GP_BASE_NUMBERS_DECIMAL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,5 +30,3 @@ bool gp_decimal_whole(const struct gp_decimal *decimal, int shift, uint64_t *who
  * Both ends must be within the range of doubles. */
 void gp_decimal_divide_range(const struct gp_decimal *low, const struct gp_decimal *high,
                              uint32_t steps, double *points);
-
-#endif

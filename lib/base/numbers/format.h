@@ -1,7 +1,6 @@
 /* Numbers to text. Each function needs GP_NUMBER_SIZE bytes, of which it may spoil all, and returns
  * the end of what it wrote, with no NUL. */
-#ifndef GP_BASE_NUMBERS_FORMAT_H
-#define GP_BASE_NUMBERS_FORMAT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -23,5 +22,3 @@ struct gp_shown {
 };
 
 struct gp_shown gp_show(double value);
-
-#endif

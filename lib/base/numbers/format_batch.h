@@ -1,6 +1,5 @@
 /* Formats a batch of doubles with SIMD. The text is the same as gp_format_real's. */
-#ifndef GP_BASE_NUMBERS_FORMAT_BATCH_H
-#define GP_BASE_NUMBERS_FORMAT_BATCH_H
+#pragma once
 
 #include "kernels/common/portable.h"
 #include "lib/base/numbers/format.h"
@@ -38,5 +37,3 @@ static inline char *gp_format_from_batch(char *text, const struct gp_format_batc
     text += layout & GP_LAYOUT_LENGTH;
     return layout & GP_LAYOUT_EXPONENT ? gp_format_exponent(text, (int32_t)(layout >> 32)) : text;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Text to numbers, in every notation that the tools accept, whatever the locale. */
-#ifndef GP_BASE_NUMBERS_PARSE_H
-#define GP_BASE_NUMBERS_PARSE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ bool gp_parse_integer(const char *text, size_t length, int64_t *integer);
 
 /* Whether `text` is `word`, in any case. */
 bool gp_is_word(const char *text, size_t length, const char *word);
-
-#endif

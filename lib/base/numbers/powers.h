@@ -1,6 +1,5 @@
 /* Powers of ten to 128 bits, for converting between decimal and binary. */
-#ifndef GP_BASE_NUMBERS_POWERS_H
-#define GP_BASE_NUMBERS_POWERS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -29,5 +28,3 @@ static inline const struct gp_power *gp_power_of_ten(int exponent)
 {
     return &gp_power_table[exponent + GP_LARGEST_POWER];
 }
-
-#endif

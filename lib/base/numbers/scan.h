@@ -1,6 +1,5 @@
 /* The fast path from text to a double, inline because it is most of the time of reading. */
-#ifndef GP_BASE_NUMBERS_SCAN_H
-#define GP_BASE_NUMBERS_SCAN_H
+#pragma once
 
 #include "lib/base/numbers/powers.h"
 
@@ -126,5 +125,3 @@ static inline const char *gp_scan_number(const char *text, char point, double *v
     memcpy(value, &bits, sizeof bits);
     return end;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * of its job, which all must share, and numbered 64-bit sums, which merging adds modulo 2^64.
  * Integer sums make the merged output identical to that of a single run. gptools-partial(5) gives
  * the format. */
-#ifndef GP_IO_SHARD_PARTIAL_H
-#define GP_IO_SHARD_PARTIAL_H
+#pragma once
 
 #include "lib/io/common_options.h"
 
@@ -54,5 +53,3 @@ int gp_partial_real(const struct gp_partial *partial, const char *key, double *v
 int gp_partial_sums(const struct gp_partial *partial, uint64_t *values, size_t count);
 
 void gp_partial_free(struct gp_partial *partial);
-
-#endif

@@ -1,6 +1,5 @@
 /* One machine's part of a job. */
-#ifndef GP_IO_SHARD_SHARD_H
-#define GP_IO_SHARD_SHARD_H
+#pragma once
 
 #include "lib/io/writer.h"
 
@@ -27,5 +26,3 @@ struct gp_span gp_shard_span(struct gp_shard shard, uint64_t total);
 int gp_shard_open_writer(struct gp_shard shard, struct gp_writer *writer,
                          const struct gp_output_options *output, const struct gp_column *columns,
                          size_t width, uint64_t total_rows);
-
-#endif

@@ -1,6 +1,5 @@
 /* What gphist asks of a device: to count rows that are in host memory. */
-#ifndef GP_HIST_BACKEND_H
-#define GP_HIST_BACKEND_H
+#pragma once
 
 #include "lib/device/backend.h"
 #include "lib/stats/histogram/histogram.h"
@@ -22,5 +21,3 @@ struct gp_hist_backend {
 
 extern const struct gp_hist_backend gp_hist_cpu_backend;
 extern const struct gp_hist_backend gp_hist_gpu_backend;
-
-#endif

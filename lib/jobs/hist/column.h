@@ -1,6 +1,5 @@
 /* The histogram of an input column. */
-#ifndef GP_HIST_COLUMN_H
-#define GP_HIST_COLUMN_H
+#pragma once
 
 #include "lib/io/reader.h"
 #include "lib/stats/histogram/histogram.h"
@@ -17,5 +16,3 @@ struct gp_hist_options {
  * last slot. Free the histogram even if this fails. */
 int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *options,
                            struct gp_read_request request);
-
-#endif

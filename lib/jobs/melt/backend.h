@@ -1,7 +1,6 @@
 /* What the melt asks of a device. cpu.c and gpu.c each fill the table. The fields live in the
  * device's memory, and calls on them run in order but may return before they have finished. */
-#ifndef GP_MELT_BACKEND_H
-#define GP_MELT_BACKEND_H
+#pragma once
 
 #include "lib/device/backend.h"
 #include "lib/jobs/melt/model.h"
@@ -31,5 +30,3 @@ struct gp_melt_backend {
 };
 
 extern const struct gp_melt_backend gp_melt_cpu_backend, gp_melt_gpu_backend;
-
-#endif

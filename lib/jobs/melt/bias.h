@@ -1,6 +1,5 @@
 /* Well-tempered metadynamics: the tables over the order parameter Psi, and their file. */
-#ifndef GP_MELT_BIAS_H
-#define GP_MELT_BIAS_H
+#pragma once
 
 #include "lib/io/text_writer.h"
 #include "lib/io/tokens.h"
@@ -42,5 +41,3 @@ void gp_melt_add_hill(struct gp_melt_bias *bias, double chains, double psi, doub
 
 /* The bias force is `scale` times gp_melt_bias_gradient. Fails if Psi is off the grid. */
 int gp_melt_bias_scale(const struct gp_melt_bias *bias, double psi, size_t points, double *scale);
-
-#endif

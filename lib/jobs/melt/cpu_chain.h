@@ -1,6 +1,5 @@
 /* The propagators on the CPU, by the scheme of kernels/melt/chain.h. */
-#ifndef GP_MELT_CPU_CHAIN_H
-#define GP_MELT_CPU_CHAIN_H
+#pragma once
 
 #include "lib/jobs/melt/cpu_layout.h"
 #include "lib/jobs/melt/fields.h"
@@ -12,5 +11,3 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **chain, const struct gp_melt_fi
 void gp_melt_chain_close(struct gp_melt_cpu_chain *chain);
 
 int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain);
-
-#endif

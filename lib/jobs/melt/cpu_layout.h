@@ -1,7 +1,6 @@
 /* The memory layout of the CPU's propagators, with the bond's matrices packed to match. Rows follow
  * whichever axis fills SIMD vectors best, and are padded to whole vectors. */
-#ifndef GP_MELT_CPU_LAYOUT_H
-#define GP_MELT_CPU_LAYOUT_H
+#pragma once
 
 #include "kernels/melt/chain.h"
 #include "lib/jobs/melt/model.h"
@@ -24,5 +23,3 @@ void gp_melt_layout_free(struct gp_melt_layout *layout);
 
 /* Zeros that start on a cache line. It takes the address of a pointer; release with free(). */
 int gp_melt_allocate_aligned(void *pointer_address, size_t bytes);
-
-#endif

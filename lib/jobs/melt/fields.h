@@ -1,8 +1,7 @@
 /* The melt's fields on a device, and the Langevin step, preconditioner and order parameter. w- is
  * the composition field, w+ the pressure, and phi- and phi+ the difference and sum of the A and B
  * densities. The residual is phi+ - 1. */
-#ifndef GP_MELT_FIELDS_H
-#define GP_MELT_FIELDS_H
+#pragma once
 
 #include "lib/jobs/melt/backend.h"
 
@@ -77,5 +76,3 @@ int gp_melt_order_parameter(const struct gp_melt_fields *fields, double exponent
 
 /* After gp_melt_order_parameter: M^2 Psi^(exponent - 1) dPsi/dw-, in the second field of `work`. */
 int gp_melt_bias_gradient(const struct gp_melt_fields *fields);
-
-#endif

@@ -1,6 +1,5 @@
 /* A Langevin field-theoretic simulation of a diblock melt, from its input to its output. */
-#ifndef GP_MELT_MELT_H
-#define GP_MELT_MELT_H
+#pragma once
 
 #include "lib/io/writer.h"
 
@@ -35,5 +34,3 @@ struct gp_melt_options {
 
 /* After SIGINT or SIGTERM it writes its output, and returns 128 plus the signal. */
 int gp_melt_simulate(const struct gp_melt_options *options);
-
-#endif

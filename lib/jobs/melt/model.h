@@ -1,6 +1,5 @@
 /* A melt's parameters, and what follows from them alone. gptools-melt(7) has the formulas. */
-#ifndef GP_MELT_MODEL_H
-#define GP_MELT_MODEL_H
+#pragma once
 
 #include "kernels/melt/fields.h"
 
@@ -65,5 +64,3 @@ static inline double gp_melt_load(bool single, const void *array, size_t index)
 {
     return single ? ((const float *)array)[index] : ((const double *)array)[index];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The saddle point of w+, by Anderson mixing of preconditioned corrections. */
-#ifndef GP_MELT_SADDLE_H
-#define GP_MELT_SADDLE_H
+#pragma once
 
 #include "lib/jobs/melt/fields.h"
 
@@ -8,5 +7,3 @@
  * and ln Q of that w+. The result depends only on the fields and the propagators' precision, never
  * on an earlier solve's iterates. With `may_widen` it may change that precision to doubles. */
 int gp_melt_solve(struct gp_melt_fields *fields, double tolerance);
-
-#endif

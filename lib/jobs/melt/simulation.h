@@ -1,7 +1,6 @@
 /* A running melt simulation, private to this folder: setup.c prepares it, melt.c steps it, and
  * output.c writes it. */
-#ifndef GP_MELT_SIMULATION_H
-#define GP_MELT_SIMULATION_H
+#pragma once
 
 #include "lib/jobs/melt/fields.h"
 #include "lib/jobs/melt/melt.h"
@@ -28,5 +27,3 @@ int gp_melt_save(struct gp_melt_simulation *simulation, enum gp_melt_phase phase
 
 /* Writes the final output that --print chose. */
 int gp_melt_print(struct gp_melt_simulation *simulation);
-
-#endif

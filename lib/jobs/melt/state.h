@@ -1,6 +1,5 @@
 /* All that a field file holds, as gptools-melt(5) describes it. */
-#ifndef GP_MELT_STATE_H
-#define GP_MELT_STATE_H
+#pragma once
 
 #include "lib/jobs/melt/bias.h"
 #include "lib/jobs/melt/structure.h"
@@ -40,5 +39,3 @@ static inline uint64_t gp_melt_steps_done(const struct gp_melt_state *state)
 {
     return state->done[GP_MELT_EQUILIBRATION] + state->done[GP_MELT_STATISTICS];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The structure function S(k), averaged over shells of equal |k|. */
-#ifndef GP_MELT_STRUCTURE_H
-#define GP_MELT_STRUCTURE_H
+#pragma once
 
 #include "lib/jobs/melt/model.h"
 
@@ -29,5 +28,3 @@ void gp_melt_structure_sample(struct gp_melt_structure *structure,
 
 double gp_melt_structure_at(const struct gp_melt_structure *structure,
                             const struct gp_melt_model *model, size_t shell);
-
-#endif

@@ -1,6 +1,5 @@
 /* What gpquantile asks of a device: the values at given ranks of an array in host memory. */
-#ifndef GP_QUANTILE_BACKEND_H
-#define GP_QUANTILE_BACKEND_H
+#pragma once
 
 #include "lib/device/backend.h"
 #include "lib/device/pool.h"
@@ -47,5 +46,3 @@ int gp_gpu_workspace_reserve(struct gp_gpu_workspace *space, size_t bytes);
 
 /* Selects among floats or doubles that are already in `space->items`, and overwrites them. */
 int gp_select_resident(struct gp_gpu_workspace *space, struct gp_select_task task);
-
-#endif

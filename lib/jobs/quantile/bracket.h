@@ -1,7 +1,6 @@
 /* Plans a bracket filter from a sample histogram, and interprets its counts, for both devices. The
  * sample is only a guide: the filter's counts are exact, and show whether it missed a rank. */
-#ifndef GP_QUANTILE_BRACKET_H
-#define GP_QUANTILE_BRACKET_H
+#pragma once
 
 #include "lib/stats/select.h"
 
@@ -32,5 +31,3 @@ bool gp_filter_resolve(const struct gp_bracket_filter *filter,
                        const struct gp_filter_counts *counts, const struct gp_select_task *task,
                        struct gp_remainder *remainder);
 void gp_remainder_deliver(const struct gp_remainder *remainder);
-
-#endif

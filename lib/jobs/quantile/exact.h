@@ -1,6 +1,5 @@
 /* Exact order statistics of a stored series, in memory or spilled to a file. */
-#ifndef GP_QUANTILE_EXACT_H
-#define GP_QUANTILE_EXACT_H
+#pragma once
 
 #include "lib/jobs/quantile/backend.h"
 #include "lib/jobs/quantile/query.h"
@@ -10,5 +9,3 @@
  * and a store that has not spilled, calls for different series may run at once. */
 int gp_exact_values(struct gp_store *store, size_t index, const struct gp_quantile_query *query,
                     struct gp_rank_plan *plan, struct gp_selector *selector);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options of gpquantile, and its entry points. */
-#ifndef GP_QUANTILE_JOB_H
-#define GP_QUANTILE_JOB_H
+#pragma once
 
 #include "lib/io/common_options.h"
 #include "lib/jobs/quantile/query.h"
@@ -31,5 +30,3 @@ int gp_quantile_merge(struct gp_quantile_options *options, const struct gp_commo
 /* The part of gp_quantile_run for --apply: replaces each value by the number of its bin. */
 int gp_quantile_apply(const struct gp_quantile_options *options,
                       const struct gp_common_options *common);
-
-#endif

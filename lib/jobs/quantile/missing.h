@@ -1,6 +1,5 @@
 /* Missing values, which are counted or refused. */
-#ifndef GP_QUANTILE_MISSING_H
-#define GP_QUANTILE_MISSING_H
+#pragma once
 
 #include "lib/io/reader.h"
 
@@ -12,5 +11,3 @@ size_t gp_count_complete_rows(const struct gp_batch *batch);
 
 /* Fails with a message that names the first missing field of that row. */
 int gp_refuse_missing(const struct gp_batch *batch, size_t row);
-
-#endif

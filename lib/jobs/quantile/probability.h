@@ -1,6 +1,5 @@
 /* Probabilities in exact decimal arithmetic: 0.07 of 100 is 7, which in doubles it is not. */
-#ifndef GP_QUANTILE_PROBABILITY_H
-#define GP_QUANTILE_PROBABILITY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,5 +33,3 @@ struct gp_mixed_number {
 /* (factor p + addend) / divisor, for a divisor up to 8 and a dividend below 2^63. */
 struct gp_mixed_number gp_probability_position(const struct gp_probability *probability,
                                                uint64_t factor, unsigned addend, unsigned divisor);
-
-#endif

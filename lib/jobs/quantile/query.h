@@ -1,6 +1,5 @@
 /* The quantiles or bin edges asked for, the ranks they need, and the interpolation. */
-#ifndef GP_QUANTILE_QUERY_H
-#define GP_QUANTILE_QUERY_H
+#pragma once
 
 #include "lib/jobs/quantile/probability.h"
 #include "lib/stats/select.h"
@@ -43,5 +42,3 @@ int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query 
 void gp_rank_plan_evaluate(const struct gp_rank_plan *plan, const struct gp_quantile_query *query,
                            double *quantiles);
 void gp_rank_plan_free(struct gp_rank_plan *plan);
-
-#endif

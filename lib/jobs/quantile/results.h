@@ -1,6 +1,5 @@
 /* Computes the quantiles of every series in a table, and writes them as rows. */
-#ifndef GP_QUANTILE_RESULTS_H
-#define GP_QUANTILE_RESULTS_H
+#pragma once
 
 #include "lib/jobs/quantile/backend.h"
 #include "lib/jobs/quantile/series_table.h"
@@ -32,5 +31,3 @@ int gp_results_close(struct gp_results *results, int status);
 int gp_quantile_write_partial(const struct gp_quantile_options *options,
                               struct gp_series_table *table,
                               const struct gp_common_options *common);
-
-#endif

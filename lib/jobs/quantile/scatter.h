@@ -1,8 +1,7 @@
 /* A buffer for scattering values to very many series, where each direct append would miss the cache
  * twice. Neighbouring series share a list, which is flushed when it has several values for each.
  * `lists` starts as zeros. `store` holds floats or doubles, and has no memory budget. */
-#ifndef GP_QUANTILE_SCATTER_H
-#define GP_QUANTILE_SCATTER_H
+#pragma once
 
 #include "lib/jobs/quantile/store.h"
 
@@ -12,5 +11,3 @@ int gp_scatter_add(struct gp_store *lists, struct gp_store *store, const size_t 
 
 /* Moves all buffered values to their series. */
 int gp_scatter_flush(struct gp_store *lists, struct gp_store *store);
-
-#endif

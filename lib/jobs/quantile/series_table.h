@@ -1,6 +1,5 @@
 /* The rows read so far: for each column of each group, a series of all its values or a sketch. */
-#ifndef GP_QUANTILE_SERIES_TABLE_H
-#define GP_QUANTILE_SERIES_TABLE_H
+#pragma once
 
 #include "lib/base/keys.h"
 #include "lib/jobs/quantile/job.h"
@@ -41,5 +40,3 @@ bool gp_series_table_is_empty(const struct gp_series_table *table);
 /* Removes all rows and keys, and keeps the columns. */
 int gp_series_table_clear(struct gp_series_table *table);
 void gp_series_table_free(struct gp_series_table *table);
-
-#endif

@@ -1,8 +1,7 @@
 /* Counts of values by their leading binary digits, with the extremes of each sign kept exactly.
  * It is DDSketch's idea (Masson, Rim and Lee, 2019), but takes no logarithm and never joins
  * buckets, so that its state is the same for any order of the values and on any machine. */
-#ifndef GP_QUANTILE_SKETCH_H
-#define GP_QUANTILE_SKETCH_H
+#pragma once
 
 #include "lib/jobs/quantile/query.h"
 
@@ -38,5 +37,3 @@ void gp_sketch_close(struct gp_sketch *sketch);
 int gp_sketch_values(struct gp_sketch *sketch, int precision, const struct gp_quantile_query *query,
                      struct gp_rank_plan *plan);
 void gp_sketch_free(struct gp_sketch *sketch);
-
-#endif

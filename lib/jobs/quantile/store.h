@@ -1,7 +1,6 @@
 /* Many growing series of items. Past a memory budget they spill to one temporary file, where each
  * series is a linked list of segments. */
-#ifndef GP_QUANTILE_STORE_H
-#define GP_QUANTILE_STORE_H
+#pragma once
 
 #include "lib/base/buffer.h"
 #include "lib/io/files.h"
@@ -67,5 +66,3 @@ int gp_store_widen(struct gp_store *store);
 
 /* Leaves a store with no series, ready for use. */
 void gp_store_free(struct gp_store *store);
-
-#endif

@@ -1,6 +1,5 @@
 /* The distributions as a command line names them: their parameters, ranges and tables. */
-#ifndef GP_RAND_DISTRIBUTION_H
-#define GP_RAND_DISTRIBUTION_H
+#pragma once
 
 #include "kernels/rand/params.h"
 #include "lib/io/reader.h"
@@ -63,5 +62,3 @@ static inline size_t gp_discrete_guide_length(const struct gp_discrete_table *ta
 {
     return (size_t)(table->total >> table->shift) + 2;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A run of gprand, from its checked options to its output. */
-#ifndef GP_RAND_JOB_H
-#define GP_RAND_JOB_H
+#pragma once
 
 #include "lib/io/common_options.h"
 #include "lib/jobs/rand/distribution.h"
@@ -17,5 +16,3 @@ struct gp_rand_options {
 int gp_rand_run(const struct gp_rand_options *options, const struct gp_distribution *distribution,
                 const struct gp_common_options *common);
 int gp_rand_merge(const struct gp_rand_options *options, const struct gp_common_options *common);
-
-#endif

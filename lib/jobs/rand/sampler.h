@@ -1,6 +1,5 @@
 /* A position in a distribution's stream of values, and the device that draws from there. */
-#ifndef GP_RAND_SAMPLER_H
-#define GP_RAND_SAMPLER_H
+#pragma once
 
 #include "kernels/rand/rand.h"
 #include "lib/base/numbers/powers.h"
@@ -70,5 +69,3 @@ int gp_count_drawn(const struct gp_sampler *sampler, union gp_cell *values, size
  * GP_UNKNOWN_ROWS, the input must have at least that many, and the rest are not read. */
 int gp_draw_for_input(struct gp_sampler *sampler, const struct gp_input_options *input,
                       uint64_t rows, struct gp_writer *writer, struct gp_histogram *histogram);
-
-#endif

@@ -1,6 +1,5 @@
 /* Alias tables for toys whose means are the same in every toy. */
-#ifndef GP_TOYS_ALIAS_TABLES_H
-#define GP_TOYS_ALIAS_TABLES_H
+#pragma once
 
 #include "lib/jobs/toys/simulation.h"
 
@@ -29,5 +28,3 @@ int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_to
 
 /* Prepares for unweighted toys: builds the tables, unless nuisances vary the means. */
 int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation);
-
-#endif

@@ -1,6 +1,5 @@
 /* The analyses that gptoys offers. Each gp_toy_print function runs one and prints its result. */
-#ifndef GP_TOYS_ANALYSIS_H
-#define GP_TOYS_ANALYSIS_H
+#pragma once
 
 #include "lib/io/common_options.h"
 #include "lib/jobs/toys/p_value.h"
@@ -60,5 +59,3 @@ int gp_toy_check_fittable(const struct gp_table_model *model);
 
 /* Starts a shard's partial, with the keys that reports and histograms have in common. */
 struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis);
-
-#endif

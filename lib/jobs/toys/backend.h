@@ -1,6 +1,5 @@
 /* What engine.c shares with its two backends, cpu.c and gpu.c. */
-#ifndef GP_TOYS_BACKEND_H
-#define GP_TOYS_BACKEND_H
+#pragma once
 
 #include "lib/device/backend.h"
 #include "lib/device/pace.h"
@@ -35,5 +34,3 @@ static inline void gp_toy_add_tail_counts(struct gp_toy_tail_counts *total,
     gp_exact_merge(total->weights, part->weights);
     gp_exact_merge(total->squares, part->squares);
 }
-
-#endif

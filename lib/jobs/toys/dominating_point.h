@@ -1,7 +1,6 @@
 /* The dominating point of a region of counts: its most likely point, on which importance sampling
  * centres a proposal. For a half-space, it multiplies each mean by exp(theta weight). */
-#ifndef GP_TOYS_DOMINATING_POINT_H
-#define GP_TOYS_DOMINATING_POINT_H
+#pragma once
 
 #include "kernels/toys/job.h"
 
@@ -28,5 +27,3 @@ double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_r
  * from 0, along `centre` if that is not 0 and else by steepest descent. */
 double gp_toy_dominating_point(const struct gp_toy_job *job, const struct gp_toy_region *region,
                                double *centre, double *factors, double *scratch);
-
-#endif

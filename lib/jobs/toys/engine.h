@@ -1,6 +1,5 @@
 /* Runs a simulation's toys on the CPU's threads or on the GPU. */
-#ifndef GP_TOYS_ENGINE_H
-#define GP_TOYS_ENGINE_H
+#pragma once
 
 #include "lib/base/log.h"
 #include "lib/device/pool.h"
@@ -42,5 +41,3 @@ int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *sim
 
 /* Reports the rate under -v, and frees the GPU buffers. */
 void gp_toy_engine_close(struct gp_toy_engine *engine);
-
-#endif

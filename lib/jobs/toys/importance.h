@@ -1,6 +1,5 @@
 /* Importance sampling: toys are drawn near the extreme region, and weighted back to the model. */
-#ifndef GP_TOYS_IMPORTANCE_H
-#define GP_TOYS_IMPORTANCE_H
+#pragma once
 
 #include "lib/jobs/toys/simulation.h"
 
@@ -10,5 +9,3 @@ int gp_toy_use_importance_sampling(struct gp_toy_simulation *simulation, double 
 
 /* Builds the mixture proposal, which serves every job but a sum with fixed means. */
 int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound);
-
-#endif

@@ -1,6 +1,5 @@
 /* Inference on the signal strength: CLs limits, and the Feldman-Cousins interval. */
-#ifndef GP_TOYS_LIMIT_H
-#define GP_TOYS_LIMIT_H
+#pragma once
 
 #include "lib/jobs/toys/analysis.h"
 
@@ -28,5 +27,3 @@ double gp_toy_strength_scale(const struct gp_table_model *model, double strength
 
 /* The strength at which a bin's signal reaches the largest Poisson mean that can be drawn. */
 double gp_toy_max_strength(const struct gp_table_model *model);
-
-#endif

@@ -1,7 +1,6 @@
 /* Estimating a p-value: choosing plain or importance sampling, counting the extreme toys, and
  * turning the counts into p and its error. */
-#ifndef GP_TOYS_P_VALUE_H
-#define GP_TOYS_P_VALUE_H
+#pragma once
 
 #include "lib/jobs/toys/engine.h"
 
@@ -59,5 +58,3 @@ struct gp_toy_p_value gp_toy_binomial_p(uint64_t extreme, uint64_t toys);
 /* CLs+b / CLb, at most 1. It is an upper limit unless both are estimates. */
 struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
                                  struct gp_toy_p_value without_signal);
-
-#endif

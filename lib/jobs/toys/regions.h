@@ -1,7 +1,6 @@
 /* A statistic's extreme region, as a union of simpler regions. Each gets one component of the
  * mixture proposal for importance sampling. */
-#ifndef GP_TOYS_REGIONS_H
-#define GP_TOYS_REGIONS_H
+#pragma once
 
 #include "lib/jobs/toys/dominating_point.h"
 #include "lib/jobs/toys/simulation.h"
@@ -16,5 +15,3 @@ struct gp_toy_regions {
 
 /* Lists none if there is no such union, or it is too large. The caller frees both arrays. */
 int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_toy_regions *regions);
-
-#endif

@@ -1,6 +1,5 @@
 /* Builds a gp_toy_job and owns its arrays: one statistic, and one hypothesis to draw toys from. */
-#ifndef GP_TOYS_SIMULATION_H
-#define GP_TOYS_SIMULATION_H
+#pragma once
 
 #include "kernels/toys/job.h"
 #include "lib/likelihood/table_model.h"
@@ -73,5 +72,3 @@ double gp_toy_tie_threshold(const struct gp_toy_simulation *simulation, double v
 int gp_toy_set_threshold(struct gp_toy_simulation *simulation, double value);
 
 size_t gp_toy_window_count(const struct gp_toy_test *test);
-
-#endif

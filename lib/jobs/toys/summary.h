@@ -1,6 +1,5 @@
 /* The results in a report. Printing needs nothing else, so merged shards print the same bytes. */
-#ifndef GP_TOYS_SUMMARY_H
-#define GP_TOYS_SUMMARY_H
+#pragma once
 
 #include "lib/jobs/toys/limit.h"
 
@@ -26,5 +25,3 @@ int gp_toy_summary_print(const struct gp_toy_summary *summary,
 /* Limits and intervals are adaptive, so they are never in a partial. */
 void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partial *partial);
 int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the walkers' integrator asks of a device. cpu.c and gpu.c each fill the table. */
-#ifndef GP_WALKERS_BACKEND_H
-#define GP_WALKERS_BACKEND_H
+#pragma once
 
 #include "lib/device/backend.h"
 #include "lib/device/compiler.h"
@@ -41,5 +40,3 @@ extern const struct gp_walker_backend gp_walker_cpu_backend, gp_walker_gpu_backe
 /* Generates the GPU kernel's source for a model. `text` holds what `source` points to. */
 int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer *text,
                           struct gp_kernel_source *source);
-
-#endif

@@ -1,6 +1,5 @@
 /* Integrates batches of walkers from the first step to the last, and passes on their output. */
-#ifndef GP_WALKERS_INTEGRATOR_H
-#define GP_WALKERS_INTEGRATOR_H
+#pragma once
 
 #include "lib/base/log.h"
 #include "lib/jobs/walkers/rows.h"
@@ -36,5 +35,3 @@ int gp_integrate_batch(struct gp_integrator *integrator);
 
 /* Closes the rows too. Returns the first failure. */
 int gp_integrator_close(struct gp_integrator *integrator, int status);
-
-#endif

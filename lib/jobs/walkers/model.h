@@ -1,6 +1,5 @@
 /* The walkers' model: the options, checked and compiled into programs, steps and names. */
-#ifndef GP_WALKERS_MODEL_H
-#define GP_WALKERS_MODEL_H
+#pragma once
 
 #include "kernels/walkers/block.h"
 #include "lib/jobs/walkers/walkers.h"
@@ -57,5 +56,3 @@ static inline uint64_t gp_sample_step(const struct gp_sample_schedule *schedule,
 void gp_set_time_step(struct gp_dynamics *dynamics, double time_step);
 
 void gp_walker_model_free(struct gp_walker_model *model);
-
-#endif

@@ -1,6 +1,5 @@
 /* The walkers' row output: their final positions, or their trajectories. */
-#ifndef GP_WALKERS_ROWS_H
-#define GP_WALKERS_ROWS_H
+#pragma once
 
 #include "lib/jobs/walkers/backend.h"
 
@@ -22,5 +21,3 @@ int gp_write_trajectories(struct gp_walker_rows *rows, const struct gp_walker_ba
                           const double *trajectories, struct gp_span samples, uint64_t failed_step);
 
 int gp_walker_rows_close(struct gp_walker_rows *rows, int status);
-
-#endif

@@ -1,6 +1,5 @@
 /* The walkers' means or histogram: printed, written as a shard's partial, or merged. */
-#ifndef GP_WALKERS_SUMMARY_H
-#define GP_WALKERS_SUMMARY_H
+#pragma once
 
 #include "lib/jobs/walkers/model.h"
 #include "lib/stats/histogram/histogram.h"
@@ -19,5 +18,3 @@ struct gp_summary {
 int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *model);
 int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model);
 void gp_summary_free(struct gp_summary *summary);
-
-#endif

@@ -1,7 +1,6 @@
 /* The sizes of the walkers' batches and step ranges, and the cost model that chooses the device.
  * They affect speed and memory, and never a result. */
-#ifndef GP_WALKERS_TUNING_H
-#define GP_WALKERS_TUNING_H
+#pragma once
 
 #include "lib/device/device.h"
 #include "lib/jobs/walkers/model.h"
@@ -36,5 +35,3 @@ size_t gp_max_range_samples(const struct gp_walker_tuning *tuning, size_t batch_
 uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batch_size);
 uint64_t gp_next_range_steps(const struct gp_walker_tuning *tuning, uint64_t steps, double seconds,
                              double stopped_share);
-
-#endif

@@ -1,6 +1,5 @@
 /* The whole job of independent walkers under overdamped Langevin dynamics. */
-#ifndef GP_WALKERS_WALKERS_H
-#define GP_WALKERS_WALKERS_H
+#pragma once
 
 #include "lib/io/common_options.h"
 
@@ -41,5 +40,3 @@ int gp_walkers_run(const struct gp_walker_options *options);
 
 /* Prints the means or the histogram of the partials in the operands. */
 int gp_walkers_merge(const struct gp_common_options *common, bool tails);
-
-#endif

@@ -1,6 +1,5 @@
 /* Geometrically spaced points, with the same bits on every machine. */
-#ifndef GP_STATS_HISTOGRAM_GEOMETRIC_H
-#define GP_STATS_HISTOGRAM_GEOMETRIC_H
+#pragma once
 
 #include "lib/base/numbers/decimal.h"
 
@@ -8,5 +7,3 @@
  * worked out to 100 bits. The ends must be positive, rising and within the range of doubles. */
 void gp_geometric_points(const struct gp_decimal *low, const struct gp_decimal *high,
                          uint32_t steps, double *points);
-
-#endif

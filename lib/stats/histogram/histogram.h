@@ -1,6 +1,5 @@
 /* The histogram behind every LO:HI:BINS: its edges, counting on either device, and its rows. */
-#ifndef GP_STATS_HISTOGRAM_HISTOGRAM_H
-#define GP_STATS_HISTOGRAM_HISTOGRAM_H
+#pragma once
 
 #include "kernels/histogram/histogram.h"
 #include "lib/device/pool.h"
@@ -98,5 +97,3 @@ int gp_histogram_write_merged(const struct gp_partial *merged, bool tails);
 /* The merged histogram itself. It sets `tails` if the shards were asked for them. */
 int gp_histogram_from_partial(struct gp_histogram *histogram, const struct gp_partial *merged,
                               bool *tails);
-
-#endif

@@ -1,6 +1,5 @@
 /* The steps of a sweep that differ between devices: cpu.c and gpu.c each fill this table. */
-#ifndef GP_HMM_ENGINE_BACKEND_H
-#define GP_HMM_ENGINE_BACKEND_H
+#pragma once
 
 #include "kernels/hmm/gpu.h"
 #include "lib/device/backend.h"
@@ -37,5 +36,3 @@ extern const struct gp_hmm_backend gp_hmm_gpu_backend;
 
 /* The GPU memory that a model needs, apart from the window. */
 size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables);
-
-#endif

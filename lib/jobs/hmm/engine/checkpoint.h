@@ -1,7 +1,6 @@
 /* Checkpointing, for algorithms that need whole sequences but have memory for one window. A first
  * pass saves the state vector at each cut between windows, and a second goes the other way. */
-#ifndef GP_HMM_ENGINE_CHECKPOINT_H
-#define GP_HMM_ENGINE_CHECKPOINT_H
+#pragma once
 
 #include "lib/jobs/hmm/engine/engine.h"
 
@@ -11,5 +10,3 @@ typedef int gp_hmm_visitor(void *context);
  * decoding the windows come last to first, and otherwise in order. */
 int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, bool shows_progress,
                        gp_hmm_visitor *visit, void *context);
-
-#endif

@@ -5,8 +5,7 @@
  * began, a chunk warms up from a uniform guess some steps before its start. Its result is accepted
  * only if its starting vector proves proportional to the previous chunk's last; otherwise the
  * extended-range kernel redoes it. A small model that does not forget uses transfer matrices. */
-#ifndef GP_HMM_ENGINE_ENGINE_H
-#define GP_HMM_ENGINE_ENGINE_H
+#pragma once
 
 #include "kernels/hmm/cpu.h"
 #include "lib/device/device.h"
@@ -121,5 +120,3 @@ static inline void gp_hmm_vector_copy(struct gp_hmm_vector *to, const struct gp_
     to->power = from->power;
     memcpy(to->entries, from->entries, states * sizeof *to->entries);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The state of one sweep, shared by its stages: planning, the backend's kernels, and joining. */
-#ifndef GP_HMM_ENGINE_SWEEP_H
-#define GP_HMM_ENGINE_SWEEP_H
+#pragma once
 
 #include "lib/jobs/hmm/engine/engine.h"
 
@@ -44,5 +43,3 @@ bool gp_hmm_vector_to_doubles(const struct gp_hmm_chain *chain,
 
 /* Joins each span's chunks in order, redoing any that underflowed or whose warm-up failed. */
 int gp_hmm_join_chunks(const struct gp_hmm_sweep *sweep);
-
-#endif

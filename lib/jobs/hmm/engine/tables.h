@@ -1,6 +1,5 @@
 /* A model's transitions and emissions, laid out for the kernels. */
-#ifndef GP_HMM_ENGINE_TABLES_H
-#define GP_HMM_ENGINE_TABLES_H
+#pragma once
 
 #include "kernels/hmm/hmm.h"
 #include "lib/jobs/hmm/model/model.h"
@@ -47,5 +46,3 @@ static inline double gp_hmm_step_work(const struct gp_hmm_chain *chain)
 {
     return (double)gp_hmm_entry_count(chain) * GP_HMM_PANEL;
 }
-
-#endif

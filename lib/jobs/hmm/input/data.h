@@ -1,6 +1,5 @@
 /* Sequences of observations, end to end in one array. */
-#ifndef GP_HMM_INPUT_DATA_H
-#define GP_HMM_INPUT_DATA_H
+#pragma once
 
 #include "kernels/hmm/hmm.h"
 #include "lib/base/buffer.h"
@@ -81,5 +80,3 @@ static inline double gp_hmm_data_symbol(const struct gp_hmm_data *data, size_t s
 
 /* Fails, saying that no path explains the sequence. */
 int gp_hmm_data_impossible(const struct gp_hmm_data *data, size_t sequence);
-
-#endif

@@ -1,6 +1,5 @@
 /* The parsers of each form of observations. Each is given the reader's `source` open. */
-#ifndef GP_HMM_INPUT_FORMATS_H
-#define GP_HMM_INPUT_FORMATS_H
+#pragma once
 
 #include "lib/jobs/hmm/input/steps.h"
 
@@ -10,5 +9,3 @@ int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_na
 /* These go on from the text that has been read. */
 int gp_hmm_read_words(struct gp_hmm_reader *reader);
 int gp_hmm_read_fasta(struct gp_hmm_reader *reader);
-
-#endif

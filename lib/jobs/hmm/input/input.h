@@ -1,6 +1,5 @@
 /* Reads observations in every form that the HMM tools take. */
-#ifndef GP_HMM_INPUT_INPUT_H
-#define GP_HMM_INPUT_INPUT_H
+#pragma once
 
 #include "lib/io/reader.h"
 #include "lib/jobs/hmm/input/data.h"
@@ -28,5 +27,3 @@ struct gp_hmm_sink {
 /* A model that has an emission but no size yet gets its size, and its alphabet, from the data. */
 int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
                 struct gp_hmm_sink *sink);
-
-#endif

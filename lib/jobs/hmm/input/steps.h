@@ -1,7 +1,6 @@
 /* What the parsers of each form of observations share: the state of reading, and the ways to add
  * steps and sequences to the data and to pass it on. */
-#ifndef GP_HMM_INPUT_STEPS_H
-#define GP_HMM_INPUT_STEPS_H
+#pragma once
 
 #include "lib/base/log.h"
 #include "lib/io/source.h"
@@ -69,5 +68,3 @@ int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word
 
 /* Fails if a step's values do not suit the model, setting `column` to the one at fault. */
 int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column);
-
-#endif

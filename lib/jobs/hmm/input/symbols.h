@@ -1,6 +1,5 @@
 /* From the words of the input to a model's symbols. */
-#ifndef GP_HMM_INPUT_SYMBOLS_H
-#define GP_HMM_INPUT_SYMBOLS_H
+#pragma once
 
 #include "lib/io/dialect.h"
 #include "lib/jobs/hmm/input/data.h"
@@ -47,5 +46,3 @@ int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data
 
 /* After learning: gives the model its size and alphabet, and renumbers the data to suit. */
 int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
-
-#endif

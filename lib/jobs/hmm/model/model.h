@@ -1,6 +1,5 @@
 /* A hidden Markov model, and its file: gptools-hmm(5). */
-#ifndef GP_HMM_MODEL_MODEL_H
-#define GP_HMM_MODEL_MODEL_H
+#pragma once
 
 #include "kernels/hmm/emission.h"
 #include "lib/base/keys.h"
@@ -41,5 +40,3 @@ void gp_hmm_model_write(const struct gp_hmm_model *model, struct gp_text_writer 
 
 /* Divides the row by its sum, unless that is 0. Returns the sum. */
 double gp_hmm_normalize(double *row, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* The reports of gphmmfwd and gphmmdec: reads observations, and prints rows once they are known. */
-#ifndef GP_HMM_OUTPUT_REPORT_H
-#define GP_HMM_OUTPUT_REPORT_H
+#pragma once
 
 #include "lib/io/writer.h"
 #include "lib/jobs/hmm/input/input.h"
@@ -17,5 +16,3 @@ enum gp_hmm_report {
 
 int gp_hmm_report(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                   enum gp_hmm_report report, const struct gp_output_options *output);
-
-#endif

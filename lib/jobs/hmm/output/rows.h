@@ -1,6 +1,5 @@
 /* What the writers of the HMM reports share: their state, and the columns that start a row. */
-#ifndef GP_HMM_OUTPUT_ROWS_H
-#define GP_HMM_OUTPUT_ROWS_H
+#pragma once
 
 #include "lib/jobs/hmm/engine/engine.h"
 #include "lib/jobs/hmm/output/report.h"
@@ -40,5 +39,3 @@ void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, si
 
 /* Writes a row `sequence length outcome` for each of the first `count` sequences. */
 int gp_hmm_write_outcomes(struct gp_hmm_reporter *reporter, size_t count);
-
-#endif

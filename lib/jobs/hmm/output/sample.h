@@ -1,6 +1,5 @@
 /* gprand hmm: a random sequence from a model. */
-#ifndef GP_HMM_OUTPUT_SAMPLE_H
-#define GP_HMM_OUTPUT_SAMPLE_H
+#pragma once
 
 #include "lib/io/common_options.h"
 
@@ -16,5 +15,3 @@ struct gp_hmm_sample_options {
 
 int gp_hmm_sample(const struct gp_hmm_sample_options *options,
                   const struct gp_common_options *common);
-
-#endif

@@ -1,6 +1,5 @@
 /* The two halves of Baum-Welch: the E step's expected counts, and the M step's new parameters. */
-#ifndef GP_HMM_TRAIN_COUNTS_H
-#define GP_HMM_TRAIN_COUNTS_H
+#pragma once
 
 #include "kernels/hmm/moments.h"
 #include "lib/jobs/hmm/engine/engine.h"
@@ -36,5 +35,3 @@ void gp_hmm_counts_free(struct gp_hmm_counts *counts);
  * unless it began below; returns whether one hit the floor. */
 bool gp_hmm_maximize(const struct gp_hmm_counts *counts, struct gp_hmm_model *model,
                      const double *floors);
-
-#endif

@@ -1,6 +1,5 @@
 /* Baum-Welch training. */
-#ifndef GP_HMM_TRAIN_FIT_H
-#define GP_HMM_TRAIN_FIT_H
+#pragma once
 
 #include "lib/jobs/hmm/input/input.h"
 
@@ -19,5 +18,3 @@ int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
 /* Draws starting parameters that suit the data. `variances` has the data's for each dimension. */
 int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                            const double *variances, uint64_t key);
-
-#endif
