@@ -5,8 +5,7 @@
  *
  * A fit that is slow, or is stopped by a mean that would turn negative, starts again as an
  * interior-point method: empty bins get a count of 0.1, which then falls in steps to nearly 0. */
-#ifndef GP_KERNELS_LIKELIHOOD_FIT_H
-#define GP_KERNELS_LIKELIHOOD_FIT_H
+#pragma once
 
 #include "kernels/likelihood/newton.h"
 
@@ -169,5 +168,3 @@ GP_INLINE enum gp_fit_status gp_fit_advance(struct gp_fit_state *fit,
         fit->decrement * (1 + 10 * damping) < pace * tolerance && outcome->growth < 0.9;
     return is_minimum ? gp_fit_settle(fit, outcome) : gp_fit_take_step(fit, outcome);
 }
-
-#endif

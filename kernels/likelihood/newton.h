@@ -1,8 +1,7 @@
 /* One iteration of the fitter, written once for a scalar, for a vector with a toy in each lane, and
  * for a GPU thread. No lane's result depends on another's, and every sum has a fixed order, so all
  * three give the same bits. fit.h decides what each iteration tries. */
-#ifndef GP_KERNELS_LIKELIHOOD_NEWTON_H
-#define GP_KERNELS_LIKELIHOOD_NEWTON_H
+#pragma once
 
 #include "kernels/common/elementary.h"
 #include "kernels/likelihood/plan.h"
@@ -27,5 +26,3 @@ enum gp_fit_origin { GP_FROM_ACCEPTED, GP_FROM_TRIAL, GP_FROM_START };
 
 #define GP_GENERIC_BODY "kernels/likelihood/newton.inc"
 #include "kernels/common/generic.h"
-
-#endif

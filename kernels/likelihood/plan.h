@@ -1,8 +1,7 @@
 /* A likelihood in the form that the fitter's kernels read: flat lists, the same for every toy.
  * lib/likelihood/plan.c makes it. Where a record has a `first_` field, its part of that list ends
  * where the next record's begins, and one more record follows the last. */
-#ifndef GP_KERNELS_LIKELIHOOD_PLAN_H
-#define GP_KERNELS_LIKELIHOOD_PLAN_H
+#pragma once
 
 #include "kernels/common/portable.h"
 
@@ -142,5 +141,3 @@ struct gp_fit_plan {
     const uint32_t *panel_columns;
     const struct gp_fit_row *rows;
 };
-
-#endif

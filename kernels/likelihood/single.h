@@ -1,6 +1,5 @@
 /* One fit at a time on the CPU, as for an observation. */
-#ifndef GP_KERNELS_LIKELIHOOD_SINGLE_H
-#define GP_KERNELS_LIKELIHOOD_SINGLE_H
+#pragma once
 
 #include "kernels/likelihood/plan.h"
 
@@ -20,5 +19,3 @@ struct gp_single_fit_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_single_fit_kernels, gp_single_fit_kernels);
-
-#endif

@@ -1,7 +1,6 @@
 /* Toys that are refitted: what the kernels are given, and their entry points. A toy is a data set,
  * the counts and then the auxiliary measurements, and its statistic comes from one or two fits. */
-#ifndef GP_KERNELS_TOYS_REFIT_H
-#define GP_KERNELS_TOYS_REFIT_H
+#pragma once
 
 #include "kernels/common/gpu_properties.h"
 #include "kernels/likelihood/plan.h"
@@ -60,5 +59,3 @@ struct gp_refit_launchers {
 };
 
 GP_EXTERN const struct gp_refit_launchers gp_refit_gpu;
-
-#endif

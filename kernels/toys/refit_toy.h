@@ -1,6 +1,5 @@
 /* One refitted toy, on any device: drawing it, and the fits that give its statistic. */
-#ifndef GP_KERNELS_TOYS_REFIT_TOY_H
-#define GP_KERNELS_TOYS_REFIT_TOY_H
+#pragma once
 
 #include "kernels/likelihood/fit.h"
 #include "kernels/toys/counts.h"
@@ -53,5 +52,3 @@ GP_INLINE bool gp_refit_advance(const struct gp_refit_job *job, const struct gp_
     batch->failed[toy->index] = toy->failed;
     return false;
 }
-
-#endif

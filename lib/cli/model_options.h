@@ -1,6 +1,5 @@
 /* The options that describe a model, which gptoys and gpfit have in common. */
-#ifndef GP_CLI_MODEL_OPTIONS_H
-#define GP_CLI_MODEL_OPTIONS_H
+#pragma once
 
 #include "lib/cli/tool.h"
 #include "lib/likelihood/load.h"
@@ -57,5 +56,3 @@ int gp_model_options_check(const struct gp_command *command);
 /* Checks them, and opens the model with the operands as its observation. Close the source even if
  * this fails. */
 int gp_model_options_open(const struct gp_command *command, struct gp_model_source **source);
-
-#endif

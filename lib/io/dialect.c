@@ -221,7 +221,9 @@ static const char *advice_for_text(const struct gp_dialect *dialect, struct gp_t
             return "; --thousands names the mark that groups digits";
         }
     }
-    return gp_resembles_number(text) ? "" : "; if it marks a missing value, list it in --na";
+    return gp_is_digit(*text.bytes) || gp_resembles_number(text)
+               ? ""
+               : "; if it marks a missing value, list it in --na";
 }
 
 int gp_check_value(const struct gp_dialect *dialect, struct gp_text text, struct gp_value value)
@@ -247,7 +249,7 @@ bool gp_resembles_number(struct gp_text text)
     const char *at = text.bytes;
     const char *end = at + text.length;
     for (; at < end && !gp_is_digit(*at); at++) {
-        if ((*at >= '@' && *at != '~') || *at == '#' || at - text.bytes > LONGEST_UNIT) {
+        if ((signed char)*at >= '@' || *at == '#' || at - text.bytes > LONGEST_UNIT) {
             return false;
         }
     }

@@ -141,6 +141,14 @@ static int score_symbols(const struct gp_shape *row, bool header_agrees, bool he
     return 16 * header_agrees + 8 * has_symbol + 4 * header_splits + 2;
 }
 
+/* Whether blanks would only part a lone amount from its currency sign, as in "5 €". */
+static bool splits_amount(const struct gp_shape *row, size_t header_fields)
+{
+    return row->dialect.delimiter == GP_BLANKS && row->fields == 2 && header_fields != 2 &&
+           row->spec->columns_needed < 2 && !contains(row, '\t') &&
+           gp_reshape(row, '\t').kinds[GP_FIELD_NUMBER] == 1;
+}
+
 static int score(const struct gp_shape *row, size_t header_fields)
 {
     const struct gp_read_request *request = row->spec->request;
@@ -148,20 +156,28 @@ static int score(const struct gp_shape *row, size_t header_fields)
     const bool agrees =
         header_fields > 1 && row->dialect.delimiter != GP_BLANKS &&
         (header_fields == row->fields || (request->options.ragged && header_fields > row->fields));
-    return request->alphabet ? score_symbols(row, agrees, header_fields > 1)
-                             : score_numbers(row, agrees);
+    if (row->dialect.delimiter == row->dialect.comment) {
+        return 0;
+    }
+    if (request->alphabet) {
+        return score_symbols(row, agrees, header_fields > 1);
+    }
+    return splits_amount(row, header_fields) ? 0 : score_numbers(row, agrees);
 }
 
 /* Where a comment may start depends on the number of columns, which the header or -c may tell. */
 static struct gp_shape shape_of_row(const char *start, const char *end, struct gp_dialect dialect,
-                                    size_t header_fields, const struct gp_column_spec *spec)
+                                    const struct gp_shape *header,
+                                    const struct gp_column_spec *spec)
 {
     const struct gp_shape shape = gp_shape_of(start, end, dialect, spec);
-    dialect.columns = header_fields > 1 ? header_fields : spec->columns_needed;
+    const bool has_header = header->filled > 1;
+    dialect.columns = has_header ? header->filled : spec->columns_needed;
     if (contains(&shape, dialect.comment) &&
-        (header_fields > 1 || (dialect.delimiter == '\t' && shape.fields < dialect.columns))) {
+        (has_header || (dialect.delimiter == '\t' && shape.fields < dialect.columns))) {
         const struct gp_shape counted = gp_shape_of(start, end, dialect, spec);
-        return counted.fields == dialect.columns ? counted : shape;
+        return counted.filled <= dialect.columns && dialect.columns <= counted.fields ? counted
+                                                                                      : shape;
     }
     return shape;
 }
@@ -176,9 +192,10 @@ struct gp_shape gp_shape_guess(const char *start, const char *end, const struct 
     bool any_unclosed = false;
     for (size_t index = 0; index < (given ? 1 : sizeof delimiters); index++) {
         dialect.delimiter = (char)(given ? given : delimiters[index]);
-        const size_t header_fields = header ? gp_reshape(header, dialect.delimiter).fields : 0;
-        const struct gp_shape shape = shape_of_row(start, end, dialect, header_fields, spec);
-        const int points = score(&shape, header_fields);
+        const struct gp_shape names =
+            header ? gp_reshape(header, dialect.delimiter) : (struct gp_shape){0};
+        const struct gp_shape shape = shape_of_row(start, end, dialect, &names, spec);
+        const int points = score(&shape, names.fields);
         any_unclosed |= shape.unclosed;
         if (points > best_score) {
             best = shape;
@@ -200,7 +217,8 @@ struct gp_shape gp_shape_as_header(const struct gp_shape *shape, char delimiter,
             dialect.delimiter = (char)(index == 0 ? delimiter : delimiters[index - 1]);
             const struct gp_shape header =
                 gp_shape_of(shape->start, shape->end, dialect, shape->spec);
-            if (header.has_names == shape->spec->by_name &&
+            const bool splits_comment = round > 0 && dialect.delimiter == GP_BLANKS && columns > 0;
+            if (!splits_comment && header.has_names == shape->spec->by_name &&
                 (columns == 0 || (header.filled <= columns && columns <= header.fields))) {
                 return header;
             }

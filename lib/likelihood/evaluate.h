@@ -1,7 +1,6 @@
 /* A likelihood's value at one point, term by term as gptools-model(5) gives it. `values` has one
  * number for each parameter. */
-#ifndef GP_LIKELIHOOD_EVALUATE_H
-#define GP_LIKELIHOOD_EVALUATE_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 
@@ -12,5 +11,3 @@ void gp_likelihood_expected(const struct gp_likelihood *model, const double *val
 /* -2 ln L for the model's observation, with every constant. */
 int gp_likelihood_twice_nll(const struct gp_likelihood *model, const double *values,
                             double *twice_nll);
-
-#endif

@@ -1,6 +1,5 @@
 /* The maximum-likelihood fit of a model to its observation. */
-#ifndef GP_LIKELIHOOD_FIT_H
-#define GP_LIKELIHOOD_FIT_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 
@@ -16,5 +15,3 @@ struct gp_fit_result {
  * GP_HOLD_NONE, is moved to `held_value` and kept there. Threads may call it at once. */
 int gp_likelihood_fit(const struct gp_likelihood *model, uint32_t held, double held_value,
                       double *values, struct gp_fit_result *result);
-
-#endif

@@ -1,7 +1,6 @@
 /* Repeated fits of one compiled likelihood, in the kernels' own values. A data set is a count for
  * each bin and then an auxiliary measurement for each parameter, 0 if it has none. */
-#ifndef GP_LIKELIHOOD_FITTER_H
-#define GP_LIKELIHOOD_FITTER_H
+#pragma once
 
 #include "lib/likelihood/fit.h"
 #include "lib/likelihood/plan.h"
@@ -24,5 +23,3 @@ void gp_fitter_close(struct gp_fitter *fitter);
  * changes if no allowed point is found. */
 struct gp_fit_result gp_fitter_minimise(struct gp_fitter *fitter, const double *data, double low,
                                         double high, double *values, double *means);
-
-#endif

@@ -1,6 +1,5 @@
 /* The exact gradient and Hessian of -2 ln L, indexed by the Jacobian's variables. */
-#ifndef GP_LIKELIHOOD_HESSIAN_H
-#define GP_LIKELIHOOD_HESSIAN_H
+#pragma once
 
 #include "lib/likelihood/jacobian.h"
 
@@ -14,5 +13,3 @@ struct gp_hessian {
  * which is to be freed even if this fails. */
 int gp_hessian_compute(struct gp_hessian *hessian, const struct gp_jacobian *jacobian);
 void gp_hessian_free(struct gp_hessian *hessian);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a modifier's effect depends on its parameter x, given the effects at x = -1 and x = 1. */
-#ifndef GP_LIKELIHOOD_INTERPOLATION_H
-#define GP_LIKELIHOOD_INTERPOLATION_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 
@@ -18,5 +17,3 @@ struct gp_effect gp_modifier_factor(const struct gp_modifier *modifier, double x
 struct gp_effect gp_modifier_shift(const struct gp_likelihood *model,
                                    const struct gp_sample *sample,
                                    const struct gp_modifier *modifier, uint32_t bin, double x);
-
-#endif

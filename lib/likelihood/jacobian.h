@@ -3,8 +3,7 @@
  * They are indexed by variable: the parameters in another order, with those that act on one bin
  * first, bin by bin. In that order the Hessian is an arrowhead matrix, with a block for each bin.
  */
-#ifndef GP_LIKELIHOOD_JACOBIAN_H
-#define GP_LIKELIHOOD_JACOBIAN_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 #include "lib/stats/arrowhead.h"
@@ -33,5 +32,3 @@ int gp_jacobian_create_matrix(const struct gp_jacobian *jacobian, struct gp_arro
 /* Adds the matrix of second derivatives of the sum over bins of weight times expected count. */
 int gp_jacobian_add_curvature(const struct gp_jacobian *jacobian, const double *weights,
                               struct gp_arrowhead *matrix);
-
-#endif

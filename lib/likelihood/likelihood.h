@@ -1,8 +1,7 @@
 /* A binned likelihood, whatever file it came from: gptools-model(5). Each bin has a Poisson term,
  * whose mean is the sum of the samples that cover the bin. A sample is (nominal + shifts) times
  * factors, and each shift or factor is a modifier that depends on one parameter x. */
-#ifndef GP_LIKELIHOOD_LIKELIHOOD_H
-#define GP_LIKELIHOOD_LIKELIHOOD_H
+#pragma once
 
 #include "lib/base/keys.h"
 
@@ -107,5 +106,3 @@ int gp_likelihood_add_shift(struct gp_likelihood *model, uint32_t parameter, con
                             const double *up);
 
 void gp_likelihood_free(struct gp_likelihood *model);
-
-#endif

@@ -1,7 +1,6 @@
 /* From the options that gptoys and gpfit share to a likelihood, or to one for each patch of a set.
  */
-#ifndef GP_LIKELIHOOD_LOAD_H
-#define GP_LIKELIHOOD_LOAD_H
+#pragma once
 
 #include "lib/base/text.h"
 #include "lib/likelihood/likelihood.h"
@@ -46,5 +45,3 @@ const struct gp_patch_list *gp_model_source_patches(const struct gp_model_source
  * which can be built once. Free the model even if this fails. */
 int gp_model_source_build(struct gp_model_source *source, size_t patch,
                           struct gp_likelihood *model);
-
-#endif

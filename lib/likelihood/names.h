@@ -1,6 +1,5 @@
 /* Tables of the names in a model's files, with errors that a user can act on. */
-#ifndef GP_LIKELIHOOD_NAMES_H
-#define GP_LIKELIHOOD_NAMES_H
+#pragma once
 
 #include "lib/base/keys.h"
 
@@ -9,5 +8,3 @@ int gp_add_unique_name(struct gp_keys *names, const char *plural, const char *na
 
 /* Fails if the name is not there, and lists some that are. */
 int gp_find_name(const struct gp_keys *names, const char *noun, const char *name, size_t *index);
-
-#endif

@@ -3,8 +3,7 @@
  * The kernels know only independent constraints, so parameters with a joint one are replaced by
  * independent standard normals z, through the covariance's Cholesky factor. Fixed ones and `poi`
  * come first in that factor, so that holding one of them is holding its z. */
-#ifndef GP_LIKELIHOOD_PLAN_H
-#define GP_LIKELIHOOD_PLAN_H
+#pragma once
 
 #include "kernels/likelihood/plan.h"
 #include "lib/likelihood/likelihood.h"
@@ -62,5 +61,3 @@ void gp_unwhiten_values(const struct gp_compiled_likelihood *compiled, double *v
 /* For plan.c: once the edges are listed, chooses the order of elimination, and fills in the nodes,
  * the slots and the last four lists. */
 int gp_plan_elimination(struct gp_compiled_likelihood *compiled);
-
-#endif

@@ -1,8 +1,7 @@
 /* A symmetric block-arrowhead matrix: blocks along the diagonal, then a dense border, and nothing
  * else. Eliminating the blocks first fills in no entry, so L D L' and the inverse's entries at the
  * same places take time in proportion to the number of blocks. */
-#ifndef GP_STATS_ARROWHEAD_H
-#define GP_STATS_ARROWHEAD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -57,5 +56,3 @@ void gp_arrowhead_back_substitute(const struct gp_arrowhead *factors, double *x)
 
 /* Fills a new matrix of the same pattern with those entries of M^-1. */
 int gp_arrowhead_invert(const struct gp_arrowhead *factors, struct gp_arrowhead *inverse);
-
-#endif

@@ -1,7 +1,6 @@
 /* Cholesky factorisation of a covariance matrix, with pivoting, so that it also takes a singular
  * one. It works on the correlations, so that its tolerances hold in any units. */
-#ifndef GP_STATS_CHOLESKY_H
-#define GP_STATS_CHOLESKY_H
+#pragma once
 
 #include <stddef.h>
 
@@ -28,5 +27,3 @@ int gp_cholesky_factor_from(struct gp_cholesky *cholesky, const double *matrix, 
                             const size_t *first_pivots, size_t first_count);
 
 void gp_cholesky_free(struct gp_cholesky *cholesky);
-
-#endif

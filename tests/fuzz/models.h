@@ -1,6 +1,5 @@
 /* What the targets for models share: whatever loads must be safe to evaluate. */
-#ifndef GP_TESTS_FUZZ_MODELS_H
-#define GP_TESTS_FUZZ_MODELS_H
+#pragma once
 
 #include "lib/likelihood/evaluate.h"
 #include "lib/likelihood/load.h"
@@ -44,5 +43,3 @@ static inline void fuzz_models(const struct gp_model_options *options)
     }
     gp_model_source_close(source);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Random likelihoods for the fitter's tests, in each shape that its solver treats differently. */
-#ifndef GP_TESTS_REFIT_MODELS_H
-#define GP_TESTS_REFIT_MODELS_H
+#pragma once
 
 #include "lib/base/memory.h"
 #include "lib/likelihood/evaluate.h"
@@ -130,5 +129,3 @@ static inline struct gp_likelihood random_model(const struct shape *shape)
     }
     return model;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The errors of a fit: twice the inverse of the Hessian of -2 ln L, as far as that means anything.
  * Where it does not, an error is NaN, and the other errors are those with the cause held. */
-#ifndef GP_JOBS_FIT_COVARIANCE_H
-#define GP_JOBS_FIT_COVARIANCE_H
+#pragma once
 
 #include "lib/likelihood/hessian.h"
 
@@ -42,5 +41,3 @@ double gp_covariance_count_error(const struct gp_covariance *covariance, uint32_
 /* The parameter's correlation with each one. A held parameter's is 0, but 1 with itself. */
 int gp_covariance_correlations(const struct gp_covariance *covariance, uint32_t parameter,
                                double *correlations);
-
-#endif

@@ -1,6 +1,5 @@
 /* What gpfit does: fit a model to its observation, and print one view of the result. */
-#ifndef GP_JOBS_FIT_JOB_H
-#define GP_JOBS_FIT_JOB_H
+#pragma once
 
 #include "lib/io/writer.h"
 #include "lib/likelihood/likelihood.h"
@@ -28,5 +27,3 @@ struct gp_fit_request {
 /* Changes the model's parameter of interest: its bounds widen to the strengths that are asked for,
  * and a held strength fixes it. */
 int gp_fit_run(struct gp_likelihood *model, const struct gp_fit_request *request);
-
-#endif

@@ -1,6 +1,5 @@
 /* A model's best fit, and the fits around it that hold one parameter: its profile likelihood. */
-#ifndef GP_JOBS_FIT_PROFILE_H
-#define GP_JOBS_FIT_PROFILE_H
+#pragma once
 
 #include "lib/likelihood/fit.h"
 
@@ -42,5 +41,3 @@ int gp_profile_interval_end(struct gp_best_fit *fit, double sigmas, double step,
 /* If a held fit went below the best fit, that was only a local minimum. This then fits again from
  * the lower point, and all that was derived from the best fit must be done again. */
 int gp_best_fit_improve(struct gp_best_fit *fit, bool *has_moved);
-
-#endif

@@ -1,6 +1,5 @@
 /* What job.c finds and print.c prints. */
-#ifndef GP_JOBS_FIT_RESULTS_H
-#define GP_JOBS_FIT_RESULTS_H
+#pragma once
 
 #include "lib/jobs/fit/covariance.h"
 #include "lib/jobs/fit/job.h"
@@ -22,5 +21,3 @@ struct gp_fit_results {
 int gp_fit_note_errors(const struct gp_covariance *covariance);
 
 int gp_fit_print(const struct gp_fit_results *results);
-
-#endif

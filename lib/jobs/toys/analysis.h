@@ -1,6 +1,5 @@
 /* The analyses that gptoys offers. Each gp_toy_print function runs one and prints its result. */
-#ifndef GP_TOYS_ANALYSIS_H
-#define GP_TOYS_ANALYSIS_H
+#pragma once
 
 #include "lib/io/common_options.h"
 #include "lib/jobs/toys/hybrid.h"
@@ -53,5 +52,3 @@ void gp_toy_note_failed_fits(const struct gp_toy_analysis *analysis);
 
 /* Starts a shard's partial, with the keys that reports and histograms have in common. */
 struct gp_partial gp_toy_start_partial(const struct gp_toy_analysis *analysis);
-
-#endif

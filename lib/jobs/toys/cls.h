@@ -1,6 +1,5 @@
 /* CLs as a function of the signal strength, for the observation and for the background's band. */
-#ifndef GP_TOYS_CLS_H
-#define GP_TOYS_CLS_H
+#pragma once
 
 #include "lib/jobs/toys/analysis.h"
 
@@ -33,5 +32,3 @@ void gp_cls_scanner_close(struct gp_cls_scanner *scanner);
 
 int gp_cls_evaluate(struct gp_cls_scanner *scanner, int curve, double strength,
                     struct gp_toy_p_value *cls);
-
-#endif

@@ -1,7 +1,6 @@
 /* The source of toys that are not refitted: any nuisances are drawn from their priors, and the
  * statistic keeps the nominal expectations. */
-#ifndef GP_TOYS_HYBRID_H
-#define GP_TOYS_HYBRID_H
+#pragma once
 
 #include "lib/jobs/toys/source.h"
 
@@ -18,5 +17,3 @@ bool gp_toy_is_impossible(const struct gp_table_model *model, const double *coun
 
 /* Gives a note that names --profile if the data would at least halve a nuisance's width. */
 void gp_hybrid_note_constraints(const struct gp_table_model *model);
-
-#endif

@@ -1,6 +1,5 @@
 /* Inference on the signal strength: CLs limits, and the Feldman-Cousins interval. */
-#ifndef GP_TOYS_LIMIT_H
-#define GP_TOYS_LIMIT_H
+#pragma once
 
 #include "lib/jobs/toys/cls.h"
 
@@ -12,5 +11,3 @@ struct gp_toy_limit {
 int gp_toy_find_limits(struct gp_toy_analysis *analysis,
                        struct gp_toy_limit limits[GP_TOY_CLS_CURVES]);
 int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2]);
-
-#endif

@@ -1,7 +1,6 @@
 /* Estimating a p-value: choosing plain or importance sampling, counting the extreme toys, and
  * turning the counts into p and its error. */
-#ifndef GP_TOYS_P_VALUE_H
-#define GP_TOYS_P_VALUE_H
+#pragma once
 
 #include "lib/jobs/toys/source.h"
 
@@ -65,5 +64,3 @@ double gp_toy_failed_share(const struct gp_toy_tail *tail);
 /* CLs+b / CLb, at most 1. It is an upper limit if either is one. */
 struct gp_toy_p_value gp_toy_cls(struct gp_toy_p_value with_signal,
                                  struct gp_toy_p_value without_signal);
-
-#endif

@@ -1,7 +1,6 @@
 /* Where toys come from. p-values, limits, intervals and distributions are all computed through this
  * interface. hybrid.c fills it for toys that are not refitted, and refit/ for those that are. */
-#ifndef GP_TOYS_SOURCE_H
-#define GP_TOYS_SOURCE_H
+#pragma once
 
 #include "lib/jobs/toys/engine.h"
 
@@ -72,5 +71,3 @@ static inline void gp_toy_ensemble_close(struct gp_toy_ensemble *ensemble)
         ensemble->source->type->close(ensemble);
     }
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The checks that every model must pass, whatever its form. The caller adds the file's name to a
  * failure. */
-#ifndef GP_LIKELIHOOD_READ_CHECK_H
-#define GP_LIKELIHOOD_READ_CHECK_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 
@@ -15,5 +14,3 @@ int gp_checked_expected_counts(const struct gp_likelihood *model, double strengt
 
 /* No count is too large, or lies in a bin where nothing can be expected. */
 int gp_check_observation(const struct gp_likelihood *model);
-
-#endif

@@ -1,6 +1,5 @@
 /* Combine's text datacards, for counting experiments. */
-#ifndef GP_LIKELIHOOD_READ_DATACARD_H
-#define GP_LIKELIHOOD_READ_DATACARD_H
+#pragma once
 
 #include "lib/io/lines.h"
 #include "lib/likelihood/likelihood.h"
@@ -8,5 +7,3 @@
 /* Fills an empty model, with an observation if the card has one. `poi` is null for r. Free the
  * model even if this fails. */
 int gp_datacard_read(struct gp_lines *file, const char *poi, struct gp_likelihood *model);
-
-#endif

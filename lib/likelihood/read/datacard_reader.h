@@ -1,7 +1,6 @@
 /* What the parts of the datacard reader share: datacard.c reads the lines down to `rate`, and
  * datacard_nuisances.c those below it. What a card calls a bin is a channel of one bin. */
-#ifndef GP_LIKELIHOOD_READ_DATACARD_READER_H
-#define GP_LIKELIHOOD_READ_DATACARD_READER_H
+#pragma once
 
 #include "lib/base/text.h"
 #include "lib/likelihood/read/datacard.h"
@@ -50,5 +49,3 @@ int gp_datacard_read_nuisance(struct gp_datacard_reader *reader);
 
 /* `noun` says what the number is, for the message. */
 int gp_datacard_parse_number(const char *word, const char *noun, double *number);
-
-#endif

@@ -1,6 +1,5 @@
 /* JSON files through Jansson, and typed access to their values with errors that give the path. */
-#ifndef GP_LIKELIHOOD_READ_JSON_H
-#define GP_LIKELIHOOD_READ_JSON_H
+#pragma once
 
 #include "lib/io/lines.h"
 
@@ -55,5 +54,3 @@ int gp_json_read_numbers(const struct gp_json *array, size_t count, double *numb
 /* The index of a string member among `choices`, "one|two". */
 int gp_json_get_choice(const struct gp_json *object, const char *key, const char *choices,
                        int *choice);
-
-#endif

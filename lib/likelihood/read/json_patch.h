@@ -1,6 +1,5 @@
 /* JSON Patch (RFC 6902). */
-#ifndef GP_LIKELIHOOD_READ_JSON_PATCH_H
-#define GP_LIKELIHOOD_READ_JSON_PATCH_H
+#pragma once
 
 #include "lib/likelihood/read/json.h"
 
@@ -8,5 +7,3 @@
  * shares with the result whatever the patch did not touch. Release the result even if this fails.
  */
 int gp_json_patch(json_t *original, const struct gp_json *operations, json_t **patched);
-
-#endif

@@ -1,7 +1,6 @@
 /* The kinds of parameter that several forms of model have, and the choices that options make among
  * a model's parameters. */
-#ifndef GP_LIKELIHOOD_READ_PARAMETERS_H
-#define GP_LIKELIHOOD_READ_PARAMETERS_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 
@@ -23,5 +22,3 @@ int gp_set_parameter_of_interest(struct gp_likelihood *model, size_t index);
 
 /* Carries out --fix NAME[=VALUE]. */
 int gp_fix_parameters(struct gp_likelihood *model, const char *request);
-
-#endif

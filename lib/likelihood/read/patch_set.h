@@ -1,6 +1,5 @@
 /* The file of --patch: one JSON Patch, or a pyhf patch set, which has one for each signal point. */
-#ifndef GP_LIKELIHOOD_READ_PATCH_SET_H
-#define GP_LIKELIHOOD_READ_PATCH_SET_H
+#pragma once
 
 #include "lib/likelihood/load.h"
 #include "lib/likelihood/read/json.h"
@@ -23,5 +22,3 @@ int gp_patch_set_apply(const struct gp_patch_set *set, size_t patch, json_t *wor
                        json_t **patched, struct gp_buffer *description);
 
 void gp_patch_set_free(struct gp_patch_set *set);
-
-#endif

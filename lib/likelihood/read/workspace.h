@@ -1,6 +1,5 @@
 /* pyhf workspaces: HistFactory models in JSON. */
-#ifndef GP_LIKELIHOOD_READ_WORKSPACE_H
-#define GP_LIKELIHOOD_READ_WORKSPACE_H
+#pragma once
 
 #include "lib/likelihood/likelihood.h"
 #include "lib/likelihood/read/json.h"
@@ -14,5 +13,3 @@ struct gp_workspace_request {
 /* Fills an empty model. Free it even if this fails. */
 int gp_workspace_read(const struct gp_json *workspace, const struct gp_workspace_request *request,
                       struct gp_likelihood *model);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the parts of the workspace reader share: workspace.c walks the channels and samples,
  * workspace_modifiers.c makes the parameters, and workspace_measurement.c configures them. */
-#ifndef GP_LIKELIHOOD_READ_WORKSPACE_READER_H
-#define GP_LIKELIHOOD_READ_WORKSPACE_READER_H
+#pragma once
 
 #include "lib/likelihood/read/workspace.h"
 
@@ -43,5 +42,3 @@ int gp_workspace_read_modifier(struct gp_workspace_reader *reader, const struct 
 int gp_workspace_read_measurement(struct gp_workspace_reader *reader,
                                   const struct gp_json *workspace,
                                   const struct gp_workspace_request *request);
-
-#endif

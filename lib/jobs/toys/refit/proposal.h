@@ -2,8 +2,7 @@
  * tilts of it, counts and auxiliary measurements alike. Each tilt is centred on a dominating point:
  * the likeliest data set whose statistic has a given level. The levels spread around the observed
  * one, because at low counts the shape of an extreme data set changes with the fitted strength. */
-#ifndef GP_TOYS_REFIT_PROPOSAL_H
-#define GP_TOYS_REFIT_PROPOSAL_H
+#pragma once
 
 #include "lib/jobs/toys/refit/source.h"
 
@@ -13,5 +12,3 @@
  */
 bool gp_refit_propose(struct gp_refit_source *source, struct gp_refit_job *job, double value,
                       double *means, double *tilts, double *log_unit);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs refitted toys on the CPU's threads or on the GPU, and hands their statistics to a sink. */
-#ifndef GP_TOYS_REFIT_RUN_H
-#define GP_TOYS_REFIT_RUN_H
+#pragma once
 
 #include "kernels/toys/refit.h"
 #include "lib/device/backend.h"
@@ -49,5 +48,3 @@ extern const struct gp_refit_backend gp_refit_gpu_backend;
 int gp_refit_run(struct gp_refit_runner *runner, struct gp_toy_engine *engine,
                  const struct gp_refit_request *request);
 void gp_refit_runner_close(struct gp_refit_runner *runner);
-
-#endif

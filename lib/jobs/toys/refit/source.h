@@ -1,7 +1,6 @@
 /* The source of refitted toys: the profile likelihood of a model, and its fits to the observation.
  * Parameter values here are the kernels' own, and a data set is as in lib/likelihood/fitter.h. */
-#ifndef GP_TOYS_REFIT_SOURCE_H
-#define GP_TOYS_REFIT_SOURCE_H
+#pragma once
 
 #include "lib/jobs/toys/refit/run.h"
 #include "lib/likelihood/fitter.h"
@@ -55,5 +54,3 @@ extern const struct gp_toy_source_type gp_refit_source_type;
 double gp_refit_asymptotic_log_p(struct gp_toy_source *source, const struct gp_toy_test_spec *spec,
                                  double value);
 double gp_refit_asymptotic_log_cls(struct gp_toy_source *source, double strength, int sigmas);
-
-#endif
