@@ -38,6 +38,7 @@ rejects() {
     reads '0.30000000000000004\n' '0.30000000000000004'
     reads '1,NA,nan,NULL,,-nan,2\n' '1 nan nan nan nan nan 2'
     LC_ALL=de_DE.UTF-8 reads '1.5\n' '1.5'
+    # shellcheck disable=SC2016 # the dollars are text
     for bad in 1.2.3 2x 0x10 1e 1e+ - . 1_000 '5%' '#REF!' '$' '$$5' '$5€' '$inf'; do
         rejects "1\n$bad\n" "in.txt:2: column 1: \"$bad\" is not a number"
     done
@@ -54,6 +55,7 @@ rejects() {
     reads 'Run 42 results\n\nrun,value\n1,2\n3,4\n' '# run value|1 2|3 4' -H
     contains "$stderr" 'in.txt:1: skipped the title "Run 42 results"'
     contains "$stderr" 'in.txt:3: skipped the header "run,value"'
+    reads 'Site,north\nRun,7\na,b,c\n1,2,3\n' '1 2 3'
     reads 'Results,,\n,,\na,b,c\n1,2,3\n' '1 2 3'
     reads '2024-01-05\na,b\n1,2\n' '1 2'
     reads 'x\n1\n' '1' -q
@@ -260,6 +262,8 @@ reads_quietly() {
     reads_quietly '1\t#0f0\n' '"#0f0" 1' -g 2
     reads_quietly '1\t2\t#first\n3\t4\n' '1 2|3 4'
     reads_quietly '1,2 # one, two\n3,4 #x,y\n' '1 2|3 4' -c 1,2
+    reads 'a\tb\t\n1\t2\t# x, y\n3\t4\n' '1 2|3 4'
+    reads 'a,b # names\n1,2,\n' '# a b|1 2' -H
     reads_quietly 'Part #,Lot # used\n7,8\n' '8 7' -c 'Lot # used,Part #'
     reads_quietly 'n\t#hits\n7\t8\n' 8 -c '#hits'
     rejects '1,2,3\n4,5 #6,7\n' 'in.txt:2: column 2: "5 #6" is not a number'
@@ -272,6 +276,7 @@ reads_quietly() {
     reads_quietly '#k,v\na,1\n# moved, twice\n#note\nb,2\n' '1|2' -c v
     reads_quietly 'k,v\n#a,1\n' '"#a" 1' -g k --comment none
     reads_quietly '! x y\n1 2 ! first\n!3 4 5\n5 6\n' '2|6' -c y --comment '!'
+    reads_quietly '3 ; first\n4\n' '3|4' --comment ';'
     rejects '1 2\n3 4 % late\n' "use --comment '%'"
     refuses 2 'two meanings' columns --comment ';' -d ';'
 }
@@ -306,6 +311,9 @@ reads_quietly() {
 @test "currency signs and grouped digits" {
     # shellcheck disable=SC2016 # the dollars are text
     reads_quietly '$1;-$2;$-3;4 €;£ 5;\xa36;−€7e1\n' '1 -2 -3 4 5 6 -70'
+    reads 'cost\n5 €\n7 €\n' '5|7' -c cost
+    rejects '1,50 €\n' 'may be two columns'
+    rejects '£1,234.50\n' 'or one number (--thousands ,)'
     reads_quietly '1,234\n-12,345,678.5\n12\n' '1234|-12345678.5|12' --thousands ,
     reads_quietly '12\n1 234,5\n1\xc2\xa0000\n' '12|1234.5|1000' --thousands ' '
     reads_quietly 'k,v\na,"1.234,5"\nb,2.000\n' '1234.5|2000' --thousands . -c v
@@ -336,6 +344,7 @@ reads_quietly() {
     reads_quietly '1\n2;3\n4 # short\n' 'nan|3|nan' --ragged -c 2
     rejects '1,2,3\n4,5,6,7\n' 'the row has 4 columns' --ragged
     rejects 'a,b\n1\n2,3\n' '--ragged' -c a
+    rejects 'a,b,c\n1,2\n3,4,5\n' '--ragged' -c 2
 }
 
 @test "rows that a stray quote joins get a note" {

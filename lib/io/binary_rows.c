@@ -1,4 +1,5 @@
 /* Raw rows and .npy arrays, as chunks and then as doubles. */
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/io/npy.h"
@@ -43,7 +44,12 @@ static int spool_columns(struct gp_table *table)
 
 static int open_npy(struct gp_table *table)
 {
+    const struct gp_input_options *options = &table->spec->request->options;
     struct gp_npy_header header;
+    if (options->delimiter || options->comment || options->thousands || options->decimal_comma ||
+        options->has_header || options->ragged || options->skip_lines) {
+        gp_note("%s: the options that describe text have no effect on a .npy array", table->name);
+    }
     GP_TRY(gp_npy_read_header(table->source, &header));
     if (header.columns < 1 || header.columns > GP_MAX_COLUMNS) {
         return GP_FAIL("%s: the .npy array has %" PRIu64 " columns, not 1 to %d", table->name,
@@ -138,8 +144,8 @@ int gp_binary_fill(void *context, void *slot, bool *ended)
 /* IEEE binary16: a sign, 5 bits of exponent and 10 of fraction. */
 static double half_to_double(uint64_t bits)
 {
-    const int exponent = bits >> 10 & 31;
-    const int fraction = bits & 1023;
+    const int exponent = (int)(bits >> 10 & 31);
+    const int fraction = (int)(bits & 1023);
     const double magnitude = exponent == 0   ? ldexp(fraction, -24)
                              : exponent < 31 ? ldexp(1024 + fraction, exponent - 25)
                              : fraction      ? NAN

@@ -1,8 +1,7 @@
 /* The header finder: reads the head of a text file, and tells the first data row from the titles,
  * comments and header above it. A doubtful line is judged by a fixed number of the rows after it,
  * which are waited for, so the answer does not depend on how the bytes arrive. */
-#ifndef GP_IO_HEADER_H
-#define GP_IO_HEADER_H
+#pragma once
 
 #include "lib/io/shape.h"
 #include "lib/io/table.h"
@@ -26,6 +25,9 @@ struct gp_head {
     size_t comment_count;
     struct gp_head_line commented_row; /* the last comment that may be a data row */
     struct gp_head_line data;
+    const struct gp_head_line *header; /* among the titles or the comments; null if none */
+    struct gp_columns columns;
+    bool header_misfits;   /* it has more or fewer fields than the first row of symbols */
     bool header_is_stated; /* by --has-header or by its label, and so needs no note */
     uint64_t names_line;   /* the first that shows the wanted names; 0 if none */
     size_t whole_lines;    /* the length of the pending text up to its last line end */
@@ -37,6 +39,12 @@ struct gp_head {
 int gp_head_read(struct gp_head *head);
 void gp_head_free(struct gp_head *head);
 
+/* Finds `header`, and from it the names of `columns`, whose count is the first row's so far. */
+int gp_head_name_columns(struct gp_head *head);
+
+/* Fails, saying that the first data row does not fit this header. */
+int gp_head_refuse_header(const struct gp_head *head, const struct gp_head_line *line);
+
 /* Null if there is none. */
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head);
 
@@ -46,5 +54,3 @@ size_t gp_head_after_data(const struct gp_head *head);
 /* Waits for the next row from `*offset` that is not blank or a comment, and moves past it. Its
  * shape is valid until the next call. False at the end, or on setting `peek_status`. */
 bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row);
-
-#endif

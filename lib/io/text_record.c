@@ -1,4 +1,5 @@
 /* The general path for text: parses one record in any form. */
+#include "lib/base/numbers/scan.h"
 #include "lib/io/shape.h"
 #include "lib/io/text_parser.h"
 
@@ -7,9 +8,10 @@ static void record_finding(struct gp_chunk *chunk, uint64_t *first_line)
     *first_line = *first_line ? *first_line : chunk->lines + 1;
 }
 
-static int parse_number(const struct gp_parser *parser, struct gp_field field, double *number)
+/* Reads a number in any spelling, and gives its decimal mark, or 0. */
+static int parse_any_number(const struct gp_text_layout *layout, struct gp_field field,
+                            double *number, char *point)
 {
-    const struct gp_text_layout *layout = &parser->table->text;
     const struct gp_text text = gp_trim(field.text);
     const struct gp_value value = gp_parse_value(&layout->dialect, text);
     GP_TRY(gp_check_value(&layout->dialect, text, value));
@@ -22,12 +24,25 @@ static int parse_number(const struct gp_parser *parser, struct gp_field field, d
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)",
                        gp_quote(text.bytes, text.length).text);
     }
-    if (value.point) {
-        record_finding(
-            parser->chunk,
-            &parser->chunk->findings[value.point == ',' ? GP_COMMA_READ : GP_POINT_READ]);
-    }
     *number = value.number;
+    *point = value.point;
+    return GP_OK;
+}
+
+static int parse_number(const struct gp_parser *parser, struct gp_field field, double *number)
+{
+    const struct gp_text_layout *layout = &parser->table->text;
+    char point = layout->point;
+    bool saw_point = false;
+    if (gp_scan_number(field.text.bytes, point, number, &saw_point) !=
+        field.text.bytes + field.text.length) {
+        GP_TRY(parse_any_number(layout, field, number, &point));
+        saw_point = point != 0;
+    }
+    if (saw_point) {
+        record_finding(parser->chunk,
+                       &parser->chunk->findings[point == ',' ? GP_COMMA_READ : GP_POINT_READ]);
+    }
     return GP_OK;
 }
 
@@ -103,7 +118,7 @@ static int take_row(struct gp_parser *parser, struct gp_cursor cursor, size_t fi
     if (is_uneven && !(request->alphabet && has_symbol_in_place(parser, fields))) {
         return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu%s", fields,
                        gp_plural(fields), layout->variable_tail ? "at least " : "", layout->columns,
-                       is_short ? "; --ragged takes the rest for missing" : "");
+                       is_short || layout->header_is_longer ? "; --ragged allows short rows" : "");
     }
     if (is_uneven) {
         record_finding(chunk, &chunk->findings[GP_UNEVEN_ROW]);

@@ -74,7 +74,7 @@ static const char *take_known_letters(struct fasta *fasta, const char *at)
         return at;
     }
     struct gp_hmm_cursor cursor = {at, data->symbols + data->length, reader->line};
-    GP_SIMD_CHOOSE(gp_hmm_letters)->joined(fasta->codes, &cursor, true);
+    GP_SIMD_CHOOSE(gp_hmm_letters)->encode_run(fasta->codes, &cursor, true);
     data->length = (size_t)(cursor.symbols - data->symbols);
     reader->line = cursor.line;
     fasta->starts_line = cursor.at == at ? fasta->starts_line : cursor.at[-1] == '\n';
@@ -116,6 +116,12 @@ int gp_hmm_read_fasta(struct gp_hmm_reader *reader)
 {
     struct fasta fasta = {.reader = reader, .starts_line = true};
     memset(fasta.codes, GP_HMM_NO_CODE, sizeof fasta.codes);
+    const struct gp_input_options *options = &reader->options->request.options;
+    if (reader->options->split != GP_HMM_SPLIT_NONE || options->delimiter || options->thousands ||
+        options->decimal_comma || options->has_header || options->no_header || options->ragged) {
+        gp_note("%s: --split and the options that describe a table have no effect on FASTA",
+                reader->file);
+    }
     reader->may_start_with_header = false;
     while (!reader->has_ended) {
         const char *at = reader->text.bytes;
