@@ -1,7 +1,6 @@
 /* The bytes of one input, with gzip undone. A read returns what has arrived and waits for no more,
  * so slow streams are answered as they come. */
-#ifndef GP_IO_SOURCE_H
-#define GP_IO_SOURCE_H
+#pragma once
 
 #include "lib/base/buffer.h"
 
@@ -28,6 +27,14 @@ int gp_source_expect_text(struct gp_source *source);
 enum { GP_SOURCE_PADDING = 64 };
 int gp_source_read(struct gp_source *source, struct gp_buffer *buffer, size_t wanted, size_t *got);
 
+/* Drops `parsed` bytes from the front of the buffer, and reads more: at least as much as is left.
+ * The padding follows then too. */
+int gp_source_refill(struct gp_source *source, struct gp_buffer *buffer, size_t parsed,
+                     size_t *got);
+
+/* Puts that padding after a buffer that was filled in another way. */
+int gp_source_pad(struct gp_buffer *buffer);
+
 /* Reads until the buffer holds `length` bytes or the input ends. */
 int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t length);
 
@@ -42,5 +49,3 @@ size_t gp_source_size_hint(const struct gp_source *source);
 
 /* Makes a read that waits on another thread fail. */
 void gp_source_interrupt(struct gp_source *source);
-
-#endif
