@@ -15,6 +15,7 @@ const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_block_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_gemm_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_viterbi_gpu = {0};
+const struct gp_hmm_emission_launchers gp_hmm_emission_gpu = {0};
 const struct gp_hmm_step_launchers gp_hmm_step_gpu = {0};
 const struct gp_melt_chain_launchers gp_melt_chain_gpu = {0};
 const struct gp_melt_field_launchers gp_melt_fields_gpu = {0};

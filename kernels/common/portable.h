@@ -103,6 +103,16 @@ GP_INLINE double gp_abs(double value)
     return fabs(value);
 }
 
+GP_INLINE double gp_gather(const double *table, uint64_t index)
+{
+    return table[index];
+}
+
+GP_INLINE double gp_sum_lanes(double value)
+{
+    return value;
+}
+
 /* Rounded to the nearest. */
 GP_INLINE double gp_from_unsigned(uint64_t number)
 {

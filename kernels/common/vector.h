@@ -115,6 +115,18 @@ GP_INLINE gp_reals gp_vector_from_unsigned(gp_bits numbers)
 #endif
 }
 
+/* The order of the additions depends on the instruction set, so this is not for seeded output. */
+GP_INLINE double gp_vector_sum_lanes(gp_reals values)
+{
+#if GP_LANES == 8
+    return _mm512_reduce_add_pd(values);
+#elif GP_LANES == 4
+    return (values[0] + values[2]) + (values[1] + values[3]);
+#else
+    return values[0] + values[1];
+#endif
+}
+
 /* The full products of the low 32 bits of each lane. */
 GP_INLINE gp_bits gp_vector_multiply_halves(gp_bits left, gp_bits right)
 {

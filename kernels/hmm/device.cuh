@@ -44,7 +44,7 @@ __device__ inline const double *gp_emissions_at(const gp_hmm_gpu_job &job, int64
     return job.emissions + (symbols ? symbols[at] : at) * job.chain.stride;
 }
 
-/* One emission likelihood over 2^powers[at], recomputed in extended range if it was floored. */
+/* One emission likelihood over 2^powers[at], from its logarithm if it was floored. */
 __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64_t at, int state)
 {
     const gp_hmm_chain &chain = job.chain;
@@ -52,11 +52,5 @@ __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64
         return chain.exact_by_symbol[job.job.steps.symbols[at] * chain.states + state];
     }
     const double factor = job.emissions[at * chain.stride + state];
-    if (factor != GP_HMM_FLOOR) {
-        return gp_extend(factor, 0);
-    }
-    gp_extended exact = gp_extended_exp(gp_hmm_log_emission(
-        &chain.emitter, job.job.steps.values + at * chain.emitter.width, state));
-    exact.exponent -= job.powers[at];
-    return exact;
+    return factor == GP_HMM_FLOOR ? gp_extended_exp(job.logs[at * chain.stride + state]) : gp_extend(factor, 0);
 }

@@ -1,57 +1,149 @@
-/* The likelihood of one step's observation in each state. */
+/* The likelihood of an observation in each state, and the statistics that training needs of it.
+ *
+ * Given the state, the likelihood is a product of terms. A term covers one column, or all the
+ * columns of an mvnormal or mixture block. densities.inc and statistics.inc have each family's
+ * arithmetic, written once for SIMD vectors, scalars and the GPU. */
 #pragma once
 
 #include "kernels/common/poisson.h"
 #include "kernels/hmm/extended.h"
 
-enum gp_hmm_emission { GP_HMM_CATEGORICAL, GP_HMM_GAUSSIAN, GP_HMM_POISSON, GP_HMM_SUPPLIED };
-
-/* Below this count the direct formula for a Poisson log mass has an error under 1e-12. */
-enum { GP_HMM_SMALL_COUNTS = 256 };
-
-struct gp_hmm_emitter {
-    enum gp_hmm_emission kind;
-    int states;
-    int width;             /* values in one observation */
-    const double *centres; /* [state][width]: means or rates */
-    const double *slopes;  /* likewise: -1 / (2 variance), or ln rate */
-    /* By kind: ln B as [symbol][state]; -ln sqrt(2 pi variance) as [state][width]; or ln n! */
-    const double *logs;
+enum gp_hmm_family_id {
+    GP_HMM_CATEGORICAL,
+    GP_HMM_GAUSSIAN,
+    GP_HMM_POISSON,
+    GP_HMM_MVNORMAL,
+    GP_HMM_MIXTURE,
+    GP_HMM_BERNOULLI,
+    GP_HMM_NEGBINOMIAL,
+    GP_HMM_GAMMA,
+    GP_HMM_VONMISES,
+    GP_HMM_SUPPLIED /* no block has this: the observations are log-likelihoods, one a state */
 };
 
-GP_INLINE double gp_hmm_log_density(const struct gp_hmm_emitter *emitter, size_t index,
-                                    double value)
+enum {
+    GP_HMM_SMALL_COUNTS = 256, /* counts below this are looked up in tables */
+    GP_HMM_MAX_MVNORMAL = 128, /* columns */
+    GP_HMM_MAX_ITEMS = 256     /* observations in one call of the SIMD kernels */
+};
+
+#define GP_HMM_LOG_TWO_PI 1.8378770664093454836
+
+/* A term's constants for one state, by family. `origin` is the point that moments are taken about:
+ * it is near the mean, so that they stay accurate however far the values are from 0. */
+struct gp_hmm_gaussian {
+    double mean;
+    double slope;    /* -1 / (2 variance) */
+    double log_peak; /* -ln sqrt(2 pi variance) */
+    double origin;
+};
+
+/* A mixture has, for each component, the log of its weight and then a Gaussian for each column.
+ *
+ * An mvnormal has the log of its peak, D means, D origins, the D by D covariance, and the rows of
+ * the triangular matrix that whitens a deviation: the inverse of the Cholesky factor. */
+enum { GP_HMM_GAUSSIAN_CONSTANTS = sizeof(struct gp_hmm_gaussian) / sizeof(double) };
+
+struct gp_hmm_poisson {
+    double rate;
+    double log_rate;
+};
+
+struct gp_hmm_bernoulli {
+    double log_zero;
+    double log_one;
+};
+
+struct gp_hmm_negbinomial {
+    double mean;
+    double size;
+    double offset; /* the part of a large count's log mass that does not depend on the count */
+    double log_masses[GP_HMM_SMALL_COUNTS];
+};
+
+struct gp_hmm_gamma {
+    double shape;
+    double inverse_scale;
+    double log_mean;
+    double offset; /* shape ln(shape) - shape - ln Gamma(shape) */
+};
+
+struct gp_hmm_vonmises {
+    double half_sine; /* of half the mean */
+    double half_cosine;
+    double kappa;
+    double log_peak;
+};
+
+struct gp_hmm_term {
+    enum gp_hmm_family_id family;
+    int column; /* its first */
+    int columns;
+    int components;
+    /* Where in the emitter's constants state 0's start, and how many each state has. A categorical
+     * term has ln B as [symbol][state]. */
+    size_t constants;
+    size_t constant_count;
+    size_t statistics; /* the number of its first statistic */
+    size_t statistic_count;
+    size_t levels; /* for negbinomial: where the count that each statistic stands for is listed */
+};
+
+struct gp_hmm_emitter {
+    int states;
+    int width; /* values in one observation */
+    int term_count;
+    const struct gp_hmm_term *terms;
+    const double *constants; /* ln n! for the small counts, then those of the terms */
+    size_t constant_count;
+    size_t statistic_count; /* of each state; their sums are laid out as [statistic][state] */
+    size_t scratch_size;    /* doubles that a GPU thread needs to marginalise an mvnormal */
+    double *scratch;        /* on the GPU, for every thread */
+};
+
+/* Observations side by side: `count` elements for each column, where an element is a double or a
+ * SIMD vector. Log-likelihoods and weights likewise have `count` elements for each state. NaN is a
+ * missing value, and symbols count from 0. */
+#define GP_HMM_LANES(element) ((int)(sizeof(element) / sizeof(double)))
+#define GP_HMM_MAX_COUNT(element)                                                                  \
+    (GP_HMM_LANES(element) > 1 ? GP_HMM_MAX_ITEMS / GP_HMM_LANES(element) : 1)
+
+#include "kernels/hmm/marginal.h"
+
+#define GP_GENERIC_BODY "kernels/hmm/densities.inc"
+#include "kernels/common/generic.h"
+
+#define GP_GENERIC_BODY "kernels/hmm/statistics.inc"
+#include "kernels/common/generic.h"
+
+/* For `count` observations as [column][count], in any order. `count` is a multiple of 8, at most
+ * GP_HMM_MAX_ITEMS; pad with NaN. */
+struct gp_hmm_emission_kernels {
+    /* Writes [state][count], with the bits that gp_hmm_log_emission gives. */
+    void (*logs)(const struct gp_hmm_emitter *emitter, const double *columns, size_t count,
+                 double *logs);
+    /* Adds their statistics, weighted by [state][count], to the sums. */
+    void (*accumulate)(const struct gp_hmm_emitter *emitter, const double *columns,
+                       const double *weights, size_t count, double *sums);
+};
+
+#ifndef __CUDACC__
+GP_SIMD_DECLARE(struct gp_hmm_emission_kernels, gp_hmm_emission);
+#endif
+
+/* One observation's log-likelihoods in `count` states from `first`. */
+GP_RARE void gp_hmm_row_logs(const struct gp_hmm_emitter *emitter, const double *row, int first,
+                             int count, double *logs)
 {
-    const double centre = emitter->centres[index];
-    if (emitter->kind == GP_HMM_GAUSSIAN) {
-        return emitter->logs[index] + (value - centre) * emitter->slopes[index] * (value - centre);
-    }
-    if (value == 0 || centre == 0) {
-        return value == 0 ? -centre : -INFINITY;
-    }
-    return value < GP_HMM_SMALL_COUNTS
-               ? value * emitter->slopes[index] - centre - emitter->logs[(int)value]
-               : gp_poisson_log_mass(value, centre);
+    gp_hmm_emission_logs(emitter, row, 1, first, count, logs);
 }
 
-/* The log-likelihood of an observation in a state. NaN is a missing value; symbols count from 0. */
 GP_INLINE double gp_hmm_log_emission(const struct gp_hmm_emitter *emitter, const double *row,
                                      int state)
 {
-    if (emitter->kind == GP_HMM_SUPPLIED) {
-        return row[state] == row[state] ? row[state] : 0;
-    }
-    if (emitter->kind == GP_HMM_CATEGORICAL) {
-        return row[0] == row[0] ? emitter->logs[(size_t)row[0] * emitter->states + state] : 0;
-    }
-    double sum = 0;
-    for (int column = 0; column < emitter->width; column++) {
-        if (row[column] == row[column]) {
-            sum +=
-                gp_hmm_log_density(emitter, (size_t)state * emitter->width + column, row[column]);
-        }
-    }
-    return sum;
+    double logarithm = 0;
+    gp_hmm_row_logs(emitter, row, state, 1, &logarithm);
+    return logarithm;
 }
 
 /* Writes a step's log-likelihoods less their maximum, and returns the maximum. */
@@ -59,8 +151,8 @@ GP_INLINE double gp_hmm_log_emissions(const struct gp_hmm_emitter *emitter, cons
                                       double *logs)
 {
     double top = -INFINITY;
+    gp_hmm_row_logs(emitter, row, 0, emitter->states, logs);
     for (int state = 0; state < emitter->states; state++) {
-        logs[state] = gp_hmm_log_emission(emitter, row, state);
         top = gp_larger(logs[state], top);
     }
     top = top > -INFINITY ? top : 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/hmm/hmm.h"
-#include "kernels/hmm/moments.h"
+#include "kernels/hmm/emission_gpu.h"
 
 enum {
     GP_HMM_SYMBOL_MARGIN = 32,   /* readable bytes on either side of the symbols */
@@ -16,6 +16,7 @@ struct gp_hmm_gpu_job {
     struct gp_hmm_job job;
     uint32_t longest;        /* the length of the longest chunk */
     const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
+    const double *logs; /* without symbols: ln of those emissions that were floored */
     const double *powers;    /* without symbols: the exponent scaled out of each step's emissions */
     const double *host_panels;
     double *matrix;        /* A packed for the tensor cores, above a small N */
@@ -64,13 +65,10 @@ struct gp_hmm_gpu_counts {
     size_t parts;
     size_t entries;                 /* in A's panels */
     double *pairs;                  /* [part][entry][GP_HMM_PANEL], yet to be multiplied by A */
-    size_t columns;                 /* the symbols or dimensions, and one for pi */
-    struct gp_hmm_moments *moments; /* [part][column][state] */
+    double *sums; /* as in struct gp_hmm_gpu_statistics */
 };
 
 struct gp_hmm_step_launchers {
-    int (*emit)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                const double *values, size_t length, double *emissions, double *powers);
     int (*count)(const struct gp_gpu_properties *gpu, const struct gp_hmm_gpu_job *job,
                  const struct gp_hmm_gpu_counts *counts);
 };

@@ -1,28 +1,7 @@
-/* HMM kernels whose steps are independent of each other: the emission likelihoods before a sweep,
- * and Baum-Welch's expected counts after it. */
+/* Baum-Welch's posteriors and expected transitions, whose steps are independent after the sweeps. */
 #include "kernels/hmm/device.cuh"
 
 enum { THREADS = 128 };
-
-static __global__ void compute_emissions(const __grid_constant__ gp_hmm_chain chain,
-                                         const double *values, size_t length, double *emissions,
-                                         double *powers)
-{
-    for (size_t at = gp_thread_index(); at < length; at += gp_thread_count()) {
-        double *row = emissions + at * chain.stride;
-        powers[at] = gp_hmm_scaled_logs(&chain, values + at * chain.emitter.width, row);
-        for (int state = 0; state < chain.stride && !chain.viterbi; state++) {
-            row[state] = gp_hmm_floored_exp(row[state]);
-        }
-    }
-}
-
-static int emit(const gp_gpu_properties *gpu, const gp_hmm_chain *chain, const double *values,
-                size_t length, double *emissions, double *powers)
-{
-    return gp_launch(gpu, compute_emissions, (length + THREADS - 1) / THREADS, THREADS, 0, *chain,
-                     values, length, emissions, powers);
-}
 
 static __device__ gp_extended quotient(gp_extended numerator, gp_extended denominator)
 {
@@ -126,35 +105,6 @@ static __global__ void count_pairs(const __grid_constant__ gp_hmm_chain chain,
     }
 }
 
-static __global__ void count_emissions(const __grid_constant__ gp_hmm_gpu_job job,
-                                       const __grid_constant__ gp_hmm_gpu_counts counts)
-{
-    const size_t states = job.chain.states;
-    const size_t width = job.chain.emitter.width;
-    const gp_hmm_steps &steps = job.job.steps;
-    for (size_t index = gp_thread_index(); index < counts.parts * counts.columns * states;
-         index += gp_thread_count()) {
-        const size_t column = index / states % counts.columns;
-        const size_t part = index / states / counts.columns;
-        const size_t first = counts.length * part / counts.parts;
-        const size_t count = counts.length * (part + 1) / counts.parts - first;
-        const double *weights = counts.smoothed + first * states + index % states;
-        const bool is_initial = column + 1 == counts.columns;
-        if (!is_initial && !steps.symbols) {
-            counts.moments[index] = gp_hmm_moments_of(
-                weights, states, steps.values + first * width + column, width, count);
-            continue;
-        }
-        const uint8_t *marks = (is_initial ? counts.is_first : steps.symbols) + first;
-        double weight = 0;
-#pragma unroll 4
-        for (size_t step = 0; step < count; step++) {
-            weight += marks[step] == (is_initial ? 1 : column) ? weights[step * states] : 0;
-        }
-        counts.moments[index] = {weight, 0, 0};
-    }
-}
-
 static uint64_t blocks_for(size_t threads)
 {
     return (threads + THREADS - 1) / THREADS;
@@ -169,11 +119,7 @@ static int count(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job,
     }
     GP_CUDA_TRY(gp_launch(gpu, compute_posteriors, blocks_for(counts->length * group), THREADS, 0,
                           *job, *counts, group));
-    GP_CUDA_TRY(gp_launch(gpu, count_pairs, blocks_for(counts->parts * counts->entries), THREADS, 0,
-                          job->chain, *counts));
-    return gp_launch(gpu, count_emissions,
-                     blocks_for(counts->parts * counts->columns * job->chain.states), THREADS, 0,
-                     *job, *counts);
+    return gp_launch(gpu, count_pairs, blocks_for(counts->parts * counts->entries), THREADS, 0, job->chain, *counts);
 }
 
-const gp_hmm_step_launchers gp_hmm_step_gpu = {emit, count};
+const gp_hmm_step_launchers gp_hmm_step_gpu = {count};

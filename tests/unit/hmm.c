@@ -144,10 +144,10 @@ static void check_paths(struct trial *trial)
 static void check_new_emission(const struct trial *trial, const struct gp_hmm_model *fitted,
                                size_t state, size_t column)
 {
-    const bool has_symbols = fitted->emission == GP_HMM_CATEGORICAL;
+    const bool has_symbols = trial->wanted.emission == GP_HMM_CATEGORICAL;
     real sums[3] = {0};
     for (size_t step = 0; step < trial->data.length; step++) {
-        const real value = observed(&trial->data, fitted->size, step, has_symbols ? 0 : column);
+        const real value = observed(&trial->data, trial->wanted.size, step, has_symbols ? 0 : column);
         const real weight = reference_posterior(
             &trial->reference, gp_hmm_data_find(&trial->data, step), step * fitted->states + state);
         if (!isnan(value)) {
@@ -158,11 +158,11 @@ static void check_new_emission(const struct trial *trial, const struct gp_hmm_mo
     }
     const real mean = sums[1] / sums[0];
     if (sums[0] > 1e-200) {
-        CHECK_NEAR(fitted->emissions[state * fitted->size + column], (double)mean,
+        CHECK_NEAR(fitted->blocks->parameters[0][state * trial->wanted.size + column], (double)mean,
                    trial->tolerance * (1 + (double)mean));
     }
-    if (sums[0] > 1e-200 && fitted->variances) {
-        CHECK_NEAR(fitted->variances[state * fitted->size + column],
+    if (sums[0] > 1e-200 && fitted->blocks->parameters[1]) {
+        CHECK_NEAR(fitted->blocks->parameters[1][state * trial->wanted.size + column],
                    (double)(sums[2] / sums[0] - mean * mean),
                    trial->tolerance * (1 + (double)(mean * mean)));
     }
@@ -189,28 +189,27 @@ static void check_new_state(const struct trial *trial, const struct gp_hmm_model
         }
     }
     CHECK_NEAR(fitted->initial[state], initial / sequences, trial->tolerance);
-    for (size_t column = 0; column < fitted->size && column < 5; column++) {
+    for (size_t column = 0; column < trial->wanted.size && column < 5; column++) {
         check_new_emission(trial, fitted, state, column);
     }
     free(row);
 }
 
+/* Updates the trial's model, so it comes last. */
 static void check_training(struct trial *trial)
 {
-    struct gp_hmm_model fitted = {.emission = trial->model.emission,
-                                  .states = trial->model.states,
-                                  .size = trial->model.size};
+    struct gp_hmm_model *model = &trial->model;
+    struct gp_hmm_rules rules = {0};
     struct gp_hmm_counts counts;
-    CHECK_OK(gp_hmm_model_allocate(&fitted));
-    gp_hmm_model_copy(&fitted, &trial->model);
+    CHECK_OK(gp_hmm_survey(model, &trial->data, &rules.columns));
     open_engine(trial, GP_HMM_TRAINING);
     CHECK_OK(gp_hmm_count(&counts, &trial->engine, &trial->data));
-    gp_hmm_maximize(&counts, &fitted, (double[]){1e-300, 1e-300});
-    for (size_t state = 0; state < fitted.states; state += fitted.states / 8 + 1) {
-        check_new_state(trial, &fitted, state);
+    CHECK_OK(gp_hmm_maximize(&counts, model, &rules, &(enum gp_hmm_collapse){0}));
+    for (size_t state = 0; state < model->states; state += model->states / 8 + 1) {
+        check_new_state(trial, model, state);
     }
     gp_hmm_counts_free(&counts);
-    gp_hmm_model_free(&fitted);
+    free(rules.columns);
 }
 
 static void close_trial(struct trial *trial)
@@ -234,8 +233,8 @@ static void try_case(struct hmm_case wanted, size_t windows)
     open_engine(&trial, GP_HMM_SMOOTHING);
     CHECK_OK(gp_hmm_each_window(&trial.engine, &trial.data, false, check_rows, &trial));
     check_likelihoods(&trial);
-    check_training(&trial);
     check_paths(&trial);
+    check_training(&trial);
     if (checks_failed > failed_before) {
         fprintf(stderr,
                 "with %zu states, shape %d, emission %d of size %zu, %zu sequences of %zu, %zu "
@@ -249,7 +248,7 @@ static void try_case(struct hmm_case wanted, size_t windows)
 static void try_batch(size_t states, size_t sequences, double scale)
 {
     static const struct {
-        enum gp_hmm_emission emission;
+        enum gp_hmm_family_id emission;
         size_t size;
     } kinds[] = {{GP_HMM_CATEGORICAL, 4},  {GP_HMM_GAUSSIAN, 2},      {GP_HMM_CATEGORICAL, 15},
                  {GP_HMM_POISSON, 1},      {GP_HMM_CATEGORICAL, 255}, {GP_HMM_SUPPLIED, 0},

@@ -10,7 +10,7 @@ enum shape { DENSE, SPARSE, STICKY, BANDED, LEFT_RIGHT, PERIODIC, TINY, SHAPES }
 struct hmm_case {
     size_t states;
     enum shape shape;
-    enum gp_hmm_emission emission;
+    enum gp_hmm_family_id emission;
     size_t size;
     size_t sequences;
     size_t length; /* of the first; the others have up to that, unless they are even */
@@ -42,21 +42,22 @@ static inline double transition_weight(enum shape shape, size_t from, size_t to,
 /* A left-right model has sharp emissions, so that the weights of states left behind underflow. */
 static inline void make_emissions(const struct hmm_case *wanted, struct gp_hmm_model *model)
 {
+    const struct gp_hmm_block *block = model->blocks;
     const bool is_sharp = wanted->shape == LEFT_RIGHT || wanted->shape == TINY;
-    for (size_t state = 0; state < model->states; state++) {
-        double *row = model->emissions + state * model->size;
-        for (size_t column = 0; column < model->size; column++) {
+    for (size_t state = 0; state < model->states && block; state++) {
+        double *row = block->parameters[0] + state * block->size;
+        for (size_t column = 0; column < block->size; column++) {
             const double uniform = check_uniform();
             const bool is_zero = wanted->shape == SPARSE && state > 0 && uniform < 0.3;
-            row[column] = model->emission != GP_HMM_CATEGORICAL ? uniform * (is_sharp ? 400 : 4)
+            row[column] = wanted->emission != GP_HMM_CATEGORICAL ? uniform * (is_sharp ? 400 : 4)
                           : is_zero                             ? 0
                                                                 : pow(uniform, is_sharp ? 30 : 1);
-            if (model->variances) {
-                model->variances[state * model->size + column] = 0.5 + check_uniform();
+            if (block->parameters[1]) {
+                block->parameters[1][state * block->size + column] = 0.5 + check_uniform();
             }
         }
-        if (model->emission == GP_HMM_CATEGORICAL) {
-            gp_hmm_normalize(row, model->size);
+        if (wanted->emission == GP_HMM_CATEGORICAL) {
+            gp_hmm_normalize(row, block->size);
         }
     }
 }
@@ -64,9 +65,10 @@ static inline void make_emissions(const struct hmm_case *wanted, struct gp_hmm_m
 static inline struct gp_hmm_model make_model(const struct hmm_case *wanted)
 {
     const size_t states = wanted->states;
-    struct gp_hmm_model model = {.emission = wanted->emission,
-                                 .states = states,
-                                 .size = wanted->emission == GP_HMM_SUPPLIED ? 0 : wanted->size};
+    struct gp_hmm_model model = {.states = states};
+    if (wanted->emission != GP_HMM_SUPPLIED) {
+        CHECK_OK(gp_hmm_model_add_block(&model, gp_hmm_families[wanted->emission], wanted->size, 1));
+    }
     CHECK_OK(gp_hmm_model_allocate(&model));
     for (size_t from = 0; from < states; from++) {
         for (size_t to = 0; to < states; to++) {

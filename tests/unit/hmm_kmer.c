@@ -75,7 +75,7 @@ static bool try_extremes(size_t trial)
     struct gp_hmm_model model = make_model(&wanted);
     struct gp_hmm_data data = make_data(&wanted);
     add_extremes(model.transitions, model.states * model.states, trial % 5 == 1);
-    add_extremes(model.emissions, model.states * model.size, trial % 5 == 1);
+    add_extremes(model.blocks->parameters[0], model.states * wanted.size, trial % 5 == 1);
     add_extremes(model.initial, model.states, true);
     const bool has_kmers = score(&model, data).has_kmers;
     gp_hmm_data_free(&data);
@@ -103,7 +103,7 @@ static void try_raised_total(void)
     struct gp_hmm_model model = make_model(&wanted);
     struct gp_hmm_data data = make_data(&wanted);
     model.transitions[0] = 0;
-    model.emissions[0] = 1e-200;
+    model.blocks->parameters[0][0] = 1e-200;
     CHECK(score(&model, data).has_kmers);
     gp_hmm_data_free(&data);
     gp_hmm_model_free(&model);
@@ -124,7 +124,7 @@ static void try_table(void)
         }
     }
     gp_hmm_tables_free(&tables);
-    model.transitions[0] = model.emissions[0] = GP_HMM_LARGEST_FACTOR;
+    model.transitions[0] = model.blocks->parameters[0][0] = GP_HMM_LARGEST_FACTOR;
     CHECK_OK(gp_hmm_tables_make(&tables, &model, GP_HMM_SCORING));
     CHECK(tables.chains[GP_HMM_FORWARD].kmers == NULL);
     gp_hmm_tables_free(&tables);

@@ -3,18 +3,9 @@
 
 #include "lib/jobs/hmm/engine/tables.h"
 #include "lib/jobs/hmm/input/data.h"
+#include "tests/unit/hmm_densities.h"
 
 #include <stdlib.h>
-
-typedef long double real;
-
-/* Stands for ln 0, since long doubles are very slow with infinities. */
-#define LOG_ZERO (-1e200L)
-
-static inline real log_of(double probability)
-{
-    return probability > 0 ? logl(probability) : LOG_ZERO;
-}
 
 /* Rows are [step][state], over all the data. */
 struct reference {
@@ -39,28 +30,9 @@ static inline double observed(const struct gp_hmm_data *data, size_t symbols, si
 static inline real reference_emission(const struct gp_hmm_model *model,
                                       const struct gp_hmm_data *data, size_t step, size_t state)
 {
-    real sum = 0;
-    for (size_t column = 0; column < data->width; column++) {
-        const real value = observed(data, model->size, step, column);
-        const size_t index = state * model->size + column;
-        if (isnan(value)) {
-            continue;
-        }
-        if (model->emission == GP_HMM_SUPPLIED) {
-            sum += column == state ? value : 0;
-        } else if (model->emission == GP_HMM_CATEGORICAL) {
-            sum += log_of(model->emissions[index + (size_t)value]);
-        } else if (model->emission == GP_HMM_GAUSSIAN) {
-            const real distance = value - model->emissions[index];
-            sum -= (logl(2 * M_PIl * model->variances[index]) +
-                    distance * distance / model->variances[index]) /
-                   2;
-        } else {
-            sum += (value ? value * logl(model->emissions[index]) : 0) - model->emissions[index] -
-                   lgammal(value + 1);
-        }
-    }
-    return sum;
+    const double symbol = data->has_symbols ? observed(data, model->blocks->size, step, 0) : 0;
+    const double *row = data->has_symbols ? &symbol : data->values + step * data->width;
+    return reference_log_emission(model, row, state);
 }
 
 /* ln sum exp(left[i * stride] + right[i]); `left` may be null. */

@@ -17,7 +17,7 @@ static const struct {
 /* The densities that a state needs at each step. */
 static double density_count(const struct gp_hmm_chain *chain)
 {
-    return chain->by_symbol ? 0 : chain->emitter.kind == GP_HMM_SUPPLIED ? 1 : chain->emitter.width;
+    return chain->by_symbol ? 0 : chain->emitter.terms->family == GP_HMM_SUPPLIED ? 1 : chain->emitter.width;
 }
 
 static double core_nanoseconds(const struct gp_hmm_engine *engine)

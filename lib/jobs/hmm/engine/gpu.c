@@ -19,6 +19,7 @@ struct gp_hmm_gpu {
     void *observations;
     struct gp_hmm_steps steps; /* points into `observations` */
     double *emissions;
+    double *logs;
     double *powers;
     struct gp_hmm_chunk *chunks;
     struct gp_hmm_result *results;
@@ -29,6 +30,7 @@ struct gp_hmm_gpu {
     uint8_t *is_first;
     double *posteriors;
     double *counts;
+    double *partial_sums;
     struct gp_buffer host_counts;
 };
 
@@ -82,12 +84,9 @@ static int upload_emissions(struct gp_hmm_gpu *gpu, const struct gp_hmm_tables *
     struct gp_hmm_chain *chain = &gpu->jobs[GP_HMM_FORWARD].chain;
     struct gp_hmm_chain *backward = &gpu->jobs[GP_HMM_BACKWARD].chain;
     const size_t symbols = (size_t)host->symbols;
-    const bool has_centres =
-        host->emitter.kind == GP_HMM_GAUSSIAN || host->emitter.kind == GP_HMM_POISSON;
-    const size_t centres = has_centres ? (size_t)host->states * host->emitter.width : 0;
-    GP_TRY(UPLOAD(gpu, chain->emitter.centres, host->emitter.centres, centres));
-    GP_TRY(UPLOAD(gpu, chain->emitter.slopes, host->emitter.slopes, centres));
-    GP_TRY(UPLOAD(gpu, chain->emitter.logs, host->emitter.logs, tables->log_count));
+    GP_TRY(UPLOAD(gpu, chain->emitter.terms, host->emitter.terms, (size_t)host->emitter.term_count));
+    GP_TRY(UPLOAD(gpu, chain->emitter.constants, host->emitter.constants, host->emitter.constant_count));
+    GP_TRY(RESERVE(gpu, chain->emitter.scratch, gp_hmm_emission_scratch(&host->emitter)));
     GP_TRY(RESERVE(gpu, chain->by_symbol, symbols * host->stride + GP_HMM_EMISSION_MARGIN));
     GP_TRY(UPLOAD(gpu, chain->by_symbol, host->by_symbol, symbols * host->stride));
     GP_TRY(UPLOAD(gpu, chain->exact_by_symbol, host->exact_by_symbol, symbols * host->states));
@@ -118,7 +117,7 @@ size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
 {
     const struct gp_hmm_chain *chain = &tables->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
-    const size_t doubles = 3 * tables->log_count +
+    const size_t doubles = chain->emitter.constant_count + gp_hmm_emission_scratch(&chain->emitter) +
                            gp_hmm_scratch_size(chain->states, batch_size(chain->states)) +
                            tables->directions * (padded * padded + 7 * gp_hmm_entry_count(chain));
     return doubles * sizeof(double) + ((size_t)128 << 20);
@@ -151,13 +150,13 @@ static void close_gpu(void *job)
     engine->gpu = NULL;
 }
 
-/* The GPU also holds each step's emissions, and in training three more rows a step. */
+/* The GPU also holds each step's emissions and their logs, and in training three more rows a step. */
 static double max_window(const struct gp_hmm_engine *engine, double bytes)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const bool trains = engine->purpose == GP_HMM_TRAINING;
     const double max_bytes = trains || engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
-    bytes += (chain->by_symbol ? 0 : 8.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
+    bytes += (chain->by_symbol ? 0 : 16.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
     return fmin(fmin((double)engine->gpu->spare_bytes, max_bytes) / bytes,
                 (chain->viterbi ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1));
 }
@@ -194,10 +193,11 @@ static int load_values(struct gp_hmm_gpu *gpu, const double *values, size_t leng
     GP_TRY(gp_pool_upload(&gpu->pool, &gpu->observations, values,
                           length * chain->emitter.width * sizeof *values));
     GP_TRY(RESERVE(gpu, gpu->emissions, length * chain->stride + GP_HMM_EMISSION_MARGIN));
+    GP_TRY(RESERVE(gpu, gpu->logs, chain->viterbi ? 0 : length * chain->stride));
     GP_TRY(RESERVE(gpu, gpu->powers, length));
     gpu->steps = (struct gp_hmm_steps){.values = gpu->observations};
-    return gp_gpu.launched(gp_hmm_step_gpu.emit(gp_device_properties(), chain, gpu->steps.values,
-                                                length, gpu->emissions, gpu->powers),
+    return gp_gpu.launched(gp_hmm_emission_gpu.emit(gp_device_properties(), chain, gpu->steps.values,
+                                                length, gpu->emissions, gpu->logs, gpu->powers),
                            "emissions");
 }
 
@@ -230,6 +230,7 @@ static struct gp_hmm_gpu_job make_job(const struct gp_hmm_gpu *gpu, enum gp_hmm_
     struct gp_hmm_gpu_job job = gpu->jobs[direction];
     job.job.steps = gpu->steps;
     job.emissions = gpu->steps.symbols ? job.chain.by_symbol : gpu->emissions;
+    job.logs = gpu->logs;
     job.powers = gpu->powers;
     return job;
 }
@@ -352,18 +353,18 @@ static int join(const struct gp_hmm_sweep *sweep)
     return GP_OK;
 }
 
-/* The results share one buffer, for one copy: the pairs, the moments, then the flag. Returns its
- * size, and points them into `memory` unless that is null. */
-static size_t place_results(struct gp_hmm_gpu_counts *counts, size_t states, double *memory)
+/* The results share one buffer, for one copy. Returns its size, and points them into `memory`
+ * unless that is null. */
+static size_t place_results(struct gp_hmm_gpu_counts *counts, const struct gp_hmm_emitter *emitter, double *memory)
 {
     const size_t pairs = counts->parts * counts->entries * GP_HMM_PANEL;
-    const size_t moments = counts->parts * counts->columns * states;
+    const size_t sums = (emitter->statistic_count + 1) * emitter->states;
     if (memory) {
         counts->pairs = memory;
-        counts->moments = (struct gp_hmm_moments *)(memory + pairs);
-        counts->out_of_range = (int *)(counts->moments + moments);
+        counts->sums = memory + pairs;
+        counts->out_of_range = (int *)(counts->sums + sums);
     }
-    return (pairs + 1) * sizeof(double) + moments * sizeof *counts->moments;
+    return (pairs + sums + 1) * sizeof(double);
 }
 
 static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
@@ -371,7 +372,7 @@ static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
     const struct gp_hmm_gpu_job job = make_job(gpu, GP_HMM_FORWARD);
     const size_t states = (size_t)job.chain.states;
     const size_t array = host->length * states + 2 * GP_HMM_PANEL;
-    const size_t bytes = place_results(host, states, NULL);
+    const size_t bytes = place_results(host, &job.chain.emitter, NULL);
     struct gp_hmm_gpu_counts counts = *host;
     GP_TRY(UPLOAD(gpu, gpu->row_sums, host->row_sums, states));
     GP_TRY(UPLOAD(gpu, gpu->is_first, host->is_first, host->length));
@@ -384,23 +385,26 @@ static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
     counts.smoothed = gpu->posteriors;
     counts.before = counts.smoothed + array;
     counts.after = counts.before + array;
-    place_results(&counts, states, gpu->counts);
+    place_results(&counts, &job.chain.emitter, gpu->counts);
     GP_TRY(gp_gpu.zero(counts.out_of_range, sizeof(int)));
     GP_TRY(
         gp_gpu.launched(gp_hmm_step_gpu.count(gp_device_properties(), &job, &counts), "counting"));
-    place_results(host, states, (double *)gp_buffer_room(&gpu->host_counts, bytes));
+    GP_TRY(RESERVE(gpu, gpu->partial_sums, gp_hmm_partial_sums(&job.chain.emitter)));
+    const struct gp_hmm_gpu_statistics statistics = {gpu->steps, counts.length, counts.smoothed, counts.is_first, gpu->partial_sums, counts.sums};
+    GP_TRY(gp_gpu.launched(gp_hmm_emission_gpu.accumulate(gp_device_properties(), &job.chain.emitter, &statistics), "summing statistics"));
+    place_results(host, &job.chain.emitter, (double *)gp_buffer_room(&gpu->host_counts, bytes));
     GP_TRY(gpu->host_counts.status);
     return gp_gpu.copy(host->pairs, counts.pairs, bytes);
 }
 
-/* The host is left to count symbols that do not fit a byte, and pairs that need extended range. */
+/* The host is left to count pairs that need extended range, and emissions with too many statistics. */
 static int count(struct gp_hmm_engine *engine, struct gp_hmm_gpu_counts *counts)
 {
     const size_t length = engine->length;
-    if (engine->model->emission != GP_HMM_CATEGORICAL || engine->data->has_symbols) {
+    if (gp_hmm_statistic_parts(&engine->tables.chains[GP_HMM_FORWARD].emitter) > 0) {
         counts->length = length;
         counts->entries = gp_hmm_entry_count(&engine->tables.chains[GP_HMM_FORWARD]);
-        const size_t threads = counts->entries + counts->columns * engine->model->states;
+        const size_t threads = counts->entries + engine->model->states;
         counts->parts = 1 + (size_t)fmin(COUNTING_THREADS / (double)threads, (double)length / 256);
         GP_TRY(launch_counts(engine->gpu, counts));
         counts->parts = *counts->out_of_range ? 0 : counts->parts;

@@ -3,6 +3,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/hmm/input/data.h"
+#include "lib/jobs/hmm/model/emitter.h"
 
 /* Panels that one task fills: together they are a few cache lines wide. */
 enum { PANELS_PER_TASK = 16 };
@@ -129,17 +130,18 @@ static int make_kmer_table(struct gp_hmm_tables *tables, struct gp_hmm_chain *ch
 static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain,
                             const struct gp_hmm_model *model)
 {
+    const struct gp_hmm_block *block = gp_hmm_symbol_block(model);
     double *plain = NULL;
     struct gp_extended *exact = NULL;
-    chain->symbols = (int)model->size + 1;
+    chain->symbols = (int)block->size + 1;
     GP_TRY(ALLOCATE_OWNED(tables, plain, (size_t)chain->symbols * chain->stride));
     GP_TRY(ALLOCATE_OWNED(tables, exact, chain->symbols * model->states));
-    for (size_t symbol = 0; symbol <= model->size; symbol++) {
+    for (size_t symbol = 0; symbol <= block->size; symbol++) {
         for (size_t state = 0; state < (size_t)chain->stride; state++) {
             const double probability = state >= model->states ? 0
-                                       : symbol == model->size
+                                       : symbol == block->size
                                            ? 1
-                                           : model->emissions[state * model->size + symbol];
+                                           : block->parameters[0][state * block->size + symbol];
             plain[symbol * chain->stride + state] = factor_of(chain, probability);
             if (state < model->states) {
                 exact[symbol * model->states + state] = gp_extend(probability, 0);
@@ -151,47 +153,12 @@ static int tabulate_symbols(struct gp_hmm_tables *tables, struct gp_hmm_chain *c
     return GP_OK;
 }
 
-static void fill_emitter(const struct gp_hmm_model *model, double *slopes, double *logs)
-{
-    for (size_t index = 0; index < model->states * model->size; index++) {
-        if (model->emission == GP_HMM_CATEGORICAL) {
-            logs[index % model->size * model->states + index / model->size] =
-                gp_log(model->emissions[index]);
-        } else if (model->emission == GP_HMM_GAUSSIAN) {
-            slopes[index] = -0.5 / model->variances[index];
-            logs[index] = -0.5 * (gp_log(2 * GP_PI) + gp_log(model->variances[index]));
-        } else {
-            slopes[index] = gp_log(model->emissions[index]);
-        }
-    }
-    for (int count = 2; count < GP_HMM_SMALL_COUNTS && model->emission == GP_HMM_POISSON; count++) {
-        logs[count] = (count + 0.5) * gp_log(count) - count + 0.5 * gp_log(2 * GP_PI) +
-                      gp_stirling_error(count);
-    }
-}
-
 static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain,
                         const struct gp_hmm_model *model)
 {
-    const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
-    const size_t count = model->states * model->size;
-    double *slopes = NULL;
-    double *logs = NULL;
-    tables->log_count = model->emission == GP_HMM_POISSON ? GP_HMM_SMALL_COUNTS : count;
-    GP_TRY(ALLOCATE_OWNED(tables, slopes, has_symbols ? 0 : count));
-    GP_TRY(ALLOCATE_OWNED(tables, logs, tables->log_count));
-    fill_emitter(model, slopes, logs);
-    chain->emitter = (struct gp_hmm_emitter){.kind = model->emission,
-                                             .states = chain->states,
-                                             .width = has_symbols   ? 1
-                                                      : model->size ? (int)model->size
-                                                                    : chain->states,
-                                             .centres = model->emissions,
-                                             .slopes = slopes,
-                                             .logs = logs};
-    return has_symbols && model->size <= GP_HMM_BYTE_SYMBOLS
-               ? tabulate_symbols(tables, chain, model)
-               : GP_OK;
+    const struct gp_hmm_block *block = gp_hmm_symbol_block(model);
+    GP_TRY(gp_hmm_emitter_make(&chain->emitter, model));
+    return block && block->size <= GP_HMM_BYTE_SYMBOLS ? tabulate_symbols(tables, chain, model) : GP_OK;
 }
 
 int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,
@@ -219,5 +186,6 @@ void gp_hmm_tables_free(struct gp_hmm_tables *tables)
     for (size_t index = 0; index < tables->owned_count; index++) {
         free(tables->owned[index]);
     }
+    gp_hmm_emitter_free(&tables->chains[GP_HMM_FORWARD].emitter);
     *tables = (struct gp_hmm_tables){0};
 }

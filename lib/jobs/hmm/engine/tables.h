@@ -18,7 +18,6 @@ enum gp_hmm_purpose {
 struct gp_hmm_tables {
     struct gp_hmm_chain chains[GP_HMM_DIRECTIONS];
     int directions; /* 1, or 2 if the backward chain is built too */
-    size_t log_count;
     void *owned[16];
     size_t owned_count;
 };

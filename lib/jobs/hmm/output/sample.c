@@ -1,6 +1,8 @@
-/* Seeded output depends on this use of Philox, so it must not change. Step t is item t. At place 0,
- * the block's low half picks the state and its high half the symbol, each by inverse CDF. Dimension
- * d takes half of the normal pair at place 1 + d / 2, or the Poisson count at place 1 + d. */
+/* Seeded output depends on this use of Philox, so it must not change. Step t is item t, and block b
+ * has the places from b 2^32. At place 0, the low half picks the state. At a block's first place,
+ * the high half picks its symbol or component. Each is by inverse CDF. Column d takes half of the
+ * normal pair at place 1 + d / 2 of its block, or the Poisson count at place 1 + d; the other
+ * families say where they draw. */
 #include "lib/jobs/hmm/output/sample.h"
 
 #include "lib/base/log.h"
@@ -43,17 +45,6 @@ static int accumulate(double *rows, size_t count, size_t length, const char *sec
     return GP_OK;
 }
 
-/* Inverse CDF: the first index whose cumulative sum exceeds `uniform` times the total. */
-static size_t invert(const double *sums, size_t length, double uniform)
-{
-    const double target = uniform * sums[length - 1];
-    size_t found = 0;
-    for (; length > 1; length -= length / 2) {
-        found += sums[found + length / 2 - 1] <= target ? length / 2 : 0;
-    }
-    return found;
-}
-
 static int draw_uniforms(void *context, size_t first, size_t end, int worker)
 {
     const struct sampler *sampler = context;
@@ -73,7 +64,7 @@ static int draw_states(struct sampler *sampler)
         const double *sums = sampler->first + step == 0
                                  ? model->initial
                                  : model->transitions + state * model->states;
-        state = invert(sums, model->states, sampler->uniforms[step]);
+        state = gp_hmm_invert(sums, model->states, sampler->uniforms[step]);
         sampler->states[step] = (uint16_t)state;
     }
     sampler->state = state;
@@ -81,23 +72,18 @@ static int draw_states(struct sampler *sampler)
 }
 
 /* Symbols count from 1. */
-static double draw_observation(const struct sampler *sampler, size_t step, size_t column)
+static void draw_observation(const struct sampler *sampler, size_t step, double *values)
 {
     const struct gp_hmm_model *model = &sampler->model;
-    const uint64_t item = sampler->first + step;
-    const size_t index = sampler->states[step] * model->size + column;
-    double normals[2];
-    if (model->emission == GP_HMM_CATEGORICAL) {
-        return 1 + (double)invert(model->emissions + index, model->size,
-                                  gp_uniform(gp_philox(sampler->key, item, 0).high));
+    for (size_t at = 0; at < model->block_count; at++) {
+        const struct gp_hmm_block *block = &model->blocks[at];
+        for (size_t term = 0; term < gp_hmm_block_terms(block); term++) {
+            const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, term, sampler->states[step]);
+            const struct gp_hmm_stream stream = {sampler->key, sampler->first + step, (uint64_t)at << 32, term};
+            block->family->draw(&law, &stream, values + term);
+        }
+        values += gp_hmm_block_width(block);
     }
-    if (model->emission == GP_HMM_POISSON) {
-        return gp_poisson_draw(sampler->key, item, GP_PLACE(1 + column, 0),
-                               model->emissions[index]);
-    }
-    gp_normal_pair(gp_philox(sampler->key, item, GP_PLACE(1 + column / 2, 0)), &normals[0],
-                   &normals[1]);
-    return fma(sqrt(model->variances[index]), normals[column % 2], model->emissions[index]);
 }
 
 static union gp_cell make_cell(enum gp_column_kind kind, const struct gp_keys *names, double value)
@@ -107,6 +93,8 @@ static union gp_cell make_cell(enum gp_column_kind kind, const struct gp_keys *n
                                 : (union gp_cell){.real = value};
 }
 
+_Static_assert(sizeof(union gp_cell) == sizeof(double), "cells serve as an array of doubles");
+
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
     const struct sampler *sampler = context;
@@ -115,9 +103,14 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
         if (sampler->options->with_states) {
             *cells++ = make_cell(kinds[0], &sampler->model.names, sampler->states[step] + 1);
         }
-        for (size_t column = 0; column < sampler->width; column++) {
-            *cells++ = make_cell(kinds[sampler->options->with_states], &sampler->model.alphabet,
-                                 draw_observation(sampler, step, column));
+        /* The values are drawn into their cells, and then given their kinds. */
+        draw_observation(sampler, step, &cells->real);
+        const enum gp_column_kind *kind = kinds + sampler->options->with_states;
+        for (size_t at = 0; at < sampler->model.block_count; at++) {
+            const struct gp_hmm_block *block = &sampler->model.blocks[at];
+            for (size_t column = 0; column < gp_hmm_block_width(block); column++, cells++) {
+                *cells = make_cell(*kind++, &block->alphabet, cells->real);
+            }
         }
     }
     return GP_OK;
@@ -127,14 +120,11 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
 static int count_values(void *context, size_t first, size_t end, int worker)
 {
     struct sampler *sampler = context;
-    for (size_t column = 0; column < sampler->width; column++) {
-        for (size_t step = first; step < end; step++) {
-            sampler->uniforms[step] = draw_observation(sampler, step, column);
-        }
-        GP_TRY(gp_histogram_add(&sampler->histogram, sampler->uniforms + first, end - first, 1,
-                                worker));
+    double *values = sampler->uniforms + first * sampler->width;
+    for (size_t step = first; step < end; step++) {
+        draw_observation(sampler, step, values + (step - first) * sampler->width);
     }
-    return GP_OK;
+    return gp_histogram_add(&sampler->histogram, values, (end - first) * sampler->width, 1, worker);
 }
 
 static int draw(struct sampler *sampler, uint64_t steps, bool prints)
@@ -161,19 +151,20 @@ static int open_writer(struct sampler *sampler, const struct gp_output_options *
     const struct gp_hmm_model *model = &sampler->model;
     const bool is_text = gp_hmm_prints_names(output);
     const size_t width = sampler->options->with_states + sampler->width;
-    const enum gp_column_kind kind = model->variances                   ? GP_REAL
-                                     : is_text && model->alphabet.count ? GP_TEXT
-                                                                        : GP_INTEGER;
     struct gp_column *columns = gp_allocate(width, sizeof *columns + LABEL_SIZE);
     if (!columns) {
         return GP_FAILED;
     }
     columns[0] = (struct gp_column){"state", is_text && model->names.count ? GP_TEXT : GP_INTEGER};
-    for (size_t column = 0; column < sampler->width; column++) {
+    for (size_t at = 0, column = 0; at < model->block_count; at++) {
+        const struct gp_hmm_block *block = &model->blocks[at];
+        const enum gp_column_kind kind = !block->family->is_discrete ? GP_REAL : is_text && block->alphabet.count ? GP_TEXT : GP_INTEGER;
+        for (const size_t end = column + gp_hmm_block_width(block); column < end; column++) {
         char *label = (char *)(columns + width) + column * LABEL_SIZE;
         snprintf(label, LABEL_SIZE, "x%zu", column + 1);
         columns[sampler->options->with_states + column] =
             (struct gp_column){sampler->width > 1 ? label : "x", kind};
+        }
     }
     const int status =
         gp_writer_open(&sampler->writer, output, columns, width, sampler->options->rows);
@@ -181,18 +172,34 @@ static int open_writer(struct sampler *sampler, const struct gp_output_options *
     return status;
 }
 
+static int prepare_block(const struct gp_hmm_block *block, size_t states)
+{
+    const struct gp_hmm_family *family = block->family;
+    for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS && block->parameters[index]; index++) {
+        if (!family->parameters[index].range) {
+            GP_TRY(accumulate(block->parameters[index], states, gp_hmm_block_length(block, index), family->parameters[index].keyword));
+        }
+    }
+    for (size_t state = 0; state < states && family->prepare_draws; state++) {
+        const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, 0, state);
+        family->prepare_draws(&law);
+    }
+    return GP_OK;
+}
+
 static int prepare(struct sampler *sampler)
 {
     struct gp_hmm_model *model = &sampler->model;
-    const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
-    sampler->width = has_symbols ? 1 : model->size;
+    sampler->width = model->block_count ? gp_hmm_model_width(model) : 0;
     if (sampler->width == 0 && !sampler->options->with_states) {
         return GP_FAIL("the model has no emissions; --with-states draws its states alone");
     }
     GP_TRY(accumulate(model->initial, 1, model->states, "pi:"));
     GP_TRY(accumulate(model->transitions, model->states, model->states, "A:"));
-    GP_TRY(has_symbols ? accumulate(model->emissions, model->states, model->size, "B:") : GP_OK);
-    GP_TRY(GP_ALLOCATE(sampler->uniforms, BATCH_STEPS + 1));
+    for (size_t at = 0; at < model->block_count; at++) {
+        GP_TRY(prepare_block(&model->blocks[at], model->states));
+    }
+    GP_TRY(GP_ALLOCATE(sampler->uniforms, BATCH_STEPS + sampler->width + 1));
     return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
 }
 

@@ -24,6 +24,11 @@ static size_t pair_count(const struct gp_hmm_counts *counts)
     return gp_hmm_entry_count(chain_of(counts)) * GP_HMM_PANEL;
 }
 
+static size_t statistic_count(const struct gp_hmm_counts *counts)
+{
+    return chain_of(counts)->emitter.statistic_count * counts->engine->model->states;
+}
+
 /* Counts the transitions into the window's step `at` in extended range. */
 static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t at,
                            const double *smoothed, double *work)
@@ -88,25 +93,14 @@ static bool factor_pair(const struct gp_hmm_counts *counts, const double *row,
 static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
                           size_t first, size_t count, const double *smoothed)
 {
-    const struct gp_hmm_model *model = counts->engine->model;
-    const struct gp_hmm_data *data = counts->engine->data;
-    const size_t start = counts->engine->first + first;
-    const struct gp_hmm_steps steps = gp_hmm_data_steps(data, start);
-    const size_t states = model->states;
+    const struct gp_hmm_engine *engine = counts->engine;
+    const size_t states = engine->model->states;
     for (size_t step = 0; step < count; step++) {
-        const double symbol = sums->symbols ? gp_hmm_data_symbol(data, start + step) : NAN;
-        for (size_t state = 0; state < states && symbol < (double)model->size; state++) {
-            sums->symbols[(size_t)symbol * states + state] += smoothed[step * states + state];
-        }
         for (size_t state = 0; state < states && counts->is_first[first + step]; state++) {
             sums->initial[state] += smoothed[step * states + state];
         }
     }
-    for (size_t index = 0; index < states * model->size && sums->moments; index++) {
-        gp_hmm_moments_add(&sums->moments[index],
-                           gp_hmm_moments_of(smoothed + index % states, states,
-                                             steps.values + index / states, model->size, count));
-    }
+    gp_hmm_add_statistics(&chain_of(counts)->emitter, gp_hmm_data_steps(engine->data, engine->first + first), count, smoothed, sums->emissions, sums->work);
 }
 
 static size_t block_size(size_t states)
@@ -160,23 +154,21 @@ static void add_gpu_counts(const struct gp_hmm_counts *counts,
 {
     const struct gp_hmm_sums *sums = &counts->sums[0];
     const size_t states = counts->engine->model->states;
-    const size_t emissions = states * counts->engine->model->size;
+    const size_t emissions = statistic_count(counts);
     const size_t pairs = pair_count(counts);
+    if (found->parts == 0) {
+        return;
+    }
     for (size_t part = 0; part < found->parts; part++) {
-        const struct gp_hmm_moments *moments = found->moments + part * (emissions + states);
         for (size_t index = 0; index < pairs; index++) {
             sums->pairs[index] += found->pairs[part * pairs + index];
         }
-        for (size_t index = 0; index < emissions; index++) {
-            if (sums->symbols) {
-                sums->symbols[index] += moments[index].weight;
-            } else {
-                gp_hmm_moments_add(&sums->moments[index], moments[index]);
-            }
-        }
-        for (size_t state = 0; state < states; state++) {
-            sums->initial[state] += moments[emissions + state].weight;
-        }
+    }
+    for (size_t index = 0; index < emissions; index++) {
+        sums->emissions[index] += found->sums[index];
+    }
+    for (size_t state = 0; state < states; state++) {
+        sums->initial[state] += found->sums[emissions + state];
     }
 }
 
@@ -192,8 +184,7 @@ static int count_window(void *context)
         counts->is_first[engine->spans[index].first] = engine->spans[index].has_first;
     }
     struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums,
-                                      .is_first = counts->is_first,
-                                      .columns = engine->model->size + 1};
+                                      .is_first = counts->is_first};
     GP_TRY(engine->backend->count(engine, &found));
     add_gpu_counts(counts, &found);
     GP_TRY(found.parts ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));
@@ -216,10 +207,8 @@ static int allocate_sums(const struct gp_hmm_counts *counts, struct gp_hmm_sums 
     GP_TRY(GP_ALLOCATE(sums->transitions, pair_count(counts)));
     GP_TRY(GP_ALLOCATE(sums->initial, model->states));
     GP_TRY(GP_ALLOCATE(sums->scratch, 3 * block_size(model->states)));
-    if (model->emission == GP_HMM_CATEGORICAL) {
-        return GP_ALLOCATE(sums->symbols, model->states * model->size);
-    }
-    return model->size ? GP_ALLOCATE(sums->moments, model->states * model->size) : GP_OK;
+    GP_TRY(GP_ALLOCATE(sums->work, gp_hmm_statistics_work(&chain_of(counts)->emitter)));
+    return GP_ALLOCATE(sums->emissions, statistic_count(counts));
 }
 
 static void merge_sums(const struct gp_hmm_counts *counts, const struct gp_hmm_sums *sums)
@@ -234,12 +223,8 @@ static void merge_sums(const struct gp_hmm_counts *counts, const struct gp_hmm_s
     for (size_t state = 0; state < model->states; state++) {
         total->initial[state] += sums->initial[state];
     }
-    for (size_t index = 0; index < model->states * model->size; index++) {
-        if (total->symbols) {
-            total->symbols[index] += sums->symbols[index];
-        } else {
-            gp_hmm_moments_add(&total->moments[index], sums->moments[index]);
-        }
+    for (size_t index = 0; index < statistic_count(counts); index++) {
+        total->emissions[index] += sums->emissions[index];
     }
 }
 
@@ -248,7 +233,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
 {
     const struct gp_hmm_model *model = engine->model;
     *counts = (struct gp_hmm_counts){.engine = engine};
-    const double size = (double)(pair_count(counts) + model->states * model->size);
+    const double size = (double)(pair_count(counts) + statistic_count(counts));
     const double wanted = fmin(MAX_SUM_DOUBLES / size, (double)data->length * size / WORK_PER_PART);
     const size_t parts = (size_t)fmax(fmin(wanted, gp_threads()), 1);
     GP_TRY(GP_ALLOCATE(counts->sums, parts));
@@ -276,8 +261,8 @@ void gp_hmm_counts_free(struct gp_hmm_counts *counts)
         free(sums->pairs);
         free(sums->transitions);
         free(sums->initial);
-        free(sums->symbols);
-        free(sums->moments);
+        free(sums->emissions);
+        free(sums->work);
         free(sums->scratch);
     }
     free(counts->sums);

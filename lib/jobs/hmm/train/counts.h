@@ -1,16 +1,16 @@
 /* The two halves of Baum-Welch: the E step's expected counts, and the M step's new parameters. */
 #pragma once
 
-#include "kernels/hmm/moments.h"
 #include "lib/jobs/hmm/engine/engine.h"
+#include "lib/jobs/hmm/train/emissions.h"
 
 /* Expected counts. Those of transitions are laid out like the values of the forward panels. */
 struct gp_hmm_sums {
     double *pairs;       /* yet to be multiplied by A */
     double *transitions; /* those counted in extended range, with A included */
     double *initial;
-    double *symbols;                /* [symbol][state] */
-    struct gp_hmm_moments *moments; /* [dimension][state] */
+    double *emissions; /* [statistic][state] */
+    double *work; /* for gp_hmm_add_statistics */
     double *scratch;
 };
 
@@ -31,7 +31,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
                  struct gp_hmm_data *data);
 void gp_hmm_counts_free(struct gp_hmm_counts *counts);
 
-/* The M step. A row with no counts stays as it is. A variance stays above its dimension's floor,
- * unless it began below; returns whether one hit the floor. */
-bool gp_hmm_maximize(const struct gp_hmm_counts *counts, struct gp_hmm_model *model,
-                     const double *floors);
+/* The M step, on the model of the counts' engine. A row with no counts stays as it is. If the means
+ * move so far that the variances lose their digits, it repeats the E step about the new means. */
+int gp_hmm_maximize(struct gp_hmm_counts *counts, struct gp_hmm_model *model,
+                    const struct gp_hmm_rules *rules, enum gp_hmm_collapse *collapse);

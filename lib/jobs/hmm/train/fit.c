@@ -8,14 +8,11 @@
 
 #include <inttypes.h>
 
-/* A state that settles on one value would have no variance and an infinite likelihood. */
-#define MIN_RELATIVE_VARIANCE 1e-24
-
 struct outcome {
     double likelihood;
     uint64_t iterations;
     bool has_converged;
-    bool has_collapsed;
+    enum gp_hmm_collapse collapse;
 };
 
 struct trainer {
@@ -26,30 +23,10 @@ struct trainer {
     struct gp_hmm_sink sink;
     struct gp_hmm_engine engine;
     struct gp_hmm_counts counts;
-    double *variances; /* of each dimension over all the data */
-    double *floors;
+    struct gp_hmm_rules rules;
     struct gp_progress progress;
     double passes;
 };
-
-static int measure_variances(struct trainer *trainer)
-{
-    const struct gp_hmm_data *data = &trainer->sink.data;
-    GP_TRY(GP_ALLOCATE(trainer->variances, data->width));
-    GP_TRY(GP_ALLOCATE(trainer->floors, data->width));
-    for (size_t column = 0; column < data->width && trainer->model->emission == GP_HMM_GAUSSIAN;
-         column++) {
-        const struct gp_hmm_moments all =
-            gp_hmm_moments_of(&(double){1}, 0, data->values + column, data->width, data->length);
-        const double variance = all.squares / all.weight;
-        trainer->variances[column] = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
-        /* A standard deviation also cannot be much under the spacing of doubles at the mean. */
-        trainer->floors[column] = fmax(
-            fmax(MIN_RELATIVE_VARIANCE * trainer->variances[column], 1e-28 * all.mean * all.mean),
-            GP_HMM_MIN_VARIANCE);
-    }
-    return GP_OK;
-}
 
 static int count_once(struct trainer *trainer)
 {
@@ -100,7 +77,7 @@ static int train(struct trainer *trainer, struct outcome *outcome)
     while (outcome->iterations < training->iterations && !outcome->has_converged) {
         double likelihood = 0;
         gp_hmm_model_copy(&trainer->previous, trainer->model);
-        outcome->has_collapsed = gp_hmm_maximize(&trainer->counts, trainer->model, trainer->floors);
+        GP_TRY(gp_hmm_maximize(&trainer->counts, trainer->model, &trainer->rules, &outcome->collapse));
         GP_TRY(e_step(trainer, &likelihood));
         const double gain = likelihood - outcome->likelihood;
         outcome->has_converged =
@@ -120,11 +97,11 @@ static int train(struct trainer *trainer, struct outcome *outcome)
 static int start_at_random(struct trainer *trainer, uint64_t restart)
 {
     return gp_hmm_start_at_random(
-        trainer->model, &trainer->sink.data, trainer->variances,
+        trainer->model, &trainer->sink.data, &trainer->rules,
         gp_random_key(trainer->training->seed, GP_DOMAIN_HMM_FIT, restart));
 }
 
-/* A fit with a collapsed variance owes its likelihood to the floor, so any other fit beats it. */
+/* A fit with a spurious state owes its likelihood to a floor, so any other fit beats it. */
 static int restart(struct trainer *trainer, struct outcome *best)
 {
     for (uint64_t index = 1; index < trainer->training->restarts; index++) {
@@ -133,8 +110,8 @@ static int restart(struct trainer *trainer, struct outcome *best)
         gp_verbose("start %" PRIu64, index + 1);
         GP_TRY(start_at_random(trainer, index));
         GP_TRY(train(trainer, &outcome));
-        if (outcome.has_collapsed == best->has_collapsed ? outcome.likelihood > best->likelihood
-                                                         : best->has_collapsed) {
+        const bool best_is_spurious = best->collapse == GP_HMM_SPURIOUS_STATE;
+        if ((outcome.collapse == GP_HMM_SPURIOUS_STATE) == best_is_spurious ? outcome.likelihood > best->likelihood : best_is_spurious) {
             *best = outcome;
         } else {
             gp_hmm_model_copy(trainer->model, &trainer->best);
@@ -148,7 +125,7 @@ static int write_result(const struct trainer *trainer, const struct outcome *out
 {
     const struct gp_hmm_training *training = trainer->training;
     struct gp_text_writer writer;
-    if (outcome->has_collapsed) {
+    if (outcome->collapse != GP_HMM_NO_COLLAPSE) {
         gp_note(
             "a state has settled on one value, so its variance was held above 0; try fewer states");
     }
@@ -166,13 +143,6 @@ static int write_result(const struct trainer *trainer, const struct outcome *out
     return gp_text_writer_close(&writer);
 }
 
-static int allocate_like(struct gp_hmm_model *copy, const struct gp_hmm_model *model)
-{
-    *copy = (struct gp_hmm_model){
-        .emission = model->emission, .states = model->states, .size = model->size};
-    return gp_hmm_model_allocate(copy);
-}
-
 static int run(struct trainer *trainer, const struct gp_hmm_source *source)
 {
     const struct gp_hmm_training *training = trainer->training;
@@ -180,16 +150,16 @@ static int run(struct trainer *trainer, const struct gp_hmm_source *source)
     struct outcome outcome;
     GP_TRY(gp_hmm_read(source, model, &trainer->sink));
     if ((trainer->sink.data.length == 0 && training->iterations > 0) ||
-        (training->restarts > 0 && model->size == 0)) {
+        (training->restarts > 0 && model->blocks->size == 0)) {
         return GP_FAIL("there are no observations to train on");
     }
-    GP_TRY(measure_variances(trainer));
+    GP_TRY(gp_hmm_survey(model, &trainer->sink.data, &trainer->rules.columns));
     if (training->restarts > 0) {
         GP_TRY(gp_hmm_model_allocate(model));
         GP_TRY(start_at_random(trainer, 0));
     }
-    GP_TRY(allocate_like(&trainer->previous, model));
-    GP_TRY(training->restarts > 1 ? allocate_like(&trainer->best, model) : GP_OK);
+    GP_TRY(gp_hmm_model_clone(&trainer->previous, model));
+    GP_TRY(training->restarts > 1 ? gp_hmm_model_clone(&trainer->best, model) : GP_OK);
     GP_TRY(gp_hmm_engine_open(&trainer->engine, model, GP_HMM_TRAINING));
     trainer->progress = gp_progress_start("iterations", ((double)training->iterations + 1) *
                                                             fmax((double)training->restarts, 1));
@@ -203,14 +173,13 @@ static int run(struct trainer *trainer, const struct gp_hmm_source *source)
 int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                const struct gp_hmm_training *training)
 {
-    struct trainer trainer = {.training = training, .model = model};
+    struct trainer trainer = {.training = training, .model = model, .rules = {.min_variance = training->min_variance}};
     const int status = run(&trainer, source);
     gp_hmm_counts_free(&trainer.counts);
     gp_hmm_engine_close(&trainer.engine);
     gp_hmm_data_free(&trainer.sink.data);
     gp_hmm_model_free(&trainer.previous);
     gp_hmm_model_free(&trainer.best);
-    free(trainer.variances);
-    free(trainer.floors);
+    free(trainer.rules.columns);
     return status;
 }

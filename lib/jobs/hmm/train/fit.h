@@ -2,12 +2,14 @@
 #pragma once
 
 #include "lib/jobs/hmm/input/input.h"
+#include "lib/jobs/hmm/train/emissions.h"
 
 struct gp_hmm_training {
     uint64_t iterations;
     double tolerance;
     uint64_t restarts; /* random starts; 0 starts from the model's own parameters */
     uint64_t seed;
+    double min_variance;
 };
 
 /* Reads the data, trains the model and prints it. For random starts, the model needs only its
@@ -15,6 +17,6 @@ struct gp_hmm_training {
 int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                const struct gp_hmm_training *training);
 
-/* Draws starting parameters that suit the data. `variances` has the data's for each dimension. */
+/* Draws starting parameters that suit the data. */
 int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                           const double *variances, uint64_t key);
+                           const struct gp_hmm_rules *rules, uint64_t key);

@@ -1,11 +1,10 @@
 /* The M step of Baum-Welch. */
 #include "lib/jobs/hmm/train/counts.h"
 
-/* Counts this small have lost their digits to underflow. */
-#define MIN_COUNT 1e-290
+enum { MAX_RECOUNTS = 3 };
 
 /* The first pass sums each row's counts, and the second divides by the sums. */
-static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model)
+static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model, double pseudocount)
 {
     const struct gp_hmm_panels *panels = &counts->engine->tables.chains[GP_HMM_FORWARD].panels;
     const struct gp_hmm_sums *total = &counts->sums[0];
@@ -18,10 +17,10 @@ static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm
                 const size_t from = panels->rows[entry];
                 const size_t index = entry * GP_HMM_PANEL + to % GP_HMM_PANEL;
                 double *probability = &model->transitions[from * model->states + to];
-                const double count = *probability * total->pairs[index] + total->transitions[index];
+                const double count = *probability * total->pairs[index] + total->transitions[index] + (*probability > 0 ? pseudocount : 0);
                 if (pass == 0) {
                     row_totals[from] += count;
-                } else if (row_totals[from] > MIN_COUNT) {
+                } else if (row_totals[from] > GP_HMM_MIN_COUNT) {
                     *probability = count / row_totals[from];
                 }
             }
@@ -29,46 +28,49 @@ static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm
     }
 }
 
-static void update_row(double *row, size_t length, const double *counts, size_t stride)
+static int count_again(struct gp_hmm_counts *counts)
 {
-    double sum = 0;
-    for (size_t index = 0; index < length; index++) {
-        sum += counts[index * stride];
-    }
-    for (size_t index = 0; index < length && sum > MIN_COUNT; index++) {
-        row[index] = counts[index * stride] / sum;
+    struct gp_hmm_engine *engine = counts->engine;
+    gp_hmm_counts_free(counts);
+    GP_TRY(gp_hmm_engine_refresh(engine));
+    return gp_hmm_count(counts, engine, engine->data);
+}
+
+/* Fits into `fitted`, since the E step may have to be repeated with the model as it is. */
+static int update_emissions(struct gp_hmm_counts *counts, struct gp_hmm_model *model, struct gp_hmm_model *fitted,
+                            const struct gp_hmm_rules *rules, enum gp_hmm_collapse *collapse)
+{
+    GP_TRY(gp_hmm_model_clone(fitted, model));
+    for (int recounts = 0;; recounts++) {
+        struct gp_hmm_findings findings;
+        GP_TRY(gp_hmm_fit_emissions(fitted, model, counts->sums[0].emissions, rules, &findings));
+        if (!findings.is_coarse || recounts == MAX_RECOUNTS) {
+            *collapse = findings.collapse;
+            gp_hmm_model_copy(model, fitted);
+            return GP_OK;
+        }
+        GP_TRY(gp_hmm_set_origins(model, fitted));
+        GP_TRY(count_again(counts));
+        gp_hmm_model_copy(fitted, model);
     }
 }
 
-static bool update_moments(const struct gp_hmm_moments *all, struct gp_hmm_model *model,
-                           const double *floors)
+int gp_hmm_maximize(struct gp_hmm_counts *counts, struct gp_hmm_model *model,
+                    const struct gp_hmm_rules *rules, enum gp_hmm_collapse *collapse)
 {
-    bool is_floored = false;
-    for (size_t index = 0; index < model->states * model->size; index++) {
-        const struct gp_hmm_moments moments =
-            all[index % model->size * model->states + index / model->size];
-        if (!(moments.weight > MIN_COUNT)) {
-            continue;
-        }
-        model->emissions[index] = model->variances ? moments.mean : fmax(moments.mean, 0);
-        if (model->variances) {
-            const double lowest = fmin(floors[index % model->size], model->variances[index]);
-            model->variances[index] = fmax(moments.squares / moments.weight, lowest);
-            is_floored |= moments.squares / moments.weight < lowest;
-        }
+    *collapse = GP_HMM_NO_COLLAPSE;
+    if (!rules->fixes_emissions) {
+        struct gp_hmm_model fitted = {0};
+        const int status = update_emissions(counts, model, &fitted, rules, collapse);
+        gp_hmm_model_free(&fitted);
+        gp_hmm_clear_origins(model);
+        GP_TRY(status);
     }
-    return is_floored;
-}
-
-bool gp_hmm_maximize(const struct gp_hmm_counts *counts, struct gp_hmm_model *model,
-                     const double *floors)
-{
-    const struct gp_hmm_sums *total = &counts->sums[0];
-    update_transitions(counts, model);
-    update_row(model->initial, model->states, total->initial, 1);
-    for (size_t state = 0; state < model->states && total->symbols; state++) {
-        update_row(model->emissions + state * model->size, model->size, total->symbols + state,
-                   model->states);
+    if (!rules->fixes_transitions) {
+        update_transitions(counts, model, rules->pseudocount);
     }
-    return total->moments && update_moments(total->moments, model, floors);
+    if (!rules->fixes_initial) {
+        gp_hmm_fit_probabilities(model->initial, model->states, counts->sums[0].initial, 1, rules->pseudocount);
+    }
+    return GP_OK;
 }

@@ -39,19 +39,20 @@ static void start_transitions(struct gp_hmm_model *model, struct rng *rng)
 static void start_symbols(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                           struct rng *rng)
 {
-    double *counts = memset(model->emissions, 0, model->size * sizeof *counts);
+    const struct gp_hmm_block *block = model->blocks;
+    double *counts = memset(block->parameters[0], 0, block->size * sizeof *counts);
     for (size_t step = 0; step < data->length; step++) {
         const double symbol = gp_hmm_data_symbol(data, step);
-        if (symbol < (double)model->size) {
+        if (symbol < (double)block->size) {
             counts[(size_t)symbol]++;
         }
     }
     for (size_t state = model->states; state-- > 0;) {
-        double *row = model->emissions + state * model->size;
-        for (size_t symbol = 0; symbol < model->size; symbol++) {
+        double *row = block->parameters[0] + state * block->size;
+        for (size_t symbol = 0; symbol < block->size; symbol++) {
             row[symbol] = counts[symbol] * (0.1 + gp_exponential(random_bits(rng)));
         }
-        gp_hmm_normalize(row, model->size);
+        gp_hmm_normalize(row, block->size);
     }
 }
 
@@ -80,42 +81,51 @@ static int compare_samples(const void *left, const void *right)
                : (first->step > second->step) - (first->step < second->step);
 }
 
-/* Each state starts at an observation drawn from its own quantile range of the first column. */
-static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                        const double *variances, struct rng *rng)
+/* Each state starts at an observation drawn from its own quantile range of the first column, and
+ * is fitted to the steps nearest to that. */
+static void label_steps(const struct gp_hmm_data *data, size_t states, struct sample *samples, uint16_t *labels, struct rng *rng)
 {
-    struct sample *samples = NULL;
-    const size_t count = model->states * SAMPLES_PER_STATE;
-    GP_TRY(GP_ALLOCATE(samples, count));
-    for (size_t index = 0; index < count; index++) {
+    for (size_t index = 0; index < states * SAMPLES_PER_STATE; index++) {
         samples[index] = find_observed(data, 0, random_index(rng, data->length), rng);
     }
-    qsort(samples, count, sizeof *samples, compare_samples);
-    for (size_t state = 0; state < model->states; state++) {
-        const size_t step =
-            samples[state * SAMPLES_PER_STATE + random_index(rng, SAMPLES_PER_STATE)].step;
-        for (size_t column = 0; column < model->size; column++) {
-            const double value = find_observed(data, column, step, rng).value;
-            const double jitter = 0.25 + gp_uniform(random_bits(rng));
-            model->emissions[state * model->size + column] =
-                model->variances ? value : fmin(value + jitter, GP_POISSON_MAX_MEAN);
-            if (model->variances) {
-                model->variances[state * model->size + column] =
-                    fmax(variances[column] * jitter, GP_HMM_MIN_VARIANCE);
-            }
+    qsort(samples, states * SAMPLES_PER_STATE, sizeof *samples, compare_samples);
+    for (size_t state = 0; state < states; state++) {
+        samples[state] = samples[state * SAMPLES_PER_STATE + random_index(rng, SAMPLES_PER_STATE)];
+    }
+    for (size_t step = 0; step < data->length; step++) {
+        const double value = data->values[step * data->width];
+        size_t state = isnan(value) ? random_index(rng, states) : 0;
+        while (state + 1 < states && 2 * value > samples[state].value + samples[state + 1].value) {
+            state++;
         }
+        labels[step] = (uint16_t)state;
+    }
+}
+
+static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                        const struct gp_hmm_rules *rules, struct rng *rng)
+{
+    struct sample *samples = gp_allocate(model->states * SAMPLES_PER_STATE, sizeof *samples);
+    uint16_t *labels = gp_allocate(data->length, sizeof *labels);
+    enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
+    int status = GP_FAILED;
+    if (samples && labels) {
+        label_steps(data, model->states, samples, labels, rng);
+        const struct gp_hmm_labelled steps = {data, labels, .blur = 0.05, .rounds = 2, .key = random_bits(rng)};
+        status = gp_hmm_fit_labelled(model, &steps, rules, &collapse);
     }
     free(samples);
-    return GP_OK;
+    free(labels);
+    return status;
 }
 
 int gp_hmm_start_at_random(struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                           const double *variances, uint64_t key)
+                           const struct gp_hmm_rules *rules, uint64_t key)
 {
     struct rng rng = {key, 0};
     start_transitions(model, &rng);
-    if (model->emission != GP_HMM_CATEGORICAL) {
-        return start_values(model, data, variances, &rng);
+    if (!gp_hmm_symbol_block(model)) {
+        return start_values(model, data, rules, &rng);
     }
     start_symbols(model, data, &rng);
     return GP_OK;
