@@ -8,6 +8,7 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
     *source = (struct gp_hmm_source){gp_main_input(&command->common), gp_hmm_settings.split,
                                      gp_hmm_settings.unknown};
     source->request.key = gp_hmm_settings.group;
+    source->request.key_list = gp_hmm_settings.text_columns;
     if (command->common.input.raw.size > 0 && source->split == GP_HMM_SPLIT_BLANK) {
         return GP_FAIL_USAGE("--split blank needs text, since raw input has no blank lines");
     }
@@ -43,10 +44,22 @@ int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report 
 {
     struct gp_hmm_source source;
     struct gp_hmm_model model = {0};
+    struct gp_hmm_report_options options = gp_hmm_settings.report;
+    const bool is_total = report == GP_HMM_LIKELIHOODS || report == GP_HMM_SCORES;
     GP_TRY(gp_hmm_settings_source(command, &source));
+    if (gp_hmm_settings.text_columns && command->common.output.format >= GP_NPY) {
+        return GP_FAIL_USAGE("--%s copies text, which needs -O tsv or csv",
+                             report == GP_HMM_SEGMENTS ? "positions" : "keep");
+    }
+    gp_note_no_effect(command, is_total, "groups", "on the probability of a whole sequence");
+    options.report = report;
+    options.by_group &= !is_total;
     int status = gp_hmm_settings_model(command, &model);
+    if (status == GP_OK && options.by_group && !model.group_of) {
+        status = GP_FAIL_USAGE("--groups needs a model with a line such as \"groups: on on off\"");
+    }
     if (status == GP_OK) {
-        status = gp_hmm_report(&model, &source, report, &command->common.output);
+        status = gp_hmm_report(&model, &source, &options, &command->common.output);
     }
     gp_hmm_model_free(&model);
     return status;

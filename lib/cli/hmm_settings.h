@@ -10,6 +10,8 @@ struct gp_hmm_settings {
     const char *group;
     enum gp_hmm_split split;
     enum gp_hmm_unknown unknown;
+    const char *text_columns; /* of --keep, --positions or --labels */
+    struct gp_hmm_report_options report;
 };
 
 extern struct gp_hmm_settings gp_hmm_settings;
@@ -26,6 +28,12 @@ extern struct gp_hmm_settings gp_hmm_settings;
         .parse = gp_option_string, .target = &gp_hmm_settings.group}, \
     {0, "unknown", "missing|error", "what a symbol outside the alphabet is", \
         .parse = gp_option_choice, .target = &gp_hmm_settings.unknown}
+
+#define GP_HMM_REPORT_OPTIONS \
+    {0, "groups", NULL, "results by the model's groups of states", \
+        .parse = gp_option_flag, .target = &gp_hmm_settings.report.by_group}, \
+    {0, "keep", "LIST", "end each step's row with these input columns", \
+        .parse = gp_option_string, .target = &gp_hmm_settings.text_columns}
 /* clang-format on */
 
 /* Checks the options, and says where the observations come from. */

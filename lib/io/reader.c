@@ -132,12 +132,16 @@ static int check_against_first_file(struct gp_reader *reader)
 static int start_batches(struct gp_reader *reader)
 {
     struct gp_table *table = &reader->table;
+    const struct gp_read_request *request = table->spec->request;
     const bool is_text = table->type.size == 0;
+    const size_t single_keys =
+        (request->key != NULL) + request->more_key_count + (request->alphabet != NULL);
     reader->batch =
         (struct gp_batch){.width = table->selection.width,
                           .main_width = table->selection.main_width,
                           .names = (const char *const *)reader->first_selection.names,
                           .key_width = table->selection.text_width,
+                          .listed_key_count = table->selection.text_width - single_keys,
                           .key_name = table->selection.text_width
                                           ? reader->first_selection.names[table->selection.width]
                                           : NULL,

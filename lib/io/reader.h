@@ -63,6 +63,7 @@ struct gp_read_request {
     const char *const *extras;
     size_t extra_count;
     const char *key;              /* a column wanted as text, as in -g COL */
+    const char *key_list;         /* columns wanted as text, listed as for -c */
     const char *const *more_keys; /* further columns wanted as text */
     size_t more_key_count;
     /* Optional: the one main column holds these symbols. It comes as the last key, not as values.
@@ -87,6 +88,7 @@ struct gp_batch {
     size_t main_width;          /* of those, the main ones */
     double *values;             /* row-major, NaN where missing; the caller may change them */
     size_t key_width;           /* the columns read as text */
+    size_t listed_key_count;    /* of those, the ones from `key_list` */
     const struct gp_text *keys; /* row-major; null if there are none */
     const char *const *names; /* of the values, then the keys; a column with none has its number */
     const char *key_name;     /* the first key's */

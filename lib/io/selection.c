@@ -75,22 +75,31 @@ static int add_single_columns(struct gp_column_spec *spec, const char *const *co
     return GP_OK;
 }
 
-int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
+static int add_list(struct gp_column_spec *spec, const char *list)
 {
-    const char *list = request->options.columns;
-    spec->request = request;
-    spec->dialect = gp_dialect_of(&request->options);
-    GP_TRY(GP_ALLOCATE(spec->selectors, (list ? strlen(list) : 0) + request->extra_count +
-                                            request->more_key_count + 2));
     while (list) {
         const char *closing = *list == '"' ? strchr(list + 1, '"') : NULL;
         const char *comma = strchr(closing ? closing : list, ',');
         GP_TRY(add_selector(spec, list, comma ? (size_t)(comma - list) : strlen(list), true));
         list = comma ? comma + 1 : NULL;
     }
+    return GP_OK;
+}
+
+int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
+{
+    const char *list = request->options.columns;
+    spec->request = request;
+    spec->dialect = gp_dialect_of(&request->options);
+    const size_t listed =
+        (list ? strlen(list) : 0) + (request->key_list ? strlen(request->key_list) : 0);
+    GP_TRY(
+        GP_ALLOCATE(spec->selectors, listed + request->extra_count + request->more_key_count + 3));
+    GP_TRY(add_list(spec, list));
     spec->main_count = spec->count;
     GP_TRY(add_single_columns(spec, request->extras, request->extra_count));
     GP_TRY(add_single_columns(spec, &request->key, request->key != NULL));
+    GP_TRY(add_list(spec, request->key_list));
     GP_TRY(add_single_columns(spec, request->more_keys, request->more_key_count));
     if (request->key && !request->options.columns && spec->columns_needed == 1) {
         spec->columns_needed = 2;
@@ -182,7 +191,7 @@ static int add_range(struct resolver *resolver, size_t first, size_t last)
 static bool is_extra_or_key(const struct resolver *resolver, size_t column)
 {
     for (size_t index = 0; index < resolver->spec->count; index++) {
-        if (resolver->resolved[index].first == column) {
+        if (resolver->resolved[index].first <= column && column <= resolver->resolved[index].last) {
             return true;
         }
     }
@@ -258,10 +267,12 @@ static int choose(struct resolver *resolver)
     }
     GP_TRY(spec->main_count == 0 ? add_default_columns(resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
-        GP_TRY(
-            add_range(resolver, resolver->resolved[index].first, resolver->resolved[index].last));
+        const struct gp_selector *range = &resolver->resolved[index];
+        GP_TRY(add_range(resolver, range->first, range->last));
+        if (index >= spec->main_count + spec->request->extra_count) {
+            selection->text_width += range->last - range->first + 1;
+        }
     }
-    selection->text_width = spec->count - spec->main_count - spec->request->extra_count;
     selection->width -= selection->text_width;
     selection->main_width = selection->width - spec->request->extra_count;
     GP_TRY(spec->request->alphabet ? read_main_column_as_text(selection) : GP_OK);

@@ -42,6 +42,15 @@ int gp_hmm_data_widen(struct gp_hmm_data *data, uint8_t missing)
     return GP_OK;
 }
 
+static void drop_texts(struct gp_hmm_texts *texts, size_t steps, size_t left)
+{
+    const size_t bytes = left > 0 ? texts->starts[steps] : texts->fields.length;
+    for (size_t step = 0; step < left; step++) {
+        texts->starts[step] = texts->starts[steps + step] - bytes;
+    }
+    gp_buffer_consume(&texts->fields, bytes);
+}
+
 void gp_hmm_data_drop(struct gp_hmm_data *data, bool open_steps_too)
 {
     const size_t steps = open_steps_too ? data->length : gp_hmm_data_ended_steps(data);
@@ -51,6 +60,9 @@ void gp_hmm_data_drop(struct gp_hmm_data *data, bool open_steps_too)
     } else if (steps > 0) {
         memmove(data->values, data->values + steps * data->width,
                 left * data->width * sizeof(double));
+    }
+    if (steps > 0 && data->texts.width > 0) {
+        drop_texts(&data->texts, steps, left);
     }
     if (data->is_open) {
         struct gp_hmm_sequence open = data->sequences[data->count - 1];
@@ -72,7 +84,10 @@ void gp_hmm_data_free(struct gp_hmm_data *data)
     free(data->symbols);
     free(data->values);
     free(data->sequences);
+    free(data->texts.starts);
     gp_buffer_free(&data->names);
+    gp_buffer_free(&data->texts.names);
+    gp_buffer_free(&data->texts.fields);
 }
 
 size_t gp_hmm_data_find(const struct gp_hmm_data *data, size_t step)

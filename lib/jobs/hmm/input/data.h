@@ -16,6 +16,15 @@ struct gp_hmm_sequence {
     double outcome; /* of the latest sweep: the log-likelihood so far, or the best last state */
 };
 
+/* Columns of the input that are kept as text. Steps that come from one row share its fields. */
+struct gp_hmm_texts {
+    size_t width;
+    struct gp_buffer names;  /* of the columns, each with a NUL after it */
+    struct gp_buffer fields; /* likewise, row by row */
+    size_t *starts;          /* of each step's first field */
+    size_t capacity;
+};
+
 /* Set `has_symbols` and `width`; the rest starts as zeros. */
 struct gp_hmm_data {
     bool has_symbols;
@@ -30,6 +39,7 @@ struct gp_hmm_data {
     bool is_open;   /* the last sequence may yet grow */
     bool has_names; /* some sequence has had a name other than its ordinal */
     struct gp_buffer names;
+    struct gp_hmm_texts texts;
     uint64_t begun;   /* sequences, those dropped too */
     uint64_t dropped; /* steps */
 };
@@ -70,6 +80,17 @@ static inline struct gp_hmm_steps gp_hmm_data_steps(const struct gp_hmm_data *da
 {
     return data->has_symbols ? (struct gp_hmm_steps){.symbols = data->symbols + first}
                              : (struct gp_hmm_steps){.values = data->values + first * data->width};
+}
+
+/* A step's first kept field. */
+static inline const char *gp_hmm_data_text(const struct gp_hmm_data *data, size_t step)
+{
+    return data->texts.fields.bytes + data->texts.starts[step];
+}
+
+static inline const char *gp_hmm_next_text(const char *text)
+{
+    return text + strlen(text) + 1;
 }
 
 /* In categorical data. It is below M unless nothing was observed. */

@@ -54,7 +54,7 @@ static int read_free_form(struct gp_hmm_reader *reader)
 static int read_by_form(struct gp_hmm_reader *reader, const char *path)
 {
     const struct gp_read_request *request = &reader->options->request;
-    const bool has_columns = request->key || request->options.columns;
+    const bool has_columns = request->key || request->key_list || request->options.columns;
     const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
     const bool has_names =
         has_symbols && (reader->model->alphabet.count > 0 || reader->symbols.learns);
@@ -165,11 +165,9 @@ static int finish(struct gp_hmm_reader *reader, int status)
 int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
                 struct gp_hmm_sink *sink)
 {
-    struct gp_hmm_reader reader = {.options = source,
-                                   .model = model,
-                                   .sink = sink,
-                                   .data = &sink->data,
-                                   .progress = gp_progress_start("steps", 0)};
+    struct gp_hmm_reader reader = {
+        .options = source, .model = model, .sink = sink, .data = &sink->data};
+    sink->progress = gp_progress_start("steps", 0);
     const double started = gp_now();
     const int status = finish(&reader, read_files(&reader));
     if (status == GP_OK && reader.bytes > 0) {

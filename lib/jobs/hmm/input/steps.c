@@ -15,9 +15,9 @@ int gp_hmm_pass_on(struct gp_hmm_reader *reader, bool urgent)
     const struct gp_hmm_data *data = reader->data;
     urgent |= data->count >= MAX_WAITING_SEQUENCES;
     urgent |= reader->is_stream && gp_now() - reader->last_taken > LONGEST_WAIT_SECONDS;
-    reader->progress.total = sink->steps_hint;
-    gp_progress_update(&reader->progress, (double)gp_hmm_steps_read(reader));
+    sink->progress.total = sink->steps_hint;
     if (!sink->take || reader->sink_failed || !(urgent || data->length >= sink->wanted)) {
+        gp_progress_update(&sink->progress, (double)gp_hmm_steps_read(reader));
         return GP_OK;
     }
     const double started = gp_now();
@@ -25,6 +25,7 @@ int gp_hmm_pass_on(struct gp_hmm_reader *reader, bool urgent)
     reader->sink_seconds += gp_now() - started;
     reader->last_taken = urgent ? gp_now() : reader->last_taken;
     reader->sink_failed = status != GP_OK;
+    gp_progress_update(&sink->progress, (double)gp_hmm_steps_read(reader));
     return status;
 }
 

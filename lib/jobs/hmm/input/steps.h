@@ -19,7 +19,6 @@ struct gp_hmm_reader {
     struct gp_hmm_sink *sink;
     struct gp_hmm_data *data;
     struct gp_hmm_symbols symbols;
-    struct gp_progress progress;
     uint64_t bytes; /* of text, parsed */
     double sink_seconds;
     double last_taken;

@@ -1,4 +1,4 @@
-/* Viterbi's traceback, and the reports on the best path: its states, segments or probability. */
+/* The path of states, by Viterbi's traceback or from the posterior, and the reports on it. */
 #include "kernels/common/exact_sum.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -8,6 +8,7 @@
 
 enum {
     STEPS_PER_TASK = 1 << 16,
+    POSTERIORS_PER_TASK = 1 << 15,
     NORMALIZE_INTERVAL = 512 /* this many mantissas cannot overflow a product */
 };
 
@@ -50,6 +51,51 @@ static int trace_window(void *context)
     const double started = gp_now();
     const size_t spans = reporter->engine.span_count;
     GP_TRY(gp_parallel_ranges(spans, grain(spans, reporter->engine.length), trace_spans, reporter));
+    reporter->engine.seconds += gp_now() - started;
+    return GP_OK;
+}
+
+/* The first state that has the likeliest label; of labels that tie, the lowest. */
+static uint16_t likeliest(const struct gp_hmm_reporter *reporter, const double *probabilities,
+                          union gp_cell *sums)
+{
+    size_t best = 0;
+    gp_hmm_sum_by_label(reporter, probabilities, sums);
+    for (size_t label = 1; label < reporter->label_count; label++) {
+        best = sums[label].real > sums[best].real ? label : best;
+    }
+    size_t state = best;
+    while (reporter->label_of[state] != best) {
+        state++;
+    }
+    return (uint16_t)state;
+}
+
+static int choose_states(void *context, size_t first, size_t end, int worker)
+{
+    struct gp_hmm_reporter *reporter = context;
+    const struct gp_hmm_engine *engine = &reporter->engine;
+    const size_t states = engine->model->states;
+    double *work = gp_hmm_engine_work(engine, worker);
+    double *smoothed = NULL;
+    size_t capacity = 0;
+    GP_TRY(GP_RESERVE(smoothed, capacity, (end - first) * states));
+    gp_hmm_engine_posteriors(engine, first, end - first, smoothed, NULL, NULL, work);
+    for (size_t step = first; step < end; step++) {
+        reporter->path[engine->first + step] =
+            likeliest(reporter, smoothed + (step - first) * states, (union gp_cell *)work);
+    }
+    free(smoothed);
+    return GP_OK;
+}
+
+static int choose_in_window(void *context)
+{
+    struct gp_hmm_reporter *reporter = context;
+    const double started = gp_now();
+    GP_TRY(gp_parallel_ranges(reporter->engine.length,
+                              POSTERIORS_PER_TASK / reporter->engine.model->states, choose_states,
+                              reporter));
     reporter->engine.seconds += gp_now() - started;
     return GP_OK;
 }
@@ -98,50 +144,23 @@ static int score_sequences(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-static union gp_cell state_cell(const struct gp_hmm_reporter *reporter, size_t step)
-{
-    return reporter->writer.kinds[reporter->writer.width - 1] == GP_TEXT
-               ? (union gp_cell){.text = gp_keys_text(&reporter->engine.model->names,
-                                                      reporter->path[step])}
-               : (union gp_cell){.integer = reporter->path[step] + 1};
-}
-
 static int make_path_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    gp_hmm_label_steps(context, first, rows, cells);
+    const struct gp_hmm_reporter *reporter = context;
+    gp_hmm_label_steps(reporter, first, rows, cells);
     for (size_t row = 0; row < rows; row++) {
-        cells[3 * row + 2] = state_cell(context, first + row);
+        cells[row * reporter->writer.width + 2] = gp_hmm_path_cell(reporter, first + row);
     }
     return GP_OK;
-}
-
-static int write_segments(struct gp_hmm_reporter *reporter, size_t count)
-{
-    const struct gp_hmm_data *data = &reporter->sink.data;
-    for (size_t index = 0; index < count; index++) {
-        const size_t first = data->sequences[index].first;
-        const size_t last = gp_hmm_data_end(data, index);
-        for (size_t start = first, end = first; start < last; start = end) {
-            while (end < last && reporter->path[end] == reporter->path[start]) {
-                end++;
-            }
-            const union gp_cell cells[] = {gp_hmm_sequence_cell(reporter, index),
-                                           {.integer = (int64_t)(start - first)},
-                                           {.integer = (int64_t)(end - first)},
-                                           state_cell(reporter, start)};
-            GP_TRY(gp_writer_row(&reporter->writer, cells));
-        }
-    }
-    return gp_writer_flush(&reporter->writer);
 }
 
 static int write_report(struct gp_hmm_reporter *reporter, size_t count)
 {
     const size_t steps = count ? gp_hmm_data_end(&reporter->sink.data, count - 1) : 0;
-    if (reporter->report == GP_HMM_SEGMENTS) {
-        return write_segments(reporter, count);
+    if (reporter->options.report == GP_HMM_SEGMENTS) {
+        return gp_hmm_write_segments(reporter, steps);
     }
-    if (reporter->report == GP_HMM_PATH) {
+    if (reporter->options.report == GP_HMM_PATH) {
         return gp_writer_generate(&reporter->writer, steps, make_path_rows, reporter);
     }
     GP_TRY(gp_parallel_ranges(count, grain(count, steps), score_sequences, reporter));
@@ -151,10 +170,13 @@ static int write_report(struct gp_hmm_reporter *reporter, size_t count)
 int gp_hmm_write_paths(struct gp_hmm_reporter *reporter)
 {
     struct gp_hmm_data *data = &reporter->sink.data;
+    const bool is_viterbi = reporter->options.decoder == GP_HMM_VITERBI_PATH;
+    const double impossible = is_viterbi ? -1 : -INFINITY;
     size_t possible = 0;
     GP_TRY(GP_RESERVE(reporter->path, reporter->path_capacity, gp_hmm_data_ended_steps(data)));
-    GP_TRY(gp_hmm_each_window(&reporter->engine, data, true, trace_window, reporter));
-    while (possible < gp_hmm_data_ended(data) && data->sequences[possible].outcome >= 0) {
+    GP_TRY(gp_hmm_each_window(&reporter->engine, data, true,
+                              is_viterbi ? trace_window : choose_in_window, reporter));
+    while (possible < gp_hmm_data_ended(data) && data->sequences[possible].outcome > impossible) {
         possible++;
     }
     GP_TRY(write_report(reporter, possible));

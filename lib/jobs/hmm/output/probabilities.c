@@ -1,4 +1,5 @@
 /* The reports that come from sums over paths: likelihoods, filtering and the posterior. */
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
 #include "lib/jobs/hmm/output/rows.h"
@@ -10,7 +11,7 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
     const struct gp_hmm_engine *engine = &reporter->engine;
     const double *powers = engine->trellises[GP_HMM_FORWARD].powers;
     const size_t states = engine->model->states;
-    const bool smooths = reporter->report == GP_HMM_POSTERIOR;
+    const bool smooths = reporter->options.report == GP_HMM_POSTERIOR;
     struct gp_extended *totals = (struct gp_extended *)(scratch + count * states);
     gp_hmm_engine_posteriors(engine, first, count, smooths ? scratch : NULL,
                              smooths ? NULL : scratch, totals, (double *)(totals + count));
@@ -18,10 +19,10 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
         if (!smooths) {
             cells[2].real = gp_extended_log(totals[row], powers[first + row]);
         }
-        for (size_t state = 0; state < states; state++) {
-            cells[reporter->writer.width - states + state].real =
-                totals[row].mantissa > 0 ? scratch[row * states + state] : NAN;
+        for (size_t state = 0; state < states && !(totals[row].mantissa > 0); state++) {
+            scratch[row * states + state] = NAN;
         }
+        gp_hmm_sum_by_label(reporter, scratch + row * states, cells + (smooths ? 2 : 3));
     }
 }
 
@@ -32,14 +33,22 @@ static void write_alphas(const struct gp_hmm_reporter *reporter, size_t first, s
     const struct gp_hmm_trellis *trellis = &engine->trellises[GP_HMM_FORWARD];
     const struct gp_hmm_steps steps = gp_hmm_data_steps(engine->data, engine->first);
     const size_t states = engine->model->states;
+    struct gp_extended *sums = (struct gp_extended *)(scratch + engine->work_size);
     for (size_t step = first; step < first + count; step++, cells += reporter->writer.width) {
         double power = 0;
         const struct gp_extended *emissions = gp_hmm_exact_emissions(
             &engine->tables.chains[GP_HMM_FORWARD], steps, (ptrdiff_t)step, scratch, &power);
+        for (size_t label = 0; label < reporter->label_count; label++) {
+            sums[label] = (struct gp_extended){0, -INFINITY};
+        }
         for (size_t state = 0; state < states; state++) {
-            const struct gp_extended alpha = gp_extended_product(
-                gp_hmm_decode(trellis->rows[step * states + state]), emissions[state]);
-            cells[2 + state].real = gp_extended_log(alpha, trellis->powers[step] + power);
+            gp_extended_add_product(&sums[reporter->label_of[state]],
+                                    gp_hmm_decode(trellis->rows[step * states + state]),
+                                    emissions[state]);
+        }
+        for (size_t label = 0; label < reporter->label_count; label++) {
+            cells[2 + label].real =
+                gp_extended_log(gp_extended_normalize(sums[label]), trellis->powers[step] + power);
         }
     }
 }
@@ -50,29 +59,43 @@ static int make_rows(void *context, uint64_t first, size_t count, union gp_cell 
     const struct gp_hmm_engine *engine = &reporter->engine;
     double *scratch = NULL;
     size_t capacity = 0;
-    GP_TRY(GP_RESERVE(scratch, capacity, count * (engine->model->states + 2) + engine->work_size));
+    GP_TRY(GP_RESERVE(scratch, capacity,
+                      (count + 1) * (engine->model->states + 2) + engine->work_size));
     gp_hmm_label_steps(reporter, engine->first + first, count, cells);
-    (reporter->report == GP_HMM_ALPHA ? write_alphas : write_probabilities)(reporter, first, count,
-                                                                            cells, scratch);
+    (reporter->options.report == GP_HMM_ALPHA ? write_alphas : write_probabilities)(
+        reporter, first, count, cells, scratch);
     free(scratch);
     return GP_OK;
+}
+
+static int write_window(struct gp_hmm_reporter *reporter)
+{
+    const enum gp_hmm_report report = reporter->options.report;
+    GP_TRY(gp_hmm_engine_sweep(&reporter->engine, GP_HMM_FORWARD, report != GP_HMM_LIKELIHOODS));
+    return report == GP_HMM_LIKELIHOODS ? GP_OK
+           : report == GP_HMM_FORECAST
+               ? gp_hmm_forecast_window(reporter)
+               : gp_writer_generate(&reporter->writer, reporter->engine.length, make_rows,
+                                    reporter);
 }
 
 /* The reader may overshoot a window a little, so windows may be a quarter longer than asked for. */
 int gp_hmm_write_forward(struct gp_hmm_reporter *reporter)
 {
     struct gp_hmm_data *data = &reporter->sink.data;
-    const bool stores = reporter->report != GP_HMM_LIKELIHOODS;
+    const enum gp_hmm_report report = reporter->options.report;
     const size_t max_length = reporter->sink.wanted + reporter->sink.wanted / 4;
     const size_t windows = (data->length + max_length - 1) / max_length;
     for (size_t window = 0; window < windows; window++) {
         const size_t first = data->length * window / windows;
         const size_t length = data->length * (window + 1) / windows - first;
         GP_TRY(gp_hmm_engine_load(&reporter->engine, data, first, length));
-        GP_TRY(gp_hmm_engine_sweep(&reporter->engine, GP_HMM_FORWARD, stores));
-        GP_TRY(stores ? gp_writer_generate(&reporter->writer, length, make_rows, reporter) : GP_OK);
+        GP_TRY(write_window(reporter));
+        gp_progress_update(&reporter->sink.progress, (double)(data->dropped + first + length));
     }
-    return stores ? GP_OK : gp_hmm_write_outcomes(reporter, gp_hmm_data_ended(data));
+    return report == GP_HMM_LIKELIHOODS ? gp_hmm_write_outcomes(reporter, gp_hmm_data_ended(data))
+           : report == GP_HMM_FORECAST  ? gp_hmm_forecast_rest(reporter)
+                                        : GP_OK;
 }
 
 /* If the sequence continues past the span, the posterior of the span's first step tells. */
