@@ -1,5 +1,4 @@
-/* gplangevin: overdamped Langevin dynamics of independent walkers, or of a polymer melt's fields.
- */
+/* gplangevin: Langevin dynamics of independent walkers, or of a polymer melt's fields. */
 #include "lib/base/numbers/parse.h"
 #include "lib/cli/tool.h"
 #include "lib/io/report.h"
@@ -22,10 +21,24 @@ static const struct gp_option options[] = {
         .parse = gp_option_string, .target = &walkers.potential},
     {0, "bias", "EXPR", "taken from the force; once for each variable",
         .parse = gp_option_strings, .target = &walkers.biases},
+    {'G', "diffusion", "EXPR", "dx = M F dt + G dW; once for each variable",
+        .parse = gp_option_strings, .target = &walkers.diffusions},
+    {0, "stratonovich", NULL, "read -G in Stratonovich's sense, not Ito's",
+        .parse = gp_option_flag, .target = &walkers.is_stratonovich},
+    {0, "correlation", "LIST", "of the dW: the lower triangle, row by row",
+        .parse = gp_option_string, .target = &walkers.correlations},
+    {0, "mass", "MASS", "inertia; the velocities are vx, vy...",
+        .parse = gp_option_real, .target = &walkers.mass, .lowest = -INFINITY, .highest = INFINITY},
+    {0, "wall", "VAR=LO:HI", "reflect there; either may be infinite",
+        .parse = gp_option_strings, .target = &walkers.walls},
+    {0, "periodic", "VAR=LO:HI", "wrap into these bounds",
+        .parse = gp_option_strings, .target = &walkers.periods},
     {0, "vars", "LIST", "the variables (default: x,y,z, as many as needed)",
         .parse = gp_option_string, .target = &walkers.variables},
     {'P', "param", "NAME=VALUE", "a constant; NAME=@COL gives each walker its own",
         .parse = gp_option_strings, .target = &walkers.parameters},
+    {0, "let", "NAME=EXPR", "a name for an expression; repeatable",
+        .parse = gp_option_strings, .target = &walkers.lets},
     {0, "dt", "H", "the time step",
         .parse = gp_option_real, .target = &walkers.time_step, .lowest = -INFINITY, .highest = INFINITY},
     {'n', "steps", "N", "how many steps; with --melt, EQ,ST",
@@ -42,16 +55,22 @@ static const struct gp_option options[] = {
         .parse = gp_option_string, .target = &walkers.start},
     {0, "from-step", "S", "continue a run that took S steps; needs its -S",
         .parse = gp_option_count, .target = &walkers.from_step, .highest = GP_MAX_STEP},
+    {0, "stream", "K", "independent noise under one seed (default: 0)",
+        .parse = gp_option_count, .target = &walkers.stream, .highest = GP_MAX_WALKERS},
     {0, "every", "K", "print every Kth step: t walker x...",
         .parse = gp_option_count, .target = &walkers.every, .lowest = 1, .highest = GP_MAX_STEP},
     {0, "mean", "EXPR", "print t mean stderr over the walkers; repeatable",
         .parse = gp_option_strings, .target = &walkers.means},
     {0, "hist", "LO:HI:BINS", "print the first variable's histogram at the end",
         .parse = gp_option_string, .target = &walkers.histogram},
+    {0, "hist-of", "EXPR", "count this in place of the first variable",
+        .parse = gp_option_string, .target = &walkers.histogram_of},
     {0, "tails", NULL, "add rows for the values outside the bins",
         .parse = gp_option_flag, .target = &walkers.tails},
     {0, "until", "EXPR", "stop a walker when this holds; print time x...",
         .parse = gp_option_string, .target = &walkers.until},
+    {0, "cross", "EXPR", "stop when this reaches 0, between steps too",
+        .parse = gp_option_string, .target = &walkers.cross},
     {0, "melt", NULL, "simulate the diblock melt of a field file",
         .parse = gp_option_flag, .target = &is_melt},
     {0, "print", GP_MELT_PRINT_NAMES, "what the melt prints (default: field)",
@@ -71,7 +90,7 @@ static const struct gp_option options[] = {
 
 #define WALKER_OPTIONS                                                                             \
     "force potential bias vars param dt kT mobility sigma walkers start from-step every mean "     \
-    "hist until"
+    "hist until diffusion stratonovich correlation mass wall periodic let stream hist-of cross"
 
 static int check_walker_options(const struct gp_command *command)
 {
@@ -81,12 +100,18 @@ static int check_walker_options(const struct gp_command *command)
     GP_TRY(gp_refuse_together(command, "force", "potential"));
     GP_TRY(gp_require_with(command, "force potential", "dt"));
     GP_TRY(gp_require_with(command, "force potential", "steps"));
-    GP_TRY(gp_refuse_together(command, "sigma", "kT"));
+    GP_TRY(gp_refuse_together(command, "sigma", "kT mass"));
+    GP_TRY(gp_refuse_together(command, "diffusion", "kT sigma mass"));
+    GP_TRY(gp_require_with(command, "stratonovich correlation", "diffusion"));
+    GP_TRY(gp_refuse_together(command, "cross", "until"));
     GP_TRY(gp_refuse_together(command, "hist", "mean every"));
     GP_TRY(gp_refuse_together(command, "walkers", GP_INPUT_OPTIONS));
-    GP_TRY(gp_require_with(command, "tails", "hist"));
+    GP_TRY(gp_require_with(command, "tails hist-of", "hist"));
     GP_TRY(gp_require_with(command, "start shard", "walkers"));
     GP_TRY(gp_require_with(command, "from-step", "seed"));
+    if (gp_given(command, "mass") && walkers.mass <= 0) {
+        return GP_FAIL_USAGE("--mass must be above 0");
+    }
     if (walkers.walkers && command->common.operands.count > 0) {
         return GP_FAIL_USAGE("--walkers reads no input, so %s has no use",
                              gp_quote_string(command->common.operands.items[0]).text);
@@ -155,6 +180,8 @@ static int run(const struct gp_command *command)
     const bool is_noiseless = walkers.sigma == 0 || walkers.temperature == 0;
     gp_note_no_effect(command, is_noiseless && !gp_given(command, "shard from-step"), "seed",
                       "without noise");
+    gp_note_no_effect(command, is_noiseless, "stream", "without noise");
+    walkers.is_continued = gp_given(command, "from-step");
     walkers.common = &command->common;
     return gp_walkers_run(&walkers);
 }
@@ -165,13 +192,12 @@ int main(int argument_count, char **arguments)
         "gplangevin",
         "usage: gplangevin -F EXPR... | -U EXPR  --dt H -n N [OPTION]... [FILE]...\n"
         "       gplangevin --melt [OPTION]... [FILE]\n"
-        "Overdamped Langevin dynamics. Each input row starts a walker; the final rows\n"
-        "are printed. Expressions have awk's arithmetic, comparisons, && || ! ?:, t, pi,\n"
-        "and sin cos tan exp log sqrt tanh atan2 abs floor min max. With --melt, a field\n"
-        "simulation of a diblock melt; see gptools-melt(5) and gptools-melt(7).\n",
+        "Langevin dynamics. Each input row starts a walker; the final rows are printed.\n"
+        "Expressions have awk's operators, t, pi, and the functions in gplangevin(1).\n"
+        "With --melt, a field simulation of a polymer melt; see gptools-melt(7).\n",
         "  gplangevin -U '(x^2-1)^2' --kT 0.3 --dt 0.01 -n 1e4 -k 1e6 --hist -2:2:80\n"
-        "  gplangevin -F '-x+y' -F '-y' --dt 0.01 -n 500 --every 50 < starts.txt\n"
-        "  gplangevin -F 1 --dt 1e-3 -n 1e6 -k 1e4 --until 'x > 2' --mean t\n"
+        "  gplangevin -F x/20 -G x/5 --dt 0.01 -n 500 --every 50 < starts.txt\n"
+        "  gplangevin -F 1 --dt 1e-3 -n 1e6 -k 1e4 --cross x-2 --mean t\n"
         "  gplangevin --melt < input > restart\n",
         options,
         GP_COUNT_OF(options),

@@ -210,3 +210,139 @@ GP_INLINE REAL NAME(pow)(REAL x, REAL y)
         NAME(select)(y == 0.5, NAME(sqrt)(x), NAME(select)(x < 0.0, K(NAN), size));
     return NAME(select)(whole, NAME(select)(small, NAME(integer_power)(x, y), large), fractional);
 }
+
+/* sqrt(1 - x^2), which keeps its digits near 1. */
+GP_INLINE REAL NAME(other_leg)(REAL x)
+{
+    return NAME(sqrt)(NAME(fma)(-x, x, K(1)));
+}
+
+/* Past 700 these two square e^(|x|/2), since e^|x| overflows before they do. */
+GP_INLINE REAL NAME(sinh)(REAL x)
+{
+    const REAL size = NAME(abs)(x);
+    const REAL growth = NAME(expm1)(NAME(select)(size > 700.0, 0.5 * size, size));
+    const REAL usual = 0.5 * (growth + growth / (growth + 1.0));
+    return NAME(flip_sign)(NAME(select)(size > 700.0, 0.5 * growth * growth, usual),
+                           NAME(to_bits)(x));
+}
+
+GP_INLINE REAL NAME(cosh)(REAL x)
+{
+    const REAL size = NAME(abs)(x);
+    const REAL power = NAME(exp)(NAME(select)(size > 700.0, 0.5 * size, size));
+    return NAME(select)(size > 700.0, 0.5 * power * power, 0.5 * power + 0.5 / power);
+}
+
+/* For |x| up to 1. */
+GP_INLINE REAL NAME(erf_near_zero)(REAL x)
+{
+    const REAL square = x * x;
+    REAL series = K(0x1.05ffd737fb32ep-34);
+    series = NAME(fma)(series, square, K(-0x1.389d4f2641625p-30));
+    series = NAME(fma)(series, square, K(0x1.f7b4bf3b13964p-27));
+    series = NAME(fma)(series, square, K(-0x1.5f1ecb6f0764cp-23));
+    series = NAME(fma)(series, square, K(0x1.b9df224ca4b97p-20));
+    series = NAME(fma)(series, square, K(-0x1.f4d1e3183f7aep-17));
+    series = NAME(fma)(series, square, K(0x1.f9a321d5b8e1ep-14));
+    series = NAME(fma)(series, square, K(-0x1.c02db3dac435fp-11));
+    series = NAME(fma)(series, square, K(0x1.565bcd0dbaa38p-8));
+    series = NAME(fma)(series, square, K(-0x1.b82ce31284e00p-6));
+    series = NAME(fma)(series, square, K(0x1.ce2f21a042b30p-4));
+    series = NAME(fma)(series, square, K(-0x1.812746b0379e6p-2));
+    series = NAME(fma)(series, square, K(0x1.06eba8214db69p-3));
+    return NAME(fma)(series, x, x);
+}
+
+/* e^(x^2) erfc(x), for x from 1 to 6. */
+GP_INLINE REAL NAME(scaled_erfc)(REAL x)
+{
+    const REAL ratio = (x - 2.5) / (x + 2.5);
+    REAL series = K(0x1.5d5e7634f4ca6p-24);
+    series = NAME(fma)(series, ratio, K(-0x1.a36ff5774dd17p-20));
+    series = NAME(fma)(series, ratio, K(-0x1.32951befcce73p-19));
+    series = NAME(fma)(series, ratio, K(0x1.f64be7b5a367cp-18));
+    series = NAME(fma)(series, ratio, K(0x1.38381b1459556p-16));
+    series = NAME(fma)(series, ratio, K(-0x1.1ea84db776574p-15));
+    series = NAME(fma)(series, ratio, K(-0x1.0e460ac2287b2p-13));
+    series = NAME(fma)(series, ratio, K(0x1.def25794251e9p-13));
+    series = NAME(fma)(series, ratio, K(0x1.cb3b600ad87b6p-11));
+    series = NAME(fma)(series, ratio, K(-0x1.5a57167cd25c8p-9));
+    series = NAME(fma)(series, ratio, K(-0x1.05bb2fe3d797cp-8));
+    series = NAME(fma)(series, ratio, K(0x1.470ba1f66220cp-5));
+    series = NAME(fma)(series, ratio, K(-0x1.001154371704cp-3));
+    series = NAME(fma)(series, ratio, K(0x1.01c11a735ce12p-2));
+    series = NAME(fma)(series, ratio, K(-0x1.7ca88dec217a4p-2));
+    series = NAME(fma)(series, ratio, K(0x1.afbb3f3b7343ap-3));
+    return series;
+}
+
+GP_INLINE REAL NAME(erf)(REAL x)
+{
+    const REAL size = NAME(select)(NAME(abs)(x) > 6.0, K(6), NAME(abs)(x));
+    const REAL far = NAME(fma)(-NAME(exp)(-size * size), NAME(scaled_erfc)(size), K(1));
+    return NAME(select)(size < 1.0, NAME(erf_near_zero)(x), NAME(flip_sign)(far, NAME(to_bits)(x)));
+}
+
+GP_INLINE REAL NAME(hypot)(REAL a, REAL b)
+{
+    const REAL size = NAME(abs)(a) + NAME(abs)(b);
+    const REAL scale =
+        NAME(select)(size > 0x1p500, K(0x1p-600), NAME(select)(size < 0x1p-450, K(0x1p600), K(1)));
+    const REAL inverse =
+        NAME(select)(size > 0x1p500, K(0x1p600), NAME(select)(size < 0x1p-450, K(0x1p-600), K(1)));
+    a *= scale;
+    b *= scale;
+    return NAME(sqrt)(NAME(fma)(a, a, b * b)) * inverse;
+}
+
+/* ln(1 + e^x) */
+GP_INLINE REAL NAME(softplus)(REAL x)
+{
+    return NAME(max)(x, K(0)) + NAME(log1p)(NAME(exp)(-NAME(abs)(x)));
+}
+
+/* Moves x by whole periods into [low, high). A value that is already there keeps its bits. */
+GP_INLINE REAL NAME(wrap)(REAL x, REAL low, REAL high)
+{
+    const MASK outside = (x < low) | (x >= high);
+    if (!NAME(which)(outside)) {
+        return x;
+    }
+    const REAL period = high - low;
+    const REAL moved = NAME(fma)(-NAME(floor)((x - low) / period), period, x);
+    const MASK rounded_out = (moved < low) | (moved >= high);
+    return NAME(select)(outside, NAME(select)(rounded_out, low, moved), x);
+}
+
+/* Mirrors x in the walls, of which one may be infinite, until it lies between them. `sign` becomes
+ * -1 if that takes an odd number of reflections, and else 1. */
+GP_INLINE REAL NAME(reflect)(REAL x, REAL low, REAL high, REAL *sign)
+{
+    const MASK outside = (x < low) | (x > high);
+    *sign = NAME(select)(outside, K(-1), K(1));
+    const REAL once =
+        NAME(select)(x < low, low + (low - x), NAME(select)(x > high, high - (x - high), x));
+    const MASK beyond = (once < low) | (once > high);
+    if (!NAME(which)(beyond)) {
+        return once;
+    }
+    const REAL unfolded = NAME(wrap)(x, low, high + (high - low));
+    const REAL folded =
+        NAME(select)(unfolded > high, NAME(max)(high - (unfolded - high), low), unfolded);
+    *sign = NAME(select)(beyond & (unfolded <= high), K(1), *sign);
+    return NAME(select)(beyond, folded, once);
+}
+
+GP_INLINE REAL NAME(mirror)(REAL x, REAL low, REAL high)
+{
+    REAL sign;
+    return NAME(reflect)(x, low, high, &sign);
+}
+
+GP_INLINE REAL NAME(mirror_sign)(REAL x, REAL low, REAL high)
+{
+    REAL sign;
+    NAME(reflect)(x, low, high, &sign);
+    return sign;
+}

@@ -30,12 +30,45 @@ GP_OPERATIONS(DEFINE_LOOP)
 #define NAME_LOOP(name, arity, cost, formula) loop_##name,
 static loop *const loops[] = {GP_OPERATIONS(NAME_LOOP)};
 
+static void execute(const struct gp_program *program, lanes *registers, size_t vectors)
+{
+    const struct gp_instruction *instruction = program->instructions;
+    for (size_t left = program->length; left > 0; left--, instruction++) {
+        loops[instruction->operation](instruction, registers, vectors);
+    }
+}
+
+static bool results_are_finite(const struct gp_program *program, lanes *registers, size_t vectors)
+{
+    gp_bits non_finite = {0};
+    for (size_t index = 0; index < program->result_count; index++) {
+        const gp_reals *result = registers[program->results[index]];
+        for (size_t vector = 0; vector < vectors; vector++) {
+            non_finite |= (gp_bits)(result[vector] * 0.0); /* NaN unless it is finite */
+        }
+    }
+    return !gp_vector_which((gp_reals)non_finite != 0.0);
+}
+
+static void repair(const struct gp_program *program, lanes *registers, size_t vectors)
+{
+    execute(program->fallback, registers, vectors);
+    for (size_t index = 0; index < program->result_count; index++) {
+        const gp_reals *other = registers[program->fallback->results[index]];
+        gp_reals *result = registers[program->results[index]];
+        for (size_t vector = 0; vector < vectors; vector++) {
+            result[vector] =
+                gp_vector_select(result[vector] * 0.0 == 0.0, result[vector], other[vector]);
+        }
+    }
+}
+
 static void run(const struct gp_program *program, double *registers, size_t count)
 {
     const size_t vectors = (count + GP_LANES - 1) / GP_LANES;
-    const struct gp_instruction *instruction = program->instructions;
-    for (size_t left = program->length; left > 0; left--, instruction++) {
-        loops[instruction->operation](instruction, (lanes *)registers, vectors);
+    execute(program, (lanes *)registers, vectors);
+    if (program->fallback && !results_are_finite(program, (lanes *)registers, vectors)) {
+        repair(program, (lanes *)registers, vectors);
     }
 }
 

@@ -6,7 +6,8 @@
 
 /* The one definition of each operation, for folding constants, for vectors and for the GPU: its
  * name, its operands, its rough cost in multiplications, and its formula in a, b and c. Whoever
- * expands the formulas defines CALL(sqrt) as gp_sqrt or gp_vector_sqrt. */
+ * expands the formulas defines CALL(sqrt) as gp_sqrt or gp_vector_sqrt. Partials hold digests of
+ * the operations' numbers, so a new one goes at the end. */
 /* clang-format off */
 #define GP_OPERATIONS(X)                                                                           \
     X(NEGATE,        1,   1, -a)                                                                   \
@@ -37,7 +38,21 @@
     X(ABS,           1,   1, CALL(abs)(a))                                                         \
     X(FLOOR,         1,   1, CALL(floor)(a))                                                       \
     X(MIN,           2,   3, CALL(min)(a, b))                                                      \
-    X(MAX,           2,   3, CALL(max)(a, b))
+    X(MAX,           2,   3, CALL(max)(a, b))                                                      \
+    X(ASIN,          1,  60, CALL(atan2)(a, CALL(other_leg)(a)))                                   \
+    X(ACOS,          1,  60, CALL(atan2)(CALL(other_leg)(a), a))                                   \
+    X(ATAN,          1,  45, CALL(atan2)(a, CALL(splat)(1)))                                       \
+    X(SINH,          1,  45, CALL(sinh)(a))                                                        \
+    X(COSH,          1,  40, CALL(cosh)(a))                                                        \
+    X(ERF,           1,  70, CALL(erf)(a))                                                         \
+    X(LOG1P,         1,  45, CALL(log1p)(a))                                                       \
+    X(EXPM1,         1,  30, CALL(expm1)(a))                                                       \
+    X(HYPOT,         2,  20, CALL(hypot)(a, b))                                                    \
+    X(SOFTPLUS,      1,  75, CALL(softplus)(a))                                                    \
+    X(FMA,           3,   1, CALL(fma)(a, b, c))                                                   \
+    X(WRAP,          3,   4, CALL(wrap)(a, b, c))                                                  \
+    X(MIRROR,        3,   8, CALL(mirror)(a, b, c))                                                \
+    X(MIRROR_SIGN,   3,   4, CALL(mirror_sign)(a, b, c))
 
 enum gp_operation {
 #define GP_ENUMERATE(name, arity, cost, formula) GP_OP_##name,
@@ -70,6 +85,8 @@ struct gp_program {
     uint32_t register_count;
     bool reads_time;
     double cost;
+    /* Null, or a slower program whose results replace those of this one that are not finite. */
+    struct gp_program *fallback;
 };
 
 /* A register holds a value for each of this many lanes. */

@@ -1,6 +1,7 @@
-/* gp_normal_pair for the GPU, bit for bit, in two thirds of the instructions. CUDA's division and
- * square root branch for extreme operands, which keeps the compiler from interleaving draws and
- * sharing the loads of their constants. The versions here leave those range checks out. */
+/* gp_normal_pair and gp_exponential for the GPU, bit for bit, in two thirds of the instructions.
+ * CUDA's division and square root branch for extreme operands, which keeps the compiler from
+ * interleaving draws and sharing the loads of their constants. The versions here leave those range
+ * checks out. */
 #ifndef GP_WALKERS_NOISE_CUH
 #define GP_WALKERS_NOISE_CUH
 
@@ -64,6 +65,11 @@ GP_INLINE double root(double square)
 GP_INLINE double with_sign(double value, uint32_t top_bit)
 {
     return __hiloint2double(__double2hiint(value) ^ (top_bit & 0x80000000), __double2loint(value));
+}
+
+GP_INLINE double exponential(uint64_t bits)
+{
+    return 0.0 - unchecked::gp_log_scaled(__ull2double_rn(bits | 1), 64);
 }
 
 GP_INLINE void normal_pair(gp_block block, double *first, double *second)

@@ -15,6 +15,7 @@ __asm__(".pushsection .rodata\n"
         EMBED("kernels/common/variates.inc")
         EMBED("kernels/expression/functions.h")
         EMBED("kernels/expression/functions.inc")
+        EMBED("kernels/expression/repair.cuh")
         EMBED("kernels/langevin/step.h")
         EMBED("kernels/langevin/step.inc")
         EMBED("kernels/walkers/noise.cuh")

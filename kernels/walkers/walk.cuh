@@ -1,66 +1,116 @@
 /* The walkers' GPU kernel, with a thread for each walker. NVRTC compiles it after the definitions
  * that lib/jobs/walkers/gpu.c generates:
  *
- *     VARIABLES, WIDTH, OBSERVABLES    counts; WIDTH includes the parameters
+ *     POSITIONS, VARIABLES, WIDTH      as in gp_sde, and so are the next two lines
+ *     NORMALS, EXPONENTIALS, IS_FUSED
+ *     step, start, carry, condition, observe
+ *     STARTED, CARRIED, CONDITIONS, OBSERVABLES    the counts of the last four programs' results
  *     KEY                              the Philox key; as a constant it takes no registers
- *     HAS_NOISE, HAS_CONDITION
  *     IS_LIGHT                         noise dominates a step, so the unrolled hot loop pays
- *     PAIRS                            of steps whose noise that loop draws together
- *     force                            its results are the forces, then the biases
- *     condition, observe               the programs of --until and of the samples */
+ *     PAIRS                            of steps whose noise that loop draws together */
 #include "kernels/langevin/step.h"
 #include "kernels/walkers/noise.cuh"
 #include "kernels/walkers/walkers.h"
 
 /* Beyond this many variables the noise is a loop, or compiling would take seconds. */
-enum { UNROLLED_DRAWS = VARIABLES <= 8 ? VARIABLES : 1 };
+enum { UNROLLED_DRAWS = POSITIONS <= 8 ? POSITIONS : 1 };
+
+enum { HAS_CONDITION = CONDITIONS > 0 };
 
 /* The hot loop gets at most 128 registers. */
 enum { MIN_BLOCKS = IS_LIGHT ? 4 : 1 };
 
+__host__ __device__ constexpr int input_index(gp_step_input kind, int position)
+{
+    return WIDTH + kind * POSITIONS + position;
+}
+
 struct walker {
     uint64_t id;
     uint64_t step;
-    double inputs[WIDTH];
+    double inputs[IS_FUSED ? WIDTH : input_index(GP_NEXT_TIME, 1)];
+    bool saw_nan; /* in the condition */
 };
 
 struct noise {
-    double values[VARIABLES];
+    double normals[POSITIONS];
+    double exponentials[EXPONENTIALS ? POSITIONS : 1];
 };
 
 GP_INLINE void draw(const walker &state, uint64_t pair, noise &even, noise &odd)
 {
 #pragma unroll UNROLLED_DRAWS
-    for (int variable = 0; variable < VARIABLES; variable++) {
-        if (HAS_NOISE) {
-            unchecked::normal_pair(gp_philox(KEY, state.id, pair | GP_PLACE(0, variable)),
-                                   &even.values[variable], &odd.values[variable]);
+    for (int position = 0; position < POSITIONS; position++) {
+        if (NORMALS >> position & 1) {
+            unchecked::normal_pair(gp_philox(KEY, state.id, pair | GP_PLACE(0, position)),
+                                   &even.normals[position], &odd.normals[position]);
         } else {
-            even.values[variable] = odd.values[variable] = 0;
+            even.normals[position] = odd.normals[position] = 0;
+        }
+        if (EXPONENTIALS >> position & 1) {
+            const gp_block block =
+                gp_philox(KEY, state.id, pair | GP_PLACE(0, GP_EXPONENTIAL_PLACE + position));
+            even.exponentials[position] = unchecked::exponential(block.low);
+            odd.exponentials[position] = unchecked::exponential(block.high);
         }
     }
 }
 
-GP_INLINE void take_step(const gp_dynamics &dynamics, walker &state, const noise &last,
-                         const noise &next)
+GP_INLINE void copy_values(double *to, const double *from, int count)
 {
-    double forces[2 * VARIABLES];
-    force(state.inputs, gp_time_at(&dynamics, state.step++), forces);
     GP_UNROLL
-    for (int variable = 0; variable < VARIABLES; variable++) {
-        state.inputs[variable] = gp_langevin_step(
-            state.inputs[variable], forces[variable], forces[VARIABLES + variable], dynamics.drift,
-            dynamics.sigma, last.values[variable], next.values[variable]);
+    for (int index = 0; index < count; index++) {
+        to[index] = from[index];
     }
 }
 
-GP_INLINE bool meets_condition(const gp_dynamics &dynamics, const walker &state)
+GP_INLINE void set_step_inputs(const gp_dynamics &dynamics, walker &state, const noise &last,
+                               const noise &next)
 {
-    double holds = 0;
-    if (HAS_CONDITION) {
-        condition(state.inputs, gp_time_at(&dynamics, state.step), &holds);
+    double *inputs = state.inputs;
+    GP_UNROLL
+    for (int position = 0; position < POSITIONS; position++) {
+        inputs[input_index(GP_LAST_NORMAL, position)] = last.normals[position];
+        inputs[input_index(GP_NORMAL, position)] = next.normals[position];
+        inputs[input_index(GP_EXPONENTIAL, position)] =
+            EXPONENTIALS >> position & 1 ? next.exponentials[position] : 0;
     }
-    return holds != 0;
+    inputs[input_index(GP_NEXT_TIME, 0)] = gp_time_at(&dynamics, state.step + 1);
+}
+
+/* Without `repairs`, a result that is not finite leaves the walker so. */
+GP_INLINE void take_step(const gp_dynamics &dynamics, walker &state, const noise &last,
+                         const noise &next, bool repairs)
+{
+    double results[2 * VARIABLES];
+    if constexpr (!IS_FUSED) {
+        set_step_inputs(dynamics, state, last, next);
+    }
+    const double time = gp_time_at(&dynamics, state.step++);
+    step(state.inputs, time, results);
+    if (repairs) {
+        step_repair(state.inputs, time, results);
+    }
+    if constexpr (IS_FUSED) {
+        GP_UNROLL
+        for (int position = 0; position < POSITIONS; position++) {
+            state.inputs[position] = gp_langevin_step(
+                state.inputs[position], results[position], results[POSITIONS + position],
+                dynamics.drift, dynamics.sigma, last.normals[position], next.normals[position]);
+        }
+    } else {
+        copy_values(state.inputs, results, VARIABLES);
+        copy_values(state.inputs + input_index(GP_CARRIED_FORCE, 0), results + VARIABLES, CARRIED);
+    }
+}
+
+/* `result` says which of the condition's results to test. */
+GP_INLINE bool meets_condition(const gp_dynamics &dynamics, walker &state, int result = 0)
+{
+    double holds[CONDITIONS + 1] = {};
+    condition(state.inputs, gp_time_at(&dynamics, state.step), holds);
+    state.saw_nan |= isnan(holds[result]);
+    return holds[result] != 0 && !isnan(holds[result]);
 }
 
 GP_INLINE bool is_finite(const walker &state)
@@ -96,9 +146,9 @@ GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &l
                  drawn[2 * pair + 1]);
         }
         GP_UNROLL
-        for (int step = 0; step < 2 * PAIRS; step++) {
-            take_step(dynamics, state, last, drawn[step]);
-            last = drawn[step];
+        for (int index = 0; index < 2 * PAIRS; index++) {
+            take_step(dynamics, state, last, drawn[index], false);
+            last = drawn[index];
             if (meets_condition(dynamics, state)) {
                 return true;
             }
@@ -114,7 +164,7 @@ GP_INLINE bool take_checked_step(const gp_dynamics &dynamics, walker &state, noi
     if (state.step % 2) {
         draw(state, (state.step + 1) / 2, next, spare);
     }
-    take_step(dynamics, state, last, next);
+    take_step(dynamics, state, last, next, true);
     last = next;
     return !is_finite(state) || meets_condition(dynamics, state);
 }
@@ -143,18 +193,37 @@ GP_INLINE void record(const gp_walk_launch &launch, const walker &state, uint64_
     }
 }
 
+/* Completes the variables if this is their first step, and finds the carried forces. */
+GP_INLINE void prepare(const gp_walk_launch &launch, walker &state, bool is_first)
+{
+    const double time = gp_time_at(&launch.dynamics, state.step);
+    double results[VARIABLES];
+    if (STARTED > 0 && is_first) {
+        noise first;
+        noise second;
+        draw(state, 0, first, second);
+        set_step_inputs(launch.dynamics, state, first, first);
+        start(state.inputs, time, results);
+        copy_values(state.inputs, results, STARTED);
+    }
+    carry(state.inputs, time, results);
+    carry_repair(state.inputs, time, results);
+    copy_values(state.inputs + input_index(GP_CARRIED_FORCE, 0), results, CARRIED);
+}
+
 /* Returns whether the walker has stopped, in this range of steps or before. */
 GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &state,
                           bool use_hot_loop)
 {
     const gp_step_range &range = launch.range;
     const double *row = launch.start ? launch.start : launch.rows + (uint64_t)index * WIDTH;
-    const uint64_t stop = HAS_CONDITION && !range.is_first ? launch.stops[index] : GP_NEVER;
+    const uint64_t stop = HAS_CONDITION && !launch.start ? launch.stops[index] : GP_NEVER;
     state.id = launch.first_walker + index;
     state.step = min(stop, range.first_step);
-    GP_UNROLL
-    for (int column = 0; column < WIDTH; column++) {
-        state.inputs[column] = row[column];
+    state.saw_nan = false;
+    copy_values(state.inputs, row, WIDTH);
+    if constexpr (!IS_FUSED) {
+        prepare(launch, state, range.is_first && stop == GP_NEVER);
     }
     noise last;
     noise spare;
@@ -162,7 +231,9 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &
     if (state.step % 2) {
         last = spare;
     }
-    bool stopped = stop != GP_NEVER || meets_condition(launch.dynamics, state);
+    bool stopped =
+        stop != GP_NEVER || (HAS_CONDITION && range.is_first &&
+                             meets_condition(launch.dynamics, state, CONDITIONS - HAS_CONDITION));
     for (uint64_t sample = 0; sample <= range.samples; sample++) {
         const bool is_sample = sample < range.samples;
         const uint64_t target =
@@ -186,8 +257,9 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     if (index >= launch.count) {
         return;
     }
-    /* NaN and inf persist, so a walker that ends with one is rerun with checks to find the step. */
-    walker state;
+    /* NaN and inf persist, so a walker that ends with one is rerun with checks, to repair or find
+     * the step. */
+    walker state = {};
     bool stopped = false;
 #pragma unroll 1
     for (bool use_hot_loop = IS_LIGHT;; use_hot_loop = false) {
@@ -196,9 +268,9 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
             break;
         }
     }
-    GP_UNROLL
-    for (int column = 0; column < WIDTH; column++) {
-        launch.rows[(uint64_t)index * WIDTH + column] = state.inputs[column];
+    copy_values(launch.rows + (uint64_t)index * WIDTH, state.inputs, WIDTH);
+    if (state.saw_nan) {
+        launch.result->saw_nan = 1;
     }
     if (!is_finite(state)) {
         atomicMin(&launch.result->failure, gp_pack_failure(index, state.step, &launch.range));

@@ -5,8 +5,22 @@
 #include "kernels/common/portable.h"
 
 /* The noise is fixed for all releases. For walker w and variable v, both from 0, the normals R(2 p)
- * and R(2 p + 1) are gp_normal_pair(gp_philox(key, w, GP_PLACE(p, v))). The step from s to s + 1
- * takes R(s) and R(s + 1). */
+ * and R(2 p + 1) are gp_normal_pair(gp_philox(key, w, GP_PLACE(p, v))). The standard exponentials
+ * E(2 p) and E(2 p + 1), for walls, are gp_exponential of the low and the high half of the block at
+ * GP_PLACE(p, GP_EXPONENTIAL_PLACE + v). The step from s to s + 1 takes R(s + 1) and E(s + 1), and
+ * if it is Leimkuhler and Matthews's also R(s). R(0) gives a thermal velocity. */
+enum { GP_EXPONENTIAL_PLACE = 64 };
+
+/* What a step's program may read after the variables and the parameters: of each kind a value for
+ * each position, and then one time. */
+enum gp_step_input {
+    GP_CARRIED_FORCE, /* at the present state, from the step before */
+    GP_LAST_NORMAL,
+    GP_NORMAL,
+    GP_EXPONENTIAL,
+    GP_NEXT_TIME
+};
+
 struct gp_dynamics {
     uint64_t key;
     double drift; /* the time step times the mobility */
@@ -39,6 +53,7 @@ struct gp_range_result {
     uint64_t active;        /* walkers that have not stopped, if there is a condition */
     uint64_t stopped_steps; /* taken in this range by the walkers that stopped in it */
     uint64_t failure;       /* the lowest gp_pack_failure of a diverged walker, or GP_NEVER */
+    uint64_t saw_nan;       /* 1 if the condition was NaN for some walker */
 };
 
 GP_INLINE uint64_t gp_pack_failure(uint64_t index, uint64_t step, const struct gp_step_range *range)

@@ -89,6 +89,14 @@ static gp_term power_derivative(struct gp_graph *graph, gp_term a, gp_term b)
     return select_term(graph, b, derivative, NONE);
 }
 
+static gp_term arcsine_derivative(struct gp_graph *graph, gp_term a)
+{
+    const gp_term one = gp_graph_constant(graph, 1);
+    const gp_term below = GP_APPLY(graph, SUBTRACT, one, a);
+    const gp_term product = GP_APPLY(graph, MULTIPLY, below, GP_APPLY(graph, ADD, one, a));
+    return GP_APPLY(graph, DIVIDE, one, GP_APPLY(graph, SQRT, product));
+}
+
 /* The derivative of a function of one operand, whose value is `self`. */
 static gp_term unary_derivative(struct gp_graph *graph, enum gp_operation operation, gp_term self,
                                 gp_term a)
@@ -112,6 +120,25 @@ static gp_term unary_derivative(struct gp_graph *graph, enum gp_operation operat
         return GP_APPLY(graph, DIVIDE, gp_graph_constant(graph, 0.5), self);
     case GP_OP_TANH:
         return GP_APPLY(graph, SUBTRACT, one, GP_APPLY(graph, MULTIPLY, self, self));
+    case GP_OP_ASIN:
+        return arcsine_derivative(graph, a);
+    case GP_OP_ACOS:
+        return negative(graph, arcsine_derivative(graph, a));
+    case GP_OP_ATAN:
+        return GP_APPLY(graph, DIVIDE, one, GP_APPLY(graph, ADD, one, times(graph, a, a)));
+    case GP_OP_SINH:
+        return GP_APPLY(graph, COSH, a);
+    case GP_OP_COSH:
+        return GP_APPLY(graph, SINH, a);
+    case GP_OP_ERF:
+        return times(graph, gp_graph_constant(graph, M_2_SQRTPI),
+                     GP_APPLY(graph, EXP, negative(graph, times(graph, a, a))));
+    case GP_OP_LOG1P:
+        return GP_APPLY(graph, DIVIDE, one, GP_APPLY(graph, ADD, one, a));
+    case GP_OP_EXPM1:
+        return GP_APPLY(graph, EXP, a);
+    case GP_OP_SOFTPLUS:
+        return negative(graph, GP_APPLY(graph, EXPM1, negative(graph, self)));
     case GP_OP_ABS: {
         const gp_term above = GP_APPLY(graph, GREATER, a, zero);
         return GP_APPLY(graph, SUBTRACT, above, GP_APPLY(graph, LESS, a, zero));
@@ -148,12 +175,26 @@ static gp_term partial_derivative(struct gp_graph *graph, gp_term self, bool wrt
         const gp_term norm = GP_APPLY(graph, ADD, square, GP_APPLY(graph, MULTIPLY, b, b));
         return GP_APPLY(graph, DIVIDE, wrt_b ? negative(graph, a) : b, norm);
     }
+    case GP_OP_HYPOT:
+        return select_term(graph, self, GP_APPLY(graph, DIVIDE, wrt_b ? b : a, self), NONE);
     default:
         return unary_derivative(graph, node.operation, self, a);
     }
 }
 
-static gp_term differentiate(struct gp_graph *graph, gp_term self, const gp_term *derivatives)
+/* Whether the node's slope may be infinite where its value is 0. */
+static bool is_root(const struct gp_graph *graph, struct gp_node node)
+{
+    double exponent = 0;
+    if (node.operation != GP_OP_POWER) {
+        return node.operation == GP_OP_SQRT;
+    }
+    return !gp_graph_is_constant(graph, node.operands[1], &exponent) ||
+           (exponent > 0 && exponent < 1);
+}
+
+static gp_term differentiate(struct gp_graph *graph, gp_term self, const gp_term *derivatives,
+                             bool is_careful)
 {
     const struct gp_node node = graph->nodes[self];
     gp_term inner[3] = {NONE, NONE, NONE};
@@ -175,10 +216,14 @@ static gp_term differentiate(struct gp_graph *graph, gp_term self, const gp_term
                        times(graph, partial_derivative(graph, self, index), inner[index]));
         }
     }
+    if (is_careful && inner[0] != NONE && is_root(graph, node)) {
+        return select_term(graph, self, sum, select_term(graph, inner[0], sum, NONE));
+    }
     return sum;
 }
 
-int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces)
+static int find_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces,
+                       bool is_careful)
 {
     bool *used = NULL;
     gp_term *derivatives = NULL;
@@ -188,7 +233,7 @@ int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_
         const gp_term source = gp_graph_leaf(graph, GP_OP_VARIABLE, (double)variable);
         for (gp_term term = 0; term <= potential; term++) {
             derivatives[term] = term == source ? gp_graph_constant(graph, 1)
-                                : used[term]   ? differentiate(graph, term, derivatives)
+                                : used[term]   ? differentiate(graph, term, derivatives, is_careful)
                                                : NONE;
         }
         const gp_term force = negative(graph, derivatives[potential]);
@@ -197,4 +242,16 @@ int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_
     free(used);
     free(derivatives);
     return status == GP_OK ? graph->status : status;
+}
+
+int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces)
+{
+    return find_forces(graph, potential, count, forces, false);
+}
+
+int gp_graph_careful_forces(struct gp_graph *graph, gp_term potential, size_t count,
+                            gp_term *forces)
+{
+    GP_TRY(find_forces(graph, potential, count, forces, true));
+    return gp_graph_extend_range(graph, forces, count);
 }

@@ -98,6 +98,39 @@ int gp_graph_mark_used(const struct gp_graph *graph, const gp_term *terms, size_
     return GP_OK;
 }
 
+static gp_term rebuild(struct gp_graph *graph, struct gp_node node)
+{
+    return gp_operations[node.operation].arity == 0
+               ? add_node(graph, &node)
+               : gp_graph_apply(graph, node.operation, node.operands);
+}
+
+/* Gives a node's replacement. Its operands have been replaced already. */
+typedef gp_term rewrite_rule(struct gp_graph *graph, struct gp_node node, const void *context);
+
+static int rewrite(struct gp_graph *graph, gp_term *terms, size_t count, rewrite_rule *rule,
+                   const void *context)
+{
+    const size_t old_count = graph->count;
+    bool *used = NULL;
+    gp_term *replaced = NULL;
+    GP_TRY(gp_graph_mark_used(graph, terms, count, &used));
+    const int status = GP_ALLOCATE(replaced, old_count);
+    for (gp_term term = 0; status == GP_OK && term < old_count; term++) {
+        struct gp_node node = graph->nodes[term];
+        for (int index = 0; index < gp_operations[node.operation].arity; index++) {
+            node.operands[index] = replaced[node.operands[index]];
+        }
+        replaced[term] = used[term] ? rule(graph, node, context) : term;
+    }
+    for (size_t index = 0; status == GP_OK && index < count; index++) {
+        terms[index] = replaced[terms[index]];
+    }
+    free(used);
+    free(replaced);
+    return status == GP_OK ? graph->status : status;
+}
+
 /* In the order of gp_integer_power. */
 static gp_term multiply_out(struct gp_graph *graph, gp_term base, int exponent)
 {
@@ -112,11 +145,9 @@ static gp_term multiply_out(struct gp_graph *graph, gp_term base, int exponent)
     return exponent < 0 ? GP_APPLY(graph, DIVIDE, one, product) : product;
 }
 
-static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp_term *expanded)
+static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const void *context)
 {
-    for (int index = 0; index < 3; index++) {
-        node.operands[index] = expanded[node.operands[index]];
-    }
+    (void)context;
     double b = 0;
     if (node.operation == GP_OP_DIVIDE && gp_graph_is_power_of_two(graph, node.operands[1], &b)) {
         return GP_APPLY(graph, MULTIPLY, node.operands[0], gp_graph_constant(graph, 1 / b));
@@ -127,27 +158,48 @@ static gp_term expand_node(struct gp_graph *graph, struct gp_node node, const gp
         }
         node.operation = b == 0.5 ? GP_OP_SQRT : GP_OP_POWER;
     }
-    return gp_graph_apply(graph, node.operation, node.operands);
+    return rebuild(graph, node);
 }
 
 int gp_graph_reduce_strength(struct gp_graph *graph, gp_term *terms, size_t count)
 {
-    const size_t old_count = graph->count;
-    bool *used = NULL;
-    gp_term *expanded = NULL;
-    GP_TRY(gp_graph_mark_used(graph, terms, count, &used));
-    const int status = GP_ALLOCATE(expanded, old_count);
-    for (gp_term term = 0; status == GP_OK && term < old_count; term++) {
-        const struct gp_node node = graph->nodes[term];
-        const bool stays = !used[term] || gp_operations[node.operation].arity == 0;
-        expanded[term] = stays ? term : expand_node(graph, node, expanded);
+    return rewrite(graph, terms, count, expand_node, NULL);
+}
+
+struct substitution {
+    const gp_term *variables;
+    gp_term time;
+};
+
+static gp_term substitute_node(struct gp_graph *graph, struct gp_node node, const void *context)
+{
+    const struct substitution *substitution = context;
+    if (node.operation == GP_OP_VARIABLE) {
+        return substitution->variables[(size_t)node.value];
     }
-    for (size_t index = 0; status == GP_OK && index < count; index++) {
-        terms[index] = expanded[terms[index]];
+    return node.operation == GP_OP_TIME ? substitution->time : rebuild(graph, node);
+}
+
+int gp_graph_substitute(struct gp_graph *graph, gp_term *terms, size_t count,
+                        const gp_term *variables, gp_term time)
+{
+    return rewrite(graph, terms, count, substitute_node, &(struct substitution){variables, time});
+}
+
+int gp_graph_last_variable(const struct gp_graph *graph, gp_term term, size_t limit, size_t *number)
+{
+    bool *used = NULL;
+    GP_TRY(gp_graph_mark_used(graph, &term, 1, &used));
+    *number = 0;
+    for (gp_term index = 0; index <= term; index++) {
+        const struct gp_node *node = &graph->nodes[index];
+        if (used[index] && node->operation == GP_OP_VARIABLE && node->value < (double)limit &&
+            node->value >= (double)*number) {
+            *number = (size_t)node->value + 1;
+        }
     }
     free(used);
-    free(expanded);
-    return status == GP_OK ? graph->status : status;
+    return GP_OK;
 }
 
 void gp_graph_free(struct gp_graph *graph)

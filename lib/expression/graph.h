@@ -56,8 +56,25 @@ int gp_graph_mark_used(const struct gp_graph *graph, const gp_term *terms, size_
  * square root and x/4 a product. */
 int gp_graph_reduce_strength(struct gp_graph *graph, gp_term *terms, size_t count);
 
+/* Replaces the terms by their values at other variables, of which all must be given, and time. */
+int gp_graph_substitute(struct gp_graph *graph, gp_term *terms, size_t count,
+                        const gp_term *variables, gp_term time);
+
+/* Of the first `limit` variables, the last that the term depends on, counted from 1; 0 if none. */
+int gp_graph_last_variable(const struct gp_graph *graph, gp_term term, size_t limit,
+                           size_t *number);
+
+/* Replaces the terms by slower ones in which an exponential cannot overflow or underflow on its way
+ * to a moderate result. A term with no exponential stays as it is. */
+int gp_graph_extend_range(struct gp_graph *graph, gp_term *terms, size_t count);
+
 /* Minus the derivative of `potential` by each of the first `count` variables. */
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);
+
+/* The same forces, rounded otherwise, but finite in more places: they have the extended range, and
+ * a root has slope 0 where both its operand and that operand's slope are 0, as a radius does. */
+int gp_graph_careful_forces(struct gp_graph *graph, gp_term potential, size_t count,
+                            gp_term *forces);
 
 void gp_graph_free(struct gp_graph *graph);
 

@@ -26,13 +26,22 @@ static const struct infix operators[] = {
     {"!=", GP_OP_NOT_EQUAL, COMPARISON}, {"&&", GP_OP_AND, LOGICAL_AND},
     {"||", GP_OP_OR, LOGICAL_OR},        {"?", GP_OP_SELECT, TERNARY}};
 
+/* Any but a reserved name may also be that of a variable or a parameter. */
 static const struct function {
     const char *name;
     enum gp_operation operation;
-} functions[] = {{"sin", GP_OP_SIN},     {"cos", GP_OP_COS},     {"tan", GP_OP_TAN},
-                 {"exp", GP_OP_EXP},     {"log", GP_OP_LOG},     {"sqrt", GP_OP_SQRT},
-                 {"tanh", GP_OP_TANH},   {"atan2", GP_OP_ATAN2}, {"abs", GP_OP_ABS},
-                 {"floor", GP_OP_FLOOR}, {"min", GP_OP_MIN},     {"max", GP_OP_MAX}};
+    bool is_reserved;
+} functions[] = {{"sin", GP_OP_SIN, true},      {"cos", GP_OP_COS, true},
+                 {"tan", GP_OP_TAN, true},      {"exp", GP_OP_EXP, true},
+                 {"log", GP_OP_LOG, true},      {"sqrt", GP_OP_SQRT, true},
+                 {"tanh", GP_OP_TANH, true},    {"atan2", GP_OP_ATAN2, true},
+                 {"abs", GP_OP_ABS, true},      {"floor", GP_OP_FLOOR, true},
+                 {"min", GP_OP_MIN, true},      {"max", GP_OP_MAX, true},
+                 {"asin", GP_OP_ASIN, false},   {"acos", GP_OP_ACOS, false},
+                 {"atan", GP_OP_ATAN, false},   {"sinh", GP_OP_SINH, false},
+                 {"cosh", GP_OP_COSH, false},   {"erf", GP_OP_ERF, false},
+                 {"log1p", GP_OP_LOG1P, false}, {"expm1", GP_OP_EXPM1, false},
+                 {"hypot", GP_OP_HYPOT, false}, {"softplus", GP_OP_SOFTPLUS, false}};
 
 struct parser {
     struct gp_graph *graph;
@@ -79,7 +88,9 @@ int gp_name_check(const char *text, size_t length)
         return GP_FAIL_USAGE("%s is not a name: a letter, then letters, digits or _",
                              gp_quote(text, length).text);
     }
-    if (equals(text, length, "t") || equals(text, length, "pi") || find_function(text, length)) {
+    const struct function *function = find_function(text, length);
+    if (equals(text, length, "t") || equals(text, length, "pi") ||
+        (function && function->is_reserved)) {
         return GP_FAIL_USAGE("the name %s is built in", gp_quote(text, length).text);
     }
     return GP_OK;
@@ -156,6 +167,15 @@ static int parse_call(struct parser *parser, const struct function *function, gp
     return accept_char(parser, ')') ? GP_OK : fail_expecting(parser, "an operator or \")\"");
 }
 
+static int fail_unknown_function(const char *text, size_t length)
+{
+    gp_set_message("%s is not one of the functions", gp_quote(text, length).text);
+    for (size_t index = 0; index < GP_COUNT_OF(functions); index++) {
+        gp_set_message("%s%s %s", gp_message(), index ? "," : "", functions[index].name);
+    }
+    return GP_USAGE;
+}
+
 static int parse_name(struct parser *parser, gp_term *term)
 {
     const char *text = parser->at;
@@ -163,7 +183,7 @@ static int parse_name(struct parser *parser, gp_term *term)
     const struct function *function = find_function(text, length);
     struct gp_name *name = gp_name_find(parser->names, parser->name_count, text, length);
     parser->at += length;
-    if (function) {
+    if (function && (!name || peek(parser) == '(')) {
         return parse_call(parser, function, term);
     }
     if (name) {
@@ -176,10 +196,9 @@ static int parse_name(struct parser *parser, gp_term *term)
     } else {
         const bool is_call = peek(parser) == '(';
         parser->at = text;
-        return GP_FAIL_USAGE("%s is not %s", gp_quote(text, length).text,
-                             is_call ? "one of the functions sin, cos, tan, exp, log, sqrt, tanh, "
-                                       "atan2, abs, floor, min and max"
-                                     : "a variable or a parameter");
+        return is_call ? fail_unknown_function(text, length)
+                       : GP_FAIL_USAGE("%s is not a variable or a parameter",
+                                       gp_quote(text, length).text);
     }
     return GP_OK;
 }

@@ -21,7 +21,7 @@ int gp_expression_parse(struct gp_graph *graph, const char *text, struct gp_name
 struct gp_name *gp_name_find(struct gp_name *names, size_t name_count, const char *text,
                              size_t length);
 
-/* Fails unless the text is spelt as a name, and is not t, pi or a function. */
+/* Fails unless the text is spelt as a name, and is not t, pi or a reserved function. */
 int gp_name_check(const char *text, size_t length);
 
 #endif

@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* A register is reused after the last use of its value, so that the registers stay in the cache. */
 struct compiler {
@@ -128,13 +129,26 @@ int gp_program_compile(struct gp_program *program, struct gp_graph *graph, gp_te
     return status;
 }
 
+int gp_program_add_fallback(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
+                            struct gp_register_layout *layout)
+{
+    GP_TRY(GP_ALLOCATE(program->fallback, 1));
+    GP_TRY(gp_program_compile(program->fallback, graph, terms, program->result_count, layout));
+    program->reads_time |= program->fallback->reads_time;
+    return GP_OK;
+}
+
 void gp_program_set_constants(const struct gp_program *program, double *registers)
 {
-    double *lanes = registers + (size_t)program->first_constant * GP_REGISTER_LANES;
-    for (size_t index = 0; index < program->constant_count * GP_REGISTER_LANES; index++) {
-        lanes[index] = program->constants[index / GP_REGISTER_LANES];
+    for (; program; program = program->fallback) {
+        double *lanes = registers + (size_t)program->first_constant * GP_REGISTER_LANES;
+        for (size_t index = 0; index < program->constant_count * GP_REGISTER_LANES; index++) {
+            lanes[index] = program->constants[index / GP_REGISTER_LANES];
+        }
     }
 }
+
+#define PARAMETERS "(const double *inputs, double time, double *results)"
 
 static void write_register(const struct gp_program *program, uint32_t number,
                            struct gp_buffer *source)
@@ -151,16 +165,11 @@ static void write_register(const struct gp_program *program, uint32_t number,
     }
 }
 
-/* A long program does not inline its costly functions, which would be slow to compile. */
-static bool is_out_of_line(const struct gp_program *program, enum gp_operation operation)
-{
-    enum { LONG_PROGRAM = 2000, COSTLY = 20 };
-    return program->cost > LONG_PROGRAM && gp_operations[operation].cost >= COSTLY;
-}
-
-static void write_operations(const struct gp_program *program, const char *name,
+/* Unless `is_inline`, costly functions are called, which is quicker to compile. */
+static void write_operations(const struct gp_program *program, const char *name, bool is_inline,
                              struct gp_buffer *source)
 {
+    enum { COSTLY = 20 };
     static const char *const operands[] = {"", "double a", "double a, double b",
                                            "double a, double b, double c"};
     bool written[GP_OP_CONSTANT] = {false};
@@ -168,22 +177,22 @@ static void write_operations(const struct gp_program *program, const char *name,
         const enum gp_operation operation = program->instructions[index].operation;
         if (!written[operation]) {
             gp_buffer_print(source, "%s double %s_%d(%s) { return %s; }\n",
-                            is_out_of_line(program, operation) ? "GP_RARE" : "GP_INLINE", name,
-                            operation, operands[gp_operations[operation].arity],
+                            is_inline || gp_operations[operation].cost < COSTLY ? "GP_INLINE"
+                                                                                : "GP_RARE",
+                            name, operation, operands[gp_operations[operation].arity],
                             gp_operations[operation].formula);
         }
         written[operation] = true;
     }
 }
 
-void gp_program_write_cuda(const struct gp_program *program, const char *name,
+static void write_function(const struct gp_program *program, const char *name, bool is_rare,
                            struct gp_buffer *source)
 {
-    gp_buffer_print(source, "#include \"kernels/expression/functions.h\"\n"
-                            "#define CALL(name) gp_##name\n");
-    write_operations(program, name, source);
-    gp_buffer_print(
-        source, "GP_INLINE void %s(const double *inputs, double time, double *results)\n{\n", name);
+    enum { LONG_PROGRAM = 2000 };
+    write_operations(program, name, !is_rare && program->cost <= LONG_PROGRAM, source);
+    gp_buffer_print(source, "%s void %s" PARAMETERS "\n{\n", is_rare ? "GP_RARE" : "GP_INLINE",
+                    name);
     for (size_t number = program->first_constant + program->constant_count;
          number < program->register_count; number++) {
         gp_buffer_print(source, "    double r%zu;\n", number);
@@ -206,6 +215,25 @@ void gp_program_write_cuda(const struct gp_program *program, const char *name,
     gp_buffer_print(source, "}\n");
 }
 
+void gp_program_write_cuda(const struct gp_program *program, const char *name,
+                           struct gp_buffer *source)
+{
+    char fallback[64];
+    snprintf(fallback, sizeof fallback, "%s_fallback", name);
+    gp_buffer_print(source, "#include \"kernels/expression/repair.cuh\"\n"
+                            "#define CALL(name) gp_##name\n");
+    write_function(program, name, false, source);
+    if (program->fallback) {
+        write_function(program->fallback, fallback, true, source);
+    }
+    gp_buffer_print(source, "GP_INLINE void %s_repair" PARAMETERS "\n{\n", name);
+    if (program->fallback) {
+        gp_buffer_print(source, "    gp_repair<%" PRIu32 ", %zu, %s>(inputs, time, results);\n",
+                        program->time_register, program->result_count, fallback);
+    }
+    gp_buffer_print(source, "}\n");
+}
+
 uint32_t gp_program_digest(const struct gp_program *program)
 {
     uint32_t digest =
@@ -217,9 +245,18 @@ uint32_t gp_program_digest(const struct gp_program *program)
     return gp_digest(digest, program->results, program->result_count * sizeof *program->results);
 }
 
-void gp_program_free(struct gp_program *program)
+static void free_arrays(const struct gp_program *program)
 {
     free(program->instructions);
     free(program->constants);
     free(program->results);
+}
+
+void gp_program_free(struct gp_program *program)
+{
+    free_arrays(program);
+    if (program->fallback) {
+        free_arrays(program->fallback);
+        free(program->fallback);
+    }
 }

@@ -18,10 +18,15 @@ size_t gp_register_count(const struct gp_register_layout *layout);
 int gp_program_compile(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
                        size_t count, struct gp_register_layout *layout);
 
+/* Compiles a term for each result, to take its place wherever that result is not finite. */
+int gp_program_add_fallback(struct gp_program *program, struct gp_graph *graph, gp_term *terms,
+                            struct gp_register_layout *layout);
+
 /* Call it once, before the interpreter runs the program on these registers. */
 void gp_program_set_constants(const struct gp_program *program, double *registers);
 
-/* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`. It holds
+/* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`, and for
+ * NAME_repair, which takes the same arguments afterwards and applies the fallback, if any. It holds
  * nothing but numbers and the formulas of kernels/expression/program.h: no text of the user's. */
 void gp_program_write_cuda(const struct gp_program *program, const char *name,
                            struct gp_buffer *source);

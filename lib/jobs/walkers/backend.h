@@ -14,7 +14,7 @@ struct gp_walker_batch {
     size_t stride;         /* `count` when integration began; 0 before that */
     const double *start;   /* the one row that all start from; null if `rows` holds each one's */
     double *rows;          /* row-major: the variables, then the parameters */
-    uint64_t *stops;       /* the step at which each stopped; only with --until */
+    uint64_t *stops;       /* with a stop condition: each one's stop step, given as `rows` are */
 };
 
 /* A batch to integrate over a range of steps. The samples go to the one of `trajectories`,

@@ -19,7 +19,7 @@ struct cpu_walkers {
 static int make_block(const struct gp_sde *sde, struct gp_walker_block **made)
 {
     const size_t header_bytes = (sizeof **made / CACHE_LINE + 1) * CACHE_LINE;
-    const size_t rows = sde->register_count + (GP_NOISE_SLOTS + 2) * sde->variables;
+    const size_t rows = sde->register_count + (GP_NOISE_SLOTS + 2) * gp_noise_rows(sde);
     const size_t bytes = header_bytes + rows * GP_REGISTER_LANES * sizeof(double);
     struct gp_walker_block *block = aligned_alloc(CACHE_LINE, bytes);
     if (!block) {
@@ -28,8 +28,10 @@ static int make_block(const struct gp_sde *sde, struct gp_walker_block **made)
     memset(block, 0, bytes);
     block->registers = (double *)((char *)block + header_bytes);
     block->noise = block->registers + sde->register_count * GP_REGISTER_LANES;
-    block->ahead = block->noise + GP_NOISE_SLOTS * sde->variables * GP_REGISTER_LANES;
-    gp_program_set_constants(&sde->force, block->registers);
+    block->ahead = block->noise + GP_NOISE_SLOTS * gp_noise_rows(sde) * GP_REGISTER_LANES;
+    gp_program_set_constants(&sde->step, block->registers);
+    gp_program_set_constants(&sde->start, block->registers);
+    gp_program_set_constants(&sde->carry, block->registers);
     gp_program_set_constants(&sde->condition, block->registers);
     gp_program_set_constants(&sde->observe, block->registers);
     *made = block;
@@ -41,8 +43,8 @@ static void load(const struct gp_walk_task *task, struct gp_walker_block *block,
 {
     const struct gp_walker_batch *batch = task->batch;
     const size_t width = task->model->sde.width;
-    const bool has_stops = batch->stops && !task->range->is_first;
     const double *start = task->range->is_first ? batch->start : NULL;
+    const bool has_stops = batch->stops && !start;
     size_t active = 0;
     size_t stopped = 0;
     for (size_t index = first; index < first + count; index++) {
@@ -94,6 +96,9 @@ static void store(const struct gp_walk_task *task, const struct gp_walker_block 
     }
     __atomic_fetch_add(&task->result->stopped_steps, stopped_steps, __ATOMIC_RELAXED);
     __atomic_fetch_add(&task->result->active, block->active, __ATOMIC_RELAXED);
+    if (block->saw_nan) {
+        __atomic_store_n(&task->result->saw_nan, 1, __ATOMIC_RELAXED);
+    }
 }
 
 static int record(const struct cpu_walkers *cpu, uint64_t sample, int worker)
@@ -132,7 +137,7 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
     }
     struct gp_walker_block *block = cpu->blocks[worker];
     load(task, block, first, end - first);
-    cpu->kernels->start(sde, block);
+    cpu->kernels->start(sde, block, range->is_first);
     for (uint64_t sample = 0; sample < range->samples; sample++) {
         cpu->kernels->advance(sde, block, range->sample_step + sample * range->every);
         /* A trajectory ends where its walker stops; a mean still counts that walker. */

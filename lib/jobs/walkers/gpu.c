@@ -29,19 +29,28 @@ int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer 
     /* The hot loop is unrolled only as far as keeps compilation quick. */
     enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MAX_PAIRS = 4 };
     const struct gp_sde *sde = &model->sde;
-    const double cost = sde->force.cost + sde->condition.cost + DRAW_COST * (double)sde->variables;
-    const bool is_light = sde->variables <= 4 && cost <= LIGHT_COST;
+    const double cost =
+        sde->step.cost + sde->condition.cost + DRAW_COST * (double)gp_noise_rows(sde);
+    const bool is_light = sde->positions <= 4 && cost <= LIGHT_COST;
     const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MAX_PAIRS));
-    gp_program_write_cuda(&sde->force, "force", text);
+    gp_program_write_cuda(&sde->step, "step", text);
+    gp_program_write_cuda(&sde->start, "start", text);
+    gp_program_write_cuda(&sde->carry, "carry", text);
     gp_program_write_cuda(&sde->condition, "condition", text);
     gp_program_write_cuda(&sde->observe, "observe", text);
     gp_buffer_print(text,
                     "#define KEY %" PRIu64 "ull\n"
-                    "enum { VARIABLES = %zu, WIDTH = %zu, OBSERVABLES = %zu };\n"
-                    "enum { HAS_NOISE = %d, HAS_CONDITION = %d, IS_LIGHT = %d, PAIRS = %d };\n"
+                    "#define NORMALS %" PRIu64 "ull\n"
+                    "#define EXPONENTIALS %" PRIu64 "ull\n"
+                    "enum { POSITIONS = %zu, VARIABLES = %zu, WIDTH = %zu };\n",
+                    sde->dynamics.key, sde->normals, sde->exponentials, sde->positions,
+                    sde->variables, sde->width);
+    gp_buffer_print(text,
+                    "enum { STARTED = %zu, CARRIED = %zu, CONDITIONS = %zu, OBSERVABLES = %zu };\n"
+                    "enum { IS_FUSED = %d, IS_LIGHT = %d, PAIRS = %d };\n"
                     "#include \"kernels/walkers/walk.cuh\"\n",
-                    sde->dynamics.key, sde->variables, sde->width, sde->observe.result_count,
-                    sde->dynamics.sigma != 0, gp_has_stop_condition(model), is_light, pairs);
+                    sde->start.result_count, sde->carry.result_count, sde->condition.result_count,
+                    sde->observe.result_count, sde->is_fused, is_light, pairs);
     *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
     return text->status;
 }
@@ -78,7 +87,7 @@ static int allocate_buffers(struct gpu_walkers *gpu, const struct gp_walker_tuni
     const struct gp_walker_model *model = tuning->model;
     struct gp_gpu_pool *pool = &gpu->pool;
     gpu->row_bytes = model->sde.width * sizeof(double);
-    GP_TRY(gp_pool_upload(pool, &gpu->start, model->start, sizeof model->start));
+    GP_TRY(gp_pool_upload(pool, &gpu->start, model->equation.start, sizeof model->equation.start));
     GP_TRY(gp_pool_reserve(pool, &gpu->result, sizeof *gpu->result));
     GP_TRY(gp_pool_reserve(pool, &gpu->rows, tuning->max_walkers * gpu->row_bytes));
     if (gp_has_stop_condition(model)) {
@@ -163,6 +172,8 @@ static int walk(void *device, const struct gp_walk_task *task)
                                     .result = gpu->result};
     if (range->is_first && !batch->start) {
         GP_TRY(gp_gpu.copy(gpu->rows, batch->rows, batch->count * gpu->row_bytes));
+        GP_TRY(can_stop ? gp_gpu.copy(gpu->stops, batch->stops, batch->count * sizeof *gpu->stops)
+                        : GP_OK);
     }
     GP_TRY(gp_gpu.copy(gpu->result, task->result, sizeof *gpu->result));
     GP_TRY(gp_kernel_launch(&gpu->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,

@@ -106,6 +106,7 @@ static int advance(struct gp_integrator *integrator, struct cursor *cursor)
         const double stopped = (double)(cursor->active - result.active) / (double)cursor->active;
         cursor->range_steps = gp_next_range_steps(&integrator->tuning, steps, seconds, stopped);
     }
+    integrator->saw_nan |= result.saw_nan;
     cursor->samples += range->samples;
     cursor->active = result.active;
     range->is_first = false;
@@ -128,12 +129,16 @@ static int write_rows(struct gp_integrator *integrator, struct cursor *cursor)
 static int report_divergence(const struct gp_integrator *integrator, uint64_t step)
 {
     const struct gp_walker_model *model = integrator->model;
+    const bool has_diffusion = model->options->diffusions.count > 0;
+    const bool is_first = step == model->first_step + 1;
+    const char *hint = has_diffusion
+                           ? "see that the force and -G are finite wherever a step can land, or "
+                       : is_first ? "see that the force is finite at its start, or "
+                                  : "";
     return GP_FAIL("walker %" PRIu64 " is not finite after step %" PRIu64 " (t = %s); %stry a "
                    "smaller --dt",
                    integrator->batch.first_walker + integrator->batch.count + 1, step,
-                   gp_show(gp_time_at(&model->sde.dynamics, step)).text,
-                   step == model->first_step + 1 ? "see that the force is finite at its start, or "
-                                                 : "");
+                   gp_show(gp_time_at(&model->sde.dynamics, step)).text, hint);
 }
 
 int gp_integrate_batch(struct gp_integrator *integrator)

@@ -16,6 +16,7 @@ struct gp_integrator {
     double *trajectories;
     struct gp_walker_rows rows; /* the model's output uses this or `summary` */
     struct gp_summary summary;
+    bool saw_nan; /* in the stop condition */
 
     struct gp_progress progress;
     double steps_passed; /* for progress: includes those that stopped walkers skip */

@@ -2,264 +2,97 @@
 
 #include "kernels/common/philox.h"
 #include "lib/base/log.h"
-#include "lib/base/memory.h"
-#include "lib/base/numbers/parse.h"
-#include "lib/expression/parse.h"
-#include "lib/expression/program.h"
+#include "lib/jobs/walkers/scheme.h"
 
-#include <inttypes.h>
+/* A longer step gets no fallback, which can have ten times its operations. */
+enum { MAX_REPAIRED_OPERATIONS = 4000 };
 
-enum { DEFAULT_VARIABLES = 3 };
+typedef int results_maker(struct gp_equation *equation, struct gp_sde *sde,
+                          struct gp_results *results);
 
-struct builder {
-    struct gp_walker_model *model;
-    const struct gp_walker_options *options;
-    struct gp_graph graph;
-    struct gp_register_layout layout;
-    struct gp_name *names; /* the parameters, then the variables */
-    size_t name_count;
-};
-
-static int prefix_option(const char *option, int status)
+static int compile(struct gp_walker_model *model, struct gp_program *program, results_maker *make)
 {
-    if (status != GP_OK) {
-        gp_set_message("--%s: %s", option, gp_message());
-    }
-    return status;
+    struct gp_equation *equation = &model->equation;
+    struct gp_results results = {0};
+    GP_TRY(make(equation, &model->sde, &results));
+    return results.count == 0 ? GP_OK
+                              : gp_program_compile(program, &equation->graph, results.terms,
+                                                   results.count, &equation->layout);
 }
 
-static int parse(struct builder *builder, const char *option, const char *text, gp_term *term)
+static int add_fallback(struct gp_walker_model *model, struct gp_program *program,
+                        results_maker *make)
 {
-    return prefix_option(option, gp_expression_parse(&builder->graph, text, builder->names,
-                                                     builder->name_count, term));
+    struct gp_equation *equation = &model->equation;
+    struct gp_results results = {0};
+    GP_TRY(make(equation, &model->sde, &results));
+    return results.count == 0 ? GP_OK
+                              : gp_program_add_fallback(program, &equation->graph, results.terms,
+                                                        &equation->layout);
 }
 
-static int parse_each(struct builder *builder, const char *option, const struct gp_strings *texts,
-                      gp_term *terms)
+/* Where a potential's plain gradient is not finite, the step is taken again with a careful one. */
+static int add_fallbacks(struct gp_walker_model *model)
 {
-    for (size_t index = 0; index < texts->count; index++) {
-        GP_TRY(parse(builder, option, texts->items[index], &terms[index]));
-    }
-    return GP_OK;
-}
-
-static int add_name(struct builder *builder, const char *text, size_t length, gp_term term)
-{
-    GP_TRY(gp_name_check(text, length));
-    if (gp_name_find(builder->names, builder->name_count, text, length)) {
-        return GP_FAIL_USAGE("%s already names a variable or a parameter",
-                             gp_quote(text, length).text);
-    }
-    builder->names[builder->name_count++] = (struct gp_name){text, length, term, false};
-    return builder->graph.status;
-}
-
-static int bind_column(struct builder *builder, const char *column, gp_term *term)
-{
-    if (builder->options->walkers) {
-        return GP_FAIL_USAGE("@COL needs input, and --walkers reads none");
-    }
-    if (builder->layout.parameters == GP_MAX_COLUMN_PARAMETERS) {
-        return GP_FAIL_USAGE("at most %d parameters can be columns", GP_MAX_COLUMN_PARAMETERS);
-    }
-    builder->model->parameter_columns[builder->layout.parameters] = column;
-    *term = gp_graph_leaf(&builder->graph, GP_OP_PARAMETER, builder->layout.parameters++);
-    return GP_OK;
-}
-
-static int parse_constant(struct builder *builder, const char *text, gp_term *term)
-{
-    double value = 0;
-    GP_TRY(gp_expression_parse(&builder->graph, text, builder->names, builder->name_count, term));
-    if (!gp_graph_is_constant(&builder->graph, *term, &value) || !isfinite(value)) {
-        return GP_FAIL_USAGE("%s is not a finite constant", gp_quote_string(text).text);
-    }
-    return GP_OK;
-}
-
-static int add_parameter(struct builder *builder, const char *text)
-{
-    const size_t length = strcspn(text, "=");
-    if (!text[length]) {
-        return GP_FAIL_USAGE("%s is not NAME=VALUE or NAME=@COL", gp_quote_string(text).text);
-    }
-    const char *value = text + length + 1;
-    gp_term term = 0;
-    GP_TRY(*value == '@' ? bind_column(builder, value + 1, &term)
-                         : parse_constant(builder, value, &term));
-    return add_name(builder, text, length, term);
-}
-
-static int add_variable(struct builder *builder, const char *text, size_t length)
-{
-    if (builder->layout.variables == GP_MAX_VARIABLES) {
-        return GP_FAIL_USAGE("there can be at most %d variables", GP_MAX_VARIABLES);
-    }
-    return add_name(builder, text, length,
-                    gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, builder->layout.variables++));
-}
-
-/* The next item of a comma-separated list, trimmed. After the last, `list` is null. */
-static struct gp_text next_item(const char **list)
-{
-    const char *start = *list + strspn(*list, " ");
-    size_t length = strcspn(start, ",");
-    *list = start[length] ? start + length + 1 : NULL;
-    while (length > 0 && start[length - 1] == ' ') {
-        length--;
-    }
-    return (struct gp_text){start, length};
-}
-
-static int add_listed_variables(struct builder *builder, const char *list)
-{
-    while (list) {
-        const struct gp_text name = next_item(&list);
-        GP_TRY(add_variable(builder, name.bytes, name.length));
-    }
-    return GP_OK;
-}
-
-/* Counts up to the last of x, y and z that the potential uses and that is not a parameter. */
-static int count_default_variables(struct builder *builder, size_t *count)
-{
-    struct gp_name *trial = builder->names + builder->name_count;
-    gp_term term = 0;
-    for (size_t index = 0; index < DEFAULT_VARIABLES; index++) {
-        const gp_term variable = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
-        trial[index] = (struct gp_name){&"xyz"[index], 1, variable, false};
-    }
-    builder->name_count += DEFAULT_VARIABLES;
-    GP_TRY(parse(builder, "potential", builder->options->potential, &term));
-    builder->name_count -= DEFAULT_VARIABLES;
-    *count = trial[2].is_used ? 3 : trial[1].is_used ? 2 : 1;
-    return GP_OK;
-}
-
-static int add_default_variables(struct builder *builder)
-{
-    size_t count = builder->options->forces.count;
-    if (builder->options->potential) {
-        GP_TRY(count_default_variables(builder, &count));
-    }
-    if (count > DEFAULT_VARIABLES) {
-        return GP_FAIL_USAGE("%zu forces need --vars to name their variables", count);
-    }
-    for (size_t index = 0; index < count; index++) {
-        GP_TRY(prefix_option("param", add_variable(builder, &"xyz"[index], 1)));
-    }
-    return GP_OK;
-}
-
-/* Copies the names of variables and column parameters, in the order of their registers. */
-static int copy_names(struct builder *builder)
-{
-    for (size_t index = 0; index < builder->name_count; index++) {
-        const struct gp_name *name = &builder->names[index];
-        const struct gp_node *node = &builder->graph.nodes[name->term];
-        if (node->operation == GP_OP_CONSTANT) {
-            continue;
-        }
-        const size_t before = node->operation == GP_OP_PARAMETER ? builder->layout.variables : 0;
-        char **copy = &builder->model->names[before + (size_t)node->value];
-        GP_TRY(gp_copy_text(copy, name->text, name->length));
-    }
-    return GP_OK;
-}
-
-static int define_names(struct builder *builder)
-{
-    const struct gp_walker_options *options = builder->options;
-    GP_TRY(GP_ALLOCATE(builder->names, options->parameters.count + GP_MAX_VARIABLES));
-    for (size_t index = 0; index < options->parameters.count; index++) {
-        GP_TRY(prefix_option("param", add_parameter(builder, options->parameters.items[index])));
-    }
-    GP_TRY(options->variables
-               ? prefix_option("vars", add_listed_variables(builder, options->variables))
-               : add_default_variables(builder));
-    builder->model->sde.variables = builder->layout.variables;
-    builder->model->sde.width = builder->layout.variables + builder->layout.parameters;
-    return copy_names(builder);
-}
-
-static int check_count(const struct builder *builder, const char *option, size_t count)
-{
-    const uint32_t variables = builder->layout.variables;
-    if (count == 0 || count == variables) {
+    struct gp_equation *equation = &model->equation;
+    const size_t bytes = equation->positions * sizeof(gp_term);
+    gp_term careful[GP_MAX_VARIABLES];
+    if (!model->options->potential || model->sde.step.length > MAX_REPAIRED_OPERATIONS ||
+        equation->graph.count > GP_MAX_NODES / 4) {
         return GP_OK;
     }
-    return GP_FAIL_USAGE(
-        "--%s: %zu given for %" PRIu32 " variable%s%s", option, count, variables,
-        gp_plural(variables),
-        count > variables && !builder->options->variables ? "; name more with --vars" : "");
-}
-
-static int compile_force(struct builder *builder)
-{
-    const struct gp_walker_options *options = builder->options;
-    const size_t variables = builder->layout.variables;
-    gp_term terms[2 * GP_MAX_VARIABLES];
-    GP_TRY(check_count(builder, "force", options->forces.count));
-    GP_TRY(check_count(builder, "bias", options->biases.count));
-    for (size_t index = 0; index < 2 * variables; index++) {
-        terms[index] = gp_graph_constant(&builder->graph, 0);
-    }
-    if (options->potential) {
-        gp_term potential = 0;
-        GP_TRY(parse(builder, "potential", options->potential, &potential));
-        GP_TRY(gp_graph_forces(&builder->graph, potential, variables, terms));
-    }
-    GP_TRY(parse_each(builder, "force", &options->forces, terms));
-    GP_TRY(parse_each(builder, "bias", &options->biases, terms + variables));
-    return gp_program_compile(&builder->model->sde.force, &builder->graph, terms, 2 * variables,
-                              &builder->layout);
-}
-
-static int compile_condition(struct builder *builder)
-{
-    gp_term term = 0;
-    if (!builder->options->until) {
+    GP_TRY(gp_graph_careful_forces(&equation->graph, equation->potential, equation->positions,
+                                   careful));
+    if (memcmp(careful, equation->forces, bytes) == 0) {
         return GP_OK;
     }
-    GP_TRY(parse(builder, "until", builder->options->until, &term));
-    return gp_program_compile(&builder->model->sde.condition, &builder->graph, &term, 1,
-                              &builder->layout);
+    memcpy(equation->forces, careful, bytes);
+    GP_TRY(add_fallback(model, &model->sde.step, gp_scheme_step));
+    return add_fallback(model, &model->sde.carry, gp_scheme_carry);
 }
 
-static int compile_observables(struct builder *builder)
+static bool is_comparison(enum gp_operation operation)
 {
-    const enum gp_walker_output output = builder->model->output;
-    const struct gp_strings *means = &builder->options->means;
+    return operation >= GP_OP_LESS && operation <= GP_OP_OR;
+}
+
+static int make_condition(struct gp_equation *equation, struct gp_sde *sde,
+                          struct gp_results *results)
+{
+    const struct gp_walker_options *options = equation->options;
+    gp_term surface = 0;
+    if (!options->cross) {
+        results->count = options->until != NULL;
+        return options->until ? gp_equation_parse(equation, "until", options->until, results->terms)
+                              : GP_OK;
+    }
+    GP_TRY(gp_equation_parse(equation, "cross", options->cross, &surface));
+    if (is_comparison(equation->graph.nodes[surface].operation)) {
+        return GP_FAIL_USAGE("--cross takes no comparison, but a quantity that rises through 0: "
+                             "x-1 for x >= 1, and max() for either of two");
+    }
+    return gp_scheme_crossing(equation, sde, surface, results);
+}
+
+static int compile_observables(struct gp_walker_model *model)
+{
+    const struct gp_walker_options *options = model->options;
+    struct gp_equation *equation = &model->equation;
     gp_term terms[GP_MAX_MEANS];
-    if (means->count > GP_MAX_MEANS) {
+    if (options->means.count > GP_MAX_MEANS) {
         return GP_FAIL_USAGE("--mean: there can be at most %d", GP_MAX_MEANS);
     }
     const size_t variables =
-        output == GP_TRAJECTORIES ? builder->layout.variables : output == GP_HISTOGRAM;
+        model->output == GP_TRAJECTORIES ? model->sde.variables : model->output == GP_HISTOGRAM;
     for (size_t index = 0; index < variables; index++) {
-        terms[index] = gp_graph_leaf(&builder->graph, GP_OP_VARIABLE, (double)index);
+        terms[index] = gp_graph_leaf(&equation->graph, GP_OP_VARIABLE, (double)index);
     }
-    GP_TRY(parse_each(builder, "mean", means, terms));
-    return gp_program_compile(&builder->model->sde.observe, &builder->graph, terms,
-                              variables + means->count, &builder->layout);
-}
-
-static int parse_start(struct builder *builder, const char *list)
-{
-    size_t count = 0;
-    for (; list; count++) {
-        const struct gp_text item = next_item(&list);
-        double value = 0;
-        if (gp_parse_real(item.bytes, item.length, '.', &value) != GP_PARSED_NUMBER ||
-            !isfinite(value)) {
-            return GP_FAIL_USAGE("--start: %s is not a finite number",
-                                 gp_quote(item.bytes, item.length).text);
-        }
-        if (count < builder->layout.variables) {
-            builder->model->start[count] = value;
-        }
-    }
-    return check_count(builder, "start", count);
+    GP_TRY(options->histogram_of
+               ? gp_equation_parse(equation, "hist-of", options->histogram_of, terms)
+               : GP_OK);
+    GP_TRY(gp_equation_parse_each(equation, "mean", &options->means, terms));
+    return gp_program_compile(&model->sde.observe, &equation->graph, terms,
+                              variables + options->means.count, &equation->layout);
 }
 
 void gp_set_time_step(struct gp_dynamics *dynamics, double time_step)
@@ -283,7 +116,7 @@ static int set_dynamics(struct gp_dynamics *dynamics, const struct gp_walker_opt
     if (options->time_step <= 0) {
         return GP_FAIL_USAGE("--dt must be above 0");
     }
-    dynamics->key = gp_random_key(options->common->seed, GP_DOMAIN_WALKERS, 0);
+    dynamics->key = gp_random_key(options->common->seed, GP_DOMAIN_WALKERS, options->stream);
     dynamics->drift = options->time_step * options->mobility;
     dynamics->sigma = fabs(options->sigma >= 0 ? options->sigma
                                                : sqrt(2 * dynamics->drift * options->temperature));
@@ -315,48 +148,46 @@ static int set_schedule(struct gp_walker_model *model, const struct gp_walker_op
 }
 
 /* A parameter from a column is printed with each walker, so it has an effect even if unused. */
-static void note_unused_constants(const struct builder *builder)
+static void note_unused_names(const struct gp_equation *equation)
 {
-    for (size_t index = 0; index < builder->name_count; index++) {
-        const struct gp_name *name = &builder->names[index];
+    const size_t first_let = equation->name_count - equation->options->lets.count;
+    for (size_t index = 0; index < equation->name_count; index++) {
+        const struct gp_name *name = &equation->names[index];
         double value = 0;
-        if (!name->is_used && gp_graph_is_constant(&builder->graph, name->term, &value)) {
-            gp_note("--param has no effect: no expression uses %s",
-                    gp_quote(name->text, name->length).text);
+        if (!name->is_used &&
+            (index >= first_let || gp_graph_is_constant(&equation->graph, name->term, &value))) {
+            gp_note("--%s has no effect: no expression uses %s",
+                    index >= first_let ? "let" : "param", gp_quote(name->text, name->length).text);
         }
     }
 }
 
-static int build(struct builder *builder)
-{
-    struct gp_sde *sde = &builder->model->sde;
-    GP_TRY(set_dynamics(&sde->dynamics, builder->options));
-    GP_TRY(set_schedule(builder->model, builder->options));
-    GP_TRY(define_names(builder));
-    GP_TRY(compile_force(builder));
-    GP_TRY(compile_condition(builder));
-    GP_TRY(compile_observables(builder));
-    note_unused_constants(builder);
-    sde->register_count = gp_register_count(&builder->layout);
-    return builder->options->start ? parse_start(builder, builder->options->start) : GP_OK;
-}
-
+/* Partials hold digests of the programs, which depend on the order in which they are compiled. */
 int gp_walker_model_make(struct gp_walker_model *model, const struct gp_walker_options *options)
 {
-    struct builder builder = {.model = model, .options = options};
+    struct gp_sde *sde = &model->sde;
     *model = (struct gp_walker_model){.options = options};
-    const int status = build(&builder);
-    gp_graph_free(&builder.graph);
-    free(builder.names);
-    return status;
+    GP_TRY(set_dynamics(&sde->dynamics, options));
+    GP_TRY(set_schedule(model, options));
+    GP_TRY(gp_equation_make(&model->equation, options));
+    gp_scheme_prepare(&model->equation, sde);
+    GP_TRY(compile(model, &sde->step, gp_scheme_step));
+    GP_TRY(compile(model, &sde->condition, make_condition));
+    GP_TRY(compile_observables(model));
+    GP_TRY(compile(model, &sde->start, gp_scheme_start));
+    GP_TRY(compile(model, &sde->carry, gp_scheme_carry));
+    GP_TRY(add_fallbacks(model));
+    note_unused_names(&model->equation);
+    sde->register_count = gp_register_count(&model->equation.layout);
+    return GP_OK;
 }
 
 void gp_walker_model_free(struct gp_walker_model *model)
 {
-    gp_program_free(&model->sde.force);
+    gp_program_free(&model->sde.step);
+    gp_program_free(&model->sde.start);
+    gp_program_free(&model->sde.carry);
     gp_program_free(&model->sde.condition);
     gp_program_free(&model->sde.observe);
-    for (size_t index = 0; index < GP_COUNT_OF(model->names); index++) {
-        free(model->names[index]);
-    }
+    gp_equation_free(&model->equation);
 }

@@ -3,7 +3,7 @@
 #define GP_WALKERS_MODEL_H
 
 #include "kernels/walkers/block.h"
-#include "lib/jobs/walkers/walkers.h"
+#include "lib/jobs/walkers/equation.h"
 
 enum gp_walker_output { GP_FINAL_ROWS, GP_TRAJECTORIES, GP_MEANS, GP_HISTOGRAM };
 
@@ -16,15 +16,12 @@ struct gp_sample_schedule {
 
 struct gp_walker_model {
     const struct gp_walker_options *options;
+    struct gp_equation equation;
     struct gp_sde sde;
     enum gp_walker_output output;
     uint64_t first_step;
     uint64_t last_step;
     struct gp_sample_schedule schedule;
-    /* The variables' names, then those of the parameters that come from columns. */
-    char *names[GP_MAX_VARIABLES + GP_MAX_COLUMN_PARAMETERS];
-    const char *parameter_columns[GP_MAX_COLUMN_PARAMETERS];
-    double start[GP_MAX_VARIABLES];
 };
 
 /* Free it even if this fails. */

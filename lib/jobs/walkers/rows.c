@@ -19,7 +19,7 @@ static uint64_t count_rows(const struct gp_walker_model *model)
 int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_model *model)
 {
     const struct gp_common_options *common = model->options->common;
-    struct gp_column columns[2 + GP_COUNT_OF(model->names)];
+    struct gp_column columns[2 + GP_COUNT_OF(model->equation.column_names)];
     size_t width = 0;
     if (model->output == GP_TRAJECTORIES) {
         columns[width++] = (struct gp_column){"t", GP_REAL};
@@ -29,7 +29,7 @@ int gp_walker_rows_open(struct gp_walker_rows *rows, const struct gp_walker_mode
     }
     const size_t named = width ? model->sde.variables : model->sde.width;
     for (size_t index = 0; index < named; index++) {
-        columns[width++] = (struct gp_column){model->names[index], GP_REAL};
+        columns[width++] = (struct gp_column){model->equation.column_names[index], GP_REAL};
     }
     rows->model = model;
     GP_TRY(GP_ALLOCATE(rows->cells, BUFFERED_CELLS));

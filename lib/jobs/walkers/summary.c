@@ -42,12 +42,15 @@ static double standard_error(const uint64_t *moments, double mean, double count)
 
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    const struct gp_summary *summary = context;
+    struct gp_summary *summary = context;
     const uint64_t *moments = summary->moments + first * summary->means * GP_MOMENT_WORDS;
     for (uint64_t row = first; row < first + rows; row++) {
         (cells++)->real = gp_time_at(&summary->dynamics, gp_sample_step(&summary->schedule, row));
         for (size_t index = 0; index < summary->means; index++, moments += GP_MOMENT_WORDS) {
             const double mean = gp_exact_quotient(moments, summary->walkers);
+            if (isnan(mean)) {
+                summary->is_nan[index] = true;
+            }
             (cells++)->real = mean;
             (cells++)->real = standard_error(moments, mean, (double)summary->walkers);
         }
@@ -82,6 +85,13 @@ static int write_means(struct gp_summary *summary, const struct gp_output_option
     int status = open_writer(&writer, output, summary->means, summary->schedule.count);
     if (status == GP_OK) {
         status = gp_writer_generate(&writer, summary->schedule.count, make_rows, summary);
+    }
+    for (size_t index = 0; index < summary->means; index++) {
+        if (summary->is_nan[index]) {
+            gp_note("mean %zu is nan: for some walker its expression is not a number, or it is "
+                    "infinite with both signs",
+                    index + 1);
+        }
     }
     return gp_writer_close(&writer, status);
 }
@@ -119,11 +129,14 @@ static struct gp_partial describe(const struct gp_walker_model *model)
     gp_partial_describe(&partial, "mobility", "%s", gp_show(options->mobility).text);
     gp_partial_describe(&partial, "sigma", "%s", gp_show(sde->dynamics.sigma).text);
     gp_partial_describe(&partial, "start", "%08" PRIx32,
-                        gp_digest(0, model->start, sde->variables * sizeof(double)));
-    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&sde->force));
+                        gp_digest(0, model->equation.start, sde->variables * sizeof(double)));
+    gp_partial_describe(&partial, "force", "%08" PRIx32, gp_program_digest(&sde->step));
     gp_partial_describe(&partial, "until", "%08" PRIx32, gp_program_digest(&sde->condition));
     gp_partial_describe(&partial, "observe", "%08" PRIx32, gp_program_digest(&sde->observe));
     gp_partial_describe(&partial, "means", "%zu", options->means.count);
+    if (options->stream) {
+        gp_partial_describe(&partial, "stream", "%" PRIu64, options->stream);
+    }
     return partial;
 }
 

@@ -5,14 +5,17 @@
 #include "lib/jobs/walkers/model.h"
 #include "lib/stats/histogram/histogram.h"
 
+#include <stdatomic.h>
+
 /* All zeros may be freed. */
 struct gp_summary {
     struct gp_dynamics dynamics; /* these two give the times of the means */
     struct gp_sample_schedule schedule;
     uint64_t means;
     uint64_t walkers;
-    uint64_t unstopped; /* walkers that never met --until */
-    uint64_t *moments;  /* [sample][mean][GP_MOMENT_WORDS] */
+    uint64_t unstopped;               /* walkers that never stopped */
+    uint64_t *moments;                /* [sample][mean][GP_MOMENT_WORDS] */
+    atomic_bool is_nan[GP_MAX_MEANS]; /* in some row of that mean */
     struct gp_histogram histogram;
 };
 

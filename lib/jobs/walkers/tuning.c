@@ -36,9 +36,10 @@ static size_t clamp(double wanted, size_t low, size_t high)
 static double step_work(const struct gp_walker_model *model)
 {
     const struct gp_sde *sde = &model->sde;
-    const double each = UPDATE_WORK + (sde->dynamics.sigma != 0 ? NOISE_WORK : 0);
+    const int draws = __builtin_popcountll(sde->normals) + __builtin_popcountll(sde->exponentials);
+    const double update = UPDATE_WORK * (double)sde->variables + NOISE_WORK * draws;
     const double sample = sde->observe.cost + SAMPLE_WORK * (double)sde->observe.result_count;
-    return sde->force.cost + sde->condition.cost + each * (double)sde->variables +
+    return sde->step.cost + sde->condition.cost + update +
            (model->schedule.count > 1 ? sample / (double)model->schedule.every : 0);
 }
 
@@ -99,7 +100,7 @@ struct gp_cost gp_walker_cost(const struct gp_walker_tuning *tuning, uint64_t wa
     const double batches = ceil((double)walkers / (double)tuning->max_walkers);
     const double threads = fmax((double)walkers / batches, GPU_THREADS);
     const double stepping = GPU_SECONDS_PER_WORK * work * batches * threads;
-    const double length = (double)(sde->force.length + sde->condition.length + sde->observe.length);
+    const double length = (double)(sde->step.length + sde->condition.length + sde->observe.length);
     const double compiling = COMPILING_SECONDS + COMPILING_SECONDS_PER_INSTRUCTION * length;
     const double rows = model->output == GP_TRAJECTORIES ? (double)model->schedule.count + 1
                                                          : model->output == GP_FINAL_ROWS;

@@ -1,6 +1,7 @@
 /* Fills batches of walkers, from the input's rows or from --start, and has them integrated. */
 #include "lib/jobs/walkers/walkers.h"
 
+#include "lib/jobs/walkers/input.h"
 #include "lib/jobs/walkers/integrator.h"
 
 #include <stdio.h>
@@ -11,6 +12,7 @@
 struct input_stream {
     struct gp_integrator *integrator;
     struct gp_reader *reader;
+    struct gp_walker_columns columns;
     uint64_t expected; /* walkers so far, or the count that a file announces */
     double max_wait;
     double deadline;
@@ -21,49 +23,11 @@ static int walk_from_start(struct gp_integrator *integrator, struct gp_span span
     GP_TRY(gp_integrator_choose_device(integrator, span.count));
     const size_t batch_size = integrator->tuning.batch_size;
     integrator->batch.first_walker = span.first;
-    integrator->batch.start = integrator->model->start;
+    integrator->batch.start = integrator->model->equation.start;
     for (uint64_t left = span.count; left > 0;) {
         integrator->batch.count = left < batch_size ? (size_t)left : batch_size;
         left -= integrator->batch.count;
         GP_TRY(gp_integrate_batch(integrator));
-    }
-    return GP_OK;
-}
-
-static int check_width(const struct gp_walker_model *model, const struct gp_batch *input)
-{
-    const size_t variables = model->sde.variables;
-    if (input->main_width == variables) {
-        return GP_OK;
-    }
-    return GP_FAIL("%s: %zu column%s for %zu variable%s%s",
-                   gp_batch_place(input, 0, GP_WHOLE_ROW).text, input->main_width,
-                   gp_plural(input->main_width), variables, gp_plural(variables),
-                   input->main_width > variables ? "; name more with --vars" : "");
-}
-
-/* Columns are matched to variables by position, so a header with other names deserves a note. */
-static void warn_of_column_names(const struct gp_walker_model *model, const struct gp_batch *input)
-{
-    for (size_t column = 0; column < input->main_width; column++) {
-        const char *name = input->names[column];
-        if (strcmp(name, model->names[column]) != 0 && name[strspn(name, "0123456789")]) {
-            gp_note("%s: the column %s is taken for the variable %s; -c chooses others",
-                    input->file, gp_quote_string(name).text, model->names[column]);
-            return;
-        }
-    }
-}
-
-/* A parameter may be infinite, but a variable may not. */
-static int check_row(const struct gp_walker_model *model, const struct gp_batch *input, size_t row)
-{
-    for (size_t column = 0; column < input->width; column++) {
-        const double value = input->values[row * input->width + column];
-        if (isnan(value) || (isinf(value) && column < input->main_width)) {
-            return GP_FAIL("%s: the value of %s is %s", gp_batch_place(input, row, column).text,
-                           model->names[column], isnan(value) ? "missing" : "not finite");
-        }
     }
     return GP_OK;
 }
@@ -83,23 +47,18 @@ static int add_rows(struct input_stream *stream, const struct gp_batch *input)
     const uint64_t arrived = batch->first_walker + batch->count;
     const uint64_t announced =
         input->starts_file && input->rows_hint ? input->rows_hint : input->rows;
-    GP_TRY(check_width(integrator->model, input));
-    if (arrived == 0 && !integrator->model->options->common->input.columns) {
-        warn_of_column_names(integrator->model, input);
+    if (arrived == 0) {
+        GP_TRY(gp_walker_columns_find(&stream->columns, integrator->model, input));
     }
     stream->expected =
         arrived + announced > stream->expected ? arrived + announced : stream->expected;
     GP_TRY(gp_integrator_choose_device(integrator, stream->expected));
     for (size_t row = 0; row < input->rows; row++) {
-        GP_TRY(check_row(integrator->model, input, row));
         if (batch->count == 0) {
             stream->deadline = gp_now() + stream->max_wait;
         }
-        for (size_t column = 0; column < input->width; column++) {
-            batch->rows[batch->count * input->width + column] =
-                input->values[row * input->width + column];
-        }
-        if (++batch->count == integrator->tuning.batch_size) {
+        GP_TRY(gp_walker_add_row(batch, integrator->model, stream->columns, input, row));
+        if (batch->count == integrator->tuning.batch_size) {
             GP_TRY(integrate_pending(stream));
         }
     }
@@ -124,14 +83,8 @@ static int read_walkers(struct input_stream *stream)
 
 static int walk_from_input(struct gp_integrator *integrator)
 {
-    const struct gp_sde *sde = &integrator->model->sde;
-    struct gp_read_request request = gp_main_input(integrator->model->options->common);
-    request.max_default_columns = sde->variables;
-    request.extras = integrator->model->parameter_columns;
-    request.extra_count = sde->width - sde->variables;
-    struct input_stream stream = {.integrator = integrator,
-
-                                  .max_wait = MIN_WAIT_SECONDS};
+    const struct gp_read_request request = gp_walker_request(integrator->model);
+    struct input_stream stream = {.integrator = integrator, .max_wait = MIN_WAIT_SECONDS};
     int status = gp_reader_open(&stream.reader, &request);
     if (status == GP_OK) {
         status = read_walkers(&stream);
@@ -158,6 +111,10 @@ static int run(struct gp_integrator *integrator, const struct gp_walker_model *m
     GP_TRY(prints_rows ? gp_walker_rows_open(&integrator->rows, model)
                        : gp_summary_start(&integrator->summary, model));
     GP_TRY(options->walkers ? walk_from_start(integrator, span) : walk_from_input(integrator));
+    if (integrator->saw_nan) {
+        gp_note("--%s was NaN at some steps, which stopped no walker",
+                options->cross ? "cross" : "until");
+    }
     return prints_rows ? GP_OK : gp_summary_write(&integrator->summary, model);
 }
 
