@@ -1,8 +1,7 @@
 /* Expressions as one directed acyclic graph. A term is a node's index, which is above those of its
  * operands. Common subexpressions are shared and constants are folded; nothing else is rearranged,
  * so an expression rounds as it was typed. */
-#ifndef GP_EXPRESSION_GRAPH_H
-#define GP_EXPRESSION_GRAPH_H
+#pragma once
 
 #include "kernels/expression/program.h"
 #include "lib/base/keys.h"
@@ -77,5 +76,3 @@ int gp_graph_careful_forces(struct gp_graph *graph, gp_term potential, size_t co
                             gp_term *forces);
 
 void gp_graph_free(struct gp_graph *graph);
-
-#endif
