@@ -1,6 +1,5 @@
 /* The walkers' equation of motion as the options give it: its names, and terms of one graph. */
-#ifndef GP_WALKERS_EQUATION_H
-#define GP_WALKERS_EQUATION_H
+#pragma once
 
 #include "lib/expression/parse.h"
 #include "lib/expression/program.h"
@@ -62,5 +61,3 @@ static inline bool gp_is_beyond_wall(const struct gp_bounds *bounds, double posi
 {
     return bounds->kind == GP_WALLS && (position < bounds->low || position > bounds->high);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* How a row of input becomes a walker: its variables and parameters, and whether it has stopped. */
-#ifndef GP_WALKERS_INPUT_H
-#define GP_WALKERS_INPUT_H
+#pragma once
 
 #include "lib/jobs/walkers/backend.h"
 
@@ -19,5 +18,3 @@ int gp_walker_columns_find(struct gp_walker_columns *columns, const struct gp_wa
 /* Checks a row, and appends its walker to the batch. */
 int gp_walker_add_row(struct gp_walker_batch *batch, const struct gp_walker_model *model,
                       struct gp_walker_columns columns, const struct gp_batch *input, size_t row);
-
-#endif

@@ -1,7 +1,6 @@
 /* The walkers' integration schemes, each written once as terms of the equation's graph. Those
  * compile for the CPU and for the GPU alike. gplangevin(1) has the formulas and their orders. */
-#ifndef GP_WALKERS_SCHEME_H
-#define GP_WALKERS_SCHEME_H
+#pragma once
 
 #include "kernels/walkers/block.h"
 #include "lib/jobs/walkers/equation.h"
@@ -25,5 +24,3 @@ int gp_scheme_carry(struct gp_equation *equation, struct gp_sde *sde, struct gp_
 /* The condition for --cross: `surface` has reached 0, at this step or likely since the last. */
 int gp_scheme_crossing(struct gp_equation *equation, struct gp_sde *sde, gp_term surface,
                        struct gp_results *results);
-
-#endif
