@@ -55,7 +55,7 @@ in_every_mode() {
     refuses 2 'expected an operator or ")", but the expression ends' evaluate 'sin(x'
     refuses 2 'expected "," and a second argument' evaluate 'atan2(x)'
     refuses 2 '"y" is not a variable or a parameter' evaluate y
-    refuses 2 '"cosh" is not one of the functions' evaluate 'cosh(x)'
+    refuses 2 '"sech" is not one of the functions' evaluate 'sech(x)'
     refuses 2 'comparisons do not chain' evaluate '0<x<1'
     refuses 2 '"1.2.3" is not a number' evaluate 1.2.3
     refuses 2 '"1e999" is too large' evaluate 1e999

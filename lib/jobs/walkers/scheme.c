@@ -367,7 +367,7 @@ static gp_term apply_covariance(const struct builder *builder, const gp_term *u,
 {
     const struct scheme *scheme = &schemes[choose_scheme(builder->equation)];
     const gp_term zero = constant(builder, 0);
-    gp_term along[GP_MAX_VARIABLES]; /* the change along u for each independent normal */
+    gp_term along[GP_MAX_VARIABLES] = {0}; /* the change along u for each independent normal */
     gp_term variance = zero;
     for (size_t normal = 0; normal < builder->sde->positions; normal++) {
         along[normal] = zero;
