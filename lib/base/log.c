@@ -11,6 +11,7 @@ static const char *program_name = "gptools";
 static bool is_quiet;
 static bool is_verbose;
 static atomic_bool progress_is_shown;
+static _Thread_local struct gp_progress *entered_progress;
 
 void gp_log_configure(const char *program, bool quiet, bool verbose)
 {
@@ -76,11 +77,30 @@ struct gp_progress gp_progress_start(const char *unit, double total)
 {
     const double now = gp_now();
     const bool wanted = !is_quiet && isatty(STDERR_FILENO);
-    return (struct gp_progress){unit, total, now, wanted ? now + 2 : INFINITY};
+    return (struct gp_progress){unit, total, now, wanted ? now + 2 : INFINITY,
+                                .outer = entered_progress};
+}
+
+void gp_progress_enter(struct gp_progress *progress, double from, double to)
+{
+    progress->part[0] = from;
+    progress->part[1] = to;
+    entered_progress = progress;
+}
+
+void gp_progress_leave(struct gp_progress *progress)
+{
+    entered_progress = progress->outer;
+    gp_progress_update(progress, progress->part[1]);
 }
 
 void gp_progress_update(struct gp_progress *progress, double done)
 {
+    for (; progress->outer; progress = progress->outer) {
+        const double *part = progress->outer->part;
+        const double share = progress->total > 0 ? fmin(done / progress->total, 1) : 0;
+        done = part[0] + share * (part[1] - part[0]);
+    }
     if (isinf(progress->next_update) || gp_now() < progress->next_update || done <= 0) {
         return;
     }

@@ -27,10 +27,17 @@ struct gp_progress {
     double total; /* 0 if unknown */
     double started;
     double next_update;
+    struct gp_progress *outer; /* the one that this is a part of, or null */
+    double part[2];            /* as given to gp_progress_enter */
 };
 
 struct gp_progress gp_progress_start(const char *unit, double total);
 void gp_progress_update(struct gp_progress *progress, double done);
+
+/* Between these two calls, any progress that the thread starts has no line of its own, but moves
+ * this one from `from` towards `to`. Parts may nest. Leave on failure too. */
+void gp_progress_enter(struct gp_progress *progress, double from, double to);
+void gp_progress_leave(struct gp_progress *progress);
 
 /* Erases the progress line, if one is shown. Any message does so too. */
 void gp_progress_clear(void);

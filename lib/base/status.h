@@ -8,7 +8,8 @@ enum {
     GP_OK = 0,
     GP_FAILED = 1, /* bad input, a failed read or write, a numerical failure */
     GP_USAGE = 2,
-    GP_GPU_FAILED = 3
+    GP_GPU_FAILED = 3,
+    GP_INTERRUPTED = 128 /* plus the number of the signal */
 };
 
 enum { GP_MESSAGE_SIZE = 1024 };

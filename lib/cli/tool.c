@@ -143,7 +143,8 @@ int gp_tool_main(const struct gp_tool *tool, int argument_count, char **argument
     if (status == GP_USAGE) {
         gp_log_error("%s (see %s --help)", gp_message(), tool->name);
     } else if (status != GP_OK) {
-        gp_log_error("%s", gp_message());
+        /* -q must not hide that a result is cut short. */
+        gp_log_error("%s%s", status > GP_INTERRUPTED ? "note: " : "", gp_message());
     }
     return status;
 }
