@@ -104,8 +104,8 @@ static struct extended choose(struct gp_graph *graph, const struct extended *ope
 static struct extended apply_collapsed(struct gp_graph *graph, enum gp_operation operation,
                                        const struct extended *operands)
 {
-    gp_term terms[3] = {0};
-    for (int index = 0; index < gp_operations[operation].arity; index++) {
+    gp_term terms[3];
+    for (size_t index = 0; index < GP_COUNT_OF(terms); index++) {
         terms[index] = collapse(graph, operands[index]);
     }
     return plain(gp_graph_apply(graph, operation, terms));
