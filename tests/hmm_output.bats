@@ -39,7 +39,8 @@ close_rows() {
         gprand hmm cpg.hmm -n "$length" -S "$record" -O u8 | tr '\1\2\3\4' ACGT
         echo
     done >in.fa
-    gphmmdec -m cpg.hmm in.fa | awk '{ print $1, $3 ~ /[+]/ ? "island" : "sea", $2 - 1, $2 }' | runs >wanted
+    gphmmdec -m cpg.hmm in.fa | cut -f 1,3 | tr -d ACGT | uniq -c |
+        awk '{ print $2, $3 == "+" ? "island" : "sea", at[$2] + 0, at[$2] += $1 }' | runs >wanted
     gphmmdec -m cpg.hmm --segments --groups -j 3 in.fa | cmp - wanted
     table 80000 >in.tsv
     gphmmdec -m four.hmm -g 1 -c 4 in.tsv | awk '{ print $1, $3, $2 - 1, $2 }' | runs >wanted
@@ -59,7 +60,7 @@ close_rows() {
     gphmmfwd -m four.hmm --alpha --groups in | cut -f 3- >got
     close_rows wanted got
     prints '# sequence t on off idle' gphmmdec -m four.hmm --posterior --groups -H /dev/null
-    equal "$(printf '3\n9\n' | gphmmdec -m four.hmm --groups -O u8 | od -An -tu1 | xargs)" '1 1 3 1 2 3'
+    equal "$(printf '6\n9\n' | gphmmdec -m four.hmm --groups -O u8 | od -An -tu1 | xargs)" '1 1 3 1 2 3'
 }
 
 @test "a posterior path takes each step's likeliest state, or group" {

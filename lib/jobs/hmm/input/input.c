@@ -51,6 +51,16 @@ static int read_free_form(struct gp_hmm_reader *reader)
     return (starts_fasta(reader, line) ? gp_hmm_read_fasta : gp_hmm_read_words)(reader);
 }
 
+/* Read as a table, FASTA would fail with a message about its columns. */
+static int refuse_fasta(const struct gp_hmm_reader *reader)
+{
+    bool is_fasta = false;
+    GP_TRY(gp_source_starts_with(reader->source, ">", 1, &is_fasta));
+    return is_fasta ? GP_FAIL("%s: FASTA has no columns for --keep, --positions or --labels",
+                              reader->file)
+                    : GP_OK;
+}
+
 static int read_by_form(struct gp_hmm_reader *reader, const char *path)
 {
     const struct gp_read_request *request = &reader->options->request;
@@ -66,6 +76,9 @@ static int read_by_form(struct gp_hmm_reader *reader, const char *path)
     reader->is_stream = !gp_source_is_file(reader->source);
     if (!is_binary) {
         GP_TRY(gp_source_starts_with(reader->source, GP_NPY_MAGIC, GP_NPY_MAGIC_SIZE, &is_binary));
+    }
+    if (has_names && !is_binary && request->key_list && !request->options.columns) {
+        GP_TRY(refuse_fasta(reader));
     }
     reader->steps_before_file = gp_hmm_steps_read(reader);
     reader->may_start_with_header =
