@@ -15,11 +15,12 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
     return gp_refuse_together(command, "group", "split");
 }
 
-void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm_emission emission)
+void gp_hmm_settings_note_needless(const struct gp_command *command,
+                                   const struct gp_hmm_model *model)
 {
-    const bool has_symbols = emission == GP_HMM_CATEGORICAL;
-    gp_note_no_effect(command, !has_symbols, "unknown", "on a model without symbols");
-    gp_note_no_effect(command, has_symbols, "decimal-comma", "on symbols");
+    gp_note_no_effect(command, !gp_hmm_model_has(model, GP_HMM_CATEGORICAL), "unknown",
+                      "on a model without symbols");
+    gp_note_no_effect(command, gp_hmm_symbol_block(model), "decimal-comma", "on symbols");
 }
 
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model)
@@ -36,7 +37,7 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
         return GP_FAIL_USAGE("the model and the observations cannot both come from stdin");
     }
     GP_TRY(gp_hmm_model_read(model, path, gp_hmm_settings.normalize));
-    gp_hmm_settings_note_needless(command, model->emission);
+    gp_hmm_settings_note_needless(command, model);
     return GP_OK;
 }
 

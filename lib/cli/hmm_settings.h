@@ -40,7 +40,8 @@ extern struct gp_hmm_settings gp_hmm_settings;
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source);
 
 /* Notes the options that have no effect on such a model. gp_hmm_settings_model calls it. */
-void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm_emission emission);
+void gp_hmm_settings_note_needless(const struct gp_command *command,
+                                   const struct gp_hmm_model *model);
 
 /* Reads the model of -m. Free it even if this fails. */
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model);

@@ -135,13 +135,14 @@ static int start_batches(struct gp_reader *reader)
     const struct gp_read_request *request = table->spec->request;
     const bool is_text = table->type.size == 0;
     const size_t single_keys =
-        (request->key != NULL) + request->more_key_count + (request->alphabet != NULL);
+        (request->key != NULL) + request->more_key_count + table->selection.word_count;
     reader->batch =
         (struct gp_batch){.width = table->selection.width,
                           .main_width = table->selection.main_width,
                           .names = (const char *const *)reader->first_selection.names,
                           .key_width = table->selection.text_width,
                           .listed_key_count = table->selection.text_width - single_keys,
+                          .word_count = table->selection.word_count,
                           .key_name = table->selection.text_width
                                           ? reader->first_selection.names[table->selection.width]
                                           : NULL,

@@ -69,6 +69,10 @@ struct gp_read_request {
     /* Optional: the one main column holds these symbols. It comes as the last key, not as values.
      */
     const struct gp_alphabet *alphabet;
+    /* Optional: for each of the first main columns, whether it holds words. Those come as the last
+     * keys, not as values. With an alphabet, it must be all of them. */
+    const bool *holds_words;
+    size_t holds_words_count;
     /* Optional: a row whose first field is this word is the header, whatever else it holds. */
     const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */
@@ -89,6 +93,7 @@ struct gp_batch {
     double *values;             /* row-major, NaN where missing; the caller may change them */
     size_t key_width;           /* the columns read as text */
     size_t listed_key_count;    /* of those, the ones from `key_list` */
+    size_t word_count;          /* and the main columns that hold words or symbols */
     const struct gp_text *keys; /* row-major; null if there are none */
     const char *const *names; /* of the values, then the keys; a column with none has its number */
     const char *key_name;     /* the first key's */

@@ -241,19 +241,28 @@ static int copy_name(const struct gp_columns *columns, size_t column, char **cop
     return gp_copy_text(copy, name, strlen(name));
 }
 
-static int read_main_column_as_text(struct gp_selection *selection)
+/* Moves the main columns that hold words to the end, among those read as text. */
+static int read_words_as_text(struct gp_selection *selection, const struct gp_read_request *request)
 {
-    if (selection->main_width != 1) {
+    if (!request->holds_words && selection->main_width != 1) {
         return GP_FAIL("the symbols could be in %zu columns; choose one by -c",
                        selection->main_width);
     }
-    const size_t column = selection->columns[0];
-    const size_t others = gp_selected(selection) - 1;
-    memmove(selection->columns, selection->columns + 1, others * sizeof column);
-    selection->columns[others] = column;
-    selection->main_width = 0;
-    selection->width--;
-    selection->text_width++;
+    const size_t count = request->holds_words ? request->holds_words_count : 1;
+    for (size_t index = 0, at = 0; index < count && at < selection->main_width; index++) {
+        if (request->holds_words && !request->holds_words[index]) {
+            at++;
+            continue;
+        }
+        const size_t column = selection->columns[at];
+        const size_t last = gp_selected(selection) - 1;
+        memmove(selection->columns + at, selection->columns + at + 1, (last - at) * sizeof column);
+        selection->columns[last] = column;
+        selection->main_width--;
+        selection->width--;
+        selection->text_width++;
+        selection->word_count++;
+    }
     return GP_OK;
 }
 
@@ -275,7 +284,9 @@ static int choose(struct resolver *resolver)
     }
     selection->width -= selection->text_width;
     selection->main_width = selection->width - spec->request->extra_count;
-    GP_TRY(spec->request->alphabet ? read_main_column_as_text(selection) : GP_OK);
+    GP_TRY(spec->request->alphabet || spec->request->holds_words
+               ? read_words_as_text(selection, spec->request)
+               : GP_OK);
     GP_TRY(GP_ALLOCATE(selection->names, gp_selected(selection)));
     for (size_t index = 0; index < gp_selected(selection); index++) {
         GP_TRY(copy_name(resolver->columns, selection->columns[index], &selection->names[index]));

@@ -39,6 +39,7 @@ struct gp_selection {
     size_t width; /* those read as numbers */
     size_t main_width;
     size_t text_width;
+    size_t word_count; /* the last of those: main columns that hold words */
     bool by_name;
     bool has_header;
 };

@@ -50,14 +50,12 @@ void gp_hmm_record_collapse(struct gp_hmm_update *update, size_t column, double 
                             double weight, double share)
 {
     const struct gp_hmm_column *all = &update->columns[column];
-    if (!(all->lowest < all->highest)) {
-        return;
-    }
+    const bool never_varies = !(all->lowest < all->highest);
     const double margin = 1e-9 * (all->highest - all->lowest);
     const bool is_extreme = value <= all->lowest + margin || value >= all->highest - margin;
     const bool lasts = update->staying * share >= 0.5;
     const bool holds_many = weight >= 7.5 && weight >= 0.01 * all->observed;
-    const bool is_real = holds_many && (lasts || is_extreme || weight >= 0.25 * all->observed);
+    const bool is_real = never_varies || (holds_many && (lasts || is_extreme || weight >= 0.25 * all->observed));
     if (update->collapse != GP_HMM_SPURIOUS_STATE) {
         update->collapse = is_real ? GP_HMM_CONSTANT_STATE : GP_HMM_SPURIOUS_STATE;
     }

@@ -1,7 +1,7 @@
 /* The parsers of each form of observations. Each is given the reader's `source` open. */
 #pragma once
 
-#include "lib/jobs/hmm/input/steps.h"
+#include "lib/jobs/hmm/input/values.h"
 
 /* A table, of named symbols if `has_names` and else of numbers. */
 int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_names);

@@ -6,8 +6,7 @@
 
 static bool starts_fasta(const struct gp_hmm_reader *reader, const char *line)
 {
-    return reader->model->emission == GP_HMM_CATEGORICAL && *line == '>' &&
-           reader->symbols.by_byte['>'] < 0;
+    return reader->symbols.block && *line == '>' && reader->symbols.by_byte['>'] < 0;
 }
 
 /* Passes over --skip-lines, blank lines and comments, and the line that --has-header tells of. */
@@ -65,9 +64,9 @@ static int read_by_form(struct gp_hmm_reader *reader, const char *path)
 {
     const struct gp_read_request *request = &reader->options->request;
     const bool has_columns = request->key || request->key_list || request->options.columns;
-    const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
+    const bool has_symbols = reader->symbols.block != NULL;
     const bool has_names =
-        has_symbols && (reader->model->alphabet.count > 0 || reader->symbols.learns);
+        has_symbols && (reader->symbols.block->alphabet.count > 0 || reader->symbols.learns);
     const bool is_free_form =
         !has_columns && (has_symbols || reader->options->split == GP_HMM_SPLIT_LINE);
     bool is_binary = request->options.raw.size > 0;
@@ -80,6 +79,7 @@ static int read_by_form(struct gp_hmm_reader *reader, const char *path)
     if (has_names && !is_binary && request->key_list && !request->options.columns) {
         GP_TRY(refuse_fasta(reader));
     }
+    gp_hmm_choose_word_columns(reader, !is_binary);
     reader->steps_before_file = gp_hmm_steps_read(reader);
     reader->may_start_with_header =
         !is_binary && !request->options.has_header && !request->options.no_header;
@@ -144,23 +144,18 @@ static void note_header_or_table(const struct gp_hmm_reader *reader)
 static int read_files(struct gp_hmm_reader *reader)
 {
     const struct gp_read_request *request = &reader->options->request;
-    struct gp_hmm_model *model = reader->model;
-    const bool has_symbols = model->emission == GP_HMM_CATEGORICAL;
-    reader->data->has_symbols = has_symbols && model->size <= GP_HMM_BYTE_SYMBOLS;
-    reader->data->width = has_symbols                          ? 1
-                          : model->emission == GP_HMM_SUPPLIED ? model->states
-                                                               : model->size;
+    struct gp_hmm_block *block = gp_hmm_symbol_block(reader->model);
+    reader->data->has_symbols = block && block->size <= GP_HMM_BYTE_SYMBOLS;
+    reader->data->width = gp_hmm_model_width(reader->model);
     reader->symbols.dialect = gp_dialect_of(&request->options);
-    GP_TRY(has_symbols ? gp_hmm_symbols_start(&reader->symbols, model) : GP_OK);
+    GP_TRY(block ? gp_hmm_symbols_start(&reader->symbols, block, 0) : gp_hmm_columns_start(reader));
     GP_TRY(request->path_count == 0 ? read_file(reader, "-") : GP_OK);
     for (size_t index = 0; index < request->path_count; index++) {
         GP_TRY(read_file(reader, request->paths[index]));
     }
-    if (!has_symbols && model->emission != GP_HMM_SUPPLIED) {
-        model->size = reader->data->width;
-    }
     note_header_or_table(reader);
-    return reader->symbols.learns ? gp_hmm_symbols_finish(&reader->symbols, reader->data) : GP_OK;
+    return reader->symbols.learns ? gp_hmm_symbols_finish(&reader->symbols, reader->data)
+                                  : gp_hmm_columns_finish(reader);
 }
 
 /* What came before a fault in the input is still answered. */
@@ -188,6 +183,7 @@ int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
                         (double)(sink->data.dropped + sink->data.length), "steps");
     }
     gp_hmm_symbols_free(&reader.symbols);
+    gp_hmm_columns_free(&reader);
     gp_buffer_free(&reader.text);
     return status;
 }

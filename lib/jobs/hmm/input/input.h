@@ -27,6 +27,6 @@ struct gp_hmm_sink {
     void *context;
 };
 
-/* A model that has an emission but no size yet gets its size, and its alphabet, from the data. */
+/* A block that has no size yet gets its size, and its alphabet, from the data. */
 int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
                 struct gp_hmm_sink *sink);

@@ -37,7 +37,7 @@ static int take_letter(struct fasta *fasta, char letter)
         GP_TRY(gp_hmm_symbol_of_word(symbols, &upper, 1, false, &symbol));
     }
     if (symbol == GP_HMM_UNKNOWN && letter >= 'A' && !symbols->learns &&
-        reader->model->alphabet.count == 0) {
+        symbols->block->alphabet.count == 0) {
         return GP_FAIL("FASTA needs a model that names its symbols, as in \"alphabet: A C G T\"");
     }
     symbol = symbol == GP_HMM_UNKNOWN && is_gap ? GP_HMM_MISSING : symbol;

@@ -86,17 +86,15 @@ static int take_value(struct word_parser *parser, const char *word, size_t lengt
 {
     struct gp_hmm_reader *reader = parser->reader;
     struct gp_hmm_data *data = reader->data;
-    size_t column = 0;
+    const struct gp_text text = {word, length};
+    const size_t column = parser->values_held;
     GP_TRY(gp_hmm_data_reserve(data, 1));
-    double *values = data->values + data->length * data->width;
-    GP_TRY(parse_number(parser->dialect, (struct gp_text){word, length},
-                        &values[parser->values_held++]));
-    if (parser->values_held == data->width) {
-        GP_TRY(gp_hmm_check_step(reader, values, &column));
-        parser->values_held = 0;
-        data->length++;
-    }
-    return GP_OK;
+    double *value = data->values + data->length * data->width + column;
+    GP_TRY(reader->holds_words && reader->holds_words[column]
+               ? gp_hmm_value_of_word(reader, column, text, value)
+               : parse_number(parser->dialect, text, value));
+    parser->values_held = column + 1 < data->width ? column + 1 : 0;
+    return parser->values_held ? GP_OK : gp_hmm_accept_steps(reader, 1, &(size_t){0});
 }
 
 static int take_letters(struct word_parser *parser, const char *word, size_t length)
@@ -145,7 +143,7 @@ static int take_observation(struct word_parser *parser, const char *word, size_t
     struct gp_hmm_reader *reader = parser->reader;
     int symbol = 0;
     GP_TRY(open_sequence(reader));
-    if (reader->model->emission != GP_HMM_CATEGORICAL) {
+    if (!reader->symbols.block) {
         return take_value(parser, word, length);
     }
     GP_TRY(gp_hmm_symbol_of_word(&reader->symbols, word, length, parser->length_line, &symbol));
@@ -162,7 +160,7 @@ static int take_observation(struct word_parser *parser, const char *word, size_t
 static int take_word(struct word_parser *parser, const char *word, size_t length)
 {
     const bool has_mark = length >= 2 && word[1] == '=' && parser->kinds['='] == IN_WORD &&
-                          parser->reader->model->emission == GP_HMM_CATEGORICAL;
+                          parser->reader->symbols.block;
     if (parser->wants_length) {
         return take_length(parser, word, length);
     }
@@ -341,7 +339,7 @@ static void classify_bytes(struct word_parser *parser)
 {
     const struct gp_hmm_reader *reader = parser->reader;
     const struct gp_dialect *dialect = parser->dialect;
-    const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
+    const bool has_symbols = reader->symbols.block != NULL;
     for (int byte = 0; byte < 256; byte++) {
         const int symbol = has_symbols ? reader->symbols.by_byte[byte] : GP_HMM_UNKNOWN;
         const bool parts =
@@ -364,7 +362,7 @@ static int make_numbered_codes(struct word_parser *parser)
 {
     struct gp_hmm_reader *reader = parser->reader;
     memcpy(parser->numbered_codes, parser->codes, sizeof parser->codes);
-    if (reader->model->emission != GP_HMM_CATEGORICAL || reader->symbols.learns) {
+    if (!reader->symbols.block || reader->symbols.learns) {
         return GP_OK;
     }
     for (const char *digit = "123456789"; *digit; digit++) {

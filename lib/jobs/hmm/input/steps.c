@@ -1,7 +1,5 @@
 #include "lib/jobs/hmm/input/steps.h"
 
-#include "lib/base/numbers/format.h"
-
 #include <inttypes.h>
 
 enum { MAX_WAITING_SEQUENCES = 1 << 18 };
@@ -92,26 +90,4 @@ int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word
                 reader->file, reader->line, gp_quote(word, length).text);
     }
     return gp_hmm_symbol_store(&reader->symbols, reader->data, symbol);
-}
-
-int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column)
-{
-    const enum gp_hmm_emission emission = reader->model->emission;
-    for (*column = 0; *column < reader->data->width; ++*column) {
-        const double value = values[*column];
-        if (emission == GP_HMM_SUPPLIED && !isnan(value) != !isnan(values[0])) {
-            return GP_FAIL("a step has either all of its log-likelihoods or none");
-        }
-        if (emission == GP_HMM_SUPPLIED && value == INFINITY) {
-            return GP_FAIL("inf is not a log-likelihood");
-        }
-        if (emission == GP_HMM_GAUSSIAN && fabs(value) > 1e150) {
-            return GP_FAIL("%s is not a number from -1e150 to 1e150", gp_show(value).text);
-        }
-        if (emission == GP_HMM_POISSON && !isnan(value) &&
-            !(value >= 0 && value <= GP_POISSON_MAX_MEAN && value == (double)(int64_t)value)) {
-            return GP_FAIL("%s is not a count from 0 to 1e15", gp_show(value).text);
-        }
-    }
-    return GP_OK;
 }

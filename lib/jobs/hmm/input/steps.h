@@ -18,8 +18,10 @@ struct gp_hmm_reader {
     struct gp_hmm_model *model;
     struct gp_hmm_sink *sink;
     struct gp_hmm_data *data;
-    struct gp_hmm_symbols symbols;
-    uint64_t bytes; /* of text, parsed */
+    struct gp_hmm_symbols symbols; /* has a block only if a step is one symbol and nothing else */
+    struct gp_hmm_symbols **column_symbols; /* otherwise, for each categorical column; or null */
+    bool *holds_words; /* beside that: the column's symbols come as words in the current file */
+    uint64_t bytes;    /* of text, parsed */
     double sink_seconds;
     double last_taken;
     bool sink_failed;
@@ -64,6 +66,3 @@ int gp_hmm_start_row(struct gp_hmm_reader *reader, const struct gp_text *key, bo
 
 /* Appends a symbol; an unknown one is refused by its word, or is missing. */
 int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word, size_t length);
-
-/* Fails if a step's values do not suit the model, setting `column` to the one at fault. */
-int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column);

@@ -15,7 +15,7 @@ static const char *fold_case(const struct gp_hmm_symbols *symbols, const char *w
 
 static int index_names(struct gp_hmm_symbols *symbols)
 {
-    const struct gp_keys *alphabet = &symbols->model->alphabet;
+    const struct gp_keys *alphabet = &symbols->block->alphabet;
     for (size_t index = 0; index < alphabet->count; index++) {
         char room[GP_HMM_LONGEST_NAME];
         const char *name = gp_keys_text(alphabet, index);
@@ -30,19 +30,20 @@ static int index_names(struct gp_hmm_symbols *symbols)
     return GP_OK;
 }
 
-int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model)
+int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_block *block, size_t column)
 {
-    const bool named = model->alphabet.count > 0;
-    const bool learns = model->size == 0;
+    const bool named = block->alphabet.count > 0;
+    const bool learns = block->size == 0;
     *symbols =
-        (struct gp_hmm_symbols){.model = model,
+        (struct gp_hmm_symbols){.block = block,
+                                .column = column,
                                 .dialect = symbols->dialect,
                                 .learns = learns,
                                 .ignores_case = named,
                                 .are_letters = named,
-                                .missing = (uint8_t)(learns ? GP_HMM_BYTE_SYMBOLS : model->size)};
+                                .missing = (uint8_t)(learns ? GP_HMM_BYTE_SYMBOLS : block->size)};
     GP_TRY(index_names(symbols));
-    if (symbols->words.count < model->alphabet.count) {
+    if (symbols->words.count < block->alphabet.count) {
         gp_keys_free(&symbols->words);
         symbols->words = (struct gp_keys){0};
         symbols->ignores_case = false;
@@ -89,7 +90,7 @@ static bool is_symbol_number(double number, size_t most)
 int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *symbol)
 {
     const bool is_valid =
-        is_symbol_number(number, symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->model->size);
+        is_symbol_number(number, symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->block->size);
     *symbol = is_valid ? (int)number - 1 : isnan(number) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
     if (is_valid && symbols->learns) {
         const struct gp_shown shown = gp_show(number);
@@ -106,7 +107,7 @@ int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word
     if (symbols->dialect.missing_marks && gp_is_listed_missing(&symbols->dialect, word)) {
         return GP_HMM_MISSING;
     }
-    if (symbols->model->alphabet.count > 0 && word.length <= GP_HMM_LONGEST_NAME &&
+    if (symbols->block->alphabet.count > 0 && word.length <= GP_HMM_LONGEST_NAME &&
         gp_keys_find(&symbols->words, fold_case(symbols, word.bytes, word.length, room),
                      word.length, &ordinal)) {
         return (int)ordinal;
@@ -121,7 +122,7 @@ int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word
 int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,
                           bool numbered, int *symbol)
 {
-    const bool is_named = symbols->model->alphabet.count > 0;
+    const bool is_named = symbols->block->alphabet.count > 0;
     double number = 0;
     /* The common case of numbered symbols is parsed once. */
     const bool is_plain = !is_named && !symbols->learns && !symbols->dialect.missing_marks;
@@ -141,12 +142,12 @@ int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size
 int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word, size_t length)
 {
     const struct gp_quoted quoted = gp_quote(word, length);
-    if (symbols->model->alphabet.count > 0) {
+    if (symbols->block->alphabet.count > 0) {
         return GP_FAIL("%s is not a symbol of the model's alphabet; see --unknown and --na",
                        quoted.text);
     }
     return GP_FAIL("%s is not a symbol from 1 to %zu; see --unknown and --na", quoted.text,
-                   symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->model->size);
+                   symbols->learns ? GP_HMM_MAX_SYMBOLS : symbols->block->size);
 }
 
 int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol)
@@ -207,21 +208,22 @@ static int sort_words(const struct gp_keys *words, int *new_index, struct gp_key
 
 static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int *new_index)
 {
-    struct gp_hmm_model *model = symbols->model;
-    if (!number_words(&symbols->words, new_index, &model->size)) {
-        model->size = symbols->words.count;
-        GP_TRY(sort_words(&symbols->words, new_index, &model->alphabet));
+    struct gp_hmm_block *block = symbols->block;
+    if (!number_words(&symbols->words, new_index, &block->size)) {
+        block->size = symbols->words.count;
+        GP_TRY(sort_words(&symbols->words, new_index, &block->alphabet));
     }
-    if (data->has_symbols && model->size > GP_HMM_BYTE_SYMBOLS) {
+    if (data->has_symbols && block->size > GP_HMM_BYTE_SYMBOLS) {
         GP_TRY(gp_hmm_data_widen(data, symbols->missing));
     }
     for (size_t step = 0; step < data->length; step++) {
         if (data->has_symbols) {
             const uint8_t symbol = data->symbols[step];
             data->symbols[step] =
-                (uint8_t)(symbol == symbols->missing ? (int)model->size : new_index[symbol]);
-        } else if (!isnan(data->values[step])) {
-            data->values[step] = new_index[(size_t)data->values[step]];
+                (uint8_t)(symbol == symbols->missing ? (int)block->size : new_index[symbol]);
+        } else {
+            double *value = &data->values[step * data->width + symbols->column];
+            *value = isnan(*value) ? NAN : (double)new_index[(size_t)*value];
         }
     }
     return GP_OK;

@@ -9,9 +9,10 @@
 enum { GP_HMM_MISSING = -1, GP_HMM_UNKNOWN = -2 };
 
 struct gp_hmm_symbols {
-    struct gp_hmm_model *model;
+    struct gp_hmm_block *block;
+    size_t column; /* its place in a step */
     struct gp_dialect dialect;
-    bool learns;          /* the model has no symbols yet, so every new word is one */
+    bool learns;          /* the block has no symbols yet, so every new word is one */
     bool ignores_case;    /* unless two names differ by nothing else */
     bool are_letters;     /* each name is one byte */
     bool have_digits;     /* some name starts with one, so a number cannot stand for a symbol */
@@ -27,7 +28,7 @@ static inline char gp_hmm_upper(char letter)
 }
 
 /* Set `dialect` first. Free them even if this fails. */
-int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model);
+int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_block *block, size_t column);
 void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols);
 
 /* The symbol of that name, GP_HMM_MISSING or GP_HMM_UNKNOWN. It learns nothing. */
@@ -44,5 +45,5 @@ int gp_hmm_symbol_refuse(const struct gp_hmm_symbols *symbols, const char *word,
 /* Appends a step, for which there is room. */
 int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int symbol);
 
-/* After learning: gives the model its size and alphabet, and renumbers the data to suit. */
+/* After learning: gives the block its size and alphabet, and renumbers the data to suit. */
 int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
