@@ -2,7 +2,6 @@
 
 #include "lib/base/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -8,55 +8,29 @@
 #include <unistd.h>
 
 static const char *program_name = "gptools";
-static bool is_quiet;
-static bool is_verbose;
+static bool is_shown[] = {[GP_LOG_ERROR] = true, [GP_LOG_NOTE] = true, [GP_LOG_VERBOSE] = false};
 static atomic_bool progress_is_shown;
 
 void gp_log_configure(const char *program, bool quiet, bool verbose)
 {
     program_name = program;
-    is_quiet = quiet;
-    is_verbose = verbose;
+    is_shown[GP_LOG_NOTE] = !quiet;
+    is_shown[GP_LOG_VERBOSE] = verbose;
 }
 
 /* One write a line, so that the tools of a pipeline do not interleave their messages. */
-__attribute__((format(printf, 2, 0))) static void print_line(const char *label, const char *format,
-                                                             va_list arguments)
+void gp_log_line(enum gp_log_level level, const char *format, ...)
 {
+    if (!is_shown[level]) {
+        return;
+    }
     char text[2 * GP_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
     gp_progress_clear();
-    fprintf(stderr, "%s: %s%s\n", program_name, label, text);
-}
-
-void gp_log_error(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("", format, arguments);
-    va_end(arguments);
-}
-
-void gp_note(const char *format, ...)
-{
-    if (is_quiet) {
-        return;
-    }
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("note: ", format, arguments);
-    va_end(arguments);
-}
-
-void gp_verbose(const char *format, ...)
-{
-    if (!is_verbose) {
-        return;
-    }
-    va_list arguments;
-    va_start(arguments, format);
-    print_line("", format, arguments);
-    va_end(arguments);
+    fprintf(stderr, "%s: %s%s\n", program_name, level == GP_LOG_NOTE ? "note: " : "", text);
 }
 
 void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit)
@@ -75,7 +49,7 @@ double gp_now(void)
 struct gp_progress gp_progress_start(const char *unit, double total)
 {
     const double now = gp_now();
-    const bool wanted = !is_quiet && isatty(STDERR_FILENO);
+    const bool wanted = is_shown[GP_LOG_NOTE] && isatty(STDERR_FILENO);
     return (struct gp_progress){unit, total, now, wanted ? now + 2 : INFINITY};
 }
 

@@ -7,13 +7,11 @@
 
 void gp_log_configure(const char *program, bool quiet, bool verbose);
 
-void gp_log_error(const char *format, ...) GP_PRINTF(1);
-
-/* Something that the user should know; -q hides it. */
-void gp_note(const char *format, ...) GP_PRINTF(1);
-
-/* Shown by -v alone. */
-void gp_verbose(const char *format, ...) GP_PRINTF(1);
+/* A note is something that the user should know; -q hides it. Only -v shows the verbose lines. */
+enum gp_log_level { GP_LOG_ERROR, GP_LOG_NOTE, GP_LOG_VERBOSE };
+void gp_log_line(enum gp_log_level level, const char *format, ...) GP_PRINTF(2);
+#define gp_note(...) gp_log_line(GP_LOG_NOTE, __VA_ARGS__)
+#define gp_verbose(...) gp_log_line(GP_LOG_VERBOSE, __VA_ARGS__)
 
 /* For -v: "computing: 0.5 s, 1e+09 toys, 2e+09 toys/s". */
 void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit);

@@ -12,16 +12,11 @@ static void report_out_of_memory(size_t count, size_t size)
 /* Faulting a large array in by 4 kB pages can take longer than filling it. */
 static void ask_for_huge_pages(char *memory, size_t bytes)
 {
-#ifdef MADV_HUGEPAGE
     const size_t huge_page = (size_t)2 << 20;
     if (bytes >= 4 * huge_page) {
         const size_t skipped = -(uintptr_t)memory % huge_page;
         madvise(memory + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
     }
-#else
-    (void)memory;
-    (void)bytes;
-#endif
 }
 
 void *gp_allocate(size_t count, size_t size)
@@ -49,6 +44,11 @@ void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size)
     }
     *capacity = count;
     return grown;
+}
+
+void gp_free_pointer(void *address)
+{
+    free(*(void **)address);
 }
 
 int gp_copy_text(char **copy, const char *text, size_t length)

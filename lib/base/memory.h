@@ -16,6 +16,9 @@
          ? GP_OK                                                                                   \
          : GP_FAILED)
 
+/* For a pointer that is GP_SCOPED. */
+void gp_free_pointer(void *address);
+
 /* Null on failure, with the message set. */
 void *gp_allocate(size_t count, size_t size);
 

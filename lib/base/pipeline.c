@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <time.h>
 
 enum {
@@ -23,96 +24,72 @@ struct entry {
 
 struct gp_pipeline {
     struct gp_stages stages;
-    struct entry *ring;
+    struct entry ring[2 * MAX_WORKERS + 2];
     size_t depth;
     pthread_t workers[MAX_WORKERS];
-    int workers_wanted;
     int workers_started;
-    pthread_mutex_t fill_lock; /* held around `fill`; taken before `lock` */
     pthread_mutex_t lock;
-    pthread_cond_t entry_freed;
+    pthread_cond_t may_fill;
     pthread_cond_t entry_ready;
     size_t filled;
     size_t delivered; /* slots given to the caller, who still holds the latest */
+    bool is_filling;
     bool stopped;
+    max_align_t slots[];
 };
 
-static void keep_message(struct entry *entry)
+/* Takes the next entry through both stages. The lock is held, but not while they run. */
+static void process_entry(struct gp_pipeline *pipeline)
 {
-    if (entry->status != GP_OK) {
-        snprintf(entry->message, sizeof entry->message, "%s", gp_message());
-    }
-}
-
-static bool fill_entry(const struct gp_stages *stages, struct entry *entry)
-{
+    const struct gp_stages *stages = &pipeline->stages;
+    struct entry *entry = &pipeline->ring[pipeline->filled++ % pipeline->depth];
+    pipeline->is_filling = true;
+    pthread_mutex_unlock(&pipeline->lock);
     entry->status = stages->fill(stages->context, entry->slot, &entry->ended);
-    return entry->status == GP_OK && !entry->ended;
-}
-
-static struct entry *claim_entry(struct gp_pipeline *pipeline)
-{
     pthread_mutex_lock(&pipeline->lock);
-    while (!pipeline->stopped && pipeline->filled + 1 >= pipeline->delivered + pipeline->depth) {
-        pthread_cond_wait(&pipeline->entry_freed, &pipeline->lock);
+    pipeline->is_filling = false;
+    pipeline->stopped |= entry->status != GP_OK || entry->ended;
+    pthread_cond_signal(&pipeline->may_fill);
+    pthread_mutex_unlock(&pipeline->lock);
+    if (entry->status == GP_OK && !entry->ended) {
+        entry->status = stages->work(stages->context, entry->slot);
     }
-    struct entry *entry =
-        pipeline->stopped ? NULL : &pipeline->ring[pipeline->filled++ % pipeline->depth];
-    pthread_mutex_unlock(&pipeline->lock);
-    return entry;
-}
-
-static void stop(struct gp_pipeline *pipeline)
-{
+    snprintf(entry->message, sizeof entry->message, "%s", entry->status ? gp_message() : "");
     pthread_mutex_lock(&pipeline->lock);
-    pipeline->stopped = true;
-    pthread_cond_broadcast(&pipeline->entry_freed);
-    pthread_mutex_unlock(&pipeline->lock);
+    entry->ready = true;
+    pthread_cond_signal(&pipeline->entry_ready);
 }
 
 static void *run_worker(void *argument)
 {
     struct gp_pipeline *pipeline = argument;
-    for (;;) {
-        pthread_mutex_lock(&pipeline->fill_lock);
-        struct entry *entry = claim_entry(pipeline);
-        const bool filled = entry && fill_entry(&pipeline->stages, entry);
-        if (!filled) {
-            stop(pipeline);
+    pthread_mutex_lock(&pipeline->lock);
+    while (!pipeline->stopped) {
+        if (pipeline->is_filling || pipeline->filled + 1 >= pipeline->delivered + pipeline->depth) {
+            pthread_cond_wait(&pipeline->may_fill, &pipeline->lock);
+        } else {
+            process_entry(pipeline);
         }
-        pthread_mutex_unlock(&pipeline->fill_lock);
-        if (!entry) {
-            return NULL;
-        }
-        if (filled) {
-            entry->status = pipeline->stages.work(pipeline->stages.context, entry->slot);
-        }
-        keep_message(entry);
-        pthread_mutex_lock(&pipeline->lock);
-        entry->ready = true;
-        pthread_cond_signal(&pipeline->entry_ready);
-        pthread_mutex_unlock(&pipeline->lock);
     }
+    pthread_mutex_unlock(&pipeline->lock);
+    return NULL;
 }
 
 int gp_pipeline_open(struct gp_pipeline **opened, const struct gp_stages *stages)
 {
-    GP_TRY(GP_ALLOCATE(*opened, 1));
-    struct gp_pipeline *pipeline = *opened;
-    const int workers = gp_threads() < MAX_WORKERS ? gp_threads() : MAX_WORKERS;
-    pipeline->stages = *stages;
-    pipeline->workers_wanted = workers > 1 ? workers : 0;
-    pthread_mutex_init(&pipeline->fill_lock, NULL);
-    pthread_mutex_init(&pipeline->lock, NULL);
-    pthread_cond_init(&pipeline->entry_freed, NULL);
-    pthread_cond_init(&pipeline->entry_ready, NULL);
-    const size_t depth = 2 * (size_t)workers + 2;
-    GP_TRY(GP_ALLOCATE(pipeline->ring, depth));
-    for (; pipeline->depth < depth; pipeline->depth++) {
-        pipeline->ring[pipeline->depth].slot = gp_allocate(1, stages->slot_size);
-        if (!pipeline->ring[pipeline->depth].slot) {
-            return GP_FAILED;
-        }
+    const size_t depth = gp_threads() > 1 ? 2 * (size_t)MIN(gp_threads(), MAX_WORKERS) + 2 : 2;
+    struct gp_pipeline *pipeline = gp_allocate(1, sizeof *pipeline + depth * stages->slot_size);
+    *opened = pipeline;
+    if (!pipeline) {
+        return GP_FAILED;
+    }
+    *pipeline = (struct gp_pipeline){.stages = *stages,
+                                     .depth = depth,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .may_fill = PTHREAD_COND_INITIALIZER,
+                                     .entry_ready = PTHREAD_COND_INITIALIZER};
+    for (size_t index = 0; index < depth; index++) {
+        pipeline->ring[index].slot = (char *)pipeline->slots + index * stages->slot_size;
     }
     return GP_OK;
 }
@@ -120,44 +97,29 @@ int gp_pipeline_open(struct gp_pipeline **opened, const struct gp_stages *stages
 /* If no thread can be started, the caller goes on doing the work itself. */
 static void start_workers(struct gp_pipeline *pipeline)
 {
-    pipeline->filled = pipeline->delivered;
-    while (pipeline->workers_started < pipeline->workers_wanted &&
+    while (pipeline->workers_started < MIN(gp_threads(), MAX_WORKERS) &&
            !pthread_create(&pipeline->workers[pipeline->workers_started], NULL, run_worker,
                            pipeline)) {
         pipeline->workers_started++;
     }
 }
 
-static struct entry *work_inline(struct gp_pipeline *pipeline)
+int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
 {
-    struct entry *entry = &pipeline->ring[0];
-    if (fill_entry(&pipeline->stages, entry)) {
-        entry->status = pipeline->stages.work(pipeline->stages.context, entry->slot);
+    if (pipeline->delivered == INLINE_SLOTS && gp_threads() > 1) {
+        start_workers(pipeline);
     }
-    keep_message(entry);
-    pipeline->delivered++;
-    return entry;
-}
-
-static struct entry *await_entry(struct gp_pipeline *pipeline)
-{
     pthread_mutex_lock(&pipeline->lock);
     struct entry *entry = &pipeline->ring[pipeline->delivered++ % pipeline->depth];
-    pthread_cond_signal(&pipeline->entry_freed);
+    pthread_cond_signal(&pipeline->may_fill);
+    if (!pipeline->workers_started) {
+        process_entry(pipeline);
+    }
     while (!entry->ready) {
         pthread_cond_wait(&pipeline->entry_ready, &pipeline->lock);
     }
     entry->ready = false;
     pthread_mutex_unlock(&pipeline->lock);
-    return entry;
-}
-
-int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
-{
-    if (pipeline->delivered == INLINE_SLOTS && !pipeline->workers_started) {
-        start_workers(pipeline);
-    }
-    struct entry *entry = pipeline->workers_started ? await_entry(pipeline) : work_inline(pipeline);
     *slot = entry->status == GP_OK && !entry->ended ? entry->slot : NULL;
     if (entry->status != GP_OK) {
         gp_set_message("%s", entry->message);
@@ -165,23 +127,9 @@ int gp_pipeline_next(struct gp_pipeline *pipeline, void **slot)
     return entry->status;
 }
 
-/* Inline work always uses entry 0, and the caller still holds that slot. Swap it to the entry of
- * its sequence number, which the workers will not fill until the caller is done with it. */
-static void start_workers_early(struct gp_pipeline *pipeline)
-{
-    struct entry *held = &pipeline->ring[(pipeline->delivered - 1) % pipeline->depth];
-    void *slot = held->slot;
-    held->slot = pipeline->ring[0].slot;
-    pipeline->ring[0].slot = slot;
-    pipeline->workers_wanted += pipeline->workers_wanted == 0;
-    start_workers(pipeline);
-}
-
 const void *gp_pipeline_peek(struct gp_pipeline *pipeline, double seconds)
 {
-    if (!pipeline->workers_started) {
-        start_workers_early(pipeline);
-    }
+    start_workers(pipeline);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     const long long nanoseconds = deadline.tv_nsec + (long long)(seconds > 0 ? seconds * 1e9 : 0);
@@ -202,7 +150,10 @@ void gp_pipeline_close(struct gp_pipeline *pipeline)
     if (!pipeline) {
         return;
     }
-    stop(pipeline);
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->stopped = true;
+    pthread_cond_broadcast(&pipeline->may_fill);
+    pthread_mutex_unlock(&pipeline->lock);
     if (pipeline->stages.interrupt) {
         pipeline->stages.interrupt(pipeline->stages.context);
     }
@@ -211,12 +162,6 @@ void gp_pipeline_close(struct gp_pipeline *pipeline)
     }
     for (size_t index = 0; index < pipeline->depth; index++) {
         pipeline->stages.release(pipeline->ring[index].slot);
-        free(pipeline->ring[index].slot);
     }
-    pthread_mutex_destroy(&pipeline->fill_lock);
-    pthread_mutex_destroy(&pipeline->lock);
-    pthread_cond_destroy(&pipeline->entry_freed);
-    pthread_cond_destroy(&pipeline->entry_ready);
-    free(pipeline->ring);
     free(pipeline);
 }

@@ -2,8 +2,6 @@
 
 #include "lib/base/status.h"
 
-#include <string.h>
-
 static const char *const names[] = {"baseline", "avx2", "avx512"};
 static enum gp_simd_level highest = GP_AVX512;
 

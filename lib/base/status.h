@@ -24,7 +24,10 @@ const char *gp_message(void);
 #define GP_FAIL_USAGE(...) (gp_set_message(__VA_ARGS__), GP_USAGE)
 #define GP_FAIL_GPU(...) (gp_set_message(__VA_ARGS__), GP_GPU_FAILED)
 
-/* Returns at once on failure, so whatever needs freeing must belong to the caller's struct. */
+/* Calls `release` with a local variable's address on every way out of its scope. */
+#define GP_SCOPED(release) __attribute__((cleanup(release)))
+
+/* Returns at once on failure, so whatever needs freeing must be GP_SCOPED, or the caller's. */
 #define GP_TRY(call)                                                                               \
     do {                                                                                           \
         const int tried_status = (call);                                                           \

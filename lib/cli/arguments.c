@@ -1,5 +1,5 @@
-#include "lib/cli/arguments.h"
-
+/* The command line's syntax. Options and operands may mix, and "--" ends the options. Long names
+ * cannot be shortened, so that a new option never breaks a script. */
 #include "lib/base/log.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"

@@ -42,12 +42,8 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
 int gp_hmm_settings_report(const struct gp_command *command, enum gp_hmm_report report)
 {
     struct gp_hmm_source source;
-    struct gp_hmm_model model = {0};
+    GP_SCOPED(gp_hmm_model_free) struct gp_hmm_model model = {0};
     GP_TRY(gp_hmm_settings_source(command, &source));
-    int status = gp_hmm_settings_model(command, &model);
-    if (status == GP_OK) {
-        status = gp_hmm_report(&model, &source, report, &command->common.output);
-    }
-    gp_hmm_model_free(&model);
-    return status;
+    GP_TRY(gp_hmm_settings_model(command, &model));
+    return gp_hmm_report(&model, &source, report, &command->common.output);
 }

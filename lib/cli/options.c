@@ -1,8 +1,8 @@
 #include "lib/cli/options.h"
 
-#include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
+#include "lib/base/status.h"
 
 #include <math.h>
 #include <string.h>

@@ -9,37 +9,35 @@
 
 struct gp_shared_settings gp_shared = {.command.common.shard = {.index = 1}};
 
+static int parse_character(const struct gp_option *option, const char *text, const char *allowed,
+                           const char *wanted)
+{
+    if (strlen(text) != 1 || !strchr(allowed, *text)) {
+        return GP_FAIL_USAGE("%s is not %s", gp_quote_string(text).text, wanted);
+    }
+    *(char *)option->target = *text;
+    return GP_OK;
+}
+
 static int parse_delimiter(const struct gp_option *option, const char *text)
 {
     const bool is_tab = strcmp(text, "\\t") == 0 || strcmp(text, "tab") == 0;
-    if (!is_tab && (strlen(text) != 1 || !strchr("\t !$%&'*,/:;<=>?@\\^_`|~", *text))) {
-        return GP_FAIL_USAGE("%s is not one character that can part numbers",
-                             gp_quote_string(text).text);
-    }
-    *(char *)option->target = (char)(is_tab ? '\t' : *text);
-    return GP_OK;
+    return parse_character(option, is_tab ? "\t" : text, "\t !$%&'*,/:;<=>?@\\^_`|~",
+                           "one character that can part numbers");
 }
 
 static int parse_comment(const struct gp_option *option, const char *text)
 {
-    const bool is_none = strcmp(text, "none") == 0;
-    if (!is_none && (strlen(text) != 1 || !strchr("!#$%&'*/:;<=>?@\\^_`|~", *text))) {
-        return GP_FAIL_USAGE("%s is not none, or one character that can start a comment",
-                             gp_quote_string(text).text);
-    }
-    *(char *)option->target = (char)(is_none ? GP_NO_COMMENTS : *text);
-    return GP_OK;
+    return parse_character(
+        option, strcmp(text, "none") == 0 ? (char[]){GP_NO_COMMENTS, '\0'} : text,
+        "\r!#$%&'*/:;<=>?@\\^_`|~", "none, or one character that can start a comment");
 }
 
 static int parse_thousands(const struct gp_option *option, const char *text)
 {
     const bool is_blank = strcmp(text, "\u00a0") == 0 || strcmp(text, "\u202f") == 0;
-    if (!is_blank && (strlen(text) != 1 || !strchr(",.' ", *text))) {
-        return GP_FAIL_USAGE("%s is not a comma, a point, an apostrophe or a blank",
-                             gp_quote_string(text).text);
-    }
-    *(char *)option->target = (char)(is_blank ? ' ' : *text);
-    return GP_OK;
+    return parse_character(option, is_blank ? " " : text, ",.' ",
+                           "a comma, a point, an apostrophe or a blank");
 }
 
 static int parse_input_format(const struct gp_option *option, const char *text)
@@ -47,8 +45,8 @@ static int parse_input_format(const struct gp_option *option, const char *text)
     struct gp_input_options *input = option->target;
     const size_t length = strcspn(text, ":");
     uint64_t columns = 1;
-    input->raw = (struct gp_type){0};
-    if (strcmp(text, "text") != 0 && !gp_type_parse(text, length, &input->raw)) {
+    struct gp_output_options format = {0};
+    if (strcmp(text, "text") != 0 && !(gp_format_parse(text, length, &format) && format.raw.size)) {
         return GP_FAIL_USAGE("%s is not text or one of " GP_RAW_TYPE_NAMES,
                              gp_quote_string(text).text);
     }
@@ -57,6 +55,7 @@ static int parse_input_format(const struct gp_option *option, const char *text)
         return GP_FAIL_USAGE("%s: a row has from 1 to %d columns", gp_quote_string(text).text,
                              GP_MAX_COLUMNS);
     }
+    input->raw = format.raw;
     input->raw_columns = (size_t)columns;
     return GP_OK;
 }

@@ -3,7 +3,6 @@
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
-#include "lib/cli/arguments.h"
 #include "lib/cli/shared.h"
 #include "lib/device/device.h"
 #include "lib/io/files.h"
@@ -36,7 +35,7 @@ static void describe_option(struct gp_buffer *text, const struct gp_option *opti
 
 static int print_help_or_version(const struct gp_tool *tool)
 {
-    struct gp_buffer text = {0};
+    GP_SCOPED(gp_buffer_free) struct gp_buffer text = {0};
     if (gp_shared.help) {
         gp_buffer_print(&text, "%s\n", tool->usage);
         const struct gp_option *option = NULL;
@@ -50,9 +49,7 @@ static int print_help_or_version(const struct gp_tool *tool)
         gp_buffer_print(&text, "%s (gptools) %s\nback ends: cpu (%s)%s%s\n", tool->name, GP_VERSION,
                         GP_SIMD_BUILT, gp_gpu.name ? ", " : "", gp_gpu.name ? gp_gpu.name : "");
     }
-    const int status = text.status ? text.status : gp_write_stdout(text.bytes, text.length);
-    gp_buffer_free(&text);
-    return status;
+    return text.status ? text.status : gp_write_stdout(text.bytes, text.length);
 }
 
 /* Below 2^53, so that a fresh seed survives a trip through awk or a spreadsheet. */
@@ -141,9 +138,9 @@ int gp_tool_main(const struct gp_tool *tool, int argument_count, char **argument
     const int status = run(tool, arguments + (argument_count > 0));
     gp_progress_clear();
     if (status == GP_USAGE) {
-        gp_log_error("%s (see %s --help)", gp_message(), tool->name);
+        gp_log_line(GP_LOG_ERROR, "%s (see %s --help)", gp_message(), tool->name);
     } else if (status != GP_OK) {
-        gp_log_error("%s", gp_message());
+        gp_log_line(GP_LOG_ERROR, "%s", gp_message());
     }
     return status;
 }

@@ -2,33 +2,26 @@
 
 #include "lib/base/status.h"
 
-#include <string.h>
+/* The job's pointer has the type of its own table. */
+typedef const struct gp_backend *__attribute__((may_alias)) any_backend;
 
-/* The job's pointer has the type of its own table, so it is reached through memcpy. */
-static const struct gp_backend *load(const void *current)
+static int switch_to(any_backend *current, void *job, const struct gp_backend *next)
 {
-    const struct gp_backend *backend = NULL;
-    memcpy(&backend, current, sizeof(void *));
-    return backend;
-}
-
-static int switch_to(void *current, void *job, const struct gp_backend *next)
-{
-    const struct gp_backend *old = load(current);
+    const struct gp_backend *old = *current;
     if (old == next) {
         return GP_OK;
     }
     if (old && old->close) {
         old->close(job);
     }
-    memcpy(current, &next, sizeof(void *));
+    *current = next;
     return next && next->open ? next->open(job) : GP_OK;
 }
 
 int gp_backend_open(void *current, void *job, const struct gp_cost *cost,
                     const struct gp_backend *cpu, const struct gp_backend *gpu)
 {
-    bool use_gpu = load(current) == gpu;
+    bool use_gpu = *(any_backend *)current == gpu;
     GP_TRY(use_gpu ? GP_OK : gp_device_choose(cost, &use_gpu));
     return gp_backend_fall_back(current, job, switch_to(current, job, use_gpu ? gpu : cpu), cpu);
 }

@@ -134,13 +134,9 @@ int gp_compile(const struct gp_kernel_source *source, int capability, bool as_pt
 static int load(struct gp_kernel *kernel, const struct gp_kernel_source *source, int capability,
                 bool as_ptx)
 {
-    struct gp_buffer code = {0};
-    int status = gp_compile(source, capability, as_ptx, &code);
-    if (status == GP_OK) {
-        status = check_driver(driver.load(&kernel->module, code.bytes), "loading a kernel");
-    }
-    gp_buffer_free(&code);
-    return status;
+    GP_SCOPED(gp_buffer_free) struct gp_buffer code = {0};
+    GP_TRY(gp_compile(source, capability, as_ptx, &code));
+    return check_driver(driver.load(&kernel->module, code.bytes), "loading a kernel");
 }
 
 int gp_kernel_build(struct gp_kernel *kernel, const struct gp_kernel_source *source)

@@ -3,8 +3,6 @@
 #include "lib/base/status.h"
 #include "lib/device/runtime.h"
 
-#include <string.h>
-
 /* The slot that holds `memory`, else the first free one, else GP_POOL_MAX_BUFFERS. */
 static size_t find_slot(const struct gp_gpu_pool *pool, const void *memory)
 {
@@ -16,12 +14,10 @@ static size_t find_slot(const struct gp_gpu_pool *pool, const void *memory)
     return memory ? find_slot(pool, NULL) : GP_POOL_MAX_BUFFERS;
 }
 
-static int reserve(struct gp_gpu_pool *pool, void *buffer, size_t bytes,
+static int reserve(struct gp_gpu_pool *pool, void **buffer, size_t bytes,
                    int (*allocate)(void *, size_t))
 {
-    void *memory = NULL;
-    memcpy(&memory, buffer, sizeof memory);
-    const size_t slot = find_slot(pool, memory);
+    const size_t slot = find_slot(pool, *buffer);
     if (slot == GP_POOL_MAX_BUFFERS) {
         return GP_FAIL_GPU("a job may hold only %d GPU buffers", GP_POOL_MAX_BUFFERS);
     }
@@ -33,7 +29,7 @@ static int reserve(struct gp_gpu_pool *pool, void *buffer, size_t bytes,
     gp_gpu.release(pool->memory[slot]);
     pool->memory[slot] = NULL;
     const int status = allocate(&pool->memory[slot], pool->bytes[slot]);
-    memcpy(buffer, &pool->memory[slot], sizeof memory);
+    *buffer = pool->memory[slot];
     return status;
 }
 
@@ -49,10 +45,8 @@ int gp_pool_reserve_pinned(struct gp_gpu_pool *pool, void *buffer, size_t bytes)
 
 int gp_pool_upload(struct gp_gpu_pool *pool, void *buffer, const void *from, size_t bytes)
 {
-    void *memory = NULL;
     GP_TRY(gp_pool_reserve(pool, buffer, bytes));
-    memcpy(&memory, buffer, sizeof memory);
-    return gp_gpu.copy(memory, from, bytes);
+    return gp_gpu.copy(*(void **)buffer, from, bytes);
 }
 
 void gp_pool_free(struct gp_gpu_pool *pool)

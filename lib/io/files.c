@@ -35,19 +35,12 @@ int gp_write_stdout(const void *bytes, size_t length)
 
 void gp_enlarge_pipe(int descriptor)
 {
-#ifdef F_SETPIPE_SZ
     fcntl(descriptor, F_SETPIPE_SZ, 1 << 20);
-#else
-    (void)descriptor;
-#endif
 }
 
 static int open_nameless(const char *directory)
 {
-    int descriptor = -1;
-#ifdef O_TMPFILE
-    descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-#endif
+    int descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (descriptor < 0) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/gptools.XXXXXX", directory);

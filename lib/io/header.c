@@ -4,7 +4,6 @@
 #include "lib/base/numbers/parse.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* The rows by which a doubtful line is judged. */
 enum { LOOK_AHEAD = 8 };
@@ -59,12 +58,16 @@ static bool guess_at(const struct gp_head *head, size_t offset, const struct gp_
     }
 }
 
-bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row)
+bool gp_head_peek(struct gp_head *head, struct gp_peek *peek, size_t most)
 {
-    while (head->peek_status == GP_OK) {
-        if (guess_at(head, *offset, NULL, row)) {
-            *offset += (size_t)(row->end - row->start);
-            if (row->filled > 0) {
+    const struct gp_shape *data = &head->data.shape;
+    peek->offset =
+        peek->count ? peek->offset : head->data.offset + (size_t)(data->end - data->start);
+    while (head->peek_status == GP_OK && peek->count < most) {
+        if (guess_at(head, peek->offset, NULL, &peek->row)) {
+            peek->offset += (size_t)(peek->row.end - peek->row.start);
+            if (peek->row.filled > 0) {
+                peek->count++;
                 return true;
             }
         } else if (can_read_more(head, 0)) {
@@ -74,11 +77,6 @@ bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row)
         }
     }
     return false;
-}
-
-size_t gp_head_after_data(const struct gp_head *head)
-{
-    return head->data.offset + (size_t)(head->data.shape.end - head->data.shape.start);
 }
 
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head)
@@ -132,28 +130,25 @@ static bool could_follow(const struct gp_shape *row, const struct gp_shape *next
  * shape. */
 static bool is_unlike_what_follows(struct gp_head *head)
 {
-    size_t offset = gp_head_after_data(head);
-    size_t count = 0;
-    for (struct gp_shape next; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
-        if (could_follow(&head->data.shape, &next)) {
+    struct gp_peek next = {0};
+    while (gp_head_peek(head, &next, LOOK_AHEAD)) {
+        if (could_follow(&head->data.shape, &next.row)) {
             return false;
         }
     }
-    return count > 0;
+    return next.count > 0;
 }
 
 /* A title or a comment may mention the wanted names too. The true header then comes later, but
  * before a second row of data. */
 static bool names_come_later(struct gp_head *head)
 {
-    size_t offset = gp_head_after_data(head);
-    struct gp_shape next;
-    for (size_t count = 0; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
-        const struct gp_shape header = gp_shape_as_header(&next, next.dialect.delimiter, 0);
+    for (struct gp_peek next = {0}; gp_head_peek(head, &next, LOOK_AHEAD);) {
+        const struct gp_shape header = gp_shape_as_header(&next.row, next.row.dialect.delimiter, 0);
         if (header.has_names && !gp_has_values(header.kinds)) {
             return true;
         }
-        if (gp_has_values(head->data.shape.kinds) && could_follow(&head->data.shape, &next)) {
+        if (gp_has_values(head->data.shape.kinds) && could_follow(&head->data.shape, &next.row)) {
             break;
         }
     }
@@ -173,10 +168,9 @@ static bool follows_full_header(const struct gp_head *head, const struct gp_shap
 
 static bool next_row_has_numbers(struct gp_head *head)
 {
-    size_t offset = gp_head_after_data(head);
-    struct gp_shape next;
-    return gp_head_peek(head, &offset, &next) && next.fields == head->data.shape.fields &&
-           next.kinds[GP_FIELD_NUMBER] > 0;
+    struct gp_peek next = {0};
+    return gp_head_peek(head, &next, 1) && next.row.fields == head->data.shape.fields &&
+           next.row.kinds[GP_FIELD_NUMBER] > 0;
 }
 
 /* A row with only gaps in the chosen columns, as in "a,", is also how a spreadsheet pads a title.
@@ -191,13 +185,11 @@ static bool is_row_of_gaps(struct gp_head *head, const struct gp_shape *row)
     }
     const struct gp_text key = first_field(row);
     bool has_key = request->alphabet || row->kinds[GP_FIELD_WORD] == 0;
-    size_t offset = gp_head_after_data(head);
-    struct gp_shape next;
-    for (size_t count = 0; count < LOOK_AHEAD && gp_head_peek(head, &offset, &next); count++) {
-        const struct gp_text other = first_field(&next);
+    for (struct gp_peek next = {0}; gp_head_peek(head, &next, LOOK_AHEAD);) {
+        const struct gp_text other = first_field(&next.row);
         has_key |= key.length == other.length && memcmp(key.bytes, other.bytes, key.length) == 0;
-        if (gp_count_text(next.chosen) > 0 || gp_has_values(next.chosen)) {
-            return has_key && gp_count_text(next.chosen) == 0;
+        if (gp_count_text(next.row.chosen) > 0 || gp_has_values(next.row.chosen)) {
+            return has_key && gp_count_text(next.row.chosen) == 0;
         }
     }
     return has_key;

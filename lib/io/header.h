@@ -48,9 +48,13 @@ int gp_head_refuse_header(const struct gp_head *head, const struct gp_head_line 
 /* Null if there is none. */
 const struct gp_head_line *gp_head_last_title(const struct gp_head *head);
 
-/* Where the text after `data` starts. */
-size_t gp_head_after_data(const struct gp_head *head);
+/* A place among the rows after `data`. All zeros is their start. */
+struct gp_peek {
+    size_t count;
+    size_t offset;
+    struct gp_shape row; /* valid until the head reads on */
+};
 
-/* Waits for the next row from `*offset` that is not blank or a comment, and moves past it. Its
- * shape is valid until the next call. False at the end, or on setting `peek_status`. */
-bool gp_head_peek(struct gp_head *head, size_t *offset, struct gp_shape *row);
+/* Waits for the next row that is not blank or a comment. False after `most` rows, at the end, or on
+ * setting `peek_status`. */
+bool gp_head_peek(struct gp_head *head, struct gp_peek *peek, size_t most);

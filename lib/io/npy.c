@@ -81,36 +81,28 @@ static int parse_dictionary(const char *dictionary, struct gp_npy_header *header
     return parse_shape(find_value(dictionary, "shape"), header);
 }
 
-static int read_header(struct gp_source *source, struct gp_buffer *bytes,
-                       struct gp_npy_header *header)
+int gp_npy_read_header(struct gp_source *source, struct gp_npy_header *header)
 {
+    GP_SCOPED(gp_buffer_free) struct gp_buffer bytes = {0};
     const char *name = gp_source_name(source);
     const size_t length_offset = GP_NPY_MAGIC_SIZE + 2;
-    GP_TRY(read_exactly(source, bytes, length_offset));
-    const int version = (unsigned char)bytes->bytes[GP_NPY_MAGIC_SIZE];
+    GP_TRY(read_exactly(source, &bytes, length_offset));
+    const int version = (unsigned char)bytes.bytes[GP_NPY_MAGIC_SIZE];
     if (version < 1 || version > 3) {
         return GP_FAIL("%s: .npy version %d is not known", name, version);
     }
     const size_t start = length_offset + (version == 1 ? 2 : 4);
     uint32_t length = 0;
-    GP_TRY(read_exactly(source, bytes, start));
-    memcpy(&length, bytes->bytes + length_offset, start - length_offset);
+    GP_TRY(read_exactly(source, &bytes, start));
+    memcpy(&length, bytes.bytes + length_offset, start - length_offset);
     if (length > LONGEST_HEADER) {
         return GP_FAIL("%s: the .npy header is longer than %d bytes", name, LONGEST_HEADER);
     }
-    GP_TRY(read_exactly(source, bytes, start + length));
-    if (parse_dictionary(bytes->bytes + start, header) != GP_OK) {
+    GP_TRY(read_exactly(source, &bytes, start + length));
+    if (parse_dictionary(bytes.bytes + start, header) != GP_OK) {
         return GP_FAIL("%s: %s", name, gp_message());
     }
     return GP_OK;
-}
-
-int gp_npy_read_header(struct gp_source *source, struct gp_npy_header *header)
-{
-    struct gp_buffer bytes = {0};
-    const int status = read_header(source, &bytes, header);
-    gp_buffer_free(&bytes);
-    return status;
 }
 
 void gp_npy_write_header(const struct gp_npy_header *header, char text[GP_NPY_WRITTEN_SIZE])

@@ -9,7 +9,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 struct gp_reader {
     struct gp_read_request request;
@@ -55,6 +54,7 @@ static void release_chunk(void *slot)
     free(chunk->texts);
     free(chunk->left_out_lines);
     free(chunk->offsets);
+    free(chunk->fields);
 }
 
 static void interrupt_table(void *table)
@@ -72,8 +72,6 @@ static void close_file(struct gp_reader *reader)
     }
     gp_buffer_free(&table->pending);
     gp_scratch_close(&table->binary.columns_first);
-    free(table->text.targets);
-    free(table->text.first_copies);
     free(table->text.left_out);
     free(table->findings.left_out_lines);
     *table = (struct gp_table){0};
@@ -82,25 +80,24 @@ static void close_file(struct gp_reader *reader)
 }
 
 /* Names that differ are no fault, but one that has moved would mix two quantities. */
-static int find_moved_name(const struct gp_selection *first, const struct gp_selection *later,
-                           bool *moved)
+static int check_order(const struct gp_reader *reader, const struct gp_selection *later)
 {
-    struct gp_keys differing = {0};
+    GP_SCOPED(gp_keys_free) struct gp_keys differing = {0};
     size_t ordinal = 0;
-    int status = GP_OK;
-    for (size_t index = 0; index < first->width && status == GP_OK; index++) {
-        const char *name = first->names[index];
+    for (size_t index = 0; index < later->width; index++) {
+        const char *name = reader->first_selection.names[index];
         if (strcmp(name, later->names[index]) != 0) {
-            status = gp_keys_add(&differing, name, strlen(name), &ordinal);
+            GP_TRY(gp_keys_add(&differing, name, strlen(name), &ordinal));
         }
     }
-    *moved = false;
-    for (size_t index = 0; index < later->width && status == GP_OK && !*moved; index++) {
-        const char *name = later->names[index];
-        *moved = gp_keys_find(&differing, name, strlen(name), &ordinal);
+    for (size_t index = 0; index < later->width; index++) {
+        if (gp_keys_find(&differing, later->names[index], strlen(later->names[index]), &ordinal)) {
+            return GP_FAIL(
+                "%s: the columns are not in the order of %s; choose them by name with -c",
+                reader->table.name, reader->first_name);
+        }
     }
-    gp_keys_free(&differing);
-    return status;
+    return GP_OK;
 }
 
 static int check_against_first_file(struct gp_reader *reader)
@@ -118,15 +115,7 @@ static int check_against_first_file(struct gp_reader *reader)
                        table->first_line, selection->width, gp_plural(selection->width),
                        reader->first_name, first->width);
     }
-    bool moved = false;
-    if (first->has_header && selection->has_header) {
-        GP_TRY(find_moved_name(first, selection, &moved));
-    }
-    if (moved) {
-        return GP_FAIL("%s: the columns are not in the order of %s; choose them by name with -c",
-                       table->name, reader->first_name);
-    }
-    return GP_OK;
+    return first->has_header && selection->has_header ? check_order(reader, selection) : GP_OK;
 }
 
 static int start_batches(struct gp_reader *reader)
@@ -276,29 +265,18 @@ void gp_reader_close(struct gp_reader *reader)
     gp_progress_clear();
     close_file(reader);
     gp_selection_free(&reader->first_selection);
-    gp_column_spec_free(&reader->spec);
+    free(reader->spec.selectors);
     free(reader);
-}
-
-static int consume_all(struct gp_reader *reader, gp_batch_consumer *consume, void *context)
-{
-    for (;;) {
-        const struct gp_batch *batch = NULL;
-        GP_TRY(gp_reader_next(reader, &batch));
-        if (!batch) {
-            return GP_OK;
-        }
-        GP_TRY(consume(context, batch));
-    }
 }
 
 int gp_read_batches(const struct gp_read_request *request, gp_batch_consumer *consume,
                     void *context)
 {
     struct gp_reader *reader = NULL;
+    const struct gp_batch *batch = NULL;
     int status = gp_reader_open(&reader, request);
-    if (status == GP_OK) {
-        status = consume_all(reader, consume, context);
+    while (status == GP_OK && (status = gp_reader_next(reader, &batch)) == GP_OK && batch) {
+        status = consume(context, batch);
     }
     gp_reader_close(reader);
     return status;

@@ -1,10 +1,8 @@
 #include "lib/io/selection.h"
 
-#include "lib/base/buffer.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
-#include "lib/io/fields.h"
 
 #include <string.h>
 
@@ -20,18 +18,19 @@ static int parse_column_number(const char *text, size_t length, size_t *column)
 }
 
 /* N, or with `ranges` N-M, N- or -M as in cut(1). Anything else, or in quotes, is a name. */
-static int parse_selector(const struct gp_field *field, bool ranges, struct gp_selector *selector)
+static int parse_selector(const char *text, size_t length, bool ranges,
+                          struct gp_selector *selector)
 {
-    const char *text = field->text.bytes;
+    const size_t quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
     const size_t before = strspn(text, "0123456789");
-    const bool dash = ranges && before < field->text.length && text[before] == '-';
+    const bool dash = ranges && before < length && text[before] == '-';
     const size_t after = dash ? strspn(text + before + 1, "0123456789") : 0;
-    if (field->text.length == 0) {
+    if (length == 2 * quoted) {
         return GP_FAIL_USAGE("a column's name or number is empty");
     }
     *selector = (struct gp_selector){.last = GP_TO_LAST_COLUMN};
-    if (field->quoted || before + after == 0 || before + dash + after != field->text.length) {
-        selector->name = (struct gp_text){text, field->text.length};
+    if (before + after == 0 || before + dash + after != length) {
+        selector->name = (struct gp_text){text + quoted, length - 2 * quoted};
         return GP_OK;
     }
     if (before > 0) {
@@ -42,22 +41,16 @@ static int parse_selector(const struct gp_field *field, bool ranges, struct gp_s
     }
     selector->last = dash ? selector->last : selector->first;
     if (selector->last < selector->first) {
-        return GP_FAIL_USAGE("the range %s runs backwards",
-                             gp_quote(text, field->text.length).text);
+        return GP_FAIL_USAGE("the range %s runs backwards", gp_quote(text, length).text);
     }
     return GP_OK;
 }
 
 static int add_selector(struct gp_column_spec *spec, const char *text, size_t length, bool ranges)
 {
-    while (length > 0 && *text == ' ') {
-        text++;
-        length--;
-    }
-    const bool quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
-    const struct gp_field field = {{text + quoted, length - 2 * (size_t)quoted}, quoted};
+    const size_t padding = strspn(text, " ");
     struct gp_selector *selector = &spec->selectors[spec->count++];
-    GP_TRY(parse_selector(&field, ranges, selector));
+    GP_TRY(parse_selector(text + padding, length - padding, ranges, selector));
     const size_t last = selector->last == GP_TO_LAST_COLUMN ? selector->first : selector->last;
     if (selector->name.bytes) {
         spec->by_name = true;
@@ -99,11 +92,6 @@ int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_reque
         return GP_FAIL_USAGE("with --no-header, columns must be given by number");
     }
     return GP_OK;
-}
-
-void gp_column_spec_free(struct gp_column_spec *spec)
-{
-    free(spec->selectors);
 }
 
 /* How many columns have the name. It must match in case too, if any does. */
@@ -248,18 +236,21 @@ static int read_main_column_as_text(struct gp_selection *selection)
     return GP_OK;
 }
 
-static int choose(struct resolver *resolver)
+int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
+                      const struct gp_columns *columns)
 {
-    struct gp_selection *selection = resolver->selection;
-    const struct gp_column_spec *spec = resolver->spec;
+    *selection =
+        (struct gp_selection){.by_name = spec->by_name, .has_header = columns->names != NULL};
+    GP_SCOPED(gp_free_pointer) struct gp_selector *resolved = NULL;
+    GP_TRY(GP_ALLOCATE(resolved, spec->count));
+    struct resolver resolver = {selection, spec, columns, .resolved = resolved};
     for (size_t index = 0; index < spec->count; index++) {
-        resolver->resolved[index] = spec->selectors[index];
-        GP_TRY(resolve(resolver->columns, &resolver->resolved[index]));
+        resolved[index] = spec->selectors[index];
+        GP_TRY(resolve(columns, &resolved[index]));
     }
-    GP_TRY(spec->main_count == 0 ? add_default_columns(resolver) : GP_OK);
+    GP_TRY(spec->main_count == 0 ? add_default_columns(&resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
-        GP_TRY(
-            add_range(resolver, resolver->resolved[index].first, resolver->resolved[index].last));
+        GP_TRY(add_range(&resolver, resolved[index].first, resolved[index].last));
     }
     selection->text_width = spec->count - spec->main_count - spec->request->extra_count;
     selection->width -= selection->text_width;
@@ -267,21 +258,9 @@ static int choose(struct resolver *resolver)
     GP_TRY(spec->request->alphabet ? read_main_column_as_text(selection) : GP_OK);
     GP_TRY(GP_ALLOCATE(selection->names, gp_selected(selection)));
     for (size_t index = 0; index < gp_selected(selection); index++) {
-        GP_TRY(copy_name(resolver->columns, selection->columns[index], &selection->names[index]));
+        GP_TRY(copy_name(columns, selection->columns[index], &selection->names[index]));
     }
     return GP_OK;
-}
-
-int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
-                      const struct gp_columns *columns)
-{
-    *selection =
-        (struct gp_selection){.by_name = spec->by_name, .has_header = columns->names != NULL};
-    struct resolver resolver = {.selection = selection, .spec = spec, .columns = columns};
-    GP_TRY(GP_ALLOCATE(resolver.resolved, spec->count));
-    const int status = choose(&resolver);
-    free(resolver.resolved);
-    return status;
 }
 
 void gp_selection_free(struct gp_selection *selection)

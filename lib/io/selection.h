@@ -23,8 +23,8 @@ struct gp_column_spec {
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
 };
 
+/* Free `selectors` even if this fails. */
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
-void gp_column_spec_free(struct gp_column_spec *spec);
 
 /* What is known of a file's columns. */
 struct gp_columns {

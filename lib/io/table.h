@@ -8,8 +8,6 @@
 #include "lib/io/selection.h"
 #include "lib/io/source.h"
 
-#include <string.h>
-
 /* Small enough for a chunk and its values to stay in a core's cache. */
 enum { GP_CHUNK_BYTES = 1 << 18 };
 
@@ -25,13 +23,9 @@ struct gp_text_layout {
     bool comma_is_plain;   /* 1,5 is a number */
     bool never_thousands;  /* and so is 1,500 */
     char point;            /* the decimal mark that the fast path expects */
-    uint32_t *targets;     /* for each column, its first index in a row of values, or a GP_TARGET */
-    size_t *first_copies;  /* if a column is wanted twice, each value's first index; else null */
     size_t *left_out;      /* the columns that are not read because they start with text */
     size_t left_out_count;
 };
-
-enum { GP_TARGET_NONE = INT32_MAX, GP_TARGET_TEXT = INT32_MAX - 1 };
 
 struct gp_binary_layout {
     size_t columns;
@@ -70,6 +64,8 @@ struct gp_chunk {
     size_t text_capacity;
     int32_t *offsets; /* of the fields in a block of text */
     size_t offset_capacity;
+    struct gp_field *fields; /* of one record */
+    size_t field_capacity;
     struct gp_buffer digits;        /* what `texts` point into, in binary input */
     uint64_t findings[GP_FINDINGS]; /* lines, as in gp_findings but within the chunk */
     uint64_t *left_out_lines;
@@ -96,6 +92,21 @@ static inline const char *gp_line_start(const char *at, const char *earliest)
 int gp_text_open(struct gp_table *table);
 int gp_text_fill(void *table, void *chunk, bool *ended);
 int gp_text_parse(void *table, void *chunk);
+
+/* The parsing of one chunk of text. */
+struct gp_parser {
+    const struct gp_table *table;
+    struct gp_chunk *chunk;
+    const char *at;
+    const char *end;
+    bool after_blank;
+};
+
+/* The general path, a record at a time, defines what is right, and needs room in the chunk for one
+ * more row. The fast path takes a block of plain lines, and hands it any that it is unsure of. Both
+ * pass at least one record. A failure is in the line after the chunk's `lines`. */
+int gp_parse_record(struct gp_parser *parser);
+int gp_parse_block(struct gp_parser *parser);
 
 int gp_binary_open(struct gp_table *table, bool is_npy);
 int gp_binary_fill(void *table, void *chunk, bool *ended);

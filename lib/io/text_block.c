@@ -4,7 +4,7 @@
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
 #include "lib/base/simd.h"
-#include "lib/io/text_parser.h"
+#include "lib/io/table.h"
 
 /* A block and its offsets stay in the L1 cache. A line that is far longer is not worth the
  * memory that its offsets would take. */

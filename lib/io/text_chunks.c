@@ -1,7 +1,7 @@
 /* The two stages of reading text: cutting it into chunks of whole records, and parsing a chunk. */
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"
-#include "lib/io/text_parser.h"
+#include "lib/io/table.h"
 
 #include <stdio.h>
 

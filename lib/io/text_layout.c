@@ -4,7 +4,6 @@
 #include "lib/io/header.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* The most rows that are awaited to tell what a column holds, if it starts with text or with gaps.
  */
@@ -17,6 +16,7 @@ struct column_sample {
     unsigned numbers;
     unsigned others;
     bool is_undecided;
+    bool is_read;
 };
 
 struct builder {
@@ -114,9 +114,9 @@ static int sample_later_rows(struct builder *builder)
         }
         is_undecided |= sample->is_undecided;
     }
-    size_t offset = gp_head_after_data(builder->head);
-    for (struct gp_shape row; is_undecided && gp_head_peek(builder->head, &offset, &row);) {
-        struct gp_cursor cursor = gp_record_start(row.start, row.end, &builder->data->dialect);
+    for (struct gp_peek next = {0}; is_undecided && gp_head_peek(builder->head, &next, SIZE_MAX);) {
+        struct gp_cursor cursor =
+            gp_record_start(next.row.start, next.row.end, &builder->data->dialect);
         is_undecided = false;
         for (size_t column = 0; column < builder->columns->count; column++) {
             struct column_sample *sample = &builder->samples[column];
@@ -212,32 +212,11 @@ static void choose_decimal_mark(const struct builder *builder, struct gp_text_la
     layout->point = dialect->decimal_comma || (shown && dialect->delimiter != ',') ? ',' : '.';
 }
 
-static int map_targets(const struct gp_selection *selection, struct gp_text_layout *layout)
-{
-    GP_TRY(GP_ALLOCATE(layout->targets, layout->columns));
-    for (size_t column = 0; column < layout->columns; column++) {
-        layout->targets[column] = GP_TARGET_NONE;
-    }
-    bool repeats = false;
-    for (size_t index = gp_selected(selection); index-- > 0;) {
-        uint32_t *target = &layout->targets[selection->columns[index]];
-        repeats = repeats || *target < GP_TARGET_TEXT;
-        *target = index < selection->width ? (uint32_t)index : GP_TARGET_TEXT;
-    }
-    if (repeats) {
-        GP_TRY(GP_ALLOCATE(layout->first_copies, selection->width));
-        for (size_t index = 0; index < selection->width; index++) {
-            layout->first_copies[index] = layout->targets[selection->columns[index]];
-        }
-    }
-    return GP_OK;
-}
-
 static int list_left_out(const struct builder *builder, struct gp_text_layout *layout)
 {
     GP_TRY(GP_ALLOCATE(layout->left_out, layout->columns));
     for (size_t column = 0; column < layout->columns; column++) {
-        if (layout->targets[column] == GP_TARGET_NONE) {
+        if (!builder->samples[column].is_read) {
             layout->left_out[layout->left_out_count++] = column;
         }
     }
@@ -251,7 +230,7 @@ static void allow_variable_tail(const struct builder *builder, struct gp_text_la
     const struct gp_alphabet *alphabet = builder->spec->request->alphabet;
     size_t needed = layout->columns;
     bool has_words = false;
-    while (needed > 0 && layout->targets[needed - 1] == GP_TARGET_NONE) {
+    while (needed > 0 && !builder->samples[needed - 1].is_read) {
         has_words |= builder->columns->holds_text[--needed];
     }
     if (alphabet) {
@@ -285,8 +264,8 @@ static void check_commented_row(const struct builder *builder)
     const struct gp_head *head = builder->head;
     const struct gp_head_line *line = &head->commented_row;
     const struct gp_head_line *model = head->data.number ? &head->data : gp_head_last_title(head);
-    if (!line->number || (builder->head->header && builder->head->header->number == line->number &&
-                          builder->spec->by_name)) {
+    if (!line->number ||
+        (head->header && head->header->number == line->number && builder->spec->by_name)) {
         return;
     }
     const char *text = gp_comment_text(&line->shape.dialect, line->text);
@@ -302,14 +281,13 @@ static void check_commented_row(const struct builder *builder)
 /* With --ragged, a first row of one field shows no delimiter. A later row may. */
 static int find_later_delimiter(struct builder *builder)
 {
-    size_t offset = gp_head_after_data(builder->head);
-    struct gp_shape row = *builder->data;
-    for (size_t count = 0; row.fields == 1 && count < ROWS_UNDER_GAP; count++) {
-        if (!gp_head_peek(builder->head, &offset, &row)) {
+    struct gp_peek next = {.row = *builder->data};
+    while (next.row.fields == 1) {
+        if (!gp_head_peek(builder->head, &next, ROWS_UNDER_GAP)) {
             return builder->head->peek_status;
         }
     }
-    *builder->data = gp_reshape(builder->data, row.dialect.delimiter);
+    *builder->data = gp_reshape(builder->data, next.row.dialect.delimiter);
     return GP_OK;
 }
 
@@ -353,7 +331,9 @@ static int build_layout(struct builder *builder)
     layout->dialect = builder->data->dialect;
     layout->columns = builder->columns->count;
     choose_decimal_mark(builder, layout);
-    GP_TRY(map_targets(&table->selection, layout));
+    for (size_t index = 0; index < gp_selected(&table->selection); index++) {
+        builder->samples[table->selection.columns[index]].is_read = true;
+    }
     GP_TRY(picks_numeric_columns(builder->spec) ? list_left_out(builder, layout) : GP_OK);
     allow_variable_tail(builder, layout);
     const struct gp_head_line *title = gp_head_last_title(builder->head);
@@ -365,31 +345,19 @@ static int build_layout(struct builder *builder)
     return GP_OK;
 }
 
-static int open_with(struct builder *builder)
-{
-    struct gp_head *head = builder->head;
-    struct gp_table *table = builder->table;
-    GP_TRY(gp_source_expect_text(table->source));
-    GP_TRY(gp_head_read(head));
-    table->is_empty = !head->data.number;
-    table->first_line = head->data.number;
-    GP_TRY(table->is_empty ? GP_OK : build_layout(builder));
-    note_skipped_lines(builder);
-    check_commented_row(builder);
-    gp_buffer_consume(&table->pending, head->data.offset);
-    return GP_OK;
-}
-
 int gp_text_open(struct gp_table *table)
 {
-    struct gp_head head = {.table = table};
-    struct builder builder = {.head = &head,
-                              .data = &head.data.shape,
-                              .columns = &head.columns,
-                              .table = table,
-                              .spec = table->spec};
-    const int status = open_with(&builder);
+    GP_SCOPED(gp_head_free) struct gp_head head = {.table = table};
+    struct builder builder = {&head, &head.data.shape, &head.columns, table, .spec = table->spec};
+    GP_TRY(gp_source_expect_text(table->source));
+    GP_TRY(gp_head_read(&head));
+    table->is_empty = !head.data.number;
+    table->first_line = head.data.number;
+    const int status = table->is_empty ? GP_OK : build_layout(&builder);
     free(builder.samples);
-    gp_head_free(&head);
-    return status;
+    GP_TRY(status);
+    note_skipped_lines(&builder);
+    check_commented_row(&builder);
+    gp_buffer_consume(&table->pending, head.data.offset);
+    return GP_OK;
 }

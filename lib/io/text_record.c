@@ -1,7 +1,8 @@
 /* The general path for text: parses one record in any form. */
+#include "lib/base/memory.h"
 #include "lib/base/numbers/scan.h"
 #include "lib/io/shape.h"
-#include "lib/io/text_parser.h"
+#include "lib/io/table.h"
 
 static void record_finding(struct gp_chunk *chunk, uint64_t *first_line)
 {
@@ -46,44 +47,33 @@ static int parse_number(const struct gp_parser *parser, struct gp_field field, d
     return GP_OK;
 }
 
-/* Unquotes the field in place, for each text column that wants it. */
-static int take_text(const struct gp_parser *parser, size_t column, const struct gp_field *field)
+/* Takes the wanted ones among the chunk's `fields`. Text is unquoted in place. */
+static int take_fields(const struct gp_parser *parser)
 {
     const struct gp_selection *selection = &parser->table->selection;
-    struct gp_chunk *chunk = parser->chunk;
-    char *in_place = chunk->bytes.bytes + (field->text.bytes - chunk->bytes.bytes);
-    struct gp_text text = {0};
-    for (size_t index = 0; index < selection->text_width; index++) {
-        if (selection->columns[selection->width + index] == column) {
-            text = text.bytes ? text : (struct gp_text){in_place, gp_field_copy(field, in_place)};
-            chunk->texts[chunk->rows * selection->text_width + index] = text;
-        }
-    }
-    return text.bytes && memchr(text.bytes, '\0', text.length)
-               ? GP_FAIL("the text holds a NUL byte")
-               : GP_OK;
-}
-
-static int take_fields(const struct gp_parser *parser, struct gp_cursor cursor, double *row)
-{
     const struct gp_text_layout *layout = &parser->table->text;
-    size_t left_out = 0;
-    for (size_t column = 0; column < layout->dialect.columns; column++) {
-        const uint32_t target = layout->targets[column];
-        struct gp_field field;
-        gp_record_next(&cursor, &field);
-        if ((target < GP_TARGET_TEXT && parse_number(parser, field, &row[target]) != GP_OK) ||
-            (target != GP_TARGET_NONE && take_text(parser, column, &field) != GP_OK)) {
+    struct gp_chunk *chunk = parser->chunk;
+    double *values = chunk->values + chunk->rows * selection->width;
+    for (size_t index = 0; index < selection->width; index++) {
+        const size_t column = selection->columns[index];
+        if (parse_number(parser, chunk->fields[column], &values[index]) != GP_OK) {
             return GP_FAIL("column %zu: %s", column + 1, gp_message());
         }
-        if (target == GP_TARGET_NONE && layout->left_out_count && gp_resembles_number(field.text)) {
-            record_finding(parser->chunk, &parser->chunk->left_out_lines[left_out]);
-        }
-        left_out += target == GP_TARGET_NONE;
     }
-    for (size_t index = 0; layout->first_copies && index < parser->table->selection.width;
-         index++) {
-        row[index] = row[layout->first_copies[index]];
+    for (size_t index = 0; index < selection->text_width; index++) {
+        const size_t column = selection->columns[selection->width + index];
+        struct gp_field *field = &chunk->fields[column];
+        char *in_place = chunk->bytes.bytes + (field->text.bytes - chunk->bytes.bytes);
+        *field = (struct gp_field){{in_place, gp_field_copy(field, in_place)}, false};
+        chunk->texts[chunk->rows * selection->text_width + index] = field->text;
+        if (memchr(in_place, '\0', field->text.length)) {
+            return GP_FAIL("column %zu: the text holds a NUL byte", column + 1);
+        }
+    }
+    for (size_t index = 0; index < layout->left_out_count; index++) {
+        if (gp_resembles_number(chunk->fields[layout->left_out[index]].text)) {
+            record_finding(chunk, &chunk->left_out_lines[index]);
+        }
     }
     return GP_OK;
 }
@@ -104,17 +94,14 @@ static bool has_symbol_in_place(const struct gp_parser *parser, size_t fields)
     return symbol.length > 0 && (alphabet->is_open || alphabet->knows(alphabet->context, symbol));
 }
 
-static int take_row(struct gp_parser *parser, struct gp_cursor cursor, size_t fields, size_t filled)
+static int take_row(struct gp_parser *parser, size_t fields, size_t filled)
 {
     const struct gp_text_layout *layout = &parser->table->text;
     const struct gp_read_request *request = parser->table->spec->request;
     struct gp_chunk *chunk = parser->chunk;
     const bool is_short = fields < layout->columns && !request->options.ragged;
     const bool is_uneven = is_short || (filled > layout->columns && !layout->variable_tail);
-    if (!is_uneven || request->alphabet) {
-        GP_TRY(take_fields(parser, cursor,
-                           chunk->values + chunk->rows * parser->table->selection.width));
-    }
+    GP_TRY(!is_uneven || request->alphabet ? take_fields(parser) : GP_OK);
     if (is_uneven && !(request->alphabet && has_symbol_in_place(parser, fields))) {
         return GP_FAIL("the row has %zu column%s, but the first data row has %s%zu%s", fields,
                        gp_plural(fields), layout->variable_tail ? "at least " : "", layout->columns,
@@ -161,9 +148,15 @@ int gp_parse_record(struct gp_parser *parser)
     const struct gp_cursor start = gp_record_start(parser->at, parser->end, dialect);
     struct gp_cursor cursor = start;
     size_t filled = 0;
-    for (struct gp_field field; gp_record_next(&cursor, &field);) {
+    GP_TRY(GP_RESERVE(chunk->fields, chunk->field_capacity, dialect->columns + 1));
+    /* A short row gets empty fields, and those past the last column all go to a spare one. */
+    for (size_t column = 0; column < (filled ? dialect->columns : 0) || !cursor.finished;
+         column++) {
+        struct gp_field *field =
+            &chunk->fields[column < dialect->columns ? column : dialect->columns];
+        gp_record_next(&cursor, field);
         /* In a lone column, a pair of quotes is a missing value, and no blank row. */
-        if (field.text.length > 0 || (field.quoted && parser->table->text.columns == 1)) {
+        if (field->text.length > 0 || (field->quoted && parser->table->text.columns == 1)) {
             filled = cursor.column;
         }
     }
@@ -179,7 +172,7 @@ int gp_parse_record(struct gp_parser *parser)
             dialect->columns) {
         record_finding(chunk, &chunk->findings[GP_COMMENTED_ROW]);
     }
-    if (filled > 0 && take_row(parser, start, cursor.column, filled) != GP_OK) {
+    if (filled > 0 && take_row(parser, cursor.column, filled) != GP_OK) {
         return suggest_comment_option(dialect, parser->at);
     }
     parser->after_blank = filled == 0 && (parser->after_blank || !start.finished);

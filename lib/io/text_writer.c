@@ -65,24 +65,17 @@ void gp_text_writer_print(struct gp_text_writer *writer, const char *format, ...
     flush(writer, FLUSH_BYTES);
 }
 
-static void write_number(struct gp_text_writer *writer, double value, int digits, char separator)
-{
-    char *start = gp_buffer_room(&writer->text, GP_NUMBER_SIZE + 1);
-    if (start) {
-        char *end = gp_format_real(start, value, digits);
-        *end++ = separator;
-        writer->text.length += (size_t)(end - start);
-    }
-    flush(writer, FLUSH_BYTES);
-}
-
 void gp_text_writer_matrix(struct gp_text_writer *writer, const double *values, size_t rows,
                            size_t columns, int digits)
 {
     for (size_t row = 0; row < rows && writer->status == GP_OK; row++) {
         for (size_t column = 1; column <= columns; column++) {
-            write_number(writer, *values++, digits, column < columns ? ' ' : '\n');
+            char text[GP_NUMBER_SIZE + 1];
+            char *end = gp_format_real(text, *values++, digits);
+            *end++ = column < columns ? ' ' : '\n';
+            gp_buffer_append(&writer->text, text, (size_t)(end - text));
         }
+        flush(writer, FLUSH_BYTES);
     }
 }
 

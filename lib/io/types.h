@@ -13,8 +13,3 @@ struct gp_type {
     char kind;
     int size;
 };
-
-#define GP_RAW_TYPE_NAMES "f64, f32, i64, i32, u32, u8"
-
-/* One of GP_RAW_TYPE_NAMES. */
-bool gp_type_parse(const char *name, size_t length, struct gp_type *type);

@@ -19,12 +19,19 @@ const char *const gp_format_names[GP_RAW] = {"tsv", "csv", "json", "npy"};
 
 bool gp_format_parse(const char *name, size_t length, struct gp_output_options *options)
 {
+    static const char *const raw[] = {"f64", "f32", "i64", "i32", "u32", "u8"};
     options->format = GP_TSV;
     while (options->format < GP_RAW &&
            !gp_is_word(name, length, gp_format_names[options->format])) {
         options->format++;
     }
-    return options->format < GP_RAW || gp_type_parse(name, length, &options->raw);
+    for (size_t index = 0; index < GP_COUNT_OF(raw); index++) {
+        if (gp_is_word(name, length, raw[index])) {
+            options->raw = (struct gp_type){*raw[index], (int)strtol(raw[index] + 1, NULL, 10) / 8};
+            return true;
+        }
+    }
+    return options->format < GP_RAW;
 }
 
 static void format_npy_header(const struct gp_writer *writer, uint64_t rows, char *text)
@@ -72,19 +79,14 @@ static int finish_npy(const struct gp_writer *writer)
     return GP_OK;
 }
 
-static int start_text(struct gp_writer *writer, const struct gp_column *columns)
+static int write_names(struct gp_writer *writer, const struct gp_column *columns)
 {
     const bool is_csv = writer->options.format == GP_CSV;
-    if (writer->options.header) {
-        gp_buffer_print(&writer->pending, "%s", is_csv ? "" : "# ");
-        for (size_t column = 0; column < writer->width; column++) {
-            gp_encode_text(&writer->pending, columns[column].name, writer->options.format);
-            gp_buffer_append(&writer->pending,
-                             column + 1 == writer->width ? "\n"
-                             : is_csv                    ? ","
-                                                         : "\t",
-                             1);
-        }
+    const char *separator = is_csv ? "," : "\t";
+    gp_buffer_print(&writer->pending, "%s", is_csv ? "" : "# ");
+    for (size_t column = 0; column < writer->width; column++) {
+        gp_encode_text(&writer->pending, columns[column].name, writer->options.format);
+        gp_buffer_append(&writer->pending, column + 1 == writer->width ? "\n" : separator, 1);
     }
     return writer->pending.status;
 }
@@ -131,13 +133,7 @@ int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *opt
         writer->type = options->raw;
         return GP_OK;
     }
-    return is_binary ? start_npy(writer) : start_text(writer, columns);
-}
-
-void gp_writer_make_part(struct gp_writer *writer, bool is_first)
-{
-    writer->is_part = true;
-    writer->pending.length = is_first ? writer->pending.length : 0;
+    return is_binary ? start_npy(writer) : options->header ? write_names(writer, columns) : GP_OK;
 }
 
 static int write_timed(struct gp_writer *writer, const void *bytes, size_t length)

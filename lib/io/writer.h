@@ -19,6 +19,8 @@ struct gp_output_options {
     int digits; /* 0 for the shortest exact text */
 };
 
+#define GP_RAW_TYPE_NAMES "f64, f32, i64, i32, u32, u8"
+
 /* One of gp_format_names or GP_RAW_TYPE_NAMES. */
 bool gp_format_parse(const char *name, size_t length, struct gp_output_options *options);
 
@@ -53,7 +55,7 @@ struct gp_writer {
     size_t width;
     uint64_t rows_promised;
     uint64_t rows;
-    bool is_part;
+    bool is_part;          /* of a shard, which writes only some of the promised rows */
     int64_t header_offset; /* of a .npy header whose row count is filled in on closing */
     struct gp_buffer pending;
     double seconds;
@@ -66,9 +68,6 @@ int gp_writer_check_format(const struct gp_output_options *options);
  * the writer even if this fails; all zeros may be closed too. */
 int gp_writer_open(struct gp_writer *writer, const struct gp_output_options *options,
                    const struct gp_column *columns, size_t width, uint64_t rows);
-
-/* For a shard, which writes only some of the promised rows. Only the first keeps the header. */
-void gp_writer_make_part(struct gp_writer *writer, bool is_first);
 
 /* Buffers one row. It is written when the buffer fills, or by gp_writer_flush. */
 int gp_writer_row(struct gp_writer *writer, const union gp_cell *cells);

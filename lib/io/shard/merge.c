@@ -3,7 +3,6 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/io/lines.h"
-#include "lib/io/shard/format.h"
 #include "lib/io/shard/partial.h"
 
 #include <inttypes.h>
@@ -235,13 +234,14 @@ static int refuse_partial(const struct input_partial *current)
                    gp_message());
 }
 
-static int read_file(struct merger *merger, struct gp_lines *lines, const char *path)
+static int read_file(struct merger *merger, const char *path)
 {
     struct input_partial *current = &merger->current;
-    GP_TRY(gp_lines_open(lines, path));
+    GP_SCOPED(gp_lines_close) struct gp_lines lines = {0};
+    GP_TRY(gp_lines_open(&lines, path));
     for (;;) {
         char *line = NULL;
-        GP_TRY(gp_lines_next(lines, &line));
+        GP_TRY(gp_lines_next(&lines, &line));
         if (!line) {
             break;
         }
@@ -249,7 +249,7 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
             continue;
         }
         if (current->location.line == 0) {
-            GP_TRY(start_partial(current, lines, line));
+            GP_TRY(start_partial(current, &lines, line));
             current->sums_before = merger->merged->sum_count;
         } else if (parse_line(merger, line) != GP_OK) {
             return refuse_partial(current);
@@ -261,8 +261,8 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
         return refuse_partial(current);
     }
     /* Where partials have no shard numbers, an empty file is the only sign of a killed run. */
-    if (lines->number == 0 && !merger->empty_file) {
-        merger->empty_file = lines->name;
+    if (lines.number == 0 && !merger->empty_file) {
+        merger->empty_file = lines.name;
     }
     return GP_OK;
 }
@@ -295,10 +295,7 @@ static int merge_files(struct merger *merger, const struct gp_strings *paths)
 {
     GP_TRY(merger->expected.job.status);
     for (size_t index = 0; index < paths->count || index == 0; index++) {
-        struct gp_lines lines;
-        const int status = read_file(merger, &lines, paths->count ? paths->items[index] : "-");
-        gp_lines_close(&lines);
-        GP_TRY(status);
+        GP_TRY(read_file(merger, paths->count ? paths->items[index] : "-"));
     }
     combine_equal_indices(merger->merged);
     return check_complete(merger);

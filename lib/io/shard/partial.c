@@ -4,10 +4,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/io/files.h"
-#include "lib/io/shard/format.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,19 +105,16 @@ int gp_partial_text(const struct gp_partial *partial, const char *key, char **te
 
 int gp_partial_count(const struct gp_partial *partial, const char *key, uint64_t *count)
 {
-    char *text = NULL;
+    GP_SCOPED(gp_free_pointer) char *text = NULL;
     GP_TRY(gp_partial_text(partial, key, &text));
-    const bool parsed = gp_parse_count(text, strlen(text), count);
-    free(text);
-    return parsed ? GP_OK : refuse_entry(key);
+    return gp_parse_count(text, strlen(text), count) ? GP_OK : refuse_entry(key);
 }
 
 int gp_partial_real(const struct gp_partial *partial, const char *key, double *value)
 {
-    char *text = NULL;
+    GP_SCOPED(gp_free_pointer) char *text = NULL;
     GP_TRY(gp_partial_text(partial, key, &text));
     const enum gp_parsed parsed = gp_parse_real(text, strlen(text), '.', value);
-    free(text);
     return parsed <= GP_PARSED_MISSING ? GP_OK : refuse_entry(key);
 }
 

@@ -6,6 +6,9 @@
 
 #include "lib/io/common_options.h"
 
+#define GP_PARTIAL_MAGIC "gptools-partial\t"
+enum { GP_PARTIAL_VERSION = 1 };
+
 /* From this index on, merging keeps the largest value in place of the sum. */
 #define GP_FIRST_MAXIMUM (UINT64_C(1) << 63)
 

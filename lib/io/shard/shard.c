@@ -115,8 +115,7 @@ int gp_shard_open_writer(struct gp_shard shard, struct gp_writer *writer,
         return GP_FAIL_USAGE("-O npy in shards needs a known number of rows");
     }
     GP_TRY(gp_writer_open(writer, output, columns, width, total_rows));
-    if (shard.count > 1) {
-        gp_writer_make_part(writer, shard.index == 1);
-    }
+    writer->is_part = shard.count > 1;
+    writer->pending.length = shard.index > 1 ? 0 : writer->pending.length;
     return GP_OK;
 }

@@ -105,15 +105,12 @@ static void note_other_order(const struct binner *binner, const struct gp_batch 
 static int open_writer(struct binner *binner, const struct gp_batch *batch, uint64_t rows)
 {
     const size_t width = binner->edges.count;
-    struct gp_column *columns = NULL;
+    GP_SCOPED(gp_free_pointer) struct gp_column *columns = NULL;
     GP_TRY(GP_ALLOCATE(columns, width));
     for (size_t column = 0; column < width; column++) {
         columns[column] = (struct gp_column){batch ? batch->names[column] : "", GP_WHOLE};
     }
-    const int status =
-        gp_writer_open(&binner->writer, &binner->common->output, columns, width, rows);
-    free(columns);
-    return status;
+    return gp_writer_open(&binner->writer, &binner->common->output, columns, width, rows);
 }
 
 static int start_output(struct binner *binner, const struct gp_batch *batch)

@@ -14,7 +14,7 @@ struct bucket_pass {
     gp_rank masses[BUCKETS];
     struct gp_rank_set targets[BUCKETS];
     struct gp_weight_scale scale;
-    struct gp_store buckets;
+    struct gp_store *buckets;
     struct gp_items block;
     uint32_t item_buckets[GP_VISIT_BLOCK_ITEMS]; /* the bucket of each item in the block */
     struct gp_progress progress;
@@ -57,8 +57,8 @@ static int copy_block(void *context, struct gp_items block)
     find_block_buckets(pass, block);
     for (size_t index = 0; index < block.count; index++) {
         if (pass->targets[pass->item_buckets[index]].count > 0) {
-            struct gp_series *series = &pass->buckets.series[pass->item_buckets[index]];
-            GP_TRY(gp_store_reserve(&pass->buckets, series, 1));
+            struct gp_series *series = &pass->buckets->series[pass->item_buckets[index]];
+            GP_TRY(gp_store_reserve(pass->buckets, series, 1));
             memcpy(series->bytes + series->count++ * block.size, block.bytes + index * block.size,
                    block.size);
         }
@@ -81,9 +81,16 @@ static int load_if_it_fits(struct gp_store *store, size_t index)
 static int select_loaded(struct gp_store *store, size_t index, struct gp_rank_set targets,
                          struct gp_selector *selector);
 
-static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *store, size_t index,
-                             struct gp_rank_set targets, struct gp_selector *selector)
+static int select_from_file(const struct gp_store *store, size_t index, struct gp_rank_set targets,
+                            struct gp_selector *selector)
 {
+    GP_SCOPED(gp_store_free)
+    struct gp_store buckets = {.item_size = store->item_size, .budget = store->budget};
+    GP_SCOPED(gp_free_pointer) struct bucket_pass *pass = NULL;
+    GP_TRY(GP_ALLOCATE(pass, 1));
+    pass->scale = targets.scale;
+    pass->buckets = &buckets;
+    pass->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
     double sample[SPLITTERS];
     GP_TRY(gp_store_sample(store, index, sample, SPLITTERS));
     gp_splitters_from_sample(sample, SPLITTERS, store->item_size, pass->splitters);
@@ -95,29 +102,15 @@ static int select_by_buckets(struct bucket_pass *pass, const struct gp_store *st
             pass->targets[bucket].count = 0;
         }
     }
-    GP_TRY(gp_store_extend(&pass->buckets, BUCKETS));
+    GP_TRY(gp_store_extend(pass->buckets, BUCKETS));
     GP_TRY(gp_store_visit(store, index, copy_block, pass));
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
         if (pass->targets[bucket].count > 0) {
-            GP_TRY(load_if_it_fits(&pass->buckets, bucket));
-            GP_TRY(select_loaded(&pass->buckets, bucket, pass->targets[bucket], selector));
+            GP_TRY(load_if_it_fits(pass->buckets, bucket));
+            GP_TRY(select_loaded(pass->buckets, bucket, pass->targets[bucket], selector));
         }
     }
     return GP_OK;
-}
-
-static int select_from_file(const struct gp_store *store, size_t index, struct gp_rank_set targets,
-                            struct gp_selector *selector)
-{
-    struct bucket_pass *pass = NULL;
-    GP_TRY(GP_ALLOCATE(pass, 1));
-    pass->scale = targets.scale;
-    pass->buckets = (struct gp_store){.item_size = store->item_size, .budget = store->budget};
-    pass->progress = gp_progress_start("values", 2 * (double)store->series[index].spilled);
-    const int status = select_by_buckets(pass, store, index, targets, selector);
-    gp_store_free(&pass->buckets);
-    free(pass);
-    return status;
 }
 
 /* If the GPU fails under `auto`, the CPU takes over: the items are still on the host. */

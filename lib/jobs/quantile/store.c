@@ -3,6 +3,7 @@
 #include "lib/base/memory.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
 /* A large series is mapped, so that it grows without a copy and returns to the system when freed.
  * Huge pages halve the cost of filling it, but would waste memory on many short series. */
@@ -19,11 +20,9 @@ static void release_array(char *bytes, size_t size)
 
 static char *map_pages(char *bytes, size_t size, size_t new_size)
 {
-#ifdef MREMAP_MAYMOVE
     if (size >= MMAP_THRESHOLD) {
         return mremap(bytes, size, new_size, MREMAP_MAYMOVE);
     }
-#endif
     char *pages = mmap(NULL, new_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages != MAP_FAILED && size > 0) {
         memcpy(pages, bytes, size);
@@ -41,11 +40,9 @@ static char *enlarge_array(char *bytes, size_t size, size_t new_size)
     if (pages == MAP_FAILED) {
         return NULL;
     }
-#ifdef MADV_HUGEPAGE
     if (new_size >= MIN_HUGE_PAGES * HUGE_PAGE) {
         madvise(pages, new_size, MADV_HUGEPAGE);
     }
-#endif
     return pages;
 }
 
@@ -139,17 +136,13 @@ static int spill_series(struct gp_store *store, struct gp_series *series,
 
 int gp_store_spill(struct gp_store *store)
 {
-    struct gp_buffer gathered = {0};
-    int status = GP_OK;
-    for (size_t index = 0; index < store->count && status == GP_OK; index++) {
-        if (store->series[index].count > 0) {
-            status = spill_series(store, &store->series[index], &gathered);
-        }
-        release_memory(store, &store->series[index]);
+    GP_SCOPED(gp_buffer_free) struct gp_buffer gathered = {0};
+    for (size_t index = 0; index < store->count; index++) {
+        struct gp_series *series = &store->series[index];
+        GP_TRY(series->count > 0 ? spill_series(store, series, &gathered) : GP_OK);
+        release_memory(store, series);
     }
-    status = status == GP_OK ? write_gathered(store, &gathered) : status;
-    gp_buffer_free(&gathered);
-    return status;
+    return write_gathered(store, &gathered);
 }
 
 /* A read position in the segments of a series, from the newest to the oldest. */
@@ -188,34 +181,24 @@ static struct segment_cursor start_cursor(const struct gp_store *store, size_t i
     return (struct segment_cursor){store, store->series[index].last_segment, 0, 0};
 }
 
-static int visit_file(const struct gp_store *store, size_t index, gp_items_visitor *visit,
-                      void *context)
-{
-    struct segment_cursor cursor = start_cursor(store, index);
-    struct gp_items block = {.size = store->item_size};
-    GP_TRY(GP_ALLOCATE(block.bytes, GP_VISIT_BLOCK_ITEMS * block.size));
-    int status = GP_OK;
-    for (uint64_t left = store->series[index].spilled; left > 0 && status == GP_OK;
-         left -= block.count) {
-        block.count = left < GP_VISIT_BLOCK_ITEMS ? left : GP_VISIT_BLOCK_ITEMS;
-        status = advance(&cursor, block.count, block.bytes);
-        status = status == GP_OK ? visit(context, block) : status;
-    }
-    free(block.bytes);
-    return status;
-}
-
 int gp_store_visit(const struct gp_store *store, size_t index, gp_items_visitor *visit,
                    void *context)
 {
     const struct gp_items items = gp_store_items(store, index);
+    const uint64_t spilled = store->series[index].spilled;
     for (size_t first = 0; first < items.count; first += GP_VISIT_BLOCK_ITEMS) {
-        const size_t left = items.count - first;
         GP_TRY(visit(context,
-                     gp_items_part(items, first,
-                                   left < GP_VISIT_BLOCK_ITEMS ? left : GP_VISIT_BLOCK_ITEMS)));
+                     gp_items_part(items, first, MIN(items.count - first, GP_VISIT_BLOCK_ITEMS))));
     }
-    return store->series[index].spilled ? visit_file(store, index, visit, context) : GP_OK;
+    struct segment_cursor cursor = start_cursor(store, index);
+    GP_SCOPED(gp_free_pointer) char *bytes = NULL;
+    GP_TRY(spilled > 0 ? GP_ALLOCATE(bytes, GP_VISIT_BLOCK_ITEMS * items.size) : GP_OK);
+    for (uint64_t first = 0; first < spilled; first += GP_VISIT_BLOCK_ITEMS) {
+        const size_t count = MIN(spilled - first, GP_VISIT_BLOCK_ITEMS);
+        GP_TRY(advance(&cursor, count, bytes));
+        GP_TRY(visit(context, (struct gp_items){bytes, count, items.size}));
+    }
+    return GP_OK;
 }
 
 int gp_store_sample(const struct gp_store *store, size_t index, double *sample, size_t count)

@@ -2,7 +2,7 @@
 #include "lib/base/numbers/parse.h"
 #include "lib/io/npy.h"
 #include "lib/io/shape.h"
-#include "lib/jobs/hmm/input/formats.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 static bool starts_fasta(const struct gp_hmm_reader *reader, const char *line)
 {
@@ -87,7 +87,6 @@ static int read_file(struct gp_hmm_reader *reader, const char *path)
     gp_source_close(reader->source);
     gp_keys_free(&reader->keys);
     reader->source = NULL;
-    reader->keys = (struct gp_keys){0};
     reader->text.length = 0;
     reader->has_ended = false;
     return status;
@@ -176,7 +175,7 @@ int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
         gp_verbose_rate("reading", gp_now() - started - reader.sink_seconds,
                         (double)(sink->data.dropped + sink->data.length), "steps");
     }
-    gp_hmm_symbols_free(&reader.symbols);
+    gp_keys_free(&reader.symbols.words);
     gp_buffer_free(&reader.text);
     return status;
 }

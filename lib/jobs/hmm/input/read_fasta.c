@@ -1,7 +1,7 @@
 /* Observations as FASTA records. */
 #include "kernels/hmm/letters.h"
 #include "lib/base/simd.h"
-#include "lib/jobs/hmm/input/formats.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 enum { LONGEST_RECORD_NAME = 4096 };
 
@@ -9,7 +9,6 @@ struct fasta {
     struct gp_hmm_reader *reader;
     uint8_t codes[256]; /* what is stored for each letter that has been seen */
     bool starts_line;
-    bool skips_line;
 };
 
 static bool starts_comment(const struct fasta *fasta, char letter)
@@ -62,7 +61,7 @@ static int take_header(struct fasta *fasta, const char **at, const char *end)
         return GP_OK;
     }
     *at = name + length;
-    fasta->skips_line = true;
+    reader->skips_line = true;
     return gp_hmm_data_begin(reader->data, reader->file, length ? name : NULL, length);
 }
 
@@ -81,34 +80,24 @@ static const char *take_known_letters(struct fasta *fasta, const char *at)
     return cursor.at;
 }
 
-static int parse(struct fasta *fasta, const char **at, const char *end)
+static int parse(void *context, const char **at, const char *end)
 {
-    while (*at < end) {
-        if (fasta->skips_line) {
-            const char *line_end = memchr(*at, '\n', (size_t)(end - *at));
-            fasta->skips_line = !line_end;
-            *at = line_end ? line_end : end;
-        }
-        *at = take_known_letters(fasta, *at);
-        const char *const start = *at;
-        if (start == end) {
-            break;
-        }
-        if (fasta->starts_line && *start == '>') {
-            GP_TRY(take_header(fasta, at, end));
-            if (*at == start) {
-                break;
-            }
-            continue;
-        }
-        fasta->skips_line = fasta->starts_line && starts_comment(fasta, *start);
-        if (!fasta->skips_line && *start != ' ' && *start != '\t' && *start != '\n') {
-            GP_TRY(take_letter(fasta, *start));
-        }
-        fasta->starts_line = *start == '\n';
-        fasta->reader->line += *start == '\n';
-        ++*at;
+    struct fasta *fasta = context;
+    struct gp_hmm_reader *reader = fasta->reader;
+    const char *const start = *at = take_known_letters(fasta, *at);
+    if (start == end) {
+        return GP_OK;
     }
+    if (fasta->starts_line && *start == '>') {
+        return take_header(fasta, at, end);
+    }
+    reader->skips_line = fasta->starts_line && starts_comment(fasta, *start);
+    if (!reader->skips_line && *start != ' ' && *start != '\t' && *start != '\n') {
+        GP_TRY(take_letter(fasta, *start));
+    }
+    fasta->starts_line = *start == '\n';
+    reader->line += *start == '\n';
+    ++*at;
     return GP_OK;
 }
 
@@ -123,10 +112,5 @@ int gp_hmm_read_fasta(struct gp_hmm_reader *reader)
                 reader->file);
     }
     reader->may_start_with_header = false;
-    while (!reader->has_ended) {
-        const char *at = reader->text.bytes;
-        GP_TRY(gp_hmm_locate_failure(reader, parse(&fasta, &at, at + reader->text.length)));
-        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
-    }
-    return GP_OK;
+    return gp_hmm_parse_text(reader, parse, &fasta);
 }

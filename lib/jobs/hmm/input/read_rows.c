@@ -1,6 +1,6 @@
 /* Observations as the rows of a table, text or binary, by way of the column reader. */
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/hmm/input/formats.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 static int check_width(struct gp_hmm_reader *reader, const struct gp_batch *batch)
 {

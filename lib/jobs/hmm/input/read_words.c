@@ -5,7 +5,7 @@
 #include "lib/base/numbers/scan.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
-#include "lib/jobs/hmm/input/formats.h"
+#include "lib/jobs/hmm/input/steps.h"
 
 #include <inttypes.h>
 
@@ -21,7 +21,6 @@ struct word_parser {
     uint8_t kinds[256];
     uint8_t codes[256];          /* the symbol of each word of one byte, for the SIMD kernels */
     uint8_t numbered_codes[256]; /* the same after a T=, where digits are symbols too */
-    bool skips_line;             /* the rest of it is a comment */
     bool in_long_word;
     bool after_comma; /* directly, so that no comment can start */
     bool line_is_blank;
@@ -167,7 +166,7 @@ static int take_word(struct word_parser *parser, const char *word, size_t length
         return take_length(parser, word, length);
     }
     if (has_mark && word[0] == 'R' && parser->line_is_blank) {
-        parser->skips_line = true;
+        parser->reader->skips_line = true;
         return GP_OK;
     }
     if (has_mark && word[0] == 'T') {
@@ -295,13 +294,13 @@ static int take_token(struct word_parser *parser, const char **at, const char *e
     if ((may_be_comment || parser->reader->symbols.have_blanks) && !gp_hmm_can_peek(word, end)) {
         return GP_OK;
     }
-    parser->skips_line = may_be_comment && gp_starts_comment(parser->dialect, word);
-    const char *word_end = parser->skips_line ? word + 1 : find_word_end(parser, word, end);
+    parser->reader->skips_line = may_be_comment && gp_starts_comment(parser->dialect, word);
+    const char *word_end = parser->reader->skips_line ? word + 1 : find_word_end(parser, word, end);
     const size_t length = (size_t)(word_end - word);
     if (parser->in_long_word || length > LONGEST_WORD) {
         GP_TRY(take_long_word(parser, word, length));
         parser->in_long_word = word_end == end;
-    } else if (!parser->skips_line) {
+    } else if (!parser->reader->skips_line) {
         if (word_end == end) {
             return GP_OK;
         }
@@ -312,29 +311,18 @@ static int take_token(struct word_parser *parser, const char **at, const char *e
     return GP_OK;
 }
 
-static int parse(struct word_parser *parser, const char **at, const char *end)
+static int parse(void *context, const char **at, const char *end)
 {
-    while (*at < end) {
-        if (parser->skips_line) {
-            const char *line_end = memchr(*at, '\n', (size_t)(end - *at));
-            parser->skips_line = !line_end;
-            *at = line_end ? line_end : end;
-        }
-        const char *word = *at = take_spaced_letters(parser, *at);
-        if (word == end) {
-            break;
-        }
-        const enum kind kind = parser->kinds[(uint8_t)*word];
-        if (kind != IN_WORD) {
-            parser->in_long_word = false;
-            ++*at;
-        }
-        GP_TRY(kind == IN_WORD ? take_token(parser, at, end) : take_separator(parser, kind));
-        if (*at == word) {
-            break;
-        }
+    struct word_parser *parser = context;
+    *at = take_spaced_letters(parser, *at);
+    if (*at == end) {
+        return GP_OK;
     }
-    return GP_OK;
+    if (parser->kinds[(uint8_t) * *at] == IN_WORD) {
+        return take_token(parser, at, end);
+    }
+    parser->in_long_word = false;
+    return take_separator(parser, parser->kinds[(uint8_t) * (*at)++]);
 }
 
 static void classify_bytes(struct word_parser *parser)
@@ -386,11 +374,7 @@ int gp_hmm_read_words(struct gp_hmm_reader *reader)
     reader->data->width += reader->data->width == 0;
     classify_bytes(&parser);
     GP_TRY(make_numbered_codes(&parser));
-    while (!reader->has_ended) {
-        const char *at = reader->text.bytes;
-        GP_TRY(gp_hmm_locate_failure(reader, parse(&parser, &at, at + reader->text.length)));
-        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
-    }
+    GP_TRY(gp_hmm_parse_text(reader, parse, &parser));
     reader->line -= reader->line > 1;
     return gp_hmm_locate_failure(reader, end_sequence(&parser));
 }

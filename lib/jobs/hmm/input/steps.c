@@ -50,6 +50,25 @@ int gp_hmm_refill(struct gp_hmm_reader *reader, size_t parsed)
                : GP_OK;
 }
 
+int gp_hmm_parse_text(struct gp_hmm_reader *reader, gp_hmm_text_parser *parse, void *parser)
+{
+    while (!reader->has_ended) {
+        const char *at = reader->text.bytes;
+        const char *end = at + reader->text.length;
+        for (const char *before = NULL; at < end && at != before;) {
+            before = at;
+            if (reader->skips_line) {
+                const char *line_end = memchr(at, '\n', (size_t)(end - at));
+                reader->skips_line = !line_end;
+                at = line_end ? line_end : end;
+            }
+            GP_TRY(gp_hmm_locate_failure(reader, parse(parser, &at, end)));
+        }
+        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
+    }
+    return GP_OK;
+}
+
 int gp_hmm_locate_failure(const struct gp_hmm_reader *reader, int status)
 {
     if (status != GP_OK) {

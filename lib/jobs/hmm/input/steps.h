@@ -36,6 +36,7 @@ struct gp_hmm_reader {
     bool may_start_with_header; /* none was found, and no option says whether there is one */
     bool is_stream;
     bool has_ended;
+    bool skips_line; /* the rest of it is a comment */
 };
 
 static inline uint64_t gp_hmm_steps_read(const struct gp_hmm_reader *reader)
@@ -56,6 +57,12 @@ int gp_hmm_pass_on(struct gp_hmm_reader *reader, bool urgent);
  * Sets `has_ended` if there is none. */
 int gp_hmm_refill(struct gp_hmm_reader *reader, size_t parsed);
 
+/* Takes a little of the text from `*at`, or leaves `at` alone if too little of it has come. */
+typedef int gp_hmm_text_parser(void *parser, const char **at, const char *end);
+
+/* Feeds it the rest of the file, but for the ends of lines that it skips. */
+int gp_hmm_parse_text(struct gp_hmm_reader *reader, gp_hmm_text_parser *parse, void *parser);
+
 /* Puts the file and `line` before the message of a failure. */
 int gp_hmm_locate_failure(const struct gp_hmm_reader *reader, int status);
 
@@ -68,3 +75,9 @@ int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word
 
 /* Fails if a step's values do not suit the model, setting `column` to the one at fault. */
 int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column);
+
+/* The parsers of each form, given `source` open. The first reads a table, of named symbols if
+ * `has_names` and else of numbers. The others go on from the text that has been read. */
+int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_names);
+int gp_hmm_read_words(struct gp_hmm_reader *reader);
+int gp_hmm_read_fasta(struct gp_hmm_reader *reader);

@@ -44,7 +44,6 @@ int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *mo
     GP_TRY(index_names(symbols));
     if (symbols->words.count < model->alphabet.count) {
         gp_keys_free(&symbols->words);
-        symbols->words = (struct gp_keys){0};
         symbols->ignores_case = false;
         GP_TRY(index_names(symbols));
     }
@@ -56,11 +55,6 @@ int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *mo
         }
     }
     return GP_OK;
-}
-
-void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols)
-{
-    gp_keys_free(&symbols->words);
 }
 
 static int learn(struct gp_hmm_symbols *symbols, const char *word, size_t length, int *symbol)
@@ -177,37 +171,33 @@ static bool number_words(const struct gp_keys *words, int *new_index, size_t *si
     return true;
 }
 
-struct entry {
-    const char *word;
-    size_t index;
-};
-
-static int compare_entries(const void *left, const void *right)
+static int compare_words(const void *left, const void *right, void *words)
 {
-    return strcmp(((const struct entry *)left)->word, ((const struct entry *)right)->word);
+    return strcmp(gp_keys_text(words, *(const size_t *)left),
+                  gp_keys_text(words, *(const size_t *)right));
 }
 
-static int sort_words(const struct gp_keys *words, int *new_index, struct gp_keys *alphabet)
+static int sort_words(struct gp_keys *words, int *new_index, struct gp_keys *alphabet)
 {
-    struct entry *entries = NULL;
-    GP_TRY(GP_ALLOCATE(entries, words->count));
+    GP_SCOPED(gp_free_pointer) size_t *order = NULL;
+    GP_TRY(GP_ALLOCATE(order, words->count));
     for (size_t index = 0; index < words->count; index++) {
-        entries[index] = (struct entry){gp_keys_text(words, index), index};
+        order[index] = index;
     }
-    qsort(entries, words->count, sizeof *entries, compare_entries);
-    int status = GP_OK;
-    for (size_t rank = 0; rank < words->count && status == GP_OK; rank++) {
-        size_t ordinal = 0;
-        new_index[entries[rank].index] = (int)rank;
-        status = gp_keys_add(alphabet, entries[rank].word, strlen(entries[rank].word), &ordinal);
+    qsort_r(order, words->count, sizeof *order, compare_words, words);
+    for (size_t rank = 0; rank < words->count; rank++) {
+        const char *word = gp_keys_text(words, order[rank]);
+        new_index[order[rank]] = (int)rank;
+        GP_TRY(gp_keys_add(alphabet, word, strlen(word), &(size_t){0}));
     }
-    free(entries);
-    return status;
+    return GP_OK;
 }
 
-static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *data, int *new_index)
+int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data)
 {
     struct gp_hmm_model *model = symbols->model;
+    GP_SCOPED(gp_free_pointer) int *new_index = NULL;
+    GP_TRY(GP_ALLOCATE(new_index, symbols->words.count + 1));
     if (!number_words(&symbols->words, new_index, &model->size)) {
         model->size = symbols->words.count;
         GP_TRY(sort_words(&symbols->words, new_index, &model->alphabet));
@@ -225,13 +215,4 @@ static int renumber(const struct gp_hmm_symbols *symbols, struct gp_hmm_data *da
         }
     }
     return GP_OK;
-}
-
-int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data)
-{
-    int *new_index = NULL;
-    GP_TRY(GP_ALLOCATE(new_index, symbols->words.count + 1));
-    const int status = renumber(symbols, data, new_index);
-    free(new_index);
-    return status;
 }

@@ -28,7 +28,6 @@ static inline char gp_hmm_upper(char letter)
 
 /* Set `dialect` first. Free them even if this fails. */
 int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_model *model);
-void gp_hmm_symbols_free(struct gp_hmm_symbols *symbols);
 
 /* The symbol of that name, GP_HMM_MISSING or GP_HMM_UNKNOWN. It learns nothing. */
 int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word);
