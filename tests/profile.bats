@@ -88,7 +88,7 @@ expected_-1 expected_0 expected_+1 expected_+2 mu_low mu_high"
     equal "$(value method) $(value p_is)" 'plain upper_limit'
     contains "$stderr" 'importance sampling cannot be trusted'
     on_off 25 -n 1e7 --precision 0.05
-    equal "$(value toys)" 4096
+    near "$(awk '$1 == "p" { p = $2 } $1 == "p_err" { print $2 / p }' <<<"$output")" 0.035 0.015
 }
 
 @test "a count where only signal is expected is impossible, and still has a limit" {
@@ -113,8 +113,10 @@ expected_-1 expected_0 expected_+1 expected_+2 mu_low mu_high"
 }
 
 @test "a fit that fails is counted, with how far p could move" {
-    gptoys -m "$WORKSPACE" -S 1 -n 1000 --method plain --shard 1/1 >whole
-    unit refit_failures whole >spoilt
+    # The unit test sees that failures are counted. Here three are written into a partial, at the
+    # first word after the three tails' sums, and a gzip stream supplies the checksum.
+    gptoys -m "$WORKSPACE" -S 1 -n 1000 --method plain --shard 1/1 | sed '$s/.*/sum\t429\t3/' >body
+    printf 'end\t%s\n' $(($(gzip -c body | tail -c 8 | od -An -tu4 -N4))) | cat body - >spoilt
     run --separate-stderr gptoys --merge spoilt
     equal "$(value failed_fits)" 3
     contains "$stderr" 'the fits of 3 toys did not converge, which could move it by up to 0.003'

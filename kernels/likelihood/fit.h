@@ -1,7 +1,7 @@
 /* The course of one fit: Newton steps with a backtracking line search, and with damping for a few
- * steps after each one that fails. It is a state machine
- * that is advanced once for each iteration of newton.h, so that the lanes of a vector or a warp can
- * iterate together while each is at its own stage of its own toy.
+ * steps after each one that fails. It is a state machine that is advanced once for each iteration
+ * of newton.h, so that the lanes of a vector or a warp can iterate together while each is at its
+ * own stage of its own toy.
  *
  * A fit that is slow, or is stopped by a mean that would turn negative, starts again as an
  * interior-point method: empty bins get a count of 0.1, which then falls in steps to nearly 0. */

@@ -5,10 +5,6 @@
 #include "kernels/common/launch.cuh"
 #include "kernels/toys/refit_toy.h"
 
-#ifndef REFIT_BLOCKS
-#define REFIT_BLOCKS 12
-#endif
-
 enum { DRAW_BLOCK = 128 };
 
 static __global__ void __launch_bounds__(DRAW_BLOCK)
@@ -22,7 +18,7 @@ static __global__ void __launch_bounds__(DRAW_BLOCK)
     }
 }
 
-static __global__ void __launch_bounds__(GP_REFIT_BLOCK, REFIT_BLOCKS)
+static __global__ void __launch_bounds__(GP_REFIT_BLOCK, GP_REFIT_BLOCKS_PER_SM)
     fit_kernel(const __grid_constant__ gp_refit_job job, const gp_refit_batch batch,
                const double *__restrict__ data, double *__restrict__ workspaces)
 {

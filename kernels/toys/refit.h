@@ -49,7 +49,7 @@ struct gp_refit_kernels {
 
 GP_SIMD_DECLARE(struct gp_refit_kernels, gp_refit_kernels);
 
-enum { GP_REFIT_BLOCK = 64 };
+enum { GP_REFIT_BLOCK = 64, GP_REFIT_BLOCKS_PER_SM = 12 };
 
 struct gp_refit_launchers {
     /* `data` has room for the batch's data sets. `work` is zeroed once, and has a workspace for

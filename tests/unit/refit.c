@@ -109,21 +109,40 @@ static double single_statistic(struct gp_refit_source *source, const struct gp_r
     return held.deviance - (job->is_saturated ? 0 : best.deviance);
 }
 
+/* Completes the job, fits its toys, and returns how many failed. */
+static uint64_t run_toys(struct gp_refit_source *source, struct gp_refit_job *job, double *values)
+{
+    struct gp_toy_engine engine = {0};
+    struct gp_toy_tail_counts failed = {0};
+    job->plan = source->fitter.compiled.plan;
+    job->key = check_random();
+    job->start = source->background.values;
+    job->components = 1;
+    job->means = source->background.means;
+    job->tilts = job->means;
+    const struct gp_refit_request request = {*job, .toys = {5, TOYS},
+                                             .sink = {.values = values, .failed = &failed}};
+    CHECK_OK(gp_refit_run(&source->runner, &engine, &request));
+    return failed.extreme;
+}
+
+/* No fit can converge on auxiliary measurements that are NaN. */
+static void check_failures_are_counted(struct gp_refit_source *source)
+{
+    double values[TOYS];
+    const struct gp_fit_plan *plan = &source->fitter.compiled.plan;
+    for (size_t index = 0; index < plan->parameter_count; index++) {
+        if (plan->parameters[index].constraint == GP_FIT_NORMAL) {
+            source->background.means[plan->bin_count + index] = NAN;
+        }
+    }
+    CHECK(run_toys(source, &(struct gp_refit_job){.high = INFINITY}, values) == TOYS);
+}
+
 static void check_toys(struct gp_refit_source *source, const char *name, struct gp_refit_job job)
 {
     double values[TOYS];
-    struct gp_toy_engine engine = {0};
-    struct gp_toy_tail_counts failed = {0};
-    job.plan = source->fitter.compiled.plan;
-    job.key = check_random();
-    job.start = source->background.values;
-    job.components = 1;
-    job.means = source->background.means;
-    job.tilts = job.means;
-    const struct gp_refit_request request = {job, .toys = {5, TOYS},
-                                             .sink = {.values = values, .failed = &failed}};
-    CHECK_OK(gp_refit_run(&source->runner, &engine, &request));
-    CHECK(failed.extreme == 0);
+    CHECK(run_toys(source, &job, values) == 0);
     for (uint64_t toy = 0; toy < TOYS; toy++) {
         const double wanted = single_statistic(source, &job, 5 + toy);
         CHECK_THAT(fabs(values[toy] - wanted) < 2e-6, "%s: toy %d has %.9f, and alone %.9f", name,
@@ -148,6 +167,7 @@ int main(int argument_count, char **arguments)
         check_toys(&source, name, (struct gp_refit_job){.tested = 0.7, .high = 0.7});
         check_toys(&source, name, (struct gp_refit_job){.tested = 0.4, .high = INFINITY});
         check_toys(&source, name, (struct gp_refit_job){.is_saturated = true});
+        check_failures_are_counted(&source);
         gp_refit_source_close(&source);
         gp_likelihood_free(&model);
     }

@@ -48,7 +48,7 @@ static inline void add_systematic(struct gp_likelihood *model, uint32_t paramete
 static inline void add_sample(struct gp_likelihood *model, const struct shape *shape,
                               uint32_t channel, uint32_t sample)
 {
-    double nominal[MAX_BINS];
+    double nominal[MAX_BINS] = {0};
     for (uint32_t bin = 0; bin < shape->bins; bin++) {
         nominal[bin] =
             (sample ? shape->size / 2 : sqrt(shape->size)) * (0.2 + 1.6 * check_uniform());

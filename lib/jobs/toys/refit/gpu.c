@@ -3,9 +3,7 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/refit/run.h"
 
-#include <stdio.h>
-
-enum { THREADS_PER_SM = 768, TOYS_PER_THREAD = 16 };
+enum { TOYS_PER_THREAD = 16 };
 
 #define MAX_WORKSPACE_BYTES 8e9
 
@@ -30,7 +28,7 @@ static int choose_threads(struct gp_refit_runner *runner, struct gpu_state *gpu)
     size_t free_bytes = 0;
     GP_TRY(gp_device_free_bytes(&free_bytes));
     const double room = fmin(MAX_WORKSPACE_BYTES, (double)free_bytes / 2);
-    const double per_sm = getenv("TUNE") ? atof(getenv("TUNE")) : THREADS_PER_SM;
+    const double per_sm = GP_REFIT_BLOCKS_PER_SM * GP_REFIT_BLOCK;
     const double threads =
         fmin(per_sm * gp_device_properties()->multiprocessors, room / thread_bytes);
     if (threads < GP_REFIT_BLOCK) {
