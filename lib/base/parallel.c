@@ -1,13 +1,11 @@
 #include "lib/base/parallel.h"
 
+#include "lib/base/resources.h"
 #include "lib/base/status.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 struct loop {
     gp_task *task;
@@ -29,45 +27,16 @@ static struct loop *current_loop;
 static int pool_size;
 static atomic_int thread_count;
 
-/* A container's CPU quota does not show in the affinity mask. */
-static long quota_cpus(void)
-{
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "r");
-    if (!file) {
-        return GP_MAX_THREADS;
-    }
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    const long quota = rest ? strtol(line, &rest, 10) : 0;
-    const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
-    return period > 0 ? (quota + period - 1) / period : GP_MAX_THREADS;
-}
-
-static int usable_cpus(void)
-{
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef CPU_COUNT
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-        count = CPU_COUNT(&allowed);
-    }
-#endif
-    const long quota = quota_cpus();
-    count = count < quota ? count : quota;
-    count = count < GP_MAX_THREADS ? count : GP_MAX_THREADS;
-    return count > 1 ? (int)count : 1;
-}
-
 void gp_set_threads(int count)
 {
-    thread_count = count;
+    count = count > 0 ? count : gp_usable_cpus();
+    thread_count = gp_affordable_threads(count < GP_MAX_THREADS ? count : GP_MAX_THREADS);
 }
 
 int gp_threads(void)
 {
     if (thread_count == 0) {
-        thread_count = usable_cpus();
+        gp_set_threads(0);
     }
     return thread_count;
 }
@@ -120,7 +89,7 @@ static void *run_pool_thread(void *unused)
 static void grow_pool(int wanted)
 {
     pthread_t thread;
-    while (pool_size < wanted && pthread_create(&thread, NULL, run_pool_thread, NULL) == 0) {
+    while (pool_size < wanted && gp_start_thread(&thread, run_pool_thread, NULL)) {
         pthread_detach(thread);
         pool_size++;
     }

@@ -5,7 +5,7 @@
 
 enum { GP_MAX_THREADS = 1024 };
 
-/* 0 asks for the CPUs that this process may use. */
+/* 0 asks for the CPUs that this process may use. A limit on memory may allow fewer. */
 void gp_set_threads(int count);
 int gp_threads(void);
 

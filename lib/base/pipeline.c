@@ -2,6 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/base/resources.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -122,8 +123,7 @@ static void start_workers(struct gp_pipeline *pipeline)
 {
     pipeline->filled = pipeline->delivered;
     while (pipeline->workers_started < pipeline->workers_wanted &&
-           !pthread_create(&pipeline->workers[pipeline->workers_started], NULL, run_worker,
-                           pipeline)) {
+           gp_start_thread(&pipeline->workers[pipeline->workers_started], run_worker, pipeline)) {
         pipeline->workers_started++;
     }
 }

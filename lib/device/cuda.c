@@ -1,3 +1,4 @@
+#include "kernels/common/trial.h"
 #include "lib/base/status.h"
 #include "lib/device/runtime.h"
 
@@ -48,7 +49,8 @@ static int open_gpu(int index, struct gp_gpu_description *description)
         return GP_FAIL_GPU("this build needs compute capability %d, and the %s has %d",
                            GP_OLDEST_CAPABILITY, properties.name, description->gpu.capability);
     }
-    return GP_OK;
+    /* A failure must show now, while the CPU can still take the whole job. */
+    return check(gp_launch_trial(), "launching a first kernel");
 }
 
 static int free_bytes(size_t *bytes)

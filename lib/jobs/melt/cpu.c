@@ -2,10 +2,9 @@
  * number of threads. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/base/resources.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/melt/cpu_chain.h"
-
-#include <unistd.h>
 
 enum { CHUNK = 8192 };
 
@@ -33,10 +32,10 @@ static int open_propagators(struct gp_melt_fields *fields)
 {
     struct cpu_melt *melt = fields->device;
     const double needed = gp_melt_bytes(fields, fields->model->beads + 14);
-    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    if (present > 0 && needed > present) {
-        return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
-                       needed / 1e9, present / 1e9);
+    const double usable = gp_usable_memory();
+    if (needed > usable) {
+        return GP_FAIL("this mesh and N need %.3g GB of memory, and this process may use %.3g GB",
+                       needed / 1e9, usable / 1e9);
     }
     gp_melt_chain_close(melt->chain);
     return gp_melt_chain_open(&melt->chain, fields);
