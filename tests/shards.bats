@@ -12,9 +12,9 @@ make_parts() {
     done
 }
 
-# shard_from VARIABLE=VALUE...: the I/N that --shard env takes.
+# shard_from VARIABLE=VALUE...: the I/N that --shard env, or --shard $SHARD, takes.
 shard_from() {
-    env -i PATH="$PATH" "$@" gprand -n 1 -S 1 --hist 0:1:1 --shard env | sed -n 's/^shard\t//p'
+    env -i PATH="$PATH" "$@" gprand -n 1 -S 1 --hist 0:1:1 --shard "${SHARD-env}" | sed -n 's/^shard\t//p'
 }
 
 @test "shards' rows, joined, are the whole run's in every format" {
@@ -139,6 +139,32 @@ shard_from() {
     refuses 2 'none is set' shard_from
     refuses 2 'no task of an unbroken range' shard_from "${array[@]}" SLURM_ARRAY_TASK_{ID=9,MIN=1}
     refuses 2 'no task of an unbroken range' shard_from "${array[@]}" SLURM_ARRAY_TASK_{ID=2,MIN=1,MAX=9}
+}
+
+@test "--shard env/N takes only I from the launcher" {
+    SHARD=env/4
+    equal "$(shard_from SLURM_JOB_ID=7 SLURM_ARRAY_TASK_{ID=3,MIN=3,MAX=3,COUNT=1} 2>&1)" 3/4
+    equal "$(shard_from SLURM_ARRAY_TASK_ID=4 SLURM_{PROCID=1,STEP_NUM_TASKS=3} 2>&1)" 4/4
+    equal "$(shard_from SLURM_PROCID=1)" 2/4
+    equal "$(shard_from OMPI_COMM_WORLD_RANK=3 SLURM_PROCID=0)" 4/4
+    refuses 2 'none is set' shard_from
+    refuses 2 'makes this shard 0, which is not from 1 to 4' shard_from SLURM_ARRAY_TASK_ID=0
+    refuses 2 'PMI_RANK makes this shard 5' shard_from PMI_RANK=4
+    for SHARD in env/ env/0 env/x env/1000001; do
+        refuses 2 'needs an N from 1' shard_from PMI_RANK=0
+    done
+}
+
+@test "--shard env says where it cannot be sure, and only there" {
+    array=(SLURM_JOB_ID=7 SLURM_ARRAY_TASK_{ID=2,MIN=1,MAX=3,COUNT=3})
+    refuses 0 'part 1/2: this array was taken for the whole job' \
+        shard_from SLURM_ARRAY_TASK_{ID=3,MIN=3,MAX=4,COUNT=2}
+    refuses 0 'a part submitted again' shard_from SLURM_ARRAY_TASK_{ID=1,MIN=1,MAX=1,COUNT=1}
+    refuses 0 'without srun' shard_from SLURM_{JOB_ID=7,PROCID=0,NTASKS=4}
+    refuses 0 'part 5/12: the ranks were counted' shard_from "${array[@]}" SLURM_{PROCID=0,NTASKS=4,STEP_NUM_TASKS=4}
+    equal "$(shard_from "${array[@]}" SLURM_{PROCID=0,NTASKS=1,STEP_NUM_TASKS=4} 2>&1)" 2/3
+    equal "$(shard_from "${array[@]}" SLURM_{PROCID=0,NTASKS=4} 2>&1)" 2/3
+    equal "$(shard_from SLURM_{JOB_ID=7,PROCID=1,NTASKS=4,STEP_NUM_TASKS=4} 2>&1)" 2/4
 }
 
 @test "gphist's partials merge to one run's bytes, with weights too" {

@@ -3,6 +3,7 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/parallel.h"
+#include "lib/cli/launcher.h"
 
 #include <math.h>
 #include <string.h>
@@ -81,7 +82,10 @@ static int parse_digits(const struct gp_option *option, const char *text)
 
 static int parse_shard(const struct gp_option *option, const char *text)
 {
-    return gp_shard_parse(text, option->target);
+    gp_shared.shard_doubt = NULL;
+    return strcmp(text, "env") == 0 || strncmp(text, "env/", 4) == 0
+               ? gp_shard_from_launcher(text, option->target, &gp_shared.shard_doubt)
+               : gp_shard_parse(text, option->target);
 }
 
 /* clang-format off */
@@ -119,7 +123,7 @@ static const struct {
         .parse = parse_digits, .target = &gp_shared.command.common.output.digits}},
     {GP_OFFERS_SEED, {'S', "seed", "N", "64-bit seed (default: a fresh one)",
         .parse = gp_option_count, .target = &gp_shared.command.common.seed, .highest = INFINITY}},
-    {GP_OFFERS_SHARD, {0, "shard", "I/N|env", "do part I of N of the work",
+    {GP_OFFERS_SHARD, {0, "shard", "I/N|env[/N]", "do part I of N of the work",
         .parse = parse_shard, .target = &gp_shared.command.common.shard}},
     {GP_OFFERS_MERGE, {0, "merge", NULL, "read partials and print the whole result",
         .parse = gp_option_flag, .target = &gp_shared.command.merge}},

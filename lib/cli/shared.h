@@ -7,6 +7,7 @@
 struct gp_shared_settings {
     struct gp_command command;
     const char *device;
+    const char *shard_doubt; /* why --shard env may be wrong; null if it is sure */
     uint64_t threads;
     bool verbose;
     bool quiet;

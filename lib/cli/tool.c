@@ -120,6 +120,10 @@ static int run(const struct gp_tool *tool, char **arguments)
     command->common.has_output_format = gp_given(command, "out");
     GP_TRY(check_shared_options(command));
     gp_note_repeated_options(tool, command);
+    if (gp_shared.shard_doubt) {
+        gp_note("--shard env does part %" PRIu32 "/%" PRIu32 ": %s; env/N or I/N is sure",
+                command->common.shard.index, command->common.shard.count, gp_shared.shard_doubt);
+    }
     gp_note_no_effect(command, command->common.input.raw.size > 0, "no-header", "on raw input");
     GP_TRY(gp_simd_configure(getenv("GPTOOLS_SIMD")));
     GP_TRY(gp_device_configure(gp_shared.device));

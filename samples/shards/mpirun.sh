@@ -8,5 +8,5 @@ folder=$1
 ranks=$2
 shift 2
 
-mpirun -n "$ranks" "$(dirname "$0")/shard.sh" "$folder" env "$@" -j 1 || true
+mpirun -n "$ranks" "$(dirname "$0")/shard.sh" "$folder" "env/$ranks" "$@" -j 1 || true
 cat "$folder"/*.part | "$1" --merge

@@ -10,5 +10,5 @@ shift 2
 
 mkdir -p "$folder"
 sbatch --wait --array="1-$shards" --output="$folder/%a.log" \
-    "$(dirname "$0")/shard.sh" "$folder" env "$@" >&2 || true
+    "$(dirname "$0")/shard.sh" "$folder" "env/$shards" "$@" >&2 || true
 cat "$folder"/*.part | "$1" --merge

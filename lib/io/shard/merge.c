@@ -194,7 +194,7 @@ static int parse_line(struct merger *merger, const char *line)
         is_valid = parse_count_field(&rest, &first) && parse_count_field(&rest, &second);
         gp_partial_add(merger->merged, first, &second, 1);
     } else if (starts_with(line, "shard\t", &rest)) {
-        is_valid = strchr(rest, '/') && gp_shard_parse(rest, &current->shard) == GP_OK;
+        is_valid = gp_shard_parse(rest, &current->shard) == GP_OK;
     } else if (starts_with(line, "output\t", &rest)) {
         is_valid = parse_output_line(rest, &current->output);
     } else {

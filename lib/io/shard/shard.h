@@ -15,7 +15,7 @@ struct gp_span {
     uint64_t count;
 };
 
-/* I/N, or "env" for what a Slurm array, srun or mpirun has set. */
+/* From the text I/N. */
 int gp_shard_parse(const char *text, struct gp_shard *shard);
 
 /* The shard's part of `total` items; all of them without --shard. */
