@@ -2,13 +2,21 @@
 #   CUDA=no         build for the CPU alone, even if nvcc is found
 #   NVCC=PATH       the CUDA compiler, 12 or 13
 #   CUDA_ARCH=LIST  compute capabilities, lowest first; default: the local GPUs', else 75 80 90
+#   CC, CFLAGS, ... as usual; with a cross compiler, CXX follows CC, and CUDA is off unless NVCC is given
 #   SANITIZE=LIST   as for -fsanitize
 #   WERROR=yes      warnings are errors
 #   BUILD, BIN      where objects and programs go
-#   PREFIX, DESTDIR where `make install` puts them
+#   PREFIX, DESTDIR where `make install` puts them; prefix works too
 VERSION := 0.1.0
 BUILD ?= build
 BIN ?= bin
+
+# sudo clears the environment and shortens PATH, so `make install` takes the last build's settings.
+REMEMBERED := CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS NVCC NVCCFLAGS CUDA_ARCH SANITIZE WERROR
+ifeq ($(MAKECMDGOALS),install)
+-include $(wildcard $(BUILD)/remembered.mk)
+endif
+
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 CXXFLAGS ?= -O2 -g
 # Add -lineinfo to profile. It is no default because it crashes the ptxas of CUDA 12.1.
@@ -18,10 +26,23 @@ NVCCFLAGS ?= -O3
 .DELETE_ON_ERROR:
 .PHONY: all setup demo test test-gpu test-slow test-programs bench bench-programs gallery fuzz lint format clean FORCE
 
-ifneq ($(CUDA),no)
-NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-else
+# The processors of this machine and of the compiler's output. `make setup` may yet have to install it.
+HOST_CPU := $(shell uname -m)
+TARGET_CPU := $(or $(firstword $(subst -, ,$(shell $(CC) $(CFLAGS) -dumpmachine 2>/dev/null))),$(HOST_CPU))
+IS_CROSS := $(filter-out $(HOST_CPU),$(TARGET_CPU:powerpc%=ppc%))
+ifeq ($(and $(IS_CROSS),$(filter %-gcc,$(CC)),$(origin CXX)),default)
+CXX := $(CC:%-gcc=%-g++)
+endif
+
+cuda_version = $(shell $(1) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+ifeq ($(CUDA),no)
 override NVCC :=
+else ifeq ($(origin NVCC)$(IS_CROSS),undefined)
+NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+ifneq ($(and $(NVCC),$(filter 9.% 10.% 11.%,$(call cuda_version,$(NVCC)))),)
+$(warning $(NVCC) is older than CUDA 12, so this build is for the CPU alone)
+NVCC :=
+endif
 endif
 
 WARNINGS := -Wall -Wextra -Wshadow $(if $(WERROR),-Werror)
@@ -38,7 +59,7 @@ LINK = $(CXX) -pthread $(SANITIZER) $(STATIC_CXX) -Wl,--gc-sections $(LDFLAGS)
 LIBRARIES := -Wl,--as-needed -ljansson -lz -lm -ldl
 
 # Each *_simd.c is built once a level. lib/base/simd.c tests for the same features.
-SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(shell uname -m)),avx2 avx512)
+SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(TARGET_CPU)),avx2 avx512)
 SIMD_FLAGS_avx2 := -mavx2 -mfma -mbmi2
 SIMD_FLAGS_avx512 := $(SIMD_FLAGS_avx2) -mavx512f -mavx512dq -mavx512bw -mavx512vl
 # Below -O2 a sanitized kernel calls a function for every vector operation.
@@ -50,12 +71,13 @@ WITHOUT_CUDA := $(filter %/no_cuda.c,$(HOST_SOURCES))
 SOURCES := $(filter-out $(SIMD_SOURCES) $(WITHOUT_CUDA) lib/device/cuda.c,$(HOST_SOURCES))
 
 ifneq ($(NVCC),)
-CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
-	tr -d . | grep -Ex "$$($(NVCC) --list-gpu-code | sed 's/sm_//' | paste -sd'|')" | sort -nu)
+# A GPU that is too old for the kernels, or unknown to nvcc, is passed over.
+CUDA_ARCH ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | \
+	grep -Ex "$$($(NVCC) --list-gpu-code | sed 's/sm_//' | paste -sd'|')" | awk '$$1 >= 75' | sort -nu)
 ARCHITECTURES := $(or $(strip $(CUDA_ARCH)),75 80 90)
 # The driver compiles these for a GPU that falls in a gap of the list, or beyond it.
 PTX_ARCHITECTURES := $(sort $(firstword $(ARCHITECTURES)) $(lastword $(ARCHITECTURES)))
-CUDA_VERSION := $(shell $(NVCC) --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')
+CUDA_VERSION := $(call cuda_version,$(NVCC))
 # nvcc knows where its headers and libraries are, wherever it was installed.
 CUDA_PATHS := $(shell $(NVCC) --dryrun -c none.cu 2>&1 | grep -E '^.. (INCLUDES|LIBRARIES)=' | \
 	tr -d '"' | grep -Eo -- '-[IL][^ ]+')
@@ -90,15 +112,17 @@ all: $(TOOLS)
 MAIN_SOURCES := $(wildcard tools/*.c tests/*/*.c tests/*/*.cu)
 $(MAIN_SOURCES:%=$(BUILD)/%.o):
 
+# Only the tests need bats.
 setup:
-	@.make/setup
+	@.make/setup $(if $(filter test% setup,$(lastword $(MAKECMDGOALS)) $(MAKECMDGOALS:setup=)),bats)
 
 # Everything is rebuilt when the settings change, and only after `setup` if that is a goal.
 quote = '$(subst ','\'',$(1))'
-SETTINGS = $(call quote,$(COMPILE_C) $(COMPILE_CXX) $(COMPILE_CUDA) $(LDFLAGS))
+SETTINGS = $(call quote,$(strip $(COMPILE_C) $(COMPILE_CXX) $(COMPILE_CUDA) $(LDFLAGS)))
+REMEMBERED_LINES = $(foreach name,$(REMEMBERED),$(call quote,$(name) := $(subst $$,$$$$,$($(name)))))
 $(BUILD)/settings: FORCE | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	@echo $(SETTINGS) | cmp -s - $@ || echo $(SETTINGS) > $@
+	@echo $(SETTINGS) | cmp -s - $@ || { echo $(SETTINGS) > $@ && printf '%s\n' $(REMEMBERED_LINES) > $(@D)/remembered.mk; }
 
 # $(call step,LABEL,COMMAND) prints one short line, or with V=1 the command.
 step = $(if $(V),,@echo '  $(1) $@';) mkdir -p $(@D) && $(2)

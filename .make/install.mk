@@ -1,5 +1,6 @@
 # Installation and packages.
-PREFIX ?= /usr/local
+prefix ?= /usr/local
+PREFIX ?= $(prefix)
 SHARE = $(DESTDIR)$(PREFIX)/share
 NAMES := $(notdir $(TOOLS))
 PAGES := $(notdir $(wildcard man/*))
@@ -11,17 +12,14 @@ DISTRIBUTED := .ci .clang-format .clang-tidy .gitignore .make Makefile README.md
 
 .PHONY: install uninstall dist deb
 
-$(BUILD)/completions/%: $(BIN)/% .make/completions
-	$(call step,GEN,.make/completions bash $< > $@)
-
-$(BUILD)/completions/_%: $(BIN)/% .make/completions
-	$(call step,GEN,.make/completions zsh $< > $@)
-
-install: all $(NAMES:%=$(BUILD)/completions/%) $(NAMES:%=$(BUILD)/completions/_%)
+# Nothing is written to the checkout, which root may not own. Completions come from each tool's
+# --help, so a cross build has none.
+install: all
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(BASH_FOLDER)" "$(ZSH_FOLDER)" "$(SHARE)/gptools" "$(SHARE)/doc/gptools"
 	install -m 755 $(TOOLS) "$(DESTDIR)$(PREFIX)/bin"
-	install -m 644 $(NAMES:%=$(BUILD)/completions/%) "$(BASH_FOLDER)"
-	install -m 644 $(NAMES:%=$(BUILD)/completions/_%) "$(ZSH_FOLDER)"
+	@umask 022 && $(foreach name,$(if $(IS_CROSS),,$(NAMES)), \
+		.make/completions bash $(BIN)/$(name) > "$(BASH_FOLDER)/$(name)" && \
+		.make/completions zsh $(BIN)/$(name) > "$(ZSH_FOLDER)/_$(name)" &&) true
 	install -m 644 README.md "$(SHARE)/doc/gptools"
 	@$(foreach page,$(PAGES),install -d "$(call page_folder,$(page))" && \
 		install -m 644 man/$(page) "$(call page_folder,$(page))" &&) true
