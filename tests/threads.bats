@@ -30,6 +30,8 @@ gptoys -S 1 -b toys/bkg.txt toys/obs.txt -n 1e5
 gptoys -S 1 -b toys/bkg.txt toys/obs.txt -n 1e4 --windows 1:4 --kappa 1.05
 gptoys -S 1 -b toys/bkg.txt -n 1e5 --hist 0:90:9
 gptoys -S 1 -b toys/bkg.txt -s toys/sig.txt toys/obs.txt -n 2e4 --limit
+gptoys -S 1 -m profile/workspace.json -n 500 --cls
+gptoys -S 1 -m profile/workspace.json --patch profile/signals.json --cls --method asymptotic
 END
 }
 
@@ -63,5 +65,13 @@ END
 gplangevin -S 1 -F -x --dt 0.1 -n 9 table.txt -c 1
 gplangevin -S 1 -F -x --dt 0.1 -n 9 -k 5e4 --mean x^2 --every 3
 gplangevin -S 1 --melt -n 2,0 melt/disordered.txt --print trace --digits 4
+END
+}
+
+@test "fits" {
+    same_on_threads <<'END'
+gpfit -m profile/workspace.json --print impacts
+gpfit -m profile/workspace.json --print correlation
+gpfit -m profile/datacard.txt --scan 0:3:31
 END
 }

@@ -2,6 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/base/resources.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -98,8 +99,7 @@ int gp_pipeline_open(struct gp_pipeline **opened, const struct gp_stages *stages
 static void start_workers(struct gp_pipeline *pipeline)
 {
     while (pipeline->workers_started < MIN(gp_threads(), MAX_WORKERS) &&
-           !pthread_create(&pipeline->workers[pipeline->workers_started], NULL, run_worker,
-                           pipeline)) {
+           gp_start_thread(&pipeline->workers[pipeline->workers_started], run_worker, pipeline)) {
         pipeline->workers_started++;
     }
 }
