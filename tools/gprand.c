@@ -114,11 +114,15 @@ int main(int argument_count, char **arguments)
         "  laplace [LOC SCALE]     logistic [LOC SCALE]    weibull SHAPE [SCALE]\n"
         "  pareto SHAPE [MIN]      int LO HI               bernoulli P\n"
         "  binomial N P            poisson MEAN            geometric P\n"
-        "  negbinomial N P         discrete FILE           mvnormal FILE\n"
-        "  hmm MODEL               bits\n",
+        "  negbinomial N P         f DF1 DF2               vonmises MU KAPPA\n"
+        "  triangular LO MODE HI   truncnormal MEAN SD LO HI\n"
+        "  pdf EXPR LO HI          hypergeometric GOOD BAD DRAWS\n"
+        "  sphere D                dirichlet A,B,...       multinomial N P,Q,...\n"
+        "  discrete FILE           mvnormal FILE           hmm MODEL           bits\n",
         "  gprand int 1 6 -n 10 -k 2\n"
         "  gprand normal -1 2 -n 1e6 -k 3 -O f32 > points.bin\n"
         "  gprand normal -n 1e9 -S 1 --hist -6:6:120\n"
+        "  gprand pdf 'x^2 * exp(-x)' 0 20 -n 1000\n"
         "  gprand poisson @1 < expected.txt\n",
         options,
         GP_COUNT_OF(options),

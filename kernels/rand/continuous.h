@@ -32,3 +32,10 @@ GP_INLINE struct gp_gamma_params gp_gamma_params_for(double shape)
     params.c = 1 / (3 * sqrt(params.d));
     return params;
 }
+
+GP_INLINE struct gp_triangular_params gp_triangular_params_for(double low, double mode, double high)
+{
+    const struct gp_triangular_params params = {low, high, (mode - low) / (high - low),
+                                                (high - mode) / (high - low)};
+    return params;
+}

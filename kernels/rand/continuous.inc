@@ -1,5 +1,10 @@
 /* The body of continuous.h, for scalars and vectors. Seeded output depends on every operation. */
 
+GP_INLINE REAL NAME(clamp)(REAL value, double low, double high)
+{
+    return NAME(select)(value < low, K(low), NAME(select)(value > high, K(high), value));
+}
+
 /* Rounds down, not to the nearest, so that the doubles in a narrow range are equally likely. */
 GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BITS random)
 {
@@ -11,8 +16,7 @@ GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BIT
     const BITS bits = NAME(to_bits)(NAME(select)(lost < 0.0, below, nearest) * params->factor);
     const REAL value =
         NAME(from_bits)((bits + ((0 - negative) & params->dropped)) & ~params->dropped);
-    return NAME(select)(value > params->greatest, K(params->greatest),
-                        NAME(select)(value < params->least, K(params->least), value));
+    return NAME(clamp)(value, params->least, params->greatest);
 }
 
 /* scale e^x, also where e^x alone would overflow or vanish. */
@@ -37,12 +41,27 @@ GP_INLINE REAL NAME(cotangent_turns)(REAL turns)
     return cosine / sine;
 }
 
+/* Each side is measured from its own end, with a uniform that is finest there. */
+GP_INLINE REAL NAME(triangular)(const struct gp_triangular_params *params, BITS random)
+{
+    const REAL below = NAME(fine_uniform)(random);
+    const MASK is_left = below <= params->left;
+    const REAL area =
+        NAME(select)(is_left, below * params->left, NAME(fine_uniform)(~random) * params->right);
+    const REAL distance = NAME(sqrt)(area) * (params->high - params->low);
+    return NAME(clamp)(NAME(select)(is_left, params->low + distance, params->high - distance),
+                       params->low, params->high);
+}
+
 /* Sampling by inversion. The far tail is mapped to uniforms near 0, where they are finest. */
 GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                               BITS random)
 {
     if (kind == GP_DIST_UNIFORM) {
         return NAME(uniform_between)(&params->uniform, random);
+    }
+    if (kind == GP_DIST_TRIANGULAR) {
+        return NAME(triangular)(&params->triangular, random);
     }
     const REAL tail = NAME(fine_uniform)(random);
     if (kind == GP_DIST_CAUCHY) {
@@ -103,10 +122,11 @@ struct NAME(gamma_variate) {
     REAL exponent;
 };
 
-/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: each
- * attempt's normals, each attempt's uniforms, and the uniforms for a shape below 1. */
-GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
-                                uint64_t place, int count, struct NAME(gamma_variate) * variates)
+/* Draws the bodies of the first `count` of an item's two gamma variates. Each attempt takes its
+ * normals from `place`, and its uniforms from the next. */
+GP_INLINE void NAME(gamma_bodies)(const struct gp_gamma_params *params,
+                                  const struct gp_gamma_params *other, uint64_t key, BITS item,
+                                  uint64_t place, int count, REAL *bodies)
 {
     REAL first = K(0);
     REAL second = K(count > 1 ? 0 : 1);
@@ -119,17 +139,36 @@ GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t k
             NAME(select)(first == 0.0, NAME(gamma_trial)(params, normals[0], uniforms.low), first);
         if (count > 1) {
             second = NAME(select)(second == 0.0,
-                                  NAME(gamma_trial)(params, normals[1], uniforms.high), second);
+                                  NAME(gamma_trial)(other, normals[1], uniforms.high), second);
         }
     }
-    variates[0].body = first;
-    variates[1].body = second;
+    bodies[0] = first;
+    bodies[1] = second;
+}
+
+GP_INLINE REAL NAME(gamma_exponent)(const struct gp_gamma_params *params, BITS random)
+{
+    if (params->shape < 1) {
+        return NAME(exponential)(random) / -params->shape;
+    }
+    return K(0);
+}
+
+/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: two
+ * for the bodies, and one for the exponents of a shape below 1. */
+GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
+                                uint64_t place, int count, struct NAME(gamma_variate) * variates)
+{
+    REAL bodies[2];
+    NAME(gamma_bodies)(params, params, key, item, place, count, bodies);
+    variates[0].body = bodies[0];
+    variates[1].body = bodies[1];
     variates[0].exponent = K(0);
     variates[1].exponent = K(0);
     if (params->shape < 1) {
         const struct NAME(block) block = NAME(philox)(key, item, NAME(splat_bits)(place + 2));
-        variates[0].exponent = NAME(exponential)(block.low) / -params->shape;
-        variates[1].exponent = NAME(exponential)(block.high) / -params->shape;
+        variates[0].exponent = NAME(gamma_exponent)(params, block.low);
+        variates[1].exponent = NAME(gamma_exponent)(params, block.high);
     }
 }
 
@@ -173,26 +212,32 @@ GP_INLINE REAL NAME(t_from)(const struct gp_gamma_params *params, REAL normal,
     return NAME(select)(value == 0.0, value, NAME(scaled_exp)(value, -0.5 * variate.exponent));
 }
 
-/* Draws the two values of an item of gamma, chisq, beta or t. */
-GP_INLINE void NAME(gamma_family_draw)(const struct gp_sampler_params *params, BITS item,
-                                       REAL *values)
+/* (x / its shape) / (y / its shape). Each body is divided by its d, so that nothing overflows
+ * early; `first` is the log of what that leaves out, and `second` its exponential. */
+GP_INLINE REAL NAME(f_from)(const struct gp_sampler_params *params, struct NAME(gamma_variate) x,
+                            struct NAME(gamma_variate) y)
 {
-    const struct gp_stream *stream = &params->stream;
-    const uint64_t further = stream->place + 3;
-    struct NAME(gamma_variate) variates[2];
-    NAME(gamma_draw)(&params->gammas[0], stream->key, item, stream->place, 2, variates);
-    if (stream->kind == GP_DIST_BETA) {
-        struct NAME(gamma_variate) others[2];
-        NAME(gamma_draw)(&params->gammas[1], stream->key, item, further, 2, others);
-        values[0] = NAME(beta_from)(params, variates[0], others[0]);
-        values[1] = NAME(beta_from)(params, variates[1], others[1]);
-    } else if (stream->kind == GP_DIST_T) {
-        const struct NAME(block) block = NAME(philox)(stream->key, item, NAME(splat_bits)(further));
-        NAME(normal_pair)(block, &values[0], &values[1]);
-        values[0] = NAME(t_from)(&params->gammas[0], values[0], variates[0]);
-        values[1] = NAME(t_from)(&params->gammas[0], values[1], variates[1]);
-    } else {
-        values[0] = NAME(gamma_scaled)(&params->gammas[0], variates[0], params->second);
-        values[1] = NAME(gamma_scaled)(&params->gammas[0], variates[1], params->second);
+    const REAL ratio = x.body * (1 / params->gammas[0].d) / (y.body * (1 / params->gammas[1].d));
+    if (params->gammas[0].shape < 1 || params->gammas[1].shape < 1) {
+        return NAME(scaled_exp)(ratio, (x.exponent - y.exponent) + params->first);
+    }
+    return ratio * params->second;
+}
+
+/* A value of GP_FAMILY_GAMMA. For beta and f, `other` is a second gamma variate; for t its body is
+ * a standard normal. */
+GP_INLINE REAL NAME(from_gammas)(const struct gp_sampler_params *params,
+                                 struct NAME(gamma_variate) variate,
+                                 struct NAME(gamma_variate) other)
+{
+    switch (params->stream.kind) {
+    case GP_DIST_BETA:
+        return NAME(beta_from)(params, variate, other);
+    case GP_DIST_F:
+        return NAME(f_from)(params, variate, other);
+    case GP_DIST_T:
+        return NAME(t_from)(&params->gammas[0], other.body, variate);
+    default:
+        return NAME(gamma_scaled)(&params->gammas[0], variate, params->second);
     }
 }

@@ -2,8 +2,8 @@
  * the CPU computes those in batches. Seeded output depends on every operation here. */
 #pragma once
 
-#include "kernels/rand/binomial.h"
 #include "kernels/rand/continuous.h"
+#include "kernels/rand/hypergeometric.h"
 
 GP_INLINE uint64_t gp_high_product(uint64_t left, uint64_t right)
 {
@@ -61,10 +61,13 @@ GP_INLINE bool gp_squeeze_trial(const struct gp_squeeze_table *squeeze, struct g
     return true;
 }
 
-/* One trial without the table: a Poisson count, a binomial count of the rarer outcome, or -1. */
+/* One trial without the table: a Poisson count, a count of the rarer outcome, or -1. */
 GP_INLINE int64_t gp_full_trial(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                 double mean, struct gp_block block)
 {
+    if (kind == GP_DIST_HYPERGEOMETRIC) {
+        return gp_urn_trial(&params->urn, block);
+    }
     if (kind == GP_DIST_BINOMIAL) {
         return params->binomial.whole < GP_BINOMIAL_INVERSION_BELOW
                    ? gp_binomial_by_inversion(&params->binomial, block)
@@ -81,6 +84,9 @@ GP_INLINE int64_t gp_count_trial(const struct gp_sampler_params *params, enum gp
     int64_t count = 0;
     if (!params->squeeze.cells || !gp_squeeze_trial(&params->squeeze, block, &count)) {
         count = gp_full_trial(params, kind, mean, block);
+    }
+    if (kind == GP_DIST_HYPERGEOMETRIC) {
+        return (params->urn.origin + params->urn.sign * count) | -(int64_t)(count < 0);
     }
     return kind == GP_DIST_BINOMIAL && params->binomial.counts_failures
                ? (params->binomial.trials - (count < 0 ? 0 : count)) | -(int64_t)(count < 0)

@@ -1,10 +1,20 @@
-/* The scalar code that draws one item of any distribution. It defines the streams, which the SIMD
+/* The scalar code that draws one item of a distribution. It defines the streams, which the SIMD
  * code reproduces. A value is passed as its 64 bits, which are a double's or an int64_t's. */
 #pragma once
 
 #include "kernels/rand/discrete.h"
+#include "kernels/rand/vectors.h"
 
-/* The given parameters must be in range. The caller sets the table of `discrete` afterwards. */
+GP_INLINE void gp_f_prepare(struct gp_sampler_params *params, double first, double second)
+{
+    params->gammas[0] = gp_gamma_params_for(first / 2);
+    params->gammas[1] = gp_gamma_params_for(second / 2);
+    params->first = gp_log(params->gammas[0].d / params->gammas[0].shape) -
+                    gp_log(params->gammas[1].d / params->gammas[1].shape);
+    params->second = gp_exp(params->first);
+}
+
+/* The given parameters must be in range. A distribution's table is left for the caller to set. */
 GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_stream stream,
                                  struct gp_parameters given)
 {
@@ -43,9 +53,57 @@ GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_str
         params->gammas[0] = gp_gamma_params_for(first);
         params->second = (1 - second) / second;
         break;
+    case GP_DIST_TRIANGULAR:
+        params->triangular = gp_triangular_params_for(first, second, given.items[2].real);
+        break;
+    case GP_DIST_F:
+        gp_f_prepare(params, first, second);
+        break;
+    case GP_DIST_HYPERGEOMETRIC:
+        gp_urn_prepare(&params->urn, given.items[0].integer, given.items[1].integer,
+                       given.items[2].integer);
+        break;
+    case GP_DIST_TRUNCNORMAL:
+        params->truncnormal =
+            gp_truncnormal_params_for(first, second, given.items[2].real, given.items[3].real);
+        break;
+    case GP_DIST_VONMISES:
+        params->vonmises = gp_vonmises_params_for(second);
+        break;
+    case GP_DIST_MULTINOMIAL:
+        params->first = (double)given.items[0].integer;
+        break;
     default:
         break;
     }
+}
+
+/* Draws the two values of an item of GP_FAMILY_GAMMA. */
+GP_INLINE void gp_gamma_family_draw(const struct gp_sampler_params *params, uint64_t item,
+                                    uint64_t *values)
+{
+    const struct gp_stream *stream = &params->stream;
+    const uint64_t further = stream->place + 3;
+    struct gp_gamma_variate variates[2];
+    struct gp_gamma_variate others[2] = {{0, 0}, {0, 0}};
+    gp_gamma_draw(&params->gammas[0], stream->key, item, stream->place, 2, variates);
+    if (stream->kind == GP_DIST_BETA || stream->kind == GP_DIST_F) {
+        gp_gamma_draw(&params->gammas[1], stream->key, item, further, 2, others);
+    } else if (stream->kind == GP_DIST_T) {
+        gp_normal_pair(gp_philox(stream->key, item, further), &others[0].body, &others[1].body);
+    }
+    values[0] = gp_to_bits(gp_from_gammas(params, variates[0], others[0]));
+    values[1] = gp_to_bits(gp_from_gammas(params, variates[1], others[1]));
+}
+
+GP_INLINE double gp_real_by_trials(const struct gp_sampler_params *params, enum gp_dist_kind kind,
+                                   uint64_t item)
+{
+    double accepted = NAN;
+    for (uint64_t attempt = 0; isnan(accepted); attempt++) {
+        accepted = gp_real_trial(params, kind, gp_retry_block(params, item, attempt));
+    }
+    return gp_accepted_value(params, kind, accepted);
 }
 
 /* Sets gp_values_per_item values. `family` and `kind` repeat those in `params`, so that a caller
@@ -54,10 +112,11 @@ GP_INLINE void gp_item_draw(const struct gp_sampler_params *params, enum gp_dist
                             enum gp_dist_kind kind, uint64_t item, uint64_t *values)
 {
     if (family == GP_FAMILY_GAMMA) {
-        double pair[2];
-        gp_gamma_family_draw(params, item, pair);
-        values[0] = gp_to_bits(pair[0]);
-        values[1] = gp_to_bits(pair[1]);
+        gp_gamma_family_draw(params, item, values);
+        return;
+    }
+    if (family == GP_FAMILY_TRIALS) {
+        values[0] = gp_to_bits(gp_real_by_trials(params, kind, item));
         return;
     }
     const struct gp_block block = gp_philox(params->stream.key, item, params->stream.place);

@@ -2,8 +2,9 @@
  * needs.
  *
  * The streams never change. A run's values are numbered from 0, row after row. An item is the 1, 2
- * or 4 values that are drawn together, and its number is the low half of a Philox counter. The high
- * half, the place, depends on the distribution, so that no two distributions share bits. */
+ * or 4 values, or the vector, that are drawn together, and its number is the low half of a Philox
+ * counter. The high half, the place, depends on the distribution, so that no two distributions
+ * share bits. */
 #pragma once
 
 #include "kernels/common/poisson.h"
@@ -22,11 +23,13 @@ enum gp_dist_kind {
     GP_DIST_WEIBULL = 8,
     GP_DIST_PARETO = 9,
     GP_DIST_MVNORMAL = 10, /* standard normals, which are correlated afterwards */
+    GP_DIST_TRIANGULAR = 11,
 
     GP_DIST_GAMMA = 32, /* two values an item, made of gamma variates */
     GP_DIST_CHISQ = 33,
     GP_DIST_BETA = 34,
     GP_DIST_T = 35,
+    GP_DIST_F = 36,
 
     GP_DIST_INT = 64, /* one value an item, an integer */
     GP_DIST_BERNOULLI = 65,
@@ -34,21 +37,40 @@ enum gp_dist_kind {
     GP_DIST_POISSON = 67,
     GP_DIST_GEOMETRIC = 68,
     GP_DIST_NEGBINOMIAL = 69,
-    GP_DIST_DISCRETE = 70 /* its values may also be reals or text */
+    GP_DIST_DISCRETE = 70, /* its values may also be reals or text */
+    GP_DIST_HYPERGEOMETRIC = 71,
+
+    GP_DIST_TRUNCNORMAL = 96, /* one value an item, a real from trials of one block each */
+    GP_DIST_VONMISES = 97,
+    GP_DIST_PDF = 98,
+
+    GP_DIST_SPHERE = 128, /* one vector an item */
+    GP_DIST_DIRICHLET = 129,
+    GP_DIST_MULTINOMIAL = 130
 };
 
 /* The distributions of a family share their code, and their number of values in an item. */
-enum gp_dist_family { GP_FAMILY_BITS, GP_FAMILY_DIRECT, GP_FAMILY_GAMMA, GP_FAMILY_DISCRETE };
+enum gp_dist_family {
+    GP_FAMILY_BITS,
+    GP_FAMILY_DIRECT,
+    GP_FAMILY_GAMMA,
+    GP_FAMILY_DISCRETE,
+    GP_FAMILY_TRIALS,
+    GP_FAMILY_VECTOR
+};
 
 #define GP_DIST_FAMILY(kind)                                                                       \
-    ((kind) == GP_DIST_BITS   ? GP_FAMILY_BITS                                                     \
-     : (kind) < GP_DIST_GAMMA ? GP_FAMILY_DIRECT                                                   \
-     : (kind) < GP_DIST_INT   ? GP_FAMILY_GAMMA                                                    \
-                              : GP_FAMILY_DISCRETE)
+    ((kind) == GP_DIST_BITS         ? GP_FAMILY_BITS                                               \
+     : (kind) < GP_DIST_GAMMA       ? GP_FAMILY_DIRECT                                             \
+     : (kind) < GP_DIST_INT         ? GP_FAMILY_GAMMA                                              \
+     : (kind) < GP_DIST_TRUNCNORMAL ? GP_FAMILY_DISCRETE                                           \
+     : (kind) < GP_DIST_SPHERE      ? GP_FAMILY_TRIALS                                             \
+                                    : GP_FAMILY_VECTOR)
 
+/* Not for GP_FAMILY_VECTOR. */
 GP_INLINE unsigned gp_values_per_item(enum gp_dist_family family)
 {
-    return family == GP_FAMILY_BITS ? 4 : family == GP_FAMILY_DISCRETE ? 1 : 2;
+    return family == GP_FAMILY_BITS ? 4 : family >= GP_FAMILY_DISCRETE ? 1 : 2;
 }
 
 /* Everything that determines a stream, except the distribution's parameters. */
@@ -71,12 +93,14 @@ GP_INLINE struct gp_stream gp_stream_for(enum gp_dist_kind kind, uint64_t seed, 
 
 union gp_parameter {
     double real;
-    int64_t integer; /* the ends of int, and binomial's N */
+    int64_t integer; /* for a parameter that must be a whole number */
 };
 
-/* A distribution's one or two parameters, as the user gave them. */
+enum { GP_MAX_PARAMETERS = 4 };
+
+/* A distribution's parameters, as the user gave them. */
 struct gp_parameters {
-    union gp_parameter items[2];
+    union gp_parameter items[GP_MAX_PARAMETERS];
 };
 
 /* A value is factor (low + u width), where `factor` is 2 if the whole width would overflow. */
@@ -107,6 +131,82 @@ struct gp_binomial_params {
     struct gp_poisson_hat hat; /* for a large one */
 };
 
+/* A hypergeometric value is origin + sign * count, where the count is of the marked balls among
+ * those drawn. Its mean is whole + fraction. */
+struct gp_urn_params {
+    int64_t total;
+    int64_t marked;
+    int64_t drawn;
+    int64_t origin;
+    int64_t sign;
+    int64_t whole;
+    double fraction;
+    double mass_at_zero;       /* for a small mean */
+    struct gp_poisson_hat hat; /* for a large one */
+};
+
+struct gp_triangular_params {
+    double low;
+    double high;
+    double left; /* the probability below the mode */
+    double right;
+};
+
+enum gp_proposal { GP_PROPOSE_NORMAL, GP_PROPOSE_UNIFORM, GP_PROPOSE_EXPONENTIAL };
+
+/* A value is origin + scale z, for z from `start` to `width` further. */
+struct gp_truncnormal_params {
+    enum gp_proposal proposal;
+    double low;
+    double high;
+    double origin;
+    double scale;
+    double start;
+    double end; /* for the normal proposal */
+    double width;
+    double distance;  /* of the origin from the mean, in standard deviations */
+    double mean_step; /* of the exponential proposal */
+};
+
+struct gp_vonmises_params {
+    double scale; /* of the Cauchy proposal */
+    double offset;
+};
+
+/* A density as cells, each with a straight line across it. */
+struct gp_pdf_table {
+    /* For each cell its lower edge and `left`, the density there over the sum of the densities at
+     * its two edges; then the last upper edge. */
+    const double *nodes;
+    /* Walker's alias table. An entry's low bits are the alias, and its high bits the probability
+     * that the cell itself is taken. */
+    const uint64_t *aliases;
+    uint64_t cells; /* a power of two */
+};
+
+/* A class of a multinomial, against all the later classes together. */
+struct gp_class_params {
+    double probability; /* of the rarer of the two */
+    double odds;
+    double log_complement;
+    bool counts_others; /* the later classes are the rarer */
+};
+
+union gp_component_params {
+    double given;
+    struct gp_gamma_params gamma; /* of dirichlet */
+    struct gp_class_params share; /* of multinomial */
+};
+
+struct gp_vector_params {
+    const union gp_component_params *components; /* null for sphere */
+    uint32_t size;
+    bool has_small_shape; /* below 1 */
+    bool counts_as_reals; /* for a histogram on the GPU */
+};
+
+enum { GP_MAX_VECTOR_SIZE = 100000 };
+
 /* Inversion with a guide table: row i is drawn for positions from ends[i - 1] up to ends[i]. */
 struct gp_discrete_table {
     const uint64_t *ends;
@@ -116,9 +216,10 @@ struct gp_discrete_table {
     int shift;
 };
 
-/* A squeeze table decides most Poisson or binomial trials without computing a mass, and changes no
- * value. It has a cell for each range of the trial's first random word. For inversion, `least` and
- * `greatest` bound the count; for rejection, they bound the probability of acceptance. */
+/* A squeeze table decides most Poisson, binomial or hypergeometric trials without computing a mass,
+ * and changes no value. It has a cell for each range of the trial's first random word. For
+ * inversion, `least` and `greatest` bound the count; for rejection, they bound the probability of
+ * acceptance. */
 struct gp_squeeze_cell {
     float least;
     float greatest;
@@ -144,11 +245,22 @@ struct gp_sampler_params {
         struct gp_gamma_params gammas[2];
         struct gp_binomial_params binomial;
         struct gp_discrete_table discrete;
+        struct gp_urn_params urn;
+        struct gp_triangular_params triangular;
+        struct gp_truncnormal_params truncnormal;
+        struct gp_vonmises_params vonmises;
+        struct gp_pdf_table pdf;
+        struct gp_vector_params vector;
         struct gp_parameters ends; /* of int */
     };
 };
 
-/* Fills the GP_SQUEEZE_CELLS cells of a prepared Poisson or binomial sampler, which keeps them. */
+GP_INLINE bool gp_takes_squeeze(enum gp_dist_kind kind)
+{
+    return kind == GP_DIST_POISSON || kind == GP_DIST_BINOMIAL || kind == GP_DIST_HYPERGEOMETRIC;
+}
+
+/* Fills the GP_SQUEEZE_CELLS cells of a prepared sampler of such a kind, which keeps them. */
 void gp_squeeze_build(struct gp_sampler_params *params, struct gp_squeeze_cell *cells);
 
 /* A multivariate normal vector is means + factor z, for standard normal z. */

@@ -72,6 +72,27 @@ static __global__ void draw_per_row(const gp_per_row_draws rows, uint64_t *value
     }
 }
 
+/* A thread draws a whole vector. With `rows.parameters`, a multinomial's N is that of its row. */
+static __global__ void draw_vectors(gp_sampler_params params, const gp_per_row_draws rows,
+                                    uint64_t *values)
+{
+    const size_t size = params.vector.size;
+    const size_t count = rows.rows * rows.width / size;
+    for (size_t index = gp_thread_index(); index < count; index += gp_thread_count()) {
+        if (rows.parameters) {
+            params.first = (double)rows.parameters[index * size / rows.width].items[0].integer;
+        }
+        gp_whole_vector_draw(&params, rows.start.item + index, values + index * size);
+    }
+}
+
+static int fill_vectors(const gp_gpu_properties *gpu, const gp_sampler_params &params,
+                        const gp_per_row_draws &rows, uint64_t *values)
+{
+    return gp_launch(gpu, draw_vectors, blocks_for(rows.rows * rows.width / params.vector.size),
+                     THREADS, 0, params, rows, values);
+}
+
 static __global__ void correlate_vectors(const gp_mvnormal_params mvnormal, size_t count,
                                          const double *normals, double *values)
 {
@@ -105,6 +126,8 @@ template <typename Launch> static int with_variant(gp_dist_kind kind, Launch lau
         return launch(variant<GP_DIST_UNIFORM, false>());
     case GP_FAMILY_GAMMA:
         return launch(variant<GP_DIST_GAMMA, false>());
+    case GP_FAMILY_TRIALS:
+        return launch(variant<GP_DIST_PDF, false>());
     default:
         return launch(variant<GP_DIST_INT, false>());
     }
@@ -113,6 +136,11 @@ template <typename Launch> static int with_variant(gp_dist_kind kind, Launch lau
 static int fill(const gp_gpu_properties *gpu, const gp_sampler_params *params, uint64_t first_item,
                 uint64_t items, uint64_t *values)
 {
+    if (GP_DIST_FAMILY(params->stream.kind) == GP_FAMILY_VECTOR) {
+        const gp_per_row_draws rows = {params->stream, {first_item, 0},     nullptr,
+                                       items,          params->vector.size, params->vector};
+        return fill_vectors(gpu, *params, rows, values);
+    }
     /* Launching more blocks than can be resident balances the load between multiprocessors. */
     const uint64_t most = 64 * (uint64_t)gpu->multiprocessors;
     const uint64_t blocks = blocks_for(items) < most ? blocks_for(items) : most;
@@ -136,6 +164,12 @@ static int count(const gp_gpu_properties *gpu, const gp_sampler_params *params, 
 static int fill_per_row(const gp_gpu_properties *gpu, const gp_per_row_draws *rows,
                         uint64_t *values)
 {
+    if (GP_DIST_FAMILY(rows->stream.kind) == GP_FAMILY_VECTOR) {
+        gp_sampler_params params = {};
+        params.stream = rows->stream;
+        params.vector = rows->vector;
+        return fill_vectors(gpu, params, *rows, values);
+    }
     return gp_launch(gpu, draw_per_row, blocks_for(rows->rows * rows->width), THREADS, 0, *rows,
                      values);
 }

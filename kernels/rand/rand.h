@@ -17,6 +17,7 @@ struct gp_per_row_draws {
     const struct gp_parameters *parameters;
     size_t rows;
     size_t width;
+    struct gp_vector_params vector; /* for multinomial */
 };
 
 struct gp_rand_functions {
@@ -34,7 +35,8 @@ struct gp_rand_launchers {
     /* Stores all the values of whole items. */
     int (*fill)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
                 uint64_t first_item, uint64_t items, uint64_t *values);
-    /* Adds them to a histogram without storing them: fewer than 2^32 for each multiprocessor. */
+    /* Adds them to a histogram without storing them: fewer than 2^32 for each multiprocessor.
+     * Not for vectors. */
     int (*count)(const struct gp_gpu_properties *gpu, const struct gp_sampler_params *params,
                  uint64_t first_item, uint64_t items, bool are_integers, struct gp_binning binning,
                  uint64_t *slots);

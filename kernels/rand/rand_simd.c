@@ -1,44 +1,6 @@
 /* The SIMD form of draw.h. It works on batches of items: first their Philox blocks, then values. */
-#include "kernels/rand/draw.h"
+#include "kernels/rand/batch.h"
 #include "kernels/rand/rand.h"
-
-enum { GROUP = GP_PHILOX_MAX_VECTORS * GP_LANES, BATCH = 256 };
-
-/* With fewer values, vectors cost more than they save. */
-enum { MIN_FOR_VECTORS = 8 };
-
-struct batch {
-    uint64_t first_item;
-    size_t items; /* a multiple of GROUP */
-    _Alignas(64) uint64_t lows[BATCH];
-    _Alignas(64) uint64_t highs[BATCH];
-};
-
-/* Computes an attempt's Philox blocks: for all items, or for the indices in `chosen`. */
-GP_INLINE void draw_blocks(const struct gp_stream *stream, const uint64_t *chosen, size_t count,
-                           uint64_t attempt, struct batch *batch)
-{
-    const uint64_t key = stream->key;
-    const gp_bits places = gp_vector_splat_bits(GP_PLACE(stream->place, attempt));
-    for (size_t index = 0; index < count; index += GROUP) {
-        gp_bits items[GP_PHILOX_MAX_VECTORS];
-        struct gp_vector_block blocks[GP_PHILOX_MAX_VECTORS];
-        GP_UNROLL
-        for (size_t vector = 0; vector < GP_PHILOX_MAX_VECTORS; vector++) {
-            items[vector] = gp_vector_sequence(batch->first_item + index + vector * GP_LANES);
-            if (chosen) {
-                items[vector] =
-                    batch->first_item + *(const gp_bits *)&chosen[index + vector * GP_LANES];
-            }
-        }
-        gp_vector_philox_many(key, items, places, GP_PHILOX_MAX_VECTORS, blocks);
-        GP_UNROLL
-        for (size_t vector = 0; vector < GP_PHILOX_MAX_VECTORS; vector++) {
-            *(gp_bits *)&batch->lows[index + vector * GP_LANES] = blocks[vector].low;
-            *(gp_bits *)&batch->highs[index + vector * GP_LANES] = blocks[vector].high;
-        }
-    }
-}
 
 static void make_words(const struct batch *batch, uint64_t *restrict values)
 {
@@ -70,22 +32,81 @@ GP_INLINE void make_pairs(const struct gp_sampler_params *shared_params, enum gp
     /* A local copy cannot alias `values`, so its constants stay in registers. */
     const struct gp_sampler_params params = *shared_params;
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
-        const struct gp_vector_block block = {*(const gp_bits *)&batch->lows[index],
-                                              *(const gp_bits *)&batch->highs[index]};
         gp_reals first;
         gp_reals second;
-        gp_vector_pair_draw(&params, kind, block, &first, &second);
+        gp_vector_pair_draw(&params, kind, blocks_at(batch, index), &first, &second);
         store_interleaved((gp_bits)first, (gp_bits)second, values + 2 * index);
     }
 }
 
-static void make_gammas(const struct gp_sampler_params *params, const struct batch *batch,
+struct gamma_variates {
+    _Alignas(64) double bodies[2][BATCH];
+    _Alignas(64) double exponents[2][BATCH];
+};
+
+static void make_variates(struct gp_gamma_params shape, struct batch *batch, uint64_t place,
+                          struct gamma_variates *variates)
+{
+    const struct gp_gamma_params shapes[2] = {shape, shape};
+    make_gamma_bodies(shapes, batch, place, variates->bodies);
+    make_gamma_exponents(shapes, batch, place, variates->exponents);
+}
+
+GP_INLINE struct gp_vector_gamma_variate variates_at(const struct gamma_variates *variates,
+                                                     int half, size_t index)
+{
+    return (struct gp_vector_gamma_variate){REALS_AT(variates->bodies[half], index),
+                                            REALS_AT(variates->exponents[half], index)};
+}
+
+static void make_gammas(const struct gp_sampler_params *shared_params, struct batch *batch,
                         uint64_t *values)
 {
+    const struct gp_sampler_params params = *shared_params;
+    const uint64_t further = params.stream.place + 3;
+    struct gamma_variates variates;
+    struct gamma_variates others;
+    make_variates(params.gammas[0], batch, params.stream.place, &variates);
+    if (params.stream.kind == GP_DIST_BETA || params.stream.kind == GP_DIST_F) {
+        make_variates(params.gammas[1], batch, further, &others);
+    } else if (params.stream.kind == GP_DIST_T) {
+        draw_blocks(batch, further, NULL, batch->items);
+        make_normals(batch, batch->items, others.bodies);
+    }
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
-        gp_reals pair[2];
-        gp_vector_gamma_family_draw(params, gp_vector_sequence(batch->first_item + index), pair);
-        store_interleaved((gp_bits)pair[0], (gp_bits)pair[1], values + 2 * index);
+        const gp_reals first = gp_vector_from_gammas(&params, variates_at(&variates, 0, index),
+                                                     variates_at(&others, 0, index));
+        const gp_reals second = gp_vector_from_gammas(&params, variates_at(&variates, 1, index),
+                                                      variates_at(&others, 1, index));
+        store_interleaved((gp_bits)first, (gp_bits)second, values + 2 * index);
+    }
+}
+
+static void make_pdf_values(struct gp_pdf_table table, const struct batch *batch, uint64_t *values)
+{
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        REALS_AT(values, index) = gp_vector_pdf_trial(&table, blocks_at(batch, index));
+    }
+}
+
+GP_INLINE void make_reals_by_trials(const struct gp_sampler_params *shared_params,
+                                    enum gp_dist_kind kind, struct batch *batch, uint64_t *values)
+{
+    const struct gp_sampler_params params = *shared_params;
+    _Alignas(64) uint64_t pending[BATCH];
+    _Alignas(64) double tried[BATCH];
+    _Alignas(64) double accepted[BATCH];
+    choose_all(batch, pending);
+    for (size_t count = batch->items, attempt = 1; count > 0; attempt++) {
+        for (size_t index = 0; index < count; index += GP_LANES) {
+            REALS_AT(tried, index) = gp_vector_real_trial(&params, kind, blocks_at(batch, index));
+        }
+        count = keep_rejected(pending, count, tried, accepted);
+        draw_chosen_blocks(batch, GP_PLACE(params.stream.place, attempt), pending, count);
+    }
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        REALS_AT(values, index) =
+            gp_vector_accepted_value(&params, kind, REALS_AT(accepted, index));
     }
 }
 
@@ -99,16 +120,13 @@ GP_INLINE void make_counts(const struct gp_sampler_params *shared_params, enum g
     }
 }
 
-/* Rejected items are compacted and tried again together, which avoids unpredictable branches. */
 GP_INLINE void make_by_trials(const struct gp_sampler_params *shared_params, enum gp_dist_kind kind,
                               struct batch *batch, uint64_t *restrict values)
 {
     const struct gp_sampler_params params = *shared_params;
     uint64_t pending[BATCH];
     size_t count = batch->items;
-    for (size_t index = 0; index < count; index += GP_LANES) {
-        *(gp_bits *)&pending[index] = gp_vector_sequence(index);
-    }
+    choose_all(batch, pending);
     for (uint64_t attempt = 1; count > 0; attempt++) {
         size_t rejected = 0;
         for (size_t index = 0; index < count; index++) {
@@ -119,7 +137,7 @@ GP_INLINE void make_by_trials(const struct gp_sampler_params *shared_params, enu
             rejected += value < 0;
         }
         count = rejected;
-        draw_blocks(&params.stream, pending, count, attempt, batch);
+        draw_blocks(batch, GP_PLACE(params.stream.place, attempt), pending, count);
     }
 }
 
@@ -145,7 +163,7 @@ static void make_values(const struct gp_sampler_params *params, struct batch *ba
         make_gammas(params, batch, values);
         return;
     }
-    draw_blocks(&params->stream, NULL, batch->items, 0, batch);
+    draw_blocks(batch, params->stream.place, NULL, batch->items);
     if (kind == GP_DIST_BITS) {
         make_words(batch, values);
     } else if (kind == GP_DIST_UNIFORM) {
@@ -158,6 +176,14 @@ static void make_values(const struct gp_sampler_params *params, struct batch *ba
         make_counts(params, GP_DIST_INT, batch, values);
     } else if (kind == GP_DIST_POISSON || kind == GP_DIST_BINOMIAL) {
         make_by_trials(params, kind, batch, values);
+    } else if (kind == GP_DIST_HYPERGEOMETRIC) {
+        make_by_trials(params, GP_DIST_HYPERGEOMETRIC, batch, values);
+    } else if (kind == GP_DIST_PDF) {
+        make_pdf_values(params->pdf, batch, values);
+    } else if (kind == GP_DIST_TRUNCNORMAL) {
+        make_reals_by_trials(params, GP_DIST_TRUNCNORMAL, batch, values);
+    } else if (kind == GP_DIST_VONMISES) {
+        make_reals_by_trials(params, GP_DIST_VONMISES, batch, values);
     } else if (kind == GP_DIST_NEGBINOMIAL) {
         make_negbinomials(params, batch, values);
     } else {
@@ -165,16 +191,16 @@ static void make_values(const struct gp_sampler_params *params, struct batch *ba
     }
 }
 
-static void fill_with_vectors(const struct gp_sampler_params *params, struct gp_position start,
-                              size_t count, uint64_t *values)
+static void fill_in_batches(const struct gp_sampler_params *params, struct gp_position start,
+                            size_t count, uint64_t *values)
 {
     const size_t per_item = gp_values_per_item(GP_DIST_FAMILY(params->stream.kind));
     struct batch batch;
     uint64_t unaligned[4 * BATCH];
+    batch.key = params->stream.key;
     batch.first_item = start.item + start.skip / per_item;
     for (size_t skip = start.skip % per_item; count > 0; skip = 0) {
-        const size_t groups = (skip + count - 1) / (GROUP * per_item) + 1;
-        batch.items = groups < BATCH / GROUP ? groups * GROUP : BATCH;
+        batch.items = batch_size_for((skip + count - 1) / per_item + 1);
         const size_t made = batch.items * per_item;
         const size_t used = made - skip < count ? made - skip : count;
         make_values(params, &batch, used == made ? values : unaligned);
@@ -190,8 +216,14 @@ static void fill_with_vectors(const struct gp_sampler_params *params, struct gp_
 static void fill(const struct gp_sampler_params *params, struct gp_position start, size_t count,
                  uint64_t *values)
 {
-    if (count >= MIN_FOR_VECTORS) {
-        fill_with_vectors(params, start, count, values);
+    if (GP_DIST_FAMILY(params->stream.kind) == GP_FAMILY_VECTOR) {
+        const size_t size = params->vector.size;
+        GP_SIMD_TABLE(gp_fill_vectors)
+        (params, start.item + start.skip / size, count / size, values);
+        return;
+    }
+    if (count >= MIN_FOR_SIMD) {
+        fill_in_batches(params, start, count, values);
         return;
     }
     for (size_t index = 0; index < count; index++) {
@@ -202,7 +234,7 @@ static void fill(const struct gp_sampler_params *params, struct gp_position star
 static void fill_per_row(const struct gp_per_row_draws *rows, uint64_t *values)
 {
     struct gp_position position = rows->start;
-    struct gp_sampler_params params = {0};
+    struct gp_sampler_params params = {.vector = rows->vector};
     for (size_t row = 0; row < rows->rows; row++) {
         gp_params_prepare(&params, rows->stream, rows->parameters[row]);
         fill(&params, position, rows->width, values + row * rows->width);

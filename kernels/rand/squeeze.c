@@ -1,4 +1,4 @@
-/* Builds the squeeze table of a Poisson or binomial sampler. A trial's count is monotonic in its
+/* Builds the squeeze table of a sampler of counts. A trial's count is monotonic in its
  * first random word, so the trials at the two ends of a cell bound all those within. */
 #include "kernels/rand/discrete.h"
 
@@ -19,6 +19,11 @@ static double mass_at(const struct gp_sampler_params *params, double offset)
     const int64_t count = params->squeeze.whole + (int64_t)offset;
     if (params->stream.kind == GP_DIST_POISSON) {
         return count < 0 ? 0 : gp_exp(gp_poisson_log_mass((double)count, params->first));
+    }
+    if (params->stream.kind == GP_DIST_HYPERGEOMETRIC) {
+        return count < 0 || count > params->urn.marked
+                   ? 0
+                   : gp_exp(gp_urn_log_mass(&params->urn, count));
     }
     return count < 0 || count > params->binomial.trials
                ? 0
@@ -56,6 +61,13 @@ static struct gp_squeeze_table squeeze_for(const struct gp_sampler_params *param
                    : (struct gp_squeeze_table){.hat = binomial->hat,
                                                .whole = binomial->whole,
                                                .shift = binomial->fraction + 0.5};
+    }
+    const struct gp_urn_params *urn = &params->urn;
+    if (params->stream.kind == GP_DIST_HYPERGEOMETRIC) {
+        return urn->whole < GP_URN_INVERSION_BELOW
+                   ? (struct gp_squeeze_table){.inverts = true}
+                   : (struct gp_squeeze_table){
+                         .hat = urn->hat, .whole = urn->whole, .shift = urn->fraction + 0.5};
     }
     const double mean = params->first;
     return mean < GP_POISSON_INVERSION_BELOW

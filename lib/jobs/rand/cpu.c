@@ -1,11 +1,12 @@
 /* Draws on the CPU's threads. */
+#include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/device/pace.h"
 #include "lib/jobs/rand/sampler.h"
 
-/* A chunk stays in a core's L1 cache, and holds any one vector of an mvnormal. */
-enum { CHUNK_VALUES = GP_MAX_MVNORMAL_SIZE, CHUNKS_PER_TASK = 16 };
+/* A chunk stays in a core's L1 cache, unless it must grow to hold a vector for each SIMD lane. */
+enum { CHUNK_VALUES = 2048, MIN_CHUNK_VECTORS = 32, CHUNKS_PER_TASK = 16 };
 
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
@@ -28,13 +29,15 @@ struct count_loop {
 static int count_range(void *context, size_t first, size_t end, int worker)
 {
     const struct count_loop *loop = context;
-    _Alignas(64) union gp_cell values[CHUNK_VALUES];
-    for (; first < end; first += loop->chunk) {
+    union gp_cell *values = NULL;
+    int status = GP_ALLOCATE(values, loop->chunk);
+    for (; status == GP_OK && first < end; first += loop->chunk) {
         const size_t count = end - first < loop->chunk ? end - first : loop->chunk;
         gp_sampler_fill(loop->sampler, loop->first + first, count, values);
-        GP_TRY(gp_count_drawn(loop->sampler, values, count, worker, loop->sampler->histogram));
+        status = gp_count_drawn(loop->sampler, values, count, worker, loop->sampler->histogram);
     }
-    return GP_OK;
+    free(values);
+    return status;
 }
 
 static int count_step(void *context, uint64_t first, uint64_t count)
@@ -47,7 +50,8 @@ static int count_step(void *context, uint64_t first, uint64_t count)
 static int count_values(struct gp_sampler *sampler, uint64_t values)
 {
     const size_t size = sampler->distribution->size;
-    struct count_loop loop = {sampler, .chunk = CHUNK_VALUES / size * size};
+    const size_t groups = (CHUNK_VALUES - 1) / (MIN_CHUNK_VECTORS * size) + 1;
+    struct count_loop loop = {sampler, .chunk = groups * MIN_CHUNK_VECTORS * size};
     const uint64_t min_step = (uint64_t)gp_threads() * CHUNKS_PER_TASK * loop.chunk;
     return gp_run_paced(&(struct gp_paced_job){.count = values,
                                                .min_step = min_step,

@@ -9,22 +9,36 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum parameter_type { REAL, INTEGER, TEXT, PATH };
+
 struct range {
     const char *description;
     double lowest;
     double highest;
-    bool is_integer;
+    enum parameter_type type;
+    bool is_constant; /* it shapes a table, so it cannot be @COL */
 };
 
-static const struct range any = {"a finite number", -DBL_MAX, DBL_MAX, false};
-static const struct range spread = {"a finite number of at least 0", 0, DBL_MAX, false};
-static const struct range positive = {"a finite number above 0", DBL_TRUE_MIN, DBL_MAX, false};
-static const struct range shape = {"a number from 1e-300 to 1e300", 1e-300, 1e300, false};
-static const struct range probability = {"a number from 0 to 1", 0, 1, false};
-static const struct range success = {"a number from 1e-17 to 1", 1e-17, 1, false};
-static const struct range mean_count = {"a number from 0 to 1e15", 0, GP_POISSON_MAX_MEAN, false};
-static const struct range integer = {"a 64-bit whole number", -INFINITY, INFINITY, true};
-static const struct range trials = {"a whole number from 0 to 2^63 - 1", 0, INFINITY, true};
+/* clang-format off */
+static const struct range any = {"a finite number", -DBL_MAX, DBL_MAX, REAL, false};
+static const struct range moderate = {"a number from -1e300 to 1e300", -1e300, 1e300, REAL, false};
+static const struct range pdf_end = {"a number from -1e300 to 1e300", -1e300, 1e300, REAL, true};
+static const struct range bound = {"a number, -inf or inf", -INFINITY, INFINITY, REAL, false};
+static const struct range spread = {"a finite number of at least 0", 0, DBL_MAX, REAL, false};
+static const struct range positive = {"a finite number above 0", DBL_TRUE_MIN, DBL_MAX, REAL, false};
+static const struct range shape = {"a number from 1e-300 to 1e300", 1e-300, 1e300, REAL, false};
+static const struct range concentration = {"a number from 0 to 1e300", 0, 1e300, REAL, false};
+static const struct range probability = {"a number from 0 to 1", 0, 1, REAL, false};
+static const struct range success = {"a number from 1e-17 to 1", 1e-17, 1, REAL, false};
+static const struct range mean_count = {"a number from 0 to 1e15", 0, GP_POISSON_MAX_MEAN, REAL, false};
+static const struct range integer = {"a 64-bit whole number", -INFINITY, INFINITY, INTEGER, false};
+static const struct range trials = {"a whole number from 0 to 2^63 - 1", 0, INFINITY, INTEGER, false};
+static const struct range tally = {"a whole number from 0 to 1e15", 0, 1e15, INTEGER, false};
+static const struct range dimension = {"a whole number from 1 to 100000", 1, GP_MAX_VECTOR_SIZE, INTEGER, true};
+static const struct range formula = {.type = TEXT, .is_constant = true};
+static const struct range list = {.type = TEXT, .is_constant = true};
+static const struct range path = {.type = PATH};
+/* clang-format on */
 
 struct gp_distribution_entry {
     const char *name;
@@ -36,39 +50,54 @@ struct gp_distribution_entry {
         const char *name;
         const struct range *range;
         double default_value;
-    } parameters[2];
+    } parameters[GP_MAX_PARAMETERS];
+    /* Optional: makes the table, once the parameters are parsed. */
+    int (*build)(struct gp_distribution *distribution, const struct gp_input_options *input);
 };
 
 /* clang-format off */
 static const struct gp_distribution_entry entries[] = {
-    {"uniform", "[LO HI]", GP_DIST_UNIFORM, 1.5, 0, {{"LO", &any, 0}, {"HI", &any, 1}}},
-    {"normal", "[MEAN SD]", GP_DIST_NORMAL, 2.5, 0, {{"MEAN", &any, 0}, {"SD", &spread, 1}}},
-    {"lognormal", "[MU SIGMA]", GP_DIST_LOGNORMAL, 4, 0, {{"MU", &any, 0}, {"SIGMA", &spread, 1}}},
-    {"exponential", "[MEAN]", GP_DIST_EXPONENTIAL, 2.5, 0, {{"MEAN", &positive, 1}}},
-    {"gamma", "SHAPE [SCALE]", GP_DIST_GAMMA, 15, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
-    {"beta", "A B", GP_DIST_BETA, 30, 2, {{"A", &shape, 0}, {"B", &shape, 0}}},
-    {"chisq", "DF", GP_DIST_CHISQ, 15, 1, {{"DF", &shape, 0}}},
-    {"t", "DF", GP_DIST_T, 18, 1, {{"DF", &shape, 0}}},
-    {"cauchy", "[LOC SCALE]", GP_DIST_CAUCHY, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"laplace", "[LOC SCALE]", GP_DIST_LAPLACE, 2.5, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"logistic", "[LOC SCALE]", GP_DIST_LOGISTIC, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}},
-    {"weibull", "SHAPE [SCALE]", GP_DIST_WEIBULL, 7, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}},
-    {"pareto", "SHAPE [MIN]", GP_DIST_PARETO, 5, 1, {{"SHAPE", &shape, 0}, {"MIN", &positive, 1}}},
-    {"int", "LO HI", GP_DIST_INT, 2.5, 2, {{"LO", &integer, 0}, {"HI", &integer, 0}}},
-    {"bernoulli", "P", GP_DIST_BERNOULLI, 3, 1, {{"P", &probability, 0}}},
-    {"binomial", "N P", GP_DIST_BINOMIAL, 10, 2, {{"N", &trials, 0}, {"P", &probability, 0}}},
-    {"poisson", "MEAN", GP_DIST_POISSON, 10, 1, {{"MEAN", &mean_count, 0}}},
-    {"geometric", "P", GP_DIST_GEOMETRIC, 12, 1, {{"P", &success, 0}}},
-    {"negbinomial", "N P", GP_DIST_NEGBINOMIAL, 80, 2, {{"N", &shape, 0}, {"P", &success, 0}}},
-    {"discrete", "FILE", GP_DIST_DISCRETE, 8, 0, {{0}}},
-    {"mvnormal", "FILE", GP_DIST_MVNORMAL, 6, 0, {{0}}},
-    {"bits", "no parameters", GP_DIST_BITS, 1, 0, {{0}}},
+    {"uniform", "[LO HI]", GP_DIST_UNIFORM, 1.5, 0, {{"LO", &any, 0}, {"HI", &any, 1}}, NULL},
+    {"normal", "[MEAN SD]", GP_DIST_NORMAL, 2.5, 0, {{"MEAN", &any, 0}, {"SD", &spread, 1}}, NULL},
+    {"lognormal", "[MU SIGMA]", GP_DIST_LOGNORMAL, 4, 0, {{"MU", &any, 0}, {"SIGMA", &spread, 1}}, NULL},
+    {"exponential", "[MEAN]", GP_DIST_EXPONENTIAL, 2.5, 0, {{"MEAN", &positive, 1}}, NULL},
+    {"gamma", "SHAPE [SCALE]", GP_DIST_GAMMA, 8, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}, NULL},
+    {"beta", "A B", GP_DIST_BETA, 16, 2, {{"A", &shape, 0}, {"B", &shape, 0}}, NULL},
+    {"chisq", "DF", GP_DIST_CHISQ, 8, 1, {{"DF", &shape, 0}}, NULL},
+    {"t", "DF", GP_DIST_T, 11, 1, {{"DF", &shape, 0}}, NULL},
+    {"cauchy", "[LOC SCALE]", GP_DIST_CAUCHY, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}, NULL},
+    {"laplace", "[LOC SCALE]", GP_DIST_LAPLACE, 2.5, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}, NULL},
+    {"logistic", "[LOC SCALE]", GP_DIST_LOGISTIC, 3, 0, {{"LOC", &any, 0}, {"SCALE", &positive, 1}}, NULL},
+    {"weibull", "SHAPE [SCALE]", GP_DIST_WEIBULL, 7, 1, {{"SHAPE", &shape, 0}, {"SCALE", &positive, 1}}, NULL},
+    {"pareto", "SHAPE [MIN]", GP_DIST_PARETO, 5, 1, {{"SHAPE", &shape, 0}, {"MIN", &positive, 1}}, NULL},
+    {"int", "LO HI", GP_DIST_INT, 2.5, 2, {{"LO", &integer, 0}, {"HI", &integer, 0}}, NULL},
+    {"bernoulli", "P", GP_DIST_BERNOULLI, 3, 1, {{"P", &probability, 0}}, NULL},
+    {"binomial", "N P", GP_DIST_BINOMIAL, 10, 2, {{"N", &trials, 0}, {"P", &probability, 0}}, NULL},
+    {"poisson", "MEAN", GP_DIST_POISSON, 10, 1, {{"MEAN", &mean_count, 0}}, NULL},
+    {"geometric", "P", GP_DIST_GEOMETRIC, 12, 1, {{"P", &success, 0}}, NULL},
+    {"negbinomial", "N P", GP_DIST_NEGBINOMIAL, 80, 2, {{"N", &shape, 0}, {"P", &success, 0}}, NULL},
+    {"hypergeometric", "GOOD BAD DRAWS", GP_DIST_HYPERGEOMETRIC, 10, 3, {{"GOOD", &tally, 0}, {"BAD", &tally, 0}, {"DRAWS", &tally, 0}}, NULL},
+    {"truncnormal", "MEAN SD LO HI", GP_DIST_TRUNCNORMAL, 9, 4, {{"MEAN", &moderate, 0}, {"SD", &shape, 0}, {"LO", &bound, 0}, {"HI", &bound, 0}}, NULL},
+    {"triangular", "LO MODE HI", GP_DIST_TRIANGULAR, 2.5, 3, {{"LO", &moderate, 0}, {"MODE", &moderate, 0}, {"HI", &moderate, 0}}, NULL},
+    {"f", "DF1 DF2", GP_DIST_F, 16, 2, {{"DF1", &shape, 0}, {"DF2", &shape, 0}}, NULL},
+    {"vonmises", "MU KAPPA", GP_DIST_VONMISES, 18, 2, {{"MU", &any, 0}, {"KAPPA", &concentration, 0}}, NULL},
+    {"pdf", "EXPR LO HI", GP_DIST_PDF, 6, 3, {{"EXPR", &formula, 0}, {"LO", &pdf_end, 0}, {"HI", &pdf_end, 0}}, gp_pdf_build},
+    {"discrete", "FILE", GP_DIST_DISCRETE, 8, 1, {{"FILE", &path, 0}}, gp_discrete_read},
+    {"mvnormal", "FILE", GP_DIST_MVNORMAL, 6, 1, {{"FILE", &path, 0}}, gp_mvnormal_read},
+    {"sphere", "D", GP_DIST_SPHERE, 6, 1, {{"D", &dimension, 0}}, gp_sphere_build},
+    {"dirichlet", "A,B,...", GP_DIST_DIRICHLET, 12, 1, {{"A,B,...", &list, 0}}, gp_dirichlet_build},
+    {"multinomial", "N P,Q,...", GP_DIST_MULTINOMIAL, 15, 2, {{"N", &tally, 0}, {"P,Q,...", &list, 0}}, gp_multinomial_build},
+    {"bits", "no parameters", GP_DIST_BITS, 1, 0, {{0}}, NULL},
 };
 /* clang-format on */
 
 static size_t parameter_count(const struct gp_distribution_entry *entry)
 {
-    return (size_t)(entry->parameters[0].name != NULL) + (entry->parameters[1].name != NULL);
+    size_t count = 0;
+    while (count < GP_MAX_PARAMETERS && entry->parameters[count].name) {
+        count++;
+    }
+    return count;
 }
 
 static int find_entry(struct gp_distribution *distribution, const char *name)
@@ -76,15 +105,14 @@ static int find_entry(struct gp_distribution *distribution, const char *name)
     for (size_t index = 0; index < GP_COUNT_OF(entries); index++) {
         const struct gp_distribution_entry *entry = &entries[index];
         if (strcmp(name, entry->name) == 0) {
-            const enum gp_dist_family family = GP_DIST_FAMILY(entry->kind);
-            *distribution = (struct gp_distribution){
-                .entry = entry,
-                .name = entry->name,
-                .kind = entry->kind,
-                .cell_kind =
-                    family == GP_FAMILY_DISCRETE || family == GP_FAMILY_BITS ? GP_INTEGER : GP_REAL,
-                .nanoseconds = entry->nanoseconds,
-                .size = 1};
+            const bool is_whole = GP_DIST_FAMILY(entry->kind) == GP_FAMILY_DISCRETE ||
+                                  entry->kind == GP_DIST_BITS || entry->kind == GP_DIST_MULTINOMIAL;
+            *distribution = (struct gp_distribution){.entry = entry,
+                                                     .name = entry->name,
+                                                     .kind = entry->kind,
+                                                     .cell_kind = is_whole ? GP_INTEGER : GP_REAL,
+                                                     .nanoseconds = entry->nanoseconds,
+                                                     .size = 1};
             return GP_OK;
         }
     }
@@ -100,15 +128,24 @@ static int parse_parameter(struct gp_distribution *distribution, size_t index, c
 {
     const struct range *range = distribution->entry->parameters[index].range;
     union gp_parameter *parameter = &distribution->parameters.items[index];
-    if (word[0] == '@' && word[1]) {
+    if (word[0] == '@' && word[1] && range->type != PATH) {
+        if (range->is_constant) {
+            return GP_FAIL_USAGE("%s: %s cannot come from a column", distribution->name,
+                                 distribution->entry->parameters[index].name);
+        }
         distribution->columns[index] = word + 1;
         distribution->has_column_parameters = true;
         return GP_OK;
     }
-    if (range->is_integer
+    if (range->type == TEXT || range->type == PATH) {
+        distribution->text = word;
+        return GP_OK;
+    }
+    if (range->type == INTEGER
             ? gp_parse_integer(word, strlen(word), &parameter->integer) &&
                   is_within(range, (double)parameter->integer)
-            : gp_parse_finite(word, &parameter->real) && is_within(range, parameter->real)) {
+            : gp_parse_real(word, strlen(word), '.', &parameter->real) == GP_PARSED_NUMBER &&
+                  is_within(range, parameter->real)) {
         return GP_OK;
     }
     return GP_FAIL_USAGE("%s: %s must be %s, not %s", distribution->name,
@@ -142,8 +179,9 @@ static int parse_parameters(struct gp_distribution *distribution, const char *co
     for (size_t index = given; index < parameter_count(entry); index++) {
         distribution->parameters.items[index].real = entry->parameters[index].default_value;
     }
-    distribution->files = words + given;
-    distribution->file_count = count - given;
+    const bool has_table_file = given > 0 && entry->parameters[0].range->type == PATH;
+    distribution->files = has_table_file ? words : words + given;
+    distribution->file_count = has_table_file ? 1 : count - given;
     return GP_OK;
 }
 
@@ -154,24 +192,58 @@ int gp_distribution_parse(struct gp_distribution *distribution, const char *cons
     words = count ? words : default_words;
     count = count ? count - 1 : 0;
     GP_TRY(find_entry(distribution, *words++));
-    if (distribution->kind != GP_DIST_DISCRETE && distribution->kind != GP_DIST_MVNORMAL) {
-        return parse_parameters(distribution, words, count);
+    GP_TRY(parse_parameters(distribution, words, count));
+    return distribution->entry->build ? distribution->entry->build(distribution, input) : GP_OK;
+}
+
+static int check_ends(const char *name, double low, double high)
+{
+    if (low >= high) {
+        return GP_FAIL("%s: LO must be below HI, and %s is not below %s", name, gp_show(low).text,
+                       gp_show(high).text);
     }
-    if (count != 1) {
-        return refuse_count(distribution);
+    return GP_OK;
+}
+
+static int check_truncnormal(double low, double high)
+{
+    if ((isfinite(low) && fabs(low) > 1e300) || (isfinite(high) && fabs(high) > 1e300)) {
+        return GP_FAIL("truncnormal: LO and HI must be infinite or within 1e300 of 0");
     }
-    distribution->files = words;
-    distribution->file_count = 1;
-    return distribution->kind == GP_DIST_DISCRETE ? gp_discrete_read(distribution, input)
-                                                  : gp_mvnormal_read(distribution, input);
+    return check_ends("truncnormal", low, high);
+}
+
+static int check_triangular(double low, double mode, double high)
+{
+    GP_TRY(check_ends("triangular", low, high));
+    if (mode < low || mode > high) {
+        return GP_FAIL("triangular: MODE must be from LO to HI, and %s is not", gp_show(mode).text);
+    }
+    return GP_OK;
+}
+
+static int check_urn(int64_t total, int64_t draws)
+{
+    if (draws > total) {
+        return GP_FAIL("hypergeometric: DRAWS must be at most GOOD + BAD, and %" PRId64
+                       " is above %" PRId64,
+                       draws, total);
+    }
+    return GP_OK;
+}
+
+static int check_int(int64_t low, int64_t high)
+{
+    if (low > high) {
+        return GP_FAIL("int: LO must not be above HI, and %" PRId64 " is above %" PRId64, low,
+                       high);
+    }
+    return GP_OK;
 }
 
 static int check_uniform(double low, double high, bool for_floats)
 {
-    if (low >= high) {
-        return GP_FAIL("uniform: LO must be below HI, and %s is not below %s", gp_show(low).text,
-                       gp_show(high).text);
-    }
+    GP_TRY(check_ends("uniform", low, high));
     if (!for_floats) {
         return GP_OK;
     }
@@ -196,19 +268,25 @@ static int check_negbinomial(double successes, double share)
 int gp_distribution_check(const struct gp_distribution *distribution,
                           struct gp_parameters parameters, bool for_floats)
 {
-    const union gp_parameter first = parameters.items[0];
-    const union gp_parameter second = parameters.items[1];
-    if (distribution->kind == GP_DIST_UNIFORM) {
-        return check_uniform(first.real, second.real, for_floats);
+    const union gp_parameter *given = parameters.items;
+    switch (distribution->kind) {
+    case GP_DIST_UNIFORM:
+        return check_uniform(given[0].real, given[1].real, for_floats);
+    case GP_DIST_NEGBINOMIAL:
+        return check_negbinomial(given[0].real, given[1].real);
+    case GP_DIST_INT:
+        return check_int(given[0].integer, given[1].integer);
+    case GP_DIST_HYPERGEOMETRIC:
+        return check_urn(given[0].integer + given[1].integer, given[2].integer);
+    case GP_DIST_TRUNCNORMAL:
+        return check_truncnormal(given[2].real, given[3].real);
+    case GP_DIST_TRIANGULAR:
+        return check_triangular(given[0].real, given[1].real, given[2].real);
+    case GP_DIST_PDF:
+        return check_ends("pdf", given[1].real, given[2].real);
+    default:
+        return GP_OK;
     }
-    if (distribution->kind == GP_DIST_NEGBINOMIAL) {
-        return check_negbinomial(first.real, second.real);
-    }
-    if (distribution->kind == GP_DIST_INT && first.integer > second.integer) {
-        return GP_FAIL("int: LO must not be above HI, and %" PRId64 " is above %" PRId64,
-                       first.integer, second.integer);
-    }
-    return GP_OK;
 }
 
 /* From 2^53 on, a column's double may not be the whole number that was written. */
@@ -220,16 +298,16 @@ static int take_value(const struct gp_distribution *distribution, size_t index, 
     if (isnan(value)) {
         return GP_FAIL("%s: %s is missing", distribution->name, name);
     }
-    if (!is_within(range, value) || (range->is_integer && value != floor(value))) {
+    if (!is_within(range, value) || (range->type == INTEGER && value != floor(value))) {
         return GP_FAIL("%s: %s must be %s, not %s", distribution->name, name, range->description,
                        gp_show(value).text);
     }
-    if (range->is_integer && fabs(value) >= 0x1p53) {
+    if (range->type == INTEGER && fabs(value) >= 0x1p53) {
         return GP_FAIL("%s: %s must be within 2^53 of 0 when it comes from a column",
                        distribution->name, name);
     }
-    *parameter = range->is_integer ? (union gp_parameter){.integer = (int64_t)value}
-                                   : (union gp_parameter){.real = value};
+    *parameter = range->type == INTEGER ? (union gp_parameter){.integer = (int64_t)value}
+                                        : (union gp_parameter){.real = value};
     return GP_OK;
 }
 
@@ -254,12 +332,19 @@ int gp_distribution_at_row(const struct gp_distribution *distribution, const str
 static uint32_t digest_table(const struct gp_distribution *distribution)
 {
     const struct gp_mvnormal_params *mvnormal = &distribution->mvnormal;
-    const size_t list = distribution->discrete_rows * sizeof(uint64_t);
+    const size_t rows = distribution->discrete_rows * sizeof(uint64_t);
     const size_t column = mvnormal->stride * sizeof(double);
-    uint32_t digest = gp_digest(0, distribution->discrete.ends, list);
-    digest = gp_digest(digest, distribution->discrete.values, list);
+    uint32_t digest = gp_digest(0, distribution->discrete.ends, rows);
+    digest = gp_digest(digest, distribution->discrete.values, rows);
     digest = gp_digest(digest, mvnormal->means, column);
-    return gp_digest(digest, mvnormal->factor, mvnormal->rank * column);
+    digest = gp_digest(digest, mvnormal->factor, mvnormal->rank * column);
+    const struct gp_pdf_table *pdf = &distribution->pdf;
+    digest = gp_digest(digest, pdf->nodes, 2 * pdf->cells * sizeof *pdf->nodes);
+    digest = gp_digest(digest, pdf->aliases, pdf->cells * sizeof *pdf->aliases);
+    const struct gp_vector_params *vector = &distribution->vector;
+    return vector->components
+               ? gp_digest(digest, vector->components, vector->size * sizeof *vector->components)
+               : digest;
 }
 
 void gp_distribution_describe(const struct gp_distribution *distribution, struct gp_buffer *text)
@@ -267,14 +352,14 @@ void gp_distribution_describe(const struct gp_distribution *distribution, struct
     gp_buffer_print(text, "%s", distribution->name);
     for (size_t index = 0; index < parameter_count(distribution->entry); index++) {
         const union gp_parameter parameter = distribution->parameters.items[index];
-        if (distribution->entry->parameters[index].range->is_integer) {
+        const enum parameter_type type = distribution->entry->parameters[index].range->type;
+        if (type == TEXT || type == PATH) {
+            gp_buffer_print(text, " %08" PRIx32, digest_table(distribution));
+        } else if (type == INTEGER) {
             gp_buffer_print(text, " %" PRId64, parameter.integer);
         } else {
             gp_buffer_print(text, " %s", gp_show(parameter.real).text);
         }
-    }
-    if (distribution->kind == GP_DIST_DISCRETE || distribution->kind == GP_DIST_MVNORMAL) {
-        gp_buffer_print(text, " %08" PRIx32, digest_table(distribution));
     }
 }
 
@@ -286,5 +371,8 @@ void gp_distribution_free(struct gp_distribution *distribution)
     gp_buffer_free(&distribution->labels);
     free((void *)distribution->mvnormal.means);
     free((void *)distribution->mvnormal.factor);
+    free((void *)distribution->pdf.nodes);
+    free((void *)distribution->pdf.aliases);
+    free((void *)distribution->vector.components);
     *distribution = (struct gp_distribution){0};
 }

@@ -14,21 +14,24 @@ struct gp_distribution {
     enum gp_dist_kind kind;
     enum gp_column_kind cell_kind;
     double nanoseconds; /* the cost of a value on one core */
-    size_t size;        /* values in a draw: more than 1 for mvnormal alone */
+    size_t size;        /* values in a draw: more than 1 if it is a vector */
 
     struct gp_parameters parameters;
-    const char *columns[2];     /* COL, for each parameter that is @COL */
-    bool has_column_parameters; /* some parameter is @COL */
-    const char *const *files;   /* the operands after the parameters */
+    const char *columns[GP_MAX_PARAMETERS]; /* COL, for each parameter that is @COL */
+    bool has_column_parameters;             /* some parameter is @COL */
+    const char *const *files;               /* the operands after the parameters */
     size_t file_count;
+    const char *text; /* the parameter that is an expression or a list */
 
     struct gp_discrete_table discrete;
     size_t discrete_rows;
     struct gp_buffer labels; /* a value of kind GP_TEXT points into it */
     struct gp_mvnormal_params mvnormal;
+    struct gp_pdf_table pdf;
+    struct gp_vector_params vector; /* its size is 0 outside GP_FAMILY_VECTOR */
 };
 
-/* Parses [DISTRIBUTION [PARAMETER]...] [FILE]..., and reads the file of discrete or mvnormal. */
+/* Parses [DISTRIBUTION [PARAMETER]...] [FILE]..., and builds the distribution's table, if any. */
 int gp_distribution_parse(struct gp_distribution *distribution, const char *const *words,
                           size_t count, const struct gp_input_options *input);
 
@@ -45,7 +48,14 @@ void gp_distribution_describe(const struct gp_distribution *distribution, struct
 
 void gp_distribution_free(struct gp_distribution *distribution);
 
-/* These read the one file in `files`. */
+/* These make a distribution's table from its parameters, */
+int gp_pdf_build(struct gp_distribution *distribution, const struct gp_input_options *input);
+int gp_sphere_build(struct gp_distribution *distribution, const struct gp_input_options *input);
+int gp_dirichlet_build(struct gp_distribution *distribution, const struct gp_input_options *input);
+int gp_multinomial_build(struct gp_distribution *distribution,
+                         const struct gp_input_options *input);
+
+/* and these from the one file in `files`. */
 int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input_options *input);
 int gp_mvnormal_read(struct gp_distribution *distribution, const struct gp_input_options *input);
 

@@ -30,6 +30,24 @@ static int upload_mvnormal(struct gp_sampler *sampler)
                            sampler->capacity * sizeof(double));
 }
 
+static int upload_pdf(struct gp_sampler *sampler)
+{
+    const struct gp_pdf_table *table = &sampler->distribution->pdf;
+    struct gp_pdf_table *copy = &sampler->gpu_params.pdf;
+    GP_TRY(gp_pool_upload(&sampler->pool, &copy->nodes, table->nodes,
+                          (2 * table->cells + 1) * sizeof *table->nodes));
+    return gp_pool_upload(&sampler->pool, &copy->aliases, table->aliases,
+                          table->cells * sizeof *table->aliases);
+}
+
+static int upload_components(struct gp_sampler *sampler)
+{
+    const struct gp_vector_params *vector = &sampler->distribution->vector;
+    sampler->gpu_params.vector.counts_as_reals = sampler->histogram != NULL;
+    return gp_pool_upload(&sampler->pool, &sampler->gpu_params.vector.components,
+                          vector->components, vector->size * sizeof *vector->components);
+}
+
 /* Everything is allocated here, before any output, so that the CPU can still take over. */
 static int open_gpu(void *job)
 {
@@ -41,6 +59,10 @@ static int open_gpu(void *job)
         GP_TRY(upload_discrete(sampler));
     } else if (distribution->kind == GP_DIST_MVNORMAL) {
         GP_TRY(upload_mvnormal(sampler));
+    } else if (distribution->kind == GP_DIST_PDF) {
+        GP_TRY(upload_pdf(sampler));
+    } else if (distribution->vector.components) {
+        GP_TRY(upload_components(sampler));
     } else if (sampler->squeeze) {
         GP_TRY(gp_pool_upload(pool, &sampler->gpu_params.squeeze.cells, sampler->squeeze,
                               GP_SQUEEZE_CELLS * sizeof *sampler->squeeze));
@@ -135,7 +157,7 @@ static int count_items(void *context, uint64_t first, uint64_t count)
     return gp_gpu.wait();
 }
 
-/* The values of an mvnormal must be stored and correlated before they can be counted. */
+/* Vectors must be stored whole before their values can be counted. */
 static int count_vectors(void *context, uint64_t first, uint64_t count)
 {
     const struct gp_sampler *sampler = context;
@@ -151,7 +173,7 @@ static int count_vectors(void *context, uint64_t first, uint64_t count)
 static int count_values(struct gp_sampler *sampler, uint64_t values)
 {
     struct gp_paced_job job = {.count = values, .unit = "values", .context = sampler};
-    if (sampler->distribution->kind == GP_DIST_MVNORMAL) {
+    if (sampler->distribution->kind == GP_DIST_MVNORMAL || sampler->distribution->vector.size) {
         job.step = count_vectors;
         job.min_step = sampler->capacity;
     } else {
@@ -167,6 +189,7 @@ static int fill_per_row(struct gp_sampler *sampler, struct gp_per_row_draws draw
     GP_TRY(gp_gpu.copy(sampler->gpu_parameters, draws.parameters,
                        draws.rows * sizeof *draws.parameters));
     draws.parameters = sampler->gpu_parameters;
+    draws.vector.components = draws.vector.size ? sampler->gpu_params.vector.components : NULL;
     GP_TRY(gp_gpu.launched(
         gp_rand_gpu.fill_per_row(gp_device_properties(), &draws, sampler->gpu_drawn), "drawing"));
     return gp_gpu.copy(values, sampler->gpu_drawn, draws.rows * draws.width * sizeof(uint64_t));

@@ -26,8 +26,9 @@ static int draw_part(struct per_row_run *run, const struct gp_parameters *parame
     GP_TRY(GP_RESERVE(run->values, run->value_capacity, count));
     const struct gp_position start =
         gp_sampler_position(sampler, (gp_uint128)run->rows * sampler->width);
-    const struct gp_per_row_draws draws = {sampler->params.stream, start, parameters, rows,
-                                           sampler->width};
+    const struct gp_per_row_draws draws = {
+        sampler->params.stream,       start, parameters, rows, sampler->width,
+        sampler->distribution->vector};
     const double started = gp_now();
     GP_TRY(sampler->backend->fill_per_row(sampler, draws, run->values));
     run->seconds += gp_now() - started;
@@ -90,13 +91,19 @@ int gp_draw_for_input(struct gp_sampler *sampler, const struct gp_input_options 
                       uint64_t rows, struct gp_writer *writer, struct gp_histogram *histogram)
 {
     const struct gp_distribution *distribution = sampler->distribution;
-    const char *const *columns = distribution->columns;
+    const char *columns[GP_MAX_PARAMETERS];
+    size_t column_count = 0;
+    for (size_t index = 0; index < GP_MAX_PARAMETERS; index++) {
+        if (distribution->columns[index]) {
+            columns[column_count++] = distribution->columns[index];
+        }
+    }
     const struct gp_read_request request = {.options = *input,
                                             .paths = distribution->files,
                                             .path_count = distribution->file_count,
                                             .default_columns = GP_NO_COLUMNS,
-                                            .extras = columns[0] ? columns : columns + 1,
-                                            .extra_count = columns[0] && columns[1] ? 2 : 1};
+                                            .extras = columns,
+                                            .extra_count = column_count};
     struct per_row_run run = {sampler, writer, histogram, .rows_wanted = rows};
     struct gp_reader *reader = NULL;
     GP_TRY(gp_sampler_choose(sampler, 0));

@@ -19,6 +19,10 @@ struct gp_sampler gp_sampler_start(const struct gp_distribution *distribution,
     }
     if (distribution->kind == GP_DIST_DISCRETE) {
         sampler.params.discrete = distribution->discrete;
+    } else if (distribution->kind == GP_DIST_PDF) {
+        sampler.params.pdf = distribution->pdf;
+    } else if (distribution->vector.size) {
+        sampler.params.vector = distribution->vector;
     }
     return sampler;
 }
@@ -27,16 +31,17 @@ int gp_sampler_check_length(const struct gp_sampler *sampler, uint64_t rows)
 {
     const unsigned per_item = gp_sampler_values_per_item(sampler);
     if (sampler->origin + (gp_uint128)rows * sampler->width > (gp_uint128)per_item << 64) {
-        return GP_FAIL_USAGE("a stream of %s ends after 2^%u values; take another with --stream",
-                             sampler->distribution->name, 64 + per_item / 2);
+        const bool has_vectors = sampler->distribution->vector.size > 0;
+        return GP_FAIL_USAGE("a stream of %s ends after 2^%u %s; take another with --stream",
+                             sampler->distribution->name, has_vectors ? 64 : 64 + per_item / 2,
+                             has_vectors ? "vectors" : "values");
     }
     return GP_OK;
 }
 
 static int add_squeeze_table(struct gp_sampler *sampler, double values)
 {
-    const enum gp_dist_kind kind = sampler->params.stream.kind;
-    if ((kind == GP_DIST_POISSON || kind == GP_DIST_BINOMIAL) &&
+    if (gp_takes_squeeze(sampler->params.stream.kind) &&
         !sampler->distribution->has_column_parameters && !sampler->squeeze &&
         (values == 0 || values > 2 * GP_SQUEEZE_CELLS)) {
         GP_TRY(GP_ALLOCATE(sampler->squeeze, GP_SQUEEZE_CELLS));
@@ -67,8 +72,7 @@ struct gp_position gp_sampler_position(const struct gp_sampler *sampler, gp_uint
 {
     const unsigned per_item = gp_sampler_values_per_item(sampler);
     value += sampler->origin;
-    /* For 1, 2 and 4, half is the logarithm. */
-    return (struct gp_position){(uint64_t)(value >> per_item / 2), (uint64_t)value % per_item};
+    return (struct gp_position){(uint64_t)(value / per_item), (uint64_t)(value % per_item)};
 }
 
 void gp_sampler_fill(const struct gp_sampler *sampler, gp_uint128 first, size_t count, void *values)

@@ -54,10 +54,12 @@ struct gp_position gp_sampler_position(const struct gp_sampler *sampler, gp_uint
 
 static inline unsigned gp_sampler_values_per_item(const struct gp_sampler *sampler)
 {
-    return gp_values_per_item(GP_DIST_FAMILY(sampler->params.stream.kind));
+    const unsigned vector_size = sampler->distribution->vector.size;
+    return vector_size ? vector_size
+                       : gp_values_per_item(GP_DIST_FAMILY(sampler->params.stream.kind));
 }
 
-/* Draws on the CPU, from any thread. The range must hold whole vectors of an mvnormal. */
+/* Draws on the CPU, from any thread. The range must hold whole vectors, if a draw is one. */
 void gp_sampler_fill(const struct gp_sampler *sampler, gp_uint128 first, size_t count,
                      void *values);
 
