@@ -101,48 +101,79 @@ GP_RARE void make_normals(const struct batch *batch, size_t count, double normal
     }
 }
 
-/* One attempt at the chosen items' two gamma variates. */
-GP_RARE void try_gammas(const struct gp_gamma_params shapes[2], struct batch *batch, uint64_t place,
-                        const uint64_t *chosen, size_t count, double tried[2][BATCH])
+GP_INLINE void propose_gammas(const struct gp_gamma_params shapes[2], size_t index,
+                              double normals[2][BATCH])
 {
-    draw_chosen_blocks(batch, place, chosen, count);
-    make_normals(batch, count, tried);
-    draw_chosen_blocks(batch, place + 1, chosen, count);
-    for (int half = 0; half < 2; half++) {
-        const struct gp_gamma_params shape = shapes[half];
-        const uint64_t *words = half ? batch->highs : batch->lows;
-        for (size_t index = 0; index < count; index += GP_LANES) {
-            REALS_AT(tried[half], index) = gp_vector_gamma_trial(
-                &shape, REALS_AT(tried[half], index), *(const gp_bits *)&words[index]);
-        }
-    }
+    REALS_AT(normals[0], index) = gp_vector_gamma_proposal(&shapes[0], REALS_AT(normals[0], index));
+    REALS_AT(normals[1], index) = gp_vector_gamma_proposal(&shapes[1], REALS_AT(normals[1], index));
 }
 
-/* gp_gamma_bodies for the whole batch. */
-GP_RARE void make_gamma_bodies(const struct gp_gamma_params shapes[2], struct batch *batch,
+/* Appends to `list` the index of each lane whose bit is set. */
+GP_INLINE size_t list_lanes(unsigned lanes, size_t index, uint64_t *list, size_t count)
+{
+    GP_UNROLL
+    for (size_t lane = 0; lane < GP_LANES; lane++) {
+        list[count] = index + lane;
+        count += lanes >> lane & 1;
+    }
+    return count;
+}
+
+/* A whole trial of each pending pair. Returns how many stay pending. */
+GP_RARE size_t try_gamma_pairs(const struct gp_gamma_params shapes[2], struct batch *batch,
+                               uint64_t place, uint64_t *pending, size_t count,
+                               double bodies[2][BATCH])
+{
+    _Alignas(64) uint64_t more[BATCH];
+    _Alignas(64) double tried[2][BATCH];
+    draw_chosen_blocks(batch, place + 1, pending, count);
+    memcpy(more, batch->lows, batch_size_for(count) * sizeof *more);
+    draw_chosen_blocks(batch, place, pending, count);
+    make_normals(batch, count, tried);
+    for (size_t index = 0; index < count; index += GP_LANES) {
+        const struct gp_vector_block block = blocks_at(batch, index);
+        const gp_reals first = REALS_AT(tried[0], index);
+        const gp_reals second = REALS_AT(tried[1], index);
+        const gp_mask is_accepted = gp_vector_gamma_pair_is_sure(shapes, first, second, block) |
+                                    gp_vector_gamma_pair_is_accepted(shapes, first, second, block,
+                                                                     *(gp_bits *)&more[index]);
+        propose_gammas(shapes, index, tried);
+        REALS_AT(tried[0], index) =
+            gp_vector_select(is_accepted, REALS_AT(tried[0], index), gp_vector_splat(NAN));
+    }
+    for (size_t index = 0; index < count; index++) {
+        bodies[1][pending[index]] = tried[1][index];
+    }
+    return keep_rejected(pending, count, tried[0], bodies[0]);
+}
+
+/* gp_gamma_pair_bodies for the whole batch. */
+GP_RARE void make_gamma_bodies(const struct gp_gamma_params shared_shapes[2], struct batch *batch,
                                uint64_t place, double bodies[2][BATCH])
 {
+    const struct gp_gamma_params shapes[2] = {shared_shapes[0], shared_shapes[1]};
+    draw_blocks(batch, place, NULL, batch->items);
+    if (gp_are_exponential(shapes)) {
+        for (size_t index = 0; index < batch->items; index += GP_LANES) {
+            const struct gp_vector_block block = blocks_at(batch, index);
+            REALS_AT(bodies[0], index) = gp_vector_positive_exponential(block.low);
+            REALS_AT(bodies[1], index) = gp_vector_positive_exponential(block.high);
+        }
+        return;
+    }
     _Alignas(64) uint64_t pending[BATCH];
-    _Alignas(64) double tried[2][BATCH];
     size_t count = 0;
     choose_all(batch, pending);
-    try_gammas(shapes, batch, place, pending, batch->items, bodies);
-    for (size_t index = 0; index < batch->items; index++) {
-        pending[count] = index;
-        count += (gp_to_bits(bodies[0][index]) == 0) | (gp_to_bits(bodies[1][index]) == 0);
+    make_normals(batch, batch->items, bodies);
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        const gp_mask is_sure =
+            gp_vector_gamma_pair_is_sure(shapes, REALS_AT(bodies[0], index),
+                                         REALS_AT(bodies[1], index), blocks_at(batch, index));
+        count = list_lanes(~gp_vector_which(is_sure), index, pending, count);
+        propose_gammas(shapes, index, bodies);
     }
-    for (uint64_t attempt = 1; count > 0; attempt++) {
-        try_gammas(shapes, batch, GP_PLACE(place, attempt), pending, count, tried);
-        size_t rejected = 0;
-        for (size_t index = 0; index < count; index++) {
-            const uint64_t item = pending[index];
-            for (int half = 0; half < 2; half++) {
-                bodies[half][item] += (bodies[half][item] == 0) * tried[half][index];
-            }
-            pending[rejected] = item;
-            rejected += (bodies[0][item] == 0) | (bodies[1][item] == 0);
-        }
-        count = rejected;
+    for (uint64_t attempt = 0; count > 0; attempt++) {
+        count = try_gamma_pairs(shapes, batch, GP_PLACE(place, attempt), pending, count, bodies);
     }
 }
 

@@ -99,21 +99,31 @@ GP_INLINE void NAME(pair_draw)(const struct gp_sampler_params *params, enum gp_d
     }
 }
 
-/* Marsaglia and Tsang's trial (2000): d (1 + w)^3 for w = c z, or 0 if it is rejected. The log of
- * the acceptance probability is 3 d (ln(1 + w) - w + w^2/2 - w^3/3). Its terms cancel for small w,
- * which is every w at a large shape, so a series is used there. */
-GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
+/* Marsaglia and Tsang (2000) propose d (1 + w)^3, for w = c z. */
+GP_INLINE REAL NAME(gamma_proposal)(const struct gp_gamma_params *params, REAL normal)
 {
     const REAL w = params->c * normal;
-    const MASK small = NAME(abs)(w) < 0x1p-10;
+    const REAL root = 1.0 + w;
+    return NAME(select)(NAME(abs)(w) < 0x1p-10, params->d + params->d * (w * (3.0 + w * (3.0 + w))),
+                        params->d * (root * root * root));
+}
+
+/* Minus the log of the probability that it is accepted: 3 d (w - w^2/2 + w^3/3 - ln(1 + w)). The
+ * terms cancel for small w, which is every w at a large shape, so a series is used there. */
+GP_INLINE REAL NAME(gamma_penalty)(const struct gp_gamma_params *params, REAL normal)
+{
+    const REAL w = params->c * normal;
     const REAL square = w * w;
     const REAL series = 0.25 - w * (0.2 - w * (1.0 / 6 - w * (1.0 / 7 - w * 0.125)));
-    const REAL root = 1.0 + w;
-    const REAL direct = w - square * (0.5 - w * (1.0 / 3)) - NAME(log)(root);
-    const REAL penalty = 3 * params->d * NAME(select)(small, square * square * series, direct);
-    const REAL value = NAME(select)(small, params->d + params->d * (w * (3.0 + w * (3.0 + w))),
-                                    params->d * (root * root * root));
-    return NAME(select)(NAME(exponential)(random) >= penalty, value, K(0));
+    const REAL direct = w - square * (0.5 - w * (1.0 / 3)) - NAME(log)(1.0 + w);
+    return 3 * params->d * NAME(select)(NAME(abs)(w) < 0x1p-10, square * square * series, direct);
+}
+
+/* The proposal, or 0 if it is rejected. */
+GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
+{
+    return NAME(select)(NAME(exponential)(random) >= NAME(gamma_penalty)(params, normal),
+                        NAME(gamma_proposal)(params, normal), K(0));
 }
 
 /* A gamma variate as body * e^exponent, so that at a tiny shape it does not underflow too early. */
@@ -122,11 +132,10 @@ struct NAME(gamma_variate) {
     REAL exponent;
 };
 
-/* Draws the bodies of the first `count` of an item's two gamma variates. Each attempt takes its
- * normals from `place`, and its uniforms from the next. */
-GP_INLINE void NAME(gamma_bodies)(const struct gp_gamma_params *params,
-                                  const struct gp_gamma_params *other, uint64_t key, BITS item,
-                                  uint64_t place, int count, REAL *bodies)
+/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: each
+ * attempt's normals, each attempt's uniforms, and the uniforms for a shape below 1. */
+GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
+                                uint64_t place, int count, struct NAME(gamma_variate) * variates)
 {
     REAL first = K(0);
     REAL second = K(count > 1 ? 0 : 1);
@@ -139,36 +148,17 @@ GP_INLINE void NAME(gamma_bodies)(const struct gp_gamma_params *params,
             NAME(select)(first == 0.0, NAME(gamma_trial)(params, normals[0], uniforms.low), first);
         if (count > 1) {
             second = NAME(select)(second == 0.0,
-                                  NAME(gamma_trial)(other, normals[1], uniforms.high), second);
+                                  NAME(gamma_trial)(params, normals[1], uniforms.high), second);
         }
     }
-    bodies[0] = first;
-    bodies[1] = second;
-}
-
-GP_INLINE REAL NAME(gamma_exponent)(const struct gp_gamma_params *params, BITS random)
-{
-    if (params->shape < 1) {
-        return NAME(exponential)(random) / -params->shape;
-    }
-    return K(0);
-}
-
-/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: two
- * for the bodies, and one for the exponents of a shape below 1. */
-GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
-                                uint64_t place, int count, struct NAME(gamma_variate) * variates)
-{
-    REAL bodies[2];
-    NAME(gamma_bodies)(params, params, key, item, place, count, bodies);
-    variates[0].body = bodies[0];
-    variates[1].body = bodies[1];
+    variates[0].body = first;
+    variates[1].body = second;
     variates[0].exponent = K(0);
     variates[1].exponent = K(0);
     if (params->shape < 1) {
         const struct NAME(block) block = NAME(philox)(key, item, NAME(splat_bits)(place + 2));
-        variates[0].exponent = NAME(gamma_exponent)(params, block.low);
-        variates[1].exponent = NAME(gamma_exponent)(params, block.high);
+        variates[0].exponent = NAME(exponential)(block.low) / -params->shape;
+        variates[1].exponent = NAME(exponential)(block.high) / -params->shape;
     }
 }
 
@@ -212,32 +202,26 @@ GP_INLINE REAL NAME(t_from)(const struct gp_gamma_params *params, REAL normal,
     return NAME(select)(value == 0.0, value, NAME(scaled_exp)(value, -0.5 * variate.exponent));
 }
 
-/* (x / its shape) / (y / its shape). Each body is divided by its d, so that nothing overflows
- * early; `first` is the log of what that leaves out, and `second` its exponential. */
-GP_INLINE REAL NAME(f_from)(const struct gp_sampler_params *params, struct NAME(gamma_variate) x,
-                            struct NAME(gamma_variate) y)
+/* Draws the two values of an item of gamma, chisq, beta or t. */
+GP_INLINE void NAME(gamma_family_draw)(const struct gp_sampler_params *params, BITS item,
+                                       REAL *values)
 {
-    const REAL ratio = x.body * (1 / params->gammas[0].d) / (y.body * (1 / params->gammas[1].d));
-    if (params->gammas[0].shape < 1 || params->gammas[1].shape < 1) {
-        return NAME(scaled_exp)(ratio, (x.exponent - y.exponent) + params->first);
-    }
-    return ratio * params->second;
-}
-
-/* A value of GP_FAMILY_GAMMA. For beta and f, `other` is a second gamma variate; for t its body is
- * a standard normal. */
-GP_INLINE REAL NAME(from_gammas)(const struct gp_sampler_params *params,
-                                 struct NAME(gamma_variate) variate,
-                                 struct NAME(gamma_variate) other)
-{
-    switch (params->stream.kind) {
-    case GP_DIST_BETA:
-        return NAME(beta_from)(params, variate, other);
-    case GP_DIST_F:
-        return NAME(f_from)(params, variate, other);
-    case GP_DIST_T:
-        return NAME(t_from)(&params->gammas[0], other.body, variate);
-    default:
-        return NAME(gamma_scaled)(&params->gammas[0], variate, params->second);
+    const struct gp_stream *stream = &params->stream;
+    const uint64_t further = stream->place + 3;
+    struct NAME(gamma_variate) variates[2];
+    NAME(gamma_draw)(&params->gammas[0], stream->key, item, stream->place, 2, variates);
+    if (stream->kind == GP_DIST_BETA) {
+        struct NAME(gamma_variate) others[2];
+        NAME(gamma_draw)(&params->gammas[1], stream->key, item, further, 2, others);
+        values[0] = NAME(beta_from)(params, variates[0], others[0]);
+        values[1] = NAME(beta_from)(params, variates[1], others[1]);
+    } else if (stream->kind == GP_DIST_T) {
+        const struct NAME(block) block = NAME(philox)(stream->key, item, NAME(splat_bits)(further));
+        NAME(normal_pair)(block, &values[0], &values[1]);
+        values[0] = NAME(t_from)(&params->gammas[0], values[0], variates[0]);
+        values[1] = NAME(t_from)(&params->gammas[0], values[1], variates[1]);
+    } else {
+        values[0] = NAME(gamma_scaled)(&params->gammas[0], variates[0], params->second);
+        values[1] = NAME(gamma_scaled)(&params->gammas[0], variates[1], params->second);
     }
 }

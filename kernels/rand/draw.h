@@ -5,15 +5,6 @@
 #include "kernels/rand/discrete.h"
 #include "kernels/rand/vectors.h"
 
-GP_INLINE void gp_f_prepare(struct gp_sampler_params *params, double first, double second)
-{
-    params->gammas[0] = gp_gamma_params_for(first / 2);
-    params->gammas[1] = gp_gamma_params_for(second / 2);
-    params->first = gp_log(params->gammas[0].d / params->gammas[0].shape) -
-                    gp_log(params->gammas[1].d / params->gammas[1].shape);
-    params->second = gp_exp(params->first);
-}
-
 /* The given parameters must be in range. A distribution's table is left for the caller to set. */
 GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_stream stream,
                                  struct gp_parameters given)
@@ -78,24 +69,6 @@ GP_INLINE void gp_params_prepare(struct gp_sampler_params *params, struct gp_str
     }
 }
 
-/* Draws the two values of an item of GP_FAMILY_GAMMA. */
-GP_INLINE void gp_gamma_family_draw(const struct gp_sampler_params *params, uint64_t item,
-                                    uint64_t *values)
-{
-    const struct gp_stream *stream = &params->stream;
-    const uint64_t further = stream->place + 3;
-    struct gp_gamma_variate variates[2];
-    struct gp_gamma_variate others[2] = {{0, 0}, {0, 0}};
-    gp_gamma_draw(&params->gammas[0], stream->key, item, stream->place, 2, variates);
-    if (stream->kind == GP_DIST_BETA || stream->kind == GP_DIST_F) {
-        gp_gamma_draw(&params->gammas[1], stream->key, item, further, 2, others);
-    } else if (stream->kind == GP_DIST_T) {
-        gp_normal_pair(gp_philox(stream->key, item, further), &others[0].body, &others[1].body);
-    }
-    values[0] = gp_to_bits(gp_from_gammas(params, variates[0], others[0]));
-    values[1] = gp_to_bits(gp_from_gammas(params, variates[1], others[1]));
-}
-
 GP_INLINE double gp_real_by_trials(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                                    uint64_t item)
 {
@@ -112,11 +85,15 @@ GP_INLINE void gp_item_draw(const struct gp_sampler_params *params, enum gp_dist
                             enum gp_dist_kind kind, uint64_t item, uint64_t *values)
 {
     if (family == GP_FAMILY_GAMMA) {
-        gp_gamma_family_draw(params, item, values);
+        double pair[2];
+        gp_gamma_family_draw(params, item, pair);
+        values[0] = gp_to_bits(pair[0]);
+        values[1] = gp_to_bits(pair[1]);
         return;
     }
     if (family == GP_FAMILY_TRIALS) {
-        values[0] = gp_to_bits(gp_real_by_trials(params, kind, item));
+        values[0] = gp_to_bits(kind == GP_DIST_F ? gp_f_draw(params, item)
+                                                 : gp_real_by_trials(params, kind, item));
         return;
     }
     const struct gp_block block = gp_philox(params->stream.key, item, params->stream.place);

@@ -29,7 +29,6 @@ enum gp_dist_kind {
     GP_DIST_CHISQ = 33,
     GP_DIST_BETA = 34,
     GP_DIST_T = 35,
-    GP_DIST_F = 36,
 
     GP_DIST_INT = 64, /* one value an item, an integer */
     GP_DIST_BERNOULLI = 65,
@@ -40,9 +39,10 @@ enum gp_dist_kind {
     GP_DIST_DISCRETE = 70, /* its values may also be reals or text */
     GP_DIST_HYPERGEOMETRIC = 71,
 
-    GP_DIST_TRUNCNORMAL = 96, /* one value an item, a real from trials of one block each */
+    GP_DIST_TRUNCNORMAL = 96, /* one value an item, a real from rejection trials */
     GP_DIST_VONMISES = 97,
     GP_DIST_PDF = 98,
+    GP_DIST_F = 99,
 
     GP_DIST_SPHERE = 128, /* one vector an item */
     GP_DIST_DIRICHLET = 129,

@@ -39,46 +39,30 @@ GP_INLINE void make_pairs(const struct gp_sampler_params *shared_params, enum gp
     }
 }
 
-struct gamma_variates {
-    _Alignas(64) double bodies[2][BATCH];
-    _Alignas(64) double exponents[2][BATCH];
-};
-
-static void make_variates(struct gp_gamma_params shape, struct batch *batch, uint64_t place,
-                          struct gamma_variates *variates)
-{
-    const struct gp_gamma_params shapes[2] = {shape, shape};
-    make_gamma_bodies(shapes, batch, place, variates->bodies);
-    make_gamma_exponents(shapes, batch, place, variates->exponents);
-}
-
-GP_INLINE struct gp_vector_gamma_variate variates_at(const struct gamma_variates *variates,
-                                                     int half, size_t index)
-{
-    return (struct gp_vector_gamma_variate){REALS_AT(variates->bodies[half], index),
-                                            REALS_AT(variates->exponents[half], index)};
-}
-
-static void make_gammas(const struct gp_sampler_params *shared_params, struct batch *batch,
+static void make_gammas(const struct gp_sampler_params *params, const struct batch *batch,
                         uint64_t *values)
 {
-    const struct gp_sampler_params params = *shared_params;
-    const uint64_t further = params.stream.place + 3;
-    struct gamma_variates variates;
-    struct gamma_variates others;
-    make_variates(params.gammas[0], batch, params.stream.place, &variates);
-    if (params.stream.kind == GP_DIST_BETA || params.stream.kind == GP_DIST_F) {
-        make_variates(params.gammas[1], batch, further, &others);
-    } else if (params.stream.kind == GP_DIST_T) {
-        draw_blocks(batch, further, NULL, batch->items);
-        make_normals(batch, batch->items, others.bodies);
-    }
     for (size_t index = 0; index < batch->items; index += GP_LANES) {
-        const gp_reals first = gp_vector_from_gammas(&params, variates_at(&variates, 0, index),
-                                                     variates_at(&others, 0, index));
-        const gp_reals second = gp_vector_from_gammas(&params, variates_at(&variates, 1, index),
-                                                      variates_at(&others, 1, index));
-        store_interleaved((gp_bits)first, (gp_bits)second, values + 2 * index);
+        gp_reals pair[2];
+        gp_vector_gamma_family_draw(params, gp_vector_sequence(batch->first_item + index), pair);
+        store_interleaved((gp_bits)pair[0], (gp_bits)pair[1], values + 2 * index);
+    }
+}
+
+static void make_f_values(const struct gp_sampler_params *shared_params, struct batch *batch,
+                          uint64_t *values)
+{
+    const struct gp_sampler_params params = *shared_params;
+    _Alignas(64) double bodies[2][BATCH];
+    _Alignas(64) double exponents[2][BATCH];
+    make_gamma_bodies(params.gammas, batch, params.stream.place, bodies);
+    make_gamma_exponents(params.gammas, batch, params.stream.place, exponents);
+    for (size_t index = 0; index < batch->items; index += GP_LANES) {
+        const struct gp_vector_gamma_variate x = {REALS_AT(bodies[0], index),
+                                                  REALS_AT(exponents[0], index)};
+        const struct gp_vector_gamma_variate y = {REALS_AT(bodies[1], index),
+                                                  REALS_AT(exponents[1], index)};
+        REALS_AT(values, index) = gp_vector_f_from(&params, x, y);
     }
 }
 
@@ -161,6 +145,10 @@ static void make_values(const struct gp_sampler_params *params, struct batch *ba
     const enum gp_dist_kind kind = params->stream.kind;
     if (GP_DIST_FAMILY(kind) == GP_FAMILY_GAMMA) {
         make_gammas(params, batch, values);
+        return;
+    }
+    if (kind == GP_DIST_F) {
+        make_f_values(params, batch, values);
         return;
     }
     draw_blocks(batch, params->stream.place, NULL, batch->items);

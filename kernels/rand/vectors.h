@@ -3,7 +3,7 @@
  * components, has places of its own. */
 #pragma once
 
-#include "kernels/rand/continuous.h"
+#include "kernels/rand/gamma_pair.h"
 #include "kernels/rand/trials.h"
 
 /* A value of a vector, in an array that is also read as 64-bit words. */
@@ -14,11 +14,19 @@ GP_INLINE uint64_t gp_component_place(const struct gp_sampler_params *params, ui
     return params->stream.place + ((uint64_t)component << 16);
 }
 
-/* The second of the pair that starts at `component`. The last of an odd number pairs with itself.
- */
-GP_INLINE uint32_t gp_partner(const struct gp_sampler_params *params, uint32_t component)
+/* The shapes of the pair that starts at `component`. An odd last one gets a partner that
+ * is never rejected. */
+GP_INLINE void gp_dirichlet_shapes(const struct gp_vector_params *vector, uint32_t component,
+                                   struct gp_gamma_params *shapes)
 {
-    return component + (component + 1 < params->vector.size);
+    shapes[0] = vector->components[component].gamma;
+    if (component + 1 < vector->size) {
+        shapes[1] = vector->components[component + 1].gamma;
+    } else {
+        shapes[1].shape = 1;
+        shapes[1].d = 1;
+        shapes[1].c = 0;
+    }
 }
 
 /* A sum of 0, which normals give less than once in 2^52, leaves the first axis. */
@@ -56,14 +64,16 @@ GP_INLINE void gp_sphere_draw(const struct gp_sampler_params *params, uint64_t i
 GP_INLINE double gp_dirichlet_exponents(const struct gp_sampler_params *params, uint64_t item,
                                         gp_component *values)
 {
-    struct gp_block block = {0, 0};
+    double pair[2] = {0, 0};
     double largest = -INFINITY;
     for (uint32_t component = 0; component < params->vector.size; component++) {
         if (component % 2 == 0) {
-            block = gp_philox(params->stream.key, item, gp_component_place(params, component) + 2);
+            struct gp_gamma_params shapes[2];
+            gp_dirichlet_shapes(&params->vector, component, shapes);
+            gp_gamma_pair_exponents(shapes, params->stream.key, item,
+                                    gp_component_place(params, component), pair);
         }
-        values[component] = gp_gamma_exponent(&params->vector.components[component].gamma,
-                                              component % 2 ? block.high : block.low);
+        values[component] = component % 2 ? pair[1] : pair[0];
         largest = values[component] > largest ? values[component] : largest;
     }
     return largest;
@@ -81,10 +91,10 @@ GP_INLINE void gp_dirichlet_draw(const struct gp_sampler_params *params, uint64_
     double sum = 0;
     for (uint32_t component = 0; component < vector->size; component++) {
         if (component % 2 == 0) {
-            gp_gamma_bodies(&vector->components[component].gamma,
-                            &vector->components[gp_partner(params, component)].gamma,
-                            params->stream.key, item, gp_component_place(params, component), 2,
-                            pair);
+            struct gp_gamma_params shapes[2];
+            gp_dirichlet_shapes(vector, component, shapes);
+            gp_gamma_pair_bodies(shapes, params->stream.key, item,
+                                 gp_component_place(params, component), pair);
         }
         const double body = component % 2 ? pair[1] : pair[0];
         values[component] =

@@ -32,13 +32,6 @@ static void make_spheres(const struct gp_sampler_params *params, struct batch *b
     }
 }
 
-GP_INLINE void find_shapes(const struct gp_sampler_params *params, uint32_t component,
-                           struct gp_gamma_params shapes[2])
-{
-    shapes[0] = params->vector.components[component].gamma;
-    shapes[1] = params->vector.components[gp_partner(params, component)].gamma;
-}
-
 static void make_dirichlet_exponents(const struct gp_sampler_params *params, struct batch *batch,
                                      size_t count, gp_component *values, double *largest)
 {
@@ -46,7 +39,7 @@ static void make_dirichlet_exponents(const struct gp_sampler_params *params, str
     for (uint32_t component = 0; component < params->vector.size; component++) {
         if (component % 2 == 0) {
             struct gp_gamma_params shapes[2];
-            find_shapes(params, component, shapes);
+            gp_dirichlet_shapes(&params->vector, component, shapes);
             make_gamma_exponents(shapes, batch, gp_component_place(params, component), pairs);
         }
         for (size_t index = 0; index < count; index += GP_LANES) {
@@ -84,11 +77,12 @@ static void make_dirichlets(const struct gp_sampler_params *params, struct batch
     for (uint32_t component = 0; component < size; component++) {
         if (component % 2 == 0) {
             struct gp_gamma_params shapes[2];
-            find_shapes(params, component, shapes);
+            gp_dirichlet_shapes(&params->vector, component, shapes);
             make_gamma_bodies(shapes, batch, gp_component_place(params, component), pairs);
         }
         double *variates = pairs[component % 2];
-        if (params->vector.has_small_shape) {
+        /* With any shape of 1 or more, the largest exponent is 0. */
+        if (params->vector.components[component].gamma.shape < 1) {
             apply_exponents(variates, values + component, count, size, largest);
         }
         for (size_t index = 0; index < count; index += GP_LANES) {
