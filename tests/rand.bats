@@ -37,6 +37,10 @@ moments() {
     unit distributions
 }
 
+@test "the hats of the samplers of counts cover their masses" {
+    unit count_hats
+}
+
 @test "slow: each sampler follows its distribution in 2e7 draws" {
     GPTOOLS_TEST_DRAWS=2e7 unit distributions
 }
@@ -71,7 +75,8 @@ moments() {
 
 @test "a row is the same whatever -n, --offset and -k" {
     equal "$(gprand normal -n 3 -S 1)" "$(gprand normal -n 4 -S 1 | sed 3q)"
-    for distribution in bits normal 't 3' 'poisson 50' "mvnormal $SAMPLES/body.txt"; do
+    for distribution in bits normal 't 3' 'poisson 50' 'f 1 9' 'vonmises 0 2' 'sphere 3' \
+        'dirichlet 0.2,1,5' 'multinomial 99 1,2,30' "mvnormal $SAMPLES/body.txt"; do
         read -ra words <<<"$distribution"
         gprand "${words[@]}" -S 1 -k 3 -n 700 >whole
         gprand "${words[@]}" -S 1 -k 3 -n 693 --offset 7 | cmp - <(tail -n 693 whole)
@@ -124,6 +129,43 @@ moments() {
     equal "$(gprand t 1e-300 -n 99 -S 1 | LC_ALL=C sort -u | paste -s)" $'-inf\tinf'
 }
 
+@test "degenerate urns, ranges and vectors give their one possible value" {
+    prints '0 0' gprand hypergeometric 0 0 0 -n 1 -k 2
+    prints '3 3' gprand hypergeometric 3 4 7 -n 1 -k 2
+    prints '2 2' gprand hypergeometric 3 0 2 -n 1 -k 2
+    prints '1e+300' gprand truncnormal -1e300 1e-300 1e300 inf -n 1
+    prints '1 1' gprand dirichlet 1e-300 -n 1 -k 2
+    prints '0 7 0' gprand multinomial 7 0,5,0 -n 1
+    prints '0 0' gprand multinomial 0 1,1 -n 1
+    equal "$(gprand sphere 1 -n 99 -S 1 | sort -u | LC_ALL=C sort | paste -s)" $'-1\t1'
+    equal "$(gprand dirichlet 1e-300,1e-300 -n 99 -S 1 | sort -u | paste -s)" $'0\t1\t1\t0'
+    equal "$(gprand f 1e-300 1e-300 -n 99 -S 1 | sort -u | paste -s)" $'0\tinf'
+}
+
+@test "the components of a vector add up, and go together as they should" {
+    summary() {
+        awk -v power="$1" -v total="$2" '{ sum = 0; for (i = 1; i <= NF; i++) sum += $i ^ power }
+            !((sum - total) ^ 2 < 1e-26) { print "row " NR; exit } { product += ($1 * $2) ^ power }
+            END { print product / NR }'
+    }
+    near "$(gprand sphere 5 -n 4e4 -S 1 | summary 2 1)" 0.028571 0.001
+    near "$(gprand dirichlet 0.5,2,4.5 -n 4e4 -S 1 | summary 1 1)" 0.017857 0.0006
+    near "$(gprand multinomial 100 2,5,3 -n 4e4 -S 1 | summary 1 100)" 990 4
+    equal "$(gprand sphere 1e5 -n 5 -O f32 | wc -c)" 2000000
+}
+
+@test "pdf refuses what is no density" {
+    refuses 2 'at x = 3.14' gprand pdf 'sin(x)' 0 4
+    refuses 2 'at x = 0 it is inf' gprand pdf '1/sqrt(x)' 0 1
+    refuses 2 'at x = 0 it is nan' gprand pdf 'sqrt(x - 1)' 0 4
+    refuses 2 'nowhere above 0' gprand pdf 'x > 2' 0 1
+    refuses 2 'too steep for doubles' gprand pdf '1 / ((x - 0.3)^2 + 1e-40)' 0 1
+    refuses 2 'varies too fast' gprand pdf 'sin(1e7 * x)^2' 0 1
+    refuses 2 'variable is x, not t' gprand pdf t 0 1
+    refuses 2 'LO must be below HI' gprand pdf 1 1 1
+    refuses 2 'HI cannot come from a column' gprand pdf 1 0 @1
+}
+
 @test "a uniform never reaches HI, in f32 either" {
     prints '1 1 1 1 1 1 1 1 1' gprand uniform 1 1.0000000000000002 -n 1 -k 9
     gprand uniform 16777216 16777220 -n 1e4 -S 1 -O f32 >floats
@@ -153,6 +195,14 @@ moments() {
     refuses 2 'MEAN must be a number from 0 to 1e15' gprand poisson 2e15
     refuses 2 'P must be a number from 1e-17' gprand geometric 0
     refuses 2 'could pass 1e15' gprand negbinomial 1 1e-14
+    refuses 2 'DRAWS must be at most GOOD + BAD' gprand hypergeometric 3 2 6
+    refuses 2 'MODE must be from LO to HI' gprand triangular 0 5 3
+    refuses 2 'LO must be below HI' gprand truncnormal 0 1 inf inf
+    refuses 2 'LO must be a number, -inf or inf' gprand truncnormal 0 1 nan 1
+    refuses 2 'D must be a whole number from 1' gprand sphere 0
+    refuses 2 'each shape must be a number from 1e-300 to 1e300, not ""' gprand dirichlet 1,,2
+    refuses 2 'each probability must be' gprand multinomial 5 0.5,nan
+    refuses 2 'needs a probability above 0' gprand multinomial 5 0,0
     refuses 2 '--hist needs --rows' gprand --hist 0:1:2
     refuses 2 '--hist: "1:0:2": LO must be below HI' gprand -n 1 --hist 1:0:2
     refuses 2 'fewer than 2^63 values' gprand -n 1e18 -k 10 --hist 0:1:2
@@ -189,12 +239,17 @@ moments() {
 
 @test "a parameter from a column gives what the constant would" {
     seq 50 | sed 's/.*/3 0.25/' >rows
-    for distribution in normal gamma beta binomial negbinomial weibull; do
+    for distribution in normal gamma beta binomial negbinomial weibull f vonmises; do
         for width in 1 11; do
             gprand $distribution 3 0.25 -n 50 -k $width -S 1 --offset 3 >wanted
             gprand $distribution @1 @2 -k $width -S 1 --offset 3 <rows | cmp - wanted
             gprand $distribution 3 @2 rows -k $width -S 1 --offset 3 | cmp - wanted
         done
+    done
+    for words in 'truncnormal @2 1 @1 inf' 'triangular 0 @2 @1' 'hypergeometric 9 @1 @1' 'multinomial @1 1,2,3'; do
+        constant=${words//@1/3}
+        # shellcheck disable=SC2086 # the words are to be split
+        gprand $words -k 9 -S 1 rows | cmp - <(gprand ${constant//@2/0.25} -k 9 -n 50 -S 1)
     done
     gprand gamma @1 rows rows -S 1 | cmp - <(gprand gamma 3 -n 100 -S 1)
     gprand poisson @1 rows -S 1 -k 9 --hist 0:9:9 -q | cmp - <(gprand poisson 3 -n 450 -S 1 --hist 0:9:9 -q)
@@ -239,13 +294,28 @@ moments() {
     refuses 2 '--hist needs numbers' gprand discrete "$SAMPLES/bases.txt" -n 1 --hist 0:1:1
 }
 
+@test "discrete takes a lone column as equally likely values" {
+    drawn() {
+        gprand discrete - -n 300 -S 1 "${@:2}" <<<"$1" | LC_ALL=C sort -u | paste -s -d '|'
+    }
+    near "$(seq 9 | sed '1i x' | gprand discrete - -n 1e5 -S 1 | moments mean)" 5 0.04
+    equal "$(drawn $'mass (kg)\n2.5\nNA\n""\n7')" '2.5|7'
+    equal "$(drawn $'x\n1,5\n2' --decimal-comma)" '1.5|2'
+    equal "$(drawn $'C\nNA\nA' --no-header)" 'A|C|NA'
+    equal "$(drawn $'base\nC\nA' --has-header)" 'A|C'
+    equal "$(drawn $'New York\nOslo' -d tab)" 'New York|Oslo'
+    equal "$(gprand int 4 4 -n 3 -O npy | gprand discrete - -n 1)" 4
+    refuses 0 'the first row, "base", is taken for a value' gprand discrete - -n 1 <<<$'base\nC'
+    refuses 0 'skipped 1 missing value' gprand discrete - -n 1 <<<$'1\nNA'
+    refuses 1 'needs a value' gprand discrete - -n 1 <<<'NA'
+}
+
 @test "a bad discrete table is refused" {
     refuses 1 'stdin:2: column 2: a weight must be a finite number of at least 0, not -1' \
         gprand discrete - <<<$'1 1\n2 -1'
     refuses 1 'not missing' gprand discrete - <<<$'1;1\n2;'
     refuses 1 'stdin:2: the value is missing' gprand discrete - <<<$'1;1\n;1'
-    refuses 1 'takes two columns' gprand discrete - <<<'1 2 3'
-    refuses 1 'there is no column 2' gprand discrete - <<<'1'
+    refuses 1 'or two, a value and its weight, not 3' gprand discrete - <<<'1 2 3'
     refuses 1 'a row whose weight is above 0' gprand discrete - <<<'1 0'
     refuses 1 'a row whose weight is above 0' gprand discrete /dev/null
     refuses 1 'absent' gprand discrete absent
@@ -301,6 +371,9 @@ counts_as_gphist() {
 20:50:30 poisson 37
 1:6:5 discrete dice.txt
 50:200:15 mvnormal body.txt
+0:1:20 pdf x 0 1
+-1:1:9 sphere 3
+0:30:30 multinomial 40 1,2,3
 EOF
 }
 
@@ -322,7 +395,8 @@ EOF
     same_on_gpu gprand normal -n 1500001 -k 3 --offset 1 -S 1 -O f64
     same_on_gpu gprand mvnormal "$SAMPLES/body.txt" -n 3e6 -S 1 --hist 0:300:99
     gprand uniform 0.01 0.99 -n 5000 -S 1 | awk '{ print NR, $1 }' >rows
-    for distribution in 'uniform @2 @1 -O f32' 'beta @1 @2' 'binomial @1 @2' 'negbinomial @1 @2'; do
+    for distribution in 'uniform @2 @1 -O f32' 'beta @1 @2' 'binomial @1 @2' 'negbinomial @1 @2' \
+        'f @1 @2' 'truncnormal 0 @1 @2 1' 'hypergeometric @1 900 @1' 'multinomial @1 1,2,3'; do
         read -ra words <<<"$distribution"
         gprand "${words[@]}" rows -k 3 -S 1 -D gpu | cmp - <(gprand "${words[@]}" rows -k 3 -S 1)
     done
@@ -347,4 +421,6 @@ EOF
     need_command gnuplot
     prints '0.27% of the normals are outside -3..3' "$SAMPLES/densities.sh"
     [[ -s densities.png ]]
+    prints 'the mean lifetime is from 2.16 to 4.81' "$SAMPLES/bootstrap.sh"
+    [[ -s bootstrap.png ]]
 }

@@ -329,6 +329,7 @@ static void take_title_for_data(struct gp_head *head)
     }
     if (index == head->title_count && index > 0 && !shows_names(&head->titles[index - 1].shape)) {
         index = index > 1 || !(spec->by_name && spec->request->alphabet);
+        index *= !(spec->request->key_may_be_alone && head->titles[0].shape.fields == 1);
     }
     if (index < head->title_count && !head->header_is_stated) {
         move_line(&head->data, &head->titles[index]);

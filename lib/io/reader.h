@@ -68,6 +68,7 @@ struct gp_read_request {
     /* Optional: the one main column holds these symbols. It comes as the last key, not as values.
      */
     const struct gp_alphabet *alphabet;
+    bool key_may_be_alone; /* a table of one column gives that key, and no values */
     /* Optional: a row whose first field is this word is the header, whatever else it holds. */
     const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */

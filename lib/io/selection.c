@@ -278,6 +278,13 @@ int gp_select_columns(struct gp_selection *selection, const struct gp_column_spe
     *selection =
         (struct gp_selection){.by_name = spec->by_name, .has_header = columns->names != NULL};
     struct resolver resolver = {.selection = selection, .spec = spec, .columns = columns};
+    struct gp_column_spec key_alone = *spec;
+    if (spec->request->key_may_be_alone && columns->count == 1) {
+        key_alone.selectors += spec->main_count;
+        key_alone.count -= spec->main_count;
+        key_alone.main_count = 0;
+        resolver.spec = &key_alone;
+    }
     GP_TRY(GP_ALLOCATE(resolver.resolved, spec->count));
     const int status = choose(&resolver);
     free(resolver.resolved);

@@ -12,6 +12,12 @@ gsl_seconds() {
     ! command -v gsl-randist >/dev/null || BENCH_REPEATS=1 seconds gsl-randist 1 20000000 gaussian 1
 }
 
+# law_row LAW PARAMETER...: our whole process on one core, against the peer's call alone.
+law_row() {
+    row "1e7 of $*" s "$(seconds gprand "$@" -n 1e7 -O npy -j 1)" 'numpy or scipy' \
+        "$(! has_python scipy || OMP_NUM_THREADS=1 python3 "$BENCH/rand_peers.py" "$1" 1e7)" 3
+}
+
 if on_cpu; then
     export GPTOOLS_DEVICE=cpu
     row '2e7 normals, binary' s "$(seconds gprand normal -n 2e7 -O f64)" \
@@ -23,6 +29,15 @@ if on_cpu; then
     row '2e8 normals, binary' s "$(seconds gprand normal -n 2e8 -O f64)"
     row '2e7 Poisson counts of mean 37, binary' s "$(seconds gprand poisson 37 -n 2e7 -O i64)" \
         numpy "$(python_seconds numpy poisson 2e7)"
+    law_row pdf 'x^2*exp(-x)' 0 20
+    law_row truncnormal 0 1 -1 2
+    law_row triangular 0 1 3
+    law_row f 3 7.5
+    law_row vonmises 1 4
+    law_row hypergeometric 300 200 90
+    law_row sphere 3
+    law_row dirichlet 0.5,2,4.5
+    law_row multinomial 50 0.1,0.6,0.3
     row 'histogram of 2e8 normals as they are drawn' s \
         "$(seconds gprand normal -n 2e8 --hist -6:6:1200 -q)"
     gprand normal -n 2e7 -O f64 >normals.bin

@@ -1,11 +1,12 @@
 /* gprand's samplers against their distribution functions, and the vector code against the scalar.
  * $GPTOOLS_TEST_DRAWS sets the size of each sample. */
 #include "kernels/rand/draw.h"
+#include "lib/base/memory.h"
 #include "lib/jobs/rand/sampler.h"
 #include "tests/unit/check.h"
 #include "tests/unit/distributions_reference.h"
 
-enum { CHUNK = 4096, CELLS = 64 };
+enum { CHUNK = 4096, CELLS = 64, MAX_COMPONENTS = 9 };
 
 static const char *const distributions[] = {"bits",
                                             "uniform 0 1",
@@ -68,12 +69,64 @@ static const char *const distributions[] = {"bits",
                                             "geometric 1e-17",
                                             "negbinomial 3 0.4",
                                             "negbinomial 0.05 0.01",
-                                            "negbinomial 200 0.9"};
+                                            "negbinomial 200 0.9",
+                                            "hypergeometric 6 4 8",
+                                            "hypergeometric 39 41 40",
+                                            "hypergeometric 40 40 40",
+                                            "hypergeometric 300 200 410",
+                                            "hypergeometric 1e15 1e3 5e14",
+                                            "hypergeometric 30 1e15 1e14",
+                                            "hypergeometric 2e8 1e15 2e8",
+                                            "hypergeometric 1e15 1e15 7e14",
+                                            "triangular -1 0 3",
+                                            "triangular 2 2 4",
+                                            "triangular -1e300 1e300 1e300",
+                                            "truncnormal 10 2 9 15",
+                                            "truncnormal 0 1 -1 1.4",
+                                            "truncnormal 0 1 -inf inf",
+                                            "truncnormal 0 1 0 inf",
+                                            "truncnormal 0 1 0.5 1.2",
+                                            "truncnormal 0 1 3 3.4",
+                                            "truncnormal 0 1 40 50",
+                                            "truncnormal 5 0.5 -1.02 -1",
+                                            "truncnormal 1e100 1 -inf 0",
+                                            "truncnormal 0 1e200 -1e-100 1e-99",
+                                            "f 3 7.5",
+                                            "f 2 2",
+                                            "f 2 9",
+                                            "f 1 1",
+                                            "f 0.01 0.02",
+                                            "f 5 1e300",
+                                            "f 1e4 2e4",
+                                            "vonmises 3 1.5",
+                                            "vonmises 0 0",
+                                            "vonmises -1 1e-300",
+                                            "vonmises 0 40",
+                                            "vonmises 0 1e6",
+                                            "vonmises 0 1e300",
+                                            "pdf x^2*exp(-x) 0 1e6",
+                                            "pdf x<0.3?2:x>0.7 0 1",
+                                            "pdf 1+4e4*exp(-((x-37.3)/0.001)^2/2) 0 100",
+                                            "pdf 1e-290/sqrt(x) 1e-300 1",
+                                            "pdf 1/(1+x^2) -1e15 1e15",
+                                            "pdf sin(x)^2 0 1000",
+                                            "sphere 2",
+                                            "sphere 3",
+                                            "sphere 9",
+                                            "dirichlet 0.5,2,4.5",
+                                            "dirichlet 1,1,1",
+                                            "dirichlet 1,1.001,30,300",
+                                            "dirichlet 0.001,0.003,0.002",
+                                            "multinomial 10 0.2,0.5,0.3",
+                                            "multinomial 40 1,1,1",
+                                            "multinomial 1000 0.7,0.01,0.29",
+                                            "multinomial 1e15 1e-15,1,3e-14",
+                                            "multinomial 1e15 0.3,0.3,0.4"};
 
 static struct gp_sampler open_sampler(const char *name, struct gp_distribution *distribution)
 {
     static char text[128];
-    const char *words[3];
+    const char *words[1 + GP_MAX_PARAMETERS];
     size_t count = 0;
     snprintf(text, sizeof text, "%s", name);
     for (char *word = strtok(text, " "); word; word = strtok(NULL, " ")) {
@@ -83,14 +136,16 @@ static struct gp_sampler open_sampler(const char *name, struct gp_distribution *
     return gp_sampler_start(distribution, gp_stream_for(distribution->kind, 7, 0), 0, 1);
 }
 
-static void draw(const struct gp_sampler *sampler, uint64_t first, long double *values)
+static void draw(const struct gp_sampler *sampler, size_t component, uint64_t first,
+                 long double *values)
 {
-    union gp_cell cells[CHUNK];
-    gp_sampler_fill(sampler, first, CHUNK, cells);
+    static union gp_cell cells[CHUNK * MAX_COMPONENTS];
+    const size_t size = sampler->distribution->size;
+    gp_sampler_fill(sampler, first * size, CHUNK * size, cells);
     for (size_t index = 0; index < CHUNK; index++) {
-        values[index] = sampler->distribution->cell_kind == GP_INTEGER
-                            ? (long double)cells[index].integer
-                            : cells[index].real;
+        const union gp_cell cell = cells[index * size + component];
+        values[index] =
+            sampler->distribution->cell_kind == GP_INTEGER ? (long double)cell.integer : cell.real;
     }
 }
 
@@ -102,31 +157,33 @@ static int compare(const void *left, const void *right)
 
 /* The upper ends of the chi-squared test's cells are quantiles of a separate sample. They stay away
  * from where values round to 0, 1 or infinity. */
-static void choose_ends(const struct gp_sampler *sampler, long double *ends)
+static void choose_ends(const struct gp_sampler *sampler, size_t component, long double *ends)
 {
+    const enum gp_dist_kind kind = sampler->distribution->kind;
     long double values[CHUNK];
-    draw(sampler, UINT64_C(1) << 50, values);
+    draw(sampler, component, UINT64_C(1) << 50, values);
     qsort(values, CHUNK, sizeof *values, compare);
     for (size_t cell = 0; cell < CELLS; cell++) {
         long double end = values[cell * (CHUNK - 1) / (CELLS - 1)];
         if (sampler->distribution->cell_kind == GP_REAL && fabsl(end) < 1e-300) {
             end = 1e-300;
         }
-        end = sampler->distribution->kind == GP_DIST_BETA ? fminl(end, 1 - 1e-10) : end;
+        end = kind == GP_DIST_BETA || kind == GP_DIST_DIRICHLET ? fminl(end, 1 - 1e-10) : end;
         ends[cell] = fmaxl(-1.7e308, fminl(end, 1.7e308));
     }
 }
 
-static void check_fit(const char *name, const struct gp_sampler *sampler, uint64_t draws)
+static void check_fit(const char *name, const struct gp_sampler *sampler, size_t component,
+                      uint64_t draws)
 {
     long double ends[CELLS];
     long double values[CHUNK];
     double counts[CELLS + 1] = {0};
     double expected[CELLS + 1];
     size_t nans = 0;
-    choose_ends(sampler, ends);
+    choose_ends(sampler, component, ends);
     for (uint64_t first = 0; first < draws; first += CHUNK) {
-        draw(sampler, first, values);
+        draw(sampler, component, first, values);
         for (size_t index = 0; index < CHUNK; index++) {
             size_t cell = 0;
             for (size_t step = CELLS / 2; step > 0; step /= 2) {
@@ -139,7 +196,7 @@ static void check_fit(const char *name, const struct gp_sampler *sampler, uint64
     long double below = 0;
     for (size_t cell = 0; cell <= CELLS; cell++) {
         const long double next =
-            cell < CELLS ? distribution_cdf(sampler->distribution, ends[cell]) : 1;
+            cell < CELLS ? distribution_cdf(sampler->distribution, component, ends[cell]) : 1;
         expected[cell] = (double)((next - below) * draws);
         below = next;
     }
@@ -152,13 +209,20 @@ static void check_vectors(const char *name, const struct gp_sampler *sampler)
 {
     enum { COUNT = 20003 };
     static uint64_t values[COUNT];
+    const size_t size = sampler->distribution->size;
     const uint64_t first = (UINT64_C(1) << 34) - 1001;
     struct gp_sampler_params plain = sampler->params;
     plain.squeeze.cells = NULL;
     size_t different = 0;
-    gp_sampler_fill(sampler, first, COUNT, values);
-    for (size_t index = 0; index < COUNT; index++) {
-        different += values[index] != gp_value_draw(&plain, 0, first + index);
+    gp_sampler_fill(sampler, first * size, COUNT / size * size, values);
+    for (size_t index = 0; index < COUNT / size; index++) {
+        uint64_t wanted[MAX_COMPONENTS];
+        if (sampler->distribution->vector.size) {
+            gp_whole_vector_draw(&plain, first + index, wanted);
+        } else {
+            wanted[0] = gp_value_draw(&plain, 0, first + index);
+        }
+        different += memcmp(&values[index * size], wanted, size * sizeof *wanted) != 0;
     }
     CHECK_THAT(different == 0, "%s: %zu values differ from the scalar code's", name, different);
 }
@@ -240,61 +304,31 @@ static void check_extremes(void)
     CHECK_NEAR(pair[1], 0, 0);
 }
 
-static long double binomial_mass(long double n, long double p, long double k)
+/* The distribution function of the table itself, from its aliases, at each cell's middle and end.
+ */
+static void check_pdf_table(const char *name, const struct gp_distribution *distribution)
 {
-    return expl(lgammal(n + 1) - lgammal(k + 1) - lgammal(n - k + 1) + k * logl(p) +
-                (n - k) * log1pl(-p));
-}
-
-/* Rejection is exact if, for every u, the mass lies under the hat and over the squeeze. The worst u
- * of each count is at one of its ends. */
-static void check_binomial_hat(int64_t trials, double probability)
-{
-    struct gp_binomial_params params = {0};
-    gp_binomial_prepare(&params, trials, probability);
-    const struct gp_poisson_hat hat = params.hat;
-    const double mean = (double)trials * probability;
-    const int64_t reach = (int64_t)(10 * sqrt(mean));
-    for (int64_t offset = -reach; offset <= reach; offset += 1 + reach / 200) {
-        const int64_t count = params.whole + offset;
-        if (count < 0 || count > trials) {
-            continue;
-        }
-        const double mass = exp(gp_binomial_log_mass_at(&params, (double)offset));
-        const double z = ((double)offset - params.fraction) / sqrt(mean * (1 - probability));
-        if (trials < 10000000) {
-            CHECK_RELATIVE(mass, (double)binomial_mass(trials, probability, count), 1e-9);
-        } else if (mean > 1e16) {
-            CHECK_RELATIVE(mass, exp(-z * z / 2) / sqrt(2 * GP_PI * mean * (1 - probability)),
-                           1e-5);
-        }
-        for (int end = 0; end < 2; end++) {
-            const double distance = fabs((double)(offset + end) - params.fraction - 0.5);
-            const double sum = 2 * hat.a + hat.b / 2 + distance;
-            const double margin = 0.5 - distance / (sum + sqrt(sum * sum - 2 * hat.b * distance));
-            const double share = mass * (hat.a / (margin * margin) + hat.b) / hat.height;
-            CHECK_THAT(share <= 1 && (margin < 0.07 || share >= hat.squeeze),
-                       "binomial %g %g, count %g: %g of the hat, squeeze %g", (double)trials,
-                       probability, (double)count, share, hat.squeeze);
-        }
+    const struct gp_pdf_table *table = &distribution->pdf;
+    const uint64_t mask = table->cells - 1;
+    long double *masses = NULL;
+    CHECK_OK(GP_ALLOCATE(masses, table->cells));
+    for (uint64_t slot = 0; slot < table->cells; slot++) {
+        const long double own = (table->aliases[slot] & ~mask) * 0x1p-64L;
+        masses[slot] += own / table->cells;
+        masses[table->aliases[slot] & mask] += (1 - own) / table->cells;
     }
-}
-
-static void check_binomial(void)
-{
-    struct gp_binomial_params params = {0};
-    gp_binomial_prepare(&params, INT64_MAX, 0.375);
-    CHECK(params.whole == 3 * (INT64_C(1) << 60) - 1 && params.fraction == 0.625);
-    for (int step = 0; step < 2000; step++) {
-        const double probability = step % 4 == 0 ? 0.5 : 0.5 * pow(check_uniform(), step % 4);
-        const double mean = 10.001 * pow(1.002, step);
-        if (mean / probability < 1e18) {
-            check_binomial_hat((int64_t)ceil(mean / probability), probability);
-        }
+    long double below = 0;
+    size_t wrong = 0;
+    for (uint64_t cell = 0; cell < table->cells; cell++) {
+        const double *node = &table->nodes[2 * cell];
+        const long double middle = below + masses[cell] * (0.25 + node[1] / 2);
+        below += masses[cell];
+        wrong += !(fabsl(middle - distribution_cdf(distribution, 0,
+                                                   (node[0] + (long double)node[2]) / 2)) < 1e-9);
+        wrong += !(fabsl(below - distribution_cdf(distribution, 0, node[2])) < 1e-9);
     }
-    check_binomial_hat(4000000000, 0.1);
-    check_binomial_hat(100000000000000000, 2e-16);
-    check_binomial_hat(INT64_MAX, 0.3);
+    CHECK_THAT(wrong == 0, "%s: the table is off by 1e-9 at %zu points", name, wrong);
+    free(masses);
 }
 
 int main(int argument_count, char **arguments)
@@ -307,15 +341,21 @@ int main(int argument_count, char **arguments)
         struct gp_sampler sampler = open_sampler(distributions[index], &distribution);
         CHECK_OK(gp_sampler_choose(&sampler, 0));
         check_squeeze_table(distributions[index], &sampler.params);
-        check_fit(distributions[index], &sampler, draws);
+        for (size_t component = 0; component < distribution.size; component++) {
+            check_fit(distributions[index], &sampler, component, draws);
+        }
+        if (distribution.kind == GP_DIST_PDF) {
+            check_pdf_table(distributions[index], &distribution);
+        }
         check_vectors(distributions[index], &sampler);
         gp_sampler_close(&sampler);
+        gp_distribution_free(&distribution);
     }
+    check_last_digits("hypergeometric 1e15 1e15 1e15");
     check_last_digits("int 0 6917529027641081855");
     check_last_digits("binomial 9e18 0.4");
     check_last_digits("geometric 1e-17");
     check_last_digits("poisson 1e15");
     check_extremes();
-    check_binomial();
     return check_finish();
 }

@@ -1,9 +1,11 @@
-/* Reads the file of `discrete`, rows of a value and its weight, into a table for inversion. */
+/* Reads the file of `discrete`, rows of a value and its weight or of a value alone, into a table
+ * for inversion. */
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
-#include "lib/io/dialect.h"
+#include "lib/io/fields.h"
 #include "lib/jobs/rand/distribution.h"
 
 struct input_rows {
@@ -12,12 +14,19 @@ struct input_rows {
     size_t rows;
     size_t capacity;
     double max_weight;
+    size_t missing; /* rows of a lone column that were left out */
+    bool has_weights;
+    bool has_header;
 };
 
 static int take_row(struct input_rows *list, const struct gp_batch *batch, size_t row)
 {
-    const double weight = batch->values[row];
+    const double weight = batch->width ? batch->values[row] : 1;
     const struct gp_text label = batch->keys[row];
+    if (label.length == 0 && batch->width == 0) {
+        list->missing++;
+        return GP_OK;
+    }
     if (!(weight >= 0 && isfinite(weight))) {
         return GP_FAIL("%s: a weight must be a finite number of at least 0, not %s",
                        gp_batch_place(batch, row, 0).text,
@@ -41,12 +50,16 @@ static int take_row(struct input_rows *list, const struct gp_batch *batch, size_
 
 static int take_batch(void *context, const struct gp_batch *batch)
 {
-    if (batch->width != 1) {
-        return GP_FAIL("%s: discrete takes two columns, a value and its weight, not %zu",
-                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->width + 1);
+    struct input_rows *list = context;
+    list->has_weights = batch->width > 0;
+    list->has_header = batch->has_header;
+    if (batch->width > 1) {
+        return GP_FAIL(
+            "%s: discrete takes one column of values, or two, a value and its weight, not %zu",
+            gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->width + 1);
     }
     for (size_t row = 0; row < batch->rows; row++) {
-        GP_TRY(take_row(context, batch, row));
+        GP_TRY(take_row(list, batch, row));
     }
     return GP_OK;
 }
@@ -156,28 +169,71 @@ static int make_guide(struct gp_discrete_table *table, size_t rows)
     return GP_OK;
 }
 
-static int make_table(struct gp_distribution *distribution, const struct input_rows *list,
-                      bool decimal_comma)
+/* In a lone column of numbers, a mark such as NA is no value. Among words it is one more word. */
+static void drop_missing(struct input_rows *list, const struct gp_dialect *dialect)
 {
-    if (list->max_weight == 0) {
-        return GP_FAIL("%s: discrete needs a row whose weight is above 0",
-                       gp_distribution_file(distribution));
+    const char *label = list->labels->bytes;
+    for (size_t row = 0; row < list->rows; row++, label += strlen(label) + 1) {
+        if (gp_parse_value(dialect, (struct gp_text){label, strlen(label)}).kind >=
+            GP_FIELD_MALFORMED) {
+            return;
+        }
+    }
+    char *kept = list->labels->bytes;
+    label = kept;
+    for (size_t left = list->rows; left > 0; left--) {
+        const struct gp_text text = {label, strlen(label)};
+        if (gp_parse_value(dialect, text).kind == GP_FIELD_NUMBER) {
+            memmove(kept, label, text.length + 1);
+            kept += text.length + 1;
+        } else {
+            list->rows--;
+            list->missing++;
+        }
+        label += text.length + 1;
+    }
+}
+
+static int make_table(struct gp_distribution *distribution, struct input_rows *list,
+                      const struct gp_input_options *input)
+{
+    const char *file = gp_distribution_file(distribution);
+    const struct gp_dialect dialect = gp_dialect_of(input);
+    if (!list->has_weights) {
+        drop_missing(list, &dialect);
+    }
+    if (list->missing > 0) {
+        gp_note("%s: skipped %zu missing value%s", file, list->missing, gp_plural(list->missing));
+    }
+    if (list->max_weight == 0 || list->rows == 0) {
+        return GP_FAIL("%s: discrete needs a value, or a row whose weight is above 0", file);
     }
     distribution->discrete_rows = list->rows;
-    GP_TRY(make_values(distribution, list, decimal_comma || has_decimal_comma(list) ? ',' : '.'));
+    GP_TRY(make_values(distribution, list,
+                       dialect.decimal_comma || has_decimal_comma(list) ? ',' : '.'));
+    if (distribution->cell_kind == GP_TEXT && !list->has_weights && !list->has_header &&
+        !input->no_header) {
+        gp_note(
+            "%s: the first row, %s, is taken for a value (--no-header), not a name (--has-header)",
+            file, gp_quote_string(list->labels->bytes).text);
+    }
     GP_TRY(make_ends(&distribution->discrete, list));
     return make_guide(&distribution->discrete, list->rows);
 }
 
 int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input_options *input)
 {
-    struct gp_read_request request = {
-        .options = *input, .paths = distribution->files, .path_count = 1, .key = "1"};
+    struct gp_read_request request = {.options = *input,
+                                      .paths = distribution->files,
+                                      .path_count = 1,
+                                      .default_columns = GP_NO_COLUMNS,
+                                      .key = "1",
+                                      .key_may_be_alone = true};
     request.options.columns = "2-";
     struct input_rows list = {.labels = &distribution->labels};
     int status = gp_read_batches(&request, take_batch, &list);
     if (status == GP_OK) {
-        status = make_table(distribution, &list, gp_dialect_of(input).decimal_comma);
+        status = make_table(distribution, &list, input);
     }
     free(list.weights);
     return status;

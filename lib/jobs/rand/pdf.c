@@ -148,8 +148,10 @@ static int refine(struct builder *builder)
 {
     do {
         if (!(builder->cells.mass > 0 && builder->cells.mass < INFINITY)) {
-            return GP_FAIL_USAGE("pdf: the density is %s from LO to HI",
-                                 builder->cells.mass > 0 ? "too large" : "nowhere above 0");
+            return GP_FAIL_USAGE("pdf: the density is %s",
+                                 builder->cells.mass > 0
+                                     ? "too large to add up"
+                                     : "nowhere above 0, at any point tried from LO to HI");
         }
         builder->finer.count = 0;
         builder->finer.mass = 0;
