@@ -14,7 +14,7 @@ static void make_spheres(const struct gp_sampler_params *params, struct batch *b
                          gp_component *values)
 {
     const uint32_t size = params->vector.size;
-    _Alignas(64) double pairs[2][BATCH];
+    _Alignas(64) double pairs[2][BATCH] = {{0}};
     _Alignas(64) double sums[BATCH] = {0};
     for (uint32_t component = 0; component < size; component++) {
         if (component % 2 == 0) {
@@ -35,7 +35,7 @@ static void make_spheres(const struct gp_sampler_params *params, struct batch *b
 static void make_dirichlet_exponents(const struct gp_sampler_params *params, struct batch *batch,
                                      size_t count, gp_component *values, double *largest)
 {
-    _Alignas(64) double pairs[2][BATCH];
+    _Alignas(64) double pairs[2][BATCH] = {{0}};
     for (uint32_t component = 0; component < params->vector.size; component++) {
         if (component % 2 == 0) {
             struct gp_gamma_params shapes[2];
@@ -68,8 +68,8 @@ static void make_dirichlets(const struct gp_sampler_params *params, struct batch
                             size_t count, gp_component *values)
 {
     const uint32_t size = params->vector.size;
-    _Alignas(64) double pairs[2][BATCH];
-    _Alignas(64) double largest[BATCH];
+    _Alignas(64) double pairs[2][BATCH] = {{0}};
+    _Alignas(64) double largest[BATCH] = {0};
     _Alignas(64) double sums[BATCH] = {0};
     if (params->vector.has_small_shape) {
         make_dirichlet_exponents(params, batch, count, values, largest);
@@ -116,7 +116,7 @@ static void make_multinomials(const struct gp_sampler_params *params, struct bat
                               size_t count, uint64_t *values)
 {
     const uint32_t size = params->vector.size;
-    _Alignas(64) double left[BATCH];
+    _Alignas(64) double left[BATCH] = {0};
     _Alignas(64) double counts[BATCH];
     for (size_t index = 0; index < batch->items; index++) {
         left[index] = params->first;
