@@ -250,6 +250,13 @@ int gp_select_columns(struct gp_selection *selection, const struct gp_column_spe
 {
     *selection =
         (struct gp_selection){.by_name = spec->by_name, .has_header = columns->names != NULL};
+    struct gp_column_spec key_alone = *spec;
+    if (spec->request->key_may_be_alone && columns->count == 1) {
+        key_alone.selectors += spec->main_count;
+        key_alone.count -= spec->main_count;
+        key_alone.main_count = 0;
+        spec = &key_alone;
+    }
     GP_SCOPED(gp_free_pointer) struct gp_selector *resolved = NULL;
     GP_TRY(GP_ALLOCATE(resolved, spec->count));
     struct resolver resolver = {selection, spec, columns, .resolved = resolved};
