@@ -18,8 +18,8 @@ static const struct gp_option options[] = {
      .parse = gp_option_string, .target = &emission},
     {0, "restarts", "R", "keep the best of R random starts (default: 1)", .parse = gp_option_count,
      .target = &training.restarts, .lowest = 1, .highest = INFINITY},
-    {0, "min-var", "V", "the least variance, or eigenvalue of a covariance", .parse = gp_option_real,
-     .target = &training.min_variance, .highest = 1e300},
+    {0, "min-var", "V", "the least variance, or eigenvalue of a covariance",
+     .parse = gp_option_real, .target = &training.min_variance, .highest = 1e300},
 };
 
 static int check_options(const struct gp_command *command)
@@ -52,9 +52,11 @@ static int run(const struct gp_command *command)
     training.seed = command->common.seed;
     training.restarts = states ? training.restarts : 0;
     gp_note_no_effect(command, !states, "seed", "on a start from -m");
-    int status = states ? choose_emissions(command, &model) : gp_hmm_settings_model(command, &model);
+    int status =
+        states ? choose_emissions(command, &model) : gp_hmm_settings_model(command, &model);
     if (status == GP_OK) {
-        gp_note_no_effect(command, !gp_hmm_model_has_variance(&model), "min-var", "without gaussian, mvnormal or mixture emissions");
+        gp_note_no_effect(command, !gp_hmm_model_has_variance(&model), "min-var",
+                          "without gaussian, mvnormal or mixture emissions");
         status = gp_hmm_fit(&model, &source, &training);
     }
     gp_hmm_model_free(&model);

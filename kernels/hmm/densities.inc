@@ -11,7 +11,7 @@ struct NAME(hmm_items) {
 };
 
 /* `state` counts from the items' first. */
-GP_INLINE const double *NAME(hmm_constants)(const struct NAME(hmm_items) *items, int state)
+GP_INLINE const double *NAME(hmm_constants)(const struct NAME(hmm_items) * items, int state)
 {
     return items->emitter->constants + items->term->constants +
            (size_t)(items->first_state + state) * items->term->constant_count;
@@ -23,7 +23,7 @@ GP_INLINE REAL NAME(hmm_if_observed)(REAL value, REAL result)
     return NAME(select)(value == value, result, K(0));
 }
 
-GP_INLINE MASK NAME(hmm_has_value)(const struct NAME(hmm_items) *items, int item)
+GP_INLINE MASK NAME(hmm_has_value)(const struct NAME(hmm_items) * items, int item)
 {
     MASK has_value = items->values[item] == items->values[item];
     for (int column = 1; column < items->term->columns; column++) {
@@ -42,10 +42,11 @@ GP_INLINE REAL NAME(hmm_look_up)(const double *table, REAL index, int stride)
 GP_INLINE REAL NAME(hmm_gaussian_log)(const struct gp_hmm_gaussian *gaussian, REAL value)
 {
     const REAL deviation = value - gaussian->mean;
-    return NAME(hmm_if_observed)(value, gaussian->log_peak + deviation * gaussian->slope * deviation);
+    return NAME(hmm_if_observed)(value,
+                                 gaussian->log_peak + deviation * gaussian->slope * deviation);
 }
 
-GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) *items, REAL *logs)
+GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) * items, REAL *logs)
 {
     for (int state = 0; state < items->state_count; state++, logs += items->count) {
         const struct gp_hmm_gaussian gaussian =
@@ -57,21 +58,22 @@ GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) *items, REAL 
 }
 
 /* ln(weight * density) of one component of a mixture. */
-GP_INLINE REAL NAME(hmm_component_log)(const struct NAME(hmm_items) *items, const double *constants,
-                                       int component, int item)
+GP_INLINE REAL NAME(hmm_component_log)(const struct NAME(hmm_items) * items,
+                                       const double *constants, int component, int item)
 {
     const int columns = items->term->columns;
     constants += (size_t)component * (1 + GP_HMM_GAUSSIAN_CONSTANTS * columns);
     const struct gp_hmm_gaussian *gaussians = (const struct gp_hmm_gaussian *)(constants + 1);
     REAL sum = K(constants[0]);
     for (int column = 0; column < columns; column++) {
-        sum += NAME(hmm_gaussian_log)(&gaussians[column], items->values[column * items->count + item]);
+        sum +=
+            NAME(hmm_gaussian_log)(&gaussians[column], items->values[column * items->count + item]);
     }
     return sum;
 }
 
 /* A mixture's density is `scaled` times e^top, where top is the largest component's log. */
-GP_INLINE void NAME(hmm_sum_components)(const struct NAME(hmm_items) *items, int state, REAL *top,
+GP_INLINE void NAME(hmm_sum_components)(const struct NAME(hmm_items) * items, int state, REAL *top,
                                         REAL *scaled)
 {
     const double *constants = NAME(hmm_constants)(items, state);
@@ -91,21 +93,21 @@ GP_INLINE void NAME(hmm_sum_components)(const struct NAME(hmm_items) *items, int
     }
 }
 
-GP_INLINE void NAME(hmm_add_mixture)(const struct NAME(hmm_items) *items, REAL *logs)
+GP_INLINE void NAME(hmm_add_mixture)(const struct NAME(hmm_items) * items, REAL *logs)
 {
     REAL top[GP_HMM_MAX_COUNT(REAL)];
     REAL scaled[GP_HMM_MAX_COUNT(REAL)];
     for (int state = 0; state < items->state_count; state++, logs += items->count) {
         NAME(hmm_sum_components)(items, state, top, scaled);
         for (int item = 0; item < items->count; item++) {
-            logs[item] +=
-                NAME(select)(NAME(hmm_has_value)(items, item), top[item] + NAME(log_scaled)(scaled[item], K(0)), K(0));
+            logs[item] += NAME(select)(NAME(hmm_has_value)(items, item),
+                                       top[item] + NAME(log_scaled)(scaled[item], K(0)), K(0));
         }
     }
 }
 
 /* Adds the square of one entry of the whitened deviation, for every item. */
-GP_INLINE void NAME(hmm_add_whitened)(const struct NAME(hmm_items) *items,
+GP_INLINE void NAME(hmm_add_whitened)(const struct NAME(hmm_items) * items,
                                       const struct gp_hmm_mvnormal_parts *normal, int row,
                                       REAL *squares)
 {
@@ -120,7 +122,7 @@ GP_INLINE void NAME(hmm_add_whitened)(const struct NAME(hmm_items) *items,
     }
 }
 
-GP_INLINE void NAME(hmm_add_mvnormal)(const struct NAME(hmm_items) *items, REAL *logs)
+GP_INLINE void NAME(hmm_add_mvnormal)(const struct NAME(hmm_items) * items, REAL *logs)
 {
     REAL squares[GP_HMM_MAX_COUNT(REAL)];
     const int lanes = GP_HMM_LANES(REAL);
@@ -133,7 +135,8 @@ GP_INLINE void NAME(hmm_add_mvnormal)(const struct NAME(hmm_items) *items, REAL 
         }
         for (int item = 0; item < items->count; item++) {
             const unsigned incomplete = NAME(which)(squares[item] != squares[item]);
-            logs[item] += NAME(hmm_if_observed)(squares[item], normal.log_peak - 0.5 * squares[item]);
+            logs[item] +=
+                NAME(hmm_if_observed)(squares[item], normal.log_peak - 0.5 * squares[item]);
             for (int lane = 0; incomplete >> lane; lane++) {
                 if (incomplete >> lane & 1) {
                     ((double *)&logs[item])[lane] += gp_hmm_marginal_log_density(
@@ -145,7 +148,7 @@ GP_INLINE void NAME(hmm_add_mvnormal)(const struct NAME(hmm_items) *items, REAL 
     }
 }
 
-GP_INLINE void NAME(hmm_add_categorical)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_categorical)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     const double *table = items->emitter->constants + items->term->constants + items->first_state;
     const REAL value = items->values[item];
@@ -156,13 +159,14 @@ GP_INLINE void NAME(hmm_add_categorical)(const struct NAME(hmm_items) *items, in
     }
 }
 
-GP_INLINE void NAME(hmm_add_bernoulli)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_bernoulli)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     const REAL value = items->values[item];
     for (int state = 0; state < items->state_count; state++) {
         const struct gp_hmm_bernoulli *bernoulli =
             (const struct gp_hmm_bernoulli *)NAME(hmm_constants)(items, state);
-        logs[state * items->count] += NAME(select)(value == 1.0, K(bernoulli->log_one),
+        logs[state * items->count] +=
+            NAME(select)(value == 1.0, K(bernoulli->log_one),
                          NAME(select)(value == 0.0, K(bernoulli->log_zero), K(0)));
     }
 }
@@ -176,7 +180,7 @@ GP_INLINE REAL NAME(hmm_stirling_error)(REAL count)
 }
 
 /* The direct formula has an error under 1e-12 for small counts. Others take Loader's form. */
-GP_INLINE void NAME(hmm_add_poisson)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_poisson)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     const REAL value = items->values[item];
     const MASK is_large = value >= (double)GP_HMM_SMALL_COUNTS;
@@ -190,9 +194,11 @@ GP_INLINE void NAME(hmm_add_poisson)(const struct NAME(hmm_items) *items, int it
     for (int state = 0; state < items->state_count; state++) {
         const struct gp_hmm_poisson *poisson =
             (const struct gp_hmm_poisson *)NAME(hmm_constants)(items, state);
-        REAL mass = NAME(select)(small > 0.0, small * poisson->log_rate, K(0)) - poisson->rate - log_factorial;
+        REAL mass = NAME(select)(small > 0.0, small * poisson->log_rate, K(0)) - poisson->rate -
+                    log_factorial;
         if (NAME(which)(is_large)) {
-            mass = NAME(select)(is_large, log_peak - NAME(half_deviance)(large, K(poisson->rate)), mass);
+            mass = NAME(select)(is_large, log_peak - NAME(half_deviance)(large, K(poisson->rate)),
+                                mass);
         }
         logs[state * items->count] += NAME(hmm_if_observed)(value, mass);
     }
@@ -208,7 +214,7 @@ GP_INLINE REAL NAME(hmm_negbinomial_log)(const struct gp_hmm_negbinomial *law, R
            NAME(half_deviance)(count, ratio * law->mean);
 }
 
-GP_INLINE void NAME(hmm_add_negbinomial)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_negbinomial)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     const REAL value = items->values[item];
     const MASK is_large = value >= (double)GP_HMM_SMALL_COUNTS;
@@ -227,18 +233,20 @@ GP_INLINE void NAME(hmm_add_negbinomial)(const struct NAME(hmm_items) *items, in
 
 /* The density is e^(offset - deviance) / x, where the deviance is that of a Poisson count `shape`
  * with mean x / scale. Its direct formula cancels, which matters only at a large shape. */
-GP_INLINE void NAME(hmm_add_gamma)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_gamma)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     const REAL value = items->values[item];
     const REAL log_value = NAME(log)(value);
     for (int state = 0; state < items->state_count; state++) {
-        const struct gp_hmm_gamma *gamma = (const struct gp_hmm_gamma *)NAME(hmm_constants)(items, state);
+        const struct gp_hmm_gamma *gamma =
+            (const struct gp_hmm_gamma *)NAME(hmm_constants)(items, state);
         const REAL scaled = value * gamma->inverse_scale;
         REAL deviance = gamma->shape * (gamma->log_mean - log_value) + (scaled - gamma->shape);
         if (gamma->shape > 1000) {
             deviance = NAME(half_deviance)(K(gamma->shape), scaled);
         }
-        logs[state * items->count] += NAME(hmm_if_observed)(value, gamma->offset - deviance - log_value);
+        logs[state * items->count] +=
+            NAME(hmm_if_observed)(value, gamma->offset - deviance - log_value);
     }
 }
 
@@ -248,7 +256,7 @@ GP_INLINE void NAME(hmm_halve_angle)(REAL angle, REAL *sine, REAL *cosine)
 }
 
 /* kappa (cos d - 1) is taken as -2 kappa sin^2(d / 2), which does not cancel near the mean. */
-GP_INLINE void NAME(hmm_add_vonmises)(const struct NAME(hmm_items) *items, int item, REAL *logs)
+GP_INLINE void NAME(hmm_add_vonmises)(const struct NAME(hmm_items) * items, int item, REAL *logs)
 {
     REAL sine;
     REAL cosine;
@@ -262,7 +270,7 @@ GP_INLINE void NAME(hmm_add_vonmises)(const struct NAME(hmm_items) *items, int i
     }
 }
 
-GP_INLINE void NAME(hmm_add_supplied)(const struct NAME(hmm_items) *items, REAL *logs)
+GP_INLINE void NAME(hmm_add_supplied)(const struct NAME(hmm_items) * items, REAL *logs)
 {
     const REAL *values = items->values + items->first_state * items->count;
     for (int index = 0; index < items->state_count * items->count; index++) {
@@ -272,7 +280,7 @@ GP_INLINE void NAME(hmm_add_supplied)(const struct NAME(hmm_items) *items, REAL 
 
 /* Some families loop over the items themselves; the rest take one item in all the states, since
  * the states share work on it. */
-GP_INLINE void NAME(hmm_add_term)(const struct NAME(hmm_items) *items, REAL *logs)
+GP_INLINE void NAME(hmm_add_term)(const struct NAME(hmm_items) * items, REAL *logs)
 {
     for (int item = 0; item < items->count; item++) {
         switch (items->term->family) {
@@ -319,7 +327,8 @@ GP_INLINE void NAME(hmm_emission_logs)(const struct gp_hmm_emitter *emitter, con
     }
     for (int index = 0; index < emitter->term_count; index++) {
         const struct gp_hmm_term *term = &emitter->terms[index];
-        const struct NAME(hmm_items) items = {emitter, term, columns + term->column * count, count, first_state, state_count};
+        const struct NAME(hmm_items) items = {emitter, term,        columns + term->column * count,
+                                              count,   first_state, state_count};
         NAME(hmm_add_term)(&items, logs);
     }
 }

@@ -52,5 +52,6 @@ __device__ inline gp_extended gp_exact_emission(const gp_hmm_gpu_job &job, int64
         return chain.exact_by_symbol[job.job.steps.symbols[at] * chain.states + state];
     }
     const double factor = job.emissions[at * chain.stride + state];
-    return factor == GP_HMM_FLOOR ? gp_extended_exp(job.logs[at * chain.stride + state]) : gp_extend(factor, 0);
+    return factor == GP_HMM_FLOOR ? gp_extended_exp(job.logs[at * chain.stride + state])
+                                  : gp_extend(factor, 0);
 }

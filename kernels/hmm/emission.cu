@@ -50,7 +50,8 @@ static __global__ void sum_parts(const __grid_constant__ gp_hmm_emitter emitter,
                 sums[job.steps.symbols[at] * states + state] += *weight;
             }
             for (int term = 0; term < emitter.term_count && !job.steps.symbols; term++) {
-                const double *values = job.steps.values + at * emitter.width + emitter.terms[term].column;
+                const double *values =
+                    job.steps.values + at * emitter.width + emitter.terms[term].column;
                 const gp_hmm_items items = {&emitter, &emitter.terms[term], values, 1, state, 1};
                 gp_hmm_sum_term(&items, weight, sums);
             }
@@ -60,7 +61,8 @@ static __global__ void sum_parts(const __grid_constant__ gp_hmm_emitter emitter,
 }
 
 /* A block adds up one statistic's parts, in a fixed order. */
-static __global__ void add_parts(const double *partial_sums, size_t parts, size_t count, double *sums)
+static __global__ void add_parts(const double *partial_sums, size_t parts, size_t count,
+                                 double *sums)
 {
     __shared__ double totals[THREADS];
     for (size_t index = blockIdx.x; index < count; index += gridDim.x) {
@@ -89,7 +91,8 @@ static int accumulate(const gp_gpu_properties *gpu, const gp_hmm_emitter *emitte
     const size_t parts = min(gp_hmm_statistic_parts(emitter), job->length / MIN_PART + 1);
     const size_t count = (emitter->statistic_count + 1) * emitter->states;
     GP_CUDA_TRY(cudaMemsetAsync(job->partial_sums, 0, parts * count * sizeof(double)));
-    GP_CUDA_TRY(gp_launch(gpu, sum_parts, blocks_for(emitter, parts * emitter->states), THREADS, 0, *emitter, *job, parts));
+    GP_CUDA_TRY(gp_launch(gpu, sum_parts, blocks_for(emitter, parts * emitter->states), THREADS, 0,
+                          *emitter, *job, parts));
     return gp_launch(gpu, add_parts, count, THREADS, 0, job->partial_sums, parts, count, job->sums);
 }
 

@@ -13,7 +13,8 @@ enum {
 static inline size_t gp_hmm_emission_threads(const struct gp_hmm_emitter *emitter)
 {
     const size_t most = GP_HMM_EMISSION_DOUBLES / (emitter->scratch_size + 1);
-    return most < GP_HMM_EMISSION_THREADS ? most - most % GP_HMM_EMISSION_BLOCK : (size_t)GP_HMM_EMISSION_THREADS;
+    return most < GP_HMM_EMISSION_THREADS ? most - most % GP_HMM_EMISSION_BLOCK
+                                          : (size_t)GP_HMM_EMISSION_THREADS;
 }
 
 /* The doubles of the emitter's scratch. */
@@ -49,7 +50,8 @@ struct gp_hmm_emission_launchers {
     /* Writes each step's floored emissions over 2^power as [step][stride], or its Viterbi scores.
      * An entry that was floored has its logarithm written to the same place in `logs`. */
     int (*emit)(const struct gp_gpu_properties *gpu, const struct gp_hmm_chain *chain,
-                const double *values, size_t length, double *emissions, double *logs, double *powers);
+                const double *values, size_t length, double *emissions, double *logs,
+                double *powers);
     int (*accumulate)(const struct gp_gpu_properties *gpu, const struct gp_hmm_emitter *emitter,
                       const struct gp_hmm_gpu_statistics *statistics);
 };

@@ -13,9 +13,12 @@ static void accumulate(const struct gp_hmm_emitter *emitter, const double *colum
 {
     for (int index = 0; index < emitter->term_count; index++) {
         const struct gp_hmm_term *term = &emitter->terms[index];
-        const struct gp_vector_hmm_items items = {.emitter = emitter, .term = term,
+        const struct gp_vector_hmm_items items = {
+            .emitter = emitter,
+            .term = term,
             .values = (const gp_reals *)(columns + term->column * count),
-            .count = (int)(count / GP_LANES), .state_count = emitter->states};
+            .count = (int)(count / GP_LANES),
+            .state_count = emitter->states};
         gp_vector_hmm_sum_term(&items, (const gp_reals *)weights, sums);
     }
 }

@@ -1,8 +1,8 @@
 /* Launchers of the GPU's HMM kernels. Pointers are to GPU memory unless named for the host. */
 #pragma once
 
-#include "kernels/hmm/hmm.h"
 #include "kernels/hmm/emission_gpu.h"
+#include "kernels/hmm/hmm.h"
 
 enum {
     GP_HMM_SYMBOL_MARGIN = 32,   /* readable bytes on either side of the symbols */
@@ -16,7 +16,7 @@ struct gp_hmm_gpu_job {
     struct gp_hmm_job job;
     uint32_t longest;        /* the length of the longest chunk */
     const double *emissions; /* [symbol][stride], or without symbols [step][stride] */
-    const double *logs; /* without symbols: ln of those emissions that were floored */
+    const double *logs;      /* without symbols: ln of those emissions that were floored */
     const double *powers;    /* without symbols: the exponent scaled out of each step's emissions */
     const double *host_panels;
     double *matrix;        /* A packed for the tensor cores, above a small N */
@@ -63,9 +63,9 @@ struct gp_hmm_gpu_counts {
     double *after;
     int *out_of_range; /* set if some transition needs extended range, which voids the counts */
     size_t parts;
-    size_t entries;                 /* in A's panels */
-    double *pairs;                  /* [part][entry][GP_HMM_PANEL], yet to be multiplied by A */
-    double *sums; /* as in struct gp_hmm_gpu_statistics */
+    size_t entries; /* in A's panels */
+    double *pairs;  /* [part][entry][GP_HMM_PANEL], yet to be multiplied by A */
+    double *sums;   /* as in struct gp_hmm_gpu_statistics */
 };
 
 struct gp_hmm_step_launchers {

@@ -48,8 +48,8 @@ GP_INLINE double gp_hmm_condition(const struct gp_hmm_mvnormal_parts *normal, co
         if (deviation != deviation) {
             continue;
         }
-        const double variance = gp_larger(matrix[pivot * (size + 1)],
-                                          0x1p-52 * normal->covariance[pivot * (size + 1)]);
+        const double variance =
+            gp_larger(matrix[pivot * (size + 1)], 0x1p-52 * normal->covariance[pivot * (size + 1)]);
         const double residual = deviation - expected[pivot];
         logarithm -= 0.5 * (GP_HMM_LOG_TWO_PI + gp_log(variance) + residual / variance * residual);
         expected[pivot] = deviation;

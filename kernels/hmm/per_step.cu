@@ -1,4 +1,5 @@
-/* Baum-Welch's posteriors and expected transitions, whose steps are independent after the sweeps. */
+/* Baum-Welch's posteriors and expected transitions, whose steps are independent after the sweeps.
+ */
 #include "kernels/hmm/device.cuh"
 
 enum { THREADS = 128 };
@@ -119,7 +120,8 @@ static int count(const gp_gpu_properties *gpu, const gp_hmm_gpu_job *job,
     }
     GP_CUDA_TRY(gp_launch(gpu, compute_posteriors, blocks_for(counts->length * group), THREADS, 0,
                           *job, *counts, group));
-    return gp_launch(gpu, count_pairs, blocks_for(counts->parts * counts->entries), THREADS, 0, job->chain, *counts);
+    return gp_launch(gpu, count_pairs, blocks_for(counts->parts * counts->entries), THREADS, 0,
+                     job->chain, *counts);
 }
 
 const gp_hmm_step_launchers gp_hmm_step_gpu = {count};

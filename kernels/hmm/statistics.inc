@@ -10,15 +10,16 @@
  *     categorical          1 for each symbol
  *     negbinomial          1 for each of the term's levels
  *
- * `sums` points at the term's first statistic for the state in hand; the next is `states` further. */
+ * `sums` points at the term's first statistic for the state in hand; the next is `states` further.
+ */
 
-GP_INLINE void NAME(hmm_add_to_sum)(const struct NAME(hmm_items) *items, double *sums,
+GP_INLINE void NAME(hmm_add_to_sum)(const struct NAME(hmm_items) * items, double *sums,
                                     size_t statistic, REAL amounts)
 {
     sums[statistic * items->emitter->states] += NAME(sum_lanes)(amounts);
 }
 
-GP_INLINE void NAME(hmm_sum_moments)(const struct NAME(hmm_items) *items, const REAL *values,
+GP_INLINE void NAME(hmm_sum_moments)(const struct NAME(hmm_items) * items, const REAL *values,
                                      double origin, const REAL *weights, double *sums)
 {
     REAL total = K(0);
@@ -37,7 +38,7 @@ GP_INLINE void NAME(hmm_sum_moments)(const struct NAME(hmm_items) *items, const 
 }
 
 /* The sum of weights times `first`, then times `second` unless that is null, after their own. */
-GP_INLINE void NAME(hmm_sum_plain)(const struct NAME(hmm_items) *items, const REAL *first,
+GP_INLINE void NAME(hmm_sum_plain)(const struct NAME(hmm_items) * items, const REAL *first,
                                    const REAL *second, const REAL *weights, double *sums)
 {
     REAL totals[3] = {K(0), K(0), K(0)};
@@ -52,7 +53,7 @@ GP_INLINE void NAME(hmm_sum_plain)(const struct NAME(hmm_items) *items, const RE
     }
 }
 
-GP_INLINE void NAME(hmm_sum_mixture)(const struct NAME(hmm_items) *items, int state,
+GP_INLINE void NAME(hmm_sum_mixture)(const struct NAME(hmm_items) * items, int state,
                                      const REAL *weights, double *sums)
 {
     REAL top[GP_HMM_MAX_COUNT(REAL)];
@@ -62,22 +63,28 @@ GP_INLINE void NAME(hmm_sum_mixture)(const struct NAME(hmm_items) *items, int st
     const int columns = items->term->columns;
     NAME(hmm_sum_components)(items, state, top, scaled);
     for (int item = 0; item < items->count; item++) {
-        scaled[item] = NAME(select)(NAME(hmm_has_value)(items, item), weights[item] / scaled[item], K(0));
+        scaled[item] =
+            NAME(select)(NAME(hmm_has_value)(items, item), weights[item] / scaled[item], K(0));
     }
     for (int component = 0; component < items->term->components; component++) {
-        const struct gp_hmm_gaussian *gaussians = (const struct gp_hmm_gaussian *)(
-            constants + (size_t)component * (1 + GP_HMM_GAUSSIAN_CONSTANTS * columns) + 1);
+        const struct gp_hmm_gaussian *gaussians =
+            (const struct gp_hmm_gaussian *)(constants +
+                                             (size_t)component *
+                                                 (1 + GP_HMM_GAUSSIAN_CONSTANTS * columns) +
+                                             1);
         REAL total = K(0);
         for (int item = 0; item < items->count; item++) {
             const REAL gap = NAME(hmm_component_log)(items, constants, component, item) - top[item];
             const MASK matters = gap > -600.0;
-            shares[item] = NAME(select)(matters, scaled[item], K(0)) * NAME(exp)(NAME(select)(matters, gap, K(0)));
+            shares[item] = NAME(select)(matters, scaled[item], K(0)) *
+                           NAME(exp)(NAME(select)(matters, gap, K(0)));
             total += shares[item];
         }
         NAME(hmm_add_to_sum)(items, sums, 0, total);
         sums += items->emitter->states;
         for (int column = 0; column < columns; column++) {
-            NAME(hmm_sum_moments)(items, items->values + column * items->count, gaussians[column].origin, shares, sums);
+            NAME(hmm_sum_moments)
+            (items, items->values + column * items->count, gaussians[column].origin, shares, sums);
             sums += 3 * items->emitter->states;
         }
     }
@@ -85,7 +92,7 @@ GP_INLINE void NAME(hmm_sum_mixture)(const struct NAME(hmm_items) *items, int st
 
 /* Sets `complete` to the weights of the observations that lack no value, and to 0 for the rest,
  * whose statistics are added here. */
-GP_INLINE void NAME(hmm_sum_incomplete)(const struct NAME(hmm_items) *items,
+GP_INLINE void NAME(hmm_sum_incomplete)(const struct NAME(hmm_items) * items,
                                         const struct gp_hmm_mvnormal_parts *normal,
                                         const REAL *weights, REAL *complete, double *sums)
 {
@@ -100,15 +107,17 @@ GP_INLINE void NAME(hmm_sum_incomplete)(const struct NAME(hmm_items) *items,
         const unsigned incomplete = NAME(which)(any != any);
         for (int lane = 0; incomplete >> lane; lane++) {
             if (incomplete >> lane & 1) {
-                gp_hmm_add_incomplete(items->emitter, normal, (const double *)&items->values[item] + lane,
-                    (size_t)items->count * GP_HMM_LANES(REAL), ((const double *)&weights[item])[lane], sums);
+                gp_hmm_add_incomplete(items->emitter, normal,
+                                      (const double *)&items->values[item] + lane,
+                                      (size_t)items->count * GP_HMM_LANES(REAL),
+                                      ((const double *)&weights[item])[lane], sums);
             }
         }
     }
     NAME(hmm_add_to_sum)(items, sums, 0, total);
 }
 
-GP_INLINE void NAME(hmm_sum_mvnormal)(const struct NAME(hmm_items) *items, int state,
+GP_INLINE void NAME(hmm_sum_mvnormal)(const struct NAME(hmm_items) * items, int state,
                                       const REAL *weights, double *sums)
 {
     REAL complete[GP_HMM_MAX_COUNT(REAL)];
@@ -121,7 +130,8 @@ GP_INLINE void NAME(hmm_sum_mvnormal)(const struct NAME(hmm_items) *items, int s
         REAL total = K(0);
         for (int item = 0; item < items->count; item++) {
             const REAL value = items->values[row * items->count + item];
-            weighted[item] = NAME(hmm_if_observed)(value, complete[item] * (value - normal.origins[row]));
+            weighted[item] =
+                NAME(hmm_if_observed)(value, complete[item] * (value - normal.origins[row]));
             total += weighted[item];
         }
         NAME(hmm_add_to_sum)(items, sums, statistic++, total);
@@ -129,25 +139,29 @@ GP_INLINE void NAME(hmm_sum_mvnormal)(const struct NAME(hmm_items) *items, int s
             const REAL *values = items->values + column * items->count;
             total = K(0);
             for (int item = 0; item < items->count; item++) {
-                total += NAME(hmm_if_observed)(values[item], weighted[item] * (values[item] - normal.origins[column]));
+                total += NAME(hmm_if_observed)(
+                    values[item], weighted[item] * (values[item] - normal.origins[column]));
             }
             NAME(hmm_add_to_sum)(items, sums, statistic++, total);
         }
     }
 }
 
-GP_INLINE void NAME(hmm_sum_gamma)(const struct NAME(hmm_items) *items, const REAL *weights, double *sums)
+GP_INLINE void NAME(hmm_sum_gamma)(const struct NAME(hmm_items) * items, const REAL *weights,
+                                   double *sums)
 {
     REAL logs[GP_HMM_MAX_COUNT(REAL)];
     for (int item = 0; item < items->count; item++) {
         logs[item] = NAME(log)(items->values[item]);
     }
     for (int state = 0; state < items->state_count; state++) {
-        NAME(hmm_sum_plain)(items, items->values, logs, weights + state * items->count, sums + state);
+        NAME(hmm_sum_plain)
+        (items, items->values, logs, weights + state * items->count, sums + state);
     }
 }
 
-GP_INLINE void NAME(hmm_sum_vonmises)(const struct NAME(hmm_items) *items, const REAL *weights, double *sums)
+GP_INLINE void NAME(hmm_sum_vonmises)(const struct NAME(hmm_items) * items, const REAL *weights,
+                                      double *sums)
 {
     REAL half_sines[GP_HMM_MAX_COUNT(REAL)];
     REAL half_cosines[GP_HMM_MAX_COUNT(REAL)];
@@ -157,10 +171,13 @@ GP_INLINE void NAME(hmm_sum_vonmises)(const struct NAME(hmm_items) *items, const
         NAME(hmm_halve_angle)(items->values[item], &half_sines[item], &half_cosines[item]);
     }
     for (int state = 0; state < items->state_count; state++) {
-        const struct gp_hmm_vonmises law = *(const struct gp_hmm_vonmises *)NAME(hmm_constants)(items, state);
+        const struct gp_hmm_vonmises law =
+            *(const struct gp_hmm_vonmises *)NAME(hmm_constants)(items, state);
         for (int item = 0; item < items->count; item++) {
-            const REAL sine = half_sines[item] * law.half_cosine - half_cosines[item] * law.half_sine;
-            const REAL cosine = half_cosines[item] * law.half_cosine + half_sines[item] * law.half_sine;
+            const REAL sine =
+                half_sines[item] * law.half_cosine - half_cosines[item] * law.half_sine;
+            const REAL cosine =
+                half_cosines[item] * law.half_cosine + half_sines[item] * law.half_sine;
             sines[item] = 2.0 * sine * cosine;
             versines[item] = 2.0 * sine * sine;
         }
@@ -168,8 +185,9 @@ GP_INLINE void NAME(hmm_sum_vonmises)(const struct NAME(hmm_items) *items, const
     }
 }
 
-/* The statistic that a symbol or count adds to. The levels ascend, and start with the small counts. */
-GP_INLINE size_t NAME(hmm_find_level)(const struct NAME(hmm_items) *items, double value)
+/* The statistic that a symbol or count adds to. The levels ascend, and start with the small counts.
+ */
+GP_INLINE size_t NAME(hmm_find_level)(const struct NAME(hmm_items) * items, double value)
 {
     if (items->term->family == GP_HMM_CATEGORICAL || value < GP_HMM_SMALL_COUNTS) {
         return (size_t)(int)value;
@@ -182,7 +200,8 @@ GP_INLINE size_t NAME(hmm_find_level)(const struct NAME(hmm_items) *items, doubl
     return found;
 }
 
-GP_INLINE void NAME(hmm_sum_histogram)(const struct NAME(hmm_items) *items, const REAL *weights, double *sums)
+GP_INLINE void NAME(hmm_sum_histogram)(const struct NAME(hmm_items) * items, const REAL *weights,
+                                       double *sums)
 {
     const int count = items->count * GP_HMM_LANES(REAL);
     for (int index = 0; index < count; index++) {
@@ -198,14 +217,17 @@ GP_INLINE void NAME(hmm_sum_histogram)(const struct NAME(hmm_items) *items, cons
 
 /* Adds one term's statistics. `weights` starts at the items' first state, and `sums` at the start
  * of all the sums. As in densities.inc, some families loop over the states themselves. */
-GP_INLINE void NAME(hmm_sum_term)(const struct NAME(hmm_items) *items, const REAL *weights, double *sums)
+GP_INLINE void NAME(hmm_sum_term)(const struct NAME(hmm_items) * items, const REAL *weights,
+                                  double *sums)
 {
     sums += items->term->statistics * items->emitter->states + items->first_state;
     for (int state = 0; state < items->state_count; state++, weights += items->count, sums++) {
         switch (items->term->family) {
         case GP_HMM_GAUSSIAN:
-            NAME(hmm_sum_moments)(items, items->values,
-             ((const struct gp_hmm_gaussian *)NAME(hmm_constants)(items, state))->origin, weights, sums);
+            NAME(hmm_sum_moments)
+            (items, items->values,
+             ((const struct gp_hmm_gaussian *)NAME(hmm_constants)(items, state))->origin, weights,
+             sums);
             break;
         case GP_HMM_MVNORMAL:
             NAME(hmm_sum_mvnormal)(items, state, weights, sums);

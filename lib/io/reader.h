@@ -73,6 +73,7 @@ struct gp_read_request {
      * keys, not as values. With an alphabet, it must be all of them. */
     const bool *holds_words;
     size_t holds_words_count;
+    bool key_may_be_alone; /* a table of one column gives that key, and no values */
     /* Optional: a row whose first field is this word is the header, whatever else it holds. */
     const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */

@@ -147,7 +147,8 @@ static void check_new_emission(const struct trial *trial, const struct gp_hmm_mo
     const bool has_symbols = trial->wanted.emission == GP_HMM_CATEGORICAL;
     real sums[3] = {0};
     for (size_t step = 0; step < trial->data.length; step++) {
-        const real value = observed(&trial->data, trial->wanted.size, step, has_symbols ? 0 : column);
+        const real value =
+            observed(&trial->data, trial->wanted.size, step, has_symbols ? 0 : column);
         const real weight = reference_posterior(
             &trial->reference, gp_hmm_data_find(&trial->data, step), step * fitted->states + state);
         if (!isnan(value)) {

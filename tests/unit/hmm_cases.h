@@ -50,8 +50,8 @@ static inline void make_emissions(const struct hmm_case *wanted, struct gp_hmm_m
             const double uniform = check_uniform();
             const bool is_zero = wanted->shape == SPARSE && state > 0 && uniform < 0.3;
             row[column] = wanted->emission != GP_HMM_CATEGORICAL ? uniform * (is_sharp ? 400 : 4)
-                          : is_zero                             ? 0
-                                                                : pow(uniform, is_sharp ? 30 : 1);
+                          : is_zero                              ? 0
+                                                                 : pow(uniform, is_sharp ? 30 : 1);
             if (block->parameters[1]) {
                 block->parameters[1][state * block->size + column] = 0.5 + check_uniform();
             }
@@ -67,7 +67,8 @@ static inline struct gp_hmm_model make_model(const struct hmm_case *wanted)
     const size_t states = wanted->states;
     struct gp_hmm_model model = {.states = states};
     if (wanted->emission != GP_HMM_SUPPLIED) {
-        CHECK_OK(gp_hmm_model_add_block(&model, gp_hmm_families[wanted->emission], wanted->size, 1));
+        CHECK_OK(
+            gp_hmm_model_add_block(&model, gp_hmm_families[wanted->emission], wanted->size, 1));
     }
     CHECK_OK(gp_hmm_model_allocate(&model));
     for (size_t from = 0; from < states; from++) {

@@ -17,7 +17,9 @@ static inline real log_of(double probability)
 
 static inline real reference_gaussian(real value, real mean, real variance)
 {
-    return isnan(value) ? 0 : -(logl(2 * M_PIl * variance) + (value - mean) * (value - mean) / variance) / 2;
+    return isnan(value)
+               ? 0
+               : -(logl(2 * M_PIl * variance) + (value - mean) * (value - mean) / variance) / 2;
 }
 
 static inline real reference_mixture(const struct gp_hmm_distribution *law, const double *values)
@@ -28,7 +30,8 @@ static inline real reference_mixture(const struct gp_hmm_distribution *law, cons
         real term = log_of(law->parameters[2][component]);
         for (size_t column = 0; column < law->size; column++) {
             const size_t index = component * law->size + column;
-            term += reference_gaussian(values[column], law->parameters[0][index], law->parameters[1][index]);
+            term += reference_gaussian(values[column], law->parameters[0][index],
+                                       law->parameters[1][index]);
             has_value |= !isnan(values[column]);
         }
         sum = fmaxl(sum, term) + log1pl(expl(-fabsl(sum - term)));
@@ -40,7 +43,7 @@ static inline real reference_mixture(const struct gp_hmm_distribution *law, cons
 static inline real reference_mvnormal(const struct gp_hmm_distribution *law, const double *values)
 {
     const size_t size = law->size;
-    real (*rows)[size + 1] = calloc(size, sizeof *rows);
+    real(*rows)[size + 1] = calloc(size, sizeof *rows);
     real sum = 0;
     for (size_t row = 0; row < size; row++) {
         for (size_t column = 0; column < size; column++) {
@@ -75,7 +78,8 @@ static inline real vonmises_integral(real kappa)
     return sum * 2 * M_PIl / points;
 }
 
-static inline real reference_density(enum gp_hmm_family_id family, const struct gp_hmm_distribution *law, const double *values)
+static inline real reference_density(enum gp_hmm_family_id family,
+                                     const struct gp_hmm_distribution *law, const double *values)
 {
     if (family == GP_HMM_MVNORMAL || family == GP_HMM_MIXTURE) {
         return (family == GP_HMM_MIXTURE ? reference_mixture : reference_mvnormal)(law, values);
@@ -96,8 +100,8 @@ static inline real reference_density(enum gp_hmm_family_id family, const struct 
     case GP_HMM_BERNOULLI:
         return logl(x ? first : 1 - first);
     case GP_HMM_NEGBINOMIAL:
-        return lgammal(x + second) - lgammal(second) - lgammal(x + 1) - second * log1pl(first / second) +
-               (x ? x * logl(first / (first + second)) : 0);
+        return lgammal(x + second) - lgammal(second) - lgammal(x + 1) -
+               second * log1pl(first / second) + (x ? x * logl(first / (first + second)) : 0);
     case GP_HMM_GAMMA:
         return (first - 1) * logl(x) - x / second - lgammal(first) - first * logl(second);
     case GP_HMM_VONMISES:
@@ -107,7 +111,8 @@ static inline real reference_density(enum gp_hmm_family_id family, const struct 
     }
 }
 
-static inline real reference_log_emission(const struct gp_hmm_model *model, const double *row, size_t state)
+static inline real reference_log_emission(const struct gp_hmm_model *model, const double *row,
+                                          size_t state)
 {
     real sum = model->block_count == 0 && !isnan(row[state]) ? row[state] : 0;
     for (size_t at = 0; at < model->block_count; at++) {

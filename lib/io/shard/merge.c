@@ -3,7 +3,6 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/io/lines.h"
-#include "lib/io/shard/format.h"
 #include "lib/io/shard/partial.h"
 
 #include <inttypes.h>
@@ -194,7 +193,7 @@ static int parse_line(struct merger *merger, const char *line)
         is_valid = parse_count_field(&rest, &first) && parse_count_field(&rest, &second);
         gp_partial_add(merger->merged, first, &second, 1);
     } else if (starts_with(line, "shard\t", &rest)) {
-        is_valid = strchr(rest, '/') && gp_shard_parse(rest, &current->shard) == GP_OK;
+        is_valid = gp_shard_parse(rest, &current->shard) == GP_OK;
     } else if (starts_with(line, "output\t", &rest)) {
         is_valid = parse_output_line(rest, &current->output);
     } else {
@@ -235,13 +234,14 @@ static int refuse_partial(const struct input_partial *current)
                    gp_message());
 }
 
-static int read_file(struct merger *merger, struct gp_lines *lines, const char *path)
+static int read_file(struct merger *merger, const char *path)
 {
     struct input_partial *current = &merger->current;
-    GP_TRY(gp_lines_open(lines, path));
+    GP_SCOPED(gp_lines_close) struct gp_lines lines = {0};
+    GP_TRY(gp_lines_open(&lines, path));
     for (;;) {
         char *line = NULL;
-        GP_TRY(gp_lines_next(lines, &line));
+        GP_TRY(gp_lines_next(&lines, &line));
         if (!line) {
             break;
         }
@@ -249,7 +249,7 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
             continue;
         }
         if (current->location.line == 0) {
-            GP_TRY(start_partial(current, lines, line));
+            GP_TRY(start_partial(current, &lines, line));
             current->sums_before = merger->merged->sum_count;
         } else if (parse_line(merger, line) != GP_OK) {
             return refuse_partial(current);
@@ -261,8 +261,8 @@ static int read_file(struct merger *merger, struct gp_lines *lines, const char *
         return refuse_partial(current);
     }
     /* Where partials have no shard numbers, an empty file is the only sign of a killed run. */
-    if (lines->number == 0 && !merger->empty_file) {
-        merger->empty_file = lines->name;
+    if (lines.number == 0 && !merger->empty_file) {
+        merger->empty_file = lines.name;
     }
     return GP_OK;
 }
@@ -295,10 +295,7 @@ static int merge_files(struct merger *merger, const struct gp_strings *paths)
 {
     GP_TRY(merger->expected.job.status);
     for (size_t index = 0; index < paths->count || index == 0; index++) {
-        struct gp_lines lines;
-        const int status = read_file(merger, &lines, paths->count ? paths->items[index] : "-");
-        gp_lines_close(&lines);
-        GP_TRY(status);
+        GP_TRY(read_file(merger, paths->count ? paths->items[index] : "-"));
     }
     combine_equal_indices(merger->merged);
     return check_complete(merger);

@@ -84,8 +84,10 @@ static int upload_emissions(struct gp_hmm_gpu *gpu, const struct gp_hmm_tables *
     struct gp_hmm_chain *chain = &gpu->jobs[GP_HMM_FORWARD].chain;
     struct gp_hmm_chain *backward = &gpu->jobs[GP_HMM_BACKWARD].chain;
     const size_t symbols = (size_t)host->symbols;
-    GP_TRY(UPLOAD(gpu, chain->emitter.terms, host->emitter.terms, (size_t)host->emitter.term_count));
-    GP_TRY(UPLOAD(gpu, chain->emitter.constants, host->emitter.constants, host->emitter.constant_count));
+    GP_TRY(
+        UPLOAD(gpu, chain->emitter.terms, host->emitter.terms, (size_t)host->emitter.term_count));
+    GP_TRY(UPLOAD(gpu, chain->emitter.constants, host->emitter.constants,
+                  host->emitter.constant_count));
     GP_TRY(RESERVE(gpu, chain->emitter.scratch, gp_hmm_emission_scratch(&host->emitter)));
     GP_TRY(RESERVE(gpu, chain->by_symbol, symbols * host->stride + GP_HMM_EMISSION_MARGIN));
     GP_TRY(UPLOAD(gpu, chain->by_symbol, host->by_symbol, symbols * host->stride));
@@ -117,7 +119,8 @@ size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables)
 {
     const struct gp_hmm_chain *chain = &tables->chains[GP_HMM_FORWARD];
     const size_t padded = gp_hmm_padded(chain->states);
-    const size_t doubles = chain->emitter.constant_count + gp_hmm_emission_scratch(&chain->emitter) +
+    const size_t doubles = chain->emitter.constant_count +
+                           gp_hmm_emission_scratch(&chain->emitter) +
                            gp_hmm_scratch_size(chain->states, batch_size(chain->states)) +
                            tables->directions * (padded * padded + 7 * gp_hmm_entry_count(chain));
     return doubles * sizeof(double) + ((size_t)128 << 20);
@@ -150,13 +153,15 @@ static void close_gpu(void *job)
     engine->gpu = NULL;
 }
 
-/* The GPU also holds each step's emissions and their logs, and in training three more rows a step. */
+/* The GPU also holds each step's emissions and their logs, and in training three more rows a step.
+ */
 static double max_window(const struct gp_hmm_engine *engine, double bytes)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const bool trains = engine->purpose == GP_HMM_TRAINING;
     const double max_bytes = trains || engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
-    bytes += (chain->by_symbol ? 0 : 16.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
+    bytes +=
+        (chain->by_symbol ? 0 : 16.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
     return fmin(fmin((double)engine->gpu->spare_bytes, max_bytes) / bytes,
                 (chain->viterbi ? 0x1p36 : 0x1p40) / (gp_hmm_step_work(chain) + 1));
 }
@@ -196,8 +201,9 @@ static int load_values(struct gp_hmm_gpu *gpu, const double *values, size_t leng
     GP_TRY(RESERVE(gpu, gpu->logs, chain->viterbi ? 0 : length * chain->stride));
     GP_TRY(RESERVE(gpu, gpu->powers, length));
     gpu->steps = (struct gp_hmm_steps){.values = gpu->observations};
-    return gp_gpu.launched(gp_hmm_emission_gpu.emit(gp_device_properties(), chain, gpu->steps.values,
-                                                length, gpu->emissions, gpu->logs, gpu->powers),
+    return gp_gpu.launched(gp_hmm_emission_gpu.emit(gp_device_properties(), chain,
+                                                    gpu->steps.values, length, gpu->emissions,
+                                                    gpu->logs, gpu->powers),
                            "emissions");
 }
 
@@ -355,7 +361,8 @@ static int join(const struct gp_hmm_sweep *sweep)
 
 /* The results share one buffer, for one copy. Returns its size, and points them into `memory`
  * unless that is null. */
-static size_t place_results(struct gp_hmm_gpu_counts *counts, const struct gp_hmm_emitter *emitter, double *memory)
+static size_t place_results(struct gp_hmm_gpu_counts *counts, const struct gp_hmm_emitter *emitter,
+                            double *memory)
 {
     const size_t pairs = counts->parts * counts->entries * GP_HMM_PANEL;
     const size_t sums = (emitter->statistic_count + 1) * emitter->states;
@@ -390,14 +397,19 @@ static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
     GP_TRY(
         gp_gpu.launched(gp_hmm_step_gpu.count(gp_device_properties(), &job, &counts), "counting"));
     GP_TRY(RESERVE(gpu, gpu->partial_sums, gp_hmm_partial_sums(&job.chain.emitter)));
-    const struct gp_hmm_gpu_statistics statistics = {gpu->steps, counts.length, counts.smoothed, counts.is_first, gpu->partial_sums, counts.sums};
-    GP_TRY(gp_gpu.launched(gp_hmm_emission_gpu.accumulate(gp_device_properties(), &job.chain.emitter, &statistics), "summing statistics"));
+    const struct gp_hmm_gpu_statistics statistics = {gpu->steps,        counts.length,
+                                                     counts.smoothed,   counts.is_first,
+                                                     gpu->partial_sums, counts.sums};
+    GP_TRY(gp_gpu.launched(
+        gp_hmm_emission_gpu.accumulate(gp_device_properties(), &job.chain.emitter, &statistics),
+        "summing statistics"));
     place_results(host, &job.chain.emitter, (double *)gp_buffer_room(&gpu->host_counts, bytes));
     GP_TRY(gpu->host_counts.status);
     return gp_gpu.copy(host->pairs, counts.pairs, bytes);
 }
 
-/* The host is left to count pairs that need extended range, and emissions with too many statistics. */
+/* The host is left to count pairs that need extended range, and emissions with too many statistics.
+ */
 static int count(struct gp_hmm_engine *engine, struct gp_hmm_gpu_counts *counts)
 {
     const size_t length = engine->length;

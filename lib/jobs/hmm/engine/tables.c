@@ -158,7 +158,8 @@ static int make_emitter(struct gp_hmm_tables *tables, struct gp_hmm_chain *chain
 {
     const struct gp_hmm_block *block = gp_hmm_symbol_block(model);
     GP_TRY(gp_hmm_emitter_make(&chain->emitter, model));
-    return block && block->size <= GP_HMM_BYTE_SYMBOLS ? tabulate_symbols(tables, chain, model) : GP_OK;
+    return block && block->size <= GP_HMM_BYTE_SYMBOLS ? tabulate_symbols(tables, chain, model)
+                                                       : GP_OK;
 }
 
 int gp_hmm_tables_make(struct gp_hmm_tables *tables, const struct gp_hmm_model *model,

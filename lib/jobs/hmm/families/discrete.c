@@ -111,7 +111,8 @@ static void prepare_bernoulli(const struct gp_hmm_distribution *law, double *con
 static void draw_bernoulli(const struct gp_hmm_distribution *law,
                            const struct gp_hmm_stream *stream, double *values)
 {
-    const uint64_t bits = gp_philox(stream->key, stream->item, stream->place + 1 + stream->column).low;
+    const uint64_t bits =
+        gp_philox(stream->key, stream->item, stream->place + 1 + stream->column).low;
     values[0] = gp_uniform(bits) < law->parameters[0][0];
 }
 

@@ -3,14 +3,19 @@
 #include "lib/base/text.h"
 
 const struct gp_hmm_family *const gp_hmm_families[] = {
-    &gp_hmm_categorical_family, &gp_hmm_gaussian_family, &gp_hmm_poisson_family,
-    &gp_hmm_mvnormal_family, &gp_hmm_mixture_family, &gp_hmm_bernoulli_family,
-    &gp_hmm_negbinomial_family, &gp_hmm_gamma_family, &gp_hmm_vonmises_family, NULL};
+    &gp_hmm_categorical_family, &gp_hmm_gaussian_family,
+    &gp_hmm_poisson_family,     &gp_hmm_mvnormal_family,
+    &gp_hmm_mixture_family,     &gp_hmm_bernoulli_family,
+    &gp_hmm_negbinomial_family, &gp_hmm_gamma_family,
+    &gp_hmm_vonmises_family,    NULL};
 
 const struct gp_hmm_range gp_hmm_any_number = {-INFINITY, INFINITY, NULL};
-const struct gp_hmm_range gp_hmm_real_values = {-1e150, 1e150, "is not a number from -1e150 to 1e150"};
-const struct gp_hmm_range gp_hmm_count_values = {0, GP_POISSON_MAX_MEAN, "is not a count from 0 to 1e15"};
-const struct gp_hmm_range gp_hmm_positive_parameter = {1e-100, 1e100, "is not a positive number from 1e-100 to 1e100"};
+const struct gp_hmm_range gp_hmm_real_values = {-1e150, 1e150,
+                                                "is not a number from -1e150 to 1e150"};
+const struct gp_hmm_range gp_hmm_count_values = {0, GP_POISSON_MAX_MEAN,
+                                                 "is not a count from 0 to 1e15"};
+const struct gp_hmm_range gp_hmm_positive_parameter = {
+    1e-100, 1e100, "is not a positive number from 1e-100 to 1e100"};
 
 int gp_hmm_family_find(const char *name, size_t length, const struct gp_hmm_family **family)
 {
@@ -55,7 +60,8 @@ void gp_hmm_record_collapse(struct gp_hmm_update *update, size_t column, double 
     const bool is_extreme = value <= all->lowest + margin || value >= all->highest - margin;
     const bool lasts = update->staying * share >= 0.5;
     const bool holds_many = weight >= 7.5 && weight >= 0.01 * all->observed;
-    const bool is_real = never_varies || (holds_many && (lasts || is_extreme || weight >= 0.25 * all->observed));
+    const bool is_real =
+        never_varies || (holds_many && (lasts || is_extreme || weight >= 0.25 * all->observed));
     if (update->collapse != GP_HMM_SPURIOUS_STATE) {
         update->collapse = is_real ? GP_HMM_CONSTANT_STATE : GP_HMM_SPURIOUS_STATE;
     }

@@ -29,7 +29,8 @@ struct gp_hmm_range {
 struct gp_hmm_parameter {
     const char *keyword; /* null after the family's last */
     enum gp_hmm_extent extent;
-    const struct gp_hmm_range *range; /* null if a state's numbers are probabilities that sum to 1 */
+    const struct gp_hmm_range
+        *range; /* null if a state's numbers are probabilities that sum to 1 */
     /* Optional: fails if a state's numbers do not fit together. It may even out their rounding. */
     int (*check)(double *numbers, size_t size);
 };
@@ -165,7 +166,8 @@ static inline size_t gp_hmm_invert(const double *sums, size_t length, double uni
 static inline size_t gp_hmm_draw_index(const struct gp_hmm_stream *stream, const double *sums,
                                        size_t length)
 {
-    return gp_hmm_invert(sums, length, gp_uniform(gp_philox(stream->key, stream->item, stream->place).high));
+    return gp_hmm_invert(sums, length,
+                         gp_uniform(gp_philox(stream->key, stream->item, stream->place).high));
 }
 
 /* The standard normal of a column of the block. */

@@ -15,7 +15,8 @@ enum { MEAN, SIZE };
 /* ln Gamma(x + 1), less Stirling's formula for it. */
 static double stirling_error(double x)
 {
-    return x < 16 ? lgamma(x + 1) - (x + 0.5) * log(x) + x - 0.5 * GP_HMM_LOG_TWO_PI : gp_stirling_error(x);
+    return x < 16 ? lgamma(x + 1) - (x + 0.5) * log(x) + x - 0.5 * GP_HMM_LOG_TWO_PI
+                  : gp_stirling_error(x);
 }
 
 /* ln x - digamma(x), by the recurrence up to 16 and then the asymptotic series. */
@@ -93,8 +94,10 @@ static int fit_gamma(const struct gp_hmm_distribution *law, struct gp_hmm_update
     const double mean = sums[1] / sums[0];
     const double gap = log(mean) - sums[2] / sums[0];
     const double most = fmax(MAX_FITTED_SHAPE, law->parameters[SHAPE][0]);
-    const double shape = gap < 0.5 / MAX_FITTED_SHAPE ? most
-         : gp_hmm_find_root(shape_score, &gap, 0.6 / gap, range->lowest, MAX_FITTED_SHAPE);
+    const double shape =
+        gap < 0.5 / MAX_FITTED_SHAPE
+            ? most
+            : gp_hmm_find_root(shape_score, &gap, 0.6 / gap, range->lowest, MAX_FITTED_SHAPE);
     law->parameters[SHAPE][0] = shape;
     law->parameters[SCALE][0] = fmin(fmax(mean / shape, range->lowest), range->highest);
     if (shape >= MAX_FITTED_SHAPE) {
@@ -104,17 +107,21 @@ static int fit_gamma(const struct gp_hmm_distribution *law, struct gp_hmm_update
 }
 
 /* A draw that underflows is raised to the least double, so that it can be read back. */
-static void draw_gamma(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream, double *values)
+static void draw_gamma(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream,
+                       double *values)
 {
-    values[0] = fmax(gamma_variate(stream, law->parameters[SHAPE][0], law->parameters[SCALE][0]), 0x1p-1074);
+    values[0] = fmax(gamma_variate(stream, law->parameters[SHAPE][0], law->parameters[SCALE][0]),
+                     0x1p-1074);
 }
 
-static const struct gp_hmm_range positive_values = {0x1p-1074, 1e150, "is not a gamma value, which is above 0 and at most 1e150"};
+static const struct gp_hmm_range positive_values = {
+    0x1p-1074, 1e150, "is not a gamma value, which is above 0 and at most 1e150"};
 
 const struct gp_hmm_family gp_hmm_gamma_family = {
     .name = "gamma",
     .id = GP_HMM_GAMMA,
-    .parameters = {{"shape:", .range = &gp_hmm_positive_parameter}, {"scale:", .range = &gp_hmm_positive_parameter}},
+    .parameters = {{"shape:", .range = &gp_hmm_positive_parameter},
+                   {"scale:", .range = &gp_hmm_positive_parameter}},
     .values = &positive_values,
     .sizes = gamma_sizes,
     .prepare = prepare_gamma,
@@ -126,8 +133,8 @@ const struct gp_hmm_family gp_hmm_gamma_family = {
 
 static struct gp_hmm_sizes negbinomial_sizes(const struct gp_hmm_distribution *law)
 {
-    return (struct gp_hmm_sizes){sizeof(struct gp_hmm_negbinomial) / sizeof(double), law->level_count,
-                                 law->parameters[MEAN][0] > 0 ? 2 : 0};
+    return (struct gp_hmm_sizes){sizeof(struct gp_hmm_negbinomial) / sizeof(double),
+                                 law->level_count, law->parameters[MEAN][0] > 0 ? 2 : 0};
 }
 
 /* P(n + 1) / P(n) = mean / (n + 1) * (n + size) / (mean + size) */
@@ -162,8 +169,10 @@ static double size_score(const void *context, double size)
         if (histogram->weights[level] > 0) {
             const double count = histogram->law->levels[level];
             const double excess = (count - histogram->mean) / (histogram->mean + size);
-            const double logarithm = excess > -0.5 ? log1p(excess) : log((count + size) / (histogram->mean + size));
-            score += histogram->weights[level] * ((logarithm - excess) + (gap - digamma_gap(count + size)));
+            const double logarithm =
+                excess > -0.5 ? log1p(excess) : log((count + size) / (histogram->mean + size));
+            score += histogram->weights[level] *
+                     ((logarithm - excess) + (gap - digamma_gap(count + size)));
         }
     }
     return score * size * size;
@@ -180,23 +189,28 @@ static int fit_negbinomial(const struct gp_hmm_distribution *law, struct gp_hmm_
     if (!(weight > GP_HMM_MIN_COUNT)) {
         return GP_OK;
     }
-    const struct histogram histogram = {law, update->sums, fmin(total / weight, GP_POISSON_MAX_MEAN)};
+    const struct histogram histogram = {law, update->sums,
+                                        fmin(total / weight, GP_POISSON_MAX_MEAN)};
     double *size = law->parameters[SIZE];
     law->parameters[MEAN][0] = histogram.mean;
     if (histogram.mean > 0) {
-        *size = gp_hmm_find_root(size_score, &histogram, *size, 1e-10, MAX_SIZE_OVER_MEAN * fmax(histogram.mean, 1));
+        *size = gp_hmm_find_root(size_score, &histogram, *size, 1e-10,
+                                 MAX_SIZE_OVER_MEAN * fmax(histogram.mean, 1));
     }
     return GP_OK;
 }
 
-static void draw_negbinomial(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream, double *values)
+static void draw_negbinomial(const struct gp_hmm_distribution *law,
+                             const struct gp_hmm_stream *stream, double *values)
 {
     const double size = law->parameters[SIZE][0];
     const double mean = gamma_variate(stream, size, law->parameters[MEAN][0] / size);
-    values[0] = gp_poisson_draw(stream->key, stream->item, place_of(stream) + 3, fmin(mean, GP_POISSON_MAX_MEAN));
+    values[0] = gp_poisson_draw(stream->key, stream->item, place_of(stream) + 3,
+                                fmin(mean, GP_POISSON_MAX_MEAN));
 }
 
-static const struct gp_hmm_range means = {0, GP_POISSON_MAX_MEAN, "is not a mean count from 0 to 1e15"};
+static const struct gp_hmm_range means = {0, GP_POISSON_MAX_MEAN,
+                                          "is not a mean count from 0 to 1e15"};
 
 const struct gp_hmm_family gp_hmm_negbinomial_family = {
     .name = "negbinomial",

@@ -6,11 +6,11 @@ enum { MEAN, VARIANCE, WEIGHT };
 static void prepare_entry(const struct gp_hmm_distribution *law, size_t index, double *constants)
 {
     const double variance = law->parameters[VARIANCE][index];
-    *(struct gp_hmm_gaussian *)constants = (struct gp_hmm_gaussian){
-        .mean = law->parameters[MEAN][index],
-        .slope = -0.5 / variance,
-        .log_peak = -0.5 * (gp_log(2 * GP_PI) + gp_log(variance)),
-        .origin = law->origins[index]};
+    *(struct gp_hmm_gaussian *)constants =
+        (struct gp_hmm_gaussian){.mean = law->parameters[MEAN][index],
+                                 .slope = -0.5 / variance,
+                                 .log_peak = -0.5 * (gp_log(2 * GP_PI) + gp_log(variance)),
+                                 .origin = law->origins[index]};
 }
 
 struct gp_hmm_moments gp_hmm_fit_moments(struct gp_hmm_update *update, size_t column, double origin,
@@ -24,7 +24,8 @@ struct gp_hmm_moments gp_hmm_fit_moments(struct gp_hmm_update *update, size_t co
         .mean = fmin(fmax(origin + shift, all->lowest), all->highest),
         .variance = fmax(variance, fmax(floor, update->min_variance)),
         .is_floored = variance < floor};
-    update->is_coarse |= !(1e-4 * shift * shift <= fmax(moments.variance, all->floor)) || isinf(sums[2]);
+    update->is_coarse |=
+        !(1e-4 * shift * shift <= fmax(moments.variance, all->floor)) || isinf(sums[2]);
     return moments;
 }
 
@@ -57,8 +58,8 @@ static void prepare_gaussian(const struct gp_hmm_distribution *law, double *cons
     prepare_entry(law, 0, constants);
 }
 
-static void guess_gaussian(const struct gp_hmm_distribution *law, const struct gp_hmm_column *columns,
-                           size_t component, const double *row)
+static void guess_gaussian(const struct gp_hmm_distribution *law,
+                           const struct gp_hmm_column *columns, size_t component, const double *row)
 {
     for (size_t column = 0; column < law->size; column++) {
         const size_t index = component * law->size + column;
@@ -84,7 +85,8 @@ static void draw_gaussian(const struct gp_hmm_distribution *law, const struct gp
     values[0] = draw_entry(law, 0, gp_hmm_draw_normal(stream, stream->column));
 }
 
-static const struct gp_hmm_range variances = {GP_HMM_MIN_VARIANCE, INFINITY, "is too small for a variance, which is at least 1e-300"};
+static const struct gp_hmm_range variances = {
+    GP_HMM_MIN_VARIANCE, INFINITY, "is too small for a variance, which is at least 1e-300"};
 
 const struct gp_hmm_family gp_hmm_gaussian_family = {
     .name = "gaussian",
@@ -122,8 +124,8 @@ static void prepare_mixture(const struct gp_hmm_distribution *law, double *const
     }
 }
 
-static void guess_mixture(const struct gp_hmm_distribution *law, const struct gp_hmm_column *columns,
-                          size_t component, const double *row)
+static void guess_mixture(const struct gp_hmm_distribution *law,
+                          const struct gp_hmm_column *columns, size_t component, const double *row)
 {
     guess_gaussian(law, columns, component, row);
     law->parameters[WEIGHT][component] = 1 / (double)law->components;
@@ -137,7 +139,8 @@ static int fit_mixture(const struct gp_hmm_distribution *law, struct gp_hmm_upda
     for (size_t component = 0; component < law->components; component++) {
         for (size_t column = 0; column < law->size; column++) {
             fit_entry(law, component * law->size + column,
-                      update->sums + component * stride + 1 + 3 * column, weights[component], update);
+                      update->sums + component * stride + 1 + 3 * column, weights[component],
+                      update);
         }
     }
     return GP_OK;
@@ -157,7 +160,8 @@ static void draw_mixture(const struct gp_hmm_distribution *law, const struct gp_
 {
     const size_t component = gp_hmm_draw_index(stream, law->parameters[WEIGHT], law->components);
     for (size_t column = 0; column < law->size; column++) {
-        values[column] = draw_entry(law, component * law->size + column, gp_hmm_draw_normal(stream, column));
+        values[column] =
+            draw_entry(law, component * law->size + column, gp_hmm_draw_normal(stream, column));
     }
 }
 
@@ -167,7 +171,8 @@ const struct gp_hmm_family gp_hmm_mixture_family = {
     .is_joint = true,
     .has_components = true,
     .has_variance = true,
-    .parameters = {{"mean:", .range = &gp_hmm_any_number}, {"var:", .range = &variances},
+    .parameters = {{"mean:", .range = &gp_hmm_any_number},
+                   {"var:", .range = &variances},
                    {"weight:", .extent = GP_HMM_BY_COMPONENT}},
     .values = &gp_hmm_real_values,
     .sizes = mixture_sizes,

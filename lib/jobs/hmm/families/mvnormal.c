@@ -40,8 +40,9 @@ static int check_covariance(double *matrix, size_t size)
             const double scale = sqrt(matrix[row * (size + 1)]) * sqrt(matrix[column * (size + 1)]);
             if (fabs(matrix[row * size + column] - matrix[column * size + row]) >
                 GP_CORRELATION_TOLERANCE * scale) {
-                return GP_FAIL("is not symmetric: row %zu, column %zu differs from its mirror image",
-                               row + 1, column + 1);
+                return GP_FAIL(
+                    "is not symmetric: row %zu, column %zu differs from its mirror image", row + 1,
+                    column + 1);
             }
             matrix[column * size + row] = matrix[row * size + column];
         }
@@ -61,7 +62,8 @@ static void factor_in_place(double *matrix, size_t size)
             for (size_t inner = 0; inner < column; inner++) {
                 rest -= matrix[row * size + inner] * matrix[column * size + inner];
             }
-            *entry = column < row ? rest / matrix[column * (size + 1)] : sqrt(fmax(rest, 0x1p-52 * *entry));
+            *entry = column < row ? rest / matrix[column * (size + 1)]
+                                  : sqrt(fmax(rest, 0x1p-52 * *entry));
         }
     }
 }
@@ -101,7 +103,8 @@ static void guess(const struct gp_hmm_distribution *law, const struct gp_hmm_col
 }
 
 /* Rotates two vectors, whose entries are `stride` apart. */
-static void rotate(double *first, double *second, size_t size, size_t stride, double cosine, double sine)
+static void rotate(double *first, double *second, size_t size, size_t stride, double cosine,
+                   double sine)
 {
     for (size_t index = 0; index < size * stride; index += stride) {
         const double kept = first[index];
@@ -175,7 +178,8 @@ static int raise_eigenvalues(const struct clipping *work, double least, bool *wa
         for (size_t index = 0; index < size * size && lack > 0; index++) {
             const size_t row = index / size;
             const size_t column = index % size;
-            work->covariance[index] += lack * ((vector[row] * work->units[row]) * (vector[column] * work->units[column]));
+            work->covariance[index] +=
+                lack * ((vector[row] * work->units[row]) * (vector[column] * work->units[column]));
         }
     }
     return GP_OK;
@@ -218,11 +222,13 @@ static int bound_covariance(struct clipping *work, struct gp_hmm_update *update)
     for (size_t column = 0; column < work->size; column++) {
         work->units[column] = 1;
     }
-    GP_TRY(update->min_variance > 0 ? raise_eigenvalues(work, update->min_variance, &was_within) : GP_OK);
+    GP_TRY(update->min_variance > 0 ? raise_eigenvalues(work, update->min_variance, &was_within)
+                                    : GP_OK);
     size_t varying = 0;
     for (size_t column = 0; column < work->size; column++) {
         work->units[column] = sqrt(work->covariance[column * (work->size + 1)]);
-        varying = update->columns[column].lowest < update->columns[column].highest ? column : varying;
+        varying =
+            update->columns[column].lowest < update->columns[column].highest ? column : varying;
     }
     GP_TRY(raise_eigenvalues(work, MIN_EIGENVALUE, &was_within));
     if (!was_within) {
@@ -250,7 +256,8 @@ static void prepare_draws(const struct gp_hmm_distribution *law)
 }
 
 /* From the last column back, so that each standard normal is overwritten after its last use. */
-static void draw(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream, double *values)
+static void draw(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream,
+                 double *values)
 {
     for (size_t column = 0; column < law->size; column++) {
         values[column] = gp_hmm_draw_normal(stream, column);
@@ -270,7 +277,8 @@ const struct gp_hmm_family gp_hmm_mvnormal_family = {
     .is_joint = true,
     .has_variance = true,
     .max_size = GP_HMM_MAX_MVNORMAL,
-    .parameters = {{"mean:", .range = &gp_hmm_real_values}, {"cov:", GP_HMM_BY_PAIR, &gp_hmm_any_number, check_covariance}},
+    .parameters = {{"mean:", .range = &gp_hmm_real_values},
+                   {"cov:", GP_HMM_BY_PAIR, &gp_hmm_any_number, check_covariance}},
     .values = &gp_hmm_real_values,
     .sizes = sizes,
     .prepare = prepare,

@@ -22,12 +22,15 @@ static struct bessel bessel_at(double kappa)
     double difference = zeroth - first;
     for (int order = 1; zeroth > 1e-17 * difference; order++) {
         const double odd_square = (2.0 * order - 1) * (2 * order - 1);
-        zeroth *= is_small ? kappa * kappa / (4.0 * order * order) : odd_square / (8 * order * kappa);
-        first *= is_small ? kappa * kappa / (4.0 * order * (order + 1)) : (odd_square - 4) / (8 * order * kappa);
+        zeroth *=
+            is_small ? kappa * kappa / (4.0 * order * order) : odd_square / (8 * order * kappa);
+        first *= is_small ? kappa * kappa / (4.0 * order * (order + 1))
+                          : (odd_square - 4) / (8 * order * kappa);
         sum += zeroth;
         difference += zeroth - first;
     }
-    return (struct bessel){log(sum) - (is_small ? kappa : 0.5 * log(2 * GP_PI * kappa)), difference / sum};
+    return (struct bessel){log(sum) - (is_small ? kappa : 0.5 * log(2 * GP_PI * kappa)),
+                           difference / sum};
 }
 
 /* Into [-pi, pi]. */
@@ -74,11 +77,13 @@ static int fit(const struct gp_hmm_distribution *law, struct gp_hmm_update *upda
     }
     const double sine = update->sums[1] / weight;
     const double versine = update->sums[2] / weight;
-    const double variance = (versine * (2 - versine) - sine * sine) / (1 + hypot(1 - versine, sine));
+    const double variance =
+        (versine * (2 - versine) - sine * sine) / (1 + hypot(1 - versine, sine));
     double *mean = law->parameters[MEAN];
     double *kappa = law->parameters[KAPPA];
     *mean = wrap(*mean + atan2(sine, 1 - versine));
-    *kappa = gp_hmm_find_root(kappa_score, &variance, *kappa, 1e-12, fmax(MAX_FITTED_KAPPA, *kappa));
+    *kappa =
+        gp_hmm_find_root(kappa_score, &variance, *kappa, 1e-12, fmax(MAX_FITTED_KAPPA, *kappa));
     if (*kappa >= MAX_FITTED_KAPPA) {
         gp_hmm_record_collapse(update, 0, *mean, weight, 1);
     }
@@ -87,7 +92,8 @@ static int fit(const struct gp_hmm_distribution *law, struct gp_hmm_update *upda
 
 /* By rejection. The density is in proportion to e^(-2 kappa sin^2(d / 2)), which lies under the
  * normal curve e^(-2 kappa (d / pi)^2); at a small kappa a flat envelope is tighter. */
-static void draw(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream, double *values)
+static void draw(const struct gp_hmm_distribution *law, const struct gp_hmm_stream *stream,
+                 double *values)
 {
     const double kappa = law->parameters[KAPPA][0];
     const bool is_flat = kappa < 0.5;

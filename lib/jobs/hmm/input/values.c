@@ -27,7 +27,7 @@ void gp_hmm_columns_free(struct gp_hmm_reader *reader)
 {
     for (size_t column = 0; reader->column_symbols && column < reader->data->width; column++) {
         if (reader->column_symbols[column]) {
-            gp_hmm_symbols_free(reader->column_symbols[column]);
+            gp_keys_free(&reader->column_symbols[column]->words);
             free(reader->column_symbols[column]);
         }
     }

@@ -9,10 +9,10 @@ static void place_block(struct gp_hmm_emitter *emitter, struct gp_hmm_term *term
                         const struct gp_hmm_block *block, int first_column)
 {
     for (size_t index = 0; index < gp_hmm_block_terms(block); index++) {
-    const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, index, 0);
-    const struct gp_hmm_sizes sizes = block->family->sizes(&law);
-    const size_t levels = emitter->constant_count;
-    emitter->constant_count += law.level_count;
+        const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, index, 0);
+        const struct gp_hmm_sizes sizes = block->family->sizes(&law);
+        const size_t levels = emitter->constant_count;
+        emitter->constant_count += law.level_count;
         terms[emitter->term_count++] = (struct gp_hmm_term){
             .family = block->family->id,
             .column = first_column + (int)index,
@@ -26,7 +26,8 @@ static void place_block(struct gp_hmm_emitter *emitter, struct gp_hmm_term *term
         emitter->constant_count += sizes.constants * emitter->states;
         emitter->statistic_count += sizes.statistics;
     }
-    if (block->family->id == GP_HMM_MVNORMAL && block->size * (block->size + 1) > emitter->scratch_size) {
+    if (block->family->id == GP_HMM_MVNORMAL &&
+        block->size * (block->size + 1) > emitter->scratch_size) {
         emitter->scratch_size = block->size * (block->size + 1);
     }
 }
@@ -48,7 +49,8 @@ static int prepare_term(const struct gp_hmm_term *term, const struct gp_hmm_bloc
     return GP_OK;
 }
 
-static int fill_constants(const struct gp_hmm_model *model, const struct gp_hmm_term *term, double *constants)
+static int fill_constants(const struct gp_hmm_model *model, const struct gp_hmm_term *term,
+                          double *constants)
 {
     const bool needs_factorials = gp_hmm_model_has(model, GP_HMM_POISSON);
     for (int count = 2; count < GP_HMM_SMALL_COUNTS && needs_factorials; count++) {
@@ -73,7 +75,8 @@ int gp_hmm_emitter_make(struct gp_hmm_emitter *emitter, const struct gp_hmm_mode
     const size_t width = gp_hmm_model_width(model);
     struct gp_hmm_term *terms = NULL;
     double *constants = NULL;
-    *emitter = (struct gp_hmm_emitter){.states = (int)model->states, .width = (int)width, .constant_count = GP_HMM_SMALL_COUNTS};
+    *emitter = (struct gp_hmm_emitter){
+        .states = (int)model->states, .width = (int)width, .constant_count = GP_HMM_SMALL_COUNTS};
     GP_TRY(GP_ALLOCATE(terms, width));
     emitter->terms = terms;
     for (size_t at = 0, column = 0; at < model->block_count; at++) {
@@ -81,10 +84,12 @@ int gp_hmm_emitter_make(struct gp_hmm_emitter *emitter, const struct gp_hmm_mode
         column += gp_hmm_block_width(&model->blocks[at]);
     }
     if (model->block_count == 0) {
-        terms[emitter->term_count++] = (struct gp_hmm_term){.family = GP_HMM_SUPPLIED, .columns = (int)width};
+        terms[emitter->term_count++] =
+            (struct gp_hmm_term){.family = GP_HMM_SUPPLIED, .columns = (int)width};
     }
     if (emitter->constant_count > MAX_CONSTANTS) {
-        return GP_FAIL("the emissions need tables of %zu numbers; the limit is %d", emitter->constant_count, MAX_CONSTANTS);
+        return GP_FAIL("the emissions need tables of %zu numbers; the limit is %d",
+                       emitter->constant_count, MAX_CONSTANTS);
     }
     GP_TRY(GP_ALLOCATE(constants, emitter->constant_count));
     emitter->constants = constants;

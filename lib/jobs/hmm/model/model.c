@@ -25,12 +25,16 @@ static int add_kind(struct gp_hmm_model *model, const char *item, size_t length)
     if (!family->has_components && name_length < length) {
         return GP_FAIL("%s takes no number after it", family->name);
     }
-    if (family->has_components && (name_length == length || !gp_parse_count(item + name_length + 1, length - name_length - 1, &components) ||
+    if (family->has_components &&
+        (name_length == length ||
+         !gp_parse_count(item + name_length + 1, length - name_length - 1, &components) ||
          components < 1 || components > GP_HMM_MAX_COMPONENTS)) {
-        return GP_FAIL("give %s:K, with K from 1 to %d components", family->name, GP_HMM_MAX_COMPONENTS);
+        return GP_FAIL("give %s:K, with K from 1 to %d components", family->name,
+                       GP_HMM_MAX_COMPONENTS);
     }
     struct gp_hmm_block *last = model->block_count ? &model->blocks[model->block_count - 1] : NULL;
-    if (last && last->family == family && !family->has_components && family->id != GP_HMM_CATEGORICAL) {
+    if (last && last->family == family && !family->has_components &&
+        family->id != GP_HMM_CATEGORICAL) {
         last->size++;
         return gp_hmm_block_check_size(last, 1);
     }
@@ -55,7 +59,8 @@ int gp_hmm_block_check_size(const struct gp_hmm_block *block, size_t states)
 {
     const struct gp_hmm_family *family = block->family;
     if (family->max_size && block->size > family->max_size) {
-        return GP_FAIL("%s takes at most %zu columns, not %zu", family->name, family->max_size, block->size);
+        return GP_FAIL("%s takes at most %zu columns, not %zu", family->name, family->max_size,
+                       block->size);
     }
     for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS; index++) {
         const size_t count = states * gp_hmm_block_length(block, index);
@@ -137,11 +142,13 @@ void gp_hmm_model_copy(struct gp_hmm_model *to, const struct gp_hmm_model *from)
     }
 }
 
-static void copy_columns(struct gp_hmm_block *to, size_t column, const struct gp_hmm_block *from, size_t states)
+static void copy_columns(struct gp_hmm_block *to, size_t column, const struct gp_hmm_block *from,
+                         size_t states)
 {
     for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS && from->parameters[index]; index++) {
         for (size_t state = 0; state < states; state++) {
-            memcpy(to->parameters[index] + state * to->size + column, from->parameters[index] + state * from->size, from->size * sizeof(double));
+            memcpy(to->parameters[index] + state * to->size + column,
+                   from->parameters[index] + state * from->size, from->size * sizeof(double));
         }
     }
 }
@@ -229,16 +236,19 @@ static void write_matrix(struct gp_text_writer *writer, const char *heading, con
     gp_text_writer_matrix(writer, values, rows, columns, 0);
 }
 
-static void write_parameter(struct gp_text_writer *writer, const struct gp_hmm_block *block, size_t index, size_t states)
+static void write_parameter(struct gp_text_writer *writer, const struct gp_hmm_block *block,
+                            size_t index, size_t states)
 {
     const struct gp_hmm_parameter *parameter = &block->family->parameters[index];
     const size_t length = gp_hmm_block_length(block, index);
     const size_t columns = parameter->extent == GP_HMM_BY_COMPONENT ? length : block->size;
-    write_matrix(writer, parameter->keyword, block->parameters[index], states * length / columns, columns);
+    write_matrix(writer, parameter->keyword, block->parameters[index], states * length / columns,
+                 columns);
 }
 
 /* A mixture's weights are its last parameter, but are written first. */
-static void write_parameters(struct gp_text_writer *writer, const struct gp_hmm_block *block, size_t states)
+static void write_parameters(struct gp_text_writer *writer, const struct gp_hmm_block *block,
+                             size_t states)
 {
     const size_t first = block->family->has_components ? GP_HMM_MAX_PARAMETERS - 1 : 0;
     for (size_t turn = 0; turn < GP_HMM_MAX_PARAMETERS; turn++) {
@@ -257,7 +267,8 @@ static void write_alphabet(struct gp_text_writer *writer, const struct gp_hmm_bl
 static void write_heading(struct gp_text_writer *writer, const struct gp_hmm_block *block)
 {
     gp_text_writer_print(writer, "emit: %s %zu", block->family->name, block->size);
-    gp_text_writer_print(writer, block->family->has_components ? " %zu\n" : "\n", block->components);
+    gp_text_writer_print(writer, block->family->has_components ? " %zu\n" : "\n",
+                         block->components);
     write_alphabet(writer, block);
 }
 
@@ -267,7 +278,8 @@ void gp_hmm_model_write(const struct gp_hmm_model *model, struct gp_text_writer 
     const size_t states = model->states;
     const bool is_short = model->block_count == 1 && gp_hmm_has_short_form(model->blocks->family);
     if (is_short) {
-        gp_text_writer_print(writer, "%c= %zu\n", gp_hmm_symbol_block(model) ? 'M' : 'D', model->blocks->size);
+        gp_text_writer_print(writer, "%c= %zu\n", gp_hmm_symbol_block(model) ? 'M' : 'D',
+                             model->blocks->size);
     }
     gp_text_writer_print(writer, "N= %zu\n", states);
     if (is_short) {

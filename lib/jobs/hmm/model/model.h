@@ -7,7 +7,7 @@
 
 enum {
     GP_HMM_MAX_STATES = 8192,
-    GP_HMM_MAX_SYMBOLS = 1 << 20,   /* and columns */
+    GP_HMM_MAX_SYMBOLS = 1 << 20, /* and columns */
     GP_HMM_MAX_BLOCKS = 4096,
     GP_HMM_MAX_EMISSIONS = 1 << 27, /* numbers of one parameter, in all the states */
     GP_HMM_LONGEST_NAME = 255
@@ -67,7 +67,9 @@ bool gp_hmm_model_has_variance(const struct gp_hmm_model *model);
 /* The block of a model that emits one symbol and nothing else; otherwise null. */
 static inline struct gp_hmm_block *gp_hmm_symbol_block(const struct gp_hmm_model *model)
 {
-    return model->block_count == 1 && model->blocks->family->id == GP_HMM_CATEGORICAL ? model->blocks : NULL;
+    return model->block_count == 1 && model->blocks->family->id == GP_HMM_CATEGORICAL
+               ? model->blocks
+               : NULL;
 }
 
 static inline size_t gp_hmm_block_width(const struct gp_hmm_block *block)
@@ -104,9 +106,11 @@ static inline struct gp_hmm_distribution gp_hmm_distribution_of(const struct gp_
         law.level_count = block->level_starts[term + 1] - block->level_starts[term];
     }
     for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS && block->parameters[index]; index++) {
-        law.parameters[index] = block->parameters[index] + state * gp_hmm_block_length(block, index) + term;
+        law.parameters[index] =
+            block->parameters[index] + state * gp_hmm_block_length(block, index) + term;
     }
-    law.origins = block->origins ? block->origins + (law.parameters[0] - block->parameters[0]) : law.parameters[0];
+    law.origins = block->origins ? block->origins + (law.parameters[0] - block->parameters[0])
+                                 : law.parameters[0];
     return law;
 }
 

@@ -12,7 +12,8 @@
 /* From A on, a section holds numbers. PARAMETER stands for any keyword of a family's. */
 enum section { M, D, N, EMIT, ALPHABET, STATES, GROUPS, A, PI, PARAMETER, SECTIONS };
 
-static const char *const keywords[PARAMETER] = {"M=", "D=", "N=", "emit:", "alphabet:", "states:", "groups:", "A:", "pi:"};
+static const char *const keywords[PARAMETER] = {
+    "M=", "D=", "N=", "emit:", "alphabet:", "states:", "groups:", "A:", "pi:"};
 
 #define ROW_SUM_TOLERANCE 1e-6
 
@@ -26,13 +27,13 @@ struct parser {
     enum section section; /* SECTIONS before the first */
     const char *keyword;
     const struct gp_hmm_parameter *parameter; /* what its numbers are */
-    size_t count; /* of its numbers so far */
+    size_t count;                             /* of its numbers so far */
     size_t wanted;
     size_t columns; /* those of one state */
     double **numbers;
     size_t capacity;
     struct gp_keys alphabet; /* for the block in hand, which may be yet to come */
-    size_t label_count; /* in groups: */
+    size_t label_count;      /* in groups: */
     size_t label_capacity;
     uint64_t row_line;
     size_t odd_rows; /* that do not sum to 1 */
@@ -48,7 +49,9 @@ static struct gp_hmm_block *last_block(const struct parser *parser)
 static size_t find_parameter(const struct gp_hmm_family *family, const char *keyword)
 {
     size_t index = 0;
-    while (index < GP_HMM_MAX_PARAMETERS && !(family->parameters[index].keyword && strcmp(family->parameters[index].keyword, keyword) == 0)) {
+    while (index < GP_HMM_MAX_PARAMETERS &&
+           !(family->parameters[index].keyword &&
+             strcmp(family->parameters[index].keyword, keyword) == 0)) {
         index++;
     }
     return index;
@@ -89,7 +92,8 @@ static int end_section(const struct parser *parser)
         return GP_OK;
     }
     if (parser->section == EMIT) {
-        return GP_FAIL("emit: needs a kind and its size, as in \"emit: gamma 1\" or \"emit: mixture 1 2\"");
+        return GP_FAIL(
+            "emit: needs a kind and its size, as in \"emit: gamma 1\" or \"emit: mixture 1 2\"");
     }
     return GP_FAIL("%s ends after %zu of its %zu number%s", parser->keyword, parser->count,
                    parser->wanted, gp_plural(parser->wanted));
@@ -98,7 +102,8 @@ static int end_section(const struct parser *parser)
 static int note_keyword(struct parser *parser, size_t index)
 {
     if (parser->found_at[index]) {
-        return GP_FAIL("%s was given before, on line %" PRIu64, parser->keyword, parser->found_at[index]);
+        return GP_FAIL("%s was given before, on line %" PRIu64, parser->keyword,
+                       parser->found_at[index]);
     }
     parser->found_at[index] = parser->tokens.lines.number;
     return GP_OK;
@@ -121,11 +126,15 @@ static int choose_short_form(const struct parser *parser)
     while (find_parameter(*family, parser->keyword) == GP_HMM_MAX_PARAMETERS) {
         family++;
     }
-    const enum section size = !gp_hmm_has_short_form(*family) ? EMIT : (*family)->id == GP_HMM_CATEGORICAL ? M : D;
+    const enum section size = !gp_hmm_has_short_form(*family)       ? EMIT
+                              : (*family)->id == GP_HMM_CATEGORICAL ? M
+                                                                    : D;
     if (!parser->found_at[N] || !parser->found_at[size]) {
-        return GP_FAIL("%s needs %s before it", parser->keyword, keywords[parser->found_at[N] ? size : N]);
+        return GP_FAIL("%s needs %s before it", parser->keyword,
+                       keywords[parser->found_at[N] ? size : N]);
     }
-    if (last_block(parser)->family != *family && (parser->found_at[PARAMETER] || parser->found_at[PARAMETER + 1])) {
+    if (last_block(parser)->family != *family &&
+        (parser->found_at[PARAMETER] || parser->found_at[PARAMETER + 1])) {
         return GP_FAIL("a model has either rate: or mean: and var:");
     }
     last_block(parser)->family = *family;
@@ -138,21 +147,25 @@ static int start_parameter(struct parser *parser)
     struct gp_hmm_block *block = last_block(parser);
     const size_t index = find_parameter(block->family, parser->keyword);
     if (index == GP_HMM_MAX_PARAMETERS) {
-        return GP_FAIL("%s is not a keyword of the %s block on line %" PRIu64, parser->keyword, block->family->name, parser->found_at[EMIT]);
+        return GP_FAIL("%s is not a keyword of the %s block on line %" PRIu64, parser->keyword,
+                       block->family->name, parser->found_at[EMIT]);
     }
     GP_TRY(note_keyword(parser, PARAMETER + index));
     GP_TRY(gp_hmm_block_check_size(block, parser->model->states));
     parser->parameter = &block->family->parameters[index];
-    return start_numbers(parser, &block->parameters[index], parser->model->states, gp_hmm_block_length(block, index));
+    return start_numbers(parser, &block->parameters[index], parser->model->states,
+                         gp_hmm_block_length(block, index));
 }
 
-static int check_names(struct parser *parser, enum section section, size_t count, const char *size, size_t wanted)
+static int check_names(struct parser *parser, enum section section, size_t count, const char *size,
+                       size_t wanted)
 {
     if (!parser->found_at[section] || count == wanted) {
         return GP_OK;
     }
     parser->fault_line = parser->found_at[section];
-    return GP_FAIL("%s has %zu name%s, but %s %zu", keywords[section], count, gp_plural(count), size, wanted);
+    return GP_FAIL("%s has %zu name%s, but %s %zu", keywords[section], count, gp_plural(count),
+                   size, wanted);
 }
 
 static int find_or_add(struct gp_keys *names, const char *word, size_t length, size_t *ordinal)
@@ -195,7 +208,8 @@ static int name_symbols(struct parser *parser, struct gp_hmm_block *block)
         block->alphabet = parser->alphabet;
     }
     parser->alphabet = (struct gp_keys){0};
-    return check_names(parser, ALPHABET, block->alphabet.count, parser->found_at[EMIT] ? "its block has" : "M=", block->size);
+    return check_names(parser, ALPHABET, block->alphabet.count,
+                       parser->found_at[EMIT] ? "its block has" : "M=", block->size);
 }
 
 static int end_block(struct parser *parser)
@@ -206,8 +220,9 @@ static int end_block(struct parser *parser)
         const char *keyword = block->family->parameters[index].keyword;
         if (keyword && !found[PARAMETER + index]) {
             parser->fault_line = found[EMIT];
-            return found[EMIT] ? GP_FAIL("the %s block ends without %s", block->family->name, keyword)
-                               : GP_FAIL("the model ends without %s", keyword);
+            return found[EMIT]
+                       ? GP_FAIL("the %s block ends without %s", block->family->name, keyword)
+                       : GP_FAIL("the model ends without %s", keyword);
         }
         found[PARAMETER + index] = 0;
     }
@@ -243,12 +258,16 @@ static int start_section(struct parser *parser, enum section section, const char
     }
     GP_TRY(note_keyword(parser, section));
     if ((found[M] > 0) + (found[D] > 0) + (found[EMIT] > 0) > 1) {
-        return GP_FAIL("a model has either %s or %s", found[M] ? "M=" : "D=", found[EMIT] ? "emit:" : "D=");
+        return GP_FAIL("a model has either %s or %s",
+                       found[M] ? "M=" : "D=", found[EMIT] ? "emit:" : "D=");
     }
-    return section == A    ? start_numbers(parser, &model->transitions, model->states, model->states)
+    return section == A ? start_numbers(parser, &model->transitions, model->states, model->states)
            : section == PI ? start_numbers(parser, &model->initial, 1, model->states)
-           : section <= D  ? gp_hmm_model_add_block(model, gp_hmm_families[section == M ? GP_HMM_CATEGORICAL : GP_HMM_GAUSSIAN], 0, 1)
-                           : GP_OK;
+           : section <= D
+               ? gp_hmm_model_add_block(
+                     model, gp_hmm_families[section == M ? GP_HMM_CATEGORICAL : GP_HMM_GAUSSIAN], 0,
+                     1)
+               : GP_OK;
 }
 
 static int take_kind(struct parser *parser, const char *word, size_t length)
@@ -264,14 +283,18 @@ static int take_size(struct parser *parser, const char *word, size_t length)
 {
     struct gp_hmm_block *block = parser->section == N ? NULL : last_block(parser);
     const bool is_components = ++parser->count == 3;
-    const uint64_t most = !block ? GP_HMM_MAX_STATES : is_components ? GP_HMM_MAX_COMPONENTS
-        : block->family->max_size ? block->family->max_size : GP_HMM_MAX_SYMBOLS;
+    const uint64_t most = !block                    ? GP_HMM_MAX_STATES
+                          : is_components           ? GP_HMM_MAX_COMPONENTS
+                          : block->family->max_size ? block->family->max_size
+                                                    : GP_HMM_MAX_SYMBOLS;
     uint64_t size = 0;
     if (!gp_parse_count(word, length, &size) || size < 1 || size > most) {
         return GP_FAIL("%s %s is not a whole number from 1 to %" PRIu64, parser->keyword,
                        gp_quote(word, length).text, most);
     }
-    *(!block ? &parser->model->states : is_components ? &block->components : &block->size) = (size_t)size;
+    *(!block          ? &parser->model->states
+      : is_components ? &block->components
+                      : &block->size) = (size_t)size;
     return GP_OK;
 }
 
@@ -305,7 +328,8 @@ static int end_row(struct parser *parser)
     double *row = *parser->numbers + parser->count - parser->columns;
     if (parameter->check && parameter->check(row, last_block(parser)->size) != GP_OK) {
         parser->fault_line = parser->row_line;
-        return GP_FAIL("%s of state %zu %s", parser->keyword, parser->count / parser->columns, gp_message());
+        return GP_FAIL("%s of state %zu %s", parser->keyword, parser->count / parser->columns,
+                       gp_message());
     }
     return parameter->range ? GP_OK : end_probabilities(parser);
 }
@@ -358,9 +382,8 @@ static int take_word(struct parser *parser, const char *word, size_t length)
         return add_label(parser, word, length);
     }
     if (parser->section == ALPHABET || parser->section == STATES) {
-        return add_name(parser->section == STATES ? &parser->model->names
-                                                  : &parser->alphabet,
-                        word, length);
+        return add_name(parser->section == STATES ? &parser->model->names : &parser->alphabet, word,
+                        length);
     }
     if (parser->section == EMIT && parser->count == 0) {
         return take_kind(parser, word, length);
@@ -408,7 +431,8 @@ static int take_token(struct parser *parser)
 {
     struct gp_tokens *tokens = &parser->tokens;
     const char *keyword = NULL;
-    const enum section section = *tokens->rest >= 'A' ? match_keyword(&tokens->rest, &keyword) : SECTIONS;
+    const enum section section =
+        *tokens->rest >= 'A' ? match_keyword(&tokens->rest, &keyword) : SECTIONS;
     if (section != SECTIONS) {
         return place(parser, start_section(parser, section, keyword));
     }

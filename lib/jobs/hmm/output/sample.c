@@ -78,8 +78,10 @@ static void draw_observation(const struct sampler *sampler, size_t step, double 
     for (size_t at = 0; at < model->block_count; at++) {
         const struct gp_hmm_block *block = &model->blocks[at];
         for (size_t term = 0; term < gp_hmm_block_terms(block); term++) {
-            const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, term, sampler->states[step]);
-            const struct gp_hmm_stream stream = {sampler->key, sampler->first + step, (uint64_t)at << 32, term};
+            const struct gp_hmm_distribution law =
+                gp_hmm_distribution_of(block, term, sampler->states[step]);
+            const struct gp_hmm_stream stream = {sampler->key, sampler->first + step,
+                                                 (uint64_t)at << 32, term};
             block->family->draw(&law, &stream, values + term);
         }
         values += gp_hmm_block_width(block);
@@ -158,12 +160,14 @@ static int open_writer(struct sampler *sampler, const struct gp_output_options *
     columns[0] = (struct gp_column){"state", is_text && model->names.count ? GP_TEXT : GP_INTEGER};
     for (size_t at = 0, column = 0; at < model->block_count; at++) {
         const struct gp_hmm_block *block = &model->blocks[at];
-        const enum gp_column_kind kind = !block->family->is_discrete ? GP_REAL : is_text && block->alphabet.count ? GP_TEXT : GP_INTEGER;
+        const enum gp_column_kind kind = !block->family->is_discrete        ? GP_REAL
+                                         : is_text && block->alphabet.count ? GP_TEXT
+                                                                            : GP_INTEGER;
         for (const size_t end = column + gp_hmm_block_width(block); column < end; column++) {
-        char *label = (char *)(columns + width) + column * LABEL_SIZE;
-        snprintf(label, LABEL_SIZE, "x%zu", column + 1);
-        columns[sampler->options->with_states + column] =
-            (struct gp_column){sampler->width > 1 ? label : "x", kind};
+            char *label = (char *)(columns + width) + column * LABEL_SIZE;
+            snprintf(label, LABEL_SIZE, "x%zu", column + 1);
+            columns[sampler->options->with_states + column] =
+                (struct gp_column){sampler->width > 1 ? label : "x", kind};
         }
     }
     const int status =
@@ -177,7 +181,8 @@ static int prepare_block(const struct gp_hmm_block *block, size_t states)
     const struct gp_hmm_family *family = block->family;
     for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS && block->parameters[index]; index++) {
         if (!family->parameters[index].range) {
-            GP_TRY(accumulate(block->parameters[index], states, gp_hmm_block_length(block, index), family->parameters[index].keyword));
+            GP_TRY(accumulate(block->parameters[index], states, gp_hmm_block_length(block, index),
+                              family->parameters[index].keyword));
         }
     }
     for (size_t state = 0; state < states && family->prepare_draws; state++) {

@@ -100,7 +100,9 @@ static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums
             sums->initial[state] += smoothed[step * states + state];
         }
     }
-    gp_hmm_add_statistics(&chain_of(counts)->emitter, gp_hmm_data_steps(engine->data, engine->first + first), count, smoothed, sums->emissions, sums->work);
+    gp_hmm_add_statistics(&chain_of(counts)->emitter,
+                          gp_hmm_data_steps(engine->data, engine->first + first), count, smoothed,
+                          sums->emissions, sums->work);
 }
 
 static size_t block_size(size_t states)
@@ -183,8 +185,7 @@ static int count_window(void *context)
     for (size_t index = 0; index < engine->span_count; index++) {
         counts->is_first[engine->spans[index].first] = engine->spans[index].has_first;
     }
-    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums,
-                                      .is_first = counts->is_first};
+    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums, .is_first = counts->is_first};
     GP_TRY(engine->backend->count(engine, &found));
     add_gpu_counts(counts, &found);
     GP_TRY(found.parts ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));

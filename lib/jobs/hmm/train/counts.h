@@ -10,7 +10,7 @@ struct gp_hmm_sums {
     double *transitions; /* those counted in extended range, with A included */
     double *initial;
     double *emissions; /* [statistic][state] */
-    double *work; /* for gp_hmm_add_statistics */
+    double *work;      /* for gp_hmm_add_statistics */
     double *scratch;
 };
 

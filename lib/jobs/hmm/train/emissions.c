@@ -15,7 +15,8 @@ size_t gp_hmm_statistics_work(const struct gp_hmm_emitter *emitter)
 }
 
 /* From [count][width] to [width][padded]. */
-static void transpose(double *columns, const double *rows, size_t width, size_t count, size_t padded, double padding)
+static void transpose(double *columns, const double *rows, size_t width, size_t count,
+                      size_t padded, double padding)
 {
     for (size_t column = 0; column < width; column++) {
         for (size_t row = 0; row < padded; row++) {
@@ -24,8 +25,8 @@ static void transpose(double *columns, const double *rows, size_t width, size_t 
     }
 }
 
-void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_steps steps, size_t count,
-                           const double *weights, double *sums, double *work)
+void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_steps steps,
+                           size_t count, const double *weights, double *sums, double *work)
 {
     const size_t states = (size_t)emitter->states;
     const size_t width = (size_t)emitter->width;
@@ -36,12 +37,14 @@ void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_s
             sums[symbol * states + state] += weights[step * states + state];
         }
     }
-    for (size_t first = 0; first < count && !steps.symbols && emitter->statistic_count; first += batch) {
+    for (size_t first = 0; first < count && !steps.symbols && emitter->statistic_count;
+         first += batch) {
         const size_t size = count - first < batch ? count - first : batch;
         const size_t padded = (size + 7) / 8 * 8;
         transpose(work, steps.values + first * width, width, size, padded, NAN);
         transpose(work + width * padded, weights + first * states, states, size, padded, 0);
-        GP_SIMD_CHOOSE(gp_hmm_emission)->accumulate(emitter, work, work + width * padded, padded, sums);
+        GP_SIMD_CHOOSE(gp_hmm_emission)
+            ->accumulate(emitter, work, work + width * padded, padded, sums);
     }
 }
 
@@ -63,7 +66,8 @@ static int fit_term(struct term *term, struct gp_hmm_update *update)
     GP_TRY(GP_RESERVE(term->state_sums, term->capacity, term->statistics + 1));
     update->sums = term->state_sums;
     for (size_t state = 0; state < states; state++) {
-        const struct gp_hmm_distribution fitted = gp_hmm_distribution_of(term->fitted, term->index, state);
+        const struct gp_hmm_distribution fitted =
+            gp_hmm_distribution_of(term->fitted, term->index, state);
         struct gp_hmm_distribution law = gp_hmm_distribution_of(term->counted, term->index, state);
         memcpy(law.parameters, fitted.parameters, sizeof law.parameters);
         for (size_t statistic = 0; statistic < term->statistics; statistic++) {
@@ -88,10 +92,13 @@ static int fit_block(struct term *term, struct gp_hmm_update *update)
     return GP_OK;
 }
 
-int gp_hmm_fit_emissions(struct gp_hmm_model *fitted, const struct gp_hmm_model *model, const double *sums,
-                         const struct gp_hmm_rules *rules, struct gp_hmm_findings *findings)
+int gp_hmm_fit_emissions(struct gp_hmm_model *fitted, const struct gp_hmm_model *model,
+                         const double *sums, const struct gp_hmm_rules *rules,
+                         struct gp_hmm_findings *findings)
 {
-    struct gp_hmm_update update = {.columns = rules->columns, .min_variance = rules->min_variance, .pseudocount = rules->pseudocount};
+    struct gp_hmm_update update = {.columns = rules->columns,
+                                   .min_variance = rules->min_variance,
+                                   .pseudocount = rules->pseudocount};
     struct term term = {.model = model, .sums = sums};
     int status = GP_OK;
     for (size_t at = 0; at < model->block_count && status == GP_OK; at++) {
@@ -132,7 +139,8 @@ size_t gp_hmm_free_emissions(const struct gp_hmm_model *model)
     for (size_t at = 0; at < model->block_count; at++) {
         const struct gp_hmm_block *block = &model->blocks[at];
         for (size_t index = 0; index < gp_hmm_block_terms(block) * model->states; index++) {
-            const struct gp_hmm_distribution law = gp_hmm_distribution_of(block, index / model->states, index % model->states);
+            const struct gp_hmm_distribution law =
+                gp_hmm_distribution_of(block, index / model->states, index % model->states);
             count += block->family->sizes(&law).free_parameters;
         }
     }

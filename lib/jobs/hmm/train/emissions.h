@@ -21,17 +21,19 @@ struct gp_hmm_findings {
 
 /* Allocates a summary of each column, to be freed even if this fails, and lists in the model's
  * negbinomial blocks the counts that occur. Training needs both, before its engine is opened. */
-int gp_hmm_survey(struct gp_hmm_model *model, const struct gp_hmm_data *data, struct gp_hmm_column **columns);
+int gp_hmm_survey(struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                  struct gp_hmm_column **columns);
 
 /* Adds the statistics of some steps, with weights as [step][state], to sums as [statistic][state].
  * `work` has gp_hmm_statistics_work doubles. */
-void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_steps steps, size_t count,
-                           const double *weights, double *sums, double *work);
+void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_steps steps,
+                           size_t count, const double *weights, double *sums, double *work);
 size_t gp_hmm_statistics_work(const struct gp_hmm_emitter *emitter);
 
 /* The exact M step, from sums that were taken under `model`. `fitted` is that or a copy of it. */
-int gp_hmm_fit_emissions(struct gp_hmm_model *fitted, const struct gp_hmm_model *model, const double *sums,
-                         const struct gp_hmm_rules *rules, struct gp_hmm_findings *findings);
+int gp_hmm_fit_emissions(struct gp_hmm_model *fitted, const struct gp_hmm_model *model,
+                         const double *sums, const struct gp_hmm_rules *rules,
+                         struct gp_hmm_findings *findings);
 
 /* Makes the model's sums be taken about the means of `fitted`, or about its own again. */
 int gp_hmm_set_origins(struct gp_hmm_model *model, const struct gp_hmm_model *fitted);
@@ -46,7 +48,8 @@ struct gp_hmm_labelled {
     uint64_t key;           /* picks the steps at which a mixture's components start */
 };
 
-/* Sets all the emissions of an allocated model, whose A is set, to those that fit the steps best. */
+/* Sets all the emissions of an allocated model, whose A is set, to those that fit the steps best.
+ */
 int gp_hmm_fit_labelled(struct gp_hmm_model *model, const struct gp_hmm_labelled *steps,
                         const struct gp_hmm_rules *rules, enum gp_hmm_collapse *collapse);
 

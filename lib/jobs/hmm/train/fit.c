@@ -77,7 +77,8 @@ static int train(struct trainer *trainer, struct outcome *outcome)
     while (outcome->iterations < training->iterations && !outcome->has_converged) {
         double likelihood = 0;
         gp_hmm_model_copy(&trainer->previous, trainer->model);
-        GP_TRY(gp_hmm_maximize(&trainer->counts, trainer->model, &trainer->rules, &outcome->collapse));
+        GP_TRY(
+            gp_hmm_maximize(&trainer->counts, trainer->model, &trainer->rules, &outcome->collapse));
         GP_TRY(e_step(trainer, &likelihood));
         const double gain = likelihood - outcome->likelihood;
         outcome->has_converged =
@@ -111,7 +112,9 @@ static int restart(struct trainer *trainer, struct outcome *best)
         GP_TRY(start_at_random(trainer, index));
         GP_TRY(train(trainer, &outcome));
         const bool best_is_spurious = best->collapse == GP_HMM_SPURIOUS_STATE;
-        if ((outcome.collapse == GP_HMM_SPURIOUS_STATE) == best_is_spurious ? outcome.likelihood > best->likelihood : best_is_spurious) {
+        if ((outcome.collapse == GP_HMM_SPURIOUS_STATE) == best_is_spurious
+                ? outcome.likelihood > best->likelihood
+                : best_is_spurious) {
             *best = outcome;
         } else {
             gp_hmm_model_copy(trainer->model, &trainer->best);
@@ -173,7 +176,8 @@ static int run(struct trainer *trainer, const struct gp_hmm_source *source)
 int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                const struct gp_hmm_training *training)
 {
-    struct trainer trainer = {.training = training, .model = model, .rules = {.min_variance = training->min_variance}};
+    struct trainer trainer = {
+        .training = training, .model = model, .rules = {.min_variance = training->min_variance}};
     const int status = run(&trainer, source);
     gp_hmm_counts_free(&trainer.counts);
     gp_hmm_engine_close(&trainer.engine);

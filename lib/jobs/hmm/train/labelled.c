@@ -1,5 +1,6 @@
 /* Emissions fitted to steps whose states are given. One update is exact for most families. Mixtures
- * and incomplete mvnormal rows hide more than the state, so the update is repeated until it rests. */
+ * and incomplete mvnormal rows hide more than the state, so the update is repeated until it rests.
+ */
 #include "lib/base/memory.h"
 #include "lib/jobs/hmm/model/emitter.h"
 #include "lib/jobs/hmm/train/emissions.h"
@@ -44,7 +45,8 @@ static int sort_steps(struct fitter *fitter)
 }
 
 /* The squared distance from a row to the nearest of a distribution's first components. */
-static double nearest(const struct gp_hmm_distribution *law, const struct gp_hmm_column *columns, size_t components, const double *row)
+static double nearest(const struct gp_hmm_distribution *law, const struct gp_hmm_column *columns,
+                      size_t components, const double *row)
 {
     double least = INFINITY;
     for (size_t component = 0; component < components; component++) {
@@ -60,7 +62,8 @@ static double nearest(const struct gp_hmm_distribution *law, const struct gp_hmm
 
 /* As in k-means++, each component starts at one of some random steps of the state, which is picked
  * in proportion to its squared distance from the earlier ones. */
-static void guess(const struct fitter *fitter, const struct gp_hmm_family *family, const struct gp_hmm_distribution *law, size_t state, size_t column)
+static void guess(const struct fitter *fitter, const struct gp_hmm_family *family,
+                  const struct gp_hmm_distribution *law, size_t state, size_t column)
 {
     const struct gp_hmm_data *data = fitter->steps->data;
     const struct gp_hmm_column *columns = fitter->rules->columns + column;
@@ -69,7 +72,8 @@ static void guess(const struct fitter *fitter, const struct gp_hmm_family *famil
         const double *chosen = data->has_symbols ? NULL : data->values + column;
         double total = 0;
         for (size_t draw = 0; draw < (component ? 64 : 1) && chosen && count; draw++) {
-            const struct gp_block bits = gp_philox(fitter->steps->key, state << 32 | column, component << 8 | draw);
+            const struct gp_block bits =
+                gp_philox(fitter->steps->key, state << 32 | column, component << 8 | draw);
             const size_t step = fitter->order[fitter->starts[state] + bits.low % count];
             const double *row = data->values + step * data->width + column;
             const double distance = component ? nearest(law, columns, component, row) : 0;
@@ -101,18 +105,23 @@ static int sum_statistics(struct fitter *fitter)
     const size_t states = fitter->model->states;
     gp_hmm_emitter_free(&fitter->emitter);
     GP_TRY(gp_hmm_emitter_make(&fitter->emitter, fitter->model));
-    GP_TRY(fitter->work ? GP_OK : GP_ALLOCATE(fitter->work, gp_hmm_statistics_work(&fitter->emitter)));
+    GP_TRY(fitter->work ? GP_OK
+                        : GP_ALLOCATE(fitter->work, gp_hmm_statistics_work(&fitter->emitter)));
     free(fitter->sums);
     GP_TRY(GP_ALLOCATE(fitter->sums, fitter->emitter.statistic_count * states));
     for (size_t first = 0; first < steps->data->length; first += BATCH) {
-        const size_t count = steps->data->length - first < BATCH ? steps->data->length - first : BATCH;
+        const size_t count =
+            steps->data->length - first < BATCH ? steps->data->length - first : BATCH;
         for (size_t step = 0; step < count; step++) {
             const size_t given = steps->states[first + step];
             for (size_t state = 0; state < states; state++) {
-                fitter->weights[step * states + state] = state == given ? 1 : given < states ? steps->blur : 0;
+                fitter->weights[step * states + state] = state == given   ? 1
+                                                         : given < states ? steps->blur
+                                                                          : 0;
             }
         }
-        gp_hmm_add_statistics(&fitter->emitter, gp_hmm_data_steps(steps->data, first), count, fitter->weights, fitter->sums, fitter->work);
+        gp_hmm_add_statistics(&fitter->emitter, gp_hmm_data_steps(steps->data, first), count,
+                              fitter->weights, fitter->sums, fitter->work);
     }
     return GP_OK;
 }
@@ -123,10 +132,13 @@ static bool is_at_rest(const struct gp_hmm_model *fitted, const struct gp_hmm_mo
     bool rests = true;
     for (size_t at = 0; at < model->block_count; at++) {
         const struct gp_hmm_block *block = &model->blocks[at];
-        const size_t count = block->family->is_joint && block->family->has_variance ? model->states * gp_hmm_block_length(block, 1) : 0;
+        const size_t count = block->family->is_joint && block->family->has_variance
+                                 ? model->states * gp_hmm_block_length(block, 1)
+                                 : 0;
         for (size_t index = 0; index < count; index++) {
             const double variance = block->parameters[1][index];
-            rests &= fabs(fitted->blocks[at].parameters[1][index] - variance) <= TOLERANCE * fabs(variance);
+            rests &= fabs(fitted->blocks[at].parameters[1][index] - variance) <=
+                     TOLERANCE * fabs(variance);
         }
     }
     return rests;
@@ -143,7 +155,8 @@ static int fit(struct fitter *fitter, enum gp_hmm_collapse *collapse)
     for (int round = 0; round < fitter->steps->rounds && !is_done; round++) {
         struct gp_hmm_findings findings;
         GP_TRY(sum_statistics(fitter));
-        GP_TRY(gp_hmm_fit_emissions(&fitter->fitted, model, fitter->sums, fitter->rules, &findings));
+        GP_TRY(
+            gp_hmm_fit_emissions(&fitter->fitted, model, fitter->sums, fitter->rules, &findings));
         is_done = !findings.is_coarse && is_at_rest(&fitter->fitted, model);
         gp_hmm_model_copy(model, &fitter->fitted);
         *collapse = findings.collapse;

@@ -4,7 +4,8 @@
 enum { MAX_RECOUNTS = 3 };
 
 /* The first pass sums each row's counts, and the second divides by the sums. */
-static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model, double pseudocount)
+static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm_model *model,
+                               double pseudocount)
 {
     const struct gp_hmm_panels *panels = &counts->engine->tables.chains[GP_HMM_FORWARD].panels;
     const struct gp_hmm_sums *total = &counts->sums[0];
@@ -17,7 +18,9 @@ static void update_transitions(const struct gp_hmm_counts *counts, struct gp_hmm
                 const size_t from = panels->rows[entry];
                 const size_t index = entry * GP_HMM_PANEL + to % GP_HMM_PANEL;
                 double *probability = &model->transitions[from * model->states + to];
-                const double count = *probability * total->pairs[index] + total->transitions[index] + (*probability > 0 ? pseudocount : 0);
+                const double count = *probability * total->pairs[index] +
+                                     total->transitions[index] +
+                                     (*probability > 0 ? pseudocount : 0);
                 if (pass == 0) {
                     row_totals[from] += count;
                 } else if (row_totals[from] > GP_HMM_MIN_COUNT) {
@@ -37,8 +40,9 @@ static int count_again(struct gp_hmm_counts *counts)
 }
 
 /* Fits into `fitted`, since the E step may have to be repeated with the model as it is. */
-static int update_emissions(struct gp_hmm_counts *counts, struct gp_hmm_model *model, struct gp_hmm_model *fitted,
-                            const struct gp_hmm_rules *rules, enum gp_hmm_collapse *collapse)
+static int update_emissions(struct gp_hmm_counts *counts, struct gp_hmm_model *model,
+                            struct gp_hmm_model *fitted, const struct gp_hmm_rules *rules,
+                            enum gp_hmm_collapse *collapse)
 {
     GP_TRY(gp_hmm_model_clone(fitted, model));
     for (int recounts = 0;; recounts++) {
@@ -70,7 +74,8 @@ int gp_hmm_maximize(struct gp_hmm_counts *counts, struct gp_hmm_model *model,
         update_transitions(counts, model, rules->pseudocount);
     }
     if (!rules->fixes_initial) {
-        gp_hmm_fit_probabilities(model->initial, model->states, counts->sums[0].initial, 1, rules->pseudocount);
+        gp_hmm_fit_probabilities(model->initial, model->states, counts->sums[0].initial, 1,
+                                 rules->pseudocount);
     }
     return GP_OK;
 }

@@ -83,7 +83,8 @@ static int compare_samples(const void *left, const void *right)
 
 /* Each state starts at an observation drawn from its own quantile range of the first column, and
  * is fitted to the steps nearest to that. */
-static void label_steps(const struct gp_hmm_data *data, size_t states, struct sample *samples, uint16_t *labels, struct rng *rng)
+static void label_steps(const struct gp_hmm_data *data, size_t states, struct sample *samples,
+                        uint16_t *labels, struct rng *rng)
 {
     for (size_t index = 0; index < states * SAMPLES_PER_STATE; index++) {
         samples[index] = find_observed(data, 0, random_index(rng, data->length), rng);
@@ -111,7 +112,8 @@ static int start_values(struct gp_hmm_model *model, const struct gp_hmm_data *da
     int status = GP_FAILED;
     if (samples && labels) {
         label_steps(data, model->states, samples, labels, rng);
-        const struct gp_hmm_labelled steps = {data, labels, .blur = 0.05, .rounds = 2, .key = random_bits(rng)};
+        const struct gp_hmm_labelled steps = {data, labels, .blur = 0.05, .rounds = 2,
+                                              .key = random_bits(rng)};
         status = gp_hmm_fit_labelled(model, &steps, rules, &collapse);
     }
     free(samples);

@@ -9,7 +9,8 @@
 enum { PIECE = 1024 };
 
 /* Merges in the moments of `count` values, `stride` apart. Until the end, `variance` is a sum. */
-static void add_piece(struct gp_hmm_column *column, const double *values, size_t stride, size_t count)
+static void add_piece(struct gp_hmm_column *column, const double *values, size_t stride,
+                      size_t count)
 {
     double observed = 0;
     double sum = 0;
@@ -55,13 +56,16 @@ static void summarize(const struct gp_hmm_data *data, struct gp_hmm_column *colu
         const double variance = column->variance / column->observed;
         column->variance = variance > GP_HMM_MIN_VARIANCE ? fmin(variance, 1e300) : 1;
         /* A standard deviation also cannot be much under the spacing of doubles at the mean. */
-        column->floor = fmax(fmax(MIN_RELATIVE_VARIANCE * column->variance, 1e-28 * column->mean * column->mean), GP_HMM_MIN_VARIANCE);
+        column->floor = fmax(
+            fmax(MIN_RELATIVE_VARIANCE * column->variance, 1e-28 * column->mean * column->mean),
+            GP_HMM_MIN_VARIANCE);
     }
 }
 
 static int compare_counts(const void *left, const void *right)
 {
-    return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
 }
 
 /* Sorts the counts and drops repeats. Returns how many are left. */
@@ -78,7 +82,8 @@ static size_t keep_distinct(double *counts, size_t length)
 }
 
 /* A column's levels are all the small counts up to its highest, then the larger ones that occur. */
-static int list_levels(struct gp_hmm_block *block, const struct gp_hmm_data *data, const struct gp_hmm_column *columns, size_t first)
+static int list_levels(struct gp_hmm_block *block, const struct gp_hmm_data *data,
+                       const struct gp_hmm_column *columns, size_t first)
 {
     size_t capacity = 0;
     GP_TRY(GP_ALLOCATE(block->level_starts, block->size + 1));
@@ -86,12 +91,14 @@ static int list_levels(struct gp_hmm_block *block, const struct gp_hmm_data *dat
         const size_t start = block->level_starts[column];
         size_t end = start;
         GP_TRY(GP_RESERVE(block->levels, capacity, start + GP_HMM_SMALL_COUNTS));
-        for (int count = 0; count < GP_HMM_SMALL_COUNTS && count <= columns[first + column].highest; count++) {
+        for (int count = 0; count < GP_HMM_SMALL_COUNTS && count <= columns[first + column].highest;
+             count++) {
             block->levels[end++] = count;
         }
         for (size_t step = 0, sorted = end - start; step < data->length; step++) {
             const double count = data->values[step * data->width + first + column];
-            if (count >= GP_HMM_SMALL_COUNTS && !bsearch(&count, block->levels + start, sorted, sizeof count, compare_counts)) {
+            if (count >= GP_HMM_SMALL_COUNTS &&
+                !bsearch(&count, block->levels + start, sorted, sizeof count, compare_counts)) {
                 GP_TRY(GP_RESERVE(block->levels, capacity, end + 1));
                 block->levels[end++] = count;
             }
@@ -105,13 +112,15 @@ static int list_levels(struct gp_hmm_block *block, const struct gp_hmm_data *dat
     return GP_OK;
 }
 
-int gp_hmm_survey(struct gp_hmm_model *model, const struct gp_hmm_data *data, struct gp_hmm_column **columns)
+int gp_hmm_survey(struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                  struct gp_hmm_column **columns)
 {
     GP_TRY(GP_ALLOCATE(*columns, data->width));
     summarize(data, *columns);
     for (size_t at = 0, first = 0; at < model->block_count; at++) {
         struct gp_hmm_block *block = &model->blocks[at];
-        GP_TRY(block->family->id == GP_HMM_NEGBINOMIAL ? list_levels(block, data, *columns, first) : GP_OK);
+        GP_TRY(block->family->id == GP_HMM_NEGBINOMIAL ? list_levels(block, data, *columns, first)
+                                                       : GP_OK);
         first += gp_hmm_block_width(block);
     }
     return GP_OK;
