@@ -5,8 +5,9 @@ struct gp_hmm_settings gp_hmm_settings = {.split = GP_HMM_SPLIT_NONE,
 
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source)
 {
-    *source = (struct gp_hmm_source){gp_main_input(&command->common), gp_hmm_settings.split,
-                                     gp_hmm_settings.unknown};
+    *source = (struct gp_hmm_source){.request = gp_main_input(&command->common),
+                                     .split = gp_hmm_settings.split,
+                                     .unknown = gp_hmm_settings.unknown};
     source->request.key = gp_hmm_settings.group;
     source->request.key_list = gp_hmm_settings.text_columns;
     if (command->common.input.raw.size > 0 && source->split == GP_HMM_SPLIT_BLANK) {

@@ -1,5 +1,6 @@
 #include "lib/jobs/hmm/engine/checkpoint.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 
@@ -56,6 +57,9 @@ static struct window *nth_window(const struct schedule *schedule, size_t index)
 static int load(struct schedule *schedule, const struct window *window, double weight)
 {
     struct gp_hmm_engine *engine = schedule->engine;
+    if (gp_interrupted()) {
+        return GP_INTERRUPTED;
+    }
     if (window->checkpoint.entries) {
         gp_hmm_vector_copy(&engine->carry[schedule->direction], &window->checkpoint,
                            engine->model->states);

@@ -85,6 +85,7 @@ void gp_hmm_data_free(struct gp_hmm_data *data)
     free(data->values);
     free(data->sequences);
     free(data->texts.starts);
+    free(data->labels);
     gp_buffer_free(&data->names);
     gp_buffer_free(&data->texts.names);
     gp_buffer_free(&data->texts.fields);

@@ -7,6 +7,9 @@
 /* Up to this many symbols are kept as bytes, with one more code for no observation. */
 enum { GP_HMM_BYTE_SYMBOLS = 255 };
 
+/* The label of a step whose state is not known. */
+enum { GP_HMM_NO_STATE = UINT16_MAX };
+
 struct gp_hmm_sequence {
     size_t first;    /* it ends where the next begins */
     uint64_t passed; /* its steps that were answered and dropped */
@@ -40,6 +43,8 @@ struct gp_hmm_data {
     bool has_names; /* some sequence has had a name other than its ordinal */
     struct gp_buffer names;
     struct gp_hmm_texts texts;
+    uint16_t *labels; /* each step's state, where the input gives it; never dropped */
+    size_t label_capacity;
     uint64_t begun;   /* sequences, those dropped too */
     uint64_t dropped; /* steps */
 };

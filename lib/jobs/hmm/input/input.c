@@ -152,6 +152,7 @@ static int read_files(struct gp_hmm_reader *reader)
     for (size_t index = 0; index < request->path_count; index++) {
         GP_TRY(read_file(reader, request->paths[index]));
     }
+    GP_TRY(gp_hmm_settle_n(reader));
     note_header_or_table(reader);
     return reader->symbols.learns ? gp_hmm_symbols_finish(&reader->symbols, reader->data)
                                   : gp_hmm_columns_finish(reader);

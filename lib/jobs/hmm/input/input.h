@@ -14,6 +14,7 @@ struct gp_hmm_source {
         request; /* `key` is the column of -g; `key_list` fills the data's texts */
     enum gp_hmm_split split;
     enum gp_hmm_unknown unknown;
+    bool has_labels; /* `key_list` gives the data's labels instead, and so the model's states */
 };
 
 /* Where the data goes as it gathers. Without `take`, all of it is left in `data`. */

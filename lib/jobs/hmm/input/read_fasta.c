@@ -31,7 +31,8 @@ static int take_letter(struct fasta *fasta, char letter)
     const bool is_gap =
         (letter == 'N' || letter == 'n') && reader->options->unknown != GP_HMM_UNKNOWN_ERROR;
     int symbol = symbols->by_byte[(uint8_t)letter];
-    if (symbols->learns && !is_gap) {
+    if (symbols->learns) {
+        reader->has_learnt_n |= is_gap;
         const char upper = gp_hmm_upper(letter);
         GP_TRY(gp_hmm_symbol_of_word(symbols, &upper, 1, false, &symbol));
     }
@@ -113,4 +114,43 @@ int gp_hmm_read_fasta(struct gp_hmm_reader *reader)
     }
     reader->may_start_with_header = false;
     return gp_hmm_parse_text(reader, parse, &fasta);
+}
+
+/* These letters are half of a typical protein. Of them, only D, H and V have a meaning in DNA, and
+ * there they are rare. */
+static bool is_protein(const struct gp_hmm_symbols *symbols, const struct gp_hmm_data *data)
+{
+    size_t counts[UINT8_MAX + 1] = {0};
+    size_t telling = 0;
+    for (size_t step = 0; step < data->length; step++) {
+        counts[data->symbols[step]]++;
+    }
+    for (const char *letter = "DEFHILPQV"; *letter; letter++) {
+        const int symbol = symbols->by_byte[(uint8_t)*letter];
+        telling += symbol >= 0 ? counts[symbol] : 0;
+    }
+    return 10 * telling > data->length - counts[symbols->by_byte['N']];
+}
+
+int gp_hmm_settle_n(struct gp_hmm_reader *reader)
+{
+    struct gp_hmm_symbols *symbols = &reader->symbols;
+    struct gp_hmm_data *data = reader->data;
+    const int n = symbols->by_byte['N'];
+    if (!reader->has_learnt_n || n < 0 || !data->has_symbols || is_protein(symbols, data)) {
+        return GP_OK;
+    }
+    for (size_t step = 0; step < data->length; step++) {
+        const uint8_t symbol = data->symbols[step];
+        data->symbols[step] =
+            symbol == n || symbol == symbols->missing ? symbols->missing : symbol - (symbol > n);
+    }
+    GP_SCOPED(gp_keys_free) struct gp_keys learnt = symbols->words;
+    symbols->words = (struct gp_keys){0};
+    for (size_t index = 0; index < learnt.count; index++) {
+        const char *word = gp_keys_text(&learnt, index);
+        GP_TRY(index == (size_t)n ? GP_OK
+                                  : gp_keys_add(&symbols->words, word, strlen(word), &(size_t){0}));
+    }
+    return GP_OK;
 }

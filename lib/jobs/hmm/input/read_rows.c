@@ -1,5 +1,4 @@
 /* Observations as the rows of a table, text or binary, by way of the column reader. */
-#include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/jobs/hmm/input/values.h"
 
@@ -19,44 +18,6 @@ static int check_width(struct gp_hmm_reader *reader, const struct gp_batch *batc
         "%s: the model takes %zu %s%s a step, but the row has %zu; see -c, -g and --split line",
         gp_batch_place(batch, 0, GP_WHOLE_ROW).text, data->width,
         reader->holds_words ? "value" : "number", gp_plural(data->width), width);
-}
-
-/* Keeps the batch's fields of `key_list`, before its rows are added as `steps` steps each. */
-static int add_texts(struct gp_hmm_reader *reader, const struct gp_batch *batch, size_t steps)
-{
-    const struct gp_read_request *request = &reader->options->request;
-    struct gp_hmm_texts *texts = &reader->data->texts;
-    const size_t first = request->key != NULL;
-    if (!request->key_list) {
-        return GP_OK;
-    }
-    if (texts->width == 0) {
-        texts->width = batch->listed_key_count;
-        for (size_t column = 0; column < texts->width; column++) {
-            const char *name = batch->names[batch->width + first + column];
-            gp_buffer_append(&texts->names, name, strlen(name) + 1);
-        }
-        GP_TRY(texts->names.status);
-    }
-    if (texts->width != batch->listed_key_count) {
-        return GP_FAIL("%s: the list %s has %zu columns here, but had %zu in the first file",
-                       batch->file, gp_quote_string(request->key_list).text,
-                       batch->listed_key_count, texts->width);
-    }
-    GP_TRY(GP_RESERVE(texts->starts, texts->capacity, reader->data->length + batch->rows * steps));
-    size_t *start = texts->starts + reader->data->length;
-    for (size_t row = 0; row < batch->rows; row++) {
-        const struct gp_text *fields = batch->keys + row * batch->key_width + first;
-        for (size_t step = 0; step < steps; step++) {
-            *start++ = texts->fields.length;
-        }
-        for (size_t column = 0; column < texts->width; column++) {
-            gp_buffer_append(&texts->fields, fields[column].bytes, fields[column].length);
-            GP_TRY(texts->fields.status);
-            texts->fields.length++; /* the buffer's NUL ends the field */
-        }
-    }
-    return GP_OK;
 }
 
 /* On failure, `column` is that of the value at fault. */
@@ -137,7 +98,7 @@ static int add_batch(struct gp_hmm_reader *reader, const struct gp_batch *batch)
     const size_t rows = splits || batch->word_count ? 1 : batch->rows;
     GP_TRY(check_width(reader, batch));
     const size_t steps = (batch->width + batch->word_count) / reader->data->width;
-    GP_TRY(add_texts(reader, batch, steps));
+    GP_TRY(gp_hmm_add_texts(reader, batch, steps));
     GP_TRY(gp_hmm_data_reserve(reader->data, batch->rows * steps));
     for (size_t row = 0; row < batch->rows; row += rows) {
         if (gp_hmm_start_row(
@@ -169,7 +130,7 @@ static int add_named_batch(struct gp_hmm_reader *reader, const struct gp_batch *
     if (reader->symbols.learns && reader->may_start_with_header && gp_hmm_steps_read(reader) == 0) {
         reader->first_line_steps = 1;
     }
-    GP_TRY(add_texts(reader, batch, 1));
+    GP_TRY(gp_hmm_add_texts(reader, batch, 1));
     GP_TRY(gp_hmm_data_reserve(reader->data, batch->rows));
     for (size_t row = 0; row < batch->rows; row++) {
         GP_TRY(gp_hmm_locate_failure(reader, add_named_row(reader, batch, row)));

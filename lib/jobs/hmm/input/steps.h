@@ -25,6 +25,8 @@ struct gp_hmm_reader {
     double sink_seconds;
     double last_taken;
     bool sink_failed;
+    bool lacks_labels;       /* some step has had none */
+    bool has_learnt_n;       /* from FASTA, where it may stand for no observation */
     size_t first_line_steps; /* while learning the alphabet; 0 if that line cannot be a header */
 
     /* Of the current file. */
@@ -74,8 +76,14 @@ int gp_hmm_start_row(struct gp_hmm_reader *reader, const struct gp_text *key, bo
 /* Appends a symbol; an unknown one is refused by its word, or is missing. */
 int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word, size_t length);
 
+/* Takes the batch's fields of `key_list`, before its rows are added as `steps` steps each. */
+int gp_hmm_add_texts(struct gp_hmm_reader *reader, const struct gp_batch *batch, size_t steps);
+
 /* The parsers of each form, given `source` open. The first reads a table, of named symbols if
  * `has_names` and else of numbers. The others go on from the text that has been read. */
 int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_names);
 int gp_hmm_read_words(struct gp_hmm_reader *reader);
 int gp_hmm_read_fasta(struct gp_hmm_reader *reader);
+
+/* After learning from FASTA: unless that is protein, makes N a step with no observation. */
+int gp_hmm_settle_n(struct gp_hmm_reader *reader);

@@ -93,11 +93,20 @@ int gp_hmm_symbol_of_number(struct gp_hmm_symbols *symbols, double number, int *
     return GP_OK;
 }
 
+bool gp_hmm_is_missing(const struct gp_dialect *dialect, struct gp_text word)
+{
+    double number = 0;
+    if (gp_parse_real(word.bytes, word.length, '.', &number) == GP_PARSED_TEXT) {
+        return dialect->missing_marks && gp_is_listed_missing(dialect, word);
+    }
+    gp_mark_missing(dialect, (struct gp_type){0}, &number, 1);
+    return isnan(number);
+}
+
 int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word)
 {
     char room[GP_HMM_LONGEST_NAME];
     size_t ordinal = 0;
-    double number = 0;
     if (symbols->dialect.missing_marks && gp_is_listed_missing(&symbols->dialect, word)) {
         return GP_HMM_MISSING;
     }
@@ -106,11 +115,7 @@ int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word
                      word.length, &ordinal)) {
         return (int)ordinal;
     }
-    if (gp_parse_real(word.bytes, word.length, '.', &number) == GP_PARSED_TEXT) {
-        return GP_HMM_UNKNOWN;
-    }
-    gp_mark_missing(&symbols->dialect, (struct gp_type){0}, &number, 1);
-    return isnan(number) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
+    return gp_hmm_is_missing(&symbols->dialect, word) ? GP_HMM_MISSING : GP_HMM_UNKNOWN;
 }
 
 int gp_hmm_symbol_of_word(struct gp_hmm_symbols *symbols, const char *word, size_t length,

@@ -30,6 +30,9 @@ static inline char gp_hmm_upper(char letter)
 /* Set `dialect` first. Free them even if this fails. */
 int gp_hmm_symbols_start(struct gp_hmm_symbols *symbols, struct gp_hmm_block *block, size_t column);
 
+/* Whether the word is NA or the like, or is listed by --na. */
+bool gp_hmm_is_missing(const struct gp_dialect *dialect, struct gp_text word);
+
 /* The symbol of that name, GP_HMM_MISSING or GP_HMM_UNKNOWN. It learns nothing. */
 int gp_hmm_symbol_find(const struct gp_hmm_symbols *symbols, struct gp_text word);
 

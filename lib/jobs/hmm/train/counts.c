@@ -248,7 +248,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
             counts->row_sums[from] += model->transitions[from * model->states + to];
         }
     }
-    GP_TRY(gp_hmm_each_window(engine, data, false, count_window, counts));
+    GP_TRY(gp_hmm_each_window(engine, data, true, count_window, counts));
     for (size_t index = 1; index < parts; index++) {
         merge_sums(counts, &counts->sums[index]);
     }

@@ -1,189 +1,263 @@
 #include "lib/jobs/hmm/train/fit.h"
 
-#include "kernels/common/exact_sum.h"
-#include "lib/base/log.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/jobs/hmm/train/counts.h"
+#include "lib/jobs/hmm/train/baum_welch.h"
+#include "lib/jobs/hmm/train/guess.h"
+#include "lib/jobs/hmm/train/parameters.h"
+#include "lib/jobs/hmm/train/subsample.h"
 
 #include <inttypes.h>
 
-struct outcome {
-    double likelihood;
-    uint64_t iterations;
-    bool has_converged;
-    enum gp_hmm_collapse collapse;
+enum {
+    TRIAL_ITERATIONS = 15,
+    SPARE_STARTS = 3,  /* beyond those asked for, while every fit has a spurious state */
+    LIKELY_PASSES = 30 /* over the data, for the choice of device */
 };
 
-struct trainer {
+/* The share of a guess that stays in what its trial makes of it, so that nothing is stuck at 0. */
+#define GUESS_SHARE 1e-6
+
+/* The best of the models that were offered so far. */
+struct champion {
+    struct gp_hmm_model model;
+    struct gp_hmm_outcome outcome;
+    bool exists;
+};
+
+struct job {
     const struct gp_hmm_training *training;
     struct gp_hmm_model *model;
-    struct gp_hmm_model previous;
-    struct gp_hmm_model best;
     struct gp_hmm_sink sink;
-    struct gp_hmm_engine engine;
-    struct gp_hmm_counts counts;
-    struct gp_hmm_rules rules;
-    struct gp_progress progress;
-    double passes;
+    struct gp_hmm_data subsample;
+    struct gp_hmm_trainer trainer;
+    struct gp_hmm_run full;
+    struct gp_hmm_run trial;
+    struct gp_hmm_model guess;
+    struct champion best_guess;
+    struct champion best_fit;
+    struct gp_hmm_outcome outcome;
+    size_t parameters;
+    bool is_seeded;
 };
 
-static int count_once(struct trainer *trainer)
+/* A spurious state owes its likelihood to the floor under its variance, so any fit without one
+ * wins. */
+static int offer(struct champion *champion, const struct gp_hmm_model *model,
+                 const struct gp_hmm_outcome *outcome)
 {
-    gp_hmm_counts_free(&trainer->counts);
-    return gp_hmm_count(&trainer->counts, &trainer->engine, &trainer->sink.data);
-}
-
-static int sum_likelihoods(const struct gp_hmm_data *data, double *likelihood)
-{
-    uint64_t sum[GP_EXACT_WORDS] = {0};
-    for (size_t index = 0; index < data->count; index++) {
-        if (data->sequences[index].outcome == -INFINITY) {
-            return gp_hmm_data_impossible(data, index);
-        }
-        gp_exact_add(sum, data->sequences[index].outcome);
-        if (index % GP_EXACT_MAX_TERMS == 0) {
-            gp_exact_carry(sum);
-        }
+    const bool is_spurious = outcome->collapse == GP_HMM_SPURIOUS_STATE;
+    const bool is_better = is_spurious == (champion->outcome.collapse == GP_HMM_SPURIOUS_STATE)
+                               ? outcome->objective > champion->outcome.objective
+                               : !is_spurious && !isnan(outcome->objective);
+    if (champion->exists && !is_better) {
+        return GP_OK;
     }
-    *likelihood = gp_exact_value(sum);
+    GP_TRY(champion->model.states ? GP_OK : gp_hmm_model_clone(&champion->model, model));
+    gp_hmm_model_copy(&champion->model, model);
+    champion->outcome = *outcome;
+    champion->exists = true;
     return GP_OK;
 }
 
-static int e_step(struct trainer *trainer, double *likelihood)
+static int train(struct job *job, const struct gp_hmm_run *run, struct gp_hmm_outcome *outcome)
 {
-    const struct gp_hmm_data *data = &trainer->sink.data;
-    const double likely_passes = fmax(fmin(trainer->progress.total, 30), ++trainer->passes);
-    GP_TRY(gp_hmm_engine_refresh(&trainer->engine));
-    GP_TRY(gp_hmm_engine_choose(&trainer->engine, likely_passes * (double)data->length));
-    const int status = count_once(trainer);
-    if (status != GP_OK) {
-        GP_TRY(gp_hmm_engine_fall_back(&trainer->engine, status));
-        GP_TRY(count_once(trainer));
+    GP_TRY(job->trainer.model ? GP_OK : gp_hmm_trainer_open(&job->trainer, job->model));
+    return gp_hmm_train(&job->trainer, run, outcome);
+}
+
+/* Gives each kind of guess a few updates, and leaves the model that does best. */
+static int try_guesses(struct job *job, uint64_t key)
+{
+    job->best_guess.exists = false;
+    for (size_t kind = 0; kind < GP_HMM_GUESS_KINDS && (kind == 0 || !gp_interrupted()); kind++) {
+        struct gp_hmm_outcome outcome;
+        GP_TRY(gp_hmm_guess(job->model, job->trial.data, &job->trial.rules, kind, key));
+        gp_hmm_model_copy(&job->guess, job->model);
+        GP_TRY(train(job, &job->trial, &outcome));
+        gp_verbose("guess %zu: loglik %s", kind + 1, gp_show(outcome.likelihood).text);
+        gp_hmm_blend(job->model, &job->guess, GUESS_SHARE);
+        GP_TRY(offer(&job->best_guess, job->model, &outcome));
     }
-    GP_TRY(sum_likelihoods(data, likelihood));
-    gp_progress_update(&trainer->progress, trainer->passes);
+    gp_hmm_model_copy(job->model, &job->best_guess.model);
     return GP_OK;
 }
 
-/* Only the first update can really lower the likelihood, if the starting rows summed to more than
- * 1. A later fall is rounding, and the model before it is kept. */
-static int train(struct trainer *trainer, struct outcome *outcome)
+/* The best maximum may be slow to show, so every second start takes one guess without a trial. */
+static int make_start(struct job *job, uint64_t index)
 {
-    const struct gp_hmm_training *training = trainer->training;
-    *outcome = (struct outcome){0};
-    GP_TRY(e_step(trainer, &outcome->likelihood));
-    gp_verbose("iteration 0: loglik %s", gp_show(outcome->likelihood).text);
-    while (outcome->iterations < training->iterations && !outcome->has_converged) {
-        double likelihood = 0;
-        gp_hmm_model_copy(&trainer->previous, trainer->model);
-        GP_TRY(
-            gp_hmm_maximize(&trainer->counts, trainer->model, &trainer->rules, &outcome->collapse));
-        GP_TRY(e_step(trainer, &likelihood));
-        const double gain = likelihood - outcome->likelihood;
-        outcome->has_converged =
-            training->tolerance > 0 &&
-            (outcome->iterations ? gain : fabs(gain)) <= training->tolerance * fabs(likelihood);
-        if (outcome->has_converged && gain < 0) {
-            gp_hmm_model_copy(trainer->model, &trainer->previous);
-            break;
+    const uint64_t key = gp_random_key(job->training->seed, GP_DOMAIN_HMM_FIT, index);
+    struct gp_hmm_outcome outcome;
+    gp_verbose("start %" PRIu64, index + 1);
+    GP_TRY(index % 2 == 0 && job->model->states > 1
+               ? try_guesses(job, key)
+               : gp_hmm_guess(job->model, job->trial.data, &job->trial.rules,
+                              key % GP_HMM_GUESS_KINDS, key));
+    GP_TRY(train(job, &job->full, &outcome));
+    return offer(&job->best_fit, job->model, &outcome);
+}
+
+/* Trials leave pi uniform: from one sequence it soon goes to 0 or 1, which would tie the first step
+ * to a state that has not yet found its place. */
+static int plan_trials(struct job *job)
+{
+    const uint64_t trials = (job->training->restarts + 1) / 2 * GP_HMM_GUESS_KINDS;
+    GP_TRY(gp_hmm_subsample(&job->subsample, job->full.data, job->model));
+    job->trial = job->full;
+    job->trial.data = job->subsample.length ? &job->subsample : job->full.data;
+    job->trial.iterations =
+        job->full.iterations < TRIAL_ITERATIONS ? job->full.iterations : TRIAL_ITERATIONS;
+    job->trial.rules.fixes_initial = true;
+    job->trial.is_logged = false;
+    job->trainer.progress.total *= (double)job->training->restarts;
+    job->trainer.progress.total +=
+        (double)trials * (double)((job->trial.iterations + 1) * job->trial.data->length);
+    job->trainer.steps_expected = fmin(
+        job->trainer.progress.total, job->trainer.steps_expected * (double)job->training->restarts);
+    return gp_hmm_model_clone(&job->guess, job->model);
+}
+
+static int fit_from_guesses(struct job *job)
+{
+    uint64_t starts = 0;
+    bool wants_more = true;
+    GP_TRY(plan_trials(job));
+    while (wants_more) {
+        GP_TRY(make_start(job, starts++));
+        const bool is_spurious = job->best_fit.outcome.collapse == GP_HMM_SPURIOUS_STATE;
+        wants_more =
+            !gp_interrupted() && (starts < job->training->restarts ||
+                                  (is_spurious && starts - job->training->restarts < SPARE_STARTS));
+    }
+    gp_hmm_model_copy(job->model, &job->best_fit.model);
+    job->outcome = job->best_fit.outcome;
+    job->is_seeded = true;
+    return gp_hmm_sort_states(job->model, &job->guess);
+}
+
+static int fit_from_labels(struct job *job)
+{
+    enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
+    const uint64_t key = gp_random_key(job->training->seed, GP_DOMAIN_HMM_FIT, 0);
+    GP_TRY(gp_hmm_count_labels(job->model, job->full.data, &job->full.rules, key, &collapse));
+    GP_TRY(train(job, &job->full, &job->outcome));
+    job->outcome.collapse = collapse;
+    job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
+    return GP_OK;
+}
+
+static int fit_from_model(struct job *job)
+{
+    const struct gp_hmm_data *data = job->full.data;
+    GP_TRY(train(job, &job->full, &job->outcome));
+    for (size_t index = 0; index < data->count && job->outcome.likelihood == -INFINITY; index++) {
+        GP_TRY(data->sequences[index].outcome == -INFINITY ? gp_hmm_data_impossible(data, index)
+                                                           : GP_OK);
+    }
+    return GP_OK;
+}
+
+static size_t count_observed(const struct gp_hmm_model *model, const struct gp_hmm_data *data)
+{
+    size_t count = 0;
+    for (size_t step = 0; step < data->length; step++) {
+        size_t column = 0;
+        while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {
+            column++;
         }
-        outcome->likelihood = likelihood;
-        gp_verbose("iteration %" PRIu64 ": loglik %s", ++outcome->iterations,
-                   gp_show(likelihood).text);
+        count += column < data->width;
     }
-    return GP_OK;
+    return count;
 }
 
-static int start_at_random(struct trainer *trainer, uint64_t restart)
+static void note_doubts(const struct job *job)
 {
-    return gp_hmm_start_at_random(
-        trainer->model, &trainer->sink.data, &trainer->rules,
-        gp_random_key(trainer->training->seed, GP_DOMAIN_HMM_FIT, restart));
-}
-
-/* A fit with a spurious state owes its likelihood to a floor, so any other fit beats it. */
-static int restart(struct trainer *trainer, struct outcome *best)
-{
-    for (uint64_t index = 1; index < trainer->training->restarts; index++) {
-        struct outcome outcome;
-        gp_hmm_model_copy(&trainer->best, trainer->model);
-        gp_verbose("start %" PRIu64, index + 1);
-        GP_TRY(start_at_random(trainer, index));
-        GP_TRY(train(trainer, &outcome));
-        const bool best_is_spurious = best->collapse == GP_HMM_SPURIOUS_STATE;
-        if ((outcome.collapse == GP_HMM_SPURIOUS_STATE) == best_is_spurious
-                ? outcome.likelihood > best->likelihood
-                : best_is_spurious) {
-            *best = outcome;
-        } else {
-            gp_hmm_model_copy(trainer->model, &trainer->best);
-        }
-    }
-    return GP_OK;
-}
-
-/* The comments come last, where UMDHMM's own programs never look. */
-static int write_result(const struct trainer *trainer, const struct outcome *outcome)
-{
-    const struct gp_hmm_training *training = trainer->training;
-    struct gp_text_writer writer;
+    const struct gp_hmm_outcome *outcome = &job->outcome;
     if (outcome->collapse != GP_HMM_NO_COLLAPSE) {
-        gp_note(
-            "a state has settled on one value, so its variance was held above 0; try fewer states");
+        gp_note("a state has settled on one value, so its variance was held above 0, on which "
+                "loglik, aic and bic depend; %s",
+                outcome->collapse == GP_HMM_SPURIOUS_STATE ? "try fewer states, or --min-var"
+                                                           : "see --min-var");
     }
-    if (!outcome->has_converged && training->tolerance > 0 && training->iterations > 0) {
+    if (!outcome->has_converged && job->full.tolerance > 0 && job->full.iterations > 0 &&
+        !gp_interrupted()) {
         gp_note("not converged after %" PRIu64 " iteration%s; see -n and --tol",
                 outcome->iterations, gp_plural(outcome->iterations));
     }
+}
+
+/* The comments come last, where UMDHMM's own programs never look. */
+static int write_result(const struct job *job, size_t observed)
+{
+    const double deviance = -2 * job->outcome.likelihood;
+    const double parameters = (double)job->parameters;
+    struct gp_text_writer writer;
     gp_text_writer_stdout(&writer);
-    gp_hmm_model_write(trainer->model, &writer);
+    gp_hmm_model_write(job->model, &writer);
     gp_text_writer_print(&writer, "# loglik %s\n# iterations %" PRIu64 "\n",
-                         gp_show(outcome->likelihood).text, outcome->iterations);
-    if (training->restarts > 0) {
-        gp_text_writer_print(&writer, "# seed %" PRIu64 "\n", training->seed);
+                         gp_show(job->outcome.likelihood).text, job->outcome.iterations);
+    if (job->is_seeded) {
+        gp_text_writer_print(&writer, "# seed %" PRIu64 "\n", job->training->seed);
     }
+    gp_text_writer_print(&writer, "# parameters %zu\n# aic %s\n# bic %s\n", job->parameters,
+                         gp_show(deviance + 2 * parameters).text,
+                         gp_show(deviance + parameters * gp_log(fmax((double)observed, 1))).text);
     return gp_text_writer_close(&writer);
 }
 
-static int run(struct trainer *trainer, const struct gp_hmm_source *source)
+static int run(struct job *job, const struct gp_hmm_source *source)
 {
-    const struct gp_hmm_training *training = trainer->training;
-    struct gp_hmm_model *model = trainer->model;
-    struct outcome outcome;
-    GP_TRY(gp_hmm_read(source, model, &trainer->sink));
-    if ((trainer->sink.data.length == 0 && training->iterations > 0) ||
-        (training->restarts > 0 && model->blocks->size == 0)) {
+    const struct gp_hmm_training *training = job->training;
+    struct gp_hmm_model *model = job->model;
+    struct gp_hmm_data *data = &job->sink.data;
+    const bool has_start = training->restarts == 0 && !source->has_labels;
+    GP_TRY(gp_hmm_read(source, model, &job->sink));
+    const size_t observed = count_observed(model, data);
+    if (has_start ? data->length == 0 && training->iterations > 0 : observed == 0) {
         return GP_FAIL("there are no observations to train on");
     }
-    GP_TRY(gp_hmm_survey(model, &trainer->sink.data, &trainer->rules.columns));
-    if (training->restarts > 0) {
-        GP_TRY(gp_hmm_model_allocate(model));
-        GP_TRY(start_at_random(trainer, 0));
+    if (model->states == 0) {
+        return GP_FAIL("no step has a label");
     }
-    GP_TRY(gp_hmm_model_clone(&trainer->previous, model));
-    GP_TRY(training->restarts > 1 ? gp_hmm_model_clone(&trainer->best, model) : GP_OK);
-    GP_TRY(gp_hmm_engine_open(&trainer->engine, model, GP_HMM_TRAINING));
-    trainer->progress = gp_progress_start("iterations", ((double)training->iterations + 1) *
-                                                            fmax((double)training->restarts, 1));
-    GP_TRY(train(trainer, &outcome));
-    GP_TRY(restart(trainer, &outcome));
-    gp_hmm_engine_report(&trainer->engine, trainer->passes * (double)trainer->sink.data.length);
+    job->full = (struct gp_hmm_run){.data = data,
+                                    .rules = training->rules,
+                                    .iterations = source->has_labels ? 0 : training->iterations,
+                                    .tolerance = training->tolerance,
+                                    .is_logged = true};
+    GP_TRY(gp_hmm_survey(model, data, &job->full.rules.columns));
+    if (!has_start) {
+        /* With no start model, no parameter is held at 0 or 1. */
+        GP_TRY(gp_hmm_model_allocate(model));
+        gp_hmm_fill(model, 0.5);
+    }
+    job->parameters = gp_hmm_count_free(model, &job->full.rules);
+    const double passes = (double)job->full.iterations + 1;
+    job->trainer.progress = gp_progress_start("steps", passes * (double)data->length);
+    job->trainer.steps_expected = fmin(passes, LIKELY_PASSES) * (double)data->length;
+    gp_interrupt_catch();
+    GP_TRY(has_start            ? fit_from_model(job)
+           : source->has_labels ? fit_from_labels(job)
+                                : fit_from_guesses(job));
+    gp_hmm_engine_report(&job->trainer.engine, job->trainer.steps_done);
     gp_progress_clear();
-    return write_result(trainer, &outcome);
+    note_doubts(job);
+    return gp_interrupt_status(write_result(job, observed),
+                               "after %" PRIu64 " update%s; the model is the best so far",
+                               job->outcome.iterations, gp_plural(job->outcome.iterations));
 }
 
 int gp_hmm_fit(struct gp_hmm_model *model, const struct gp_hmm_source *source,
                const struct gp_hmm_training *training)
 {
-    struct trainer trainer = {
-        .training = training, .model = model, .rules = {.min_variance = training->min_variance}};
-    const int status = run(&trainer, source);
-    gp_hmm_counts_free(&trainer.counts);
-    gp_hmm_engine_close(&trainer.engine);
-    gp_hmm_data_free(&trainer.sink.data);
-    gp_hmm_model_free(&trainer.previous);
-    gp_hmm_model_free(&trainer.best);
-    free(trainer.rules.columns);
+    struct job job = {.training = training, .model = model};
+    const int status = run(&job, source);
+    gp_hmm_trainer_close(&job.trainer);
+    gp_hmm_data_free(&job.sink.data);
+    gp_hmm_data_free(&job.subsample);
+    gp_hmm_model_free(&job.guess);
+    gp_hmm_model_free(&job.best_guess.model);
+    gp_hmm_model_free(&job.best_fit.model);
+    free(job.full.rules.columns);
     return status;
 }
