@@ -15,12 +15,13 @@ import tempfile
 import time
 import warnings
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from hmmlearn import hmm
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 SLACK = 3.0
 
 

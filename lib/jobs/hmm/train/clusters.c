@@ -158,7 +158,7 @@ static int run_kmeans(struct kmeans *kmeans, enum gp_hmm_clustering method)
     choose_centres(kmeans, method);
     for (int left = method == GP_HMM_RANDOM_POINTS ? 1 : affordable(kmeans, MAX_ROUNDS); left > 0;
          left--) {
-        GP_TRY(gp_parallel_ranges(points->count, WORK_PER_TASK / size, assign_points, kmeans));
+        GP_TRY(gp_parallel_ranges(points->count, WORK_PER_TASK / (size + 1), assign_points, kmeans));
         move_centres(kmeans);
     }
     return GP_OK;
