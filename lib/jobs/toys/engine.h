@@ -1,6 +1,5 @@
 /* Runs a simulation's toys on the CPU's threads or on the GPU. */
-#ifndef GP_TOYS_ENGINE_H
-#define GP_TOYS_ENGINE_H
+#pragma once
 
 #include "lib/base/log.h"
 #include "lib/device/pool.h"
@@ -28,12 +27,14 @@ struct gp_toy_engine {
     double toys;
 };
 
-/* Where the toys' results go. Exactly one is set. A histogram can take only one run. */
+/* Where the toys' results go. Exactly one of the first four is set. A histogram can take only one
+ * run. */
 struct gp_toy_sink {
     struct gp_toy_tail_counts *tail_counts; /* added to */
     struct gp_histogram *histogram;
     double *values;
     struct gp_writer *writer;
+    struct gp_toy_tail_counts *failed; /* added to: the toys whose fits did not converge */
 };
 
 /* Toys of different streams are independent. */
@@ -42,5 +43,3 @@ int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *sim
 
 /* Reports the rate under -v, and frees the GPU buffers. */
 void gp_toy_engine_close(struct gp_toy_engine *engine);
-
-#endif

@@ -1,6 +1,5 @@
 /* From the words of the input to a model's symbols. */
-#ifndef GP_HMM_INPUT_SYMBOLS_H
-#define GP_HMM_INPUT_SYMBOLS_H
+#pragma once
 
 #include "lib/io/dialect.h"
 #include "lib/jobs/hmm/input/data.h"
@@ -13,7 +12,7 @@ struct gp_hmm_symbols {
     struct gp_hmm_model *model;
     struct gp_dialect dialect;
     bool learns;          /* the model has no symbols yet, so every new word is one */
-    bool folds;           /* case is ignored */
+    bool ignores_case;    /* unless two names differ by nothing else */
     bool are_letters;     /* each name is one byte */
     bool have_digits;     /* some name starts with one, so a number cannot stand for a symbol */
     bool have_blanks;     /* some name does */
@@ -47,5 +46,3 @@ int gp_hmm_symbol_store(const struct gp_hmm_symbols *symbols, struct gp_hmm_data
 
 /* After learning: gives the model its size and alphabet, and renumbers the data to suit. */
 int gp_hmm_symbols_finish(struct gp_hmm_symbols *symbols, struct gp_hmm_data *data);
-
-#endif
