@@ -6,9 +6,10 @@
 
 enum { GP_HMM_MAX_LANES = 16, GP_HMM_BLOCK = 8 };
 
-static inline size_t gp_hmm_work_size(int stride)
+static inline size_t gp_hmm_work_size(const struct gp_hmm_chain *chain)
 {
-    return (size_t)(stride + 8) * GP_HMM_MAX_LANES * (GP_HMM_BLOCK + 4);
+    return (size_t)GP_HMM_MAX_LANES *
+           ((chain->stride + 8) * (GP_HMM_BLOCK + 4) + chain->emitter.width * GP_HMM_BLOCK);
 }
 
 struct gp_hmm_fast_kernels {

@@ -119,11 +119,12 @@ static double advance_forward(const struct gp_hmm_chain *chain, struct gp_hmm_st
                               struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
                               const struct gp_hmm_trellis *trellis, const struct scratch *scratch)
 {
+    const uint32_t spacing = trellis->spacing ? trellis->spacing : 1;
     ptrdiff_t step = chunk.first;
     for (uint32_t done = 0; done < chunk.length; done++, step += chain->increment) {
         double power = 0;
-        if (trellis->rows) {
-            store_row(chain->states, vector, trellis, step);
+        if (trellis->rows && (uint32_t)step % spacing == 0) {
+            store_row(chain->states, vector, trellis, (uint32_t)step / spacing);
         }
         apply_emissions(chain->states, vector,
                         gp_hmm_exact_emissions(chain, steps, step, scratch->emission, &power),
@@ -201,12 +202,10 @@ static void step_viterbi(const struct gp_hmm_chain *chain, const double *weighte
             const double best = bests[to - first];
             entries[to].exponent = best;
             top = gp_larger(best, top);
-            if (backpointers) {
-                backpointers[to] = best > -INFINITY
-                                       ? find_backpointer(&chain->panels, weighted, to,
-                                                          (size_t)(int64_t)groups[to - first], best)
-                                       : 0;
-            }
+            backpointers[to] = best > -INFINITY
+                                   ? find_backpointer(&chain->panels, weighted, to,
+                                                      (size_t)(int64_t)groups[to - first], best)
+                                   : 0;
         }
     }
     for (int to = 0; to < chain->states && top > -INFINITY; to++) {
@@ -214,12 +213,31 @@ static void step_viterbi(const struct gp_hmm_chain *chain, const double *weighte
     }
 }
 
+static void store_backpointers(int states, const uint16_t *backpointers, char *stored)
+{
+    uint32_t packed = 0;
+    if (states > GP_HMM_SMALL_N) {
+        memcpy(stored, backpointers, gp_hmm_backpointer_bytes(states));
+        return;
+    }
+    for (int state = 0; state < states; state++) {
+        packed |= (uint32_t)backpointers[state] << 4 * state;
+    }
+    memcpy(stored, &packed, sizeof packed);
+}
+
+/* In a long run of one symbol, as in a genome's gaps, paths may never merge, so the run comes here.
+ * But the scores soon stop changing, and from then on each step repeats the one before. */
 static double advance_viterbi(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,
                               struct gp_hmm_chunk chunk, struct gp_hmm_vector *vector,
                               const struct gp_hmm_trellis *trellis, const struct scratch *scratch)
 {
-    for (size_t step = chunk.first; step < (size_t)chunk.first + chunk.length; step++) {
+    const size_t bytes = gp_hmm_backpointer_bytes(chain->states);
+    const size_t end = (size_t)chunk.first + chunk.length;
+    uint16_t *backpointers = (uint16_t *)scratch->weighted;
+    for (size_t step = chunk.first, next = 0; step < end; step = next) {
         const double *scores = scratch->emission;
+        bool repeats = steps.symbols && step > chunk.first;
         if (steps.symbols) {
             scores = chain->by_symbol + (size_t)steps.symbols[step] * chain->stride;
         } else {
@@ -227,10 +245,18 @@ static double advance_viterbi(const struct gp_hmm_chain *chain, struct gp_hmm_st
                                scratch->emission);
         }
         for (int index = 0; index < chain->states; index++) {
-            scratch->plain[index] = vector->entries[index].exponent + scores[index];
+            const double weighted = vector->entries[index].exponent + scores[index];
+            repeats &= weighted == scratch->plain[index];
+            scratch->plain[index] = weighted;
         }
-        step_viterbi(chain, scratch->plain, vector->entries,
-                     trellis->backpointers ? trellis->backpointers + step * chain->states : NULL);
+        step_viterbi(chain, scratch->plain, vector->entries, backpointers);
+        next = step + 1;
+        while (repeats && next < end && steps.symbols[next] == steps.symbols[step]) {
+            next++;
+        }
+        for (; step < next && trellis->backpointers; step++) {
+            store_backpointers(chain->states, backpointers, trellis->backpointers + step * bytes);
+        }
     }
     int best = 0;
     for (int index = 1; index < chain->states; index++) {

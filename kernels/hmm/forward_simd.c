@@ -1,6 +1,8 @@
 /* The forward and Viterbi recurrences of hmm.h in plain doubles, with one chunk in each SIMD lane
  * of two registers. A lane that finishes its chunk takes the next. */
-#include "kernels/hmm/simd.h"
+#include "kernels/hmm/lane_emissions.h"
+
+#include <float.h>
 
 enum { VECTORS = 2, LANES = VECTORS * GP_LANES, MAX_PERMUTED_SYMBOLS = 16 };
 
@@ -10,33 +12,43 @@ union across_lanes {
     double lane[LANES];
 };
 
+union lane_words {
+    gp_bits part[VECTORS];
+    uint64_t lane[LANES];
+};
+
 struct lanes {
     union across_lanes top;   /* the largest entry of v */
     union across_lanes least; /* just under the least nonzero entry so far */
     union across_lanes power;
     union across_lanes scale; /* the scale factor of the last step */
+    gp_reals emitted_powers[VECTORS][GP_HMM_BLOCK];
+    union lane_words packed[GP_HMM_BLOCK]; /* the block's backpointers, for a small N */
     const struct gp_hmm_chain *chain;
     const struct gp_hmm_job *job;
     union across_lanes *vector;
     union across_lanes *weighted; /* v o e of the last step */
     union across_lanes *backpointers;
-    double *by_state; /* emissions as [state][MAX_PERMUTED_SYMBOLS] */
-    double *emitted;  /* [lane][step of the block][stride] */
-    double emitted_powers[GP_HMM_BLOCK][LANES];
+    double *by_state;  /* emissions as [state][MAX_PERMUTED_SYMBOLS] */
+    gp_reals *emitted; /* [part][stride][step of the block], in the order of the data */
+    gp_reals *columns;
     int64_t at[LANES];
     uint32_t remaining[LANES]; /* steps; 0 in an idle lane */
     size_t chunk[LANES];
+    uint64_t clock;      /* the steps taken before this block */
+    uint64_t due[LANES]; /* the clock at which a lane next stores a row */
+    uint64_t next_due;
+    int64_t row[LANES]; /* where it stores it */
 };
 
 /* Where the lanes find their emissions. Each lane's next 8 symbols are the bytes of one word. */
 struct lookup {
-    union {
-        gp_bits part[VECTORS];
-        uint64_t lane[LANES];
-    } symbols;
+    union lane_words symbols;
     const double *table;
-    const double *by_state; /* null unless a permutation can replace the gather */
-    bool has_symbols;
+    const double *by_state;  /* null unless a permutation can replace the gather */
+    const gp_reals *emitted; /* null with symbols */
+    int first_step;          /* in `emitted`, which a backward chain reads from the end */
+    int increment;
 };
 
 GP_INLINE uint64_t next_symbols(const uint8_t *at, int increment, int count)
@@ -52,19 +64,24 @@ GP_INLINE uint64_t next_symbols(const uint8_t *at, int increment, int count)
     return word;
 }
 
-GP_RARE void emit_block(struct lanes *lanes, int count)
+static void emit_block(struct lanes *lanes, int count)
 {
     const struct gp_hmm_chain *chain = lanes->chain;
-    for (int lane = 0; lane < LANES; lane++) {
-        double *logs = lanes->emitted + (size_t)lane * GP_HMM_BLOCK * chain->stride;
-        for (int step = 0; step < count && lanes->remaining[lane]; step++) {
-            const int64_t at = lanes->at[lane] + step * chain->increment;
-            lanes->emitted_powers[step][lane] =
-                gp_hmm_scaled_logs(chain, lanes->job->steps.values + at * chain->emitter.width,
-                                   logs + step * chain->stride);
-        }
-        if (lanes->remaining[lane] && !chain->viterbi) {
-            gp_hmm_floored_exps(logs, (size_t)count * chain->stride);
+    const gp_mask available = count + (gp_mask){0};
+    for (int part = 0; part < VECTORS; part++) {
+        gp_reals *logs = lanes->emitted + (size_t)part * chain->stride * GP_HMM_BLOCK;
+        const gp_mask first =
+            *(const gp_mask *)&lanes->at[part * GP_LANES] - (chain->increment > 0 ? 0 : count - 1);
+        gp_hmm_gather_columns(lanes->job->steps.values, (size_t)chain->emitter.width,
+                              (const int64_t *)&first, (const int64_t *)&available, GP_HMM_BLOCK,
+                              lanes->columns);
+        gp_hmm_column_logs(&chain->emitter, (const double *)lanes->columns, GP_HMM_BLOCK * GP_LANES,
+                           (double *)logs);
+        if (chain->viterbi) {
+            gp_hmm_logs_to_scores(logs, chain->states, GP_HMM_BLOCK);
+        } else {
+            gp_hmm_logs_to_factors(logs, chain->states, GP_HMM_BLOCK, logs,
+                                   lanes->emitted_powers[part]);
         }
     }
 }
@@ -74,9 +91,11 @@ GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count
     const struct gp_hmm_chain *chain = lanes->chain;
     const uint8_t *symbols = lanes->job->steps.symbols;
     const int increment = chain->increment;
-    lookup->has_symbols = symbols != NULL;
-    lookup->table = symbols ? chain->by_symbol : lanes->emitted;
-    lookup->by_state = symbols ? lanes->by_state : NULL;
+    lookup->table = chain->by_symbol;
+    lookup->by_state = lanes->by_state;
+    lookup->emitted = symbols ? NULL : lanes->emitted;
+    lookup->first_step = increment > 0 ? 0 : count - 1;
+    lookup->increment = increment;
     if (!symbols) {
         emit_block(lanes, count);
         return;
@@ -87,95 +106,96 @@ GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count
     }
 }
 
-GP_INLINE gp_bits find_rows(const struct lookup *lookup, int part, int step, int stride)
+/* The emissions of one step in one part of the lanes. */
+struct emissions {
+    const gp_reals *emitted;
+    gp_bits rows;
+};
+
+GP_INLINE struct emissions find_emissions(const struct lookup *lookup, int part, int step,
+                                          int stride)
 {
-    const gp_bits rows = lookup->has_symbols
-                             ? lookup->symbols.part[part] >> 8 * step & 255
-                             : gp_vector_sequence(part * GP_LANES) * GP_HMM_BLOCK + step;
-    return lookup->by_state ? rows : gp_vector_multiply_halves(rows, gp_vector_splat_bits(stride));
+    if (lookup->emitted) {
+        return (struct emissions){lookup->emitted + part * stride * GP_HMM_BLOCK +
+                                      (lookup->first_step + step * lookup->increment),
+                                  {0}};
+    }
+    const gp_bits rows = lookup->symbols.part[part] >> 8 * step & 255;
+    return (struct emissions){
+        NULL,
+        lookup->by_state ? rows : gp_vector_multiply_halves(rows, gp_vector_splat_bits(stride))};
 }
 
-GP_INLINE gp_reals look_up(const struct lookup *lookup, gp_bits rows, int state)
+GP_INLINE gp_reals look_up(const struct lookup *lookup, const struct emissions *found, int state)
 {
+    if (lookup->emitted) {
+        return found->emitted[state * GP_HMM_BLOCK];
+    }
 #if GP_LANES == 8
     if (lookup->by_state) {
         const gp_reals *table = (const gp_reals *)(lookup->by_state + state * MAX_PERMUTED_SYMBOLS);
-        return _mm512_permutex2var_pd(table[0], (__m512i)rows, table[1]);
+        return _mm512_permutex2var_pd(table[0], (__m512i)found->rows, table[1]);
     }
 #endif
-    return gp_vector_gather(lookup->table + state, rows);
+    return gp_vector_gather(lookup->table + state, found->rows);
 }
 
-GP_RARE void store_rows(const struct lanes *lanes, int step)
+/* Stores the rows of the lanes that are due. */
+GP_RARE void store_rows(struct lanes *lanes)
 {
     const struct gp_hmm_trellis *trellis = &lanes->job->trellis;
     const int states = lanes->chain->states;
+    const uint64_t now = lanes->next_due;
+    uint64_t next_due = UINT64_MAX;
     for (int lane = 0; lane < LANES; lane++) {
-        const int64_t at = lanes->at[lane] + step * lanes->chain->increment;
-        if (lanes->remaining[lane] && trellis->rows) {
+        if (lanes->remaining[lane] && lanes->due[lane] == now) {
+            const int64_t row = lanes->row[lane];
             for (int state = 0; state < states; state++) {
-                trellis->rows[at * states + state] = lanes->vector[state].lane[lane];
+                trellis->rows[row * states + state] = lanes->vector[state].lane[lane];
             }
-        }
-        if (lanes->remaining[lane] && trellis->backpointers) {
-            for (int state = 0; state < states; state++) {
-                trellis->backpointers[at * states + state] =
-                    (uint16_t)lanes->backpointers[state].lane[lane];
+            if (trellis->powers) {
+                trellis->powers[row] = lanes->power.lane[lane];
             }
+            lanes->row[lane] += lanes->chain->increment;
+            lanes->due[lane] += trellis->spacing ? trellis->spacing : 1;
         }
-        if (lanes->remaining[lane] && trellis->powers) {
-            trellis->powers[at] = lanes->power.lane[lane];
+        if (lanes->remaining[lane] && lanes->due[lane] < next_due) {
+            next_due = lanes->due[lane];
         }
     }
+    lanes->next_due = next_due;
 }
 
-/* Finds the power of two that brings a part's largest entry to 2^TOP. */
 GP_INLINE gp_reals rescale(struct lanes *lanes, int part)
 {
-    const gp_bits biased = gp_vector_to_bits(lanes->top.part[part]) >> 52;
-    lanes->power.part[part] +=
-        gp_vector_from_bits(biased | gp_to_bits(0x1p52)) - (0x1p52 + 1023 + GP_HMM_TOP);
-    lanes->scale.part[part] = gp_vector_from_bits((2046 + GP_HMM_TOP - biased) << 52);
+    lanes->scale.part[part] = gp_hmm_rescale(lanes->top.part[part], &lanes->power.part[part]);
     return lanes->scale.part[part];
 }
 
-/* Tracks the extreme entries. The bits of 0, less 1, are a NaN, which the minimum ignores. */
-GP_INLINE void track_range(gp_reals entry, gp_reals *top, gp_reals *least)
-{
-    *top = gp_vector_larger(entry, *top);
-    *least = gp_vector_smaller(gp_vector_from_bits(gp_vector_to_bits(entry) - 1), *least);
-}
-
-/* `stride` is a constant here, so that a whole step stays in registers. */
-GP_INLINE void step_small(struct lanes *lanes, const struct lookup *lookup, int step, int stride)
+/* `size` is a constant from N up to the stride, so that a whole step stays in registers. */
+GP_INLINE void step_small(struct lanes *lanes, const struct lookup *lookup, int step, int size)
 {
     const double *matrix = lanes->chain->panels.values;
     union across_lanes *const vector = lanes->vector;
     union across_lanes *const last_weighted = lanes->weighted;
     GP_UNROLL
     for (int part = 0; part < VECTORS; part++) {
-        const gp_bits rows = find_rows(lookup, part, step, stride);
+        const struct emissions found =
+            find_emissions(lookup, part, step, gp_hmm_small_stride(size));
         const gp_reals scale = rescale(lanes, part);
         gp_reals weighted[GP_HMM_SMALL_N];
         gp_reals top = gp_vector_splat(GP_HMM_LOW);
         gp_reals least = lanes->least.part[part];
         GP_UNROLL
-        for (int state = 0; state < stride; state++) {
-            weighted[state] = vector[state].part[part] * look_up(lookup, rows, state);
+        for (int state = 0; state < size; state++) {
+            weighted[state] = vector[state].part[part] * look_up(lookup, &found, state);
             last_weighted[state].part[part] = weighted[state];
         }
         GP_UNROLL
-        for (int to = 0; to < stride; to++) {
-            const double *column =
-                matrix + to / GP_HMM_PANEL * stride * GP_HMM_PANEL + to % GP_HMM_PANEL;
-            gp_reals sum = weighted[0] * column[0];
-            GP_UNROLL
-            for (int from = 1; from < stride; from++) {
-                sum = GP_MULTIPLY_ADD(weighted[from], gp_vector_splat(column[from * GP_HMM_PANEL]),
-                                      sum);
-            }
-            vector[to].part[part] = sum * scale;
-            track_range(sum * scale, &top, &least);
+        for (int to = 0; to < size; to++) {
+            const gp_reals entry = gp_hmm_small_product(matrix, weighted, size, to, false) * scale;
+            vector[to].part[part] = entry;
+            gp_hmm_track_range(entry, &top, &least);
         }
         lanes->top.part[part] = top;
         lanes->least.part[part] = least;
@@ -189,9 +209,9 @@ GP_INLINE void apply_emissions(struct lanes *lanes, const struct lookup *lookup,
     const union across_lanes *const vector = lanes->vector;
     union across_lanes *const weighted = lanes->weighted;
     for (int part = 0; part < VECTORS; part++) {
-        const gp_bits rows = find_rows(lookup, part, step, lanes->chain->stride);
+        const struct emissions found = find_emissions(lookup, part, step, lanes->chain->stride);
         for (int state = 0; state < states; state++) {
-            const gp_reals factor = look_up(lookup, rows, state);
+            const gp_reals factor = look_up(lookup, &found, state);
             const gp_reals entry = vector[state].part[part];
             weighted[state].part[part] = viterbi ? entry + factor : entry * factor;
         }
@@ -217,7 +237,7 @@ GP_INLINE void sum_panel(struct lanes *lanes, int panel)
         const int part = index % VECTORS;
         const gp_reals entry = sums[index] * lanes->scale.part[part];
         lanes->vector[panel * GP_HMM_PANEL + index / VECTORS].part[part] = entry;
-        track_range(entry, &lanes->top.part[part], &lanes->least.part[part]);
+        gp_hmm_track_range(entry, &lanes->top.part[part], &lanes->least.part[part]);
     }
 }
 
@@ -248,7 +268,7 @@ GP_INLINE gp_reals best_of_panel(struct lanes *lanes, int panel, int part, bool 
         for (int column = 0; column < GP_HMM_PANEL; column++) {
             const gp_reals score = weighted + panels.values[entry * GP_HMM_PANEL + column];
             backpointers[column] =
-                gp_vector_select(score > best[column], row, backpointers[column]);
+                gp_vector_if_greater(score, best[column], row, backpointers[column]);
             best[column] = gp_vector_larger(score, best[column]);
         }
     }
@@ -279,58 +299,160 @@ GP_INLINE void step_viterbi(struct lanes *lanes, const struct lookup *lookup, in
     }
 }
 
-/* `stride` is a constant for a small N, and otherwise 0. */
-GP_INLINE void forward_block(struct lanes *lanes, const struct lookup *lookup, int count,
-                             int stride)
+/* The best score into a state, and in `packed` its backpointer. Ties go as in best_of_panel. */
+GP_INLINE gp_reals best_of_small(const double *matrix, const gp_reals *weighted, int size, int to,
+                                 gp_bits *packed)
 {
-    const bool stores = lanes->job->trellis.rows != NULL;
-    for (int step = 0; step < count; step++) {
+    gp_reals best = weighted[0] + matrix[gp_hmm_small_index(size, 0, to)];
+    gp_reals backpointer = {0};
+    GP_UNROLL
+    for (int from = 1; from < size; from++) {
+        const gp_reals score = weighted[from] + matrix[gp_hmm_small_index(size, from, to)];
+        backpointer = gp_vector_if_greater(
+            score, best, gp_vector_from_bits(gp_vector_splat_bits(from)), backpointer);
+        best = gp_vector_larger(score, best);
+    }
+    *packed |= gp_vector_to_bits(backpointer) << 4 * to;
+    return best;
+}
+
+GP_INLINE void step_viterbi_small(struct lanes *lanes, const struct lookup *lookup, int step,
+                                  int size, bool stores)
+{
+    const double *matrix = lanes->chain->panels.values;
+    union across_lanes *const vector = lanes->vector;
+    union across_lanes *const last_weighted = lanes->weighted;
+    for (int part = 0; part < VECTORS; part++) {
+        const struct emissions found =
+            find_emissions(lookup, part, step, gp_hmm_small_stride(size));
+        gp_reals weighted[GP_HMM_SMALL_N];
+        gp_reals best[GP_HMM_SMALL_N];
+        gp_reals top = gp_vector_splat(-DBL_MAX); /* finite, so that -inf less it stays -inf */
+        gp_bits packed = {0};
+        GP_UNROLL
+        for (int state = 0; state < size; state++) {
+            weighted[state] = vector[state].part[part] + look_up(lookup, &found, state);
+            last_weighted[state].part[part] = weighted[state];
+        }
+        GP_UNROLL
+        for (int to = 0; to < size; to++) {
+            best[to] = best_of_small(matrix, weighted, size, to, &packed);
+            top = gp_vector_larger(best[to], top);
+        }
+        GP_UNROLL
+        for (int state = 0; state < size; state++) {
+            vector[state].part[part] = best[state] - top;
+        }
         if (stores) {
-            store_rows(lanes, step);
+            lanes->packed[step].part[part] = packed;
         }
-        for (int part = 0; part < VECTORS && !lookup->has_symbols; part++) {
-            lanes->power.part[part] += *(gp_reals *)&lanes->emitted_powers[step][part * GP_LANES];
+    }
+}
+
+static void store_backpointers(const struct lanes *lanes, int step)
+{
+    const int states = lanes->chain->states;
+    uint16_t *backpointers = (uint16_t *)lanes->job->trellis.backpointers;
+    for (int lane = 0; lane < LANES; lane++) {
+        for (int state = 0; state < states && lanes->remaining[lane]; state++) {
+            backpointers[(lanes->at[lane] + step) * states + state] =
+                (uint16_t)lanes->backpointers[state].lane[lane];
         }
-        if (stride) {
-            step_small(lanes, lookup, step, stride);
+    }
+}
+
+static void store_packed(const struct lanes *lanes, int count)
+{
+    for (int lane = 0; lane < LANES; lane++) {
+        uint32_t *words = (uint32_t *)lanes->job->trellis.backpointers + lanes->at[lane];
+        if (lanes->remaining[lane]) {
+#pragma GCC unroll 8
+            for (int step = 0; step < count; step++) {
+                words[step] = (uint32_t)lanes->packed[step].lane[lane];
+            }
+        }
+    }
+}
+
+/* `size` is a constant for a small N, and otherwise 0. */
+GP_INLINE void forward_block(struct lanes *lanes, const struct lookup *lookup, int count, int size)
+{
+    for (int step = 0; step < count; step++) {
+        if (lanes->clock + step == lanes->next_due) {
+            store_rows(lanes);
+        }
+        for (int part = 0; part < VECTORS && lookup->emitted; part++) {
+            lanes->power.part[part] +=
+                lanes->emitted_powers[part][lookup->first_step + step * lookup->increment];
+        }
+        if (size) {
+            step_small(lanes, lookup, step, size);
         } else {
             step_panels(lanes, lookup, step);
         }
     }
 }
 
-GP_INLINE void viterbi_block(struct lanes *lanes, const struct lookup *lookup, int count)
+GP_INLINE void viterbi_block(struct lanes *lanes, const struct lookup *lookup, int count, int size,
+                             bool stores)
 {
     for (int step = 0; step < count; step++) {
-        if (lanes->job->trellis.backpointers) {
-            step_viterbi(lanes, lookup, step, true);
-            store_rows(lanes, step);
+        if (size) {
+            step_viterbi_small(lanes, lookup, step, size, stores);
         } else {
-            step_viterbi(lanes, lookup, step, false);
+            step_viterbi(lanes, lookup, step, stores);
         }
+        if (stores && !size) {
+            store_backpointers(lanes, step);
+        }
+    }
+    if (stores && size) {
+        store_packed(lanes, count);
+    }
+}
+
+GP_INLINE void run_block(struct lanes *lanes, const struct lookup *lookup, int count, int size)
+{
+    if (!lanes->chain->viterbi) {
+        forward_block(lanes, lookup, count, size);
+    } else if (lanes->job->trellis.backpointers) {
+        viterbi_block(lanes, lookup, count, size, true);
+    } else {
+        viterbi_block(lanes, lookup, count, size, false);
     }
 }
 
 static void advance_block(struct lanes *lanes, int count)
 {
-    const int stride = lanes->chain->stride;
+    const int states = lanes->chain->states;
     const int increment = lanes->chain->increment;
     struct lookup lookup;
     start_block(lanes, &lookup, count);
-    if (lanes->chain->viterbi) {
-        viterbi_block(lanes, &lookup, count);
-    } else if (stride == 2) {
-        forward_block(lanes, &lookup, count, 2);
-    } else if (stride == 4) {
-        forward_block(lanes, &lookup, count, 4);
-    } else if (stride == GP_HMM_SMALL_N) {
-        forward_block(lanes, &lookup, count, GP_HMM_SMALL_N);
+    if (states <= 2) {
+        run_block(lanes, &lookup, count, 2);
+    } else if (states == 3) {
+        run_block(lanes, &lookup, count, 3);
+    } else if (states == 4) {
+        run_block(lanes, &lookup, count, 4);
+    } else if (states <= GP_HMM_SMALL_N) {
+        run_block(lanes, &lookup, count, GP_HMM_SMALL_N);
     } else {
-        forward_block(lanes, &lookup, count, 0);
+        run_block(lanes, &lookup, count, 0);
     }
     for (int lane = 0; lane < LANES; lane++) {
         lanes->at[lane] += count * increment;
     }
+    lanes->clock += (uint64_t)count;
+}
+
+/* Finds the first step from the lane's position whose row the trellis wants. */
+static void schedule_rows(struct lanes *lanes, int lane)
+{
+    const int64_t spacing = lanes->job->trellis.spacing ? lanes->job->trellis.spacing : 1;
+    const int increment = lanes->chain->increment;
+    lanes->row[lane] = (lanes->at[lane] + (increment > 0 ? spacing - 1 : 0)) / spacing;
+    lanes->due[lane] = lanes->clock + (lanes->row[lane] * spacing - lanes->at[lane]) * increment;
+    lanes->next_due = lanes->due[lane] < lanes->next_due ? lanes->due[lane] : lanes->next_due;
 }
 
 static void start_chunk(struct lanes *lanes, int lane, size_t index)
@@ -348,6 +470,9 @@ static void start_chunk(struct lanes *lanes, int lane, size_t index)
     lanes->at[lane] = chunk.first;
     lanes->remaining[lane] = chunk.length;
     lanes->chunk[lane] = index;
+    if (lanes->job->trellis.rows) {
+        schedule_rows(lanes, lane);
+    }
 }
 
 static void finish_chunk(const struct lanes *lanes, int lane)
@@ -402,9 +527,10 @@ static void partition_work(struct lanes *lanes, double *work)
     lanes->vector = (union across_lanes *)work;
     lanes->weighted = lanes->vector + rows;
     lanes->backpointers = lanes->weighted + rows;
-    lanes->emitted = (double *)(lanes->backpointers + rows);
+    lanes->emitted = (gp_reals *)(lanes->backpointers + rows);
+    lanes->columns = lanes->emitted + VECTORS * rows * GP_HMM_BLOCK;
     if (GP_LANES == 8 && has_symbols && chain->symbols <= MAX_PERMUTED_SYMBOLS) {
-        lanes->by_state = lanes->emitted;
+        lanes->by_state = (double *)lanes->emitted;
         for (int index = 0; index < chain->stride * chain->symbols; index++) {
             lanes->by_state[index % chain->stride * MAX_PERMUTED_SYMBOLS + index / chain->stride] =
                 chain->by_symbol[index];
@@ -417,7 +543,7 @@ static void partition_work(struct lanes *lanes, double *work)
 
 static void advance(const struct gp_hmm_chain *chain, const struct gp_hmm_job *job, double *work)
 {
-    _Alignas(64) struct lanes lanes = {.chain = chain, .job = job};
+    _Alignas(64) struct lanes lanes = {.chain = chain, .job = job, .next_due = UINT64_MAX};
     size_t next = 0;
     partition_work(&lanes, work);
     for (uint32_t steps = 0; (steps = fill_lanes(&lanes, &next)) > 0;) {

@@ -62,9 +62,10 @@ template <int S> struct viterbi_vector {
     double vector[S];
     double weighted[S];
 
-    __device__ void step(const gp_small_matrix<S> &transitions, const double (&scores)[S],
-                         uint16_t *backpointers, int states)
+    /* Returns the packed backpointers. */
+    __device__ uint32_t step(const gp_small_matrix<S> &transitions, const double (&scores)[S])
     {
+        uint32_t packed = 0;
         double top = -INFINITY;
         GP_UNROLL
         for (int state = 0; state < S; state++) {
@@ -80,15 +81,14 @@ template <int S> struct viterbi_vector {
                 backpointer = score > vector[to] ? from : backpointer;
                 vector[to] = gp_larger(score, vector[to]);
             }
-            if (backpointers && to < states) {
-                backpointers[to] = (uint16_t)backpointer;
-            }
+            packed |= (uint32_t)backpointer << 4 * to;
             top = gp_larger(vector[to], top);
         }
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             vector[state] -= top > -INFINITY ? top : 0;
         }
+        return packed;
     }
 };
 
@@ -97,8 +97,7 @@ static __global__ void viterbi_chunks(const __grid_constant__ gp_hmm_gpu_job job
                                       const __grid_constant__ gp_small_matrix<S> transitions)
 {
     extern __shared__ __align__(16) double table[];
-    const int states = job.chain.states;
-    uint16_t *const backpointers = job.job.trellis.backpointers;
+    uint32_t *const backpointers = (uint32_t *)job.job.trellis.backpointers;
     gp_load_shared_table(job, table);
     for (size_t index = gp_thread_index(); index < job.job.count; index += gp_thread_count()) {
         const gp_hmm_chunk chunk = job.job.chunks[index];
@@ -106,11 +105,13 @@ static __global__ void viterbi_chunks(const __grid_constant__ gp_hmm_gpu_job job
         double top = -INFINITY;
         int best = -1;
         gp_load_row(job.job.vectors + (size_t)chunk.from * S, paths.vector);
-        gp_for_each_step<S>(
-            job, table, chunk.first, chunk.length, [&](const double(&scores)[S], int64_t at) {
-                paths.step(transitions, scores, backpointers ? backpointers + at * states : nullptr,
-                           states);
-            });
+        gp_for_each_step<S>(job, table, chunk.first, chunk.length,
+                            [&](const double(&scores)[S], int64_t at) {
+                                const uint32_t packed = paths.step(transitions, scores);
+                                if (backpointers) {
+                                    backpointers[at] = packed;
+                                }
+                            });
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             best = paths.weighted[state] > top ? state : best;

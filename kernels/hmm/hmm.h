@@ -22,6 +22,7 @@
 enum {
     GP_HMM_TOP = 700,
     GP_HMM_LOW_EXPONENT = 190,
+    GP_HMM_FLOOR_EXPONENT = -590,
     GP_HMM_MAX_PAIR_EXPONENT = 450, /* two factors under 2^this can be multiplied and summed */
     GP_HMM_PANEL = 4,
     GP_HMM_SMALL_N = 8,   /* the most states for which a whole step stays in registers */
@@ -77,9 +78,11 @@ struct gp_hmm_result {
 /* What is stored for each step; any may be null. An entry of a row that is below LOW is encoded as
  * the negative number log2(entry / LOW). */
 struct gp_hmm_trellis {
-    double *rows;           /* [step][state]: v */
-    double *powers;         /* each row is to be multiplied by 2^power */
-    uint16_t *backpointers; /* [step][next state]: the best predecessor */
+    double *rows;       /* [step][state]: v */
+    double *powers;     /* each row is to be multiplied by 2^power */
+    char *backpointers; /* see gp_hmm_backpointer */
+    uint32_t
+        spacing; /* if not 0, `rows` has only the checkpoints: steps that are multiples of it */
 };
 
 struct gp_hmm_job {
@@ -90,6 +93,20 @@ struct gp_hmm_job {
     struct gp_hmm_result *results;
     struct gp_hmm_trellis trellis;
 };
+
+/* A step has a backpointer for each next state: with a small N, 4 bits of one uint32_t, and
+ * otherwise a uint16_t. */
+GP_INLINE size_t gp_hmm_backpointer_bytes(int states)
+{
+    return states <= GP_HMM_SMALL_N ? sizeof(uint32_t) : states * sizeof(uint16_t);
+}
+
+/* The best state at `step`, given the state at the next step. */
+GP_INLINE size_t gp_hmm_backpointer(const void *backpointers, int states, size_t step, size_t next)
+{
+    return states <= GP_HMM_SMALL_N ? ((const uint32_t *)backpointers)[step] >> 4 * next & 15
+                                    : ((const uint16_t *)backpointers)[step * states + next];
+}
 
 GP_INLINE double gp_hmm_floored(double factor)
 {

@@ -1,5 +1,5 @@
 /* Posterior probabilities of states and of transitions, from the forward and backward trellises. */
-#include "kernels/hmm/simd.h"
+#include "kernels/hmm/lane_emissions.h"
 
 enum { BLOCK = 32 };
 
@@ -48,7 +48,7 @@ static struct gp_extended posterior_extended(const struct gp_hmm_chain *chain,
         }
         normalize(weights, chain->states, step->smoothed);
     }
-    return total;
+    return (struct gp_extended){total.mantissa, total.exponent + power};
 }
 
 GP_INLINE void divide(double *probabilities, const double *weights, int states, double sum)
@@ -60,15 +60,15 @@ GP_INLINE void divide(double *probabilities, const double *weights, int states, 
 }
 
 /* False if a trellis entry was encoded or an emission floored. Nothing else can underflow. */
-GP_INLINE bool posterior_plain(int states, const double *emissions, const struct step *step,
-                               double *weights, double *total)
+GP_INLINE bool posterior_plain(int states, const double *emissions, size_t spacing,
+                               const struct step *step, double *weights, double *total)
 {
     bool plain = true;
     double sum = 0;
     double smoothed_sum = 0;
     for (int state = 0; state < states; state++) {
-        plain &= (step->forward[state] >= 0) & (emissions[state] != GP_HMM_FLOOR);
-        weights[state] = step->forward[state] * emissions[state];
+        plain &= (step->forward[state] >= 0) & (emissions[state * spacing] != GP_HMM_FLOOR);
+        weights[state] = step->forward[state] * emissions[state * spacing];
         sum += weights[state];
         if (step->backward) {
             plain &= step->backward[state] >= 0;
@@ -86,14 +86,20 @@ GP_INLINE bool posterior_plain(int states, const double *emissions, const struct
     return plain;
 }
 
+/* Writes the emissions of `count` steps as [state][BLOCK], followed by their observations. */
 static void emit_block(const struct gp_hmm_chain *chain, const double *values, size_t count,
                        double *emissions, double *powers)
 {
-    for (size_t index = 0; index < count; index++) {
-        powers[index] = gp_hmm_scaled_logs(chain, values + index * chain->emitter.width,
-                                           emissions + index * chain->stride);
+    const size_t width = (size_t)chain->emitter.width;
+    double *columns = emissions + (size_t)chain->states * BLOCK;
+    for (size_t column = 0; column < width; column++) {
+        for (size_t step = 0; step < BLOCK; step++) {
+            columns[column * BLOCK + step] = step < count ? values[step * width + column] : NAN;
+        }
     }
-    gp_hmm_floored_exps(emissions, count * chain->stride);
+    gp_hmm_column_logs(&chain->emitter, columns, BLOCK, emissions);
+    gp_hmm_logs_to_factors((gp_reals *)emissions, chain->states, BLOCK / GP_LANES,
+                           (gp_reals *)emissions, (gp_reals *)powers);
 }
 
 static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_trellis_slice *slice,
@@ -111,18 +117,17 @@ static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_tre
                        left < BLOCK ? left : BLOCK, emitted, powers);
         }
         const double *emissions = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
-                                                : emitted + index % BLOCK * stride;
+                                                : emitted + index % BLOCK;
         const struct step step = {slice->forward + at,
                                   slice->backward && smoothed ? slice->backward + at : NULL,
                                   smoothed ? smoothed + at : NULL, filtered ? filtered + at : NULL};
         double sum = 0;
         const struct gp_extended total =
-            posterior_plain(chain->states, emissions, &step, work, &sum)
-                ? gp_extend(sum, 0)
+            posterior_plain(chain->states, emissions, steps.symbols ? 1 : BLOCK, &step, work, &sum)
+                ? gp_extend(sum, powers[index % BLOCK])
                 : posterior_extended(chain, steps, index, &step, work);
         if (totals) {
-            totals[index] =
-                (struct gp_extended){total.mantissa, total.exponent + powers[index % BLOCK]};
+            totals[index] = total;
         }
     }
 }

@@ -21,6 +21,13 @@ GP_INLINE void gp_vector_accumulate(gp_reals *sum, gp_reals left, gp_reals right
 #endif
 }
 
+/* Stops gcc from putting interleaved chains of arithmetic back one after the other. */
+#ifdef GP_X86
+#define GP_HMM_KEEP_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define GP_HMM_KEEP_ORDER(vector) (void)0
+#endif
+
 /* Four doubles: one entry of a panel. */
 typedef double gp_vec4 __attribute__((vector_size(8 * GP_HMM_PANEL), aligned(8), may_alias));
 typedef uint64_t gp_vec4_bits __attribute__((vector_size(sizeof(gp_vec4))));
@@ -58,14 +65,58 @@ GP_INLINE gp_reals gp_vector_smaller(gp_reals left, gp_reals right)
 #endif
 }
 
-/* gp_hmm_floored_exp in place, rounding `count` up to whole vectors. */
-GP_INLINE void gp_hmm_floored_exps(double *logs, size_t count)
+/* left > right ? if_true : if_false, in the two instructions that gcc does not find. */
+GP_INLINE gp_reals gp_vector_if_greater(gp_reals left, gp_reals right, gp_reals if_true,
+                                        gp_reals if_false)
 {
-    for (size_t index = 0; index < count; index += GP_LANES) {
-        const gp_reals logarithm = *(gp_reals *)(logs + index);
-        const gp_reals factor = gp_vector_exp(gp_vector_larger(logarithm, gp_vector_splat(-500)));
-        *(gp_reals *)(logs + index) = gp_vector_select(
-            logarithm > -INFINITY, gp_vector_larger(factor, gp_vector_splat(GP_HMM_FLOOR)),
-            gp_vector_splat(0));
+#if GP_LANES == 8
+    return _mm512_mask_mov_pd(if_false, _mm512_cmp_pd_mask(left, right, _CMP_GT_OQ), if_true);
+#elif GP_LANES == 4
+    return _mm256_blendv_pd(if_false, if_true, _mm256_cmp_pd(left, right, _CMP_GT_OQ));
+#else
+    return gp_vector_select(left > right, if_true, if_false);
+#endif
+}
+
+/* Tracks the extreme entries. The bits of 0, less 1, are a NaN, which the minimum ignores. */
+GP_INLINE void gp_hmm_track_range(gp_reals entry, gp_reals *top, gp_reals *least)
+{
+    *top = gp_vector_larger(entry, *top);
+    *least = gp_vector_smaller(gp_vector_from_bits(gp_vector_to_bits(entry) - 1), *least);
+}
+
+/* The power of two that brings `top` to 2^TOP. Its exponent is subtracted from `power`. */
+GP_INLINE gp_reals gp_hmm_rescale(gp_reals top, gp_reals *power)
+{
+    const gp_bits biased = gp_vector_to_bits(top) >> 52;
+    *power += gp_vector_from_bits(biased | gp_to_bits(0x1p52)) - (0x1p52 + 1023 + GP_HMM_TOP);
+    return gp_vector_from_bits((2046 + GP_HMM_TOP - biased) << 52);
+}
+
+GP_INLINE int gp_hmm_small_stride(int states)
+{
+    return states <= 2 ? 2 : states <= 4 ? 4 : GP_HMM_SMALL_N;
+}
+
+/* Where A[from][to] lies among the panels' values of a small N. */
+GP_INLINE int gp_hmm_small_index(int states, int from, int to)
+{
+    return (to / GP_HMM_PANEL * gp_hmm_small_stride(states) + from) * GP_HMM_PANEL +
+           to % GP_HMM_PANEL;
+}
+
+/* One entry of `row` times a small A, or with `transposed` of A times `row`. */
+GP_INLINE gp_reals gp_hmm_small_product(const double *matrix, const gp_reals *row, int size,
+                                        int entry, bool transposed)
+{
+    const int first =
+        transposed ? gp_hmm_small_index(size, entry, 0) : gp_hmm_small_index(size, 0, entry);
+    gp_reals sum = row[0] * matrix[first];
+    GP_UNROLL
+    for (int term = 1; term < size; term++) {
+        const int index = transposed ? gp_hmm_small_index(size, entry, term)
+                                     : gp_hmm_small_index(size, term, entry);
+        sum = GP_MULTIPLY_ADD(row[term], gp_vector_splat(matrix[index]), sum);
     }
+    return sum;
 }

@@ -53,14 +53,14 @@ static __device__ void viterbi_chunk(const gp_hmm_gpu_job &job, size_t index, do
 {
     const gp_hmm_chunk chunk = job.job.chunks[index];
     const int states = job.chain.states;
+    uint16_t *const all_backpointers = (uint16_t *)job.job.trellis.backpointers;
     double top = 0;
     for (int state = threadIdx.x; state < states; state += blockDim.x) {
         vector[state] = job.job.vectors[(size_t)chunk.from * job.chain.stride + state];
     }
     for (int64_t at = chunk.first; at < (int64_t)chunk.first + chunk.length; at++) {
         const double *scores = gp_emissions_at(job, at);
-        uint16_t *backpointers =
-            job.job.trellis.backpointers ? job.job.trellis.backpointers + at * states : nullptr;
+        uint16_t *backpointers = all_backpointers ? all_backpointers + at * states : nullptr;
         for (int state = threadIdx.x; state < states; state += blockDim.x) {
             weighted[state] = (vector[state] - top) + scores[state];
         }

@@ -4,6 +4,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/engine/traceback.h"
 #include "lib/jobs/hmm/train/counts.h"
 #include "tests/unit/hmm_cases.h"
 #include "tests/unit/hmm_reference.h"
@@ -90,28 +91,13 @@ static void check_forward(struct trial *trial, enum gp_hmm_purpose purpose)
     check_likelihoods(trial);
 }
 
-static int trace(void *context)
-{
-    const struct trial *trial = context;
-    const struct gp_hmm_engine *engine = &trial->engine;
-    for (size_t step = engine->first + engine->length; step-- > engine->first;) {
-        const size_t sequence = gp_hmm_data_find(&trial->data, step);
-        trial->path[step] =
-            step + 1 == gp_hmm_data_end(&trial->data, sequence)
-                ? (uint16_t)trial->data.sequences[sequence].outcome
-                : engine->trellises[0].backpointers[(step - engine->first) * trial->model.states +
-                                                    trial->path[step + 1]];
-    }
-    return GP_OK;
-}
-
 /* The path must be a best one, and the very one that a single extended-range chunk finds. */
 static void check_path(struct trial *trial, size_t first, size_t end)
 {
     struct gp_hmm_engine *engine = &trial->engine;
     const size_t states = trial->model.states;
     const struct gp_hmm_trellis trellis = {.backpointers =
-                                               calloc(end * states, sizeof *trellis.backpointers)};
+                                               calloc(end, gp_hmm_backpointer_bytes((int)states))};
     const double best = (double)reference_path(&trial->reference, first, end, NULL);
     CHECK_NEAR((double)reference_path(&trial->reference, first, end, trial->path), best,
                1e-12 * (1 - best));
@@ -122,7 +108,9 @@ static void check_path(struct trial *trial, size_t first, size_t end)
                       (struct gp_hmm_chunk){(uint32_t)first, (uint32_t)(end - first), 0, -1},
                       &engine->carry_in, &trellis, gp_hmm_engine_work(engine, 0));
     for (size_t step = end; step-- > first && CHECK(trial->path[step] == state);) {
-        state = step > first ? trellis.backpointers[(step - 1) * states + state] : 0;
+        state = step > first
+                    ? gp_hmm_backpointer(trellis.backpointers, (int)states, step - 1, state)
+                    : 0;
     }
     free(trellis.backpointers);
 }
@@ -131,7 +119,7 @@ static void check_paths(struct trial *trial)
 {
     trial->path = calloc(trial->data.length, sizeof *trial->path);
     open_engine(trial, GP_HMM_DECODING);
-    CHECK_OK(gp_hmm_each_window(&trial->engine, &trial->data, false, trace, trial));
+    CHECK_OK(gp_hmm_best_paths(&trial->engine, &trial->data, trial->path));
     for (size_t index = 0; index < trial->data.count; index++) {
         if (gp_hmm_data_end(&trial->data, index) > trial->data.sequences[index].first) {
             check_path(trial, trial->data.sequences[index].first,

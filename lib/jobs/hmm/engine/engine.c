@@ -21,7 +21,7 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
     }
     GP_TRY(GP_ALLOCATE(engine->carry_in.entries, model->states));
     GP_TRY(gp_hmm_engine_refresh(engine));
-    engine->work_size = gp_hmm_work_size(engine->tables.chains[GP_HMM_FORWARD].stride);
+    engine->work_size = gp_hmm_work_size(&engine->tables.chains[GP_HMM_FORWARD]);
     return GP_ALLOCATE(engine->work, engine->work_size * gp_threads() + 8);
 }
 
@@ -88,12 +88,23 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
 size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
-    const double entry_bytes = engine->purpose == GP_HMM_DECODING ? 2 : 8;
-    const double trellis_bytes = entry_bytes * chain->states * engine->tables.directions + 8;
+    const double trellis_bytes = chain->viterbi
+                                     ? (double)gp_hmm_backpointer_bytes(chain->states)
+                                     : 8.0 * chain->states * engine->tables.directions + 8;
     const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
     const double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes);
     const double limit = engine->window_limit ? (double)engine->window_limit : 0x1p26;
     return (size_t)fmax(fmin(engine->backend->max_window(engine, bytes), limit), 1);
+}
+
+size_t gp_hmm_engine_window_end(const struct gp_hmm_engine *engine, const struct gp_hmm_data *data,
+                                size_t first, bool *is_cut)
+{
+    const size_t limit = first + gp_hmm_engine_window(engine);
+    const size_t end = gp_hmm_data_ended_steps(data);
+    const size_t border = end <= limit ? end : data->sequences[gp_hmm_data_find(data, limit)].first;
+    *is_cut = border <= first;
+    return *is_cut ? limit : border;
 }
 
 static int find_spans(struct gp_hmm_engine *engine)
@@ -124,12 +135,14 @@ static int reserve_trellises(struct gp_hmm_engine *engine)
     if (engine->purpose == GP_HMM_SCORING || engine->length <= engine->trellis_capacity) {
         return GP_OK;
     }
-    const size_t entries = engine->length * engine->model->states;
+    const size_t states = engine->model->states;
     free_trellises(engine);
     for (int direction = 0; direction < engine->tables.directions; direction++) {
         struct gp_hmm_trellis *trellis = &engine->trellises[direction];
-        GP_TRY(engine->purpose == GP_HMM_DECODING ? GP_ALLOCATE(trellis->backpointers, entries)
-                                                  : GP_ALLOCATE(trellis->rows, entries));
+        GP_TRY(engine->purpose == GP_HMM_DECODING
+                   ? GP_ALLOCATE(trellis->backpointers,
+                                 engine->length * gp_hmm_backpointer_bytes((int)states))
+                   : GP_ALLOCATE(trellis->rows, engine->length * states));
         GP_TRY(engine->purpose == GP_HMM_FILTERING ? GP_ALLOCATE(trellis->powers, engine->length)
                                                    : GP_OK);
     }

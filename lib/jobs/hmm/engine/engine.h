@@ -91,6 +91,11 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps);
 /* The most steps that a window may have. */
 size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine);
 
+/* Where a window of complete sequences from `first` ends. Sets `is_cut` if that is within a
+ * sequence, which is then the window's only one. */
+size_t gp_hmm_engine_window_end(const struct gp_hmm_engine *engine, const struct gp_hmm_data *data,
+                                size_t first, bool *is_cut);
+
 int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, size_t first,
                        size_t length);
 

@@ -213,7 +213,10 @@ static int load_window(struct gp_hmm_engine *engine)
         struct gp_hmm_trellis *trellis = &gpu->trellises[direction];
         GP_TRY(host->rows ? RESERVE(gpu, trellis->rows, entries) : GP_OK);
         GP_TRY(host->powers ? RESERVE(gpu, trellis->powers, length) : GP_OK);
-        GP_TRY(host->backpointers ? RESERVE(gpu, trellis->backpointers, entries) : GP_OK);
+        GP_TRY(host->backpointers
+                   ? RESERVE(gpu, trellis->backpointers,
+                             length * gp_hmm_backpointer_bytes((int)engine->model->states))
+                   : GP_OK);
     }
     if (!steps.symbols) {
         return load_values(gpu, steps.values, length);
@@ -314,8 +317,9 @@ static int copy_trellis(const struct gp_hmm_trellis *to, const struct gp_hmm_tre
 {
     const size_t at = first * states;
     if (to->backpointers) {
-        return gp_gpu.copy(to->backpointers + at, from->backpointers + at,
-                           count * states * sizeof *to->backpointers);
+        const size_t bytes = gp_hmm_backpointer_bytes((int)states);
+        return gp_gpu.copy(to->backpointers + first * bytes, from->backpointers + first * bytes,
+                           count * bytes);
     }
     GP_TRY(gp_gpu.copy(to->rows + at, from->rows + at, count * states * sizeof *to->rows));
     return to->powers

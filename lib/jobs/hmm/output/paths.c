@@ -1,9 +1,8 @@
-/* Viterbi's traceback, and the reports on the best path: its states, segments or probability. */
+/* The reports on the best path: its states, segments or probability. */
 #include "kernels/common/exact_sum.h"
-#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
-#include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/engine/traceback.h"
 #include "lib/jobs/hmm/output/rows.h"
 
 enum {
@@ -15,43 +14,6 @@ enum {
 static size_t grain(size_t count, size_t steps)
 {
     return count / (steps / STEPS_PER_TASK + 1);
-}
-
-/* Follows the backpointers. An impossible sequence gets an arbitrary path, and keeps outcome -1. */
-static void trace_span(struct gp_hmm_reporter *reporter, const struct gp_hmm_span *span)
-{
-    const struct gp_hmm_engine *engine = &reporter->engine;
-    const uint16_t *backpointers = engine->trellises[GP_HMM_FORWARD].backpointers;
-    const size_t states = engine->model->states;
-    uint16_t *path = reporter->path + engine->first;
-    size_t step = (size_t)span->first + span->length;
-    if (span->has_last) {
-        path[--step] = (uint16_t)fmax(engine->data->sequences[span->sequence].outcome, 0);
-    }
-    for (size_t state = path[step]; step-- > span->first;) {
-        state = backpointers[step * states + state];
-        path[step] = (uint16_t)state;
-    }
-}
-
-static int trace_spans(void *context, size_t first, size_t end, int worker)
-{
-    struct gp_hmm_reporter *reporter = context;
-    (void)worker;
-    for (size_t index = first; index < end; index++) {
-        trace_span(reporter, &reporter->engine.spans[index]);
-    }
-    return GP_OK;
-}
-
-static int trace_window(void *context)
-{
-    struct gp_hmm_reporter *reporter = context;
-    const double started = gp_now();
-    const size_t spans = reporter->engine.span_count;
-    GP_TRY(gp_parallel_ranges(spans, grain(spans, reporter->engine.length), trace_spans, reporter));
-    reporter->engine.seconds += gp_now() - started;
-    return GP_OK;
 }
 
 /* Recomputes the path's log-probability, since the scores that chose it were rounded. */
@@ -153,7 +115,7 @@ int gp_hmm_write_paths(struct gp_hmm_reporter *reporter)
     struct gp_hmm_data *data = &reporter->sink.data;
     size_t possible = 0;
     GP_TRY(GP_RESERVE(reporter->path, reporter->path_capacity, gp_hmm_data_ended_steps(data)));
-    GP_TRY(gp_hmm_each_window(&reporter->engine, data, true, trace_window, reporter));
+    GP_TRY(gp_hmm_best_paths(&reporter->engine, data, reporter->path));
     while (possible < gp_hmm_data_ended(data) && data->sequences[possible].outcome >= 0) {
         possible++;
     }
