@@ -53,7 +53,7 @@ static int check_rows(void *context)
     double *rows = calloc(engine->length * (states + 2), sizeof *rows);
     struct gp_extended *totals = (struct gp_extended *)(rows + engine->length * states);
     gp_hmm_engine_posteriors(engine, 0, engine->length, smooths ? rows : NULL,
-                             smooths ? NULL : rows, totals, gp_hmm_engine_work(engine, 0));
+                             smooths ? NULL : rows, smooths ? NULL : totals, gp_hmm_engine_work(engine, 0));
     for (size_t step = 0; step < engine->length; step++) {
         const size_t at = (engine->first + step) * states;
         const real so_far = log_sum(NULL, 0, trial->reference.log_alpha + at, states);

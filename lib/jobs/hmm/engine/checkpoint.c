@@ -2,6 +2,11 @@
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/jobs/hmm/engine/tiles.h"
+
+/* A window of tiles has this many posteriors for each thread, so that they stay in the cache. */
+enum { POSTERIORS_PER_THREAD = 1 << 18, MAX_POSTERIORS = 1 << 24 };
 
 struct window {
     size_t first;
@@ -77,6 +82,25 @@ static int run_passes(struct schedule *schedule, gp_hmm_visitor *visit, void *co
     return GP_OK;
 }
 
+static int run_tiles(struct schedule *schedule, gp_hmm_visitor *visit, void *context)
+{
+    struct gp_hmm_engine *engine = schedule->engine;
+    const size_t steps = gp_hmm_data_ended_steps(schedule->data);
+    const double posteriors = fmin((double)gp_threads() * POSTERIORS_PER_THREAD, MAX_POSTERIORS);
+    const size_t length = (size_t)fmin(posteriors / (double)engine->model->states, (double)gp_hmm_engine_window(engine));
+    schedule->progress.total = (double)steps;
+    GP_TRY(gp_hmm_find_checkpoints(engine, schedule->data));
+    for (size_t first = 0, end = 0; first < steps; first = end) {
+        end = gp_hmm_tile_border(schedule->data, first + length);
+        if (schedule->shows_progress) {
+            gp_progress_update(&schedule->progress, (double)first);
+        }
+        GP_TRY(gp_hmm_smooth_tiles(engine, first, end));
+        GP_TRY(visit(context));
+    }
+    return GP_OK;
+}
+
 int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, bool shows_progress,
                        gp_hmm_visitor *visit, void *context)
 {
@@ -84,7 +108,8 @@ int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, b
                                 .data = data,
                                 .shows_progress = shows_progress,
                                 .progress = gp_progress_start("steps swept", 0)};
-    const int status = run_passes(&schedule, visit, context);
+    engine->is_tiled = gp_hmm_goes_by_tiles(engine);
+const int status = (engine->is_tiled ? run_tiles : run_passes)(&schedule, visit, context);
     for (size_t index = 0; index < schedule.count; index++) {
         free(schedule.windows[index].checkpoint.entries);
     }

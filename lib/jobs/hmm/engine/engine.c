@@ -5,6 +5,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/backend.h"
+#include "lib/jobs/hmm/engine/tiles.h"
 
 enum { FIRST_WARMUP = 32 };
 
@@ -14,14 +15,19 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
     *engine = (struct gp_hmm_engine){.model = model,
                                      .purpose = purpose,
                                      .backend = &gp_hmm_cpu_backend,
-                                     .warmup = {FIRST_WARMUP, FIRST_WARMUP}};
+                                     .warmup = {FIRST_WARMUP, FIRST_WARMUP}, .tiling.leads = {GP_HMM_FIRST_LEAD, GP_HMM_FIRST_LEAD}};
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         GP_TRY(GP_ALLOCATE(engine->initial[direction].entries, model->states));
         GP_TRY(GP_ALLOCATE(engine->carry[direction].entries, model->states));
     }
     GP_TRY(GP_ALLOCATE(engine->carry_in.entries, model->states));
     GP_TRY(gp_hmm_engine_refresh(engine));
-    engine->work_size = gp_hmm_work_size(&engine->tables.chains[GP_HMM_FORWARD]);
+    const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    if (purpose >= GP_HMM_SMOOTHING && chain->states <= GP_HMM_SMALL_N ) {
+        engine->tiling.work_size = gp_hmm_tile_work_size(chain);
+        GP_TRY(GP_ALLOCATE(engine->tiling.work, engine->tiling.work_size * gp_threads() + 8));
+    }
+    engine->work_size = gp_hmm_work_size(chain);
     return GP_ALLOCATE(engine->work, engine->work_size * gp_threads() + 8);
 }
 
@@ -59,9 +65,10 @@ void gp_hmm_engine_close(struct gp_hmm_engine *engine)
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         free(engine->initial[direction].entries);
         free(engine->carry[direction].entries);
+free(engine->tiling.rows[direction]);
     }
     free(engine->carry_in.entries);
-    free(engine->work);
+    free(engine->tiling.work);free(engine->tiling.likelihoods);free(engine->tiling.smoothed);free(engine->work);
     free(engine->spans);
     free(engine->plan.chunks);
     free(engine->plan.warmups);
@@ -132,7 +139,7 @@ static int find_spans(struct gp_hmm_engine *engine)
 
 static int reserve_trellises(struct gp_hmm_engine *engine)
 {
-    if (engine->purpose == GP_HMM_SCORING || engine->length <= engine->trellis_capacity) {
+    if (engine->purpose == GP_HMM_SCORING || engine->is_tiled || engine->length <= engine->trellis_capacity) {
         return GP_OK;
     }
     const size_t states = engine->model->states;
@@ -167,6 +174,10 @@ void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, 
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const size_t at = first * engine->model->states;
+    if (engine->is_tiled) {
+        memcpy(smoothed, engine->tiling.smoothed + at, count * engine->model->states * sizeof *smoothed);
+        return;
+    }
     const struct gp_hmm_trellis_slice slice = {
         gp_hmm_data_steps(engine->data, engine->first + first), count,
         engine->trellises[GP_HMM_FORWARD].rows + at,

@@ -44,6 +44,21 @@ struct gp_hmm_plan {
     size_t redone_capacity;
 };
 
+/* The state of tiles.h. */
+struct gp_hmm_tiling {
+    double *work; /* null unless the model and the purpose suit tiles */
+    size_t work_size;
+    double initial[GP_HMM_DIRECTIONS][GP_HMM_SMALL_N]; /* the rows at a sequence's two ends */
+    double *rows[GP_HMM_DIRECTIONS];                   /* [checkpoint][state] */
+    size_t row_capacities[GP_HMM_DIRECTIONS];
+    size_t leads[GP_HMM_DIRECTIONS]; /* the steps of a first run up to a checkpoint */
+    int backoff[GP_HMM_DIRECTIONS];  /* passes until such runs are tried again */
+    struct gp_extended *likelihoods; /* of the tile that ends at each checkpoint */
+    size_t likelihood_capacity;
+    double *smoothed; /* the window's posterior */
+    size_t smoothed_capacity;
+};
+
 /* An engine of all zeros may be closed. */
 struct gp_hmm_engine {
     const struct gp_hmm_model *model;
@@ -70,10 +85,12 @@ struct gp_hmm_engine {
     struct gp_hmm_vector carry[GP_HMM_DIRECTIONS];
     struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
     size_t trellis_capacity; /* in steps */
+    bool is_tiled; /* the data in hand goes by tiles, and has no trellises */
+    struct gp_hmm_tiling tiling;
 
     size_t window_limit; /* in steps, or 0 for the device's own */
     double seconds;      /* spent computing */
-    uint64_t extended_steps;
+    _Atomic uint64_t extended_steps;
 };
 
 int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *model,
@@ -102,7 +119,11 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
 /* A forward sweep sets the `outcome` of each span's sequence. `store` fills the trellis. */
 int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store);
 
-/* The posterior kernel of kernels/hmm/cpu.h, for `count` steps of the window from `first`. */
+/* The same on the CPU, storing into a trellis other than the engine's. */
+int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, struct gp_hmm_trellis trellis);
+
+/* The posterior kernel of kernels/hmm/cpu.h, for `count` steps of the window from `first`. When
+ * smoothing, only `smoothed` may be asked for. */
 void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, size_t count,
                               double *smoothed, double *filtered, struct gp_extended *totals,
                               double *work);
@@ -113,10 +134,15 @@ void gp_hmm_engine_report(const struct gp_hmm_engine *engine, double steps);
 /* If `status` is a failure of the GPU that `auto` allows, moves to the CPU and returns GP_OK. */
 int gp_hmm_engine_fall_back(struct gp_hmm_engine *engine, int status);
 
+/* The first multiple of 64 bytes in memory that has 8 doubles to spare. */
+static inline double *gp_hmm_aligned(double *memory)
+{
+    return memory + -(uintptr_t)memory % 64 / sizeof(double);
+}
+
 static inline double *gp_hmm_engine_work(const struct gp_hmm_engine *engine, int worker)
 {
-    return engine->work + -(uintptr_t)engine->work % 64 / sizeof(double) +
-           worker * engine->work_size;
+    return gp_hmm_aligned(engine->work) + worker * engine->work_size;
 }
 
 static inline void gp_hmm_vector_copy(struct gp_hmm_vector *to, const struct gp_hmm_vector *from,

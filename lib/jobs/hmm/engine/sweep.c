@@ -192,16 +192,15 @@ static int attempt(struct gp_hmm_sweep *sweep)
     return sweep->engine->backend->join(sweep);
 }
 
-int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store)
+int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, struct gp_hmm_trellis trellis)
 {
     const double started = gp_now();
-    const struct gp_hmm_trellis none = {0};
+    
     struct gp_hmm_sweep sweep = {.engine = engine,
                                  .direction = direction,
                                  .chain = &engine->tables.chains[direction],
                                  .steps = gp_hmm_data_steps(engine->data, engine->first),
-                                 .trellis = store ? engine->trellises[direction] : none,
-                                 .stores = store};
+                                 .trellis = trellis, .stores = trellis.rows || trellis.backpointers};
     gp_hmm_vector_copy(&engine->carry_in, &engine->carry[direction], engine->model->states);
     const int status = attempt(&sweep);
     if (status != GP_OK) {
@@ -210,10 +209,12 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
                                                   : gp_hmm_engine_fall_back(engine, status));
         GP_TRY(attempt(&sweep));
     }
-    for (size_t index = 0; index < engine->plan.count; index++) {
-        engine->extended_steps +=
-            engine->plan.redone[index] ? engine->plan.chunks[index].length : 0;
-    }
+    for (size_t index = 0; index < engine->plan.count; index++) { if (engine->plan.redone[index]) { engine->extended_steps += engine->plan.chunks[index].length; } }
     engine->seconds += gp_now() - started;
     return GP_OK;
+}
+
+int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store)
+{
+    return gp_hmm_engine_sweep_into(engine, direction, store ? engine->trellises[direction] : (struct gp_hmm_trellis){0});
 }

@@ -174,7 +174,7 @@ static int try_shortcut(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
     GP_TRY(gp_parallel_ranges(checkpoint_count(engine->data), CHECKPOINTS_PER_TASK, find_range, &shortcut));
     *works = !shortcut.has_failed;
     if (!*works) {
-        tiling->backoff[direction] = BACKOFF_PASSES;
+        tiling->backoff[direction] = BACKOFF_PASSES; *lead = GP_HMM_FIRST_LEAD;
     } else if (shortcut.repeats > shortcut.runs / 4) {
         *lead += (*lead / 2 + GP_HMM_BLOCK - 1) / GP_HMM_BLOCK * GP_HMM_BLOCK;
     } else if (shortcut.repeats < shortcut.runs / 32 && *lead > GP_HMM_BLOCK) {

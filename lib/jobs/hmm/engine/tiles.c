@@ -6,7 +6,7 @@
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/backend.h"
 
-#include <stdatomic.h>
+
 
 enum {
     BATCH = 4 * GP_HMM_MAX_TILES,
@@ -36,8 +36,7 @@ size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step)
 }
 
 /* One thread's run of tiles. Their steps count from `origin`. */
-struct run {
-    const struct gp_hmm_engine *engine;
+struct run { struct gp_hmm_engine *engine;
     size_t origin;
     int worker;
     struct gp_hmm_tile_job job;
@@ -93,7 +92,7 @@ static void redo_tile(const struct run *run, struct gp_hmm_tile *tile)
     decode_row(tile->backward, states, entries);
     kernels->advance(&chains[GP_HMM_BACKWARD], steps, (struct gp_hmm_chunk){.first = last, .length = last + 1}, &vector, &backward, work);
     run->take(run->context, tile, &(struct gp_hmm_trellis_slice){steps, tile->length, forward.rows, backward.rows}, run->worker);
-    atomic_fetch_add((_Atomic uint64_t *)&run->engine->extended_steps, 2 * tile->length);
+    run->engine->extended_steps += 2 * tile->length;
 }
 
 /* Keeps the likelihood of the tile's steps, given the earlier ones. */
@@ -158,7 +157,7 @@ static void add_tile(struct run *run, size_t sequence, size_t first, size_t end)
     }
 }
 
-void gp_hmm_run_tiles(const struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
+void gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
                       struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context)
 {
     const struct gp_hmm_data *data = engine->data;
@@ -207,7 +206,7 @@ static void smooth_slice(void *context, const struct gp_hmm_tile *tile,
 
 static int smooth_range(void *context, size_t first, size_t end, int worker)
 {
-    const struct gp_hmm_engine *engine = context;
+    struct gp_hmm_engine *engine = context;
     first = gp_hmm_tile_border(engine->data, engine->first + first);
     end = gp_hmm_tile_border(engine->data, engine->first + end);
     struct smoothing smoothing = {engine, engine->tiling.smoothed + (first - engine->first) * engine->model->states};

@@ -6,7 +6,7 @@
 #include "kernels/hmm/tile.h"
 #include "lib/jobs/hmm/engine/engine.h"
 
-enum { GP_HMM_TILE_SPACING = GP_HMM_LONGEST_TILE - 1 };
+enum { GP_HMM_TILE_SPACING = GP_HMM_LONGEST_TILE - 1, GP_HMM_FIRST_LEAD = 32 };
 
 /* Whether the engine, on its present device, goes by tiles. */
 bool gp_hmm_goes_by_tiles(const struct gp_hmm_engine *engine);
@@ -23,7 +23,7 @@ typedef void gp_hmm_tile_taker(void *context, const struct gp_hmm_tile *tile,
 
 /* Runs the tiles from the border `first` to the border `end`. `outputs` has the kernel's outputs,
  * with `smoothed` starting at `first`. */
-void gp_hmm_run_tiles(const struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
+void gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
                       struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context);
 
 /* Sets each sequence's outcome, once all the tiles have run for training. */
