@@ -72,11 +72,9 @@ static void emit_block(struct lanes *lanes, int count)
         gp_reals *logs = lanes->emitted + (size_t)part * chain->stride * GP_HMM_BLOCK;
         const gp_mask first =
             *(const gp_mask *)&lanes->at[part * GP_LANES] - (chain->increment > 0 ? 0 : count - 1);
-        gp_hmm_gather_columns(lanes->job->steps.values, (size_t)chain->emitter.width,
-                              (const int64_t *)&first, (const int64_t *)&available, GP_HMM_BLOCK,
-                              lanes->columns);
-        gp_hmm_column_logs(&chain->emitter, (const double *)lanes->columns, GP_HMM_BLOCK * GP_LANES,
-                           (double *)logs);
+        gp_hmm_gather_columns(lanes->job->steps.values, (size_t)chain->emitter.width, first,
+                              available, GP_HMM_BLOCK, lanes->columns);
+        gp_hmm_column_logs(&chain->emitter, lanes->columns, GP_HMM_BLOCK, logs);
         if (chain->viterbi) {
             gp_hmm_logs_to_scores(logs, chain->states, GP_HMM_BLOCK);
         } else {

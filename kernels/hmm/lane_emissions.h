@@ -36,19 +36,16 @@ GP_INLINE void gp_vector_transpose(gp_reals *rows)
 }
 
 /* Copies `steps` rows from each lane's `first`, as [column][step][lane]. A lane that has only
- * `available` rows is padded with NaN. `steps` is a multiple of GP_LANES. */
-GP_INLINE void gp_hmm_gather_columns(const double *values, size_t width, const int64_t *first,
-                                     const int64_t *available, size_t steps, gp_reals *columns)
+ * `available` rows repeats the last. `steps` is a multiple of GP_LANES. */
+GP_INLINE void gp_hmm_gather_columns(const double *values, size_t width, gp_mask first,
+                                     gp_mask available, size_t steps, gp_reals *columns)
 {
-    if (gp_vector_which(*(const gp_mask *)available < (int64_t)steps)) {
-        for (size_t column = 0; column < width; column++) {
-            for (int64_t step = 0; step < (int64_t)steps; step++, columns++) {
-                *columns = gp_vector_splat(NAN);
-                for (int lane = 0; lane < GP_LANES; lane++) {
-                    if (step < available[lane]) {
-                        ((double *)columns)[lane] = values[(first[lane] + step) * width + column];
-                    }
-                }
+    if (gp_vector_which(available < (int64_t)steps)) {
+        for (int64_t step = 0; step < (int64_t)steps; step++) {
+            const gp_mask rows = first + step + ((available <= step) & (available - 1 - step));
+            for (size_t column = 0; column < width; column++) {
+                columns[column * steps + step] =
+                    gp_vector_gather(values + column, (gp_bits)rows * width);
             }
         }
         return;
@@ -71,35 +68,13 @@ GP_INLINE void gp_hmm_gather_columns(const double *values, size_t width, const i
     }
 }
 
-/* The log-likelihoods of `count` observations, from [column][count] to [state][count]. */
-GP_INLINE void gp_hmm_column_logs(const struct gp_hmm_emitter *emitter, const double *columns,
-                                  size_t count, double *logs)
+/* The log-likelihoods of `count` vectors of observations, from [column][count] to [state][count].
+ */
+GP_INLINE void gp_hmm_column_logs(const struct gp_hmm_emitter *emitter, const gp_reals *columns,
+                                  size_t count, gp_reals *logs)
 {
-    for (int state = 0; state < emitter->states; state++, logs += count) {
-        for (size_t item = 0; item < count && emitter->kind != GP_HMM_GAUSSIAN; item++) {
-            double row[emitter->width];
-            for (int column = 0; column < emitter->width; column++) {
-                row[column] = columns[column * count + item];
-            }
-            logs[item] = gp_hmm_log_emission(emitter, row, state);
-        }
-        for (int column = 0; column < emitter->width && emitter->kind == GP_HMM_GAUSSIAN;
-             column++) {
-            const size_t index = (size_t)state * emitter->width + column;
-            const double centre = emitter->centres[index], slope = emitter->slopes[index];
-            const double constant = emitter->logs[index];
-            for (size_t item = 0; item < count; item += GP_LANES) {
-                const gp_reals value =
-                    *(const gp_reals *)(columns + column * count + item) - centre;
-                const gp_reals term = gp_vector_select(
-                    value == value, constant + value * slope * value, gp_vector_splat(0));
-                const gp_reals old = *(gp_reals *)(logs + item);
-                *(gp_reals *)(logs + item) = term;
-                if (column)
-                    *(gp_reals *)(logs + item) += old;
-            }
-        }
-    }
+    GP_SIMD_TABLE(gp_hmm_emission)
+        .logs(emitter, (const double *)columns, count * GP_LANES, (double *)logs);
 }
 
 /* The largest of the states' logs, which lie `count` vectors apart; 0 if all are -inf. */

@@ -94,10 +94,11 @@ static void emit_block(const struct gp_hmm_chain *chain, const double *values, s
     double *columns = emissions + (size_t)chain->states * BLOCK;
     for (size_t column = 0; column < width; column++) {
         for (size_t step = 0; step < BLOCK; step++) {
-            columns[column * BLOCK + step] = step < count ? values[step * width + column] : NAN;
+            columns[column * BLOCK + step] = values[(step < count ? step : 0) * width + column];
         }
     }
-    gp_hmm_column_logs(&chain->emitter, columns, BLOCK, emissions);
+    gp_hmm_column_logs(&chain->emitter, (gp_reals *)columns, BLOCK / GP_LANES,
+                       (gp_reals *)emissions);
     gp_hmm_logs_to_factors((gp_reals *)emissions, chain->states, BLOCK / GP_LANES,
                            (gp_reals *)emissions, (gp_reals *)powers);
 }

@@ -22,6 +22,7 @@ struct gp_hmm_tile {
 /* Tiles that run together, one in each SIMD lane. Either `smoothed` is null, or the sums are. */
 struct gp_hmm_tile_job {
     struct gp_hmm_steps steps;
+    size_t step_count;
     struct gp_hmm_tile *tiles;
     size_t count;
     double *smoothed;   /* receives the posterior, as [step][state] */

@@ -4,8 +4,8 @@
  *
  * Both recurrences use floored likelihoods and watch for underflow, as hmm.h explains. A posterior
  * is proportional to its own state's likelihood, so there the floor is undone by a ratio. */
-#include "kernels/hmm/tile.h"
 #include "kernels/hmm/lane_emissions.h"
+#include "kernels/hmm/tile.h"
 
 enum { BLOCK = GP_HMM_TILE_BLOCK, BLOCKS = GP_HMM_LONGEST_TILE / BLOCK, MAX_N = GP_HMM_SMALL_N };
 
@@ -57,13 +57,13 @@ GP_INLINE int steps_in_block(int length, int start)
     return length - start < BLOCK ? length - start : BLOCK;
 }
 
+/* Past the end of its tile, a lane gets observations that do not matter. */
 static void gather_block(const struct lanes *lanes, int start)
 {
     const gp_mask first = lanes->first + start;
-    const gp_mask available = lanes->length - start;
-    gp_hmm_gather_columns(lanes->job->steps.values, (size_t)lanes->chain->emitter.width,
-                          (const int64_t *)&first, (const int64_t *)&available, BLOCK,
-                          lanes->columns);
+
+    gp_hmm_gather_columns(lanes->job->steps.values, (size_t)lanes->chain->emitter.width, first,
+                          (int64_t)lanes->job->step_count - first, BLOCK, lanes->columns);
 }
 
 /* Both fill the block that starts at `start`, and return whether some factor may be floored. */
@@ -206,7 +206,8 @@ struct backward_rows {
 };
 
 /* A lane's beta is 0 until its tile's last step is reached, so until then it counts nothing. */
-GP_INLINE void backward_block(struct lanes *lanes, int start, int states, struct backward_rows *rows)
+GP_INLINE void backward_block(struct lanes *lanes, int start, int states,
+                              struct backward_rows *rows)
 {
     const double *matrix = lanes->chain->panels.values;
     const struct block block = block_at(lanes, start);
@@ -261,7 +262,8 @@ GP_INLINE void weigh_block(const struct block *block, int count, int states,
         gp_reals total = gp_vector_splat(0x1p-800); /* far under any total but 0 */
         GP_UNROLL
         for (int state = 0; state < states; state++) {
-            alpha[state] = block->weights[state * BLOCK + step] * block->factors[state * BLOCK + step];
+            alpha[state] =
+                block->weights[state * BLOCK + step] * block->factors[state * BLOCK + step];
             joint[state] = alpha[state] * rows->betas[step][state];
             total += joint[state];
         }
@@ -311,7 +313,8 @@ GP_INLINE void count_pairs(struct lanes *lanes, int count, int states,
             for (int from = 0; from < height; from++) {
                 GP_UNROLL
                 for (int to = 0; to < states; to++) {
-                    gp_vector_accumulate(&sums[from][to], rows->betas[step][first + from], rows->afters[step + 1][to]);
+                    gp_vector_accumulate(&sums[from][to], rows->betas[step][first + from],
+                                         rows->afters[step + 1][to]);
                 }
             }
         }
@@ -376,7 +379,8 @@ static void finish_tile(struct lanes *lanes, size_t lane)
     for (int from = 0; from < states && job->pairs && !tile->underflow; from++) {
         job->initial[from] += tile->starts_sequence ? lanes->blocks[from * BLOCK][lane] : 0;
         for (int to = 0; to < states; to++) {
-            job->pairs[gp_hmm_small_index(states, from, to)] += lanes->pairs[from][to][lane] / MAGNIFY;
+            job->pairs[gp_hmm_small_index(states, from, to)] +=
+                lanes->pairs[from][to][lane] / MAGNIFY;
         }
     }
 }
@@ -411,7 +415,8 @@ static void sum_symbols(const struct lanes *lanes, int start)
         for (int step = 0; step < count; step++) {
             const int symbol = lanes->job->steps.symbols[lanes->first[lane] + start + step];
             for (int state = 0; state < states && symbol + 1 < lanes->chain->symbols; state++) {
-                lanes->job->statistics[symbol * states + state] += weights[state * BLOCK + step][lane];
+                lanes->job->statistics[symbol * states + state] +=
+                    weights[state * BLOCK + step][lane];
             }
         }
     }
@@ -427,18 +432,19 @@ static void sum_values(const struct lanes *lanes, int start)
         }
     }
     gather_block(lanes, start);
-    GP_SIMD_TABLE(gp_hmm_emission).accumulate(&lanes->chain->emitter, (const double *)lanes->columns,
-                    (const double *)weights, (size_t)BLOCK * GP_LANES, lanes->job->statistics);
+    GP_SIMD_TABLE(gp_hmm_emission)
+        .accumulate(&lanes->chain->emitter, (const double *)lanes->columns, (const double *)weights,
+                    (size_t)BLOCK * GP_LANES, lanes->job->statistics);
 }
 
 static void smooth(const struct gp_hmm_chain *chain, struct gp_hmm_tile_job *job, double *work)
 {
-    _Alignas(64) struct lanes lanes = {
-        .least = gp_vector_splat(INFINITY),
-        .chain = chain,
-        .job = job,
-        .columns = (gp_reals *)work,
-        .blocks = (gp_reals *)work + (size_t)BLOCK * chain->emitter.width};
+    _Alignas(64) struct lanes lanes = {.least = gp_vector_splat(INFINITY),
+                                       .chain = chain,
+                                       .job = job,
+                                       .columns = (gp_reals *)work,
+                                       .blocks =
+                                           (gp_reals *)work + (size_t)BLOCK * chain->emitter.width};
     for (size_t lane = 0; lane < job->count; lane++) {
         start_tile(&lanes, lane);
     }
@@ -458,7 +464,9 @@ static void smooth(const struct gp_hmm_chain *chain, struct gp_hmm_tile_job *job
         finish_tile(&lanes, lane);
     }
     for (int start = 0; start < lanes.longest; start += BLOCK) {
-        (job->smoothed ? write_block : job->steps.symbols ? sum_symbols : sum_values)(&lanes, start);
+        (job->smoothed        ? write_block
+         : job->steps.symbols ? sum_symbols
+                              : sum_values)(&lanes, start);
     }
 }
 

@@ -22,7 +22,7 @@ struct gp_hmm_backend {
     int (*multiply)(const struct gp_hmm_sweep *sweep); /* fills the plan's transfer matrices */
     int (*join)(const struct gp_hmm_sweep *sweep);     /* gp_hmm_join_chunks, with any copies */
 
-    /* The window's expected counts, given `row_sums`, `is_first` and `columns`; they last until
+    /* The window's expected counts, given `row_sums`; they last until
      * the next call. If `parts` stays 0 the caller must count, and has the whole trellises to do
      * so. Otherwise it has their first rows and the last forward row. */
     int (*count)(struct gp_hmm_engine *engine, struct gp_hmm_gpu_counts *counts);

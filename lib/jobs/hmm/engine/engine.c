@@ -15,7 +15,8 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
     *engine = (struct gp_hmm_engine){.model = model,
                                      .purpose = purpose,
                                      .backend = &gp_hmm_cpu_backend,
-                                     .warmup = {FIRST_WARMUP, FIRST_WARMUP}, .tiling.leads = {GP_HMM_FIRST_LEAD, GP_HMM_FIRST_LEAD}};
+                                     .warmup = {FIRST_WARMUP, FIRST_WARMUP},
+                                     .tiling.leads = {GP_HMM_FIRST_LEAD, GP_HMM_FIRST_LEAD}};
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         GP_TRY(GP_ALLOCATE(engine->initial[direction].entries, model->states));
         GP_TRY(GP_ALLOCATE(engine->carry[direction].entries, model->states));
@@ -23,7 +24,7 @@ int gp_hmm_engine_open(struct gp_hmm_engine *engine, const struct gp_hmm_model *
     GP_TRY(GP_ALLOCATE(engine->carry_in.entries, model->states));
     GP_TRY(gp_hmm_engine_refresh(engine));
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
-    if (purpose >= GP_HMM_SMOOTHING && chain->states <= GP_HMM_SMALL_N ) {
+    if (purpose >= GP_HMM_SMOOTHING && chain->states <= GP_HMM_SMALL_N) {
         engine->tiling.work_size = gp_hmm_tile_work_size(chain);
         GP_TRY(GP_ALLOCATE(engine->tiling.work, engine->tiling.work_size * gp_threads() + 8));
     }
@@ -65,10 +66,13 @@ void gp_hmm_engine_close(struct gp_hmm_engine *engine)
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         free(engine->initial[direction].entries);
         free(engine->carry[direction].entries);
-free(engine->tiling.rows[direction]);
+        free(engine->tiling.rows[direction]);
     }
     free(engine->carry_in.entries);
-    free(engine->tiling.work);free(engine->tiling.likelihoods);free(engine->tiling.smoothed);free(engine->work);
+    free(engine->tiling.work);
+    free(engine->tiling.likelihoods);
+    free(engine->tiling.smoothed);
+    free(engine->work);
     free(engine->spans);
     free(engine->plan.chunks);
     free(engine->plan.warmups);
@@ -139,7 +143,8 @@ static int find_spans(struct gp_hmm_engine *engine)
 
 static int reserve_trellises(struct gp_hmm_engine *engine)
 {
-    if (engine->purpose == GP_HMM_SCORING || engine->is_tiled || engine->length <= engine->trellis_capacity) {
+    if (engine->purpose == GP_HMM_SCORING || engine->is_tiled ||
+        engine->length <= engine->trellis_capacity) {
         return GP_OK;
     }
     const size_t states = engine->model->states;
@@ -168,20 +173,34 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
     return gp_hmm_engine_fall_back(engine, engine->backend->load_window(engine));
 }
 
+struct gp_hmm_trellis_slice gp_hmm_engine_slice(const struct gp_hmm_engine *engine)
+{
+    return (struct gp_hmm_trellis_slice){gp_hmm_data_steps(engine->data, engine->first),
+                                         engine->length, engine->trellises[GP_HMM_FORWARD].rows,
+                                         engine->trellises[GP_HMM_BACKWARD].rows};
+}
+
+void gp_hmm_engine_mark_firsts(const struct gp_hmm_engine *engine, uint8_t *is_first)
+{
+    memset(is_first, 0, engine->length);
+    for (size_t index = 0; index < engine->span_count; index++) {
+        is_first[engine->spans[index].first] = engine->spans[index].has_first;
+    }
+}
+
 void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, size_t count,
                               double *smoothed, double *filtered, struct gp_extended *totals,
                               double *work)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
-    const size_t at = first * engine->model->states;
     if (engine->is_tiled) {
-        memcpy(smoothed, engine->tiling.smoothed + at, count * engine->model->states * sizeof *smoothed);
+        memcpy(smoothed, engine->tiling.smoothed + first * chain->states,
+               count * chain->states * sizeof *smoothed);
         return;
     }
-    const struct gp_hmm_trellis_slice slice = {
-        gp_hmm_data_steps(engine->data, engine->first + first), count,
-        engine->trellises[GP_HMM_FORWARD].rows + at,
-        smoothed ? engine->trellises[GP_HMM_BACKWARD].rows + at : NULL};
+    struct gp_hmm_trellis_slice slice =
+        gp_hmm_slice_from(chain, gp_hmm_engine_slice(engine), first);
+    slice.count = count;
     GP_SIMD_CHOOSE(gp_hmm_posterior)->posteriors(chain, &slice, smoothed, filtered, totals, work);
 }
 

@@ -85,7 +85,7 @@ struct gp_hmm_engine {
     struct gp_hmm_vector carry[GP_HMM_DIRECTIONS];
     struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
     size_t trellis_capacity; /* in steps */
-    bool is_tiled; /* the data in hand goes by tiles, and has no trellises */
+    bool is_tiled;           /* the data in hand goes by tiles, and has no trellises */
     struct gp_hmm_tiling tiling;
 
     size_t window_limit; /* in steps, or 0 for the device's own */
@@ -120,7 +120,14 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
 int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store);
 
 /* The same on the CPU, storing into a trellis other than the engine's. */
-int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, struct gp_hmm_trellis trellis);
+int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction,
+                             struct gp_hmm_trellis trellis);
+
+/* The window, with its trellises. */
+struct gp_hmm_trellis_slice gp_hmm_engine_slice(const struct gp_hmm_engine *engine);
+
+/* Tells for each step of the window whether a sequence starts there. */
+void gp_hmm_engine_mark_firsts(const struct gp_hmm_engine *engine, uint8_t *is_first);
 
 /* The posterior kernel of kernels/hmm/cpu.h, for `count` steps of the window from `first`. When
  * smoothing, only `smoothed` may be asked for. */

@@ -18,6 +18,10 @@ struct gp_hmm_gpu {
     struct gp_hmm_trellis trellises[GP_HMM_DIRECTIONS];
     void *observations;
     struct gp_hmm_steps steps; /* points into `observations` */
+    /* Training passes over the same data again and again, so its latest window is kept. */
+    const struct gp_hmm_data *kept_data;
+    size_t kept_first;
+    size_t kept_length;
     double *emissions;
     double *logs;
     double *powers;
@@ -159,7 +163,7 @@ static double max_window(const struct gp_hmm_engine *engine, double bytes)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const bool trains = engine->purpose == GP_HMM_TRAINING;
-    const double max_bytes = trains || engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
+    const double max_bytes = trains ? 0x1p33 : engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
     bytes +=
         (chain->by_symbol ? 0 : 16.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
     return fmin(fmin((double)engine->gpu->spare_bytes, max_bytes) / bytes,
@@ -191,16 +195,47 @@ static bool prefers_extended(const struct gp_hmm_sweep *sweep, size_t longest, b
            (are_few && longest > 1024 && sweep->chain->states <= GP_HMM_MEDIUM_N);
 }
 
-/* Uploads observations that are numbers, and computes each step's emissions from them. */
-static int load_values(struct gp_hmm_gpu *gpu, const double *values, size_t length)
+static int upload_firsts(const struct gp_hmm_engine *engine)
+{
+    GP_SCOPED(gp_free_pointer) uint8_t *is_first = NULL;
+    GP_TRY(GP_ALLOCATE(is_first, engine->length));
+    gp_hmm_engine_mark_firsts(engine, is_first);
+    return UPLOAD(engine->gpu, engine->gpu->is_first, is_first, engine->length);
+}
+
+static int upload_steps(const struct gp_hmm_engine *engine)
+{
+    struct gp_hmm_gpu *gpu = engine->gpu;
+    const struct gp_hmm_steps steps = gp_hmm_data_steps(engine->data, engine->first);
+    const size_t length = engine->length;
+    if (gpu->kept_data == engine->data && gpu->kept_first == engine->first &&
+        gpu->kept_length == length) {
+        return GP_OK;
+    }
+    if (engine->purpose == GP_HMM_TRAINING) {
+        GP_TRY(upload_firsts(engine));
+        gpu->kept_data = engine->data;
+        gpu->kept_first = engine->first;
+        gpu->kept_length = length;
+    }
+    if (!steps.symbols) {
+        GP_TRY(gp_pool_upload(&gpu->pool, &gpu->observations, steps.values,
+                              length * engine->data->width * sizeof *steps.values));
+        gpu->steps = (struct gp_hmm_steps){.values = gpu->observations};
+        return GP_OK;
+    }
+    GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->observations, length + 2 * GP_HMM_SYMBOL_MARGIN));
+    uint8_t *symbols = (uint8_t *)gpu->observations + GP_HMM_SYMBOL_MARGIN;
+    gpu->steps = (struct gp_hmm_steps){.symbols = symbols};
+    return gp_gpu.copy(symbols, steps.symbols, length);
+}
+
+static int compute_emissions(struct gp_hmm_gpu *gpu, size_t length)
 {
     const struct gp_hmm_chain *chain = &gpu->jobs[GP_HMM_FORWARD].chain;
-    GP_TRY(gp_pool_upload(&gpu->pool, &gpu->observations, values,
-                          length * chain->emitter.width * sizeof *values));
     GP_TRY(RESERVE(gpu, gpu->emissions, length * chain->stride + GP_HMM_EMISSION_MARGIN));
     GP_TRY(RESERVE(gpu, gpu->logs, chain->viterbi ? 0 : length * chain->stride));
     GP_TRY(RESERVE(gpu, gpu->powers, length));
-    gpu->steps = (struct gp_hmm_steps){.values = gpu->observations};
     return gp_gpu.launched(gp_hmm_emission_gpu.emit(gp_device_properties(), chain,
                                                     gpu->steps.values, length, gpu->emissions,
                                                     gpu->logs, gpu->powers),
@@ -211,26 +246,19 @@ static int load_values(struct gp_hmm_gpu *gpu, const double *values, size_t leng
 static int load_window(struct gp_hmm_engine *engine)
 {
     struct gp_hmm_gpu *gpu = engine->gpu;
-    const struct gp_hmm_steps steps = gp_hmm_data_steps(engine->data, engine->first);
     const size_t length = engine->length;
-    const size_t entries = length * engine->model->states;
+    const size_t states = engine->model->states;
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         const struct gp_hmm_trellis *host = &engine->trellises[direction];
         struct gp_hmm_trellis *trellis = &gpu->trellises[direction];
-        GP_TRY(host->rows ? RESERVE(gpu, trellis->rows, entries) : GP_OK);
+        GP_TRY(host->rows ? RESERVE(gpu, trellis->rows, length * states) : GP_OK);
         GP_TRY(host->powers ? RESERVE(gpu, trellis->powers, length) : GP_OK);
-        GP_TRY(host->backpointers
-                   ? RESERVE(gpu, trellis->backpointers,
-                             length * gp_hmm_backpointer_bytes((int)engine->model->states))
-                   : GP_OK);
+        GP_TRY(host->backpointers ? RESERVE(gpu, trellis->backpointers,
+                                            length * gp_hmm_backpointer_bytes((int)states))
+                                  : GP_OK);
     }
-    if (!steps.symbols) {
-        return load_values(gpu, steps.values, length);
-    }
-    GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->observations, length + 2 * GP_HMM_SYMBOL_MARGIN));
-    uint8_t *symbols = (uint8_t *)gpu->observations + GP_HMM_SYMBOL_MARGIN;
-    gpu->steps = (struct gp_hmm_steps){.symbols = symbols};
-    return gp_gpu.copy(symbols, steps.symbols, length);
+    GP_TRY(upload_steps(engine));
+    return gpu->steps.symbols ? GP_OK : compute_emissions(gpu, length);
 }
 
 /* A job over the loaded window, as yet without chunks. */
@@ -386,7 +414,7 @@ static int launch_counts(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_counts *host)
     const size_t bytes = place_results(host, &job.chain.emitter, NULL);
     struct gp_hmm_gpu_counts counts = *host;
     GP_TRY(UPLOAD(gpu, gpu->row_sums, host->row_sums, states));
-    GP_TRY(UPLOAD(gpu, gpu->is_first, host->is_first, host->length));
+
     GP_TRY(RESERVE(gpu, gpu->posteriors, 3 * array));
     GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->counts, bytes));
     counts.rows[GP_HMM_FORWARD] = gpu->trellises[GP_HMM_FORWARD].rows;

@@ -6,8 +6,6 @@
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/backend.h"
 
-
-
 enum {
     BATCH = 4 * GP_HMM_MAX_TILES,
     STEPS_PER_TASK = 2 * GP_HMM_MAX_TILES * GP_HMM_TILE_SPACING,
@@ -23,7 +21,8 @@ bool gp_hmm_goes_by_tiles(const struct gp_hmm_engine *engine)
 static size_t next_checkpoint(const struct gp_hmm_data *data, size_t sequence, size_t step)
 {
     const size_t multiple = (step + SPACING - 1) / SPACING * SPACING;
-    return gp_hmm_is_checkpoint(data, sequence, multiple) ? multiple : gp_hmm_data_end(data, sequence);
+    return gp_hmm_is_checkpoint(data, sequence, multiple) ? multiple
+                                                          : gp_hmm_data_end(data, sequence);
 }
 
 size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step)
@@ -36,7 +35,8 @@ size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step)
 }
 
 /* One thread's run of tiles. Their steps count from `origin`. */
-struct run { struct gp_hmm_engine *engine;
+struct run {
+    struct gp_hmm_engine *engine;
     size_t origin;
     int worker;
     struct gp_hmm_tile_job job;
@@ -72,7 +72,8 @@ static void redo_tile(const struct run *run, struct gp_hmm_tile *tile)
 {
     const struct gp_hmm_extended_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_extended);
     const struct gp_hmm_chain *chains = run->engine->tables.chains;
-    const struct gp_hmm_steps steps = gp_hmm_data_steps(run->engine->data, run->origin + tile->first);
+    const struct gp_hmm_steps steps =
+        gp_hmm_data_steps(run->engine->data, run->origin + tile->first);
     const int states = chains->states;
     const uint32_t last = (uint32_t)tile->length - 1;
     const struct gp_hmm_trellis forward = {.rows = tile_work(run)};
@@ -82,16 +83,22 @@ static void redo_tile(const struct run *run, struct gp_hmm_tile *tile)
     struct gp_hmm_vector vector = {0, entries};
 
     decode_row(tile->forward, states, entries);
-    kernels->advance(&chains[GP_HMM_FORWARD], steps, (struct gp_hmm_chunk){.length = last}, &vector, &forward, work);
+    kernels->advance(&chains[GP_HMM_FORWARD], steps, (struct gp_hmm_chunk){.length = last}, &vector,
+                     &forward, work);
     tile->total = sum_entries(entries, states);
     tile->total.exponent += vector.power;
     const double likelihood = kernels->advance(&chains[GP_HMM_FORWARD], steps,
-                         (struct gp_hmm_chunk){.first = last, .length = 1}, &vector, &forward, work);
+                                               (struct gp_hmm_chunk){.first = last, .length = 1},
+                                               &vector, &forward, work);
     tile->total = tile->overlaps ? tile->total : gp_extended_exp(likelihood);
 
     decode_row(tile->backward, states, entries);
-    kernels->advance(&chains[GP_HMM_BACKWARD], steps, (struct gp_hmm_chunk){.first = last, .length = last + 1}, &vector, &backward, work);
-    run->take(run->context, tile, &(struct gp_hmm_trellis_slice){steps, tile->length, forward.rows, backward.rows}, run->worker);
+    kernels->advance(&chains[GP_HMM_BACKWARD], steps,
+                     (struct gp_hmm_chunk){.first = last, .length = last + 1}, &vector, &backward,
+                     work);
+    run->take(run->context, tile,
+              &(struct gp_hmm_trellis_slice){steps, tile->length, forward.rows, backward.rows},
+              run->worker);
     run->engine->extended_steps += 2 * tile->length;
 }
 
@@ -105,10 +112,13 @@ static void keep_likelihood(const struct run *run, const struct gp_hmm_tile *til
         decode_row(tile->forward, (int)engine->model->states, entries);
         start = sum_entries(entries, (int)engine->model->states);
     }
-    const struct gp_extended likelihood =
-        start.mantissa > 0 ? gp_extend(tile->total.mantissa / start.mantissa, tile->total.exponent - start.exponent) : start;
+    const struct gp_extended likelihood = start.mantissa > 0
+                                              ? gp_extend(tile->total.mantissa / start.mantissa,
+                                                          tile->total.exponent - start.exponent)
+                                              : start;
     if (tile->overlaps) {
-        engine->tiling.likelihoods[(run->origin + tile->first + tile->length - 1) / SPACING] = likelihood;
+        engine->tiling.likelihoods[(run->origin + tile->first + tile->length - 1) / SPACING] =
+            likelihood;
     } else {
         engine->data->sequences[tile->sequence].outcome = gp_extended_log(likelihood, 0);
     }
@@ -144,25 +154,28 @@ static void add_tile(struct run *run, size_t sequence, size_t first, size_t end)
     for (; place > 0 && run->tiles[place - 1].length < length; place--) {
         run->tiles[place] = run->tiles[place - 1];
     }
-    run->tiles[place] = (struct gp_hmm_tile){
-        .first = first - run->origin,
-        .length = length,
-        .sequence = sequence,
-        .starts_sequence = starts,
-        .overlaps = overlaps,
-        .forward = starts ? engine->tiling.initial[GP_HMM_FORWARD] : gp_hmm_checkpoint(engine, GP_HMM_FORWARD, first),
-        .backward = overlaps ? gp_hmm_checkpoint(engine, GP_HMM_BACKWARD, end) : engine->tiling.initial[GP_HMM_BACKWARD]};
+    run->tiles[place] =
+        (struct gp_hmm_tile){.first = first - run->origin,
+                             .length = length,
+                             .sequence = sequence,
+                             .starts_sequence = starts,
+                             .overlaps = overlaps,
+                             .forward = starts ? engine->tiling.initial[GP_HMM_FORWARD]
+                                               : gp_hmm_checkpoint(engine, GP_HMM_FORWARD, first),
+                             .backward = overlaps ? gp_hmm_checkpoint(engine, GP_HMM_BACKWARD, end)
+                                                  : engine->tiling.initial[GP_HMM_BACKWARD]};
     if (run->count == BATCH) {
         run_batch(run);
     }
 }
 
-void gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
-                      struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context)
+int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
+                     struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context)
 {
     const struct gp_hmm_data *data = engine->data;
     struct run run = {engine, first, worker, outputs, take, context, .count = 0};
     run.job.steps = gp_hmm_data_steps(data, first);
+    run.job.step_count = data->length - first;
     for (size_t sequence = gp_hmm_data_find(data, first); first < end;) {
         while (first == gp_hmm_data_end(data, sequence)) {
             sequence++;
@@ -172,6 +185,7 @@ void gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, in
         first = next;
     }
     run_batch(&run);
+    return GP_OK;
 }
 
 void gp_hmm_join_tiles(const struct gp_hmm_engine *engine)
@@ -200,8 +214,10 @@ static void smooth_slice(void *context, const struct gp_hmm_tile *tile,
     const struct gp_hmm_engine *engine = smoothing->engine;
     struct gp_hmm_trellis_slice own = *slice;
     own.count -= tile->overlaps;
-    GP_SIMD_CHOOSE(gp_hmm_posterior)->posteriors(&engine->tables.chains[GP_HMM_FORWARD], &own,
-                     smoothing->smoothed + tile->first * engine->model->states, NULL, NULL, gp_hmm_engine_work(engine, worker));
+    GP_SIMD_CHOOSE(gp_hmm_posterior)
+        ->posteriors(&engine->tables.chains[GP_HMM_FORWARD], &own,
+                     smoothing->smoothed + tile->first * engine->model->states, NULL, NULL,
+                     gp_hmm_engine_work(engine, worker));
 }
 
 static int smooth_range(void *context, size_t first, size_t end, int worker)
@@ -209,9 +225,11 @@ static int smooth_range(void *context, size_t first, size_t end, int worker)
     struct gp_hmm_engine *engine = context;
     first = gp_hmm_tile_border(engine->data, engine->first + first);
     end = gp_hmm_tile_border(engine->data, engine->first + end);
-    struct smoothing smoothing = {engine, engine->tiling.smoothed + (first - engine->first) * engine->model->states};
-    gp_hmm_run_tiles(engine, first, end, worker, (struct gp_hmm_tile_job){.smoothed = smoothing.smoothed}, smooth_slice, &smoothing);
-    return GP_OK;
+    struct smoothing smoothing = {engine, engine->tiling.smoothed +
+                                              (first - engine->first) * engine->model->states};
+    return gp_hmm_run_tiles(engine, first, end, worker,
+                            (struct gp_hmm_tile_job){.smoothed = smoothing.smoothed}, smooth_slice,
+                            &smoothing);
 }
 
 int gp_hmm_smooth_tiles(struct gp_hmm_engine *engine, size_t first, size_t end)
@@ -219,7 +237,8 @@ int gp_hmm_smooth_tiles(struct gp_hmm_engine *engine, size_t first, size_t end)
     struct gp_hmm_tiling *tiling = &engine->tiling;
     const double started = gp_now();
     GP_TRY(gp_hmm_engine_load(engine, engine->data, first, end - first));
-    GP_TRY(GP_RESERVE(tiling->smoothed, tiling->smoothed_capacity, engine->length * engine->model->states));
+    GP_TRY(GP_RESERVE(tiling->smoothed, tiling->smoothed_capacity,
+                      engine->length * engine->model->states));
     GP_TRY(gp_parallel_ranges(engine->length, STEPS_PER_TASK, smooth_range, engine));
     engine->seconds += gp_now() - started;
     return GP_OK;

@@ -23,8 +23,8 @@ typedef void gp_hmm_tile_taker(void *context, const struct gp_hmm_tile *tile,
 
 /* Runs the tiles from the border `first` to the border `end`. `outputs` has the kernel's outputs,
  * with `smoothed` starting at `first`. */
-void gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
-                      struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context);
+int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
+                     struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context);
 
 /* Sets each sequence's outcome, once all the tiles have run for training. */
 void gp_hmm_join_tiles(const struct gp_hmm_engine *engine);
@@ -33,7 +33,8 @@ void gp_hmm_join_tiles(const struct gp_hmm_engine *engine);
 int gp_hmm_smooth_tiles(struct gp_hmm_engine *engine, size_t first, size_t end);
 
 /* Whether the sequence has a checkpoint at this multiple of the spacing. */
-static inline bool gp_hmm_is_checkpoint(const struct gp_hmm_data *data, size_t sequence, size_t step)
+static inline bool gp_hmm_is_checkpoint(const struct gp_hmm_data *data, size_t sequence,
+                                        size_t step)
 {
     const size_t first = data->sequences[sequence].first;
     const size_t end = gp_hmm_data_end(data, sequence);

@@ -11,6 +11,7 @@
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/backend.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/engine/tiles.h"
 
 enum { BLOCK = 128, MAX_SUM_DOUBLES = 1 << 26, WORK_PER_PART = 1 << 16 };
 
@@ -29,20 +30,19 @@ static size_t statistic_count(const struct gp_hmm_counts *counts)
     return chain_of(counts)->emitter.statistic_count * counts->engine->model->states;
 }
 
-/* Counts the transitions into the window's step `at` in extended range. */
-static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t at,
-                           const double *smoothed, double *work)
+/* Counts the transitions out of a step, whose forward row is given, in extended range. `smoothed`
+ * is the next step's posterior. */
+static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
+                           struct gp_hmm_steps step, const double *row, const double *smoothed,
+                           double *work)
 {
-    const struct gp_hmm_engine *engine = counts->engine;
     const struct gp_hmm_chain *chain = chain_of(counts);
-    const size_t states = engine->model->states;
-    const double *row =
-        at ? engine->trellises[GP_HMM_FORWARD].rows + (at - 1) * states : counts->previous_row;
+    const size_t states = (size_t)chain->states;
     struct gp_extended *alpha = (struct gp_extended *)work;
     struct gp_extended *terms = alpha + chain->stride;
     double power = 0;
-    const struct gp_extended *emissions = gp_hmm_exact_emissions(
-        chain, gp_hmm_data_steps(engine->data, engine->first + at - 1), 0, (double *)terms, &power);
+    const struct gp_extended *emissions =
+        gp_hmm_exact_emissions(chain, step, 0, (double *)terms, &power);
     for (size_t state = 0; state < states; state++) {
         alpha[state] = gp_extended_product(gp_hmm_decode(row[state]), emissions[state]);
     }
@@ -90,65 +90,110 @@ static bool factor_pair(const struct gp_hmm_counts *counts, const double *row,
     return is_plain;
 }
 
-static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
-                          size_t first, size_t count, const double *smoothed)
-{
-    const struct gp_hmm_engine *engine = counts->engine;
-    const size_t states = engine->model->states;
-    for (size_t step = 0; step < count; step++) {
-        for (size_t state = 0; state < states && counts->is_first[first + step]; state++) {
-            sums->initial[state] += smoothed[step * states + state];
-        }
-    }
-    gp_hmm_add_statistics(&chain_of(counts)->emitter,
-                          gp_hmm_data_steps(engine->data, engine->first + first), count, smoothed,
-                          sums->emissions, sums->work);
-}
-
 static size_t block_size(size_t states)
 {
     return (BLOCK + 1) * states + 2 * GP_HMM_PANEL;
 }
 
-/* Counts `count` steps, and the transition from each to the next one in the window. */
-static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t first,
-                        size_t count, double *work)
+/* Counts the first `count` steps of a slice, and the transition from each to the slice's next. */
+static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
+                        struct gp_hmm_trellis_slice slice, const uint8_t *is_first, size_t count,
+                        double *work)
 {
-    const struct gp_hmm_engine *engine = counts->engine;
-    const size_t states = engine->model->states;
-    const size_t pairs = first + count < engine->length ? count : count - 1;
+    const struct gp_hmm_posterior_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_posterior);
+    const struct gp_hmm_chain *chain = chain_of(counts);
+    const size_t states = (size_t)chain->states;
+    const size_t pairs = count < slice.count ? count : count - 1;
     double *smoothed = sums->scratch;
     double *before = smoothed + block_size(states);
     double *after = before + block_size(states);
-    gp_hmm_engine_posteriors(engine, first, pairs + 1, smoothed, before, NULL, work);
-    add_emissions(counts, sums, first, count, smoothed);
+    slice.count = pairs + 1;
+    kernels->posteriors(chain, &slice, smoothed, before, NULL, work);
+    gp_hmm_add_statistics(&chain->emitter, slice.steps, count, smoothed, sums->emissions,
+                          sums->work);
+    for (size_t step = 0; step < count; step++) {
+        for (size_t state = 0; state < states && is_first[step]; state++) {
+            sums->initial[state] += smoothed[step * states + state];
+        }
+    }
     for (size_t pair = 0; pair < pairs; pair++) {
-        const size_t at = first + pair + 1;
+        const double *row = slice.forward + pair * states;
         const double *later = smoothed + (pair + 1) * states;
-        if (!counts->is_first[at] &&
-            factor_pair(counts, engine->trellises[GP_HMM_FORWARD].rows + at * states, later,
-                        before + pair * states, after + pair * states)) {
+        if (!is_first[pair + 1] && factor_pair(counts, row + states, later, before + pair * states,
+                                               after + pair * states)) {
             continue;
         }
         memset(after + pair * states, 0, states * sizeof *after);
-        if (!counts->is_first[at]) {
-            add_exact_pair(counts, sums, at, later, work);
+        if (!is_first[pair + 1]) {
+            add_exact_pair(counts, sums, gp_hmm_slice_from(chain, slice, pair).steps, row, later,
+                           work);
         }
     }
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->count_pairs(chain_of(counts), before, after, pairs, sums->pairs);
+    kernels->count_pairs(chain, before, after, pairs, sums->pairs);
+}
+
+/* One of the parts that threads count. */
+struct part {
+    const struct gp_hmm_counts *counts;
+    struct gp_hmm_sums *sums;
+};
+
+static void count_range(const struct part *part, struct gp_hmm_trellis_slice slice,
+                        const uint8_t *is_first, size_t first, size_t end, int worker)
+{
+    for (; first < end; first += BLOCK) {
+        count_block(part->counts, part->sums,
+                    gp_hmm_slice_from(chain_of(part->counts), slice, first), is_first + first,
+                    end - first < BLOCK ? end - first : BLOCK,
+                    gp_hmm_engine_work(part->counts->engine, worker));
+    }
 }
 
 static int count_part(void *context, size_t index, int worker)
 {
     const struct gp_hmm_counts *counts = context;
     const size_t length = counts->engine->length;
-    const size_t end = length * (index + 1) / counts->part_count;
-    for (size_t first = length * index / counts->part_count; first < end; first += BLOCK) {
-        count_block(counts, &counts->sums[index], first, end - first < BLOCK ? end - first : BLOCK,
-                    gp_hmm_engine_work(counts->engine, worker));
-    }
+    count_range(&(struct part){counts, &counts->sums[index]}, gp_hmm_engine_slice(counts->engine),
+                counts->is_first, length * index / counts->part_count,
+                length * (index + 1) / counts->part_count, worker);
     return GP_OK;
+}
+
+static void count_slice(void *part, const struct gp_hmm_tile *tile,
+                        const struct gp_hmm_trellis_slice *slice, int worker)
+{
+    const uint8_t is_first[GP_HMM_LONGEST_TILE] = {tile->starts_sequence};
+    count_range(part, *slice, is_first, 0, tile->length - tile->overlaps, worker);
+}
+
+static int count_tiles(void *context, size_t index, int worker)
+{
+    const struct gp_hmm_counts *counts = context;
+    const struct gp_hmm_data *data = counts->engine->data;
+    struct gp_hmm_sums *sums = &counts->sums[index];
+    return gp_hmm_run_tiles(
+        counts->engine, gp_hmm_tile_border(data, data->length * index / counts->part_count),
+        gp_hmm_tile_border(data, data->length * (index + 1) / counts->part_count), worker,
+        (struct gp_hmm_tile_job){
+            .pairs = sums->pairs, .initial = sums->initial, .statistics = sums->emissions},
+        count_slice, &(struct part){counts, sums});
+}
+
+static int count_by_tiles(struct gp_hmm_counts *counts, struct gp_hmm_data *data)
+{
+    GP_TRY(gp_hmm_find_checkpoints(counts->engine, data));
+    const double started = gp_now();
+    GP_TRY(gp_parallel_for(counts->part_count, count_tiles, counts));
+    gp_hmm_join_tiles(counts->engine);
+    counts->engine->seconds += gp_now() - started;
+    return GP_OK;
+}
+
+static int count_on_host(struct gp_hmm_counts *counts)
+{
+    GP_TRY(GP_RESERVE(counts->is_first, counts->is_first_capacity, counts->engine->length));
+    gp_hmm_engine_mark_firsts(counts->engine, counts->is_first);
+    return gp_parallel_for(counts->part_count, count_part, counts);
 }
 
 static void add_gpu_counts(const struct gp_hmm_counts *counts,
@@ -180,19 +225,15 @@ static int count_window(void *context)
     struct gp_hmm_engine *engine = counts->engine;
     const size_t states = engine->model->states;
     const double started = gp_now();
-    GP_TRY(GP_RESERVE(counts->is_first, counts->is_first_capacity, engine->length));
-    memset(counts->is_first, 0, engine->length);
-    for (size_t index = 0; index < engine->span_count; index++) {
-        counts->is_first[engine->spans[index].first] = engine->spans[index].has_first;
-    }
-    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums, .is_first = counts->is_first};
+    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums};
     GP_TRY(engine->backend->count(engine, &found));
     add_gpu_counts(counts, &found);
-    GP_TRY(found.parts ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));
-    if (!counts->is_first[0]) {
+    GP_TRY(found.parts ? GP_OK : count_on_host(counts));
+    if (!engine->spans[0].has_first) {
         double *smoothed = counts->sums[0].scratch;
         gp_hmm_engine_posteriors(engine, 0, 1, smoothed, NULL, NULL, gp_hmm_engine_work(engine, 0));
-        add_exact_pair(counts, &counts->sums[0], 0, smoothed, gp_hmm_engine_work(engine, 0));
+        add_exact_pair(counts, &counts->sums[0], gp_hmm_data_steps(engine->data, engine->first - 1),
+                       counts->previous_row, smoothed, gp_hmm_engine_work(engine, 0));
     }
     memcpy(counts->previous_row,
            engine->trellises[GP_HMM_FORWARD].rows + (engine->length - 1) * states,
@@ -248,7 +289,9 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
             counts->row_sums[from] += model->transitions[from * model->states + to];
         }
     }
-    GP_TRY(gp_hmm_each_window(engine, data, false, count_window, counts));
+    GP_TRY(gp_hmm_goes_by_tiles(engine)
+               ? count_by_tiles(counts, data)
+               : gp_hmm_each_window(engine, data, false, count_window, counts));
     for (size_t index = 1; index < parts; index++) {
         merge_sums(counts, &counts->sums[index]);
     }
