@@ -1,6 +1,7 @@
 #include "lib/jobs/hmm/train/baum_welch.h"
 
 #include "kernels/common/exact_sum.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/numbers/format.h"
 #include "lib/jobs/hmm/train/parameters.h"
 
@@ -101,7 +102,7 @@ static int iterate(struct gp_hmm_trainer *trainer, const struct gp_hmm_run *run,
         }
         if (iteration < run->iterations && !outcome->has_converged &&
             outcome->likelihood > -INFINITY) {
-            GP_TRY(update(trainer, run, outcome));
+            GP_TRY(gp_interrupted() ? GP_INTERRUPTED : update(trainer, run, outcome));
         }
     }
     return GP_OK;
