@@ -11,10 +11,18 @@
 #include <inttypes.h>
 
 enum {
-    TRIAL_ITERATIONS = 15,
+    MIN_TRIAL_ITERATIONS = 15,
+    MAX_TRIAL_ITERATIONS = 100,
     SPARE_STARTS = 3,  /* beyond those asked for, while every fit has a spurious state */
     LIKELY_PASSES = 30 /* over the data, for the choice of device */
 };
+
+/* In multiplications. */
+#define TRIAL_WORK 4e7
+
+/* Keeps moves that a trial has no use for from sinking to where they need the slow extended range.
+ */
+#define TRIAL_PSEUDOCOUNT 1e-6
 
 /* The share of a guess that stays in what its trial makes of it, so that nothing is stuck at 0. */
 #define GUESS_SHARE 1e-6
@@ -98,6 +106,17 @@ static int make_start(struct job *job, uint64_t index)
     return offer(&job->best_fit, job->model, &outcome);
 }
 
+/* Updates may creep along a plateau for long, so trials are longer where they cost little. */
+static uint64_t trial_iterations(const struct job *job)
+{
+    const double states = (double)job->model->states;
+    const double work =
+        (double)job->trial.data->length * states * (states + 8 * (double)job->trial.data->width);
+    const double affordable =
+        fmin(fmax(TRIAL_WORK / work, MIN_TRIAL_ITERATIONS), MAX_TRIAL_ITERATIONS);
+    return (uint64_t)fmin(affordable, (double)job->full.iterations);
+}
+
 /* Trials leave pi uniform: from one sequence it soon goes to 0 or 1, which would tie the first step
  * to a state that has not yet found its place. */
 static int plan_trials(struct job *job)
@@ -106,9 +125,9 @@ static int plan_trials(struct job *job)
     GP_TRY(gp_hmm_subsample(&job->subsample, job->full.data, job->model));
     job->trial = job->full;
     job->trial.data = job->subsample.length ? &job->subsample : job->full.data;
-    job->trial.iterations =
-        job->full.iterations < TRIAL_ITERATIONS ? job->full.iterations : TRIAL_ITERATIONS;
+    job->trial.iterations = trial_iterations(job);
     job->trial.rules.fixes_initial = true;
+    job->trial.rules.pseudocount = fmax(job->full.rules.pseudocount, TRIAL_PSEUDOCOUNT);
     job->trial.is_logged = false;
     job->trainer.progress.total *= (double)job->training->restarts;
     job->trainer.progress.total +=

@@ -5,24 +5,53 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/hmm/train/clusters.h"
 
-enum { LONGEST_RUN = 4096, RUNS_PER_STATE = 8, GUESS_ROUNDS = 4, LABELLED_ROUNDS = 1000 };
+enum {
+    LONGEST_RUN = 4096,
+    RUNS_PER_STATE = 8,
+    CONTEXT_POINTS = 2048,
+    GUESS_ROUNDS = 4,
+    LABELLED_ROUNDS = 1000
+};
 
-/* States that overlap show only in averages over runs of steps. The runs' length is that power of
- * the longest which the data allow, drawn from `smoothing`. */
-static const struct kind {
+/* What is clustered. With no clusters, each state gets the symbols' frequencies times random
+ * factors.
+ */
+enum basis { VALUES, CONTEXTS, NO_CLUSTERS };
+
+/* The transitions: those between the clusters, the same with a lean towards staying, random ones,
+ * or random ones with a lean towards the next state. */
+enum moves { COUNTED, STICKY, RANDOM, CYCLIC };
+
+struct kind {
+    enum basis basis;
     enum gp_hmm_clustering method;
+    enum moves moves;
+    bool is_broad; /* each state takes in some of the others' steps */
+    /* States that overlap show only in averages over runs of steps. The runs' length is a power of
+     * the longest that the data allow, drawn from this range. */
     double smoothing[2];
-    bool is_sticky; /* states are made to last, rather than change as often as the clusters do */
-    bool is_broad;  /* each state takes in some of the others' steps */
-} kinds[GP_HMM_GUESS_KINDS] = {
-    {GP_HMM_KMEANS_PLUS_PLUS, {0, 0}, false, false},
-    {GP_HMM_KMEANS_PLUS_PLUS, {0, 0}, true, false},
-    {GP_HMM_FARTHEST_POINTS, {0, 0}, true, false},
-    {GP_HMM_QUANTILES, {0, 0}, true, false},
-    {GP_HMM_RANDOM_POINTS, {0, 0}, false, true},
-    {GP_HMM_KMEANS_PLUS_PLUS, {0.1, 0.4}, false, false},
-    {GP_HMM_KMEANS_PLUS_PLUS, {0.4, 0.7}, false, false},
-    {GP_HMM_KMEANS_PLUS_PLUS, {0.7, 1}, false, false},
+};
+
+static const struct kind kinds_for_values[GP_HMM_GUESS_KINDS] = {
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, .moves = COUNTED},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, .moves = STICKY},
+    {VALUES, GP_HMM_FARTHEST_POINTS, .moves = STICKY},
+    {VALUES, GP_HMM_QUANTILES, .moves = STICKY},
+    {VALUES, GP_HMM_RANDOM_POINTS, RANDOM, .is_broad = true},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.1, 0.4}},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.4, 0.7}},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.7, 1}},
+};
+
+static const struct kind kinds_for_symbols[GP_HMM_GUESS_KINDS] = {
+    {CONTEXTS, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .is_broad = true},
+    {CONTEXTS, GP_HMM_FARTHEST_POINTS, COUNTED, .is_broad = true},
+    {NO_CLUSTERS, .moves = CYCLIC},
+    {NO_CLUSTERS, .moves = RANDOM},
+    {NO_CLUSTERS, .moves = RANDOM},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.1, 0.4}},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.4, 0.7}},
+    {VALUES, GP_HMM_KMEANS_PLUS_PLUS, COUNTED, .smoothing = {0.7, 1}},
 };
 
 struct guesser {
@@ -70,18 +99,21 @@ static double random_factor(struct guesser *guesser)
 static void guess_transitions(struct guesser *guesser)
 {
     struct gp_hmm_model *model = guesser->model;
-    const double staying =
-        guesser->kind->is_sticky ? 0.6 + 0.39 * gp_hmm_random_uniform(&guesser->draws) : 0;
+    const enum moves moves = guesser->kind->moves;
+    const bool keeps_counts = moves == COUNTED || moves == STICKY;
+    const double lean = moves == STICKY || moves == CYCLIC
+                            ? 0.6 + 0.39 * gp_hmm_random_uniform(&guesser->draws)
+                            : 0;
     count_moves(model, guesser->data, guesser->states);
     make_uniform(model->initial, model->states);
     for (size_t from = 0; from < model->states; from++) {
         double *row = model->transitions + from * model->states;
         for (size_t to = 0; to < model->states; to++) {
-            row[to] = (guesser->kind->is_broad ? 0 : row[to]) +
-                      random_factor(guesser) / (double)model->states;
+            const double factor = random_factor(guesser);
+            row[to] = keeps_counts ? row[to] + factor / (double)model->states : factor * factor;
         }
         gp_hmm_normalize(row, model->states);
-        row[from] += staying / (1 - staying);
+        row[(from + (moves == CYCLIC)) % model->states] += lean / (1 - lean);
         gp_hmm_normalize(row, model->states);
     }
 }
@@ -96,18 +128,46 @@ static size_t choose_run_length(struct guesser *guesser)
                : 1;
 }
 
-static int cluster_steps(struct guesser *guesser, const struct gp_hmm_column *columns,
-                         size_t run_length)
+static int cluster_values(struct guesser *guesser, const struct gp_hmm_column *columns)
 {
+    const size_t run_length = choose_run_length(guesser);
     GP_TRY(
         gp_hmm_points_make(&guesser->points, guesser->model, columns, guesser->data, run_length));
-    if (guesser->kind->is_sticky) {
+    if (guesser->kind->moves == STICKY) {
         gp_hmm_points_favour_lasting(&guesser->points);
     }
     GP_TRY(gp_hmm_cluster(&guesser->points, guesser->model->states, guesser->kind->method,
                           &guesser->draws, guesser->states));
     for (size_t step = guesser->data->length; step-- > 0;) {
         guesser->states[step] = guesser->states[step / run_length];
+    }
+    return GP_OK;
+}
+
+/* A step takes the cluster of its symbol, or a random state if that has none. */
+static int cluster_symbols(struct guesser *guesser)
+{
+    const struct gp_hmm_model *model = guesser->model;
+    const struct gp_hmm_data *data = guesser->data;
+    const size_t stride = data->length / (CONTEXT_POINTS + model->states) | 1;
+    GP_SCOPED(gp_free_pointer) uint16_t *clusters = NULL; /* of each symbol, from 1 */
+    GP_TRY(GP_ALLOCATE(clusters, model->blocks->size));
+    if (guesser->kind->basis == CONTEXTS) {
+        GP_TRY(gp_hmm_points_of_contexts(&guesser->points, model, data, stride));
+        GP_TRY(gp_hmm_cluster(&guesser->points, model->states, guesser->kind->method,
+                              &guesser->draws, guesser->states));
+    }
+    for (size_t point = 0; point < guesser->points.count; point++) {
+        if (guesser->states[point] != GP_HMM_NO_STATE) {
+            clusters[(size_t)gp_hmm_value(model, data, point * stride, 0)] =
+                guesser->states[point] + 1;
+        }
+    }
+    for (size_t step = 0; step < data->length; step++) {
+        const double symbol = gp_hmm_value(model, data, step, 0);
+        const size_t cluster = isnan(symbol) ? 0 : clusters[(size_t)symbol];
+        guesser->states[step] =
+            (uint16_t)(cluster ? cluster - 1 : gp_hmm_random_index(&guesser->draws, model->states));
     }
     return GP_OK;
 }
@@ -123,19 +183,13 @@ static void scatter_symbols(struct guesser *guesser, const struct gp_hmm_block *
     }
 }
 
-/* Single symbols have no distances to cluster by. Their states are drawn at random, which gives
- * each the overall frequencies, and those are multiplied by random factors. */
 static int guess(struct guesser *guesser, const struct gp_hmm_rules *given)
 {
     struct gp_hmm_model *model = guesser->model;
     const size_t length = guesser->data->length;
-    const size_t run_length = choose_run_length(guesser);
-    const struct gp_hmm_block *symbols = run_length == 1 ? gp_hmm_symbol_block(model) : NULL;
     GP_TRY(GP_ALLOCATE(guesser->states, length));
-    for (size_t step = 0; step < length && symbols; step++) {
-        guesser->states[step] = (uint16_t)gp_hmm_random_index(&guesser->draws, model->states);
-    }
-    GP_TRY(symbols ? GP_OK : cluster_steps(guesser, given->columns, run_length));
+    GP_TRY(guesser->kind->basis == VALUES ? cluster_values(guesser, given->columns)
+                                          : cluster_symbols(guesser));
     guess_transitions(guesser);
 
     /* A small share of every step keeps each state from a variance or a rate of 0. */
@@ -149,8 +203,8 @@ static int guess(struct guesser *guesser, const struct gp_hmm_rules *given)
     enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
     rules.pseudocount = fmax(rules.pseudocount, 0.5);
     GP_TRY(gp_hmm_fit_labelled(model, &steps, &rules, &collapse));
-    if (symbols) {
-        scatter_symbols(guesser, symbols);
+    if (guesser->kind->basis == NO_CLUSTERS) {
+        scatter_symbols(guesser, model->blocks);
     }
     return GP_OK;
 }
@@ -158,6 +212,7 @@ static int guess(struct guesser *guesser, const struct gp_hmm_rules *given)
 int gp_hmm_guess(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                  const struct gp_hmm_rules *rules, size_t kind, uint64_t key)
 {
+    const struct kind *kinds = gp_hmm_symbol_block(model) ? kinds_for_symbols : kinds_for_values;
     struct guesser guesser = {
         .model = model, .data = data, .kind = &kinds[kind], .draws = {.key = key, .place = kind}};
     const int status = guess(&guesser, rules);

@@ -119,6 +119,38 @@ int gp_hmm_points_make(struct gp_hmm_points *points, const struct gp_hmm_model *
     return GP_OK;
 }
 
+/* The roots of frequencies have about the same noise, whatever their size. */
+int gp_hmm_points_of_contexts(struct gp_hmm_points *points, const struct gp_hmm_model *model,
+                              const struct gp_hmm_data *data, size_t stride)
+{
+    const size_t half = coordinates_per_column(model->blocks, 1);
+    *points = (struct gp_hmm_points){.count = (data->length + stride - 1) / stride,
+                                     .dimensions = 2 * half};
+    GP_SCOPED(gp_free_pointer) double *contexts = NULL; /* [symbol][dimension] */
+    GP_TRY(GP_ALLOCATE(contexts, model->blocks->size * points->dimensions));
+    GP_TRY(GP_ALLOCATE(points->coordinates, points->count * points->dimensions));
+    for (size_t step = 1; step < data->length; step++) {
+        const double before = gp_hmm_value(model, data, step - 1, 0);
+        const double after = gp_hmm_value(model, data, step, 0);
+        if (!isnan(before + after)) {
+            contexts[(size_t)after * points->dimensions + (size_t)before % half]++;
+            contexts[(size_t)before * points->dimensions + half + (size_t)after % half]++;
+        }
+    }
+    for (size_t point = 0; point < points->count; point++) {
+        const double symbol = gp_hmm_value(model, data, point * stride, 0);
+        double *context = isnan(symbol) ? NULL : contexts + (size_t)symbol * points->dimensions;
+        if (context) {
+            gp_hmm_normalize(context, points->dimensions);
+        }
+        for (size_t dimension = 0; dimension < points->dimensions; dimension++) {
+            points->coordinates[point * points->dimensions + dimension] =
+                context ? sqrt(context[dimension]) : NAN;
+        }
+    }
+    return GP_OK;
+}
+
 void gp_hmm_points_favour_lasting(struct gp_hmm_points *points)
 {
     for (size_t dimension = 0; dimension < points->dimensions; dimension++) {

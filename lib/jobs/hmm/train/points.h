@@ -3,7 +3,7 @@
 
 #include "lib/jobs/hmm/train/emissions.h"
 
-/* Each coordinate has mean 0 and variance 1 over the points, or is 0. NaN is missing. */
+/* NaN is a missing coordinate. */
 struct gp_hmm_points {
     size_t count;
     size_t dimensions;
@@ -11,10 +11,17 @@ struct gp_hmm_points {
 };
 
 /* Makes a point of each run of `run_length` steps, from their averages. Those of longer runs tell
- * the spread of real values too. Free the coordinates even if this fails. */
+ * the spread of real values too. Each coordinate gets mean 0 and variance 1, or is 0. Free the
+ * coordinates even if this fails. */
 int gp_hmm_points_make(struct gp_hmm_points *points, const struct gp_hmm_model *model,
                        const struct gp_hmm_column *columns, const struct gp_hmm_data *data,
                        size_t run_length);
+
+/* For single symbols, which have no distances of their own. Makes a point of each of some evenly
+ * spread steps, from what precedes and follows its symbol throughout the data, since the symbols of
+ * one state have the same neighbours. Point i is step i * `stride`. */
+int gp_hmm_points_of_contexts(struct gp_hmm_points *points, const struct gp_hmm_model *model,
+                              const struct gp_hmm_data *data, size_t stride);
 
 /* Divides each coordinate by its typical change from one point to the next, so that those which
  * tell lasting states apart count for more than those which are noise. */

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# How often one start of gphmmfit reaches the best known likelihood, beside hmmlearn.
+# shellcheck source=tests/bench/common.bash
+. "$(dirname "$0")/common.bash"
+
+if ! has_python hmmlearn; then
+    echo 'hmmlearn is not installed'
+elif on_cpu; then
+    OMP_NUM_THREADS=1 python3 "$BENCH/hmm_starts.py" 20
+fi
