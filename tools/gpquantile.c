@@ -15,6 +15,11 @@ static int parse_probabilities(const struct gp_option *option, const char *text)
     return gp_query_parse(option->target, text);
 }
 
+static int parse_level(const struct gp_option *option, const char *text)
+{
+    return gp_query_parse_level(option->target, text);
+}
+
 /* 1 to 9, or numpy's name for one of them. */
 static int parse_type(const struct gp_option *option, const char *text)
 {
@@ -58,6 +63,10 @@ static const struct gp_option options[] = {
      .parse = parse_probabilities, .target = &settings.query},
     {'t', "type", "TYPE", "definition 1 to 9, or numpy's name (default: 7)", .parse = parse_type,
      .target = &settings.query.type},
+    {0, "with-count", NULL, "follow each value by how many it came from", .parse = gp_option_flag,
+     .target = &settings.with_count},
+    {0, "ci", "LEVEL", "follow each value by its confidence interval", .parse = parse_level,
+     .target = &settings.query},
     {0, "bare", NULL, "print the values alone", .parse = gp_option_flag, .target = &settings.bare},
     {0, "bins", "B", "print the upper edges of B bins of equal counts", .parse = gp_option_count,
      .target = &bins, .lowest = 1, .highest = GP_MAX_EDGES},
@@ -67,8 +76,8 @@ static const struct gp_option options[] = {
      .target = &settings.weights},
     {0, "counts", "COL", "take each row that many times", .parse = gp_option_string,
      .target = &settings.weights},
-    {'g', "group", "COL", "answer for each key in that column", .parse = gp_option_string,
-     .target = &settings.key},
+    {'g', "group", "LIST", "answer for each set of keys in those columns",
+     .parse = gp_option_string, .target = &settings.key},
     {0, "every", "N", "answer for each block of N rows", .parse = gp_option_count,
      .target = &settings.every, .lowest = 1, .highest = INFINITY},
     {0, "missing", "skip|error", "what to do with missing values (default: skip)",
@@ -81,16 +90,6 @@ static const struct gp_option options[] = {
      .target = &settings.partial},
 };
 
-static bool reads_stdin(struct gp_strings paths)
-{
-    for (size_t index = 0; index < paths.count; index++) {
-        if (strcmp(paths.items[index], "-") == 0) {
-            return true;
-        }
-    }
-    return paths.count == 0;
-}
-
 static int check_options(const struct gp_command *command)
 {
     GP_TRY(gp_refuse_together(
@@ -99,6 +98,8 @@ static int check_options(const struct gp_command *command)
     GP_TRY(gp_refuse_together(
         command, "apply", "probs type bare bins weights counts group every memory approx partial"));
     GP_TRY(gp_refuse_together(command, "bins", "probs type"));
+    GP_TRY(gp_refuse_together(command, "with-count", "bins apply"));
+    GP_TRY(gp_refuse_together(command, "ci", "bins apply weights"));
     GP_TRY(gp_refuse_together(command, "weights", "counts approx"));
     GP_TRY(gp_refuse_together(command, "approx", "memory"));
     GP_TRY(gp_refuse_together(command, "partial", "group every"));
@@ -107,7 +108,7 @@ static int check_options(const struct gp_command *command)
     }
     GP_TRY(gp_writer_check_format(&command->common.output));
     if (settings.edges_path && strcmp(settings.edges_path, "-") == 0 &&
-        reads_stdin(command->common.operands)) {
+        gp_reads_stdin(command->common.operands)) {
         return GP_FAIL_USAGE("--apply: the edges and the rows cannot both come from stdin");
     }
     return gp_require_with(command, "partial", "approx merge");

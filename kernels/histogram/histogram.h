@@ -78,10 +78,9 @@ struct gp_histogram_functions {
 GP_SIMD_DECLARE(struct gp_histogram_functions, gp_histogram_cpu);
 
 struct gp_histogram_launchers {
-    /* Counts fewer than 2^32 values. With `weights`, each value is followed by its weight, which is
-     * added to the slot's exact sum. All arrays are on the GPU. */
+    /* Counts fewer than 2^32 values. All arrays are on the GPU. */
     int (*add)(const struct gp_gpu_properties *gpu, struct gp_binning binning, const double *values,
-               size_t count, uint64_t *slots, uint64_t *weights);
+               size_t count, uint64_t *slots);
 };
 
 GP_EXTERN const struct gp_histogram_launchers gp_histogram_gpu;

@@ -124,6 +124,16 @@ static const char *next_given(const struct gp_command *command, const char **nam
     return NULL;
 }
 
+bool gp_reads_stdin(struct gp_strings paths)
+{
+    for (size_t index = 0; index < paths.count; index++) {
+        if (strcmp(paths.items[index], "-") == 0) {
+            return true;
+        }
+    }
+    return paths.count == 0;
+}
+
 bool gp_given(const struct gp_command *command, const char *names)
 {
     return next_given(command, &names) != NULL;

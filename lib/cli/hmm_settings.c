@@ -25,14 +25,10 @@ void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model)
 {
     const char *path = gp_hmm_settings.model;
-    bool reads_stdin = command->common.operands.count == 0;
-    for (size_t index = 0; index < command->common.operands.count; index++) {
-        reads_stdin |= strcmp(command->common.operands.items[index], "-") == 0;
-    }
     if (!path) {
         return GP_FAIL_USAGE("give a model with -m");
     }
-    if (reads_stdin && strcmp(path, "-") == 0) {
+    if (gp_reads_stdin(command->common.operands) && strcmp(path, "-") == 0) {
         return GP_FAIL_USAGE("the model and the observations cannot both come from stdin");
     }
     GP_TRY(gp_hmm_model_read(model, path, gp_hmm_settings.normalize));

@@ -39,6 +39,9 @@ struct gp_tool {
 /* Returns the exit status. */
 int gp_tool_main(const struct gp_tool *tool, int argument_count, char **arguments);
 
+/* Whether one of the files is stdin, as it is when there are none. */
+bool gp_reads_stdin(struct gp_strings paths);
+
 /* These take long names, in lists separated by spaces. */
 bool gp_given(const struct gp_command *command, const char *names); /* any of them */
 int gp_refuse_together(const struct gp_command *command, const char *name, const char *others);

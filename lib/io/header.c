@@ -186,7 +186,7 @@ static bool is_row_of_gaps(struct gp_head *head, const struct gp_shape *row)
 {
     const struct gp_read_request *request = row->spec->request;
     if (row->chosen[GP_FIELD_EMPTY] == 0 || gp_count_text(row->chosen) > 0 ||
-        !(request->key || request->alphabet)) {
+        !(request->key || request->key_list || request->alphabet)) {
         return false;
     }
     const struct gp_text key = first_field(row);

@@ -63,7 +63,7 @@ struct gp_read_request {
     const char *const *extras;
     size_t extra_count;
     const char *key;              /* a column wanted as text, as in -g COL */
-    const char *key_list;         /* columns wanted as text, listed as for -c */
+    const char *key_list;         /* more, as for -c; a column named as the whole list wins */
     const char *const *more_keys; /* further columns wanted as text */
     size_t more_key_count;
     /* Optional: the one main column holds these symbols. It comes as the last key, not as values.

@@ -86,6 +86,19 @@ static int add_list(struct gp_column_spec *spec, const char *list)
     return GP_OK;
 }
 
+/* What is no list may still be a column's name, such as "2020-21". */
+static int add_key_list(struct gp_column_spec *spec, const char *list)
+{
+    const struct gp_column_spec before = *spec;
+    if (add_list(spec, list) != GP_OK) {
+        *spec = before;
+        GP_TRY(add_single_columns(spec, &list, 1));
+    }
+    spec->first_listed = before.count;
+    spec->end_listed = spec->count;
+    return GP_OK;
+}
+
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
 {
     const char *list = request->options.columns;
@@ -99,9 +112,10 @@ int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_reque
     spec->main_count = spec->count;
     GP_TRY(add_single_columns(spec, request->extras, request->extra_count));
     GP_TRY(add_single_columns(spec, &request->key, request->key != NULL));
-    GP_TRY(add_list(spec, request->key_list));
+    GP_TRY(add_key_list(spec, request->key_list));
     GP_TRY(add_single_columns(spec, request->more_keys, request->more_key_count));
-    if (request->key && !request->options.columns && spec->columns_needed == 1) {
+    if ((request->key || request->key_list) && !request->options.columns &&
+        spec->columns_needed == 1) {
         spec->columns_needed = 2;
     }
     if (spec->by_name && request->options.no_header) {
@@ -257,14 +271,30 @@ static int read_main_column_as_text(struct gp_selection *selection)
     return GP_OK;
 }
 
+static int resolve_all(struct resolver *resolver)
+{
+    const struct gp_column_spec *spec = resolver->spec;
+    const char *list = spec->request->key_list;
+    const struct gp_selector whole = {.name = {list, list ? strlen(list) : 0}};
+    const struct gp_selector none = {.first = 1, .last = 0};
+    size_t column = 0;
+    const bool is_one_name =
+        list && strpbrk(list, ",-") && find_name(resolver->columns, whole.name, &column) > 0;
+    for (size_t index = 0; index < spec->count; index++) {
+        resolver->resolved[index] = spec->selectors[index];
+        if (is_one_name && index >= spec->first_listed && index < spec->end_listed) {
+            resolver->resolved[index] = index == spec->first_listed ? whole : none;
+        }
+        GP_TRY(resolve(resolver->columns, &resolver->resolved[index]));
+    }
+    return GP_OK;
+}
+
 static int choose(struct resolver *resolver)
 {
     struct gp_selection *selection = resolver->selection;
     const struct gp_column_spec *spec = resolver->spec;
-    for (size_t index = 0; index < spec->count; index++) {
-        resolver->resolved[index] = spec->selectors[index];
-        GP_TRY(resolve(resolver->columns, &resolver->resolved[index]));
-    }
+    GP_TRY(resolve_all(resolver));
     GP_TRY(spec->main_count == 0 ? add_default_columns(resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
         const struct gp_selector *range = &resolver->resolved[index];

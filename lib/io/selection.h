@@ -19,6 +19,8 @@ struct gp_column_spec {
     struct gp_selector *selectors;
     size_t count;
     size_t main_count;
+    size_t first_listed; /* the selectors of `key_list` */
+    size_t end_listed;
     bool by_name;
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
 };

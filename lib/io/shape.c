@@ -62,7 +62,10 @@ struct gp_shape gp_shape_of(const char *start, const char *end, struct gp_dialec
     shape.has_names = spec->by_name;
     for (size_t index = 0; index < spec->count && shape.has_names; index++) {
         const struct gp_text name = spec->selectors[index].name;
-        shape.has_names = !name.bytes || has_field(&shape, name);
+        const char *list = spec->request->key_list;
+        shape.has_names = !name.bytes || has_field(&shape, name) ||
+                          (index >= spec->first_listed && index < spec->end_listed &&
+                           has_field(&shape, (struct gp_text){list, strlen(list)}));
     }
     return shape;
 }

@@ -34,7 +34,9 @@ static void estimate(const double *values, double error, double *estimates)
     CHECK_OK(gp_sketch_add(&sketch, gp_sketch_precision(error), values, 1, NULL, COUNT));
     gp_sketch_close(&sketch);
     CHECK_OK(gp_sketch_values(&sketch, gp_sketch_precision(error), &every_rank, &plan));
-    gp_rank_plan_evaluate(&plan, &every_rank, estimates);
+    for (size_t index = 0; index < every_rank.count; index++) {
+        estimates[index] = gp_rank_plan_quantile(&plan, index);
+    }
     gp_rank_plan_free(&plan);
     gp_sketch_free(&sketch);
 }

@@ -105,6 +105,14 @@ int gp_partial_text(const struct gp_partial *partial, const char *key, char **te
     return GP_OK;
 }
 
+bool gp_partial_has(const struct gp_partial *partial, const char *key)
+{
+    char *text = NULL;
+    const bool found = gp_partial_text(partial, key, &text) == GP_OK;
+    free(text);
+    return found;
+}
+
 int gp_partial_count(const struct gp_partial *partial, const char *key, uint64_t *count)
 {
     char *text = NULL;

@@ -44,6 +44,8 @@ int gp_partial_write(struct gp_partial *partial, struct gp_shard shard);
 int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
                      const struct gp_common_options *common);
 
+bool gp_partial_has(const struct gp_partial *partial, const char *key);
+
 /* These fail if the key is absent or its value is of another kind. The text must be freed. */
 int gp_partial_text(const struct gp_partial *partial, const char *key, char **text);
 int gp_partial_count(const struct gp_partial *partial, const char *key, uint64_t *count);

@@ -1,4 +1,4 @@
-/* What gphist asks of a device: to count rows that are in host memory. */
+/* What gphist asks of a device: to count values in host memory into a plain histogram. */
 #pragma once
 
 #include "lib/device/backend.h"
@@ -9,7 +9,6 @@ enum { GP_HIST_BLOCK_ROWS = 1 << 18 };
 struct gp_hist_counter {
     const struct gp_hist_backend *backend;
     struct gp_histogram *histogram;
-    size_t width;     /* of a row: the value, and its weight if there is one */
     double *gpu_rows; /* belongs to the histogram's pool */
 };
 

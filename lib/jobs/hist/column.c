@@ -4,31 +4,43 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/hist/backend.h"
 
+#include <unistd.h>
+
 struct job {
     struct gp_hist_counter counter;
     const struct gp_hist_options *options;
     bool names_columns; /* with -c */
+    bool is_plain;      /* one column, with no weights or groups */
+    size_t width;       /* of a row: x, y, weight */
+    struct gp_histogram *axes[2];
+    struct gp_groups groups;
 
-    /* Rows not yet counted: all if the edges come from the data, else fewer than `min_rows`. */
+    /* Rows not yet counted: all if edges come from the data, else fewer than `min_rows`. */
     double *held;
     size_t held_rows;
     size_t capacity;
+    size_t *row_groups; /* of those rows, and then of the batch's */
+    size_t group_capacity;
 
-    double least;
-    double greatest;
+    double least[2];
+    double greatest[2];
     double rows_counted;
     double seconds;
 };
 
-static int enable_weights(struct job *job)
+bool gp_hist_spans_data(const struct gp_hist_options *options)
 {
-    return job->options->weights ? gp_histogram_enable_weights(job->counter.histogram) : GP_OK;
+    return !options->edges &&
+           !(options->axes[0].range && options->axes[options->axis_count - 1].range);
 }
 
 static int count_rows(struct job *job, const double *values, size_t rows)
 {
+    struct gp_histogram *histogram = job->counter.histogram;
     const double started = gp_now();
-    GP_TRY(job->counter.backend->count(&job->counter, values, rows));
+    GP_TRY(gp_histogram_extend(histogram, job->options->keys ? job->groups.keys.count : 1));
+    GP_TRY(job->is_plain ? job->counter.backend->count(&job->counter, values, rows)
+                         : gp_histogram_add_rows(histogram, values, rows, job->row_groups));
     job->rows_counted += (double)rows;
     job->seconds += gp_now() - started;
     return GP_OK;
@@ -41,35 +53,45 @@ static int count_held(struct job *job)
     return count_rows(job, job->held, rows);
 }
 
-/* A row with a missing weight is given a missing value, so that it is counted as missing. */
+/* A row that lacks anything is made to lack all its values, so that it is counted as missing. */
 static int check_row(const struct job *job, const struct gp_batch *batch, size_t row)
 {
     double *values = batch->values + row * batch->width;
+    const size_t last = batch->width - 1;
+    bool is_missing = false;
     for (size_t column = 0; column < batch->width; column++) {
-        if (job->options->refuses_missing && isnan(values[column])) {
+        is_missing |= isnan(values[column]);
+        if (job->options->refuses_missing && is_missing) {
             return GP_FAIL("%s: the value is missing", gp_batch_place(batch, row, column).text);
         }
     }
-    if (batch->width > 1 && isinf(values[1])) {
-        return GP_FAIL("%s: a weight must be finite", gp_batch_place(batch, row, 1).text);
+    if (job->options->weights && isinf(values[last])) {
+        return GP_FAIL("%s: a weight must be finite", gp_batch_place(batch, row, last).text);
     }
-    if (batch->width > 1 && (isnan(values[0]) || isnan(values[1]))) {
-        values[0] = NAN;
-        values[1] = 0;
+    for (size_t column = 0; is_missing && column < batch->width; column++) {
+        values[column] = column < batch->main_width ? NAN : 0;
     }
     return GP_OK;
 }
 
 static int check_batch(const struct job *job, const struct gp_batch *batch)
 {
-    if (batch->main_width != 1 && job->names_columns) {
-        return GP_FAIL_USAGE("--columns: a histogram is of one column, not %zu", batch->main_width);
+    const size_t found = batch->main_width;
+    const bool has_y = job->options->axis_count == 2;
+    if (found != job->options->axis_count && job->names_columns) {
+        return has_y
+                   ? GP_FAIL_USAGE("--columns: -b X,Y needs two columns, not %zu", found)
+                   : GP_FAIL_USAGE(
+                         "--columns: a histogram is of one column, not %zu, or of two with -b X,Y",
+                         found);
     }
-    if (batch->main_width != 1) {
-        return GP_FAIL("%s: there are %zu columns of numbers; choose one with -c",
-                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, batch->main_width);
+    if (found != job->options->axis_count) {
+        return GP_FAIL("%s: there %s %zu column%s of numbers; %s",
+                       gp_batch_place(batch, 0, GP_WHOLE_ROW).text, found == 1 ? "is" : "are",
+                       found, gp_plural(found),
+                       has_y ? "-b X,Y needs two, which -c can choose" : "choose one with -c");
     }
-    const bool needs_checks = job->options->weights || job->options->refuses_missing;
+    const bool needs_checks = batch->width > 1 || job->options->refuses_missing;
     for (size_t row = 0; needs_checks && row < batch->rows; row++) {
         GP_TRY(check_row(job, batch, row));
     }
@@ -77,92 +99,148 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
 }
 
 /* Updates the data's range. Infinities, and values below geometric bins, are left to the tails. */
-static void widen_span(struct job *job, const struct gp_batch *batch)
+static void widen_span(struct job *job, const struct gp_batch *batch, size_t axis)
 {
     const double floor = job->options->spacing == GP_GEOMETRIC_EDGES ? 0 : -INFINITY;
-    double least = job->least;
-    double greatest = job->greatest;
+    double least = job->least[axis];
+    double greatest = job->greatest[axis];
     for (size_t row = 0; row < batch->rows; row++) {
-        const double value = batch->values[row * batch->width];
+        const double value = batch->values[row * batch->width + axis];
         if (!(value >= least && value <= greatest) && value > floor && value < INFINITY) {
             least = fmin(least, value);
             greatest = fmax(greatest, value);
         }
     }
-    job->least = least;
-    job->greatest = greatest;
+    job->least[axis] = least;
+    job->greatest[axis] = greatest;
+}
+
+static int find_groups(struct job *job, const struct gp_batch *batch)
+{
+    GP_TRY(job->groups.width == 0 ? gp_groups_start(&job->groups, batch) : GP_OK);
+    GP_TRY(GP_RESERVE(job->row_groups, job->group_capacity, job->held_rows + batch->rows));
+    for (size_t first = 0; first < batch->rows; first += GP_GROUP_BLOCK_ROWS) {
+        const size_t left = batch->rows - first;
+        GP_TRY(gp_groups_find(&job->groups, batch, first,
+                              left < GP_GROUP_BLOCK_ROWS ? left : GP_GROUP_BLOCK_ROWS,
+                              job->row_groups + job->held_rows + first));
+    }
+    return GP_OK;
 }
 
 static int take_batch(void *context, const struct gp_batch *batch)
 {
     struct job *job = context;
-    const size_t min_rows = job->counter.backend->min_rows;
+    const bool spans = gp_hist_spans_data(job->options);
+    const size_t min_rows = job->is_plain ? job->counter.backend->min_rows : 0;
     GP_TRY(check_batch(job, batch));
-    if (job->options->range && batch->rows >= min_rows) {
+    GP_TRY(job->options->keys ? find_groups(job, batch) : GP_OK);
+    if (!spans && batch->rows >= min_rows) {
         return count_rows(job, batch->values, batch->rows);
     }
-    const size_t used = job->held_rows * job->counter.width;
-    if (GP_RESERVE(job->held, job->capacity, used + batch->rows * job->counter.width) != GP_OK) {
+    const size_t used = job->held_rows * job->width;
+    if (GP_RESERVE(job->held, job->capacity, used + batch->rows * job->width) != GP_OK) {
         return GP_FAIL("%s; with -b LO:HI:BINS the data need not be held", gp_message());
     }
-    memcpy(job->held + used, batch->values, batch->rows * job->counter.width * sizeof(double));
+    memcpy(job->held + used, batch->values, batch->rows * job->width * sizeof(double));
     job->held_rows += batch->rows;
-    if (!job->options->range) {
-        widen_span(job, batch);
-        return GP_OK;
+    for (size_t axis = 0; spans && axis < batch->main_width; axis++) {
+        widen_span(job, batch, axis);
     }
-    return job->held_rows < min_rows ? GP_OK : count_held(job);
+    return spans || job->held_rows < min_rows ? GP_OK : count_held(job);
 }
 
-static int span_held(struct job *job)
+/* Text with a comma, or one number, is a list unless a file has that name. */
+static int set_edges(struct gp_histogram *histogram, const char *edges)
+{
+    const bool is_list = strchr(edges, ',') || edges[strspn(edges, "0123456789.e+-")] == '\0';
+    if (!is_list || strcmp(edges, "-") == 0 || access(edges, F_OK) == 0) {
+        return gp_histogram_read_edges(histogram, edges);
+    }
+    return gp_histogram_parse_edges(histogram, edges) ? GP_FAIL_USAGE("--edges: %s", gp_message())
+                                                      : GP_OK;
+}
+
+static int set_given_axes(struct job *job)
 {
     const struct gp_hist_options *options = job->options;
-    if (job->least > job->greatest) {
+    uint64_t bins[2] = {1, 1};
+    if (options->edges) {
+        return set_edges(job->axes[0], options->edges);
+    }
+    for (size_t axis = 0; axis < options->axis_count; axis++) {
+        const char *range = options->axes[axis].range;
+        GP_TRY(range ? gp_histogram_parse_option(job->axes[axis], "--bins", range, options->spacing)
+                     : GP_OK);
+        bins[axis] = range ? job->axes[axis]->binning.bins : options->axes[axis].count;
+    }
+    return gp_histogram_check_axes(bins[0], bins[1]);
+}
+
+static int span_axis(struct job *job, size_t axis)
+{
+    const struct gp_hist_options *options = job->options;
+    if (job->least[axis] > job->greatest[axis]) {
         return GP_FAIL("there is no finite value%s for the bins to span; give -b LO:HI:BINS",
                        options->spacing == GP_GEOMETRIC_EDGES ? " above 0" : "");
     }
     /* Adding 0 turns -0 into 0, so that the order of rows cannot show in an edge. */
-    GP_TRY(gp_histogram_span(job->counter.histogram, job->least + 0.0, job->greatest + 0.0,
-                             options->count, options->spacing));
-    return enable_weights(job);
+    return gp_histogram_span(job->axes[axis], job->least[axis] + 0.0, job->greatest[axis] + 0.0,
+                             options->axes[axis].count, options->spacing);
+}
+
+/* Setting its edges clears a histogram, so this comes after. */
+static void complete_histogram(const struct job *job)
+{
+    struct gp_histogram *histogram = job->counter.histogram;
+    histogram->y = job->axes[1];
+    histogram->has_weights = job->options->weights;
+    histogram->has_squares = job->options->weights && job->options->with_errors;
 }
 
 static int run_job(struct job *job, const struct gp_read_request *request)
 {
     const struct gp_hist_options *options = job->options;
-    if (options->range) {
-        GP_TRY(gp_histogram_parse_option(job->counter.histogram, "--bins", options->range,
-                                         options->spacing));
-        GP_TRY(enable_weights(job));
-    } else if (options->weights) {
-        GP_TRY(gp_histogram_check_weighted(options->count));
-    }
+    GP_TRY(options->axis_count == 2 ? GP_ALLOCATE(job->axes[1], 1) : GP_OK);
+    GP_TRY(set_given_axes(job));
+    complete_histogram(job);
     /* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
     GP_TRY(gp_backend_open(&job->counter.backend, &job->counter, &(struct gp_cost){0},
                            &gp_hist_cpu_backend.base, &gp_hist_gpu_backend.base));
-    GP_TRY(gp_read_batches(request, take_batch, job));
-    if (!options->range) {
-        GP_TRY(span_held(job));
+    if (!job->is_plain && job->counter.backend != &gp_hist_cpu_backend) {
+        gp_verbose("weights, groups and two columns are counted on the CPU");
     }
+    GP_TRY(gp_read_batches(request, take_batch, job));
+    for (size_t axis = 0; axis < options->axis_count && !options->edges; axis++) {
+        GP_TRY(options->axes[axis].range ? GP_OK : span_axis(job, axis));
+    }
+    complete_histogram(job);
     GP_TRY(count_held(job));
     gp_verbose_rate("computing", job->seconds, job->rows_counted, "values");
     return gp_histogram_collect(job->counter.histogram);
 }
 
-int gp_histogram_of_column(struct gp_histogram *histogram, const struct gp_hist_options *options,
-                           struct gp_read_request request)
+int gp_histogram_of_columns(struct gp_histogram *histogram, const struct gp_hist_options *options,
+                            struct gp_read_request request)
 {
-    struct job job = {.counter = {.histogram = histogram, .width = options->weights ? 2 : 1},
+    struct job job = {.counter.histogram = histogram,
                       .options = options,
                       .names_columns = request.options.columns != NULL,
-                      .least = INFINITY,
-                      .greatest = -INFINITY};
+                      .is_plain = options->axis_count == 1 && !options->weights && !options->keys,
+                      .width = options->axis_count + (options->weights != NULL),
+                      .axes = {histogram},
+                      .least = {INFINITY, INFINITY},
+                      .greatest = {-INFINITY, -INFINITY}};
     *histogram = (struct gp_histogram){0};
     request.default_columns = GP_NUMERIC_COLUMNS;
     request.extras = &options->weights;
-    request.extra_count = job.counter.width - 1;
+    request.extra_count = options->weights != NULL;
+    request.key_list = options->keys;
     const int status = run_job(&job, &request);
+    histogram->y = job.axes[1];
+    histogram->groups = job.groups;
     free(job.held);
+    free(job.row_groups);
     gp_backend_close(&job.counter.backend, &job.counter);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Counts rows on the CPU: on all threads, or on one if they have weights. */
+/* Counts values on the CPU's threads. */
 #include "lib/base/parallel.h"
 #include "lib/jobs/hist/backend.h"
 
@@ -16,9 +16,7 @@ static int count_range(void *context, size_t first, size_t end, int worker)
 static int count(struct gp_hist_counter *counter, const double *values, size_t rows)
 {
     struct loop loop = {counter->histogram, values};
-    return counter->histogram->weights
-               ? gp_histogram_add_weighted(counter->histogram, values, rows)
-               : gp_parallel_ranges(rows, GP_HIST_BLOCK_ROWS, count_range, &loop);
+    return gp_parallel_ranges(rows, GP_HIST_BLOCK_ROWS, count_range, &loop);
 }
 
 const struct gp_hist_backend gp_hist_cpu_backend = {.count = count};

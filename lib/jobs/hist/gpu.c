@@ -1,4 +1,4 @@
-/* Counts rows on the GPU, copying them there a block at a time. */
+/* Counts values on the GPU, copying them there a block at a time. */
 #include "lib/jobs/hist/backend.h"
 
 /* The histogram is uploaded here, not on opening, since its edges may come from the data. */
@@ -8,8 +8,8 @@ static int count(struct gp_hist_counter *counter, const double *values, size_t r
     GP_TRY(gp_histogram_to_gpu(histogram));
     for (size_t first = 0; first < rows; first += GP_HIST_BLOCK_ROWS) {
         const size_t block = rows - first < GP_HIST_BLOCK_ROWS ? rows - first : GP_HIST_BLOCK_ROWS;
-        GP_TRY(gp_pool_upload(&histogram->pool, &counter->gpu_rows, values + first * counter->width,
-                              block * counter->width * sizeof *values));
+        GP_TRY(gp_pool_upload(&histogram->pool, &counter->gpu_rows, values + first,
+                              block * sizeof *values));
         GP_TRY(gp_histogram_add_on_gpu(histogram, counter->gpu_rows, block));
     }
     return GP_OK;

@@ -8,13 +8,14 @@ struct gp_quantile_options {
     struct gp_quantile_query query;
     const char *probabilities; /* as typed */
     const char *weights;       /* the column of weights or counts, or null */
-    const char *key;           /* the column to group by, or null */
+    const char *key;           /* the columns to group by, or null */
     const char *edges_path;    /* of --apply, or null */
     double approximation;      /* 0 for exact */
     uint64_t every;
     uint64_t memory;
     bool refuses_missing;
     bool bare;
+    bool with_count;
     bool partial;
     bool has_type; /* these two were given, and so override what partials hold */
     bool has_probabilities_or_bins;

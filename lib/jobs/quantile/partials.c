@@ -59,6 +59,13 @@ int gp_quantile_write_partial(const struct gp_quantile_options *options,
     gp_partial_describe(&partial, "bins", "%zu",
                         options->query.probabilities ? 0 : options->query.count);
     gp_partial_describe(&partial, "bare", "%d", options->bare);
+    if (options->with_count) {
+        gp_partial_describe(&partial, "with-count", "1");
+    }
+    if (options->query.level > 0) {
+        gp_partial_describe(&partial, "ci", "%s",
+                            gp_show((double)options->query.level / GP_LIMB_BASE).text);
+    }
     if (table->width > 0) {
         gp_partial_describe(&partial, "columns", "%zu", table->width);
     }
@@ -116,6 +123,26 @@ static int restore_query(struct merge_state *state)
     return gp_query_parse(&options->query, options->probabilities) ? refuse_damage() : GP_OK;
 }
 
+/* The keys are absent unless the options were given. */
+static int restore_extra_columns(struct merge_state *state)
+{
+    struct gp_quantile_options *options = state->options;
+    char *level = NULL;
+    int status = GP_OK;
+    if (options->query.probabilities && gp_partial_has(&state->partial, "with-count")) {
+        options->with_count = true;
+    }
+    if (options->query.probabilities && !options->query.level &&
+        gp_partial_text(&state->partial, "ci", &level) == GP_OK) {
+        status = gp_query_parse_level(&options->query, level) ? refuse_damage() : GP_OK;
+    }
+    free(level);
+    if (!options->query.probabilities && (options->with_count || options->query.level)) {
+        return GP_FAIL_USAGE("the partials ask for --bins, so --with-count and --ci need --probs");
+    }
+    return status;
+}
+
 static int restore_names(struct merge_state *state)
 {
     uint64_t width = 0;
@@ -171,6 +198,7 @@ static int merge(struct merge_state *state, const struct gp_common_options *comm
 {
     GP_TRY(gp_partial_merge(&state->partial, TOOL, SAMPLER, common));
     GP_TRY(restore_query(state));
+    GP_TRY(restore_extra_columns(state));
     if (state->partial.sum_count > 0) {
         GP_TRY(restore_names(state));
     }
@@ -185,7 +213,7 @@ static int merge(struct merge_state *state, const struct gp_common_options *comm
     if (state->partial.sum_count == 0) {
         return GP_FAIL("there are no values in the partials");
     }
-    GP_TRY(gp_results_open(&state->results, &state->table, NULL, &state->partial.output));
+    GP_TRY(gp_results_open(&state->results, &state->table, &state->partial.output));
     return gp_results_write(&state->results, 0);
 }
 

@@ -1,6 +1,7 @@
 #include "lib/jobs/quantile/query.h"
 
 #include "lib/base/memory.h"
+#include "lib/jobs/quantile/interval.h"
 
 static int compare_probabilities(const void *left, const void *right)
 {
@@ -29,6 +30,19 @@ int gp_query_parse(struct gp_quantile_query *query, const char *list)
     }
     query->count = count;
     qsort(query->ascending, count, sizeof(void *), compare_probabilities);
+    return GP_OK;
+}
+
+int gp_query_parse_level(struct gp_quantile_query *query, const char *text)
+{
+    struct gp_probability level;
+    if (gp_probability_parse(text, strlen(text), &level) != GP_OK || level.limb_count > 1 ||
+        level.value == 0 || level.value == 1) {
+        return GP_FAIL_USAGE(
+            "%s is not a level between 0 and 1, such as 0.95 or 95%%, with up to %d decimal places",
+            gp_quote_string(text).text, GP_LIMB_DIGITS);
+    }
+    query->level = level.limbs[0];
     return GP_OK;
 }
 
@@ -102,7 +116,7 @@ static struct gp_interpolation plan_edge(struct gp_rank_plan *plan,
     const gp_rank rank = query->by_weight
                              ? rank_by_weight((double)edge / (double)bins, edge == bins, plan->mass)
                              : rank_of_edge(edge, bins, (uint64_t)plan->mass);
-    return (struct gp_interpolation){add_rank(plan, rank), {.is_whole = true}};
+    return (struct gp_interpolation){add_rank(plan, rank), .position.is_whole = true};
 }
 
 static struct gp_interpolation plan_quantile(struct gp_rank_plan *plan,
@@ -112,18 +126,65 @@ static struct gp_interpolation plan_quantile(struct gp_rank_plan *plan,
     if (query->by_weight) {
         const gp_rank rank =
             rank_by_weight(probability->value, probability->limbs[0] == GP_LIMB_BASE, plan->mass);
-        return (struct gp_interpolation){add_rank(plan, rank), {.is_whole = true}};
+        return (struct gp_interpolation){add_rank(plan, rank), .position.is_whole = true};
     }
     const uint64_t count = (uint64_t)plan->mass;
     struct gp_mixed_number position = position_by_type(query->type, probability, count);
     if (position.whole < 1 || position.whole >= count) {
         position = (struct gp_mixed_number){position.whole < 1 ? 1 : count, true, 0, 0};
     }
-    const struct gp_interpolation interpolation = {add_rank(plan, position.whole - 1), position};
+    const struct gp_interpolation interpolation = {add_rank(plan, position.whole - 1),
+                                                   .position = position};
     if (!position.is_whole) {
         add_rank(plan, position.whole);
     }
     return interpolation;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    return (*(const gp_rank *)left > *(const gp_rank *)right) -
+           (*(const gp_rank *)left < *(const gp_rank *)right);
+}
+
+static void replace_rank_by_index(const struct gp_rank_plan *plan, size_t *place)
+{
+    const gp_rank rank = *place;
+    if (*place != GP_OPEN_END) {
+        const gp_rank *found =
+            bsearch(&rank, plan->ranks, plan->rank_count, sizeof rank, compare_ranks);
+        *place = (size_t)(found - plan->ranks);
+    }
+}
+
+/* The ends fall among the quantiles' ranks, so every index holds a rank until all are sorted. */
+static void plan_intervals(struct gp_rank_plan *plan, const struct gp_quantile_query *query)
+{
+    const uint64_t count = (uint64_t)plan->mass;
+    const double alpha = (double)(GP_LIMB_BASE - query->level) / (2 * GP_LIMB_BASE);
+    size_t listed = plan->rank_count;
+    for (size_t index = 0; index < query->count; index++) {
+        struct gp_interpolation *answer = &plan->interpolations[index];
+        const struct gp_interval_depths depths =
+            gp_interval_depths(count, &query->probabilities[index], alpha);
+        answer->low = (size_t)plan->ranks[answer->low];
+        answer->ends[0] = depths.low ? depths.low - 1 : GP_OPEN_END;
+        answer->ends[1] = depths.high ? count - depths.high : GP_OPEN_END;
+        for (int end = 0; end < 2; end++) {
+            plan->ranks[listed] = answer->ends[end];
+            listed += answer->ends[end] != GP_OPEN_END;
+        }
+    }
+    qsort(plan->ranks, listed, sizeof *plan->ranks, compare_ranks);
+    plan->rank_count = 0;
+    for (size_t index = 0; index < listed; index++) {
+        add_rank(plan, plan->ranks[index]);
+    }
+    for (size_t index = 0; index < query->count; index++) {
+        replace_rank_by_index(plan, &plan->interpolations[index].low);
+        replace_rank_by_index(plan, &plan->interpolations[index].ends[0]);
+        replace_rank_by_index(plan, &plan->interpolations[index].ends[1]);
+    }
 }
 
 int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query *query,
@@ -133,8 +194,9 @@ int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query 
         return GP_OK;
     }
     if (!plan->interpolations) {
-        GP_TRY(GP_ALLOCATE(plan->ranks, 2 * query->count));
-        GP_TRY(GP_ALLOCATE(plan->values, 2 * query->count));
+        const size_t most = (query->level ? 4 : 2) * query->count;
+        GP_TRY(GP_ALLOCATE(plan->ranks, most));
+        GP_TRY(GP_ALLOCATE(plan->values, most));
         GP_TRY(GP_ALLOCATE(plan->interpolations, query->count));
     }
     plan->mass = mass;
@@ -147,6 +209,9 @@ int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query 
         } else {
             plan->interpolations[index] = plan_edge(plan, query, index + 1);
         }
+    }
+    if (query->probabilities && query->level) {
+        plan_intervals(plan, query);
     }
     return GP_OK;
 }
@@ -178,16 +243,19 @@ static double interpolate(double low, double high, struct gp_mixed_number positi
     return (mean < low ? low : mean > high ? high : mean) + 0.0;
 }
 
-void gp_rank_plan_evaluate(const struct gp_rank_plan *plan, const struct gp_quantile_query *query,
-                           double *quantiles)
+double gp_rank_plan_quantile(const struct gp_rank_plan *plan, size_t index)
 {
-    for (size_t index = 0; index < query->count; index++) {
-        const struct gp_interpolation *interpolation = &plan->interpolations[index];
-        const double *values = &plan->values[interpolation->low];
-        quantiles[index] = interpolation->position.is_whole
-                               ? values[0]
-                               : interpolate(values[0], values[1], interpolation->position);
-    }
+    const struct gp_interpolation *interpolation = &plan->interpolations[index];
+    const double *values = &plan->values[interpolation->low];
+    return interpolation->position.is_whole
+               ? values[0]
+               : interpolate(values[0], values[1], interpolation->position);
+}
+
+double gp_rank_plan_end(const struct gp_rank_plan *plan, size_t index, bool is_high)
+{
+    const size_t end = plan->interpolations[index].ends[is_high];
+    return end != GP_OPEN_END ? plan->values[end] : is_high ? INFINITY : -INFINITY;
 }
 
 void gp_rank_plan_free(struct gp_rank_plan *plan)

@@ -14,10 +14,13 @@ struct gp_quantile_query {
     const struct gp_probability **ascending;
     int type;
     bool by_weight;
+    uint64_t level; /* of the confidence intervals, over GP_LIMB_BASE; 0 for none */
 };
 
 /* Parses a comma-separated list of probabilities. A failure's message does not name the option. */
 int gp_query_parse(struct gp_quantile_query *query, const char *list);
+
+int gp_query_parse_level(struct gp_quantile_query *query, const char *text);
 
 void gp_query_free(struct gp_quantile_query *query);
 
@@ -25,7 +28,10 @@ void gp_query_free(struct gp_quantile_query *query);
 struct gp_interpolation {
     size_t low; /* the index of the lower one in the plan */
     struct gp_mixed_number position;
+    size_t ends[2]; /* the indices of its confidence interval's ranks, or GP_OPEN_END */
 };
+
+#define GP_OPEN_END SIZE_MAX
 
 /* The ranks that a query needs from a series of some mass. It starts as zeros, and is reusable. */
 struct gp_rank_plan {
@@ -39,6 +45,9 @@ struct gp_rank_plan {
 /* `mass` is the series' count, from 1 to GP_MAX_COUNTED, or its total weight in fixed point. */
 int gp_rank_plan_make(struct gp_rank_plan *plan, const struct gp_quantile_query *query,
                       gp_rank mass);
-void gp_rank_plan_evaluate(const struct gp_rank_plan *plan, const struct gp_quantile_query *query,
-                           double *quantiles);
+
+/* Once the values are filled in: one of the query's answers, and the ends of its interval. */
+double gp_rank_plan_quantile(const struct gp_rank_plan *plan, size_t index);
+double gp_rank_plan_end(const struct gp_rank_plan *plan, size_t index, bool is_high);
+
 void gp_rank_plan_free(struct gp_rank_plan *plan);

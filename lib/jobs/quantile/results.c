@@ -6,7 +6,7 @@
 #include "lib/base/parallel.h"
 #include "lib/jobs/quantile/exact.h"
 
-enum { RESULTS_AT_ONCE = 1 << 17, ITEMS_PER_TASK = 1 << 14, MAX_LEADING_COLUMNS = 3 };
+enum { RESULTS_AT_ONCE = 1 << 17, ITEMS_PER_TASK = 1 << 14 };
 
 /* For short series. The CPU backend keeps no state in it, so all threads can share it. */
 static struct gp_selector cpu_only = {.backend = &gp_quantile_cpu_backend};
@@ -20,45 +20,65 @@ static int make_labels(struct gp_results *results, const struct gp_quantile_quer
     return GP_OK;
 }
 
-static size_t name_leading_columns(const struct gp_results *results, const char *key_name,
-                                   struct gp_column *columns)
+static struct gp_column *name_leading_columns(const struct gp_results *results,
+                                              struct gp_column *columns)
 {
     const struct gp_quantile_options *options = results->table->options;
-    size_t count = 0;
-    if (options->bare) {
-        return 0;
-    }
     if (options->every) {
-        columns[count++] = (struct gp_column){"rows_seen", GP_INTEGER};
+        *columns++ = (struct gp_column){"rows_seen", GP_INTEGER};
     }
-    if (options->key) {
-        columns[count++] = (struct gp_column){key_name, GP_TEXT};
-    }
-    columns[count++] = options->query.probabilities
-                           ? (struct gp_column){"p", results->labels ? GP_TEXT : GP_REAL}
-                           : (struct gp_column){"k", GP_INTEGER};
-    return count;
+    columns = gp_groups_columns(&results->table->groups, columns);
+    *columns++ = options->query.probabilities
+                     ? (struct gp_column){"p", results->labels ? GP_TEXT : GP_REAL}
+                     : (struct gp_column){"k", GP_INTEGER};
+    return columns;
 }
 
-int gp_results_open(struct gp_results *results, struct gp_series_table *table, const char *key_name,
+/* Among several columns, what follows the value of x is x_count, x_low and x_high. */
+static int open_writer(struct gp_results *results, const struct gp_output_options *output,
+                       struct gp_column *columns, struct gp_buffer *names)
+{
+    static const struct gp_column extras[] = {
+        {"count", GP_INTEGER}, {"low", GP_REAL}, {"high", GP_REAL}};
+    const struct gp_series_table *table = results->table;
+    const struct gp_quantile_options *options = table->options;
+    const struct gp_column *extra = extras + !options->with_count;
+    const size_t extra_count = results->answer_width - 1;
+    for (size_t index = 0; index < table->width * extra_count; index++) {
+        if (table->width > 1) {
+            gp_buffer_print(names, "%s_", table->names[index / extra_count]);
+        }
+        gp_buffer_print(names, "%s%c", extra[index % extra_count].name, '\0');
+    }
+    GP_TRY(names->status);
+    const char *name = names->bytes;
+    struct gp_column *end = options->bare ? columns : name_leading_columns(results, columns);
+    for (size_t column = 0; column < table->width; column++) {
+        *end++ = (struct gp_column){table->names[column], GP_REAL};
+        for (size_t index = 0; index < extra_count; index++, name += strlen(name) + 1) {
+            *end++ = (struct gp_column){name, extra[index].kind};
+        }
+    }
+    return gp_writer_open(&results->writer, output, columns, (size_t)(end - columns),
+                          options->every || options->key ? GP_UNKNOWN_ROWS : options->query.count);
+}
+
+int gp_results_open(struct gp_results *results, struct gp_series_table *table,
                     const struct gp_output_options *output)
 {
     const struct gp_quantile_options *options = table->options;
     results->table = table;
     results->selector.backend = &gp_quantile_cpu_backend;
+    results->answer_width = 1 + (size_t)options->with_count + (options->query.level ? 2 : 0);
     if (output->digits && output->format <= GP_CSV && options->query.probabilities) {
         GP_TRY(make_labels(results, &options->query));
     }
     GP_TRY(GP_ALLOCATE(results->plans, (size_t)gp_threads()));
     struct gp_column *columns = NULL;
-    GP_TRY(GP_ALLOCATE(columns, MAX_LEADING_COLUMNS + table->width));
-    size_t count = name_leading_columns(results, key_name, columns);
-    for (size_t column = 0; column < table->width; column++) {
-        columns[count++] = (struct gp_column){table->names[column], GP_REAL};
-    }
-    const int status =
-        gp_writer_open(&results->writer, output, columns, count,
-                       options->every || options->key ? GP_UNKNOWN_ROWS : options->query.count);
+    struct gp_buffer names = {0};
+    GP_TRY(GP_ALLOCATE(columns, 2 + table->groups.width + table->width * results->answer_width));
+    const int status = open_writer(results, output, columns, &names);
+    gp_buffer_free(&names);
     free(columns);
     return status;
 }
@@ -72,16 +92,34 @@ struct group_block {
     uint64_t long_size; /* series with at least this many items run one at a time */
 };
 
+/* The plan is null for a series with no values. */
+static void fill_answers(const struct gp_quantile_options *options, const struct gp_rank_plan *plan,
+                         uint64_t count, union gp_cell *cells)
+{
+    for (size_t index = 0; index < options->query.count; index++) {
+        cells++->real = plan ? gp_rank_plan_quantile(plan, index) : NAN;
+        if (options->with_count) {
+            cells++->integer = (int64_t)count;
+        }
+        if (options->query.level) {
+            cells++->real = plan ? gp_rank_plan_end(plan, index, false) : -INFINITY;
+            cells++->real = plan ? gp_rank_plan_end(plan, index, true) : INFINITY;
+        }
+    }
+}
+
 static int compute_series(const struct group_block *block, size_t index,
                           struct gp_selector *selector, int worker)
 {
     struct gp_series_table *table = block->results->table;
     const struct gp_quantile_query *query = &table->options->query;
     const size_t series = block->first + index;
+    const uint64_t items = gp_series_table_size(table, series);
     struct gp_rank_plan *plan = &block->results->plans[worker];
-    double *values = block->results->values + index * query->count;
-    if (gp_series_table_size(table, series) == 0) {
-        gp_rank_set_fill((struct gp_rank_set){.values = values, .count = query->count}, NAN);
+    union gp_cell *cells =
+        block->results->values + index * query->count * block->results->answer_width;
+    if (items == 0) {
+        fill_answers(table->options, NULL, 0, cells);
         return GP_OK;
     }
     if (table->sketches) {
@@ -90,7 +128,7 @@ static int compute_series(const struct group_block *block, size_t index,
     } else {
         GP_TRY(gp_exact_values(&table->store, series, query, plan, selector));
     }
-    gp_rank_plan_evaluate(plan, query, values);
+    fill_answers(table->options, plan, query->by_weight ? items : (uint64_t)plan->mass, cells);
     return GP_OK;
 }
 
@@ -124,7 +162,8 @@ static int choose_device(const struct group_block *block, uint64_t items)
         return GP_OK;
     }
     const double bytes = (double)items * (double)table->store.item_size;
-    const double ranks = (double)table->options->query.count;
+    const double ranks =
+        (double)table->options->query.count * (table->options->query.level ? 3 : 1);
     const bool all_short = items < GP_SHORT_SERIES * block->count;
     const struct gp_cost cost = {.cpu_seconds = all_short || table->options->memory ? 0
                                                 : ranks <= 8 ? 0.12e-9 * bytes
@@ -172,9 +211,7 @@ static union gp_cell *make_leading_cells(const struct group_block *block, size_t
     if (options->every) {
         cells++->integer = (int64_t)block->rows_seen;
     }
-    if (options->key) {
-        cells++->text = gp_keys_text(&table->keys, block->first / table->width + group);
-    }
+    cells = gp_groups_cells(&table->groups, block->first / table->width + group, cells);
     if (!options->query.probabilities) {
         cells->integer = (int64_t)quantile + 1;
     } else if (block->results->labels) {
@@ -190,13 +227,18 @@ static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *
     const struct group_block *block = context;
     const struct gp_series_table *table = block->results->table;
     const size_t count = table->options->query.count;
+    const size_t width = block->results->answer_width;
     for (size_t row = first; row < first + rows; row++) {
         const size_t group = row / count;
         const size_t quantile = row % count;
         cells = table->options->bare ? cells : make_leading_cells(block, group, quantile, cells);
         for (size_t column = 0; column < table->width; column++) {
-            cells++->real =
-                block->results->values[(group * table->width + column) * count + quantile];
+            const union gp_cell *answer =
+                block->results->values +
+                ((group * table->width + column) * count + quantile) * width;
+            for (size_t index = 0; index < width; index++) {
+                *cells++ = answer[index];
+            }
         }
     }
     return GP_OK;
@@ -229,7 +271,8 @@ int gp_results_write(struct gp_results *results, uint64_t rows_seen)
     for (; block.first < table->series_count; block.first += block.count) {
         const size_t left = table->series_count - block.first;
         block.count = left < most ? left : most;
-        GP_TRY(GP_RESERVE(results->values, results->value_capacity, block.count * count));
+        GP_TRY(GP_RESERVE(results->values, results->value_capacity,
+                          block.count * count * results->answer_width));
         GP_TRY(compute(&block));
         GP_TRY(write_rows(&block));
     }

@@ -11,14 +11,15 @@ struct gp_results {
     struct gp_shown *labels; /* the probabilities as text, which --digits must not round */
     struct gp_selector selector;
     struct gp_rank_plan *plans; /* one for each thread */
-    double *values;             /* the quantiles of each series in a block of groups */
+    size_t answer_width;        /* a quantile, and its count and interval if they are asked for */
+    union gp_cell *values;      /* the answers of each series in a block of groups */
     size_t value_capacity;
     double seconds;
     double items;
 };
 
 /* Opens the writer, but writes nothing yet. */
-int gp_results_open(struct gp_results *results, struct gp_series_table *table, const char *key_name,
+int gp_results_open(struct gp_results *results, struct gp_series_table *table,
                     const struct gp_output_options *output);
 
 /* Reorders or drops the table's items. Rows may be held back until the writer is flushed. */

@@ -36,9 +36,10 @@ static int start(struct run *run, const struct gp_batch *batch)
 {
     GP_TRY(gp_series_table_start(&run->table, run->options, batch->main_width, batch->names,
                                  run->budget));
+    GP_TRY(gp_groups_start(&run->table.groups, batch));
     return run->options->partial
                ? GP_OK
-               : gp_results_open(&run->results, &run->table, batch->key_name, &run->common->output);
+               : gp_results_open(&run->results, &run->table, &run->common->output);
 }
 
 static int take_rows(struct run *run, const struct gp_batch *batch)
@@ -119,7 +120,7 @@ int gp_quantile_run(const struct gp_quantile_options *options,
     }
     struct gp_read_request request = gp_main_input(common);
     request.default_columns = GP_NUMERIC_COLUMNS;
-    request.key = options->key;
+    request.key_list = options->key;
     request.extras = &options->weights;
     request.extra_count = options->weights != NULL;
     int status = gp_read_batches(&request, take_batch, &run);

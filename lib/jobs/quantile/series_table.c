@@ -4,12 +4,20 @@
 #include "lib/base/numbers/format.h"
 
 /* Rows are added in small blocks, so that a block stays in the cache for all its columns. */
-enum { BLOCK_ROWS = 512, SERIES_IN_CACHE = 1024, MIN_SERIES_TO_BUFFER = 1 << 16 };
+enum { BLOCK_ROWS = GP_GROUP_BLOCK_ROWS, SERIES_IN_CACHE = 1024, MIN_SERIES_TO_BUFFER = 1 << 16 };
+
+/* A spill visits every series, and each piece of a series is read back by a system call. A budget
+ * of at least this much keeps both costs small beside the values that are spilled. */
+enum { MIN_BYTES_PER_COLUMN = 160, MIN_BYTES_PER_SERIES = 16 };
 
 static int extend(struct gp_series_table *table, size_t groups)
 {
     const size_t count = groups * table->width;
     if (!table->options->approximation) {
+        const size_t least = MIN_BYTES_PER_COLUMN * table->width + MIN_BYTES_PER_SERIES * count;
+        if (table->store.budget > 0 && table->store.budget < least) {
+            table->store.budget = least;
+        }
         table->series_count = count;
         return gp_store_extend(&table->store, count);
     }
@@ -87,22 +95,6 @@ static int take_weights(struct gp_series_table *table, struct row_block *block)
         }
     }
     return GP_OK;
-}
-
-static int take_keys(struct gp_series_table *table, struct row_block *block)
-{
-    const struct gp_text *keys = block->batch->keys + block->first;
-    const size_t rows = block->rows;
-    uint32_t hashes[BLOCK_ROWS];
-    for (size_t row = 0; row < rows; row++) {
-        hashes[row] = gp_keys_hash(keys[row].bytes, keys[row].length);
-    }
-    gp_keys_prefetch(&table->keys, hashes, rows);
-    for (size_t row = 0; row < rows; row++) {
-        GP_TRY(gp_keys_add_hashed(&table->keys, keys[row].bytes, keys[row].length, hashes[row],
-                                  &block->groups[row]));
-    }
-    return extend(table, table->keys.count);
 }
 
 /* Adding 0 turns -0 into 0. To avoid a branch, a skipped value is written and then overwritten. */
@@ -217,7 +209,8 @@ static int add_block(struct gp_series_table *table, struct row_block *block)
         }
         return GP_OK;
     }
-    GP_TRY(take_keys(table, block));
+    GP_TRY(gp_groups_find(&table->groups, block->batch, block->first, block->rows, block->groups));
+    GP_TRY(extend(table, table->groups.keys.count));
     for (size_t column = 0; column < table->width; column++) {
         GP_TRY(add_to_groups(table, block, column));
     }
@@ -267,7 +260,7 @@ static void forget_rows(struct gp_series_table *table)
     }
     gp_store_free(&table->scatter);
     gp_store_free(&table->store);
-    gp_keys_free(&table->keys);
+    gp_keys_free(&table->groups.keys);
     table->series_count = 0;
     table->counted = 0;
 }
@@ -284,6 +277,7 @@ void gp_series_table_free(struct gp_series_table *table)
     for (size_t column = 0; table->names && column < table->width; column++) {
         free(table->names[column]);
     }
+    gp_groups_free(&table->groups);
     free(table->names);
     free(table->sketches);
 }

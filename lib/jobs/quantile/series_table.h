@@ -1,18 +1,18 @@
 /* The rows read so far: for each column of each group, a series of all its values or a sketch. */
 #pragma once
 
-#include "lib/base/keys.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/scatter.h"
 #include "lib/jobs/quantile/sketch.h"
 #include "lib/jobs/quantile/store.h"
+#include "lib/stats/groups.h"
 
 /* Series g * width + c holds column c of group g. Without a key there is one group. */
 struct gp_series_table {
     const struct gp_quantile_options *options;
     size_t width;
     char **names;
-    struct gp_keys keys;
+    struct gp_groups groups;
     size_t series_count;
     struct gp_store store;
     struct gp_store scatter; /* the lists of scatter.h */

@@ -158,7 +158,36 @@ struct segment_cursor {
     uint64_t next_segment;
     uint64_t offset;
     uint64_t left_in_segment;
+    /* A segment's first items are read with its header, as a short one has no more. */
+    uint64_t ahead_offset;
+    size_t ahead_length;
+    char ahead[512];
 };
+
+static int enter_segment(struct segment_cursor *cursor)
+{
+    const struct gp_scratch *file = &cursor->store->file;
+    const uint64_t left = file->length - cursor->next_segment;
+    struct segment segment;
+    cursor->ahead_offset = cursor->next_segment;
+    cursor->ahead_length = left < sizeof cursor->ahead ? left : sizeof cursor->ahead;
+    GP_TRY(gp_scratch_read(file, cursor->ahead_offset, cursor->ahead, cursor->ahead_length));
+    memcpy(&segment, cursor->ahead, sizeof segment);
+    cursor->offset = cursor->next_segment + sizeof segment;
+    cursor->next_segment = segment.previous;
+    cursor->left_in_segment = segment.count;
+    return GP_OK;
+}
+
+static int read_items(const struct segment_cursor *cursor, char *bytes, size_t size)
+{
+    const uint64_t skipped = cursor->offset - cursor->ahead_offset;
+    if (skipped + size > cursor->ahead_length) {
+        return gp_scratch_read(&cursor->store->file, cursor->offset, bytes, size);
+    }
+    memcpy(bytes, cursor->ahead + skipped, size);
+    return GP_OK;
+}
 
 /* Moves past `count` items, reading them into `bytes` unless that is null. */
 static int advance(struct segment_cursor *cursor, uint64_t count, char *bytes)
@@ -166,14 +195,11 @@ static int advance(struct segment_cursor *cursor, uint64_t count, char *bytes)
     const struct gp_store *store = cursor->store;
     while (count > 0) {
         if (cursor->left_in_segment == 0) {
-            struct segment segment;
-            GP_TRY(gp_scratch_read(&store->file, cursor->next_segment, &segment, sizeof segment));
-            *cursor = (struct segment_cursor){store, segment.previous,
-                                              cursor->next_segment + sizeof segment, segment.count};
+            GP_TRY(enter_segment(cursor));
         }
         const uint64_t taken = count < cursor->left_in_segment ? count : cursor->left_in_segment;
         if (bytes) {
-            GP_TRY(gp_scratch_read(&store->file, cursor->offset, bytes, taken * store->item_size));
+            GP_TRY(read_items(cursor, bytes, taken * store->item_size));
             bytes += taken * store->item_size;
         }
         cursor->offset += taken * store->item_size;
@@ -185,7 +211,8 @@ static int advance(struct segment_cursor *cursor, uint64_t count, char *bytes)
 
 static struct segment_cursor start_cursor(const struct gp_store *store, size_t index)
 {
-    return (struct segment_cursor){store, store->series[index].last_segment, 0, 0};
+    return (struct segment_cursor){.store = store,
+                                   .next_segment = store->series[index].last_segment};
 }
 
 static int visit_file(const struct gp_store *store, size_t index, gp_items_visitor *visit,

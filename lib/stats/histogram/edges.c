@@ -1,4 +1,4 @@
-/* A histogram's edges, from LO:HI:BINS or from the span of its data. */
+/* A histogram's edges, from LO:HI:BINS, from a list or from the span of its data. */
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
@@ -95,6 +95,7 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
     const double scale = 0.5 * bins / (0.5 * edges[bins] - 0.5 * edges[0]);
     histogram->binning = (struct gp_binning){edges, bins, edges[0], edges[bins], .scale = scale};
     histogram->slot_count = (size_t)bins + GP_EXTRA_SLOTS;
+    histogram->slot_capacity = histogram->slot_count;
     measure_margin(&histogram->binning);
     GP_TRY(GP_ALLOCATE(histogram->slots, histogram->slot_count));
     return GP_ALLOCATE(histogram->worker_slots, GP_MAX_THREADS);
@@ -145,6 +146,96 @@ int gp_histogram_parse_option(struct gp_histogram *histogram, const char *option
         gp_set_message("%s: %s", option, gp_message());
     }
     return status;
+}
+
+int gp_histogram_check_axes(uint64_t x_bins, uint64_t y_bins)
+{
+    if (x_bins * y_bins > GP_MAX_BINS) {
+        return GP_FAIL_USAGE("there can be at most %d bins in all", GP_MAX_BINS);
+    }
+    return GP_OK;
+}
+
+struct edge_list {
+    struct gp_histogram *histogram;
+    size_t count;
+    size_t capacity;
+};
+
+static int append_edge(struct edge_list *list, double edge)
+{
+    struct gp_histogram *histogram = list->histogram;
+    if (isnan(edge)) {
+        return GP_FAIL("an edge is missing");
+    }
+    if (list->count > 0 && edge <= histogram->edges[list->count - 1]) {
+        return GP_FAIL("the edges must rise, and %s follows %s", gp_show(edge).text,
+                       gp_show(histogram->edges[list->count - 1]).text);
+    }
+    if (list->count > GP_MAX_LISTED_BINS) {
+        return GP_FAIL("there can be at most %d bins", GP_MAX_LISTED_BINS);
+    }
+    GP_TRY(GP_RESERVE(histogram->edges, list->capacity, list->count + 1));
+    histogram->edges[list->count++] = edge + 0.0;
+    return GP_OK;
+}
+
+static int finish_edges(const struct edge_list *list)
+{
+    struct gp_histogram *histogram = list->histogram;
+    struct gp_buffer range = {0};
+    if (list->count < 2) {
+        return GP_FAIL("a bin needs two edges");
+    }
+    for (size_t index = 0; index < list->count; index++) {
+        gp_buffer_print(&range, "%s%s", index ? "," : "", gp_show(histogram->edges[index]).text);
+    }
+    histogram->range = range.bytes;
+    GP_TRY(range.status);
+    return make_slots(histogram, (uint32_t)list->count - 1);
+}
+
+int gp_histogram_parse_edges(struct gp_histogram *histogram, const char *text)
+{
+    struct edge_list list = {.histogram = histogram};
+    *histogram = (struct gp_histogram){0};
+    do {
+        text += strspn(text, " ");
+        const size_t length = strcspn(text, ",");
+        double edge = 0;
+        if (gp_parse_real(text, length, '.', &edge) > GP_PARSED_MISSING) {
+            return GP_FAIL_USAGE("%s is not a number", gp_quote(text, length).text);
+        }
+        GP_TRY(append_edge(&list, edge) ? GP_USAGE : GP_OK);
+        text += length;
+    } while (*text++);
+    return finish_edges(&list) ? GP_USAGE : GP_OK;
+}
+
+static int take_edges(void *context, const struct gp_batch *batch)
+{
+    struct edge_list *list = context;
+    for (size_t row = 0; row < batch->rows; row++) {
+        if (batch->width > 1 && list->count > 0) {
+            return GP_FAIL("%s: the edges must stand in one column or in one row",
+                           gp_batch_place(batch, row, GP_WHOLE_ROW).text);
+        }
+        for (size_t column = 0; column < batch->width; column++) {
+            if (append_edge(list, batch->values[row * batch->width + column]) != GP_OK) {
+                return GP_FAIL("%s: %s", gp_batch_place(batch, row, column).text, gp_message());
+            }
+        }
+    }
+    return GP_OK;
+}
+
+int gp_histogram_read_edges(struct gp_histogram *histogram, const char *path)
+{
+    struct edge_list list = {.histogram = histogram};
+    *histogram = (struct gp_histogram){0};
+    GP_TRY(gp_read_batches(&(struct gp_read_request){.paths = &path, .path_count = 1}, take_edges,
+                           &list));
+    return finish_edges(&list) ? GP_FAIL("%s: %s", path, gp_message()) : GP_OK;
 }
 
 /* Goes through the ends' shortest text, so data from 0.1 to 0.6 get the edges of 0.1:0.6:BINS. */

@@ -1,7 +1,6 @@
 /* Counting into a histogram, on either device. */
 #include "lib/stats/histogram/histogram.h"
 
-#include "kernels/common/exact_sum.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
@@ -44,41 +43,57 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
     return GP_OK;
 }
 
-int gp_histogram_check_weighted(uint32_t bins)
+int gp_histogram_extend(struct gp_histogram *histogram, size_t groups)
 {
-    if (bins > GP_MAX_WEIGHTED_BINS) {
-        return GP_FAIL_USAGE("with weights there can be at most %d bins", GP_MAX_WEIGHTED_BINS);
+    const size_t group_slots = gp_histogram_group_slots(histogram);
+    const size_t count = groups * group_slots;
+    if (count > GP_MAX_SLOTS) {
+        return GP_FAIL("%zu groups have more than %d bins in all", groups, GP_MAX_SLOTS);
     }
-    return GP_OK;
-}
-
-int gp_histogram_enable_weights(struct gp_histogram *histogram)
-{
-    GP_TRY(gp_histogram_check_weighted(histogram->binning.bins));
-    return GP_ALLOCATE(histogram->weights, histogram->slot_count * GP_EXACT_WORDS);
-}
-
-/* Propagates the exact sums' carries before `count` more terms could overflow their words. */
-static int carry_if_needed(struct gp_histogram *histogram, size_t count)
-{
-    if (histogram->uncarried_weights + count >= GP_EXACT_MAX_TERMS) {
-        GP_TRY(gp_histogram_collect(histogram));
+    if (count > histogram->slot_count) {
+        GP_TRY(GP_RESERVE(histogram->slots, histogram->slot_capacity, count));
+        memset(histogram->slots + histogram->slot_count, 0,
+               (count - histogram->slot_count) * sizeof *histogram->slots);
     }
-    histogram->uncarried_weights += count;
-    return GP_OK;
+    histogram->slot_count = count;
+    GP_TRY(gp_exact_sums_extend(&histogram->weights, count));
+    return gp_exact_sums_extend(&histogram->squares, count);
 }
 
-int gp_histogram_add_weighted(struct gp_histogram *histogram, const double *pairs, size_t count)
+static int add_chunk(struct gp_histogram *histogram, const double *rows, size_t width, size_t count,
+                     const size_t *groups)
 {
+    const size_t y_slots = gp_histogram_y_slots(histogram);
+    const size_t group_slots = gp_histogram_group_slots(histogram);
     _Alignas(64) uint64_t found[CHUNK];
-    for (size_t done = 0; done < count; done += CHUNK) {
-        const size_t taken = find_slots(histogram, pairs + 2 * done, count - done, 2, found);
-        GP_TRY(carry_if_needed(histogram, taken));
-        for (size_t index = 0; index < taken; index++) {
-            histogram->slots[found[index]]++;
-            gp_exact_add(histogram->weights + found[index] * GP_EXACT_WORDS,
-                         pairs[2 * (done + index) + 1]);
+    _Alignas(64) uint64_t found_y[CHUNK];
+    count = find_slots(histogram, rows, count, width, found);
+    if (histogram->y) {
+        find_slots(histogram->y, rows + 1, count, width, found_y);
+        for (size_t index = 0; index < count; index++) {
+            found[index] = found[index] * y_slots + found_y[index];
         }
+    }
+    for (size_t index = 0; index < count; index++) {
+        found[index] += groups ? groups[index] * group_slots : 0;
+        histogram->slots[found[index]]++;
+    }
+    const double *weights = rows + width - 1;
+    if (histogram->has_weights) {
+        GP_TRY(gp_exact_sums_add(&histogram->weights, found, weights, width, count, false));
+    }
+    return histogram->has_squares
+               ? gp_exact_sums_add(&histogram->squares, found, weights, width, count, true)
+               : GP_OK;
+}
+
+int gp_histogram_add_rows(struct gp_histogram *histogram, const double *rows, size_t count,
+                          const size_t *groups)
+{
+    const size_t width = (histogram->y ? 2 : 1) + (size_t)histogram->has_weights;
+    for (size_t done = 0; done < count; done += CHUNK) {
+        GP_TRY(add_chunk(histogram, rows + done * width, width, count - done,
+                         groups ? groups + done : NULL));
     }
     return GP_OK;
 }
@@ -93,18 +108,13 @@ int gp_histogram_to_gpu(struct gp_histogram *histogram)
     histogram->gpu_binning = histogram->binning;
     GP_TRY(gp_pool_upload(pool, &histogram->gpu_binning.edges, histogram->edges,
                           (histogram->binning.bins + 1) * sizeof(double)));
-    GP_TRY(gp_pool_reserve(pool, &histogram->gpu_slots, bytes));
-    return histogram->weights
-               ? gp_pool_reserve(pool, &histogram->gpu_weights, bytes * GP_EXACT_WORDS)
-               : GP_OK;
+    return gp_pool_reserve(pool, &histogram->gpu_slots, bytes);
 }
 
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count)
 {
-    GP_TRY(histogram->weights ? carry_if_needed(histogram, count) : GP_OK);
     return gp_gpu.launched(gp_histogram_gpu.add(gp_device_properties(), histogram->gpu_binning,
-                                                gpu_values, count, histogram->gpu_slots,
-                                                histogram->gpu_weights),
+                                                gpu_values, count, histogram->gpu_slots),
                            "counting");
 }
 
@@ -135,15 +145,17 @@ int gp_histogram_collect(struct gp_histogram *histogram)
         add_and_free(histogram->slots, histogram->worker_slots[worker], slots);
         histogram->worker_slots[worker] = NULL;
     }
-    GP_TRY(add_from_gpu(histogram->slots, histogram->gpu_slots, slots));
-    GP_TRY(add_from_gpu(histogram->weights, histogram->gpu_weights, slots * GP_EXACT_WORDS));
-    for (size_t slot = 0; histogram->weights && slot < slots; slot++) {
-        if (histogram->slots[slot] > 0) {
-            gp_exact_carry(histogram->weights + slot * GP_EXACT_WORDS);
-        }
+    return add_from_gpu(histogram->slots, histogram->gpu_slots, slots);
+}
+
+uint64_t gp_histogram_missing(const struct gp_histogram *histogram)
+{
+    const size_t group_slots = gp_histogram_group_slots(histogram);
+    uint64_t missing = 0;
+    for (size_t end = group_slots; end <= histogram->slot_count; end += group_slots) {
+        missing += histogram->slots[end - 1];
     }
-    histogram->uncarried_weights = 0;
-    return GP_OK;
+    return missing;
 }
 
 void gp_histogram_free(struct gp_histogram *histogram)
@@ -153,7 +165,13 @@ void gp_histogram_free(struct gp_histogram *histogram)
     }
     free(histogram->worker_slots);
     free(histogram->slots);
-    free(histogram->weights);
+    gp_exact_sums_free(&histogram->weights);
+    gp_exact_sums_free(&histogram->squares);
+    gp_groups_free(&histogram->groups);
+    if (histogram->y) {
+        gp_histogram_free(histogram->y);
+        free(histogram->y);
+    }
     free(histogram->edges);
     free(histogram->range);
     gp_pool_free(&histogram->pool);

@@ -1,91 +1,196 @@
-/* A histogram as rows, or as bars for the terminal. */
-#include "kernels/common/exact_sum.h"
+/* A histogram as rows. */
 #include "lib/base/log.h"
+#include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
-#include "lib/base/numbers/parse.h"
-#include "lib/io/cells.h"
-#include "lib/io/files.h"
-#include "lib/stats/histogram/histogram.h"
+#include "lib/stats/histogram/view.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
-/* The range of slots to print. */
-struct view {
-    const struct gp_histogram *histogram;
-    size_t first;
-    size_t end;
-    enum gp_column_kind count_kind;
-    double total; /* including the values outside the bins */
-};
-
-static double amount_in(const struct gp_histogram *histogram, size_t slot)
-{
-    return histogram->weights && histogram->slots[slot] > 0
-               ? gp_exact_value(histogram->weights + slot * GP_EXACT_WORDS)
-               : (double)histogram->slots[slot];
-}
-
-static double total_weight(const struct gp_histogram *histogram)
-{
-    uint64_t sum[GP_EXACT_WORDS] = {0};
-    for (size_t slot = 0; slot <= histogram->binning.bins + 1; slot++) {
-        if (histogram->slots[slot] > 0) {
-            gp_exact_merge(sum, histogram->weights + slot * GP_EXACT_WORDS);
-        }
-    }
-    return gp_exact_value(sum);
-}
-
-/* Also prints the note about values outside the bins. */
-static struct view open_view(const struct gp_histogram *histogram, bool tails)
+static void note_outside(const struct gp_histogram *histogram)
 {
     const struct gp_binning *binning = &histogram->binning;
-    const uint64_t below = histogram->slots[0];
-    const uint64_t above = histogram->slots[binning->bins + 1];
+    const size_t y_slots = gp_histogram_y_slots(histogram);
+    uint64_t below = 0;
+    uint64_t above = 0;
+    uint64_t beside = 0;
     uint64_t values = 0;
-    for (size_t slot = 0; slot <= binning->bins + 1; slot++) {
-        values += histogram->slots[slot];
+    for (size_t first = 0; first < histogram->slot_count;
+         first += gp_histogram_group_slots(histogram)) {
+        for (size_t x = 0; x <= binning->bins + 1; x++) {
+            const uint64_t *slots = histogram->slots + first + x * y_slots;
+            uint64_t sum = 0;
+            for (size_t y = 0; y < y_slots; y++) {
+                sum += slots[y];
+            }
+            values += sum;
+            below += x == 0 ? sum : 0;
+            above += x > binning->bins ? sum : 0;
+            beside +=
+                histogram->y && x > 0 && x <= binning->bins ? slots[0] + slots[y_slots - 2] : 0;
+        }
     }
-    if (!tails && below + above > 0) {
+    const double percent = 100 * (double)(below + above + beside) / (double)values;
+    if (histogram->y && percent > 0) {
+        gp_note("%.3g%% of the values are outside the bins: %" PRIu64 " in x, and %" PRIu64
+                " more in y",
+                percent, below + above, beside);
+    } else if (percent > 0) {
         gp_note("%.3g%% of the values are outside the bins: %" PRIu64 " below %s and %" PRIu64
                 " above %s",
-                100 * (double)(below + above) / (double)values, below, gp_show(binning->low).text,
-                above, gp_show(binning->high).text);
+                percent, below, gp_show(binning->low).text, above, gp_show(binning->high).text);
     }
-    return (struct view){histogram, !tails, (size_t)binning->bins + 1 + tails,
-                         histogram->weights ? GP_REAL : GP_INTEGER,
-                         histogram->weights ? total_weight(histogram) : (double)values};
 }
 
-/* Fills in lo, hi, count and density. The density is NaN if the weights sum to 0 or overflow. */
-static void make_row(const struct view *view, size_t slot, union gp_cell cells[4])
+struct gp_histogram_view gp_histogram_view(const struct gp_histogram *histogram, bool tails)
+{
+    const size_t outer = tails ? 2 : 0;
+    const size_t y_rows = histogram->y ? histogram->y->binning.bins + outer : 1;
+    const size_t group_rows = (histogram->binning.bins + outer) * y_rows;
+    const size_t groups = histogram->slot_count / gp_histogram_group_slots(histogram);
+    if (!tails) {
+        note_outside(histogram);
+    }
+    return (struct gp_histogram_view){histogram, tails, y_rows, group_rows, groups * group_rows};
+}
+
+static void find_edges(const struct gp_histogram *axis, size_t slot, double edges[2])
+{
+    edges[0] = slot > 0 ? axis->edges[slot - 1] : -INFINITY;
+    edges[1] = slot <= axis->binning.bins ? axis->edges[slot] : INFINITY;
+}
+
+struct gp_histogram_row gp_histogram_row(const struct gp_histogram_view *view, size_t row)
 {
     const struct gp_histogram *histogram = view->histogram;
-    const double low = slot > 0 ? histogram->edges[slot - 1] : -INFINITY;
-    const double high = slot <= histogram->binning.bins ? histogram->edges[slot] : INFINITY;
-    const double amount = amount_in(histogram, slot);
-    const double share = view->total != 0 && isfinite(view->total) ? amount / view->total : NAN;
-    cells[0].real = low;
-    cells[1].real = high;
-    cells[2] = histogram->weights ? (union gp_cell){.real = amount}
-                                  : (union gp_cell){.integer = (int64_t)histogram->slots[slot]};
-    if (amount == 0 || isinf(low) || isinf(high)) {
-        cells[3].real = 0;
-    } else {
-        cells[3].real = isinf(high - low) ? share / 2 / (high / 2 - low / 2) : share / (high - low);
+    const size_t x = row % view->group_rows / view->y_rows + !view->tails;
+    const size_t y = histogram->y ? row % view->y_rows + !view->tails : 0;
+    struct gp_histogram_row found = {.group = row / view->group_rows};
+    found.slot =
+        found.group * gp_histogram_group_slots(histogram) + x * gp_histogram_y_slots(histogram) + y;
+    find_edges(histogram, x, found.edges[0]);
+    if (histogram->y) {
+        find_edges(histogram->y, y, found.edges[1]);
     }
+    found.count.integer = (int64_t)histogram->slots[found.slot];
+    found.amount = (double)histogram->slots[found.slot];
+    if (histogram->has_weights && found.amount > 0) {
+        uint64_t words[GP_EXACT_WORDS];
+        gp_exact_sums_get(&histogram->weights, found.slot, words, GP_EXACT_WORDS);
+        found.amount = gp_exact_value(words);
+    }
+    if (histogram->has_weights) {
+        found.count.real = found.amount;
+    }
+    return found;
+}
+
+struct table {
+    struct gp_histogram_view view;
+    double *totals;  /* of each group, including the values outside the bins */
+    double *running; /* optional: for each slot, the amount in it and in its group's earlier ones */
+};
+
+/* The last slot, of the missing values, is left out. */
+static double add_up_group(const struct gp_histogram *histogram, size_t group, double *running)
+{
+    const size_t slots = gp_histogram_group_slots(histogram);
+    uint64_t sum[GP_EXACT_WORDS] = {0};
+    uint64_t count = 0;
+    double amount = 0;
+    for (size_t slot = group * slots; slot + 1 < (group + 1) * slots; slot++) {
+        count += histogram->slots[slot];
+        if (histogram->has_weights && histogram->slots[slot] > 0) {
+            uint64_t words[GP_EXACT_WORDS];
+            gp_exact_sums_get(&histogram->weights, slot, words, GP_EXACT_WORDS);
+            gp_exact_merge(sum, words);
+            amount = running ? gp_exact_value(sum) : 0;
+        }
+        if (running) {
+            running[slot] = histogram->has_weights ? amount : (double)count;
+        }
+    }
+    return histogram->has_weights ? gp_exact_value(sum) : (double)count;
+}
+
+/* NaN if the weights add up to 0 or overflow. */
+static double share_of(double amount, double total)
+{
+    return total != 0 && isfinite(total) ? amount / total : NAN;
+}
+
+static double density_of(const struct gp_histogram_row *row, int axes, double total)
+{
+    double density = share_of(row->amount, total);
+    for (int axis = 0; axis < axes; axis++) {
+        const double low = row->edges[axis][0];
+        const double high = row->edges[axis][1];
+        if (row->amount == 0 || isinf(low) || isinf(high)) {
+            return 0;
+        }
+        density = isinf(high - low) ? density / 2 / (high / 2 - low / 2) : density / (high - low);
+    }
+    return density;
 }
 
 static int make_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
-    const struct view *view = context;
-    for (size_t row = 0; row < rows; row++) {
-        make_row(view, view->first + (size_t)first + row, cells + 4 * row);
+    const struct table *table = context;
+    const struct gp_histogram *histogram = table->view.histogram;
+    const int axes = histogram->y ? 2 : 1;
+    for (size_t index = 0; index < rows; index++) {
+        const struct gp_histogram_row row = gp_histogram_row(&table->view, first + index);
+        cells = gp_groups_cells(&histogram->groups, row.group, cells);
+        for (int axis = 0; axis < axes; axis++) {
+            cells++->real = row.edges[axis][0];
+            cells++->real = row.edges[axis][1];
+        }
+        *cells++ = row.count;
+        cells++->real = density_of(&row, axes, table->totals[row.group]);
+        if (histogram->with_errors) {
+            cells++->real = histogram->has_squares && histogram->slots[row.slot] > 0
+                                ? gp_exact_sums_root(&histogram->squares, row.slot)
+                                : sqrt(row.amount);
+        }
+        if (histogram->with_cumulative) {
+            cells++->real = share_of(table->running[row.slot], table->totals[row.group]) + 0.0;
+        }
     }
     return GP_OK;
+}
+
+static size_t name_columns(const struct gp_histogram *histogram, struct gp_column *columns)
+{
+    struct gp_column *end = gp_groups_columns(&histogram->groups, columns);
+    *end++ = (struct gp_column){histogram->y ? "xlo" : "lo", GP_REAL};
+    *end++ = (struct gp_column){histogram->y ? "xhi" : "hi", GP_REAL};
+    if (histogram->y) {
+        *end++ = (struct gp_column){"ylo", GP_REAL};
+        *end++ = (struct gp_column){"yhi", GP_REAL};
+    }
+    *end++ = (struct gp_column){"count", gp_histogram_count_kind(histogram)};
+    *end++ = (struct gp_column){"density", GP_REAL};
+    if (histogram->with_errors) {
+        *end++ = (struct gp_column){"error", GP_REAL};
+    }
+    if (histogram->with_cumulative) {
+        *end++ = (struct gp_column){"cumulative", GP_REAL};
+    }
+    return (size_t)(end - columns);
+}
+
+static int write_table(struct table *table, const struct gp_output_options *output,
+                       struct gp_column *columns, struct gp_writer *writer)
+{
+    const struct gp_histogram *histogram = table->view.histogram;
+    const size_t groups = table->view.rows / table->view.group_rows;
+    GP_TRY(GP_ALLOCATE(table->totals, groups));
+    GP_TRY(histogram->with_cumulative ? GP_ALLOCATE(table->running, histogram->slot_count) : GP_OK);
+    for (size_t group = 0; group < groups; group++) {
+        table->totals[group] = add_up_group(histogram, group, table->running);
+    }
+    GP_TRY(gp_writer_open(writer, output, columns, name_columns(histogram, columns),
+                          table->view.rows));
+    return gp_writer_generate(writer, table->view.rows, make_rows, table);
 }
 
 int gp_histogram_check_output(const struct gp_output_options *output)
@@ -99,119 +204,14 @@ int gp_histogram_check_output(const struct gp_output_options *output)
 int gp_histogram_write(const struct gp_histogram *histogram, const struct gp_output_options *output,
                        bool tails)
 {
-    struct view view = open_view(histogram, tails);
-    const struct gp_column columns[] = {
-        {"lo", GP_REAL}, {"hi", GP_REAL}, {"count", view.count_kind}, {"density", GP_REAL}};
-    const uint64_t rows = view.end - view.first;
-    struct gp_writer writer;
-    int status = gp_writer_open(&writer, output, columns, GP_COUNT_OF(columns), rows);
-    if (status == GP_OK) {
-        status = gp_writer_generate(&writer, rows, make_rows, &view);
-    }
-    return gp_writer_close(&writer, status);
-}
-
-enum { LABELS = 3, STANDARD_COLUMNS = 80, MAX_COLUMNS = 1000, SHORTEST_BAR = 10 };
-
-struct plot {
-    struct view view;
-    int edge_digits;
-    int weight_digits;
-    int widths[LABELS];
-    double tallest;
-    int bar_length;
-};
-
-static int terminal_columns(void)
-{
-    struct winsize size;
-    const char *text = getenv("COLUMNS");
-    uint64_t columns = 0;
-    if (!text || !gp_parse_count(text, strlen(text), &columns) || columns == 0) {
-        columns = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0
-                      ? size.ws_col
-                      : STANDARD_COLUMNS;
-    }
-    return columns < MAX_COLUMNS ? (int)columns : MAX_COLUMNS;
-}
-
-/* Six, or enough to show each edge to a hundredth of its bin. */
-static int digits_for_edges(const struct gp_histogram *histogram)
-{
-    int digits = 6;
-    double resolution = 1e-3;
-    for (uint32_t bin = 0; bin < histogram->binning.bins; bin++) {
-        const double *edges = histogram->edges + bin;
-        while (digits < GP_MAX_DIGITS &&
-               fmax(-edges[0], edges[1]) * resolution > edges[1] - edges[0]) {
-            digits++;
-            resolution /= 10;
-        }
-    }
-    return digits;
-}
-
-static void make_labels(const struct plot *plot, size_t slot, struct gp_shown labels[LABELS])
-{
-    union gp_cell cells[4];
-    make_row(&plot->view, slot, cells);
-    *gp_format_real(labels[0].text, cells[0].real, plot->edge_digits) = '\0';
-    *gp_format_real(labels[1].text, cells[1].real, plot->edge_digits) = '\0';
-    *gp_format_cell(labels[2].text, cells[2], plot->view.count_kind, plot->weight_digits) = '\0';
-}
-
-static void measure_plot(struct plot *plot)
-{
-    for (size_t slot = plot->view.first; slot < plot->view.end; slot++) {
-        struct gp_shown labels[LABELS];
-        make_labels(plot, slot, labels);
-        for (int label = 0; label < LABELS; label++) {
-            const int width = (int)strlen(labels[label].text);
-            plot->widths[label] = width > plot->widths[label] ? width : plot->widths[label];
-        }
-        plot->tallest = fmax(plot->tallest, fabs(amount_in(plot->view.histogram, slot)));
-    }
-    const int room = terminal_columns() - plot->widths[0] - plot->widths[1] - plot->widths[2] - 6;
-    plot->bar_length = room > SHORTEST_BAR ? room : SHORTEST_BAR;
-}
-
-/* Every bin that is not empty gets at least one mark. A negative weight is drawn with dashes. */
-static void draw_line(const struct plot *plot, size_t slot, struct gp_buffer *text)
-{
-    struct gp_shown labels[LABELS];
-    char bar[MAX_COLUMNS];
-    const double amount = amount_in(plot->view.histogram, slot);
-    const double share = fabs(amount) < plot->tallest ? fabs(amount) / plot->tallest : 1;
-    const int length = amount == 0 ? 0 : (int)fmax(1, round(share * plot->bar_length));
-    make_labels(plot, slot, labels);
-    memset(bar, amount < 0 ? '-' : '#', (size_t)length);
-    gp_buffer_print(text, "%*s  %*s  %*s%s%.*s\n", plot->widths[0], labels[0].text, plot->widths[1],
-                    labels[1].text, plot->widths[2], labels[2].text, length ? " " : "", length,
-                    bar);
-}
-
-int gp_histogram_plot(const struct gp_histogram *histogram, const struct gp_output_options *output,
-                      bool tails)
-{
-    enum { FLUSH_BYTES = 1 << 16 };
-    struct plot plot = {
-        open_view(histogram, tails), output->digits ? output->digits : digits_for_edges(histogram),
-        output->digits ? output->digits : 6,
-        .widths = {output->header ? 4 : 0, output->header ? 2 : 0, output->header ? 5 : 0}};
-    measure_plot(&plot);
-    struct gp_buffer text = {0};
-    if (output->header) {
-        gp_buffer_print(&text, "#%*s  %*s  %*s\n", plot.widths[0] - 1, "lo", plot.widths[1], "hi",
-                        plot.widths[2], "count");
-    }
-    int status = GP_OK;
-    for (size_t slot = plot.view.first; status == GP_OK && slot < plot.view.end; slot++) {
-        draw_line(&plot, slot, &text);
-        if (text.length > FLUSH_BYTES || slot + 1 == plot.view.end) {
-            status = text.status ? text.status : gp_write_stdout(text.bytes, text.length);
-            text.length = 0;
-        }
-    }
-    gp_buffer_free(&text);
+    enum { MAX_NUMBER_COLUMNS = 8 };
+    struct table table = {.view = gp_histogram_view(histogram, tails)};
+    struct gp_writer writer = {0};
+    struct gp_column *columns = NULL;
+    GP_TRY(GP_ALLOCATE(columns, histogram->groups.width + MAX_NUMBER_COLUMNS));
+    const int status = gp_writer_close(&writer, write_table(&table, output, columns, &writer));
+    free(columns);
+    free(table.totals);
+    free(table.running);
     return status;
 }
