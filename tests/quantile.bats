@@ -196,6 +196,52 @@ peak_kilobytes() {
         cmp - <(seq 20000 | awk '{ print "key" $1 % 20000 "\t0.5\t" $1 + 20000 }')
 }
 
+@test "several keys are each a column, unless the whole list is a name" {
+    gives 'a,b,x|ab,c,1|a,bc,2|ab,c,3|,,4' '# b a p x|c ab 0.5 2|bc a 0.5 2|  0.5 4' -g b,a -p 0.5 -H
+    gives '1 2 5|1 3 6' '1 2 1 5|1 3 1 6' -g 1-2 -p 1
+    gives 'a;b;a,b;x|1;2;3;4' '3 1 4' -g a,b -c x -p 1
+    gives 'a,b;x|3;4' '3 1 4' -g a,b -p 1
+    gives '2020-21,x|k,4' 'k 1 4' -g 2020-21 -p 1
+    rejects 'a,b,x|1,2,3' 'no column is named "c"' -g a,c
+    echo '1 a b' >other.txt
+    refuses 1 'other.txt: --group gives 2 columns here, and 1 in the first' gpquantile -c 1 -g 2- - other.txt <<<'1 a'
+}
+
+@test "--with-count tells how many values are behind each answer" {
+    gives 'a,b|1,NA|3,NA' '# p a a_count b b_count|0.5 2 2 nan 0' -p 0.5 --with-count -H
+    gives '1 4|2 0|3 5' '0.5 3 9' --counts 2 -p 0.5 --with-count
+    gives '1 4|2 0|3 5' '0.5 3 2' -w 2 -p 0.5 --with-count
+    gives '1|1|2' '1 3' --approx 0.1 -p 0.5 --with-count --bare
+}
+
+@test "the ranks of an interval are those of the binomial distribution" {
+    unit quantile_interval
+}
+
+@test "--ci gives order statistics, or open ends, by every route" {
+    gives '1|2|3|4|5' '# p 1 low high|0.5 3 -inf inf' -p 0.5 --ci 95% -H
+    gives '3|1|2' '0.5 2 1 3' -p 0.5 --ci 0.75
+    gives 'a 1|b NA' 'a 0 1 -inf 1|a 1 1 1 inf|b 0 nan -inf inf|b 1 nan -inf inf' -g 1 -p 0,1 --ci 0.9
+    seq 100 | awk '{ print $1 * 37 % 101 }' >shuffled
+    wanted='0.9 90 100 84 96|0.5 50 100 40 61|0.52 52 100 42 63|0.5 50 100 40 61'
+    question=(-p '0.9,0.5,0.52,0.5' -t 1 --ci 0.95 --with-count)
+    prints "$wanted" gpquantile "${question[@]}" shuffled
+    gpquantile "${question[@]}" --approx 0.001 --partial shuffled >asked
+    gpquantile --approx 0.001 --partial shuffled >plain
+    prints "$wanted" gpquantile --merge asked
+    prints "$wanted" gpquantile --merge "${question[@]}" plain
+    seq 3e5 >long
+    prints '0.9999 299970 299955 299984' gpquantile -p 0.9999 -t 1 --ci 0.99 --memory 1M long
+    for level in 0 1 95 x 0.999999999999999; do
+        refuses 2 'is not a level between 0 and 1' gpquantile --ci $level
+    done
+}
+
+@test "--memory is exact on a wide table" {
+    gprand normal -n 100 -k 4000 -S 1 -O f32 >wide
+    gpquantile -I f32:4000 --memory 1M wide | cmp - <(gpquantile -I f32:4000 wide)
+}
+
 @test "values reach their series among very many, as they do under --memory" {
     awk 'BEGIN {
         for (row = 0; row < 150000; row++) {
@@ -279,7 +325,8 @@ peak_kilobytes() {
 
 @test "options that cannot go together are refused" {
     for options in '--bins 2 -p 0.5' '-w 1 --counts 2' '-w 1 --approx 0.1' '--approx 0.1 --memory 1G' \
-        '--apply x -g 1' '--approx 0.1 --partial -g 1' '--merge -c 1'; do
+        '--apply x -g 1' '--approx 0.1 --partial -g 1' '--merge -c 1' '--ci 0.9 -w 1' \
+        '--ci 0.9 --bins 2' '--with-count --apply x'; do
         read -ra words <<<"$options"
         refuses 2 'cannot go with' gpquantile "${words[@]}" /dev/null
     done

@@ -55,7 +55,12 @@ if on_cpu; then
     row "256 bins of 2e7 lines" s "$(seconds gpquantile -D cpu --bins 256 lines.txt)"
     gprand int 1 1e6 -n 2e7 -S 2 -D cpu | paste - lines.txt >keyed.txt
     row "3 quantiles of 2e7 lines for each of 1e6 keys" s "$(seconds "${ours[@]}" -g 1 keyed.txt)"
-    rm lines.txt keyed.txt
+    row "  with counts and confidence intervals" s "$(seconds "${ours[@]}" -g 1 --with-count --ci 0.95 keyed.txt)"
+    gprand -n 600 -k 50000 -S 1 -O f32 -D cpu >wide.raw
+    row "3 quantiles of 50000 columns of 600, --memory=8M" s \
+        "$(seconds "${ours[@]}" -I f32:50000 --memory=8M wide.raw)" \
+        'in memory' "$(seconds "${ours[@]}" -I f32:50000 wide.raw)"
+    rm lines.txt keyed.txt wide.raw
 fi
 
 if on_gpu; then

@@ -43,6 +43,12 @@ if on_cpu; then
     gprand normal -n 2e7 -O f64 >normals.bin
     row 'histogram of 2e7 doubles in a file' s "$(seconds gphist -I f64 -b -6:6:1200 -q normals.bin)" \
         numpy "$(python_seconds numpy hist normals.bin)"
+    row 'the same as 1e7 pairs, in 300 by 300 bins' s \
+        "$(seconds gphist -I f64:2 -b -6:6:300,-6:6:300 -q normals.bin)" \
+        numpy "$(python_seconds numpy hist2d normals.bin)"
+    row 'the same as 1e7 weighted values, with errors' s \
+        "$(seconds gphist -I f64:2 -w 2 -b -6:6:1200 --errors -q normals.bin)" \
+        numpy "$(python_seconds numpy weighted normals.bin)"
 fi
 
 if on_gpu; then

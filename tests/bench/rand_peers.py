@@ -39,6 +39,15 @@ def main(job: str, argument: str) -> None:
     if job == "hist":
         print(np.histogram(np.fromfile(argument), 1200, (-6, 6))[0])
         return
+    if job == "hist2d":
+        points = np.fromfile(argument).reshape(-1, 2)
+        print(np.histogram2d(points[:, 0], points[:, 1], 300, ((-6, 6), (-6, 6)))[0])
+        return
+    if job == "weighted":
+        values, weights = np.fromfile(argument).reshape(-1, 2).T
+        print(np.histogram(values, 1200, (-6, 6), weights=weights)[0])
+        print(np.sqrt(np.histogram(values, 1200, (-6, 6), weights=weights**2)[0]))
+        return
     generator = np.random.default_rng(1)
     count = int(float(argument))
     if job == "binary":

@@ -74,6 +74,24 @@ static int check_row(const struct job *job, const struct gp_batch *batch, size_t
     return GP_OK;
 }
 
+/* The inner loop has a constant length and no branch, so that the compiler vectorizes it. */
+static bool are_finite(const double *values, size_t count)
+{
+    enum { STEP = 16 };
+    double zeros[STEP] = {0};
+    double sum = 0;
+    for (; count >= STEP; values += STEP, count -= STEP) {
+        GP_UNROLL
+        for (int lane = 0; lane < STEP; lane++) {
+            zeros[lane] += 0 * values[lane];
+        }
+    }
+    for (size_t lane = 0; lane < STEP; lane++) {
+        sum += zeros[lane] + (lane < count ? 0 * values[lane] : 0);
+    }
+    return sum == 0;
+}
+
 static int check_batch(const struct job *job, const struct gp_batch *batch)
 {
     const size_t found = batch->main_width;
@@ -91,7 +109,7 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
                        found, gp_plural(found),
                        has_y ? "-b X,Y needs two, which -c can choose" : "choose one with -c");
     }
-    const bool needs_checks = batch->width > 1 || job->options->refuses_missing;
+    const bool needs_checks = (batch->width > 1 || job->options->refuses_missing) && !are_finite(batch->values, batch->rows * batch->width);
     for (size_t row = 0; needs_checks && row < batch->rows; row++) {
         GP_TRY(check_row(job, batch, row));
     }

@@ -37,10 +37,9 @@ static int widen(struct gp_exact_sums *sums, size_t first, size_t end)
     return GP_OK;
 }
 
-static inline int cover(struct gp_exact_sums *sums, size_t first, size_t end)
+GP_INLINE bool holds(const struct gp_exact_sums *sums, size_t first, size_t end)
 {
-    return first >= sums->first && end <= sums->first + sums->width ? GP_OK
-                                                                    : widen(sums, first, end);
+    return first >= sums->first && end <= sums->first + sums->width;
 }
 
 /* As gp_exact_carry, for any number of limbs. */
@@ -63,6 +62,29 @@ static inline struct gp_exact_term split_square(double value)
     return term;
 }
 
+GP_INLINE int add_terms(struct gp_exact_sums *sums, const uint64_t *slots, const double *values, size_t stride, size_t count, bool squares)
+{
+    /* A local copy cannot alias the words, so it stays in registers. */
+    struct gp_exact_sums local = *sums;
+    for (size_t index = 0; index < count; index++, values += stride) {
+        const struct gp_exact_term term = squares ? split_square(*values) : gp_exact_split(*values);
+        const size_t first = (size_t)term.first;
+        if (!holds(&local, first, first + TERM_WORDS)) {
+            if (*values == 0) {
+                continue;
+            }
+            GP_TRY(widen(sums, first, first + TERM_WORDS));
+            local = *sums;
+        }
+        uint64_t *words = local.words + slots[index] * local.width + (first - local.first);
+        GP_UNROLL
+        for (int part = 0; part < GP_EXACT_PARTS; part++) {
+            words[part] += term.parts[part];
+        }
+    }
+    return GP_OK;
+}
+
 int gp_exact_sums_add(struct gp_exact_sums *sums, const uint64_t *slots, const double *values,
                       size_t stride, size_t count, bool squares)
 {
@@ -73,25 +95,12 @@ int gp_exact_sums_add(struct gp_exact_sums *sums, const uint64_t *slots, const d
         }
         sums->uncarried = count;
     }
-    for (size_t index = 0; index < count; index++) {
-        const double value = values[index * stride];
-        if (value != 0) {
-            const struct gp_exact_term term = squares ? split_square(value) : gp_exact_split(value);
-            const size_t first = (size_t)term.first;
-            GP_TRY(cover(sums, first, first + TERM_WORDS));
-            uint64_t *words = sums->words + slots[index] * sums->width + (first - sums->first);
-            GP_UNROLL
-            for (int part = 0; part < GP_EXACT_PARTS; part++) {
-                words[part] += term.parts[part];
-            }
-        }
-    }
-    return GP_OK;
+    return squares ? add_terms(sums, slots, values, stride, count, true) : add_terms(sums, slots, values, stride, count, false);
 }
 
 int gp_exact_sums_set_word(struct gp_exact_sums *sums, size_t slot, size_t word, uint64_t value)
 {
-    GP_TRY(cover(sums, word, word + 1));
+    GP_TRY(holds(sums, word, word + 1) ? GP_OK : widen(sums, word, word + 1));
     sums->words[slot * sums->width + (word - sums->first)] = value;
     return GP_OK;
 }
