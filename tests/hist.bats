@@ -114,7 +114,7 @@ edges() {
 }
 
 @test "each group gets the histogram of its rows alone, in order of first appearance" {
-    gprand normal -n 6e4 -k 3 -S 1 --digits 5 | awk '{ print "k" NR % 3, int(NR / 25000), $0 }' >rows
+    gprand normal -n 6e4 -k 3 -S 1 --digits 5 | awk '{ print "k" NR % 3, int(NR / 25000), $1, $2, $3 }' >rows
     for options in '-c 3 -b -2:2:5 --cumulative' '-c 3 -w 5 --edges -1,0,3 --errors --cumulative --tails' \
         '-c 3,4 -w 5 -b -2:2:3,0:1:2 --errors'; do
         read -ra words <<<"-q $options"

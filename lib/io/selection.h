@@ -25,8 +25,8 @@ struct gp_column_spec {
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
 };
 
+/* Free `selectors` even if this fails. */
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
-void gp_column_spec_free(struct gp_column_spec *spec);
 
 /* What is known of a file's columns. */
 struct gp_columns {
@@ -41,6 +41,7 @@ struct gp_selection {
     size_t width; /* those read as numbers */
     size_t main_width;
     size_t text_width;
+    size_t word_count; /* the last of those: main columns that hold words */
     bool by_name;
     bool has_header;
 };
