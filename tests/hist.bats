@@ -87,6 +87,8 @@ edges() {
         echo "$edges" >edges.txt
         equal "$(counts --edges edges.txt <<<$'0\n1\n3')" '1 2'
     done
+    printf '0,5\n2,5\n' >edges.txt
+    prints '0.5 2.5 1 0.5' gphist --edges edges.txt --decimal-comma <<<'1,5'
     gprand -n 1e4 -S 1 --digits 2 >values
     seq 0 100 | awk '{ print $1 / 100 }' | gphist --edges - values | cmp - <(gphist -b 0:1:100 values)
     refuses 2 '--edges: the edges must rise, and 1 follows 1' gphist --edges 0,1,1

@@ -307,6 +307,7 @@ moments() {
     equal "$(gprand int 4 4 -n 3 -O npy | gprand discrete - -n 1)" 4
     refuses 0 'the first row, "base", is taken for a value' gprand discrete - -n 1 <<<$'base\nC'
     refuses 0 'skipped 1 missing value' gprand discrete - -n 1 <<<$'1\nNA'
+    refuses 0 '"1O" is not a number, so it and all' gprand discrete - -n 1 <<<$'1\n1O'
     refuses 1 'needs a value' gprand discrete - -n 1 <<<'NA'
 }
 

@@ -8,7 +8,8 @@ static long double binomial_cdf(long double n, long double p, long double q, lon
     if (k < 0 || k >= n) {
         return k >= n;
     }
-    long double term = expl(lgammal(n + 1) - lgammal(k + 1) - lgammal(n - k + 1) + k * logl(p) + (n - k) * logl(q));
+    long double term = expl(lgammal(n + 1) - lgammal(k + 1) - lgammal(n - k + 1) + k * logl(p) +
+                            (n - k) * logl(q));
     long double sum = 0;
     for (int step = 0; term > sum * 1e-15L; step++) {
         sum += term;
@@ -20,7 +21,8 @@ static long double binomial_cdf(long double n, long double p, long double q, lon
 static void check_depth(uint64_t count, long double p, long double q, double alpha, uint64_t depth)
 {
     const long double last = (long double)depth - 1;
-    CHECK_THAT(binomial_cdf(count, p, q, last) <= alpha && binomial_cdf(count, p, q, last + 1) > alpha,
+    CHECK_THAT(binomial_cdf(count, p, q, last) <= alpha &&
+                   binomial_cdf(count, p, q, last + 1) > alpha,
                "%g values, p %Lg, alpha %g: depth %g", (double)count, p, alpha, (double)depth);
 }
 

@@ -109,7 +109,8 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
                        found, gp_plural(found),
                        has_y ? "-b X,Y needs two, which -c can choose" : "choose one with -c");
     }
-    const bool needs_checks = (batch->width > 1 || job->options->refuses_missing) && !are_finite(batch->values, batch->rows * batch->width);
+    const bool needs_checks = (batch->width > 1 || job->options->refuses_missing) &&
+                              !are_finite(batch->values, batch->rows * batch->width);
     for (size_t row = 0; needs_checks && row < batch->rows; row++) {
         GP_TRY(check_row(job, batch, row));
     }
@@ -169,22 +170,23 @@ static int take_batch(void *context, const struct gp_batch *batch)
 }
 
 /* Text with a comma, or one number, is a list unless a file has that name. */
-static int set_edges(struct gp_histogram *histogram, const char *edges)
+static int set_edges(struct gp_histogram *histogram, const char *edges,
+                     const struct gp_input_options *input)
 {
     const bool is_list = strchr(edges, ',') || edges[strspn(edges, "0123456789.e+-")] == '\0';
     if (!is_list || strcmp(edges, "-") == 0 || access(edges, F_OK) == 0) {
-        return gp_histogram_read_edges(histogram, edges);
+        return gp_histogram_read_edges(histogram, edges, input);
     }
     return gp_histogram_parse_edges(histogram, edges) ? GP_FAIL_USAGE("--edges: %s", gp_message())
                                                       : GP_OK;
 }
 
-static int set_given_axes(struct job *job)
+static int set_given_axes(struct job *job, const struct gp_input_options *input)
 {
     const struct gp_hist_options *options = job->options;
     uint64_t bins[2] = {1, 1};
     if (options->edges) {
-        return set_edges(job->axes[0], options->edges);
+        return set_edges(job->axes[0], options->edges, input);
     }
     for (size_t axis = 0; axis < options->axis_count; axis++) {
         const char *range = options->axes[axis].range;
@@ -220,7 +222,7 @@ static int run_job(struct job *job, const struct gp_read_request *request)
 {
     const struct gp_hist_options *options = job->options;
     GP_TRY(options->axis_count == 2 ? GP_ALLOCATE(job->axes[1], 1) : GP_OK);
-    GP_TRY(set_given_axes(job));
+    GP_TRY(set_given_axes(job, &request->options));
     complete_histogram(job);
     /* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
     GP_TRY(gp_backend_open(&job->counter.backend, &job->counter, &(struct gp_cost){0},

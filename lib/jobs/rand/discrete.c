@@ -169,18 +169,24 @@ static int make_guide(struct gp_discrete_table *table, size_t rows)
     return GP_OK;
 }
 
-/* In a lone column of numbers, a mark such as NA is no value. Among words it is one more word. */
-static void drop_missing(struct input_rows *list, const struct gp_dialect *dialect)
+static const char *find_word(const struct input_rows *list, const struct gp_dialect *dialect,
+                             bool *has_numbers)
 {
+    const char *word = NULL;
     const char *label = list->labels->bytes;
     for (size_t row = 0; row < list->rows; row++, label += strlen(label) + 1) {
-        if (gp_parse_value(dialect, (struct gp_text){label, strlen(label)}).kind >=
-            GP_FIELD_MALFORMED) {
-            return;
-        }
+        const enum gp_field_kind kind =
+            gp_parse_value(dialect, (struct gp_text){label, strlen(label)}).kind;
+        word = !word && kind >= GP_FIELD_MALFORMED ? label : word;
+        *has_numbers |= kind == GP_FIELD_NUMBER;
     }
+    return word;
+}
+
+static void drop_missing(struct input_rows *list, const struct gp_dialect *dialect)
+{
     char *kept = list->labels->bytes;
-    label = kept;
+    const char *label = kept;
     for (size_t left = list->rows; left > 0; left--) {
         const struct gp_text text = {label, strlen(label)};
         if (gp_parse_value(dialect, text).kind == GP_FIELD_NUMBER) {
@@ -194,29 +200,41 @@ static void drop_missing(struct input_rows *list, const struct gp_dialect *diale
     }
 }
 
+/* In a lone column of numbers, a mark such as NA is no value. Among words it is one more word. */
+static void review_lone_column(struct input_rows *list, const struct gp_input_options *input,
+                               const char *file)
+{
+    const struct gp_dialect dialect = gp_dialect_of(input);
+    bool has_numbers = false;
+    const char *word = find_word(list, &dialect, &has_numbers);
+    if (!word) {
+        drop_missing(list, &dialect);
+    } else if (has_numbers) {
+        gp_note("%s: %s is not a number, so it and all the others are drawn as text", file,
+                gp_quote_string(word).text);
+    } else if (!list->has_header && !input->no_header) {
+        gp_note(
+            "%s: the first row, %s, is taken for a value (--no-header), not a name (--has-header)",
+            file, gp_quote_string(list->labels->bytes).text);
+    }
+    if (list->missing > 0) {
+        gp_note("%s: skipped %zu missing value%s", file, list->missing, gp_plural(list->missing));
+    }
+}
+
 static int make_table(struct gp_distribution *distribution, struct input_rows *list,
                       const struct gp_input_options *input)
 {
     const char *file = gp_distribution_file(distribution);
-    const struct gp_dialect dialect = gp_dialect_of(input);
     if (!list->has_weights) {
-        drop_missing(list, &dialect);
-    }
-    if (list->missing > 0) {
-        gp_note("%s: skipped %zu missing value%s", file, list->missing, gp_plural(list->missing));
+        review_lone_column(list, input, file);
     }
     if (list->max_weight == 0 || list->rows == 0) {
         return GP_FAIL("%s: discrete needs a value, or a row whose weight is above 0", file);
     }
     distribution->discrete_rows = list->rows;
     GP_TRY(make_values(distribution, list,
-                       dialect.decimal_comma || has_decimal_comma(list) ? ',' : '.'));
-    if (distribution->cell_kind == GP_TEXT && !list->has_weights && !list->has_header &&
-        !input->no_header) {
-        gp_note(
-            "%s: the first row, %s, is taken for a value (--no-header), not a name (--has-header)",
-            file, gp_quote_string(list->labels->bytes).text);
-    }
+                       gp_dialect_of(input).decimal_comma || has_decimal_comma(list) ? ',' : '.'));
     GP_TRY(make_ends(&distribution->discrete, list));
     return make_guide(&distribution->discrete, list->rows);
 }

@@ -229,12 +229,17 @@ static int take_edges(void *context, const struct gp_batch *batch)
     return GP_OK;
 }
 
-int gp_histogram_read_edges(struct gp_histogram *histogram, const char *path)
+int gp_histogram_read_edges(struct gp_histogram *histogram, const char *path,
+                            const struct gp_input_options *input)
 {
     struct edge_list list = {.histogram = histogram};
     *histogram = (struct gp_histogram){0};
-    GP_TRY(gp_read_batches(&(struct gp_read_request){.paths = &path, .path_count = 1}, take_edges,
-                           &list));
+    const struct gp_read_request request = {
+        .options = {.decimal_comma = input->decimal_comma, .thousands = input->thousands},
+        .paths = &path,
+        .path_count = 1,
+        .default_columns = GP_NUMERIC_COLUMNS};
+    GP_TRY(gp_read_batches(&request, take_edges, &list));
     return finish_edges(&list) ? GP_FAIL("%s: %s", path, gp_message()) : GP_OK;
 }
 

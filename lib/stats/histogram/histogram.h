@@ -70,8 +70,10 @@ int gp_histogram_span(struct gp_histogram *histogram, double least, double great
 /* Bins between the edges of a list such as 0,0.5,2,inf. A failure is GP_USAGE. */
 int gp_histogram_parse_edges(struct gp_histogram *histogram, const char *list);
 
-/* The same for a file with one column or one row of edges. */
-int gp_histogram_read_edges(struct gp_histogram *histogram, const char *path);
+/* The same for a file with one column or one row of edges. Of `input`, only the spelling of
+ * numbers applies. */
+int gp_histogram_read_edges(struct gp_histogram *histogram, const char *path,
+                            const struct gp_input_options *input);
 
 /* Fails if two axes make too many bins. It can be called before a long read. */
 int gp_histogram_check_axes(uint64_t x_bins, uint64_t y_bins);

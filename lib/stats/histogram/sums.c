@@ -62,7 +62,8 @@ static inline struct gp_exact_term split_square(double value)
     return term;
 }
 
-GP_INLINE int add_terms(struct gp_exact_sums *sums, const uint64_t *slots, const double *values, size_t stride, size_t count, bool squares)
+GP_INLINE int add_terms(struct gp_exact_sums *sums, const uint64_t *slots, const double *values,
+                        size_t stride, size_t count, bool squares)
 {
     /* A local copy cannot alias the words, so it stays in registers. */
     struct gp_exact_sums local = *sums;
@@ -95,7 +96,8 @@ int gp_exact_sums_add(struct gp_exact_sums *sums, const uint64_t *slots, const d
         }
         sums->uncarried = count;
     }
-    return squares ? add_terms(sums, slots, values, stride, count, true) : add_terms(sums, slots, values, stride, count, false);
+    return squares ? add_terms(sums, slots, values, stride, count, true)
+                   : add_terms(sums, slots, values, stride, count, false);
 }
 
 int gp_exact_sums_set_word(struct gp_exact_sums *sums, size_t slot, size_t word, uint64_t value)
