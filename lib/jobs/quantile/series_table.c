@@ -4,7 +4,12 @@
 #include "lib/base/numbers/format.h"
 
 /* Rows are added in small blocks, so that a block stays in the cache for all its columns. */
-enum { BLOCK_ROWS = GP_GROUP_BLOCK_ROWS, SERIES_IN_CACHE = 1024, MIN_SERIES_TO_BUFFER = 1 << 16 };
+enum {
+    BLOCK_ROWS = GP_GROUP_BLOCK_ROWS,
+    SERIES_IN_CACHE = 1024,
+    COLUMNS_AHEAD = 32,
+    MIN_SERIES_TO_BUFFER = 1 << 16
+};
 
 /* A spill visits every series, and each piece of a series is read back by a system call. A budget
  * of at least this much keeps both costs small beside the values that are spilled. */
@@ -140,6 +145,14 @@ GP_INLINE int add_to_series(struct gp_series_table *table, size_t series,
                         rows);
 }
 
+GP_INLINE void prefetch_end(const struct gp_store *store, size_t index)
+{
+    const struct gp_series *series = &store->series[index];
+    if (series->bytes) {
+        __builtin_prefetch(series->bytes + series->count * store->item_size, 1);
+    }
+}
+
 /* With many keys, each row would miss the cache twice: for its series, and for the series' end. */
 static void prefetch_series(const struct gp_series_table *table, const struct row_block *block,
                             size_t column)
@@ -152,10 +165,7 @@ static void prefetch_series(const struct gp_series_table *table, const struct ro
         __builtin_prefetch(&store->series[block->groups[row] * table->width + column], 1);
     }
     for (size_t row = 0; row < block->rows; row++) {
-        const struct gp_series *series = &store->series[block->groups[row] * table->width + column];
-        if (series->bytes) {
-            __builtin_prefetch(series->bytes + series->count * store->item_size, 1);
-        }
+        prefetch_end(store, block->groups[row] * table->width + column);
     }
 }
 
@@ -205,6 +215,9 @@ static int add_block(struct gp_series_table *table, struct row_block *block)
     }
     if (!table->options->key) {
         for (size_t column = 0; column < table->width; column++) {
+            if (column + COLUMNS_AHEAD < table->store.count) {
+                prefetch_end(&table->store, column + COLUMNS_AHEAD);
+            }
             GP_TRY(add_to_series(table, column, block, column, 0, block->rows));
         }
         return GP_OK;
