@@ -188,7 +188,7 @@ static int set_given_axes(struct job *job, const struct gp_input_options *input)
     if (options->edges) {
         return set_edges(job->axes[0], options->edges, input);
     }
-    for (size_t axis = 0; axis < options->axis_count; axis++) {
+    for (size_t axis = 0; axis < 2 && job->axes[axis]; axis++) {
         const char *range = options->axes[axis].range;
         GP_TRY(range ? gp_histogram_parse_option(job->axes[axis], "--bins", range, options->spacing)
                      : GP_OK);

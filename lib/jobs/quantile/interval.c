@@ -41,8 +41,10 @@ static uint64_t depth_by_sums(const struct binomial *law, double alpha)
         mass = lower;
         total += mass;
     }
-    for (double tail = mass; tail <= alpha * total * (1 + 1e-12); tail += mass) {
+    double tail = mass;
+    while (tail <= alpha * total * (1 + 1e-12)) {
         mass *= mass_ratio(law, k++);
+        tail += mass;
     }
     return k;
 }

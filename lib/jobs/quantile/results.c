@@ -51,7 +51,7 @@ static int open_writer(struct gp_results *results, const struct gp_output_option
         gp_buffer_print(names, "%s%c", extra[index % extra_count].name, '\0');
     }
     GP_TRY(names->status);
-    const char *name = names->bytes;
+    const char *name = names->bytes ? names->bytes : "";
     struct gp_column *end = options->bare ? columns : name_leading_columns(results, columns);
     for (size_t column = 0; column < table->width; column++) {
         *end++ = (struct gp_column){table->names[column], GP_REAL};
