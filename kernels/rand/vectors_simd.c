@@ -10,6 +10,31 @@ GP_INLINE void store_component(const double *column, size_t count, size_t size,
     }
 }
 
+/* gp_divide_vector for each vector. Short ones are divided as one array, which fills the lanes. */
+static void divide_vectors(gp_component *values, size_t count, uint32_t size, const double *sums)
+{
+    _Alignas(64) double divisors[(BATCH + 1) * GP_LANES];
+    bool are_short = size <= GP_LANES;
+    for (size_t index = 0; are_short && index < count; index++) {
+        are_short = sums[index] != 0;
+        REALS_AT(divisors, index * size) = gp_vector_splat(sums[index]);
+    }
+    size_t done = 0;
+    for (; are_short && done + GP_LANES <= count; done += GP_LANES) {
+        for (size_t index = done * size; index < (done + GP_LANES) * size; index += GP_LANES) {
+            REALS_AT(values, index) /= REALS_AT(divisors, index);
+        }
+    }
+    for (; done < count; done++) {
+        gp_component *vector = values + done * size;
+        const uint32_t whole = sums[done] != 0 ? size / GP_LANES * GP_LANES : 0;
+        for (uint32_t index = 0; index < whole; index += GP_LANES) {
+            REALS_AT(vector, index) /= sums[done];
+        }
+        gp_divide_vector(vector + whole, size - whole, sums[done]);
+    }
+}
+
 static void make_spheres(const struct gp_sampler_params *params, struct batch *batch, size_t count,
                          gp_component *values)
 {
@@ -27,9 +52,10 @@ static void make_spheres(const struct gp_sampler_params *params, struct batch *b
         }
         store_component(normals, count, size, values + component);
     }
-    for (size_t index = 0; index < count; index++) {
-        gp_divide_vector(values + index * size, size, sqrt(sums[index]));
+    for (size_t index = 0; index < count; index += GP_LANES) {
+        REALS_AT(sums, index) = gp_vector_sqrt(REALS_AT(sums, index));
     }
+    divide_vectors(values, count, size, sums);
 }
 
 static void make_dirichlet_exponents(const struct gp_sampler_params *params, struct batch *batch,
@@ -47,7 +73,9 @@ static void make_dirichlet_exponents(const struct gp_sampler_params *params, str
             REALS_AT(largest, index) =
                 component ? gp_vector_max(exponent, REALS_AT(largest, index)) : exponent;
         }
-        store_component(pairs[component % 2], count, params->vector.size, values + component);
+        if (params->vector.components[component].gamma.shape < 1) {
+            store_component(pairs[component % 2], count, params->vector.size, values + component);
+        }
     }
 }
 
@@ -90,9 +118,7 @@ static void make_dirichlets(const struct gp_sampler_params *params, struct batch
         }
         store_component(variates, count, size, values + component);
     }
-    for (size_t index = 0; index < count; index++) {
-        gp_divide_vector(values + index * size, size, sums[index]);
-    }
+    divide_vectors(values, count, size, sums);
 }
 
 /* Draws one class's rarer outcome, from each vector's remaining trials. */
