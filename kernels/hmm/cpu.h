@@ -6,10 +6,16 @@
 
 enum { GP_HMM_MAX_LANES = 16, GP_HMM_BLOCK = 8 };
 
+/* The steps whose emissions are computed at once, from observations that are numbers. */
+static inline int gp_hmm_value_block(const struct gp_hmm_chain *chain)
+{
+    return chain->states + chain->emitter.width <= 16 ? 4 * GP_HMM_BLOCK : GP_HMM_BLOCK;
+}
+
 static inline size_t gp_hmm_work_size(const struct gp_hmm_chain *chain)
 {
-    return (size_t)GP_HMM_MAX_LANES *
-           ((chain->stride + 8) * (GP_HMM_BLOCK + 4) + chain->emitter.width * GP_HMM_BLOCK);
+    const size_t block = (size_t)gp_hmm_value_block(chain);
+    return GP_HMM_MAX_LANES * ((chain->stride + 8) * (block + 4) + chain->emitter.width * block);
 }
 
 struct gp_hmm_fast_kernels {

@@ -22,8 +22,8 @@ struct lanes {
     union across_lanes least; /* just under the least nonzero entry so far */
     union across_lanes power;
     union across_lanes scale; /* the scale factor of the last step */
-    gp_reals emitted_powers[VECTORS][GP_HMM_BLOCK];
-    union lane_words packed[GP_HMM_BLOCK]; /* the block's backpointers, for a small N */
+    struct gp_hmm_scales emitted_scales[VECTORS];
+    union lane_words packed[GP_HMM_MAX_BLOCK]; /* the block's backpointers, for a small N */
     const struct gp_hmm_chain *chain;
     const struct gp_hmm_job *job;
     union across_lanes *vector;
@@ -32,6 +32,7 @@ struct lanes {
     double *by_state;  /* emissions as [state][MAX_PERMUTED_SYMBOLS] */
     gp_reals *emitted; /* [part][stride][step of the block], in the order of the data */
     gp_reals *columns;
+    int block; /* the most steps in a block */
     int64_t at[LANES];
     uint32_t remaining[LANES]; /* steps; 0 in an idle lane */
     size_t chunk[LANES];
@@ -46,9 +47,11 @@ struct lookup {
     union lane_words symbols;
     const double *table;
     const double *by_state;  /* null unless a permutation can replace the gather */
-    const gp_reals *emitted; /* null with symbols */
-    int first_step;          /* in `emitted`, which a backward chain reads from the end */
+    const gp_reals *emitted; /* from the first step */
+    bool has_symbols;
+    int first_step; /* in `emitted`, which a backward chain reads from the end */
     int increment;
+    int spacing; /* from one state to the next in `emitted` */
 };
 
 GP_INLINE uint64_t next_symbols(const uint8_t *at, int increment, int count)
@@ -64,37 +67,43 @@ GP_INLINE uint64_t next_symbols(const uint8_t *at, int increment, int count)
     return word;
 }
 
+/* A block's emissions take up this many steps. */
+GP_INLINE int padded(int count)
+{
+    return (count + GP_HMM_BLOCK - 1) / GP_HMM_BLOCK * GP_HMM_BLOCK;
+}
+
 static void emit_block(struct lanes *lanes, int count)
 {
     const struct gp_hmm_chain *chain = lanes->chain;
-    const gp_mask available = count + (gp_mask){0};
+    const size_t steps = (size_t)padded(count);
     for (int part = 0; part < VECTORS; part++) {
-        gp_reals *logs = lanes->emitted + (size_t)part * chain->stride * GP_HMM_BLOCK;
+        gp_reals *logs = lanes->emitted + (size_t)part * chain->stride * steps;
         const gp_mask first =
             *(const gp_mask *)&lanes->at[part * GP_LANES] - (chain->increment > 0 ? 0 : count - 1);
         gp_hmm_gather_columns(lanes->job->steps.values, (size_t)chain->emitter.width, first,
-                              available, GP_HMM_BLOCK, lanes->columns);
-        gp_hmm_column_logs(&chain->emitter, lanes->columns, GP_HMM_BLOCK, logs);
+                              count + (gp_mask){0}, steps, lanes->columns);
+        gp_hmm_column_logs(&chain->emitter, lanes->columns, steps, logs);
         if (chain->viterbi) {
-            gp_hmm_logs_to_scores(logs, chain->states, GP_HMM_BLOCK);
+            gp_hmm_logs_to_scores(logs, chain->states, steps);
         } else {
-            gp_hmm_logs_to_factors(logs, chain->states, GP_HMM_BLOCK, logs,
-                                   lanes->emitted_powers[part]);
+            gp_hmm_logs_to_factors(logs, chain->states, steps, logs, &lanes->emitted_scales[part]);
         }
     }
 }
 
-GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count)
+GP_INLINE void start_block(struct lanes *lanes, struct lookup *lookup, int count, bool has_symbols)
 {
-    const struct gp_hmm_chain *chain = lanes->chain;
     const uint8_t *symbols = lanes->job->steps.symbols;
-    const int increment = chain->increment;
-    lookup->table = chain->by_symbol;
+    const int increment = lanes->chain->increment;
+    lookup->has_symbols = has_symbols;
+    lookup->table = lanes->chain->by_symbol;
     lookup->by_state = lanes->by_state;
-    lookup->emitted = symbols ? NULL : lanes->emitted;
-    lookup->first_step = increment > 0 ? 0 : count - 1;
+    lookup->emitted = lanes->emitted + (increment > 0 ? 0 : count - 1);
     lookup->increment = increment;
-    if (!symbols) {
+    lookup->first_step = increment > 0 ? 0 : count - 1;
+    lookup->spacing = padded(count);
+    if (!has_symbols) {
         emit_block(lanes, count);
         return;
     }
@@ -113,10 +122,9 @@ struct emissions {
 GP_INLINE struct emissions find_emissions(const struct lookup *lookup, int part, int step,
                                           int stride)
 {
-    if (lookup->emitted) {
-        return (struct emissions){lookup->emitted + part * stride * GP_HMM_BLOCK +
-                                      (lookup->first_step + step * lookup->increment),
-                                  {0}};
+    if (!lookup->has_symbols) {
+        return (struct emissions){
+            lookup->emitted + (part * stride * lookup->spacing + step * lookup->increment), {0}};
     }
     const gp_bits rows = lookup->symbols.part[part] >> 8 * step & 255;
     return (struct emissions){
@@ -126,8 +134,8 @@ GP_INLINE struct emissions find_emissions(const struct lookup *lookup, int part,
 
 GP_INLINE gp_reals look_up(const struct lookup *lookup, const struct emissions *found, int state)
 {
-    if (lookup->emitted) {
-        return found->emitted[state * GP_HMM_BLOCK];
+    if (!lookup->has_symbols) {
+        return found->emitted[state * lookup->spacing];
     }
 #if GP_LANES == 8
     if (lookup->by_state) {
@@ -379,9 +387,9 @@ GP_INLINE void forward_block(struct lanes *lanes, const struct lookup *lookup, i
         if (lanes->clock + step == lanes->next_due) {
             store_rows(lanes);
         }
-        for (int part = 0; part < VECTORS && lookup->emitted; part++) {
+        for (int part = 0; part < VECTORS && !lookup->has_symbols; part++) {
             lanes->power.part[part] +=
-                lanes->emitted_powers[part][lookup->first_step + step * lookup->increment];
+                lanes->emitted_scales[part].powers[lookup->first_step + step * lookup->increment];
         }
         if (size) {
             step_small(lanes, lookup, step, size);
@@ -420,12 +428,12 @@ GP_INLINE void run_block(struct lanes *lanes, const struct lookup *lookup, int c
     }
 }
 
-static void advance_block(struct lanes *lanes, int count)
+GP_INLINE void advance_block(struct lanes *lanes, int count, bool has_symbols)
 {
     const int states = lanes->chain->states;
     const int increment = lanes->chain->increment;
     struct lookup lookup;
-    start_block(lanes, &lookup, count);
+    start_block(lanes, &lookup, count, has_symbols);
     if (states <= 2) {
         run_block(lanes, &lookup, count, 2);
     } else if (states == 3) {
@@ -441,6 +449,16 @@ static void advance_block(struct lanes *lanes, int count)
         lanes->at[lane] += count * increment;
     }
     lanes->clock += (uint64_t)count;
+}
+
+static void advance_symbols(struct lanes *lanes, int count)
+{
+    advance_block(lanes, count, true);
+}
+
+static void advance_values(struct lanes *lanes, int count)
+{
+    advance_block(lanes, count, false);
 }
 
 /* Finds the first step from the lane's position whose row the trellis wants. */
@@ -521,12 +539,13 @@ static void partition_work(struct lanes *lanes, double *work)
     const struct gp_hmm_chain *chain = lanes->chain;
     const size_t rows = (size_t)chain->stride + 8;
     const bool has_symbols = lanes->job->steps.symbols != NULL;
-    memset(work, 0, sizeof(union across_lanes) * rows * (has_symbols ? 3 : 4 + GP_HMM_BLOCK));
+    lanes->block = has_symbols ? GP_HMM_BLOCK : gp_hmm_value_block(chain);
+    memset(work, 0, sizeof(union across_lanes) * rows * (has_symbols ? 3 : 3 + lanes->block));
     lanes->vector = (union across_lanes *)work;
     lanes->weighted = lanes->vector + rows;
     lanes->backpointers = lanes->weighted + rows;
     lanes->emitted = (gp_reals *)(lanes->backpointers + rows);
-    lanes->columns = lanes->emitted + VECTORS * rows * GP_HMM_BLOCK;
+    lanes->columns = lanes->emitted + VECTORS * rows * lanes->block;
     if (GP_LANES == 8 && has_symbols && chain->symbols <= MAX_PERMUTED_SYMBOLS) {
         lanes->by_state = (double *)lanes->emitted;
         for (int index = 0; index < chain->stride * chain->symbols; index++) {
@@ -545,8 +564,9 @@ static void advance(const struct gp_hmm_chain *chain, const struct gp_hmm_job *j
     size_t next = 0;
     partition_work(&lanes, work);
     for (uint32_t steps = 0; (steps = fill_lanes(&lanes, &next)) > 0;) {
-        for (uint32_t done = 0; done < steps; done += GP_HMM_BLOCK) {
-            advance_block(&lanes, steps - done < GP_HMM_BLOCK ? (int)(steps - done) : GP_HMM_BLOCK);
+        for (int64_t left = steps; left > 0; left -= lanes.block) {
+            (job->steps.symbols ? advance_symbols : advance_values)(
+                &lanes, left < lanes.block ? (int)left : lanes.block);
         }
         for (int lane = 0; lane < LANES; lane++) {
             if (lanes.remaining[lane] && (lanes.remaining[lane] -= steps) == 0) {

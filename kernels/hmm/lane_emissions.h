@@ -4,34 +4,37 @@
 
 #include "kernels/hmm/simd.h"
 
-/* Transposes a square of GP_LANES vectors. Each round interleaves the first half with the second.
- */
+/* Transposes a square of GP_LANES vectors: pairs of entries first, then larger blocks. */
 GP_INLINE void gp_vector_transpose(gp_reals *rows)
 {
+    gp_reals pairs[GP_LANES];
     GP_UNROLL
-    for (int round = 1; round < GP_LANES; round *= 2) {
-        gp_reals mixed[GP_LANES];
-        GP_UNROLL
-        for (int row = 0; row < GP_LANES / 2; row++) {
-            const gp_reals left = rows[row];
-            const gp_reals right = rows[row + GP_LANES / 2];
-#if GP_LANES == 8
-            mixed[2 * row] =
-                _mm512_permutex2var_pd(left, (__m512i){0, 8, 1, 9, 2, 10, 3, 11}, right);
-            mixed[2 * row + 1] =
-                _mm512_permutex2var_pd(left, (__m512i){4, 12, 5, 13, 6, 14, 7, 15}, right);
-#elif GP_LANES == 4
-            mixed[2 * row] = (gp_reals){left[0], right[0], left[1], right[1]};
-            mixed[2 * row + 1] = (gp_reals){left[2], right[2], left[3], right[3]};
+    for (int row = 0; row < GP_LANES; row += 2) {
+#ifdef GP_X86
+        pairs[row] = GP_X86(unpacklo_pd)(rows[row], rows[row + 1]);
+        pairs[row + 1] = GP_X86(unpackhi_pd)(rows[row], rows[row + 1]);
 #else
-            mixed[2 * row] = (gp_reals){left[0], right[0]};
-            mixed[2 * row + 1] = (gp_reals){left[1], right[1]};
+        pairs[row] = (gp_reals){rows[row][0], rows[row + 1][0]};
+        pairs[row + 1] = (gp_reals){rows[row][1], rows[row + 1][1]};
 #endif
-        }
-        GP_UNROLL
-        for (int row = 0; row < GP_LANES; row++) {
-            rows[row] = mixed[row];
-        }
+    }
+    GP_UNROLL
+    for (int odd = 0; odd < 2; odd++) {
+#if GP_LANES == 8
+        const gp_reals even_low = _mm512_shuffle_f64x2(pairs[odd], pairs[odd + 2], 0x88);
+        const gp_reals odd_low = _mm512_shuffle_f64x2(pairs[odd], pairs[odd + 2], 0xdd);
+        const gp_reals even_high = _mm512_shuffle_f64x2(pairs[odd + 4], pairs[odd + 6], 0x88);
+        const gp_reals odd_high = _mm512_shuffle_f64x2(pairs[odd + 4], pairs[odd + 6], 0xdd);
+        rows[odd] = _mm512_shuffle_f64x2(even_low, even_high, 0x88);
+        rows[odd + 2] = _mm512_shuffle_f64x2(odd_low, odd_high, 0x88);
+        rows[odd + 4] = _mm512_shuffle_f64x2(even_low, even_high, 0xdd);
+        rows[odd + 6] = _mm512_shuffle_f64x2(odd_low, odd_high, 0xdd);
+#elif GP_LANES == 4
+        rows[odd] = _mm256_permute2f128_pd(pairs[odd], pairs[odd + 2], 0x20);
+        rows[odd + 2] = _mm256_permute2f128_pd(pairs[odd], pairs[odd + 2], 0x31);
+#else
+        rows[odd] = pairs[odd];
+#endif
     }
 }
 
@@ -50,20 +53,32 @@ GP_INLINE void gp_hmm_gather_columns(const double *values, size_t width, gp_mask
         }
         return;
     }
-    for (size_t at = 0, to = 0; at < steps * width; at += GP_LANES) {
+    const size_t size = steps * width;
+    const double *rows[GP_LANES];
+    GP_UNROLL
+    for (int lane = 0; lane < GP_LANES; lane++) {
+        rows[lane] = values + first[lane] * width;
+    }
+    for (size_t at = 0, to = 0; at < size; at += GP_LANES) {
         gp_reals square[GP_LANES];
         GP_UNROLL
         for (int lane = 0; lane < GP_LANES; lane++) {
-            const double *from = values + first[lane] * width + at;
-            square[lane] = *(const gp_reals *)from;
-            __builtin_prefetch(from + steps * width);
+            square[lane] = *(const gp_reals *)(rows[lane] + at);
+            __builtin_prefetch(rows[lane] + at + size);
         }
         gp_vector_transpose(square);
+        if (width == 1) {
+            GP_UNROLL
+            for (int index = 0; index < GP_LANES; index++) {
+                columns[at + index] = square[index];
+            }
+            continue;
+        }
         GP_UNROLL
         for (int index = 0; index < GP_LANES; index++) {
             columns[to] = square[index];
             to += steps;
-            to -= to >= steps * width ? steps * width - 1 : 0;
+            to -= to >= size ? size - 1 : 0;
         }
     }
 }
@@ -77,26 +92,47 @@ GP_INLINE void gp_hmm_column_logs(const struct gp_hmm_emitter *emitter, const gp
         .logs(emitter, (const double *)columns, count * GP_LANES, (double *)logs);
 }
 
-/* The largest of the states' logs, which lie `count` vectors apart; 0 if all are -inf. */
-GP_INLINE gp_reals gp_hmm_top_log(const gp_reals *logs, int states, size_t count)
+enum { GP_HMM_MAX_BLOCK = 32 }; /* the most vectors in a `count` below */
+
+/* Finds the largest of the states' logs, or 0 if all are -inf. Returns the widest gap under one. */
+GP_INLINE gp_reals gp_hmm_top_logs(const gp_reals *logs, int states, size_t count, gp_reals *tops)
 {
-    gp_reals top = logs[0];
-    for (int state = 1; state < states; state++) {
-        top = gp_vector_larger(logs[state * count], top);
+    gp_reals gap = gp_vector_splat(0);
+    for (size_t index = 0; index < count; index += 2) {
+        gp_reals top[2] = {logs[index], logs[index + 1]};
+        gp_reals least[2] = {top[0], top[1]};
+        for (int state = 1; state < states; state++) {
+            GP_UNROLL
+            for (int half = 0; half < 2; half++) {
+                top[half] = gp_vector_larger(logs[state * count + index + half], top[half]);
+                least[half] = gp_vector_smaller(logs[state * count + index + half], least[half]);
+            }
+        }
+        GP_UNROLL
+        for (int half = 0; half < 2; half++) {
+            tops[index + half] = gp_vector_if_greater(top[half], gp_vector_splat(-INFINITY),
+                                                      top[half], gp_vector_splat(0));
+            gap = gp_vector_larger(tops[index + half] - least[half], gap);
+        }
     }
-    return gp_vector_if_greater(top, gp_vector_splat(-INFINITY), top, gp_vector_splat(0));
+    return gap;
 }
 
 /* Turns log-likelihoods, [state][count], into Viterbi's scores as gp_hmm_scaled_logs does. */
 GP_INLINE void gp_hmm_logs_to_scores(gp_reals *logs, int states, size_t count)
 {
-    for (size_t index = 0; index < count; index++) {
-        const gp_reals top = gp_hmm_top_log(logs + index, states, count);
-        for (int state = 0; state < states; state++) {
+    gp_reals tops[GP_HMM_MAX_BLOCK];
+    const bool are_near = !gp_vector_which(gp_hmm_top_logs(logs, states, count, tops) >= 0x1p12);
+    for (int state = 0; state < states; state++, logs += count) {
+#pragma GCC unroll 4
+        for (size_t index = 0; index < count; index++) {
             /* Doubles from 2^12 to 2^13 are 2^-40 apart, so the subtraction rounds to that. */
-            const gp_reals score = logs[state * count + index] - top;
-            logs[state * count + index] = gp_vector_if_greater(score, gp_vector_splat(-0x1p12),
-                                                               (score - 0x1p12) + 0x1p12, score);
+            const gp_reals score = logs[index] - tops[index];
+            logs[index] = (score - 0x1p12) + 0x1p12;
+            if (!are_near) {
+                logs[index] =
+                    gp_vector_if_greater(score, gp_vector_splat(-0x1p12), logs[index], score);
+            }
         }
     }
 }
@@ -139,41 +175,15 @@ GP_INLINE void gp_hmm_exps(gp_reals *group)
     }
 }
 
-/* Turns log-likelihoods, [state][count], into ln(e / 2^power). Returns whether any is near the
- * floor or under it. */
-GP_INLINE bool gp_hmm_scale_logs(gp_reals *logs, int states, size_t count, gp_reals *powers)
-{
-    gp_reals least = gp_vector_splat(0);
-    for (size_t index = 0; index < count; index++) {
-        const gp_reals top = gp_hmm_top_log(logs + index, states, count);
-        const gp_reals power = gp_vector_floor(top * (1 / GP_LN2) + 0.5);
-        const gp_reals rest =
-            gp_vector_if_greater(gp_vector_splat(1e15), gp_vector_abs(top),
-                                 gp_vector_fma(power, gp_vector_splat(-GP_LN2_REST),
-                                               gp_vector_fma(power, gp_vector_splat(-GP_LN2), top)),
-                                 gp_vector_splat(0));
-        gp_reals lowest = gp_vector_splat(0);
-        powers[index] = power;
-        for (int state = 0; state < states; state++) {
-            const gp_reals scaled = (logs[state * count + index] - top) + rest;
-            logs[state * count + index] = scaled;
-            lowest = gp_vector_smaller(scaled, lowest);
-        }
-        least = gp_vector_smaller(lowest, least);
-    }
-    return gp_vector_which(least < (GP_HMM_FLOOR_EXPONENT + 1) * GP_LN2) != 0;
-}
-
-/* gp_hmm_floored_exp of `count` vectors, a multiple of GP_HMM_EXP_GROUP. `factors` may be `logs`.
- */
-GP_INLINE void gp_hmm_floored_exps(const gp_reals *logs, size_t count, bool needs_floor,
-                                   gp_reals *factors)
+/* gp_hmm_floored_exp of one state's logs less the shifts. `factors` may be `logs`. */
+GP_INLINE void gp_hmm_floored_exps(const gp_reals *logs, const gp_reals *shifts, size_t count,
+                                   bool needs_floor, gp_reals *factors)
 {
     for (size_t first = 0; first < count; first += GP_HMM_EXP_GROUP) {
         gp_reals group[GP_HMM_EXP_GROUP];
         GP_UNROLL
         for (int index = 0; index < GP_HMM_EXP_GROUP; index++) {
-            group[index] = logs[first + index];
+            group[index] = logs[first + index] - shifts[first + index];
             if (needs_floor) {
                 group[index] = gp_vector_larger(group[index], gp_vector_splat(-500));
             }
@@ -192,15 +202,34 @@ GP_INLINE void gp_hmm_floored_exps(const gp_reals *logs, size_t count, bool need
     }
 }
 
-/* Turns log-likelihoods, [state][count], into ln(e / 2^power), and writes the floored e / 2^power
- * to `factors`, which may be `logs`. Returns whether any may have been floored. */
-GP_INLINE bool gp_hmm_logs_to_factors(gp_reals *logs, int states, size_t count, gp_reals *factors,
-                                      gp_reals *powers)
+/* The scale that is taken out of each step's likelihoods, as a power of 2 and as its logarithm. */
+struct gp_hmm_scales {
+    gp_reals powers[GP_HMM_MAX_BLOCK];
+    gp_reals logs[GP_HMM_MAX_BLOCK];
+};
+
+/* Turns log-likelihoods, [state][count], into floored likelihoods over their scale. `factors` may
+ * be `logs`, and `count` is a multiple of GP_HMM_EXP_GROUP. Returns whether any may be floored. */
+GP_INLINE bool gp_hmm_logs_to_factors(const gp_reals *logs, int states, size_t count,
+                                      gp_reals *factors, struct gp_hmm_scales *scales)
 {
-    if (gp_hmm_scale_logs(logs, states, count, powers)) {
-        gp_hmm_floored_exps(logs, states * count, true, factors);
-        return true;
+    const gp_reals gap = gp_hmm_top_logs(logs, states, count, scales->logs);
+    const bool needs_floor = gp_vector_which(gap > -(GP_HMM_FLOOR_EXPONENT + 2) * GP_LN2);
+    for (size_t index = 0; index < count; index++) {
+        const gp_reals top = scales->logs[index];
+        const gp_reals power = gp_vector_floor(
+            GP_MULTIPLY_ADD(top, gp_vector_splat(1 / GP_LN2), gp_vector_splat(0.5)));
+        scales->powers[index] = power;
+        scales->logs[index] = gp_vector_if_greater(
+            gp_vector_splat(1e15), gp_vector_abs(top),
+            GP_MULTIPLY_ADD(power, gp_vector_splat(GP_LN2), power * GP_LN2_REST), top);
     }
-    gp_hmm_floored_exps(logs, states * count, false, factors);
-    return false;
+    for (size_t first = 0; first < states * count; first += count) {
+        if (needs_floor) {
+            gp_hmm_floored_exps(logs + first, scales->logs, count, true, factors + first);
+        } else {
+            gp_hmm_floored_exps(logs + first, scales->logs, count, false, factors + first);
+        }
+    }
+    return needs_floor;
 }

@@ -88,7 +88,7 @@ GP_INLINE bool posterior_plain(int states, const double *emissions, size_t spaci
 
 /* Writes the emissions of `count` steps as [state][BLOCK], followed by their observations. */
 static void emit_block(const struct gp_hmm_chain *chain, const double *values, size_t count,
-                       double *emissions, double *powers)
+                       double *emissions, struct gp_hmm_scales *scales)
 {
     const size_t width = (size_t)chain->emitter.width;
     double *columns = emissions + (size_t)chain->states * BLOCK;
@@ -100,7 +100,7 @@ static void emit_block(const struct gp_hmm_chain *chain, const double *values, s
     gp_hmm_column_logs(&chain->emitter, (gp_reals *)columns, BLOCK / GP_LANES,
                        (gp_reals *)emissions);
     gp_hmm_logs_to_factors((gp_reals *)emissions, chain->states, BLOCK / GP_LANES,
-                           (gp_reals *)emissions, (gp_reals *)powers);
+                           (gp_reals *)emissions, scales);
 }
 
 static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_trellis_slice *slice,
@@ -109,13 +109,14 @@ static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_tre
     const struct gp_hmm_steps steps = slice->steps;
     const size_t stride = (size_t)chain->stride;
     double *emitted = work + 5 * stride;
-    double powers[BLOCK] = {0};
+    struct gp_hmm_scales scales;
+    const double *powers = (const double *)scales.powers;
     for (size_t index = 0; index < slice->count; index++) {
         const size_t at = index * chain->states;
         const size_t left = slice->count - index;
         if (!steps.symbols && index % BLOCK == 0) {
             emit_block(chain, steps.values + index * chain->emitter.width,
-                       left < BLOCK ? left : BLOCK, emitted, powers);
+                       left < BLOCK ? left : BLOCK, emitted, &scales);
         }
         const double *emissions = steps.symbols ? chain->by_symbol + steps.symbols[index] * stride
                                                 : emitted + index % BLOCK;
@@ -125,7 +126,7 @@ static void posteriors(const struct gp_hmm_chain *chain, const struct gp_hmm_tre
         double sum = 0;
         const struct gp_extended total =
             posterior_plain(chain->states, emissions, steps.symbols ? 1 : BLOCK, &step, work, &sum)
-                ? gp_extend(sum, powers[index % BLOCK])
+                ? gp_extend(sum, steps.symbols ? 0 : powers[index % BLOCK])
                 : posterior_extended(chain, steps, index, &step, work);
         if (totals) {
             totals[index] = total;

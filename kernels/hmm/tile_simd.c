@@ -32,7 +32,7 @@ struct lanes {
     gp_reals last_backward[MAX_N];
     gp_reals after[MAX_N]; /* e o beta of the next step, on the scale of `vector` times SHRINK */
     gp_reals pairs[MAX_N][MAX_N];
-    gp_reals powers[BLOCK]; /* of the current block's factors */
+    struct gp_hmm_scales scales; /* of the current block's factors */
     gp_mask first;
     gp_mask length; /* 0 in an idle lane */
     const struct gp_hmm_chain *chain;
@@ -74,7 +74,7 @@ static bool emit_values(struct lanes *lanes, int start)
     gp_reals *logs = block.weights;
     gather_block(lanes, start);
     gp_hmm_column_logs(&chain->emitter, lanes->columns, BLOCK, logs);
-    if (!gp_hmm_logs_to_factors(logs, chain->states, BLOCK, block.factors, lanes->powers)) {
+    if (!gp_hmm_logs_to_factors(logs, chain->states, BLOCK, block.factors, &lanes->scales)) {
         return false;
     }
     for (int first = 0; first < chain->states * BLOCK; first += GP_HMM_EXP_GROUP) {
@@ -84,7 +84,8 @@ static bool emit_values(struct lanes *lanes, int start)
         gp_reals ratios[GP_HMM_EXP_GROUP];
         GP_UNROLL
         for (int index = 0; index < GP_HMM_EXP_GROUP; index++) {
-            deficits[index] = logs[first + index] - GP_HMM_FLOOR_EXPONENT * GP_LN2;
+            deficits[index] = logs[first + index] - lanes->scales.logs[(first + index) % BLOCK] -
+                              GP_HMM_FLOOR_EXPONENT * GP_LN2;
             ratios[index] = gp_vector_smaller(gp_vector_larger(deficits[index], least), zero);
         }
         gp_hmm_exps(ratios);
@@ -147,7 +148,7 @@ GP_RARE void finish_forward(const struct lanes *lanes, int step)
             const int index = state * BLOCK + step % BLOCK;
             total += block.weights[index][lane] * (tile->overlaps ? 1 : block.factors[index][lane]);
         }
-        const double power = tile->overlaps ? 0 : lanes->powers[step % BLOCK][lane];
+        const double power = tile->overlaps ? 0 : lanes->scales.powers[step % BLOCK][lane];
         tile->total = gp_extend(total, lanes->power[lane] + power);
         tile->underflow = !(lanes->least[lane] > GP_HMM_LOW);
     }
@@ -181,7 +182,7 @@ GP_INLINE void forward_block(struct lanes *lanes, int start, int states)
             finish_forward(lanes, start + step);
         }
         const gp_reals scale = gp_hmm_rescale(top, &power);
-        power += lanes->powers[step];
+        power += lanes->scales.powers[step];
         GP_UNROLL
         for (int state = 0; state < states; state++) {
             alpha[state] = vector[state] * block.factors[state * BLOCK + step];

@@ -1,21 +1,23 @@
 #include "lib/base/memory.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static void report_out_of_memory(size_t count, size_t size)
 {
     gp_set_message("out of memory: %.3g MB more were needed", (double)count * (double)size / 1e6);
 }
 
-/* Faulting a large array in by 4 kB pages can take longer than filling it. */
+/* Faulting a large array in by 4 kB pages can take longer than filling it. The advice covers all
+ * the pages that the array touches: if it split their mapping, realloc would have to copy. */
 static void ask_for_huge_pages(char *memory, size_t bytes)
 {
-    const size_t huge_page = (size_t)2 << 20;
-    if (bytes >= 4 * huge_page) {
-        const size_t skipped = -(uintptr_t)memory % huge_page;
-        madvise(memory + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    if (bytes >= (size_t)4 << 20) {
+        const size_t before = (uintptr_t)memory % (size_t)getpagesize();
+        madvise(memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
     }
 }
 
@@ -42,6 +44,7 @@ void *gp_grow(void *array, size_t *capacity, size_t needed, size_t size)
         report_out_of_memory(count, size);
         return array;
     }
+    ask_for_huge_pages(grown, count * size);
     *capacity = count;
     return grown;
 }

@@ -204,13 +204,32 @@ static bool store_common_types(char *bytes, const union gp_cell *cells, size_t c
     return kind == GP_INTEGER && store_cells(bytes, cells, count, GP_INTEGER, type);
 }
 
+/* For f64, in which only the columns that are not real need work. False if a cell does not fit. */
+static bool store_doubles(const struct gp_writer *writer, char *bytes, const union gp_cell *cells,
+                          size_t count)
+{
+    const size_t width = writer->width;
+    bool all_fit = true;
+    memcpy(bytes, cells, count * sizeof *cells);
+    for (size_t column = 0; column < width; column++) {
+        const size_t end = writer->kinds[column] == GP_INTEGER ? count : 0;
+        for (size_t index = column; index < end; index += width) {
+            all_fit &= store_cell(bytes + index * sizeof *cells, cells[index], GP_INTEGER,
+                                  (struct gp_type){'f', 8});
+        }
+    }
+    return all_fit;
+}
+
 static int encode_binary_rows(const struct gp_writer *writer, const union gp_cell *cells,
                               size_t rows, uint64_t first_row, struct gp_buffer *bytes)
 {
     const struct gp_type type = writer->type;
     char *next = gp_buffer_room(bytes, rows * writer->width * (size_t)type.size);
     GP_TRY(bytes->status);
-    if (store_common_types(next, cells, rows * writer->width, common_kind(writer), type)) {
+    if (type.kind == 'f' && type.size == 8
+            ? store_doubles(writer, next, cells, rows * writer->width)
+            : store_common_types(next, cells, rows * writer->width, common_kind(writer), type)) {
         bytes->length += rows * writer->width * (size_t)type.size;
         return GP_OK;
     }

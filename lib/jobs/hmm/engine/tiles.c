@@ -1,5 +1,6 @@
 #include "lib/jobs/hmm/engine/tiles.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -183,6 +184,9 @@ int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int
         const size_t next = next_checkpoint(data, sequence, first + 1);
         add_tile(&run, sequence, first, next);
         first = next;
+        if (gp_interrupted()) {
+            return GP_INTERRUPTED;
+        }
     }
     run_batch(&run);
     return GP_OK;

@@ -106,10 +106,11 @@ static size_t number_symbols(const struct gp_hmm_reader *reader, struct gp_hmm_s
 static size_t check_numbers(const struct gp_hmm_family *family, struct column column)
 {
     const struct gp_hmm_range range = *family->values;
+    const bool is_discrete = family->is_discrete;
     for (size_t step = 0; step < column.count; step++) {
         const double value = column.values[step * column.stride];
         if (value < range.lowest || value > range.highest ||
-            (family->is_discrete && !isnan(value) && value != (double)(int64_t)value)) {
+            (is_discrete && !isnan(value) && value != (double)(int64_t)value)) {
             gp_set_message("%s %s", gp_show(value).text, range.fault);
             return step;
         }

@@ -42,7 +42,7 @@ static int write_forecast(struct gp_hmm_reporter *reporter, size_t index, union 
         normalize(next, model->states);
         memcpy(reporter->latest, next, model->states * sizeof *next);
         cells[1].integer = (int64_t)step + 1;
-        gp_hmm_sum_by_label(reporter, next, cells + 2);
+        gp_hmm_sum_by_label(reporter, next, 1, cells + 2, 0);
         GP_TRY(gp_writer_row(&reporter->writer, cells));
     }
     return GP_OK;

@@ -24,7 +24,7 @@ static uint16_t likeliest(const struct gp_hmm_reporter *reporter, const double *
                           union gp_cell *sums)
 {
     size_t best = 0;
-    gp_hmm_sum_by_label(reporter, probabilities, sums);
+    gp_hmm_sum_by_label(reporter, probabilities, 1, sums, 0);
     for (size_t label = 1; label < reporter->label_count; label++) {
         best = sums[label].real > sums[best].real ? label : best;
     }

@@ -14,16 +14,17 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
     const bool smooths = reporter->options.report == GP_HMM_POSTERIOR;
     struct gp_extended *totals = (struct gp_extended *)(scratch + count * states);
     gp_hmm_engine_posteriors(engine, first, count, smooths ? scratch : NULL,
-                             smooths ? NULL : scratch, smooths ? NULL : totals, (double *)(totals + count));
-    for (size_t row = 0; row < count; row++, cells += reporter->writer.width) {
-        if (!smooths) {
-            cells[2].real = gp_extended_log(totals[row], powers[first + row]);
-        }
-        for (size_t state = 0; state < states && !smooths && !(totals[row].mantissa > 0); state++) {
+                             smooths ? NULL : scratch, smooths ? NULL : totals,
+                             (double *)(totals + count));
+    for (size_t row = 0; row < count && !smooths; row++) {
+        cells[row * reporter->writer.width + 2].real =
+            gp_extended_log(totals[row], powers[first + row]);
+        for (size_t state = 0; state < states && !(totals[row].mantissa > 0); state++) {
             scratch[row * states + state] = NAN;
         }
-        gp_hmm_sum_by_label(reporter, scratch + row * states, cells + (smooths ? 2 : 3));
     }
+    gp_hmm_sum_by_label(reporter, scratch, count, cells + (smooths ? 2 : 3),
+                        reporter->writer.width);
 }
 
 static void write_alphas(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
@@ -104,7 +105,9 @@ static bool is_possible(const struct gp_hmm_engine *engine, const struct gp_hmm_
     const size_t states = engine->model->states;
     double *smoothed = gp_hmm_engine_work(engine, 0);
     const double likelihood = engine->data->sequences[span->sequence].outcome;
-    if (span->has_last || likelihood == -INFINITY) { return likelihood > -INFINITY; }
+    if (span->has_last || likelihood == -INFINITY) {
+        return likelihood > -INFINITY;
+    }
     gp_hmm_engine_posteriors(engine, span->first, 1, smoothed, NULL, NULL, smoothed + states);
     return gp_hmm_normalize(smoothed, states) > 0;
 }

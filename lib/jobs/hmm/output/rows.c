@@ -4,36 +4,46 @@ void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, si
                         union gp_cell *cells)
 {
     const struct gp_hmm_data *data = &reporter->sink.data;
-    size_t index = gp_hmm_data_find(data, first);
-    for (size_t step = first; step < first + count; step++, cells += reporter->writer.width) {
-        while (step >= gp_hmm_data_end(data, index)) {
-            index++;
+    const size_t width = reporter->writer.width;
+    const size_t end = first + count;
+    union gp_cell *row = cells;
+    for (size_t index = gp_hmm_data_find(data, first), step = first; step < end; index++) {
+        const size_t stop = gp_hmm_data_end(data, index) < end ? gp_hmm_data_end(data, index) : end;
+        const uint64_t shift = data->sequences[index].passed - data->sequences[index].first + 1;
+        const union gp_cell sequence = gp_hmm_sequence_cell(reporter, index);
+        for (; step < stop; step++, row += width) {
+            row[0] = sequence;
+            row[1].integer = (int64_t)(step + shift);
         }
-        cells[0] = gp_hmm_sequence_cell(reporter, index);
-        cells[1].integer =
-            (int64_t)(data->sequences[index].passed + (step - data->sequences[index].first) + 1);
+    }
+    for (size_t step = first; step < end && data->texts.width; step++, cells += width) {
         for (size_t column = 0; column < data->texts.width; column++) {
-            union gp_cell *kept = cells + reporter->writer.width - data->texts.width + column;
+            union gp_cell *kept = cells + width - data->texts.width + column;
             kept->text = column ? gp_hmm_next_text(kept[-1].text) : gp_hmm_data_text(data, step);
         }
     }
 }
 
 void gp_hmm_sum_by_label(const struct gp_hmm_reporter *reporter, const double *probabilities,
-                         union gp_cell *cells)
+                         size_t rows, union gp_cell *cells, size_t width)
 {
     const size_t states = reporter->engine.model->states;
-    /* Groups come in order of first appearance, so then each state is its own label. */
-    if (reporter->label_count == states) {
-        memcpy(cells, probabilities, states * sizeof *cells);
-        return;
-    }
-    memset(cells, 0, reporter->label_count * sizeof *cells);
-    for (size_t state = 0; state < states; state++) {
-        cells[reporter->label_of[state]].real += probabilities[state];
-    }
-    for (size_t label = 0; label < reporter->label_count; label++) {
-        cells[label].real = cells[label].real > 1 ? 1 : cells[label].real;
+    const size_t labels = reporter->label_count;
+    const uint16_t *label_of = reporter->label_of;
+    for (size_t row = 0; row < rows; row++, probabilities += states, cells += width) {
+        /* Groups come in order of first appearance, so then each state is its own label. */
+        if (labels == states) {
+            for (size_t state = 0; state < states; state++) {
+                cells[state].real = probabilities[state];
+            }
+            continue;
+        }
+        for (size_t state = 0, seen = 0; state < states; state++) {
+            const size_t label = label_of[state];
+            const double sum = probabilities[state] + (label < seen ? cells[label].real : 0);
+            cells[label].real = sum > 1 ? 1 : sum;
+            seen += label == seen;
+        }
     }
 }
 

@@ -64,9 +64,9 @@ static inline union gp_cell gp_hmm_path_cell(const struct gp_hmm_reporter *repor
 void gp_hmm_label_steps(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
                         union gp_cell *cells);
 
-/* Turns the states' probabilities into a cell for each label. */
+/* Turns rows of the states' probabilities into a cell for each label, in rows of `width` cells. */
 void gp_hmm_sum_by_label(const struct gp_hmm_reporter *reporter, const double *probabilities,
-                         union gp_cell *cells);
+                         size_t rows, union gp_cell *cells, size_t width);
 
 /* Writes a row `sequence length outcome` for each of the first `count` sequences. */
 int gp_hmm_write_outcomes(struct gp_hmm_reporter *reporter, size_t count);

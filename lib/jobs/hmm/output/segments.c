@@ -6,6 +6,8 @@
 
 enum { STEPS_PER_TASK = 1 << 15, TASKS_PER_BATCH = 64, BATCH = STEPS_PER_TASK * TASKS_PER_BATCH };
 
+enum { RUN = 8 }; /* steps in one state are skipped this many at a time */
+
 struct segmenter {
     struct gp_hmm_reporter *reporter;
     size_t first; /* the batch's first step */
@@ -29,11 +31,17 @@ static int find_starts(void *context, size_t first, size_t end, int worker)
         const size_t last = gp_hmm_data_end(data, index);
         const size_t stop = last < segmenter->first + end ? last : segmenter->first + end;
         int previous = step == data->sequences[index].first ? -1 : label_of[path[step - 1]];
-        for (; step < stop; step++) {
-            const int label = label_of[path[step]];
-            starts[count] = step;
-            count += label != previous;
-            previous = label;
+        while (step < stop) {
+            for (const size_t pause = step + RUN < stop ? step + RUN : stop; step < pause; step++) {
+                const int label = label_of[path[step]];
+                starts[count] = step;
+                count += label != previous;
+                previous = label;
+            }
+            while (step + RUN <= stop &&
+                   memcmp(path + step - 1, path + step, RUN * sizeof *path) == 0) {
+                step += RUN;
+            }
         }
     }
     segmenter->found[first / STEPS_PER_TASK] = count;
