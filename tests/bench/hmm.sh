@@ -44,10 +44,10 @@ if on_cpu; then
     fasta long.fa 100
     fasta short.fa 2
     { echo 'T= 20000000'; gprand int 1 4 -n 1e6 -k 20 -S 1 | tr '\t' ' '; } >long.seq
-    peer=$(hmmlearn 4 4e6)
+    peer=$(hmmlearn forward 4 4e6)
     row 'forward, N=4, FASTA, one core, process' symbols/s "$(whole 4 100 long.fa -D cpu -j 1)" hmmlearn "$peer" 10
     row 'forward, N=4, .seq, one core, process' symbols/s "$(whole 4 20 long.seq -D cpu -j 1)" hmmlearn "$peer" 10
-    row 'forward, N=64, FASTA, one core, process' symbols/s "$(whole 64 2 short.fa -D cpu -j 1)" hmmlearn "$(hmmlearn 64 2e5)" 6
+    row 'forward, N=64, FASTA, one core, process' symbols/s "$(whole 64 2 short.fa -D cpu -j 1)" hmmlearn "$(hmmlearn forward 64 2e5)" 6
     row 'forward, N=4, 1e9 bases, all cores, process' s "$(seconds gphmmfwd -m 4.hmm --normalize -D cpu billion.fa)"
     for case in 2:3e7 8:1e7 16:4e6 33:1e6 2048:4000 8192:500; do
         row "forward, N=${case%:*}, one of ${case#*:}, all cores" symbols/s "$(sweep cpu "${case%:*}" 1 "${case#*:}")"

@@ -5,8 +5,8 @@
 #include "lib/base/parallel.h"
 #include "lib/jobs/hmm/engine/tiles.h"
 
-/* A window of tiles has this many posteriors for each thread, so that they stay in the cache. */
-enum { POSTERIORS_PER_THREAD = 1 << 18, MAX_POSTERIORS = 1 << 24 };
+/* A window of tiles has this many posteriors for each thread. */
+enum { POSTERIORS_PER_THREAD = 1 << 20, MAX_POSTERIORS = 1 << 23 };
 
 struct window {
     size_t first;

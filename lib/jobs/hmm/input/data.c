@@ -3,6 +3,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 
+enum { LARGE_ARRAY = 1 << 23 };
+
 int gp_hmm_data_begin(struct gp_hmm_data *data, const char *file, const char *name, size_t length)
 {
     char ordinal[GP_NUMBER_SIZE];
@@ -22,10 +24,12 @@ int gp_hmm_data_begin(struct gp_hmm_data *data, const char *file, const char *na
 
 int gp_hmm_data_reserve(struct gp_hmm_data *data, size_t more)
 {
-    const size_t needed = (data->length + more) * data->width;
+    size_t needed = (data->length + more) * data->width;
     if (needed <= data->capacity) {
         return GP_OK;
     }
+    /* Pages cost nothing until touched, and an array that is large from the start gets huge ones. */
+    needed = needed > LARGE_ARRAY / 64 && needed < LARGE_ARRAY ? LARGE_ARRAY : needed;
     return data->has_symbols ? GP_RESERVE(data->symbols, data->capacity, needed)
                              : GP_RESERVE(data->values, data->capacity, needed);
 }
