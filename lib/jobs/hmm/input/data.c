@@ -28,7 +28,7 @@ int gp_hmm_data_reserve(struct gp_hmm_data *data, size_t more)
     if (needed <= data->capacity) {
         return GP_OK;
     }
-    /* Pages cost nothing until touched, and an array that is large from the start gets huge ones. */
+    /* Pages cost nothing until touched, and a large array gets huge ones. */
     needed = needed > LARGE_ARRAY / 64 && needed < LARGE_ARRAY ? LARGE_ARRAY : needed;
     return data->has_symbols ? GP_RESERVE(data->symbols, data->capacity, needed)
                              : GP_RESERVE(data->values, data->capacity, needed);
@@ -89,6 +89,7 @@ void gp_hmm_data_free(struct gp_hmm_data *data)
     free(data->values);
     free(data->sequences);
     free(data->texts.starts);
+    free(data->labels);
     gp_buffer_free(&data->names);
     gp_buffer_free(&data->texts.names);
     gp_buffer_free(&data->texts.fields);

@@ -291,7 +291,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
     }
     GP_TRY(gp_hmm_goes_by_tiles(engine)
                ? count_by_tiles(counts, data)
-               : gp_hmm_each_window(engine, data, false, count_window, counts));
+               : gp_hmm_each_window(engine, data, true, count_window, counts));
     for (size_t index = 1; index < parts; index++) {
         merge_sums(counts, &counts->sums[index]);
     }
