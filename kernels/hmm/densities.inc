@@ -1,148 +1,24 @@
 /* Part of emission.h: the log density of each family, for scalars and for vectors. */
 
-/* Some observations of one term, and the states for which they are wanted. */
-struct NAME(hmm_items) {
-    const struct gp_hmm_emitter *emitter;
-    const struct gp_hmm_term *term;
-    const REAL *values; /* from the term's first column */
-    int count;
-    int first_state;
-    int state_count;
-};
-
-/* `state` counts from the items' first. */
-GP_INLINE const double *NAME(hmm_constants)(const struct NAME(hmm_items) * items, int state)
-{
-    return items->emitter->constants + items->term->constants +
-           (size_t)(items->first_state + state) * items->term->constant_count;
-}
-
-/* `result` where the value is not missing, and elsewhere 0. */
-GP_INLINE REAL NAME(hmm_if_observed)(REAL value, REAL result)
-{
-    return NAME(select)(value == value, result, K(0));
-}
-
-GP_INLINE MASK NAME(hmm_has_value)(const struct NAME(hmm_items) * items, int item)
-{
-    MASK has_value = items->values[item] == items->values[item];
-    for (int column = 1; column < items->term->columns; column++) {
-        const REAL value = items->values[column * items->count + item];
-        has_value |= value == value;
-    }
-    return has_value;
-}
-
 /* table[index * stride], for whole indices below 2^32. */
 GP_INLINE REAL NAME(hmm_look_up)(const double *table, REAL index, int stride)
 {
     return NAME(gather)(table, NAME(to_bits)(index * (double)stride + 0x1p52) & 0xffffffff);
 }
 
-GP_INLINE REAL NAME(hmm_gaussian_log)(const struct gp_hmm_gaussian *gaussian, REAL value)
-{
-    const REAL deviation = value - gaussian->mean;
-    return NAME(hmm_if_observed)(value,
-                                 gaussian->log_peak + deviation * gaussian->slope * deviation);
-}
-
-GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) * items, REAL *logs)
+/* The first term of all may set the logs, and so save clearing them. */
+GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) * items, bool sets, REAL *logs)
 {
     for (int state = 0; state < items->state_count; state++, logs += items->count) {
         const struct gp_hmm_gaussian gaussian =
             *(const struct gp_hmm_gaussian *)NAME(hmm_constants)(items, state);
-        for (int item = 0; item < items->count; item++) {
-            logs[item] += NAME(hmm_gaussian_log)(&gaussian, items->values[item]);
-        }
-    }
-}
-
-/* ln(weight * density) of one component of a mixture. */
-GP_INLINE REAL NAME(hmm_component_log)(const struct NAME(hmm_items) * items,
-                                       const double *constants, int component, int item)
-{
-    const int columns = items->term->columns;
-    constants += (size_t)component * (1 + GP_HMM_GAUSSIAN_CONSTANTS * columns);
-    const struct gp_hmm_gaussian *gaussians = (const struct gp_hmm_gaussian *)(constants + 1);
-    REAL sum = K(constants[0]);
-    for (int column = 0; column < columns; column++) {
-        sum +=
-            NAME(hmm_gaussian_log)(&gaussians[column], items->values[column * items->count + item]);
-    }
-    return sum;
-}
-
-/* A mixture's density is `scaled` times e^top, where top is the largest component's log. */
-GP_INLINE void NAME(hmm_sum_components)(const struct NAME(hmm_items) * items, int state, REAL *top,
-                                        REAL *scaled)
-{
-    const double *constants = NAME(hmm_constants)(items, state);
-    for (int item = 0; item < items->count; item++) {
-        top[item] = NAME(hmm_component_log)(items, constants, 0, item);
-        scaled[item] = K(1);
-    }
-    for (int component = 1; component < items->term->components; component++) {
-        for (int item = 0; item < items->count; item++) {
-            const REAL next = NAME(hmm_component_log)(items, constants, component, item);
-            const REAL gap = NAME(abs)(next - top[item]);
-            const REAL ratio = NAME(exp)(NAME(select)(gap < 100.0, -gap, K(-100)));
-            const MASK leads = next > top[item];
-            scaled[item] = NAME(select)(leads, scaled[item] * ratio + 1.0, scaled[item] + ratio);
-            top[item] = NAME(select)(leads, next, top[item]);
-        }
-    }
-}
-
-GP_INLINE void NAME(hmm_add_mixture)(const struct NAME(hmm_items) * items, REAL *logs)
-{
-    REAL top[GP_HMM_MAX_COUNT(REAL)];
-    REAL scaled[GP_HMM_MAX_COUNT(REAL)];
-    for (int state = 0; state < items->state_count; state++, logs += items->count) {
-        NAME(hmm_sum_components)(items, state, top, scaled);
-        for (int item = 0; item < items->count; item++) {
-            logs[item] += NAME(select)(NAME(hmm_has_value)(items, item),
-                                       top[item] + NAME(log_scaled)(scaled[item], K(0)), K(0));
-        }
-    }
-}
-
-/* Adds the square of one entry of the whitened deviation, for every item. */
-GP_INLINE void NAME(hmm_add_whitened)(const struct NAME(hmm_items) * items,
-                                      const struct gp_hmm_mvnormal_parts *normal, int row,
-                                      REAL *squares)
-{
-    const double *factors = normal->whitening + row * (row + 1) / 2;
-    for (int item = 0; item < items->count; item++) {
-        REAL entry = (items->values[item] - normal->means[0]) * factors[0];
-        for (int column = 1; column <= row; column++) {
-            entry += (items->values[column * items->count + item] - normal->means[column]) *
-                     factors[column];
-        }
-        squares[item] = row ? squares[item] + entry * entry : entry * entry;
-    }
-}
-
-GP_INLINE void NAME(hmm_add_mvnormal)(const struct NAME(hmm_items) * items, REAL *logs)
-{
-    REAL squares[GP_HMM_MAX_COUNT(REAL)];
-    const int lanes = GP_HMM_LANES(REAL);
-    for (int state = 0; state < items->state_count; state++, logs += items->count) {
-        const struct gp_hmm_mvnormal_parts normal =
-            gp_hmm_mvnormal_parts_of(NAME(hmm_constants)(items, state), items->term->columns);
-        NAME(hmm_add_whitened)(items, &normal, 0, squares);
-        for (int row = 1; row < normal.size; row++) {
-            NAME(hmm_add_whitened)(items, &normal, row, squares);
-        }
-        for (int item = 0; item < items->count; item++) {
-            const unsigned incomplete = NAME(which)(squares[item] != squares[item]);
-            logs[item] +=
-                NAME(hmm_if_observed)(squares[item], normal.log_peak - 0.5 * squares[item]);
-            for (int lane = 0; incomplete >> lane; lane++) {
-                if (incomplete >> lane & 1) {
-                    ((double *)&logs[item])[lane] += gp_hmm_marginal_log_density(
-                        items->emitter, &normal, (const double *)&items->values[item] + lane,
-                        (size_t)items->count * lanes);
+        for (int first = 0; first < items->count; first += GP_HMM_GROUP(REAL)) {
+            GP_HMM_EACH_IN_GROUP (REAL, index) {
+                REAL logarithm = NAME(hmm_gaussian_log)(&gaussian, items->values[first + index]);
+                if (!sets) {
+                    logarithm += logs[first + index];
                 }
+                logs[first + index] = logarithm;
             }
         }
     }
@@ -285,7 +161,7 @@ GP_INLINE void NAME(hmm_add_term)(const struct NAME(hmm_items) * items, REAL *lo
     for (int item = 0; item < items->count; item++) {
         switch (items->term->family) {
         case GP_HMM_GAUSSIAN:
-            NAME(hmm_add_gaussian)(items, logs);
+            NAME(hmm_add_gaussian)(items, false, logs);
             return;
         case GP_HMM_MVNORMAL:
             NAME(hmm_add_mvnormal)(items, logs);
@@ -322,13 +198,18 @@ GP_INLINE void NAME(hmm_add_term)(const struct NAME(hmm_items) * items, REAL *lo
 GP_INLINE void NAME(hmm_emission_logs)(const struct gp_hmm_emitter *emitter, const REAL *columns,
                                        int count, int first_state, int state_count, REAL *logs)
 {
-    for (int index = 0; index < state_count * count; index++) {
+    const bool sets = emitter->terms->family == GP_HMM_GAUSSIAN;
+    for (int index = 0; index < state_count * count && !sets; index++) {
         logs[index] = K(0);
     }
     for (int index = 0; index < emitter->term_count; index++) {
         const struct gp_hmm_term *term = &emitter->terms[index];
         const struct NAME(hmm_items) items = {emitter, term,        columns + term->column * count,
                                               count,   first_state, state_count};
-        NAME(hmm_add_term)(&items, logs);
+        if (sets && index == 0) {
+            NAME(hmm_add_gaussian)(&items, true, logs);
+        } else {
+            NAME(hmm_add_term)(&items, logs);
+        }
     }
 }

@@ -1,7 +1,7 @@
 /* The likelihood of an observation in each state, and the statistics that training needs of it.
  *
  * Given the state, the likelihood is a product of terms. A term covers one column, or all the
- * columns of an mvnormal or mixture block. densities.inc and statistics.inc have each family's
+ * columns of an mvnormal or mixture block. The .inc files have each family's
  * arithmetic, written once for SIMD vectors, scalars and the GPU. */
 #pragma once
 
@@ -24,7 +24,9 @@ enum gp_hmm_family_id {
 enum {
     GP_HMM_SMALL_COUNTS = 256, /* counts below this are looked up in tables */
     GP_HMM_MAX_MVNORMAL = 128, /* columns */
-    GP_HMM_MAX_ITEMS = 256     /* observations in one call of the SIMD kernels */
+    GP_HMM_SMALL_MVNORMAL = 4,
+    GP_HMM_ITEM_MULTIPLE = 32,
+    GP_HMM_MAX_ITEMS = 256 /* observations in one call of the SIMD kernels */
 };
 
 #define GP_HMM_LOG_TWO_PI 1.8378770664093454836
@@ -38,11 +40,37 @@ struct gp_hmm_gaussian {
     double origin;
 };
 
-/* A mixture has, for each component, the log of its weight and then a Gaussian for each column.
- *
- * An mvnormal has the log of its peak, D means, D origins, the D by D covariance, and the rows of
- * the triangular matrix that whitens a deviation: the inverse of the Cholesky factor. */
+/* A mixture has, for each component, the log of its weight and then a Gaussian for each column. */
 enum { GP_HMM_GAUSSIAN_CONSTANTS = sizeof(struct gp_hmm_gaussian) / sizeof(double) };
+
+/* The entries of a lower triangle, which is stored row by row. */
+#define GP_HMM_TRIANGLE(size) ((size) * ((size) + 1) / 2)
+
+/* A view of an mvnormal's constants, which lie in this order. */
+struct gp_hmm_mvnormal {
+    int size;
+    double log_peak;
+    const double *means;
+    const double *origins;
+    const double *log_widths; /* ln(2 pi variance) of each column */
+    const double *covariance; /* a triangle */
+    const double *whitening;  /* likewise: the inverse of the Cholesky factor */
+};
+
+GP_INLINE struct gp_hmm_mvnormal gp_hmm_mvnormal_at(const double *constants, int size)
+{
+    const double *means = constants + 1;
+    const struct gp_hmm_mvnormal normal = {size,
+                                           constants[0],
+                                           means,
+                                           means + size,
+                                           means + 2 * size,
+                                           means + 3 * size,
+                                           means + 3 * size + GP_HMM_TRIANGLE(size)};
+    return normal;
+}
+
+#define GP_HMM_CONDITIONING_SIZE(size) (3 * (size) + GP_HMM_TRIANGLE(size))
 
 struct gp_hmm_poisson {
     double rate;
@@ -97,7 +125,7 @@ struct gp_hmm_emitter {
     const double *constants; /* ln n! for the small counts, then those of the terms */
     size_t constant_count;
     size_t statistic_count; /* of each state; their sums are laid out as [statistic][state] */
-    size_t scratch_size;    /* doubles that a GPU thread needs to marginalise an mvnormal */
+    size_t scratch_size;    /* doubles that a GPU thread needs for an mvnormal or a mixture */
     double *scratch;        /* on the GPU, for every thread */
 };
 
@@ -108,7 +136,31 @@ struct gp_hmm_emitter {
 #define GP_HMM_MAX_COUNT(element)                                                                  \
     (GP_HMM_LANES(element) > 1 ? GP_HMM_MAX_ITEMS / GP_HMM_LANES(element) : 1)
 
-#include "kernels/hmm/marginal.h"
+/* Vectors go through a loop in groups, whose arithmetic can overlap. */
+#define GP_HMM_GROUP(element) (GP_HMM_LANES(element) > 1 ? 4 : 1)
+#define GP_HMM_EACH_IN_GROUP(element, index)                                                       \
+    GP_UNROLL for (int index = 0; index < GP_HMM_GROUP(element); index++)
+
+/* Declares an array whose size depends on the model. In a GPU thread's local memory the largest
+ * would make the driver reserve gigabytes, so there it is the thread's part of the scratch. */
+#ifdef __CUDACC__
+#define GP_HMM_SCRATCH(emitter, element, name, count)                                              \
+    element *name = (emitter)->scratch +                                                           \
+                    ((size_t)blockIdx.x * blockDim.x + threadIdx.x) * (emitter)->scratch_size
+#define GP_HMM_UNROLL_SMALL
+#else
+#define GP_HMM_SCRATCH(emitter, element, name, count) element name[count]
+#define GP_HMM_UNROLL_SMALL _Pragma("GCC unroll 4")
+#endif
+
+#define GP_GENERIC_BODY "kernels/hmm/items.inc"
+#include "kernels/common/generic.h"
+
+#define GP_GENERIC_BODY "kernels/hmm/mixture.inc"
+#include "kernels/common/generic.h"
+
+#define GP_GENERIC_BODY "kernels/hmm/mvnormal.inc"
+#include "kernels/common/generic.h"
 
 #define GP_GENERIC_BODY "kernels/hmm/densities.inc"
 #include "kernels/common/generic.h"
@@ -116,8 +168,8 @@ struct gp_hmm_emitter {
 #define GP_GENERIC_BODY "kernels/hmm/statistics.inc"
 #include "kernels/common/generic.h"
 
-/* For `count` observations as [column][count], in any order. `count` is a multiple of 8, at most
- * GP_HMM_MAX_ITEMS; pad with NaN. */
+/* For `count` observations as [column][count], in any order. `count` is at most GP_HMM_MAX_ITEMS,
+ * and a multiple of four vectors, as GP_HMM_ITEM_MULTIPLE always is; pad with NaN. */
 struct gp_hmm_emission_kernels {
     /* Writes [state][count], with the bits that gp_hmm_log_emission gives. */
     void (*logs)(const struct gp_hmm_emitter *emitter, const double *columns, size_t count,

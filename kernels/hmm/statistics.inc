@@ -9,33 +9,7 @@
  *     vonmises             1, sin d, 1 - cos d, about the mean
  *     categorical          1 for each symbol
  *     negbinomial          1 for each of the term's levels
- *
- * `sums` points at the term's first statistic for the state in hand; the next is `states` further.
  */
-
-GP_INLINE void NAME(hmm_add_to_sum)(const struct NAME(hmm_items) * items, double *sums,
-                                    size_t statistic, REAL amounts)
-{
-    sums[statistic * items->emitter->states] += NAME(sum_lanes)(amounts);
-}
-
-GP_INLINE void NAME(hmm_sum_moments)(const struct NAME(hmm_items) * items, const REAL *values,
-                                     double origin, const REAL *weights, double *sums)
-{
-    REAL total = K(0);
-    REAL first = K(0);
-    REAL second = K(0);
-    for (int item = 0; item < items->count; item++) {
-        const REAL deviation = NAME(hmm_if_observed)(values[item], values[item] - origin);
-        const REAL weighted = weights[item] * deviation;
-        total += NAME(hmm_if_observed)(values[item], weights[item]);
-        first += weighted;
-        second += weighted * deviation;
-    }
-    NAME(hmm_add_to_sum)(items, sums, 0, total);
-    NAME(hmm_add_to_sum)(items, sums, 1, first);
-    NAME(hmm_add_to_sum)(items, sums, 2, second);
-}
 
 /* The sum of weights times `first`, then times `second` unless that is null, after their own. */
 GP_INLINE void NAME(hmm_sum_plain)(const struct NAME(hmm_items) * items, const REAL *first,
@@ -50,100 +24,6 @@ GP_INLINE void NAME(hmm_sum_plain)(const struct NAME(hmm_items) * items, const R
     }
     for (int statistic = 0; statistic < (second ? 3 : 2); statistic++) {
         NAME(hmm_add_to_sum)(items, sums, statistic, totals[statistic]);
-    }
-}
-
-GP_INLINE void NAME(hmm_sum_mixture)(const struct NAME(hmm_items) * items, int state,
-                                     const REAL *weights, double *sums)
-{
-    REAL top[GP_HMM_MAX_COUNT(REAL)];
-    REAL scaled[GP_HMM_MAX_COUNT(REAL)];
-    REAL shares[GP_HMM_MAX_COUNT(REAL)];
-    const double *constants = NAME(hmm_constants)(items, state);
-    const int columns = items->term->columns;
-    NAME(hmm_sum_components)(items, state, top, scaled);
-    for (int item = 0; item < items->count; item++) {
-        scaled[item] =
-            NAME(select)(NAME(hmm_has_value)(items, item), weights[item] / scaled[item], K(0));
-    }
-    for (int component = 0; component < items->term->components; component++) {
-        const struct gp_hmm_gaussian *gaussians =
-            (const struct gp_hmm_gaussian *)(constants +
-                                             (size_t)component *
-                                                 (1 + GP_HMM_GAUSSIAN_CONSTANTS * columns) +
-                                             1);
-        REAL total = K(0);
-        for (int item = 0; item < items->count; item++) {
-            const REAL gap = NAME(hmm_component_log)(items, constants, component, item) - top[item];
-            const MASK matters = gap > -600.0;
-            shares[item] = NAME(select)(matters, scaled[item], K(0)) *
-                           NAME(exp)(NAME(select)(matters, gap, K(0)));
-            total += shares[item];
-        }
-        NAME(hmm_add_to_sum)(items, sums, 0, total);
-        sums += items->emitter->states;
-        for (int column = 0; column < columns; column++) {
-            NAME(hmm_sum_moments)
-            (items, items->values + column * items->count, gaussians[column].origin, shares, sums);
-            sums += 3 * items->emitter->states;
-        }
-    }
-}
-
-/* Sets `complete` to the weights of the observations that lack no value, and to 0 for the rest,
- * whose statistics are added here. */
-GP_INLINE void NAME(hmm_sum_incomplete)(const struct NAME(hmm_items) * items,
-                                        const struct gp_hmm_mvnormal_parts *normal,
-                                        const REAL *weights, REAL *complete, double *sums)
-{
-    REAL total = K(0);
-    for (int item = 0; item < items->count; item++) {
-        REAL any = items->values[item];
-        for (int column = 1; column < normal->size; column++) {
-            any += items->values[column * items->count + item];
-        }
-        complete[item] = NAME(hmm_if_observed)(any, weights[item]);
-        total += complete[item];
-        const unsigned incomplete = NAME(which)(any != any);
-        for (int lane = 0; incomplete >> lane; lane++) {
-            if (incomplete >> lane & 1) {
-                gp_hmm_add_incomplete(items->emitter, normal,
-                                      (const double *)&items->values[item] + lane,
-                                      (size_t)items->count * GP_HMM_LANES(REAL),
-                                      ((const double *)&weights[item])[lane], sums);
-            }
-        }
-    }
-    NAME(hmm_add_to_sum)(items, sums, 0, total);
-}
-
-GP_INLINE void NAME(hmm_sum_mvnormal)(const struct NAME(hmm_items) * items, int state,
-                                      const REAL *weights, double *sums)
-{
-    REAL complete[GP_HMM_MAX_COUNT(REAL)];
-    REAL weighted[GP_HMM_MAX_COUNT(REAL)];
-    const struct gp_hmm_mvnormal_parts normal =
-        gp_hmm_mvnormal_parts_of(NAME(hmm_constants)(items, state), items->term->columns);
-    size_t statistic = 1;
-    NAME(hmm_sum_incomplete)(items, &normal, weights, complete, sums);
-    for (int row = 0; row < normal.size; row++) {
-        REAL total = K(0);
-        for (int item = 0; item < items->count; item++) {
-            const REAL value = items->values[row * items->count + item];
-            weighted[item] =
-                NAME(hmm_if_observed)(value, complete[item] * (value - normal.origins[row]));
-            total += weighted[item];
-        }
-        NAME(hmm_add_to_sum)(items, sums, statistic++, total);
-        for (int column = 0; column <= row; column++) {
-            const REAL *values = items->values + column * items->count;
-            total = K(0);
-            for (int item = 0; item < items->count; item++) {
-                total += NAME(hmm_if_observed)(
-                    values[item], weighted[item] * (values[item] - normal.origins[column]));
-            }
-            NAME(hmm_add_to_sum)(items, sums, statistic++, total);
-        }
     }
 }
 
@@ -230,8 +110,8 @@ GP_INLINE void NAME(hmm_sum_term)(const struct NAME(hmm_items) * items, const RE
              sums);
             break;
         case GP_HMM_MVNORMAL:
-            NAME(hmm_sum_mvnormal)(items, state, weights, sums);
-            break;
+            NAME(hmm_sum_mvnormal)(items, weights, sums);
+            return;
         case GP_HMM_MIXTURE:
             NAME(hmm_sum_mixture)(items, state, weights, sums);
             break;

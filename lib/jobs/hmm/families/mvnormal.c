@@ -8,16 +8,11 @@ enum { MEAN, COVARIANCE };
 /* A fitted correlation matrix has no eigenvalue below this, so that it can be factored. */
 #define MIN_EIGENVALUE 1e-10
 
-static size_t triangle(size_t size)
-{
-    return size * (size + 1) / 2;
-}
-
 static struct gp_hmm_sizes sizes(const struct gp_hmm_distribution *law)
 {
     const size_t size = law->size;
-    return (struct gp_hmm_sizes){1 + size * (2 + size) + triangle(size), 1 + size + triangle(size),
-                                 size + triangle(size)};
+    return (struct gp_hmm_sizes){1 + 3 * size + 2 * GP_HMM_TRIANGLE(size),
+                                 1 + size + GP_HMM_TRIANGLE(size), size + GP_HMM_TRIANGLE(size)};
 }
 
 static int test_definite(const double *matrix, size_t size, bool *is_definite)
@@ -68,27 +63,32 @@ static void factor_in_place(double *matrix, size_t size)
     }
 }
 
+/* In the order of struct gp_hmm_mvnormal. */
 static void prepare(const struct gp_hmm_distribution *law, double *constants)
 {
     const size_t size = law->size;
-    double *matrix = constants + 1 + 2 * size;
-    double *whitening = matrix + size * size;
+    const double *given = law->parameters[COVARIANCE];
+    double *log_widths = constants + 1 + 2 * size;
+    double *covariance = log_widths + size;
+    double *whitening = covariance + GP_HMM_TRIANGLE(size);
+    double factor[size * size];
     memcpy(constants + 1, law->parameters[MEAN], size * sizeof(double));
     memcpy(constants + 1 + size, law->origins, size * sizeof(double));
-    memcpy(matrix, law->parameters[COVARIANCE], size * size * sizeof(double));
-    factor_in_place(matrix, size);
+    memcpy(factor, given, sizeof factor);
+    factor_in_place(factor, size);
     constants[0] = -0.5 * GP_HMM_LOG_TWO_PI * (double)size;
     for (size_t row = 0; row < size; row++) {
-        constants[0] -= gp_log(matrix[row * (size + 1)]);
+        constants[0] -= gp_log(factor[row * (size + 1)]);
+        log_widths[row] = GP_HMM_LOG_TWO_PI + gp_log(given[row * (size + 1)]);
         for (size_t column = 0; column <= row; column++) {
             double rest = column == row;
             for (size_t inner = column; inner < row; inner++) {
-                rest -= matrix[row * size + inner] * whitening[triangle(inner) + column];
+                rest -= factor[row * size + inner] * whitening[GP_HMM_TRIANGLE(inner) + column];
             }
-            whitening[triangle(row) + column] = rest / matrix[row * (size + 1)];
+            whitening[GP_HMM_TRIANGLE(row) + column] = rest / factor[row * (size + 1)];
+            covariance[GP_HMM_TRIANGLE(row) + column] = given[row * size + column];
         }
     }
-    memcpy(matrix, law->parameters[COVARIANCE], size * size * sizeof(double));
 }
 
 static void guess(const struct gp_hmm_distribution *law, const struct gp_hmm_column *columns,

@@ -26,10 +26,11 @@ static void place_block(struct gp_hmm_emitter *emitter, struct gp_hmm_term *term
         emitter->constant_count += sizes.constants * emitter->states;
         emitter->statistic_count += sizes.statistics;
     }
-    if (block->family->id == GP_HMM_MVNORMAL &&
-        block->size * (block->size + 1) > emitter->scratch_size) {
-        emitter->scratch_size = block->size * (block->size + 1);
-    }
+    const size_t scratch = block->family->id == GP_HMM_MVNORMAL
+                               ? GP_HMM_CONDITIONING_SIZE(block->size)
+                           : block->family->has_components ? block->components
+                                                           : 0;
+    emitter->scratch_size = scratch > emitter->scratch_size ? scratch : emitter->scratch_size;
 }
 
 static int prepare_term(const struct gp_hmm_term *term, const struct gp_hmm_block *block,

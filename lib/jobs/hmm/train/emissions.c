@@ -6,7 +6,7 @@
 /* Steps for one call of the kernel: fewer if they are wide, so as to stay in the cache. */
 static size_t batch_size(const struct gp_hmm_emitter *emitter)
 {
-    return emitter->width + emitter->states > 1024 ? 16 : GP_HMM_MAX_ITEMS;
+    return emitter->width + emitter->states > 1024 ? GP_HMM_ITEM_MULTIPLE : GP_HMM_MAX_ITEMS;
 }
 
 size_t gp_hmm_statistics_work(const struct gp_hmm_emitter *emitter)
@@ -40,7 +40,7 @@ void gp_hmm_add_statistics(const struct gp_hmm_emitter *emitter, struct gp_hmm_s
     for (size_t first = 0; first < count && !steps.symbols && emitter->statistic_count;
          first += batch) {
         const size_t size = count - first < batch ? count - first : batch;
-        const size_t padded = (size + 7) / 8 * 8;
+        const size_t padded = size + -size % GP_HMM_ITEM_MULTIPLE;
         transpose(work, steps.values + first * width, width, size, padded, NAN);
         transpose(work + width * padded, weights + first * states, states, size, padded, 0);
         GP_SIMD_CHOOSE(gp_hmm_emission)
