@@ -192,15 +192,17 @@ static int attempt(struct gp_hmm_sweep *sweep)
     return sweep->engine->backend->join(sweep);
 }
 
-int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, struct gp_hmm_trellis trellis)
+int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction,
+                             struct gp_hmm_trellis trellis)
 {
     const double started = gp_now();
-    
+
     struct gp_hmm_sweep sweep = {.engine = engine,
                                  .direction = direction,
                                  .chain = &engine->tables.chains[direction],
                                  .steps = gp_hmm_data_steps(engine->data, engine->first),
-                                 .trellis = trellis, .stores = trellis.rows || trellis.backpointers};
+                                 .trellis = trellis,
+                                 .stores = trellis.rows || trellis.backpointers};
     gp_hmm_vector_copy(&engine->carry_in, &engine->carry[direction], engine->model->states);
     const int status = attempt(&sweep);
     if (status != GP_OK) {
@@ -209,12 +211,17 @@ int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction
                                                   : gp_hmm_engine_fall_back(engine, status));
         GP_TRY(attempt(&sweep));
     }
-    for (size_t index = 0; index < engine->plan.count; index++) { if (engine->plan.redone[index]) { engine->extended_steps += engine->plan.chunks[index].length; } }
+    for (size_t index = 0; index < engine->plan.count; index++) {
+        if (engine->plan.redone[index]) {
+            engine->extended_steps += engine->plan.chunks[index].length;
+        }
+    }
     engine->seconds += gp_now() - started;
     return GP_OK;
 }
 
 int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool store)
 {
-    return gp_hmm_engine_sweep_into(engine, direction, store ? engine->trellises[direction] : (struct gp_hmm_trellis){0});
+    return gp_hmm_engine_sweep_into(
+        engine, direction, store ? engine->trellises[direction] : (struct gp_hmm_trellis){0});
 }

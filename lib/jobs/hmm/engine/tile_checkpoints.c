@@ -35,14 +35,16 @@ struct shortcut {
 struct pending {
     size_t origin;
     size_t steps[CHECKPOINTS_PER_TASK];
-    size_t room[CHECKPOINTS_PER_TASK]; /* the sequence's steps before it, in the chain's direction */
+    size_t
+        room[CHECKPOINTS_PER_TASK]; /* the sequence's steps before it, in the chain's direction */
     size_t count;
     struct gp_hmm_chunk chunks[MAX_CHUNKS];
     struct gp_hmm_result results[MAX_CHUNKS];
     double vectors[(FIRST_RESULT + MAX_CHUNKS) * MAX_N];
 };
 
-static void run_up(const struct shortcut *shortcut, struct pending *pending, size_t lead, int worker)
+static void run_up(const struct shortcut *shortcut, struct pending *pending, size_t lead,
+                   int worker)
 {
     const struct gp_hmm_chain *chain = shortcut->chain;
     struct gp_hmm_job job = {.steps = gp_hmm_data_steps(shortcut->engine->data, pending->origin),
@@ -59,7 +61,8 @@ static void run_up(const struct shortcut *shortcut, struct pending *pending, siz
                 is_whole ? INITIAL : from, FIRST_RESULT + (int)job.count};
         }
     }
-    GP_SIMD_CHOOSE(gp_hmm_forward)->advance(chain, &job, gp_hmm_engine_work(shortcut->engine, worker));
+    GP_SIMD_CHOOSE(gp_hmm_forward)
+        ->advance(chain, &job, gp_hmm_engine_work(shortcut->engine, worker));
 }
 
 /* Stores a checkpoint's row if its runs agree. One that ends in zeros adds nothing to v. */
@@ -84,15 +87,18 @@ static bool accept(struct shortcut *shortcut, const struct pending *pending, siz
         }
         row = !row && sum > 0 ? vector : row;
     }
-    memcpy(gp_hmm_checkpoint(shortcut->engine, shortcut->direction, pending->origin + pending->steps[index]),
+    memcpy(gp_hmm_checkpoint(shortcut->engine, shortcut->direction,
+                             pending->origin + pending->steps[index]),
            row ? row : vector, chain->states * sizeof(double));
     return true;
 }
 
-static void list_checkpoints(const struct shortcut *shortcut, size_t first, size_t end, struct pending *pending)
+static void list_checkpoints(const struct shortcut *shortcut, size_t first, size_t end,
+                             struct pending *pending)
 {
     const struct gp_hmm_data *data = shortcut->engine->data;
-    pending->origin = first * SPACING > MAX_STEPS_PER_TASK ? first * SPACING - MAX_STEPS_PER_TASK : 0;
+    pending->origin =
+        first * SPACING > MAX_STEPS_PER_TASK ? first * SPACING - MAX_STEPS_PER_TASK : 0;
     pending->count = 0;
     for (size_t step = first * SPACING; step < end * SPACING; step += SPACING) {
         const size_t sequence = gp_hmm_data_find(data, step);
@@ -144,7 +150,8 @@ static bool make_starts(struct shortcut *shortcut)
     for (int index = 0; index < chain->states * chain->stride; index++) {
         shortcut->starts[index] = gp_hmm_encode(chain->exact_transitions[index], -GP_HMM_TOP);
     }
-    memcpy(shortcut->starts + INITIAL * chain->stride, shortcut->engine->tiling.initial[shortcut->direction], chain->states * sizeof(double));
+    memcpy(shortcut->starts + INITIAL * chain->stride,
+           shortcut->engine->tiling.initial[shortcut->direction], chain->states * sizeof(double));
     for (int index = 0; index < FIRST_RESULT * chain->stride; index++) {
         are_plain &= shortcut->starts[index] >= 0;
     }
@@ -160,7 +167,8 @@ static size_t checkpoint_count(const struct gp_hmm_data *data)
 static int try_shortcut(struct gp_hmm_engine *engine, enum gp_hmm_direction direction, bool *works)
 {
     struct gp_hmm_tiling *tiling = &engine->tiling;
-    struct shortcut shortcut = {.engine = engine, .direction = direction, .chain = &engine->tables.chains[direction]};
+    struct shortcut shortcut = {
+        .engine = engine, .direction = direction, .chain = &engine->tables.chains[direction]};
     const double started = gp_now();
     size_t *lead = &tiling->leads[direction];
     *works = false;
@@ -171,10 +179,12 @@ static int try_shortcut(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
     if (!make_starts(&shortcut)) {
         return GP_OK;
     }
-    GP_TRY(gp_parallel_ranges(checkpoint_count(engine->data), CHECKPOINTS_PER_TASK, find_range, &shortcut));
+    GP_TRY(gp_parallel_ranges(checkpoint_count(engine->data), CHECKPOINTS_PER_TASK, find_range,
+                              &shortcut));
     *works = !shortcut.has_failed;
     if (!*works) {
-        tiling->backoff[direction] = BACKOFF_PASSES; *lead = GP_HMM_FIRST_LEAD;
+        tiling->backoff[direction] = BACKOFF_PASSES;
+        *lead = GP_HMM_FIRST_LEAD;
     } else if (shortcut.repeats > shortcut.runs / 4) {
         *lead += (*lead / 2 + GP_HMM_BLOCK - 1) / GP_HMM_BLOCK * GP_HMM_BLOCK;
     } else if (shortcut.repeats < shortcut.runs / 32 && *lead > GP_HMM_BLOCK) {
@@ -191,10 +201,13 @@ static int sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction direction)
     const size_t windows = (steps + window - 1) / window;
     for (size_t index = 0; index < windows; index++) {
         const size_t first = window * (direction == GP_HMM_FORWARD ? index : windows - 1 - index);
-        
-        GP_TRY(gp_hmm_engine_load(engine, engine->data, first, steps - first < window ? steps - first : window));
-        GP_TRY(gp_hmm_engine_sweep_into(engine, direction, (struct gp_hmm_trellis){
-            .rows = gp_hmm_checkpoint(engine, direction, first), .spacing = SPACING}));
+
+        GP_TRY(gp_hmm_engine_load(engine, engine->data, first,
+                                  steps - first < window ? steps - first : window));
+        GP_TRY(gp_hmm_engine_sweep_into(
+            engine, direction,
+            (struct gp_hmm_trellis){.rows = gp_hmm_checkpoint(engine, direction, first),
+                                    .spacing = SPACING}));
     }
     return GP_OK;
 }
@@ -206,15 +219,19 @@ int gp_hmm_find_checkpoints(struct gp_hmm_engine *engine, struct gp_hmm_data *da
     const bool trains = engine->purpose == GP_HMM_TRAINING;
     engine->data = data;
     engine->is_tiled = true;
-    GP_TRY(GP_RESERVE(tiling->likelihoods, tiling->likelihood_capacity, trains ? checkpoint_count(data) : 0));
+    GP_TRY(GP_RESERVE(tiling->likelihoods, tiling->likelihood_capacity,
+                      trains ? checkpoint_count(data) : 0));
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
         bool works = false;
-        GP_TRY(GP_RESERVE(tiling->rows[direction], tiling->row_capacities[direction], checkpoint_count(data) * states));
+        GP_TRY(GP_RESERVE(tiling->rows[direction], tiling->row_capacities[direction],
+                          checkpoint_count(data) * states));
         for (size_t state = 0; state < states; state++) {
-            tiling->initial[direction][state] = gp_hmm_encode(engine->initial[direction].entries[state], -GP_HMM_TOP);
+            tiling->initial[direction][state] =
+                gp_hmm_encode(engine->initial[direction].entries[state], -GP_HMM_TOP);
         }
         /* Only a sweep tells in advance whether a sequence is possible. */
-        GP_TRY(trains || direction == GP_HMM_BACKWARD ? try_shortcut(engine, direction, &works) : GP_OK);
+        GP_TRY(trains || direction == GP_HMM_BACKWARD ? try_shortcut(engine, direction, &works)
+                                                      : GP_OK);
         GP_TRY(works ? GP_OK : sweep(engine, direction));
     }
     return GP_OK;
