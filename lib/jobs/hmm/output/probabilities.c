@@ -16,15 +16,15 @@ static void write_probabilities(const struct gp_hmm_reporter *reporter, size_t f
     gp_hmm_engine_posteriors(engine, first, count, smooths ? scratch : NULL,
                              smooths ? NULL : scratch, smooths ? NULL : totals,
                              (double *)(totals + count));
-    for (size_t row = 0; row < count; row++, cells += reporter->writer.width) {
-        if (!smooths) {
-            cells[2].real = gp_extended_log(totals[row], powers[first + row]);
-        }
-        for (size_t state = 0; state < states && !smooths && !(totals[row].mantissa > 0); state++) {
+    for (size_t row = 0; row < count && !smooths; row++) {
+        cells[row * reporter->writer.width + 2].real =
+            gp_extended_log(totals[row], powers[first + row]);
+        for (size_t state = 0; state < states && !(totals[row].mantissa > 0); state++) {
             scratch[row * states + state] = NAN;
         }
-        gp_hmm_sum_by_label(reporter, scratch + row * states, cells + (smooths ? 2 : 3));
     }
+    gp_hmm_sum_by_label(reporter, scratch, count, cells + (smooths ? 2 : 3),
+                        reporter->writer.width);
 }
 
 static void write_alphas(const struct gp_hmm_reporter *reporter, size_t first, size_t count,
