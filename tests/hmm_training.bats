@@ -123,6 +123,8 @@ reaches_optimum() {
     printf '%s\n' 'n x' 'v y' 'n x' >tagged
     gphmmfit --labels 1 --emission categorical --pseudocount 1 tagged >fitted.hmm
     equal "$(section B: 2 <fitted.hmm) $(section pi: 2 <fitted.hmm)" '0.75 0.25 0.33 0.67 0.67 0.33'
+    gprand hmm "$SAMPLES/track.hmm" -n 99 -S 1 --with-states >watched
+    cmp <(gphmmfit --labels 1 --emission gamma,vonmises watched) <(gphmmfit --labels 1 --emission gamma,vonmises watched)
     refuses 1 'no step has a label' gphmmfit --labels 1 --emission poisson <<<'NA 1'
     refuses 1 'stdin:8193: column 1: there are over 8192' gphmmfit --labels 1 --emission poisson < <(seq -f '%g 1' 9000)
 }

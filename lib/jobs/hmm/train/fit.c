@@ -158,11 +158,12 @@ static int fit_from_guesses(struct job *job)
 static int fit_from_labels(struct job *job)
 {
     enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
-    const uint64_t key = gp_random_key(job->training->seed, GP_DOMAIN_HMM_FIT, 0);
+    /* Only mixtures need a random start. Without one, not even the rounding follows the seed. */
+    job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
+    const uint64_t key = gp_random_key(job->is_seeded ? job->training->seed : 0, GP_DOMAIN_HMM_FIT, 0);
     GP_TRY(gp_hmm_count_labels(job->model, job->full.data, &job->full.rules, key, &collapse));
     GP_TRY(train(job, &job->full, &job->outcome));
     job->outcome.collapse = collapse;
-    job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
     return GP_OK;
 }
 
