@@ -71,8 +71,12 @@ static const struct gp_option options[] = {
         .parse = gp_option_string, .target = &walkers.until},
     {0, "cross", "EXPR", "stop when this reaches 0, between steps too",
         .parse = gp_option_string, .target = &walkers.cross},
-    {0, "melt", NULL, "simulate the diblock melt of a field file",
+    {0, "melt", NULL, "simulate the polymer melt of a field file",
         .parse = gp_option_flag, .target = &is_melt},
+    {0, "chain", "SPEC[@FRACTION]", "a species, such as A20B50A20@0.8; repeatable",
+        .parse = gp_option_strings, .target = &melt.chains},
+    {0, "box", GP_MELT_BOX_NAMES, "relax moves it to zero stress; needs --noise 0",
+        .parse = gp_option_choice, .target = &melt.box},
     {0, "print", GP_MELT_PRINT_NAMES, "what the melt prints (default: field)",
         .parse = gp_option_choice, .target = &melt.print},
     {0, "metad", "FILE", "well-tempered metadynamics, from a bias file",
@@ -136,7 +140,7 @@ static int parse_melt_steps(const char *text)
 
 static int check_melt_output(const struct gp_output_options *output)
 {
-    if (melt.print == GP_MELT_PRINT_REPORT) {
+    if (melt.print == GP_MELT_PRINT_REPORT || melt.print == GP_MELT_PRINT_STRESS) {
         return gp_report_check(output);
     }
     if (melt.print == GP_MELT_PRINT_FIELD || melt.print == GP_MELT_PRINT_BIAS) {
@@ -144,7 +148,8 @@ static int check_melt_output(const struct gp_output_options *output)
                    ? GP_OK
                    : GP_FAIL_USAGE("-O and -H do not apply to a field or bias file; see --print");
     }
-    return output->format == GP_JSON ? GP_FAIL_USAGE("-O json is for --print report") : GP_OK;
+    return output->format == GP_JSON ? GP_FAIL_USAGE("-O json is for --print report or stress")
+                                     : GP_OK;
 }
 
 static int run_melt(const struct gp_command *command)
@@ -153,6 +158,10 @@ static int run_melt(const struct gp_command *command)
                               "shard merge tails " WALKER_OPTIONS " " GP_INPUT_OPTIONS));
     if (command->common.operands.count > 1) {
         return GP_FAIL_USAGE("--melt reads one file, not %zu", command->common.operands.count);
+    }
+    if (melt.box == GP_MELT_BOX_RELAX && melt.noise != 0) {
+        return GP_FAIL_USAGE(
+            "--box relax needs --noise 0: with noise the stress is not the slope of a free energy");
     }
     GP_TRY(steps ? parse_melt_steps(steps) : GP_OK);
     GP_TRY(check_melt_output(&command->common.output));
@@ -170,7 +179,7 @@ static int run(const struct gp_command *command)
     if (is_melt) {
         return run_melt(command);
     }
-    GP_TRY(gp_require_with(command, "print metad save tol float noise", "melt"));
+    GP_TRY(gp_require_with(command, "print metad save tol float noise chain box", "melt"));
     if (command->merge) {
         GP_TRY(gp_refuse_together(command, "merge", "steps " WALKER_OPTIONS " " GP_INPUT_OPTIONS));
         return gp_walkers_merge(&command->common, walkers.tails);

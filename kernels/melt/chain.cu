@@ -19,7 +19,7 @@ static __global__ void make_weights(const __grid_constant__ gp_melt_chain chain,
         for (int slot = 0; slot < 4; slot++) {
             const int point = max(points[slot], 0);
             weights.values[slot] =
-                exp((w_plus[point] + sign * w_minus[point]) * (-1.0 / chain.beads));
+                exp((w_plus[point] + sign * w_minus[point]) * (-1.0 / chain.unit_beads));
         }
         ((gp_melt_quad<Real> *)chain.weights)[blockIdx.y * quads + gp_thread_index()] = weights;
     }
@@ -32,16 +32,28 @@ template <typename Real> static __global__ void fill_with_ones(Real *field, int 
     }
 }
 
-/* The products of the two ends' propagators, summed over the beads of a kind. */
+/* The first bead of a type from `bead` on, or the chain's length if there is none. */
+__device__ static int find_bead(const gp_melt_sequence &sequence, int bead, int type)
+{
+    for (; bead < sequence.beads; bead = (bead | 31) + 1) {
+        const uint32_t word = sequence.types[bead / 32];
+        const uint32_t matches = (type ? word : ~word) >> bead % 32;
+        if (matches) {
+            return min(bead + __ffs(matches) - 1, sequence.beads);
+        }
+    }
+    return sequence.beads;
+}
+
+/* Adds the products of the two ends' propagators, over the beads of a kind in one block. */
 template <typename Real>
-__device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad, double (&sums)[4])
+__device__ static void sum_beads(const gp_melt_chain &chain, int kind, int start, int end_bead,
+                                 int quad, double (&sums)[4])
 {
     enum { UNROLL = 32 / sizeof(Real) };
     const size_t quads = chain.slots / 4;
     const auto *from_a = (const gp_melt_quad<Real> *)chain.propagators + quad;
-    const auto *from_b = from_a + chain.beads * quads;
-    const int start = kind / 2 ? chain.a_beads : 0;
-    const int end_bead = kind / 2 ? chain.beads : chain.a_beads;
+    const auto *from_b = from_a + chain.sequence.beads * quads;
     for (int first = start + (start + kind) % 2; first < end_bead; first += 2 * UNROLL) {
         gp_melt_quad<Real> values[UNROLL][2] = {};
         GP_UNROLL
@@ -63,7 +75,7 @@ __device__ static void sum_beads(const gp_melt_chain &chain, int kind, int quad,
     }
 }
 
-/* The density of the kind blockIdx.y times N Q, and each block's sum of it. */
+/* The density of the kind blockIdx.y, not yet normalised, and each block's sum of it. */
 template <typename Real>
 static __global__ void sum_densities(const __grid_constant__ gp_melt_chain chain)
 {
@@ -74,7 +86,11 @@ static __global__ void sum_densities(const __grid_constant__ gp_melt_chain chain
         const auto weights = ((const gp_melt_quad<Real> *)chain.weights)[kind * quads + quad];
         double sums[4] = {};
         int points[4];
-        sum_beads<Real>(chain, kind, quad, sums);
+        for (int start = find_bead(chain.sequence, 0, kind / 2); start < chain.sequence.beads;) {
+            const int end = find_bead(chain.sequence, start, 1 - kind / 2);
+            sum_beads<Real>(chain, kind, start, end, quad, sums);
+            start = find_bead(chain.sequence, end, kind / 2);
+        }
         gp_melt_locate(chain, kind % 2, quad, points);
         GP_UNROLL
         for (int slot = 0; slot < 4; slot++) {
@@ -88,18 +104,18 @@ static __global__ void sum_densities(const __grid_constant__ gp_melt_chain chain
     gp_melt_store_block_sum(total, chain.partials + kind * gridDim.x + blockIdx.x);
 }
 
-static __global__ void normalise(const gp_melt_chain chain, int partials, double *phi_minus,
-                                 double *residual)
+static __global__ void normalise(const __grid_constant__ gp_melt_chain chain, int partials,
+                                 double *phi_minus, double *residual)
 {
     const int points = chain.mesh.points;
     const double mean = gp_melt_sum_partials(chain.partials, partials) / points;
-    const double scale = 1 / mean;
+    const double scale = chain.fraction / mean;
     for (int point = gp_thread_index(); point < points; point += gp_thread_count()) {
         const double *densities = chain.densities + point;
         const double a = densities[0] + densities[points];
         const double b = densities[2 * points] + densities[3 * points];
-        phi_minus[point] = (a - b) * scale;
-        residual[point] = (a + b) * scale - 1;
+        phi_minus[point] = (a - b) * scale + (chain.is_first ? 0 : phi_minus[point]);
+        residual[point] = (a + b) * scale + (chain.is_first ? -1 : residual[point]);
     }
     if (gp_thread_index() == 0) {
         *chain.scaled_q = mean;
@@ -177,11 +193,11 @@ static int propagate_by_planes(const gp_gpu_properties *gpu, gp_melt_chain chain
                                                               kernel.shared_bytes));
     if (resident * gpu->multiprocessors >= 2 * (int)blocks.x) {
         int first = 0;
-        void *arguments[] = {&chain, &first, &chain.beads};
+        void *arguments[] = {&chain, &first, &chain.sequence.beads};
         return cudaLaunchCooperativeKernel((const void *)kernel.function, blocks, threads,
                                            arguments, kernel.shared_bytes);
     }
-    for (int step = 0; step < chain.beads; step++) {
+    for (int step = 0; step < chain.sequence.beads; step++) {
         kernel.function<<<blocks, threads, kernel.shared_bytes>>>(chain, step, step + 1);
     }
     return cudaGetLastError();
@@ -193,13 +209,14 @@ template <typename Real> static int propagate_by_axes(const gp_melt_chain &chain
     const size_t slots = chain.slots;
     Real *const bonds[3] = {(Real *)chain.bonds[0], (Real *)chain.bonds[1], (Real *)chain.bonds[2]};
     for (int end = 0; end < 2; end++) {
-        Real *propagators = (Real *)chain.propagators + end * chain.beads * slots;
+        Real *propagators = (Real *)chain.propagators + end * chain.sequence.beads * slots;
         const int direction = end ? -1 : 1;
-        int bead = end ? chain.beads - 1 : 0;
+        int bead = end ? chain.sequence.beads - 1 : 0;
         fill_with_ones<<<gp_melt_blocks(slots), GP_MELT_THREADS>>>(propagators + bead * slots,
                                                                    slots);
-        for (int step = 1; step < chain.beads; step++, bead += direction) {
-            const Real *weights = (Real *)chain.weights + 2 * (bead >= chain.a_beads) * slots;
+        for (int step = 1; step < chain.sequence.beads; step++, bead += direction) {
+            const Real *weights =
+                (Real *)chain.weights + 2 * gp_melt_bead_type(&chain.sequence, bead) * slots;
             GP_CUDA_TRY(gp_melt_along_axes<Real>(chain.mesh, bonds, 1, propagators + bead * slots,
                                                  weights, propagators + (bead + direction) * slots,
                                                  (Real *)chain.exchange));
@@ -215,8 +232,11 @@ static int propagate_as(const gp_gpu_properties *gpu, const gp_melt_chain &chain
 {
     const unsigned blocks = gp_melt_blocks(chain.slots / 4);
     const unsigned partials = std::min<unsigned>(blocks, GP_MELT_MAX_PARTIALS / GP_MELT_KINDS);
-    make_weights<Real><<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
-    GP_CUDA_TRY(cudaGetLastError());
+    if (chain.is_first) {
+        make_weights<Real>
+            <<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
+        GP_CUDA_TRY(cudaGetLastError());
+    }
     GP_CUDA_TRY(chain.line_length ? propagate_by_planes(gpu, chain)
                                   : propagate_by_axes<Real>(chain));
     sum_densities<Real><<<dim3(partials, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);

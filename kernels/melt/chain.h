@@ -11,6 +11,7 @@
 #pragma once
 
 #include "kernels/melt/fields.h"
+#include "kernels/melt/sequence.h"
 
 /* A bead's kind is twice its type, 0 for A and 1 for B, plus its parity. */
 enum { GP_MELT_KINDS = 4 };
@@ -66,8 +67,7 @@ GP_SIMD_DECLARE(struct gp_melt_chain_kernels, gp_melt_chain);
 /* A chain's arrays on the GPU. Those of void hold floats if `single`, and else doubles. */
 struct gp_melt_chain {
     struct gp_melt_mesh mesh;
-    int beads;
-    int a_beads;
+    int unit_beads; /* N: a bead feels the fields over this */
     bool single;
 
     /* From `configure`. */
@@ -79,15 +79,20 @@ struct gp_melt_chain {
     void *bonds[3];    /* each axis's matrix */
     void *weights;     /* a field for each kind */
     void *exchange;    /* 4 buffers, which start as zeros */
-    void *propagators; /* a field for each bead: v from the A end, then from the B end */
+    void *propagators; /* a field for each bead: v from the first end, then from the last */
     double *densities; /* an ordinary field for each kind */
     double *partials;  /* GP_MELT_MAX_PARTIALS */
-    double *scaled_q;  /* pinned: N Q */
+
+    /* The species to propagate. The first computes the weights, and the others use them. */
+    bool is_first;
+    double fraction;
+    double *scaled_q; /* pinned: gets Q times the chain's beads */
+    struct gp_melt_sequence sequence;
 };
 
 struct gp_melt_chain_launchers {
     void (*configure)(const struct gp_gpu_properties *gpu, struct gp_melt_chain *chain);
-    /* `residual` is phi+ - 1. */
+    /* Adds the species' densities to those of the ones before it. `residual` is phi+ - 1. */
     int (*propagate)(const struct gp_gpu_properties *gpu, const struct gp_melt_chain *chain,
                      const double *w_minus, const double *w_plus, double *phi_minus,
                      double *residual);

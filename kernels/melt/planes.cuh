@@ -209,20 +209,21 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_
         enum { BUFFER = LENGTH * LENGTH * LENGTH };
         const int end = blockIdx.y;
         const size_t quads = chain.slots / 4;
-        const int kind = 2 * (bead >= chain.a_beads) + (bead & 1);
+        const int kind = 2 * gp_melt_bead_type(&chain.sequence, bead) + (bead & 1);
         const quad *weights = (const quad *)chain.weights + kind * quads;
-        quad *stored = (quad *)chain.propagators + (end * chain.beads + bead) * quads;
-        Real *incoming = (Real *)chain.exchange + (2 * end + (~step & 1)) * BUFFER;
-        Real *outgoing = (Real *)chain.exchange + (2 * end + (step & 1)) * BUFFER;
+        quad *stored = (quad *)chain.propagators + (end * chain.sequence.beads + bead) * quads;
+        /* A buffer goes by the bead's parity, so that its padding is the same for every species. */
+        Real *incoming = (Real *)chain.exchange + (2 * end + (~bead & 1)) * BUFFER;
+        Real *outgoing = (Real *)chain.exchange + (2 * end + (bead & 1)) * BUFFER;
         if (step > 0) {
             for_groups(on_columns, rows, [&](int group) {
-                receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.beads);
+                receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.sequence.beads);
             });
             __syncthreads();
         }
         for_groups(on_columns, rows,
                    [&](int group) { finish_propagator(group, step == 0, weights, stored); });
-        if (step + 1 < chain.beads) {
+        if (step + 1 < chain.sequence.beads) {
             __syncthreads();
             for_groups(on_rows, columns, [&](int group) { convolve_rows(group); });
             __syncthreads();
@@ -253,7 +254,7 @@ static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     }
     __syncthreads();
     for (int step = first; step < end_step; step++) {
-        const int bead = blockIdx.y ? chain.beads - 1 - step : step;
+        const int bead = blockIdx.y ? chain.sequence.beads - 1 - step : step;
         work current = works[0];
         if (bead & 1) {
             current = works[1];

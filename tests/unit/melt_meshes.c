@@ -4,6 +4,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/melt/saddle.h"
+#include "lib/jobs/melt/stress.h"
 #include "tests/unit/check.h"
 
 #include <complex.h>
@@ -17,6 +18,7 @@ struct reference {
     double *got;
     double complex *modes;
     double log_q;
+    const struct gp_melt_sequence *sequence; /* of the species in hand */
 };
 
 static void fourier(const struct reference *reference, double sign)
@@ -49,7 +51,7 @@ static void fourier(const struct reference *reference, double sign)
 
 static double weight(const struct reference *reference, int bead, size_t point)
 {
-    const double sign = bead < reference->model.a_beads ? 1 : -1;
+    const double sign = gp_melt_bead_type(reference->sequence, bead) ? -1 : 1;
     return exp(-(reference->w_plus[point] + sign * reference->w_minus[point]) /
                reference->model.beads);
 }
@@ -58,7 +60,7 @@ static double weight(const struct reference *reference, int bead, size_t point)
 static void propagate(const struct reference *reference, int bead, int direction, double *products)
 {
     const size_t points = reference->points;
-    const int beads = reference->model.beads;
+    const int beads = reference->sequence->beads;
     for (size_t point = 0; point < points; point++) {
         reference->modes[point] = 1;
     }
@@ -69,7 +71,7 @@ static void propagate(const struct reference *reference, int bead, int direction
         fourier(reference, -1);
         for (size_t mode = 0; mode < points; mode++) {
             const double k = gp_melt_wave_number(&reference->model, (int)mode);
-            reference->modes[mode] *= exp(-k * k / (6 * beads)) / (double)points;
+            reference->modes[mode] *= exp(-k * k / (6 * reference->model.beads)) / (double)points;
         }
         fourier(reference, 1);
         bead += direction;
@@ -79,12 +81,13 @@ static void propagate(const struct reference *reference, int bead, int direction
     }
 }
 
-static void find_densities(struct reference *reference)
+static void add_species(struct reference *reference, const struct gp_melt_species *species)
 {
     const size_t points = reference->points;
-    const int beads = reference->model.beads;
+    const int beads = species->sequence.beads;
     double *products = NULL;
     double q = 0;
+    reference->sequence = &species->sequence;
     CHECK_OK(GP_ALLOCATE(products, beads * points));
     for (size_t index = 0; index < beads * points; index++) {
         products[index] = weight(reference, (int)(index / points), index % points);
@@ -95,11 +98,64 @@ static void find_densities(struct reference *reference)
         q += products[point] / (double)points;
     }
     for (size_t index = 0; index < beads * points; index++) {
-        const int type = index / points >= (size_t)reference->model.a_beads;
-        reference->phi[type][index % points] += products[index] / (beads * q);
+        const int type = gp_melt_bead_type(reference->sequence, (int)(index / points));
+        reference->phi[type][index % points] += species->fraction * products[index] / (beads * q);
     }
-    reference->log_q = log(q);
+    reference->log_q += species->fraction * reference->model.beads / beads * log(q);
     free(products);
+}
+
+static void find_densities(struct reference *reference)
+{
+    memset(reference->phi[0], 0, 2 * reference->points * sizeof(double));
+    reference->log_q = 0;
+    for (int index = 0; index < reference->model.blend.count; index++) {
+        add_species(reference, &reference->model.blend.species[index]);
+    }
+}
+
+/* By central differences of the reference's ln Q. */
+static void test_stress(struct reference *reference)
+{
+    struct gp_melt_fields fields;
+    double stress[3];
+    CHECK_OK(gp_melt_fields_open(&fields, &reference->model, true, 1));
+    CHECK_OK(fields.backend->copy(fields.w_minus, reference->w_minus, reference->points));
+    CHECK_OK(fields.backend->copy(fields.w_plus, reference->w_plus, reference->points));
+    CHECK_OK(gp_melt_stress(&fields, stress));
+    gp_melt_fields_close(&fields);
+    for (int axis = 0; axis < 3; axis++) {
+        const double length = reference->model.box[axis];
+        const double change = 1e-4 * length;
+        reference->model.box[axis] = length - change;
+        find_densities(reference);
+        const double shorter = reference->log_q;
+        reference->model.box[axis] = length + change;
+        find_densities(reference);
+        reference->model.box[axis] = length;
+        CHECK_NEAR(stress[axis], (shorter - reference->log_q) / (2 * change), 1e-8);
+    }
+}
+
+/* Against the sum over all pairs of beads. */
+static void test_correlations(const struct gp_melt_model *model, double k)
+{
+    double sums[3] = {0}; /* by the number of B beads in the pair */
+    for (int index = 0; index < model->blend.count; index++) {
+        const struct gp_melt_sequence *sequence = &model->blend.species[index].sequence;
+        const int beads = sequence->beads;
+        for (int pair = 0; pair < beads * beads; pair++) {
+            const double g = exp(-k * k * abs(pair / beads - pair % beads) / (6 * model->beads));
+            sums[gp_melt_bead_type(sequence, pair / beads) +
+                 gp_melt_bead_type(sequence, pair % beads)] +=
+                g * model->blend.species[index].fraction / (model->beads * beads);
+        }
+    }
+    const struct gp_melt_correlations got = gp_melt_correlate(model, k);
+    CHECK_RELATIVE(got.aa, sums[0], 1e-12);
+    CHECK_RELATIVE(got.ab, sums[1] / 2, 1e-12);
+    CHECK_RELATIVE(got.bb, sums[2], 1e-12);
+    CHECK_RELATIVE(got.total, sums[0] + sums[1] + sums[2], 1e-12);
 }
 
 static double order_parameter(const struct reference *reference, double exponent, double cutoff)
@@ -149,8 +205,16 @@ static void compare(const struct reference *reference, bool single, double psi)
     gp_melt_fields_close(&fields);
 }
 
-/* N, NA and the mesh. */
-static void test_mesh(const int *numbers, size_t levels)
+static void make_blend(struct gp_melt_blend *blend, const char *const *chains)
+{
+    for (; *chains; chains++) {
+        CHECK_OK(gp_melt_blend_add(blend, *chains, strlen(*chains)));
+    }
+    CHECK_OK(gp_melt_blend_finish(blend));
+}
+
+/* `numbers` are N, NA and the mesh. `chains` is null for that diblock. */
+static void test_mesh(const int *numbers, const char *const *chains, size_t levels)
 {
     static const char *const names[] = {"avx512", "avx2", "baseline"};
     const size_t points = (size_t)numbers[2] * numbers[3] * numbers[4];
@@ -170,6 +234,15 @@ static void test_mesh(const int *numbers, size_t levels)
     reference.got = memory + 4 * points;
     for (size_t index = 0; index < 2 * points; index++) {
         memory[index] = 4 * check_uniform() - 2;
+    }
+    if (chains) {
+        make_blend(&reference.model.blend, chains);
+    } else {
+        gp_melt_blend_of_diblock(&reference.model.blend, numbers[0], numbers[1]);
+    }
+    test_correlations(&reference.model, 1.7);
+    if (points < 1000) {
+        test_stress(&reference);
     }
     find_densities(&reference);
     const double psi = order_parameter(&reference, 3.5, 5);
@@ -192,13 +265,19 @@ int main(int argument_count, char **arguments)
     /* The wide transform, too many planes to be resident at once, and planes without padding. */
     static const int large[][5] = {
         {3, 1, 96, 96, 12}, {6, 2, 128, 10, 8}, {4, 1, 64, 64, 64}, {9, 5, 40, 8, 24}};
+    /* Odd and even lengths after one another, and a solvent. */
+    static const char *const blend[] = {"B1A2B2@0.5", "A2@0.1", "B1", "A1B1A1B1", NULL};
+    static const char *const long_blocks[] = {"A31B1A32B33A3@0.6", "B64", NULL};
     const bool on_cpu = argument_count == 1;
     check_start(argument_count, arguments);
     for (size_t index = 0; index < GP_COUNT_OF(meshes); index++) {
-        test_mesh(meshes[index], on_cpu ? 3 : 1);
+        test_mesh(meshes[index], NULL, on_cpu ? 3 : 1);
+        test_mesh(meshes[index], blend, 1);
     }
     for (size_t index = 0; !on_cpu && index < GP_COUNT_OF(large); index++) {
-        test_mesh(large[index], 1);
+        test_mesh(large[index], NULL, 1);
+        test_mesh(large[index], blend, 1);
     }
+    test_mesh((const int[]){40, 1, 5, 4, 3}, long_blocks, 1);
     return check_finish();
 }

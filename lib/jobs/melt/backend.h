@@ -10,12 +10,12 @@ struct gp_melt_fields;
 struct gp_melt_backend {
     struct gp_backend base; /* its job is a gp_melt_fields; `open` sets the pointers marked there */
     bool is_asynchronous;   /* so work queued before `wait` is free even if it proves needless */
-    /* Replaces the propagators' arrays by ones in the precision that `fields->single` asks for. */
+    /* Replaces the propagators' arrays by ones for the model's box and `fields->single`. */
     int (*open_propagators)(struct gp_melt_fields *fields);
     /* To or from the host. It waits. */
     int (*copy)(double *to, const double *from, size_t count);
 
-    /* Computes `phi_minus`, `residual` and `scaled_q` from `w_minus` and `w_plus`. */
+    /* Computes `phi_minus`, `residual` and `scaled_q` from `w_minus` and `w_plus`. Uses `work`. */
     int (*propagate)(const struct gp_melt_fields *fields);
     int (*map)(const struct gp_melt_fields *fields, const struct gp_melt_map *map);
     /* The terms' weighted sum, less its mean. */

@@ -15,7 +15,7 @@ struct cpu_melt {
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
-    double scaled_q;
+    double scaled_q[GP_MELT_MAX_SPECIES];
 };
 
 /* The arguments of a parallel loop's tasks. */
@@ -32,7 +32,7 @@ struct job {
 static int open_propagators(struct gp_melt_fields *fields)
 {
     struct cpu_melt *melt = fields->device;
-    const double needed = gp_melt_bytes(fields, fields->model->beads + 14);
+    const double needed = gp_melt_bytes(fields, fields->model->blend.longest + 14);
     const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (present > 0 && needed > present) {
         return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
@@ -58,7 +58,7 @@ static int open_cpu(void *job)
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
-    fields->scaled_q = &melt->scaled_q;
+    fields->scaled_q = melt->scaled_q;
     fields->partial_count = (melt->mesh.points + CHUNK - 1) / CHUNK;
     return GP_ALLOCATE(fields->partials, (size_t)fields->partial_count * GP_MELT_MAX_TERMS);
 }

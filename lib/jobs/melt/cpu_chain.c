@@ -22,7 +22,6 @@ struct task_queue {
 /* Fields are stacks of planes: at fixed x for even beads, and at fixed y for odd ones. */
 struct gp_melt_cpu_chain {
     struct gp_melt_layout layout;
-    int beads;
     int points;
     int tasks; /* for each bead of each end */
     size_t field_bytes;
@@ -35,6 +34,7 @@ struct gp_melt_cpu_chain {
     double *slab_sums;
     struct task_queue queues[2];
 
+    const struct gp_melt_sequence *sequence; /* of the species in hand */
     enum gp_melt_sweep sweep;
     const struct gp_melt_fields *fields;
 };
@@ -58,7 +58,6 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_f
     GP_TRY(gp_melt_layout_make(&chain->layout, fields->model, fields->single));
     const int rows = layout->size[0] > layout->size[1] ? layout->size[0] : layout->size[1];
     chain->fields = fields;
-    chain->beads = fields->model->beads;
     chain->points = (int)fields->points;
     chain->tasks = count_tasks(chain);
     chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
@@ -71,7 +70,8 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_f
     }
     GP_TRY(gp_melt_allocate_aligned(&chain->weights, GP_MELT_KINDS * chain->field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&chain->sums, 2 * GP_MELT_KINDS * chain->field_bytes));
-    GP_TRY(gp_melt_allocate_aligned(&chain->stored, chain->beads * chain->field_bytes));
+    GP_TRY(gp_melt_allocate_aligned(&chain->stored,
+                                    fields->model->blend.longest * chain->field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&chain->scratch, 2 * chain->tasks * chain->scratch_bytes));
     return GP_ALLOCATE(chain->slab_sums, (size_t)layout->size[0]);
 }
@@ -105,7 +105,7 @@ static void compute_weights(const struct gp_melt_cpu_chain *chain, size_t slab, 
     const struct gp_melt_layout *layout = &chain->layout;
     const size_t first = slab * layout->stride[0] + row * layout->stride[1];
     const struct gp_melt_fields *fields = chain->fields;
-    const double plus_factor = -1.0 / chain->beads;
+    const double plus_factor = -1.0 / fields->model->beads;
     const double minus_factor = type ? -plus_factor : plus_factor;
     const int count = layout->size[2];
     double values[GP_MELT_MAX_AXIS_POINTS + 8];
@@ -122,12 +122,14 @@ static void compute_weights(const struct gp_melt_cpu_chain *chain, size_t slab, 
     memcpy(chain->weights + row_offset(chain, 2 * type + 1, slab, row), weights, layout->row_bytes);
 }
 
+/* Clears the sums. All species share the weights that are computed for the first. */
 static int prepare_slab(void *context, size_t slab, int worker)
 {
     const struct gp_melt_cpu_chain *chain = context;
     const size_t bytes = 2 * GP_MELT_KINDS * chain->field_bytes / chain->layout.size[0];
+    const bool is_first = chain->sequence == &chain->fields->model->blend.species[0].sequence;
     (void)worker;
-    for (size_t row = 0; row < (size_t)chain->layout.size[1]; row++) {
+    for (size_t row = 0; is_first && row < (size_t)chain->layout.size[1]; row++) {
         compute_weights(chain, slab, row, 0);
         compute_weights(chain, slab, row, 1);
     }
@@ -140,9 +142,9 @@ static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int s
                            void *scratch)
 {
     const struct gp_melt_layout *layout = &chain->layout;
-    const int bead = end ? chain->beads - 1 - step : step;
+    const int bead = end ? chain->sequence->beads - 1 - step : step;
     const int odd = bead % 2;
-    const int kind = 2 * (bead >= chain->fields->model->a_beads) + odd;
+    const int kind = 2 * gp_melt_bead_type(chain->sequence, bead) + odd;
     const int planes = layout->size[odd];
     const size_t plane_bytes = chain->field_bytes / planes;
     const size_t pitches[2] = {chain->exchange_pitch, layout->row_bytes};
@@ -152,7 +154,7 @@ static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int s
                                       pitches[1 - odd] / layout->kernels->vector_bytes,
                                   .sweep = chain->sweep,
                                   .is_first = step == 0,
-                                  .is_last = step == chain->beads - 1,
+                                  .is_last = step == chain->sequence->beads - 1,
                                   .scratch = scratch};
     for (int index = planes * task / chain->tasks; index < planes * (task + 1) / chain->tasks;
          index++) {
@@ -181,10 +183,10 @@ static int propagate_half(void *context, size_t index, int worker)
     struct gp_melt_cpu_chain *chain = context;
     const int end = (int)(index % 2);
     struct task_queue *queue = &chain->queues[end];
-    const int middle = end ? chain->beads - chain->beads / 2 : chain->beads / 2;
+    const int beads = chain->sequence->beads;
+    const int middle = end ? beads - beads / 2 : beads / 2;
     const int first = chain->sweep == GP_MELT_STORE ? 0 : middle;
-    const int count =
-        chain->tasks * (chain->sweep == GP_MELT_STORE ? middle : chain->beads - middle);
+    const int count = chain->tasks * (chain->sweep == GP_MELT_STORE ? middle : beads - middle);
     (void)worker;
     for (int ticket = queue->taken++; ticket < count; ticket = queue->taken++) {
         await_tasks(queue, ticket - ticket % chain->tasks);
@@ -195,7 +197,8 @@ static int propagate_half(void *context, size_t index, int worker)
     return GP_OK;
 }
 
-/* Leaves the densities times N Q. `single` must be a constant, to specialise the loop. */
+/* Leaves in `work` the species' phi- and phi+, not yet normalised. `single` must be a constant, to
+ * specialise the loop. */
 GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, size_t row,
                          bool single)
 {
@@ -220,8 +223,8 @@ GP_INLINE double sum_row(const struct gp_melt_cpu_chain *chain, size_t slab, siz
             (sums[0] + sums[1]) * gp_melt_load(single, chain->weights + offsets[0], position);
         const double b =
             (sums[2] + sums[3]) * gp_melt_load(single, chain->weights + offsets[2], position);
-        chain->fields->phi_minus[point] = a - b;
-        chain->fields->residual[point] = a + b;
+        chain->fields->work[point] = a - b;
+        chain->fields->work[chain->points + point] = a + b;
         total += a + b;
     }
     return total;
@@ -261,13 +264,26 @@ static int propagate_both_ends(struct gp_melt_cpu_chain *chain, enum gp_melt_swe
         chain->queues[end].finished = 0;
     }
     return parallel_if_large(chain, 2 * (size_t)chain->tasks, propagate_half,
-                             32 * MIN_TASK_POINTS / chain->beads);
+                             32 * MIN_TASK_POINTS / chain->sequence->beads);
 }
 
-int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain)
+/* Adds the densities in `work`, times `scale`, to those of the species before. */
+static void add_densities(const struct gp_melt_fields *fields, double scale, bool is_first)
+{
+    const double *minus = fields->work;
+    const double *plus = fields->work + fields->points;
+    for (size_t point = 0; point < fields->points; point++) {
+        fields->phi_minus[point] = minus[point] * scale + (is_first ? 0 : fields->phi_minus[point]);
+        fields->residual[point] = plus[point] * scale + (is_first ? -1 : fields->residual[point]);
+    }
+}
+
+static int propagate_species(struct gp_melt_cpu_chain *chain, int index)
 {
     const size_t slabs = (size_t)chain->layout.size[0];
     const struct gp_melt_fields *fields = chain->fields;
+    const struct gp_melt_species *species = &fields->model->blend.species[index];
+    chain->sequence = &species->sequence;
     GP_TRY(parallel_if_large(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
     GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
     GP_TRY(propagate_both_ends(chain, GP_MELT_ACCUMULATE));
@@ -276,11 +292,15 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain)
     for (size_t slab = 0; slab < slabs; slab++) {
         total += chain->slab_sums[slab];
     }
-    const double scale = chain->points / total;
-    for (int point = 0; point < chain->points; point++) {
-        fields->phi_minus[point] *= scale;
-        fields->residual[point] = fields->residual[point] * scale - 1;
+    add_densities(fields, species->fraction * (chain->points / total), index == 0);
+    fields->scaled_q[index] = total / chain->points;
+    return GP_OK;
+}
+
+int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain)
+{
+    for (int index = 0; index < chain->fields->model->blend.count; index++) {
+        GP_TRY(propagate_species(chain, index));
     }
-    *fields->scaled_q = total / chain->points;
     return GP_OK;
 }

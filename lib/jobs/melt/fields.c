@@ -7,14 +7,15 @@ static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double 
 {
     const struct gp_melt_model *model = fields->model;
     const int *size = model->mesh.size;
-    const double bonds = evaluations * model->beads;
+    const double bonds = evaluations * model->blend.total_beads;
     const double work = bonds * (double)fields->points * (size[0] + size[1] + size[2] + 32) *
                         (fields->single ? 1 : 2);
     return (struct gp_cost){.cpu_seconds = 2.5e-11 * work,
                             .serial_share = 0.12, /* 16 threads take a sixth of the time */
                             .gpu_seconds = 6e-5 * evaluations + 1.2e-6 * bonds + 8e-14 * work,
                             .double_share = fields->single ? 0.03 : 0.4,
-                            .gpu_bytes = (size_t)gp_melt_bytes(fields, 2 * model->beads + 6)};
+                            .gpu_bytes =
+                                (size_t)gp_melt_bytes(fields, 2 * model->blend.longest + 6)};
 }
 
 /* The counts add up to GP_MELT_FIELD_COUNT. */
@@ -90,6 +91,12 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
     return tabulate_responses(fields);
 }
 
+int gp_melt_fields_resize(struct gp_melt_fields *fields)
+{
+    GP_TRY(fields->backend->open_propagators(fields));
+    return tabulate_responses(fields);
+}
+
 void gp_melt_fields_close(struct gp_melt_fields *fields)
 {
     gp_backend_close(&fields->backend, fields);
@@ -126,7 +133,7 @@ static int apply(const struct gp_melt_fields *fields, struct gp_melt_map map)
 {
     map.mesh = fields->model->mesh;
     map.phi_minus = fields->phi_minus;
-    map.fraction = (double)fields->model->a_beads / fields->model->beads;
+    map.fraction = fields->model->blend.a_fraction;
     return fields->backend->map(fields, &map);
 }
 

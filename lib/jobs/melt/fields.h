@@ -19,7 +19,7 @@ struct gp_melt_fields {
     double *memory;   /* GP_MELT_FIELD_COUNT fields of zeros on the device */
     double *partials; /* on the host: `partial_count` partial sums of each dot product */
     int partial_count;
-    double *scaled_q; /* on the host: N Q */
+    double *scaled_q; /* on the host: each species' Q times its beads */
 
     /* Parts of `memory`. */
     double *w_minus;
@@ -28,12 +28,12 @@ struct gp_melt_fields {
     double *previous_w_plus; /* from before the step; 0 before the first */
     double *phi_minus;
     double *work;           /* two fields */
-    double *responses;      /* the ideal chain's GAA, GAB and GBB by mode */
+    double *responses;      /* the ideal chains' GAA, GAB and GBB by mode */
     double *preconditioner; /* two fields */
     double *cutoff;         /* Psi's weight of each mode */
     double *weighted_modes; /* from the last gp_melt_order_parameter */
     double *residuals;      /* at each of the Anderson solver's iterates */
-    double *proposals;      /* the next w+ that each iterate proposes */
+    double *proposals;      /* the next w+ that each iterate proposes; free between solves */
 
     /* From the last solve. */
     double *residual;
@@ -52,6 +52,9 @@ static inline double gp_melt_bytes(const struct gp_melt_fields *fields, double p
 int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
                         bool single, double evaluations);
 void gp_melt_fields_close(struct gp_melt_fields *fields);
+
+/* Call it after the model's box has changed. */
+int gp_melt_fields_resize(struct gp_melt_fields *fields);
 
 /* Waits for the backend's last `dots`, and gives each of the `count` over the number of points. */
 int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means);

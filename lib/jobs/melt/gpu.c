@@ -32,13 +32,13 @@ static int upload_matrices(struct gpu_melt *melt, const struct gp_melt_model *mo
     return gp_pool_upload(&melt->chain_pool, &melt->chain.bonds[axis], matrix, bytes);
 }
 
-static int allocate_chain(struct gp_gpu_pool *pool, struct gp_melt_chain *chain)
+static int allocate_chain(struct gp_gpu_pool *pool, struct gp_melt_chain *chain, int longest)
 {
     const size_t value = chain->single ? sizeof(float) : sizeof(double);
     gp_melt_chain_gpu.configure(gp_device_properties(), chain);
     GP_TRY(gp_pool_reserve(pool, &chain->weights, GP_MELT_KINDS * value * chain->slots));
     GP_TRY(gp_pool_reserve(pool, &chain->exchange, 4 * value * chain->exchange_slots));
-    GP_TRY(gp_pool_reserve(pool, &chain->propagators, 2 * value * chain->slots * chain->beads));
+    GP_TRY(gp_pool_reserve(pool, &chain->propagators, 2 * value * chain->slots * longest));
     return gp_pool_reserve(pool, &chain->partials, GP_MELT_MAX_PARTIALS * sizeof(double));
 }
 
@@ -48,12 +48,10 @@ static int open_propagators(struct gp_melt_fields *fields)
     struct gpu_melt *melt = fields->device;
     gp_pool_free(&melt->chain_pool);
     melt->chain = (struct gp_melt_chain){.mesh = model->mesh,
-                                         .beads = model->beads,
-                                         .a_beads = model->a_beads,
+                                         .unit_beads = model->beads,
                                          .single = fields->single,
-                                         .densities = melt->scratch,
-                                         .scaled_q = fields->scaled_q};
-    GP_TRY(allocate_chain(&melt->chain_pool, &melt->chain));
+                                         .densities = melt->scratch};
+    GP_TRY(allocate_chain(&melt->chain_pool, &melt->chain, model->blend.longest));
     double *matrix = NULL;
     int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
     for (int axis = 0; axis < 3 && status == GP_OK; axis++) {
@@ -67,7 +65,7 @@ static int open_gpu(void *job)
 {
     struct gp_melt_fields *fields = job;
     const size_t field_bytes = fields->points * sizeof(double);
-    const size_t pinned_bytes = (ALL_DOT_PARTIALS + 1) * sizeof(double); /* the last is for Q */
+    const size_t pinned_bytes = (ALL_DOT_PARTIALS + GP_MELT_MAX_SPECIES) * sizeof(double);
     const int wanted = 1 + (int)fields->points / 2048;
     fields->partial_count = wanted < MAX_DOT_PARTIALS ? wanted : MAX_DOT_PARTIALS;
     struct gpu_melt *melt = fields->device = gp_allocate(1, sizeof *melt);
@@ -100,11 +98,19 @@ static int copy(double *to, const double *from, size_t count)
 
 static int propagate(const struct gp_melt_fields *fields)
 {
-    const struct gpu_melt *melt = fields->device;
-    const int status =
-        gp_melt_chain_gpu.propagate(gp_device_properties(), &melt->chain, fields->w_minus,
-                                    fields->w_plus, fields->phi_minus, fields->residual);
-    return gp_gpu.launched(status, "propagating chains");
+    const struct gp_melt_blend *blend = &fields->model->blend;
+    struct gp_melt_chain *chain = &((struct gpu_melt *)fields->device)->chain;
+    for (int index = 0; index < blend->count; index++) {
+        chain->sequence = blend->species[index].sequence;
+        chain->fraction = blend->species[index].fraction;
+        chain->is_first = index == 0;
+        chain->scaled_q = fields->scaled_q + index;
+        const int status =
+            gp_melt_chain_gpu.propagate(gp_device_properties(), chain, fields->w_minus,
+                                        fields->w_plus, fields->phi_minus, fields->residual);
+        GP_TRY(gp_gpu.launched(status, "propagating chains"));
+    }
+    return GP_OK;
 }
 
 static int map_points(const struct gp_melt_fields *fields, const struct gp_melt_map *map)

@@ -3,6 +3,7 @@
 #include "lib/base/log.h"
 #include "lib/jobs/melt/saddle.h"
 #include "lib/jobs/melt/simulation.h"
+#include "lib/jobs/melt/stress.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -36,13 +37,44 @@ static int solve_fields(struct gp_melt_simulation *simulation)
                : GP_OK;
 }
 
+/* S(k) starts afresh, since its shells move with the box. */
+static int move_box(struct gp_melt_simulation *simulation, const double stress[3])
+{
+    struct gp_melt_state *state = &simulation->state;
+    GP_TRY(gp_melt_relax_box(&state->model, stress));
+    gp_melt_structure_free(&state->structure);
+    GP_TRY(gp_melt_fields_resize(&simulation->fields));
+    return state->bias.nodes ? gp_melt_set_cutoff(&simulation->fields, state->bias.cutoff) : GP_OK;
+}
+
+static int note_unsettled_box(const struct gp_melt_simulation *simulation)
+{
+    const double *box = simulation->state.model.box;
+    double stress[3];
+    int worst = 0;
+    GP_TRY(gp_melt_stress(&simulation->fields, stress));
+    for (int axis = 1; axis < 3; axis++) {
+        worst = fabs(box[axis] * stress[axis]) > fabs(box[worst] * stress[worst]) ? axis : worst;
+    }
+    if (fabs(box[worst] * stress[worst]) > 10 * simulation->options->tolerance) {
+        gp_note("the box has not settled: L dH/dL is %.3g along %c, above 10 times --tol; take "
+                "more steps",
+                box[worst] * stress[worst], "xyz"[worst]);
+    }
+    return GP_OK;
+}
+
 static int langevin_step(struct gp_melt_simulation *simulation, uint64_t step)
 {
     const struct gp_melt_state *state = &simulation->state;
     struct gp_melt_fields *fields = &simulation->fields;
+    const bool relaxes = simulation->options->box == GP_MELT_BOX_RELAX;
+    double stress[3] = {0};
     double bias_scale = 0;
+    GP_TRY(relaxes ? gp_melt_stress(fields, stress) : GP_OK);
     GP_TRY(gp_melt_bias_scale(&state->bias, simulation->psi, fields->points, &bias_scale));
     GP_TRY(gp_melt_advance(fields, state->seed, step, simulation->options->noise, bias_scale));
+    GP_TRY(relaxes ? move_box(simulation, stress) : GP_OK);
     return solve_fields(simulation);
 }
 
@@ -52,6 +84,7 @@ static int sample_statistics(struct gp_melt_simulation *simulation)
     const struct gp_melt_fields *fields = &simulation->fields;
     const uint64_t step = state->done[GP_MELT_STATISTICS];
     if (step % state->sample_interval == 0) {
+        GP_TRY(gp_melt_structure_prepare(&state->structure, &state->model));
         GP_TRY(gp_melt_fetch_modes(fields, state->fields));
         gp_melt_structure_sample(&state->structure, &state->model, state->fields);
     }
@@ -123,6 +156,7 @@ static int simulate(struct gp_melt_simulation *simulation)
     state->evaluations += (uint64_t)simulation->fields.evaluations - state->is_restart;
     GP_TRY(gp_melt_steps_done(state) == 0 ? gp_melt_save_start(simulation) : GP_OK);
     GP_TRY(run_phases(simulation));
+    GP_TRY(simulation->options->box == GP_MELT_BOX_RELAX ? note_unsettled_box(simulation) : GP_OK);
     const double started = gp_now();
     GP_TRY(gp_melt_print(simulation));
     gp_verbose_rate("writing", gp_now() - started, state->model.mesh.points, "points");

@@ -70,32 +70,53 @@ size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode)
     return first;
 }
 
-/* Summed bead by bead, in positive terms: the closed forms would cancel as g nears 1. */
+/* The sums of g^|j - l| over a chain's pairs of beads: within A, within B, and from A to B. They
+ * are summed bead by bead, in positive terms: the closed forms would cancel as g nears 1. */
+static void sum_pairs(const struct gp_melt_sequence *sequence, double g, double within[2],
+                      double *across)
+{
+    double to_earlier_blocks[2] = {0}; /* the sum of g^d from a block's first bead, by type */
+    for (int first = 0, end = 0; first < sequence->beads; first = end) {
+        const int type = gp_melt_bead_type(sequence, first);
+        double to_earlier = 0; /* the same from the latest bead to those before it in its block */
+        double in_block = 1;
+        double decay = g;
+        end = gp_melt_block_end(sequence, first);
+        for (int bead = first + 1; bead < end; bead++) {
+            to_earlier = g * (to_earlier + 1);
+            in_block += 1 + 2 * to_earlier;
+            decay *= g;
+        }
+        const double from_junction = 1 + to_earlier;
+        within[type] += in_block + 2 * to_earlier_blocks[type] * from_junction;
+        *across += to_earlier_blocks[1 - type] * from_junction;
+        to_earlier_blocks[type] = decay * to_earlier_blocks[type] + g * from_junction;
+        to_earlier_blocks[1 - type] *= decay;
+    }
+}
+
 struct gp_melt_correlations gp_melt_correlate(const struct gp_melt_model *model, double k)
 {
     const double g = exp(-k * k / (6.0 * model->beads));
-    const int lengths[2] = {model->a_beads, model->beads - model->a_beads};
-    const double unit = 1 / ((double)model->beads * model->beads);
-    double within[2];
-    double from_junction[2];
-    for (int block = 0; block < 2; block++) {
-        double to_earlier = 0; /* the sum of g^d from the latest bead to those before it */
-        within[block] = 1;
-        for (int bead = 1; bead < lengths[block]; bead++) {
-            to_earlier = g * (to_earlier + 1);
-            within[block] += 1 + 2 * to_earlier;
-        }
-        from_junction[block] = 1 + to_earlier;
+    struct gp_melt_correlations sums = {0};
+    for (int index = 0; index < model->blend.count; index++) {
+        const struct gp_melt_species *species = &model->blend.species[index];
+        const double unit = species->fraction / ((double)model->beads * species->sequence.beads);
+        double within[2] = {0};
+        double across = 0;
+        sum_pairs(&species->sequence, g, within, &across);
+        sums.aa += unit * within[0];
+        sums.ab += unit * across;
+        sums.bb += unit * within[1];
+        sums.total += unit * (within[0] + within[1] + 2 * across);
     }
-    const double across = g * from_junction[0] * from_junction[1];
-    return (struct gp_melt_correlations){unit * within[0], unit * across, unit * within[1],
-                                         unit * (within[0] + within[1] + 2 * across)};
+    return sums;
 }
 
 double gp_melt_rpa(const struct gp_melt_model *model, double k)
 {
     if (k == 0) {
-        const double imbalance = 2.0 * model->a_beads / model->beads - 1;
+        const double imbalance = 2 * model->blend.a_fraction - 1;
         return model->chains * imbalance * imbalance / 4;
     }
     const struct gp_melt_correlations g = gp_melt_correlate(model, k);

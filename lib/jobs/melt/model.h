@@ -2,13 +2,15 @@
 #pragma once
 
 #include "kernels/melt/fields.h"
+#include "lib/jobs/melt/blend.h"
 
-enum { GP_MELT_MAX_BEADS = 10000, GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
+enum { GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
 
 struct gp_melt_model {
-    int beads;
-    int a_beads;
-    double chi; /* XN as given: Flory-Huggins chi times N */
+    int beads;                  /* N, the unit of the fields and of length */
+    int a_beads;                /* NA, of the field file's diblock */
+    struct gp_melt_blend blend; /* that diblock, unless other chains are given */
+    double chi;                 /* XN as given: Flory-Huggins chi times N */
     double concentration;
     double time_step;
     bool chi_is_effective;
@@ -25,13 +27,20 @@ struct gp_melt_model {
 
 int gp_melt_derive(struct gp_melt_model *model);
 
+/* A species' chains for each of the n chains of N beads: its weight in ln Q. */
+static inline double gp_melt_species_weight(const struct gp_melt_model *model, int index)
+{
+    const struct gp_melt_species *species = &model->blend.species[index];
+    return species->fraction * model->beads / species->sequence.beads;
+}
+
 /* |k| of a mode. Modes are indexed as the mesh's points are. */
 double gp_melt_wave_number(const struct gp_melt_model *model, int mode);
 
 /* The lowest-numbered mode whose wave vector differs from this one's only in signs. */
 size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode);
 
-/* The ideal chain's correlations at k. */
+/* The ideal chains' correlations at k. */
 struct gp_melt_correlations {
     double aa;
     double ab;

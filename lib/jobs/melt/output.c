@@ -2,6 +2,7 @@
 #include "lib/base/log.h"
 #include "lib/io/report.h"
 #include "lib/jobs/melt/simulation.h"
+#include "lib/jobs/melt/stress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -155,6 +156,18 @@ static int print_report(const struct gp_melt_simulation *simulation)
     return gp_report_end(&report);
 }
 
+static int print_stress(const struct gp_melt_simulation *simulation)
+{
+    static const char *const keys[] = {"dH_dLx", "dH_dLy", "dH_dLz"};
+    double stress[3];
+    GP_TRY(gp_melt_stress(&simulation->fields, stress));
+    struct gp_report report = gp_report_start(&simulation->options->output);
+    for (int axis = 0; axis < 3; axis++) {
+        gp_report_real(&report, keys[axis], stress[axis]);
+    }
+    return gp_report_end(&report);
+}
+
 static int make_density_rows(void *context, uint64_t first, size_t rows, union gp_cell *cells)
 {
     const struct gp_melt_state *state = context;
@@ -227,6 +240,8 @@ int gp_melt_print(struct gp_melt_simulation *simulation)
         return gp_text_writer_close(&writer);
     case GP_MELT_PRINT_REPORT:
         return print_report(simulation);
+    case GP_MELT_PRINT_STRESS:
+        return print_stress(simulation);
     case GP_MELT_PRINT_PHI:
         return print_densities(simulation);
     case GP_MELT_PRINT_STRUCT:

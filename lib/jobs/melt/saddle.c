@@ -43,6 +43,17 @@ static int propose(const struct history *history)
     return gp_melt_propose(fields, fields->residual, proposal);
 }
 
+static double log_q_of_blend(const struct gp_melt_fields *fields)
+{
+    const struct gp_melt_model *model = fields->model;
+    double sum = 0;
+    for (int index = 0; index < model->blend.count; index++) {
+        const double q = fields->scaled_q[index] / model->blend.species[index].sequence.beads;
+        sum += gp_melt_species_weight(model, index) * log(q);
+    }
+    return sum;
+}
+
 /* With `overlap`, the device computes the proposal while the host waits for the error. */
 static int evaluate(struct history *history, bool overlap, double *error)
 {
@@ -59,7 +70,7 @@ static int evaluate(struct history *history, bool overlap, double *error)
         history->products[history->newest][slot_of(history, age)] = means[age];
         history->products[slot_of(history, age)][history->newest] = means[age];
     }
-    fields->log_q = log(*fields->scaled_q / fields->model->beads);
+    fields->log_q = log_q_of_blend(fields);
     *error = isfinite(fields->log_q) ? sqrt(means[0]) : NAN;
     return GP_OK;
 }

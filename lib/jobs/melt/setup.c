@@ -47,6 +47,44 @@ static int choose_bias(struct gp_melt_bias *bias, const char *path)
     return GP_OK;
 }
 
+static int parse_chains(struct gp_melt_blend *blend, const struct gp_strings *chains)
+{
+    for (size_t index = 0; index < chains->count; index++) {
+        GP_TRY(gp_melt_blend_add(blend, chains->items[index], strlen(chains->items[index])));
+    }
+    return chains->count > 0 ? gp_melt_blend_finish(blend) : GP_OK;
+}
+
+static void replace_chains(struct gp_melt_state *state, const struct gp_melt_blend *given)
+{
+    if (state->is_restart && !gp_melt_blends_are_equal(&state->model.blend, given)) {
+        gp_note("--chain takes the place of the restart's chains%s",
+                state->structure.samples > 0 ? ", so S(k) starts afresh" : "");
+        gp_melt_structure_free(&state->structure);
+    }
+    state->model.blend = *given;
+    state->lists_chains = true;
+}
+
+/* The options are checked before the file is read, which may be a terminal. */
+static int load_state(struct gp_melt_state *state, const struct gp_melt_options *options)
+{
+    struct gp_melt_blend given = {0};
+    if (parse_chains(&given, &options->chains) != GP_OK) {
+        return GP_FAIL_USAGE("--chain: %s", gp_message());
+    }
+    GP_TRY(gp_melt_state_load(state, options->path));
+    if (given.count > 0) {
+        replace_chains(state, &given);
+    }
+    if (options->box == GP_MELT_BOX_RELAX) {
+        /* z_inf changes with the box, and it is the bare XN that stays. */
+        state->model.chi = state->model.bare_chi;
+        state->model.chi_is_effective = false;
+    }
+    return gp_melt_derive(&state->model);
+}
+
 static int check_run(const struct gp_melt_options *options, const struct gp_melt_state *state)
 {
     const struct gp_melt_model *model = &state->model;
@@ -61,6 +99,14 @@ static int check_run(const struct gp_melt_options *options, const struct gp_melt
         return GP_FAIL("S(k) would have no samples: the first needs %" PRIu64
                        " steps of the second phase",
                        until_sample);
+    }
+    const uint64_t left = state->left[GP_MELT_STATISTICS];
+    const bool ends_on_sample =
+        left >= until_sample && (left - until_sample) % state->sample_interval == 0;
+    if (options->print == GP_MELT_PRINT_STRUCT && options->box == GP_MELT_BOX_RELAX &&
+        state->left[0] + left > 0 && !ends_on_sample) {
+        return GP_FAIL("S(k) would have no samples: it starts afresh whenever the box moves, so "
+                       "the last step must take one");
     }
     if (options->print == GP_MELT_PRINT_BIAS && !state->bias.nodes) {
         return GP_FAIL_USAGE("--print bias needs --metad, or a restart that has a bias");
@@ -128,7 +174,7 @@ int gp_melt_set_up(struct gp_melt_simulation *simulation)
     const struct gp_melt_options *options = simulation->options;
     struct gp_melt_state *state = &simulation->state;
     const double started = gp_now();
-    GP_TRY(gp_melt_state_load(state, options->path));
+    GP_TRY(load_state(state, options));
     GP_TRY(options->bias_path ? choose_bias(&state->bias, options->bias_path) : GP_OK);
     gp_verbose_rate("reading", gp_now() - started, state->model.mesh.points, "points");
     if (state->is_restart && !options->seed_is_given) {
@@ -139,8 +185,5 @@ int gp_melt_set_up(struct gp_melt_simulation *simulation)
     set_steps_left(state, options->steps);
     GP_TRY(check_run(options, state));
     GP_TRY(options->directory ? gp_prepare_directory(options->directory) : GP_OK);
-    GP_TRY(open_fields(simulation));
-    return state->left[GP_MELT_STATISTICS] > 0
-               ? gp_melt_structure_prepare(&state->structure, &state->model)
-               : GP_OK;
+    return open_fields(simulation);
 }

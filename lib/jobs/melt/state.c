@@ -6,8 +6,9 @@
 #include <float.h>
 #include <inttypes.h>
 
-/* A new layout of the trailer takes a new number, and every older one stays readable. */
-enum { TRAILER_VERSION = 1 };
+/* A new layout of the trailer takes a new number, and every older one stays readable. A file is
+ * written in the oldest that can hold it. */
+enum { DIBLOCK_VERSION = 1, CHAINS_VERSION = 2, LATEST_VERSION = CHAINS_VERSION };
 
 enum { PARAMETERS_PER_LINE = 6, PARAMETERS = 2 * PARAMETERS_PER_LINE };
 
@@ -80,6 +81,7 @@ static int read_model(struct gp_melt_model *model, struct gp_tokens *words)
     int is_effective = 0;
     GP_TRY(gp_tokens_read_int(words, "N", 2, GP_MELT_MAX_BEADS, &model->beads));
     GP_TRY(gp_tokens_read_int(words, "NA", 1, model->beads - 1, &model->a_beads));
+    gp_melt_blend_of_diblock(&model->blend, model->beads, model->a_beads);
     GP_TRY(read_positive(words, "XN", &model->chi));
     GP_TRY(read_positive(words, "C", &model->concentration));
     GP_TRY(read_positive(words, "Ndt", &model->time_step));
@@ -130,6 +132,23 @@ static int read_progress(struct gp_melt_state *state, struct gp_tokens *words)
     GP_TRY(read_phases(words, "left", state->left));
     GP_TRY(gp_tokens_read_keyword(words, "evaluations"));
     return gp_tokens_read_count(words, "evaluations", 0, INT64_MAX, &state->evaluations);
+}
+
+static int read_chains(struct gp_melt_blend *blend, struct gp_tokens *words)
+{
+    *blend = (struct gp_melt_blend){0};
+    while (gp_tokens_word_is(words, "chain")) {
+        GP_TRY(gp_tokens_next(words));
+        if (gp_melt_blend_add(blend, words->word ? words->word : "",
+                              words->word ? words->length : 0) != GP_OK) {
+            return gp_tokens_fail(words, "chain: %s", gp_message());
+        }
+        GP_TRY(gp_tokens_next(words));
+    }
+    if (blend->count == 0) {
+        return gp_tokens_fail(words, "\"# chain\" should be here: the restart is cut or damaged");
+    }
+    return gp_melt_blend_finish(blend) ? gp_tokens_fail(words, "chain: %s", gp_message()) : GP_OK;
 }
 
 /* Whether the parameters that the sums were taken with are still the header's. */
@@ -192,11 +211,13 @@ static int read_trailer(struct gp_melt_state *state, struct state_file *file)
     file->in_trailer = true;
     state->is_restart = true;
     GP_TRY(gp_tokens_read_int(words, "the restart's version", 1, INT_MAX, &version));
-    if (version > TRAILER_VERSION) {
+    if (version > LATEST_VERSION) {
         return gp_tokens_fail(words, "a restart of version %d needs a later gptools", version);
     }
     GP_TRY(read_progress(state, words));
     GP_TRY(gp_tokens_next(words));
+    state->lists_chains = version >= CHAINS_VERSION;
+    GP_TRY(state->lists_chains ? read_chains(&state->model.blend, words) : GP_OK);
     GP_TRY(gp_tokens_word_is(words, "struct") ? read_structure(state, words) : GP_OK);
     GP_TRY(gp_tokens_word_is(words, "bias") ? read_bias(&state->bias, words) : GP_OK);
     if (!gp_tokens_word_is(words, "end")) {
@@ -266,13 +287,16 @@ void gp_melt_state_write(const struct gp_melt_state *state, struct gp_text_write
                          state->steps[0], state->steps[1], state->sample_interval,
                          state->save_interval, GP_MELT_LOAD_FIELDS);
     gp_text_writer_matrix(writer, state->fields, 2 * (size_t)state->model.mesh.points, 1, digits);
-    gp_text_writer_print(writer, TRAILER_START " %d\n# seed %" PRIu64 "\n", TRAILER_VERSION,
-                         state->seed);
+    gp_text_writer_print(writer, TRAILER_START " %d\n# seed %" PRIu64 "\n",
+                         state->lists_chains ? CHAINS_VERSION : DIBLOCK_VERSION, state->seed);
     gp_text_writer_print(writer, "# done %" PRIu64 " %" PRIu64 "\n", state->done[0],
                          state->done[1]);
     gp_text_writer_print(writer, "# left %" PRIu64 " %" PRIu64 "\n", state->left[0],
                          state->left[1]);
     gp_text_writer_print(writer, "# evaluations %" PRIu64 "\n", state->evaluations);
+    if (state->lists_chains) {
+        gp_melt_blend_write(&state->model.blend, writer, "# chain ");
+    }
     if (state->is_widened) {
         gp_text_writer_print(writer, WIDENED_LINE "\n");
     }

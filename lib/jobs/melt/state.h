@@ -18,6 +18,7 @@ struct gp_melt_state {
 
     /* From a restart's trailer. */
     bool is_restart;
+    bool lists_chains; /* in place of the header's diblock */
     uint64_t seed;
     uint64_t done[GP_MELT_PHASES];
     uint64_t left[GP_MELT_PHASES];

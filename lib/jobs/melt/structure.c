@@ -61,6 +61,7 @@ void gp_melt_structure_free(struct gp_melt_structure *structure)
 {
     free(structure->shells);
     free(structure->shell_of_mode);
+    *structure = (struct gp_melt_structure){0};
 }
 
 void gp_melt_structure_sample(struct gp_melt_structure *structure,

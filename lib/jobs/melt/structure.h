@@ -20,6 +20,8 @@ struct gp_melt_structure {
 /* Finds the shells, unless that is already done. Free it even if this fails. */
 int gp_melt_structure_prepare(struct gp_melt_structure *structure,
                               const struct gp_melt_model *model);
+
+/* Leaves it with no samples. */
 void gp_melt_structure_free(struct gp_melt_structure *structure);
 
 /* `modes` is from gp_melt_fetch_modes. */
