@@ -27,16 +27,37 @@ void gp_text_writer_stdout(struct gp_text_writer *writer)
     gp_enlarge_pipe(STDOUT_FILENO);
 }
 
-void gp_text_writer_file(struct gp_text_writer *writer, const char *directory, const char *name)
+/* Returns -1 where the file system has no nameless files, as on NFS, or /proc is not mounted. */
+static int open_nameless(struct gp_text_writer *writer, const char *directory)
 {
-    *writer = (struct gp_text_writer){.descriptor = -1};
-    snprintf(writer->path, sizeof writer->path, "%s/%s", directory, name);
+    const int descriptor = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    snprintf(writer->temporary, sizeof writer->temporary, "/proc/self/fd/%d", descriptor);
+    writer->is_nameless = descriptor >= 0 && access(writer->temporary, F_OK) == 0;
+    if (descriptor >= 0 && !writer->is_nameless) {
+        close(descriptor);
+    }
+    return writer->is_nameless ? descriptor : -1;
+}
+
+static int open_hidden(struct gp_text_writer *writer, const char *directory, const char *name)
+{
     if (snprintf(writer->temporary, sizeof writer->temporary, "%s/.%s.%ld", directory, name,
                  (long)getpid()) >= (int)sizeof writer->temporary) {
         errno = ENAMETOOLONG;
-    } else {
-        writer->descriptor =
-            open(writer->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+        return -1;
+    }
+    return open(writer->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+}
+
+void gp_text_writer_file(struct gp_text_writer *writer, const char *directory, const char *name)
+{
+    *writer = (struct gp_text_writer){.descriptor = -1};
+    if (snprintf(writer->path, sizeof writer->path, "%s/%s", directory, name) <
+        (int)sizeof writer->path) {
+        writer->descriptor = open_nameless(writer, directory);
+    }
+    if (writer->descriptor < 0) {
+        writer->descriptor = open_hidden(writer, directory, name);
     }
     if (writer->descriptor < 0) {
         record_errno(writer);
@@ -93,20 +114,41 @@ void gp_text_writer_row(struct gp_text_writer *writer, const char *prefix, const
     gp_text_writer_matrix(writer, values, 1, count, 0);
 }
 
-/* Syncs before renaming, so that a crash cannot leave an empty file under the final name. */
-static void move_into_place(struct gp_text_writer *writer)
+/* A link cannot replace a file, and going by way of a second name would let a kill leave that. */
+static void link_nameless(struct gp_text_writer *writer)
 {
-    if (writer->status == GP_OK && fsync(writer->descriptor) != 0 && errno != EINVAL) {
-        record_errno(writer);
+    while (writer->status == GP_OK &&
+           linkat(AT_FDCWD, writer->temporary, AT_FDCWD, writer->path, AT_SYMLINK_FOLLOW) != 0) {
+        if (errno != EEXIST || unlink(writer->path) != 0) {
+            record_errno(writer);
+        }
     }
-    if (close(writer->descriptor) != 0) {
-        record_errno(writer);
-    }
+}
+
+static void rename_hidden(struct gp_text_writer *writer)
+{
     if (writer->status == GP_OK && rename(writer->temporary, writer->path) != 0) {
         record_errno(writer);
     }
     if (writer->status != GP_OK) {
         unlink(writer->temporary);
+    }
+}
+
+/* Syncs first, so that a crash cannot leave an empty file under the final name. */
+static void move_into_place(struct gp_text_writer *writer)
+{
+    if (writer->status == GP_OK && fsync(writer->descriptor) != 0 && errno != EINVAL) {
+        record_errno(writer);
+    }
+    if (writer->is_nameless) {
+        link_nameless(writer);
+    }
+    if (close(writer->descriptor) != 0) {
+        record_errno(writer);
+    }
+    if (!writer->is_nameless) {
+        rename_hidden(writer);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "lib/base/buffer.h"
 
 #include <limits.h>
+#include <stdbool.h>
 
 struct gp_text_writer {
     int descriptor;
@@ -12,6 +13,7 @@ struct gp_text_writer {
     struct gp_buffer text;
     char path[PATH_MAX];
     char temporary[PATH_MAX]; /* empty for stdout */
+    bool is_nameless;         /* until it is whole; `temporary` is then its link in /proc */
 };
 
 void gp_text_writer_stdout(struct gp_text_writer *writer);
