@@ -206,6 +206,25 @@ stop_with() {
     refuses 1 'cannot write to stdout' bash -c "gplangevin --melt '$A1' >/dev/full"
 }
 
+@test "SIGKILL during --save leaves only whole files, and a second run replaces them" {
+    case $(stat -f -c %T .) in
+    ext2/ext3 | xfs | btrfs | tmpfs | overlayfs) [[ -d /proc/self/fd ]] || skip 'no /proc' ;;
+    *) skip 'this file system may have no nameless files' ;;
+    esac
+    echo '4 2 8 1000 1 0  24 24 24 4 4 4  100000 0 1 1 0' >input
+    for step in 1 2 3 4; do
+        gplangevin --melt input -S "$step" --save run >/dev/null 3>&- &
+        until grep -qs "^# seed $step" "run/w_eq_$step"; do
+            kill -0 $!
+            sleep 0.01
+        done
+        kill -KILL $!
+        wait $! || true
+    done
+    equal "$(find run -type f ! -name 'w_*' ! -name 'phi_*')" ''
+    equal "$(tail -q -n 1 run/w_* | sort -u)" '# end'
+}
+
 @test "SIGTERM and SIGINT finish the step and lose nothing" {
     for pair in TERM:143 INT:130; do
         equal "$(stop_with "${pair%:*}" "$A1" -S 1 -n 5,1e9)" "${pair#*:}"
@@ -244,7 +263,7 @@ stop_with() {
     for lines in 1028 1031 1032 1040 1100 -1; do
         refuses 1 'stdin:' melt < <(head -n "$lines" restart)
     done
-    refuses 1 'version 2 needs a later gptools' melt < <(sed 's/melt 1/melt 2/' restart)
+    refuses 1 'version 3 needs a later gptools' melt < <(sed 's/melt 1/melt 3/' restart)
     refuses 1 'more follows "# end"' melt < <(cat restart restart)
 }
 
@@ -275,7 +294,7 @@ stop_with() {
 
 @test "the samples draw their pictures" {
     need_command gnuplot
-    for name in structure slice free-energy; do
+    for name in structure slice free-energy period; do
         "$SAMPLES/$name.sh"
         [[ -s $name.png ]]
     done

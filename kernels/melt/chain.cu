@@ -1,6 +1,8 @@
-/* The GPU launches that compute a chain's weights, propagators and densities. See chain.h. */
+/* The GPU launches that compute a chain's weights, propagators, densities and stress. See chain.h.
+ */
 #include "kernels/melt/planes.cuh"
 #include "kernels/melt/reduce.cuh"
+#include "kernels/melt/stress.cuh"
 
 #include <algorithm>
 
@@ -175,7 +177,15 @@ static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
     }
 }
 
-/* One cooperative launch if all blocks can be resident at once, and else one for each bead. */
+/* An even number of beads whose work takes even a small GPU well under a second, since a display's
+ * watchdog ends longer launches. */
+static int beads_per_launch(const gp_melt_mesh &mesh)
+{
+    const double work = (double)mesh.points * (mesh.size[0] + mesh.size[1] + mesh.size[2]);
+    return 2 * (int)std::clamp(5e9 / work, 1.0, 500.0);
+}
+
+/* Cooperative launches if all blocks can be resident at once, and else one launch for each bead. */
 static int propagate_by_planes(const gp_gpu_properties *gpu, gp_melt_chain chain)
 {
     const plane_kernel kernel = choose_kernel(chain);
@@ -191,16 +201,18 @@ static int propagate_by_planes(const gp_gpu_properties *gpu, gp_melt_chain chain
                                      (int)kernel.shared_bytes));
     GP_CUDA_TRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel.function, threads,
                                                               kernel.shared_bytes));
-    if (resident * gpu->multiprocessors >= 2 * (int)blocks.x) {
-        int first = 0;
-        void *arguments[] = {&chain, &first, &chain.sequence.beads};
-        return cudaLaunchCooperativeKernel((const void *)kernel.function, blocks, threads,
-                                           arguments, kernel.shared_bytes);
+    const bool is_resident = resident * gpu->multiprocessors >= 2 * (int)blocks.x;
+    const int stride = is_resident ? beads_per_launch(chain.mesh) : 1;
+    for (int first = 0; first < chain.sequence.beads; first += stride) {
+        int end = std::min(first + stride, chain.sequence.beads);
+        void *arguments[] = {&chain, &first, &end};
+        const void *function = (const void *)kernel.function;
+        GP_CUDA_TRY(is_resident ? cudaLaunchCooperativeKernel(function, blocks, threads, arguments,
+                                                              kernel.shared_bytes)
+                                : cudaLaunchKernel(function, blocks, threads, arguments,
+                                                   kernel.shared_bytes));
     }
-    for (int step = 0; step < chain.sequence.beads; step++) {
-        kernel.function<<<blocks, threads, kernel.shared_bytes>>>(chain, step, step + 1);
-    }
-    return cudaGetLastError();
+    return cudaSuccess;
 }
 
 /* For planes too large for shared memory. */
@@ -226,19 +238,25 @@ template <typename Real> static int propagate_by_axes(const gp_melt_chain &chain
 }
 
 template <typename Real>
+static int store_propagators(const gp_gpu_properties *gpu, const gp_melt_chain &chain,
+                             const double *w_minus, const double *w_plus)
+{
+    if (chain.is_first) {
+        const dim3 blocks(gp_melt_blocks(chain.slots / 4), GP_MELT_KINDS);
+        make_weights<Real><<<blocks, GP_MELT_THREADS>>>(chain, w_minus, w_plus);
+        GP_CUDA_TRY(cudaGetLastError());
+    }
+    return chain.line_length ? propagate_by_planes(gpu, chain) : propagate_by_axes<Real>(chain);
+}
+
+template <typename Real>
 static int propagate_as(const gp_gpu_properties *gpu, const gp_melt_chain &chain,
                         const double *w_minus, const double *w_plus, double *phi_minus,
                         double *residual)
 {
     const unsigned blocks = gp_melt_blocks(chain.slots / 4);
     const unsigned partials = std::min<unsigned>(blocks, GP_MELT_MAX_PARTIALS / GP_MELT_KINDS);
-    if (chain.is_first) {
-        make_weights<Real>
-            <<<dim3(blocks, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain, w_minus, w_plus);
-        GP_CUDA_TRY(cudaGetLastError());
-    }
-    GP_CUDA_TRY(chain.line_length ? propagate_by_planes(gpu, chain)
-                                  : propagate_by_axes<Real>(chain));
+    GP_CUDA_TRY(store_propagators<Real>(gpu, chain, w_minus, w_plus));
     sum_densities<Real><<<dim3(partials, GP_MELT_KINDS), GP_MELT_THREADS>>>(chain);
     normalise<<<GP_MELT_KINDS * partials, GP_MELT_THREADS>>>(chain, GP_MELT_KINDS * partials,
                                                              phi_minus, residual);
@@ -254,4 +272,24 @@ static int propagate(const gp_gpu_properties *gpu, const gp_melt_chain *chain,
                                                                         residual);
 }
 
-const gp_melt_chain_launchers gp_melt_chain_gpu = {configure, propagate};
+template <typename Real>
+static int differentiate_as(const gp_gpu_properties *gpu, const gp_melt_chain &chain,
+                            const double *w_minus, const double *w_plus)
+{
+    const int stride = beads_per_launch(chain.mesh);
+    GP_CUDA_TRY(store_propagators<Real>(gpu, chain, w_minus, w_plus));
+    for (int first = 0; first < chain.sequence.beads; first += stride) {
+        gp_melt_sum_stress<Real><<<dim3(GP_MELT_STRESS_PARTIALS / 2, 6), GP_MELT_THREADS>>>(
+            chain, first, std::min(first + stride, chain.sequence.beads));
+    }
+    return cudaGetLastError();
+}
+
+static int differentiate(const gp_gpu_properties *gpu, const gp_melt_chain *chain,
+                         const double *w_minus, const double *w_plus)
+{
+    return (chain->single ? differentiate_as<float> : differentiate_as<double>)(gpu, *chain,
+                                                                                w_minus, w_plus);
+}
+
+const gp_melt_chain_launchers gp_melt_chain_gpu = {configure, propagate, differentiate};

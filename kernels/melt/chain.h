@@ -7,7 +7,12 @@
  * plane by plane: a convolution down the plane's columns completes v; then come the weight, a
  * convolution along the rows, and another down the columns. The next bead takes planes
  * perpendicular to these, and begins with the third axis. Each bond thus costs one sweep over the
- * field and one exchange between the workers. Even beads have planes at fixed x, odd at fixed y. */
+ * field and one exchange between the workers. Even beads have planes at fixed x, odd at fixed y.
+ *
+ * The stress needs dQ/dL, in which a bond's B becomes D B, with D a convolution along that axis
+ * alone. The bond's term is <e v' D v> at either of its beads, where v is the propagator that has
+ * crossed it and v' the other. So a bead serves both its bonds along the axis down its planes'
+ * columns, and the bond before it along the rows. D is applied in doubles, as its terms cancel. */
 #pragma once
 
 #include "kernels/melt/fields.h"
@@ -76,12 +81,13 @@ struct gp_melt_chain {
     int slots;       /* values in a field, with its padding */
     int exchange_slots;
 
-    void *bonds[3];    /* each axis's matrix */
-    void *weights;     /* a field for each kind */
-    void *exchange;    /* 4 buffers, which start as zeros */
-    void *propagators; /* a field for each bead: v from the first end, then from the last */
-    double *densities; /* an ordinary field for each kind */
-    double *partials;  /* GP_MELT_MAX_PARTIALS */
+    void *bonds[3];      /* each axis's matrix */
+    double *bond_slopes; /* each axis's kernel of D, GP_MELT_MAX_AXIS_POINTS apart */
+    void *weights;       /* a field for each kind */
+    void *exchange;      /* 4 buffers, which start as zeros */
+    void *propagators;   /* a field for each bead: v from the first end, then from the last */
+    double *densities;   /* an ordinary field for each kind */
+    double *partials;    /* GP_MELT_MAX_PARTIALS */
 
     /* The species to propagate. The first computes the weights, and the others use them. */
     bool is_first;
@@ -90,12 +96,17 @@ struct gp_melt_chain {
     struct gp_melt_sequence sequence;
 };
 
+enum { GP_MELT_STRESS_PARTIALS = GP_MELT_MAX_PARTIALS / 6 * 2 };
+
 struct gp_melt_chain_launchers {
     void (*configure)(const struct gp_gpu_properties *gpu, struct gp_melt_chain *chain);
     /* Adds the species' densities to those of the ones before it. `residual` is phi+ - 1. */
     int (*propagate)(const struct gp_gpu_properties *gpu, const struct gp_melt_chain *chain,
                      const double *w_minus, const double *w_plus, double *phi_minus,
                      double *residual);
+    /* Leaves in `partials`, for each length, GP_MELT_STRESS_PARTIALS parts of M dQ/dL. */
+    int (*differentiate)(const struct gp_gpu_properties *gpu, const struct gp_melt_chain *chain,
+                         const double *w_minus, const double *w_plus);
 };
 
 GP_EXTERN const struct gp_melt_chain_launchers gp_melt_chain_gpu;

@@ -32,6 +32,17 @@ struct gp_split_axis {
         return position / 2 + position % 2 * pairs;
     }
 
+    /* The inverses of those two. */
+    __device__ int number_at(int position) const
+    {
+        return size % 2 ? position / 2 : position;
+    }
+
+    __device__ int position_of_point(int point) const
+    {
+        return point < pairs ? 2 * point : 2 * (point - pairs) + 1;
+    }
+
     __device__ bool holds(int position) const
     {
         return position < 2 * pairs && (position % 2 == 0 || pairs != size);

@@ -4,6 +4,8 @@
 #include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
 
+enum { GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
+
 /* Point (i, j, l) has index (i size[1] + j) size[2] + l. */
 struct gp_melt_mesh {
     int size[3];
@@ -18,25 +20,14 @@ enum gp_melt_operation {
     GP_MELT_DEMODULATE,
     GP_MELT_MODULATE,
     GP_MELT_COUPLE_AXES,
-    GP_MELT_WEIGHT_MODES,
-    GP_MELT_START_TANGENTS,
-    GP_MELT_BOND_TANGENTS
-};
-
-/* The stress follows a propagator along a chain together with its tangents: its derivatives by the
- * box's three lengths. These are the places of the fields that it uses, in `out`. */
-enum {
-    GP_MELT_TANGENTS = 0,     /* the propagator, then the three */
-    GP_MELT_BEAD_WEIGHTS = 4, /* A's twice, then B's twice, for transforms of two fields */
-    GP_MELT_BOND_FACTORS = 8, /* by mode: g over the points, then d ln g / dL for each length */
-    GP_MELT_STRESS_FIELDS = 12
+    GP_MELT_WEIGHT_MODES
 };
 
 struct gp_melt_map {
     enum gp_melt_operation operation;
     struct gp_melt_mesh mesh;
     const double *in;
-    double *out; /* one field, or several consecutive ones */
+    double *out; /* one field, or two consecutive ones */
     const double *table;
     double *w_minus;
     const double *phi_minus;
@@ -46,8 +37,6 @@ struct gp_melt_map {
     double sigma;
     double bias_scale;
     double exponent;
-    double beads; /* N */
-    double box[3];
     uint64_t key;
     uint64_t step; /* from 1 */
 };

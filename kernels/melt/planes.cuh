@@ -40,6 +40,23 @@ __device__ inline void gp_melt_locate(const gp_melt_chain &chain, int odd, int q
     }
 }
 
+/* The reverse: the slot of the point that has these coordinates across the planes and in one. */
+__device__ inline int gp_melt_slot_of(const gp_melt_chain &chain, int odd, int across, int row,
+                                      int z)
+{
+    const int *size = chain.mesh.size;
+    if (!chain.line_length) {
+        return (odd ? row * size[1] + across : across * size[1] + row) * size[2] + z;
+    }
+    const gp_split_axis planes(size[odd]);
+    const gp_split_axis columns(size[2]);
+    const int plane = planes.number_at(planes.position_of_point(across));
+    const int position = gp_split_axis(size[1 - odd]).position_of_point(row);
+    const int row_quad = plane * gp_melt_row_quads(chain, odd) + position / 4;
+    return 4 * (row_quad * size[2] + columns.number_at(columns.position_of_point(z))) +
+           position % 4;
+}
+
 /* Assigns an equal number of threads to each of `lines` lines. Those left over get no group. */
 struct gp_thread_assignment {
     int line;

@@ -123,42 +123,6 @@ GP_INLINE void gp_melt_weight_mode(const struct gp_melt_map *map, int mode)
     map->out[mode] = map->table[mode] * weight * value;
 }
 
-/* Fills the fields of the stress for a chain's first bead. `in` is w+. */
-GP_INLINE void gp_melt_start_tangents(const struct gp_melt_map *map, int point)
-{
-    const size_t points = (size_t)map->mesh.points;
-    double *tangents = map->out + GP_MELT_TANGENTS * points + point;
-    double *weights = map->out + GP_MELT_BEAD_WEIGHTS * points + point;
-    double *factors = map->out + GP_MELT_BOND_FACTORS * points + point;
-    weights[0] = weights[points] = exp(-(map->in[point] + map->w_minus[point]) / map->beads);
-    weights[2 * points] = weights[3 * points] =
-        exp(-(map->in[point] - map->w_minus[point]) / map->beads);
-    double square = 0;
-    for (int axis = 2, mode = point; axis >= 0; axis--) {
-        const int size = map->mesh.size[axis];
-        const int index = mode % size;
-        const double k = 2 * GP_PI * (2 * index > size ? size - index : index) / map->box[axis];
-        factors[(1 + axis) * points] = k * k / (3 * map->beads * map->box[axis]);
-        tangents[(1 + axis) * points] = 0;
-        square += k * k;
-        mode /= size;
-    }
-    factors[0] = exp(-square / (6 * map->beads)) / (double)points;
-    tangents[0] = 1;
-}
-
-/* A bond's effect on a mode of the propagator and, by the product rule, on its tangents. */
-GP_INLINE void gp_melt_bond_tangents(const struct gp_melt_map *map, int mode)
-{
-    const size_t points = (size_t)map->mesh.points;
-    double *tangents = map->out + GP_MELT_TANGENTS * points + mode;
-    const double *factors = map->out + GP_MELT_BOND_FACTORS * points + mode;
-    for (size_t at = points; at <= 3 * points; at += points) {
-        tangents[at] = factors[0] * (tangents[at] + factors[at] * tangents[0]);
-    }
-    tangents[0] *= factors[0];
-}
-
 GP_INLINE void gp_melt_apply(const struct gp_melt_map *map, int point)
 {
     switch (map->operation) {
@@ -182,12 +146,6 @@ GP_INLINE void gp_melt_apply(const struct gp_melt_map *map, int point)
         break;
     case GP_MELT_WEIGHT_MODES:
         gp_melt_weight_mode(map, point);
-        break;
-    case GP_MELT_START_TANGENTS:
-        gp_melt_start_tangents(map, point);
-        break;
-    case GP_MELT_BOND_TANGENTS:
-        gp_melt_bond_tangents(map, point);
         break;
     }
 }

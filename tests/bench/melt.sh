@@ -18,6 +18,25 @@ gpu_row() {
     row "melt, $1, GPU, steps alone" ms "$(calculate "1000 / $rate")"
 }
 
+# step_seconds FILE OPTION...: the steps alone.
+step_seconds() {
+    calculate "1 / $(verbose_rate computing gplangevin --melt -S 1 "$@")"
+}
+
+# blend_rows LABEL MESH OPTION...: a step's cost for each bead and point, which should be at most 1.5
+# times the diblock's, and a noiseless step with the box relaxing and fixed.
+blend_rows() {
+    local diblock blend fixed relaxing
+    diblock=$(step_seconds "input$2" "${@:3}")
+    blend=$(step_seconds "input$2" "${@:3}" --chain A45B45@0.7 --chain A20B50A20@0.2 --chain A30)
+    row "melt, blend, $2^3, $1, a bead and point" ns "$(calculate "1e9 * $blend / 210 / $2^3")" \
+        diblock "$(calculate "1e9 * $diblock / 90 / $2^3")" 0.67
+    fixed=$(step_seconds "input$2" --noise 0 "${@:3}" -q -n 20,0)
+    relaxing=$(step_seconds "input$2" --noise 0 "${@:3}" -q -n 20,0 --box relax)
+    row "melt, relaxing box, $2^3, $1" ms "$(calculate "1000 * $relaxing")" \
+        'fixed box' "$(calculate "1000 * $fixed")"
+}
+
 energy() {
     gplangevin --melt "$@" --print report | awk '$1 == "H" { print $2 }'
 }
@@ -30,6 +49,8 @@ if on_gpu; then
     gpu_row 32^3 input32 160 8
     gpu_row 40^3 input40.gz 170 8
     gpu_row 64^3 input64 231 15
+    blend_rows GPU 32 -D gpu -n 300,0
+    blend_rows GPU 64 -D gpu -n 300,0
 fi
 
 if on_cpu; then
@@ -47,6 +68,7 @@ if on_cpu; then
     fi
     whole=$(seconds gplangevin --melt input32 -D cpu -S 1 -n 30,30 -j 1)
     row 'melt, 32^3, one core, whole process' ms "$(calculate "1000 * $whole / 60")" FFTW "$peer" 8
+    blend_rows 'one core' 32 -D cpu -j 1 -n 30,0
     whole=$(seconds gplangevin --melt input32 -D cpu -S 1 -n 30,30)
     row 'melt, 32^3, all cores, whole process' ms "$(calculate "1000 * $whole / 60")"
 fi

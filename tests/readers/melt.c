@@ -37,9 +37,16 @@ static void generate_restart(struct sample *sample, struct choices *choices)
 {
     struct gp_buffer *text = &sample->data;
     generate_fields(sample, choices);
-    gp_buffer_print(text, "#\tgptools-melt\t1\n#\tseed\t%zu\n", choose(choices, 1 << 30));
+    const size_t version = 1 + choose(choices, 2);
+    gp_buffer_print(text, "#\tgptools-melt\t%zu\n#\tseed\t%zu\n", version,
+                    choose(choices, 1 << 30));
     gp_buffer_print(text, "#\tdone\t%zu\t2\n#\tleft\t0\t8\n", choose(choices, 100));
-    gp_buffer_print(text, "#\tevaluations\t77\n%s", one_in(choices, 2) ? "##\tfloat\t64\n" : "");
+    gp_buffer_print(text, "#\tevaluations\t77\n");
+    if (version == 2) {
+        gp_buffer_print(text, "#\tchain\tA%zuB7A2@0.75\n#\tchain\tB1@0.25\n",
+                        1 + choose(choices, 99));
+    }
+    gp_buffer_print(text, "%s", one_in(choices, 2) ? "##\tfloat\t64\n" : "");
     if (one_in(choices, 2)) {
         gp_buffer_print(text, "#\tbias\t12345\n");
         generate_bias_lines(text, choices, "#\t");

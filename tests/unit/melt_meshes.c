@@ -18,7 +18,12 @@ struct reference {
     double *got;
     double complex *modes;
     double log_q;
-    const struct gp_melt_sequence *sequence; /* of the species in hand */
+    double stress[3];
+
+    /* Of the species in hand. */
+    const struct gp_melt_sequence *sequence;
+    double complex *crossed; /* for each bond, the modes of the first end's propagator beyond it */
+    double q_slopes[3];      /* dQ/dL */
 };
 
 static void fourier(const struct reference *reference, double sign)
@@ -56,8 +61,24 @@ static double weight(const struct reference *reference, int bead, size_t point)
                reference->model.beads);
 }
 
+/* Adds a bond's term of dQ/dL. `modes` holds the last end's propagator, yet to cross it. */
+static void differentiate_bond(struct reference *reference, const double complex *crossed)
+{
+    const struct gp_melt_model *model = &reference->model;
+    for (size_t mode = 0; mode < reference->points; mode++) {
+        const double overlap =
+            creal(crossed[mode] * conj(reference->modes[mode])) / (double)reference->points;
+        for (int axis = 2, rest = (int)mode; axis >= 0; rest /= model->mesh.size[axis--]) {
+            const int index = rest % model->mesh.size[axis];
+            const double k =
+                2 * GP_PI * fmin(index, model->mesh.size[axis] - index) / model->box[axis];
+            reference->q_slopes[axis] += overlap * k * k / (3 * model->beads * model->box[axis]);
+        }
+    }
+}
+
 /* Multiplies each bead's field of `products` by its propagator from one end. */
-static void propagate(const struct reference *reference, int bead, int direction, double *products)
+static void propagate(struct reference *reference, int bead, int direction, double *products)
 {
     const size_t points = reference->points;
     const int beads = reference->sequence->beads;
@@ -69,9 +90,16 @@ static void propagate(const struct reference *reference, int bead, int direction
             reference->modes[point] *= weight(reference, bead, point);
         }
         fourier(reference, -1);
+        if (direction < 0) {
+            differentiate_bond(reference, reference->crossed + (bead - 1) * points);
+        }
         for (size_t mode = 0; mode < points; mode++) {
             const double k = gp_melt_wave_number(&reference->model, (int)mode);
             reference->modes[mode] *= exp(-k * k / (6 * reference->model.beads)) / (double)points;
+        }
+        if (direction > 0) {
+            memcpy(reference->crossed + bead * points, reference->modes,
+                   points * sizeof(double complex));
         }
         fourier(reference, 1);
         bead += direction;
@@ -88,6 +116,8 @@ static void add_species(struct reference *reference, const struct gp_melt_specie
     double *products = NULL;
     double q = 0;
     reference->sequence = &species->sequence;
+    memset(reference->q_slopes, 0, sizeof reference->q_slopes);
+    CHECK_OK(GP_ALLOCATE(reference->crossed, beads * points));
     CHECK_OK(GP_ALLOCATE(products, beads * points));
     for (size_t index = 0; index < beads * points; index++) {
         products[index] = weight(reference, (int)(index / points), index % points);
@@ -101,40 +131,13 @@ static void add_species(struct reference *reference, const struct gp_melt_specie
         const int type = gp_melt_bead_type(reference->sequence, (int)(index / points));
         reference->phi[type][index % points] += species->fraction * products[index] / (beads * q);
     }
-    reference->log_q += species->fraction * reference->model.beads / beads * log(q);
-    free(products);
-}
-
-static void find_densities(struct reference *reference)
-{
-    memset(reference->phi[0], 0, 2 * reference->points * sizeof(double));
-    reference->log_q = 0;
-    for (int index = 0; index < reference->model.blend.count; index++) {
-        add_species(reference, &reference->model.blend.species[index]);
-    }
-}
-
-/* By central differences of the reference's ln Q. */
-static void test_stress(struct reference *reference)
-{
-    struct gp_melt_fields fields;
-    double stress[3];
-    CHECK_OK(gp_melt_fields_open(&fields, &reference->model, true, 1));
-    CHECK_OK(fields.backend->copy(fields.w_minus, reference->w_minus, reference->points));
-    CHECK_OK(fields.backend->copy(fields.w_plus, reference->w_plus, reference->points));
-    CHECK_OK(gp_melt_stress(&fields, stress));
-    gp_melt_fields_close(&fields);
+    const double chains = species->fraction * reference->model.beads / beads;
+    reference->log_q += chains * log(q);
     for (int axis = 0; axis < 3; axis++) {
-        const double length = reference->model.box[axis];
-        const double change = 1e-4 * length;
-        reference->model.box[axis] = length - change;
-        find_densities(reference);
-        const double shorter = reference->log_q;
-        reference->model.box[axis] = length + change;
-        find_densities(reference);
-        reference->model.box[axis] = length;
-        CHECK_NEAR(stress[axis], (shorter - reference->log_q) / (2 * change), 1e-8);
+        reference->stress[axis] -= chains * reference->q_slopes[axis] / q;
     }
+    free(reference->crossed);
+    free(products);
 }
 
 /* Against the sum over all pairs of beads. */
@@ -172,6 +175,12 @@ static double order_parameter(const struct reference *reference, double exponent
     return pow(sum / pow((double)reference->points, 2), 1 / exponent);
 }
 
+/* Rounding errors add up along a chain. */
+static double tolerance(const struct gp_melt_fields *fields)
+{
+    return (fields->single ? 1e-5 : 1e-11) * fmax(1, fields->model->beads / 50.0);
+}
+
 static void compare_density(const struct reference *reference, const struct gp_melt_fields *fields,
                             const double *field, double sign, double offset)
 {
@@ -180,7 +189,7 @@ static void compare_density(const struct reference *reference, const struct gp_m
     CHECK_OK(fields->backend->copy(reference->got, field, reference->points));
     for (size_t point = 0; point < reference->points; point++) {
         const double wanted = reference->phi[0][point] + sign * reference->phi[1][point];
-        wrong += !(fabs(reference->got[point] + offset - wanted) < (fields->single ? 1e-5 : 1e-11));
+        wrong += !(fabs(reference->got[point] + offset - wanted) < tolerance(fields));
     }
     CHECK_THAT(wrong == 0, "%dx%dx%d, %s, %s: %zu densities are wrong", size[0], size[1], size[2],
                fields->single ? "floats" : "doubles", gp_simd_name(), wrong);
@@ -188,15 +197,27 @@ static void compare_density(const struct reference *reference, const struct gp_m
 
 static void compare(const struct reference *reference, bool single, double psi)
 {
+    struct gp_melt_model model = reference->model;
     struct gp_melt_fields fields;
     double got = 0;
-    CHECK_OK(gp_melt_fields_open(&fields, &reference->model, single, 1));
+    double stress[3];
+    /* The box is reached by resizing another. */
+    model.box[0] = model.box[1] = model.box[2] = 3;
+    CHECK_OK(gp_melt_fields_open(&fields, &model, single, 1));
+    model = reference->model;
+    CHECK_OK(gp_melt_fields_resize(&fields));
     CHECK_OK(fields.backend->copy(fields.w_minus, reference->w_minus, reference->points));
     /* Nothing may be left over from an evaluation of other fields. */
     CHECK_OK(gp_melt_solve(&fields, 1e9));
+    CHECK_OK(gp_melt_stress(&fields, stress));
     CHECK_OK(fields.backend->copy(fields.w_plus, reference->w_plus, reference->points));
     CHECK_OK(gp_melt_solve(&fields, 1e9));
-    CHECK_NEAR(fields.log_q, reference->log_q, single ? 1e-5 : 1e-11);
+    CHECK_OK(gp_melt_stress(&fields, stress));
+    for (int axis = 0; axis < 3; axis++) {
+        CHECK_NEAR(stress[axis], reference->stress[axis],
+                   1e-12 + 10 * tolerance(&fields) * fabs(reference->stress[axis]));
+    }
+    CHECK_NEAR(fields.log_q, reference->log_q, tolerance(&fields));
     compare_density(reference, &fields, fields.phi_minus, -1, 0);
     compare_density(reference, &fields, fields.residual, 1, 1);
     CHECK_OK(gp_melt_set_cutoff(&fields, 5));
@@ -241,10 +262,9 @@ static void test_mesh(const int *numbers, const char *const *chains, size_t leve
         gp_melt_blend_of_diblock(&reference.model.blend, numbers[0], numbers[1]);
     }
     test_correlations(&reference.model, 1.7);
-    if (points < 1000) {
-        test_stress(&reference);
+    for (int index = 0; index < reference.model.blend.count; index++) {
+        add_species(&reference, &reference.model.blend.species[index]);
     }
-    find_densities(&reference);
     const double psi = order_parameter(&reference, 3.5, 5);
     for (size_t level = 0; level < levels; level++) {
         CHECK_OK(gp_simd_configure(names[level]));
@@ -268,6 +288,8 @@ int main(int argument_count, char **arguments)
     /* Odd and even lengths after one another, and a solvent. */
     static const char *const blend[] = {"B1A2B2@0.5", "A2@0.1", "B1", "A1B1A1B1", NULL};
     static const char *const long_blocks[] = {"A31B1A32B33A3@0.6", "B64", NULL};
+    /* More beads than one launch on the GPU takes. */
+    static const char *const long_chain[] = {"A700B701A702", NULL};
     const bool on_cpu = argument_count == 1;
     check_start(argument_count, arguments);
     for (size_t index = 0; index < GP_COUNT_OF(meshes); index++) {
@@ -279,5 +301,6 @@ int main(int argument_count, char **arguments)
         test_mesh(large[index], blend, 1);
     }
     test_mesh((const int[]){40, 1, 5, 4, 3}, long_blocks, 1);
+    test_mesh((const int[]){1000, 1, 5, 4, 6}, long_chain, 1);
     return check_finish();
 }

@@ -8,6 +8,9 @@
 /* How far from 1 the sum of the fractions may be. */
 #define SUM_TOLERANCE 1e-6
 
+/* A smaller share of A or of B is lost in the rounding of phi-. */
+#define MIN_SHARE 1e-12
+
 static void append_block(struct gp_melt_sequence *sequence, int type, int beads)
 {
     for (int left = beads; left > 0; left--, sequence->beads++) {
@@ -77,40 +80,45 @@ static int share_the_rest(struct gp_melt_blend *blend)
     return GP_OK;
 }
 
-static int count_b_beads(const struct gp_melt_sequence *sequence)
+static double share_of_a(const struct gp_melt_sequence *sequence)
 {
-    int count = 0;
+    int count = sequence->beads;
     for (int bead = 0; bead < sequence->beads; bead++) {
-        count += gp_melt_bead_type(sequence, bead);
+        count -= gp_melt_bead_type(sequence, bead);
     }
-    return count;
+    return (double)count / sequence->beads;
 }
 
-/* Returns whether both types of bead are present. */
-static bool find_totals(struct gp_melt_blend *blend)
+static void find_totals(struct gp_melt_blend *blend)
 {
     double sum = 0;
-    int b_beads = 0;
     for (int index = 0; index < blend->count; index++) {
         sum += blend->species[index].given_fraction;
     }
     for (int index = 0; index < blend->count; index++) {
         struct gp_melt_species *species = &blend->species[index];
         const int beads = species->sequence.beads;
-        const int of_b = count_b_beads(&species->sequence);
         species->fraction = species->given_fraction / sum;
-        blend->a_fraction += species->fraction * ((double)(beads - of_b) / beads);
+        blend->a_fraction += species->fraction * share_of_a(&species->sequence);
+        blend->mean_beads += species->fraction * beads;
         blend->longest = beads > blend->longest ? beads : blend->longest;
         blend->total_beads += beads;
-        b_beads += of_b;
     }
-    return b_beads > 0 && b_beads < blend->total_beads;
+    for (int index = 0; index < blend->count; index++) {
+        const struct gp_melt_species *species = &blend->species[index];
+        const double excess = share_of_a(&species->sequence) - blend->a_fraction;
+        blend->dispersion += species->fraction * species->sequence.beads * excess * excess;
+    }
 }
 
 int gp_melt_blend_finish(struct gp_melt_blend *blend)
 {
     GP_TRY(share_the_rest(blend));
-    return find_totals(blend) ? GP_OK : GP_FAIL_USAGE("a melt needs both A and B beads");
+    find_totals(blend);
+    if (blend->a_fraction < MIN_SHARE || blend->a_fraction > 1 - MIN_SHARE) {
+        return GP_FAIL_USAGE("a melt needs both A and B beads");
+    }
+    return GP_OK;
 }
 
 void gp_melt_blend_of_diblock(struct gp_melt_blend *blend, int beads, int a_beads)

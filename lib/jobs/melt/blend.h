@@ -19,8 +19,10 @@ struct gp_melt_blend {
 
     /* From gp_melt_blend_finish. */
     double a_fraction;
-    int longest;     /* chain, in beads */
-    int total_beads; /* of one chain of each species */
+    double mean_beads; /* of a chain, averaged over the volume */
+    double dispersion; /* the same mean of its beads times (its share of A - a_fraction)^2 */
+    int longest;       /* chain, in beads */
+    int total_beads;   /* of one chain of each species */
 };
 
 /* Adds the species of a text SPEC or SPEC@FRACTION. This and the next fail with GP_USAGE. */

@@ -35,8 +35,9 @@ static int open_propagators(struct gp_melt_fields *fields)
     const double needed = gp_melt_bytes(fields, fields->model->blend.longest + 14);
     const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (present > 0 && needed > present) {
-        return GP_FAIL("this mesh and N need %.3g GB of memory, and the machine has %.3g GB",
-                       needed / 1e9, present / 1e9);
+        return GP_FAIL(
+            "this mesh and these chains need %.3g GB of memory, and the machine has %.3g GB",
+            needed / 1e9, present / 1e9);
     }
     gp_melt_chain_close(melt->chain);
     return gp_melt_chain_open(&melt->chain, fields);
@@ -90,6 +91,18 @@ static int propagate(const struct gp_melt_fields *fields)
 {
     const struct cpu_melt *melt = fields->device;
     return gp_melt_chain_propagate(melt->chain);
+}
+
+static int update_bonds(const struct gp_melt_fields *fields)
+{
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_update_bonds(melt->chain);
+}
+
+static int differentiate(const struct gp_melt_fields *fields, double (*sums)[3])
+{
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_differentiate(melt->chain, sums);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -225,8 +238,10 @@ static int wait_for_nothing(void)
 
 const struct gp_melt_backend gp_melt_cpu_backend = {.base = {open_cpu, close_cpu},
                                                     .open_propagators = open_propagators,
+                                                    .update_bonds = update_bonds,
                                                     .copy = copy,
                                                     .propagate = propagate,
+                                                    .differentiate = differentiate,
                                                     .map = map_points,
                                                     .combine = combine,
                                                     .transform = transform_fields,

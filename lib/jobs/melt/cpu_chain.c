@@ -4,6 +4,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
+#include "lib/jobs/melt/cpu_stress.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -36,6 +37,7 @@ struct gp_melt_cpu_chain {
 
     const struct gp_melt_sequence *sequence; /* of the species in hand */
     enum gp_melt_sweep sweep;
+    struct gp_melt_cpu_stress *stress; /* if not null, it is accumulated in place of densities */
     const struct gp_melt_fields *fields;
 };
 
@@ -63,7 +65,9 @@ int gp_melt_chain_open(struct gp_melt_cpu_chain **opened, const struct gp_melt_f
     chain->field_bytes = layout->row_bytes * layout->size[0] * layout->size[1];
     /* An odd pitch avoids cache set conflicts between the rows of a perpendicular plane. */
     chain->exchange_pitch = layout->row_bytes * (layout->size[1] | 1);
-    chain->scratch_bytes = layout->row_bytes * (3 * rows + GP_MELT_SPARE_ROWS);
+    /* The stress needs the most planes, and of doubles. */
+    const int scratch_planes = GP_MELT_STRESS_PLANES * (fields->single ? 2 : 1);
+    chain->scratch_bytes = layout->row_bytes * (scratch_planes * rows + GP_MELT_SPARE_ROWS);
     for (int end = 0; end < 2; end++) {
         GP_TRY(gp_melt_allocate_aligned(&chain->queues[end].exchange,
                                         chain->exchange_pitch * layout->size[0]));
@@ -89,6 +93,12 @@ void gp_melt_chain_close(struct gp_melt_cpu_chain *chain)
         free(chain->slab_sums);
         free(chain);
     }
+}
+
+int gp_melt_chain_update_bonds(struct gp_melt_cpu_chain *chain)
+{
+    gp_melt_layout_free(&chain->layout);
+    return gp_melt_layout_make(&chain->layout, chain->fields->model, chain->fields->single);
 }
 
 /* Where the row at (slab, row) of the first two axes is, in an array of a field for each kind. */
@@ -137,6 +147,25 @@ static int prepare_slab(void *context, size_t slab, int worker)
     return GP_OK;
 }
 
+static void process_plane(const struct gp_melt_layout *layout, const struct gp_melt_plane *plane)
+{
+    (layout->single ? layout->kernels->process_floats : layout->kernels->process_doubles)(plane);
+}
+
+/* The plane's density sums are not wanted, so this end's propagator is stored there. */
+static void accumulate_stress(const struct gp_melt_cpu_chain *chain, struct gp_melt_plane plane,
+                              struct gp_melt_stress_plane place)
+{
+    place.weights = plane.weights;
+    place.scratch = plane.scratch;
+    place.propagators[place.end] = plane.sums;
+    place.propagators[1 - place.end] = plane.stored;
+    plane.sweep = GP_MELT_STORE;
+    plane.stored = plane.sums;
+    process_plane(&chain->layout, &plane);
+    gp_melt_cpu_stress_add(chain->stress, &place);
+}
+
 /* One task's share of the planes of the bead that is `step` beads from its end. */
 static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int step, int task,
                            void *scratch)
@@ -163,8 +192,13 @@ static void process_planes(const struct gp_melt_cpu_chain *chain, int end, int s
         plane.weights = chain->weights + kind * chain->field_bytes + offset;
         plane.stored = chain->stored + bead * chain->field_bytes + offset;
         plane.sums = chain->sums + (end * GP_MELT_KINDS + kind) * chain->field_bytes + offset;
-        (layout->single ? layout->kernels->process_floats
-                        : layout->kernels->process_doubles)(&plane);
+        if (chain->stress && chain->sweep == GP_MELT_ACCUMULATE) {
+            accumulate_stress(
+                chain, plane,
+                (struct gp_melt_stress_plane){.end = end, .odd = odd, .index = index});
+        } else {
+            process_plane(layout, &plane);
+        }
     }
 }
 
@@ -278,15 +312,21 @@ static void add_densities(const struct gp_melt_fields *fields, double scale, boo
     }
 }
 
+static int sweep_species(struct gp_melt_cpu_chain *chain, int index)
+{
+    chain->sequence = &chain->fields->model->blend.species[index].sequence;
+    GP_TRY(
+        parallel_if_large(chain, (size_t)chain->layout.size[0], prepare_slab, 4 * MIN_TASK_POINTS));
+    GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
+    return propagate_both_ends(chain, GP_MELT_ACCUMULATE);
+}
+
 static int propagate_species(struct gp_melt_cpu_chain *chain, int index)
 {
     const size_t slabs = (size_t)chain->layout.size[0];
     const struct gp_melt_fields *fields = chain->fields;
     const struct gp_melt_species *species = &fields->model->blend.species[index];
-    chain->sequence = &species->sequence;
-    GP_TRY(parallel_if_large(chain, slabs, prepare_slab, 4 * MIN_TASK_POINTS));
-    GP_TRY(propagate_both_ends(chain, GP_MELT_STORE));
-    GP_TRY(propagate_both_ends(chain, GP_MELT_ACCUMULATE));
+    GP_TRY(sweep_species(chain, index));
     GP_TRY(parallel_if_large(chain, slabs, sum_slab, 4 * MIN_TASK_POINTS));
     double total = 0;
     for (size_t slab = 0; slab < slabs; slab++) {
@@ -303,4 +343,17 @@ int gp_melt_chain_propagate(struct gp_melt_cpu_chain *chain)
         GP_TRY(propagate_species(chain, index));
     }
     return GP_OK;
+}
+
+int gp_melt_chain_differentiate(struct gp_melt_cpu_chain *chain, double (*sums)[3])
+{
+    const struct gp_melt_model *model = chain->fields->model;
+    int status = gp_melt_cpu_stress_open(&chain->stress, &chain->layout, model);
+    for (int index = 0; index < model->blend.count && status == GP_OK; index++) {
+        status = sweep_species(chain, index);
+        gp_melt_cpu_stress_take(chain->stress, sums[index]);
+    }
+    gp_melt_cpu_stress_close(chain->stress);
+    chain->stress = NULL;
+    return status;
 }

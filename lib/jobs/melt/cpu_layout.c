@@ -99,6 +99,7 @@ int gp_melt_layout_make(struct gp_melt_layout *layout, const struct gp_melt_mode
     for (int axis = 0; axis < 3; axis++) {
         const int original = (row_axis + 1 + axis) % 3;
         double bond[GP_MELT_MAX_AXIS_POINTS];
+        layout->axes[axis] = original;
         layout->size[axis] = size[original];
         layout->stride[axis] = strides[original];
         gp_melt_bond(model, original, bond);
@@ -112,4 +113,5 @@ void gp_melt_layout_free(struct gp_melt_layout *layout)
     free(layout->columns[0].entries);
     free(layout->columns[1].entries);
     free(layout->rows.entries);
+    *layout = (struct gp_melt_layout){0};
 }

@@ -8,8 +8,9 @@
 struct gp_melt_layout {
     const struct gp_melt_chain_kernels *kernels;
     bool single;
-    int size[3];   /* the mesh's axes, reordered: the last is along the rows */
-    int stride[3]; /* of each, in an ordinary field */
+    int axes[3]; /* the mesh's, reordered: the last is along the rows */
+    int size[3];
+    int stride[3];                          /* in an ordinary field */
     int positions[GP_MELT_MAX_AXIS_POINTS]; /* of each point in its row */
     size_t row_bytes;
     struct gp_melt_columns columns[2];

@@ -1,7 +1,9 @@
 #include "lib/jobs/melt/fields.h"
 
 #include "kernels/common/philox.h"
+#include "kernels/melt/pointwise.h"
 #include "lib/base/memory.h"
+#include "lib/base/parallel.h"
 
 static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double evaluations)
 {
@@ -46,36 +48,63 @@ static void assign_fields(struct gp_melt_fields *fields)
 /* The preconditioner's second term. In a uniform melt, 1/GT cancels a residual. Among domains, a w+
  * that follows their pattern barely acts, since each chain has a block in each, and those modes
  * would converge last. So the slow envelope of the pattern in the residual gets this extra gain.
+ * Chains of unlike composition do feel such a w+, which takes the gain away.
  * The constants suit lamellae, cylinders and disorder alike, and affect only the speed. */
-static double envelope_gain(double k)
+static double envelope_gain(const struct gp_melt_model *model, double k)
 {
-    return 10 * exp(-k * k / (2.5 * 2.5));
+    const double length = model->blend.mean_beads / model->beads;
+    return 10 * exp(-k * k * length / (2.5 * 2.5)) /
+           (length + 120 * model->blend.dispersion / model->beads);
 }
 
-/* Fills `responses`, and `preconditioner`, which follows it in memory. */
-static int tabulate_responses(const struct gp_melt_fields *fields)
+/* `responses`, and `preconditioner`, which follows it in memory. */
+enum { RESPONSE_TABLES = 5 };
+
+struct response_job {
+    const struct gp_melt_model *model;
+    double *tables;
+};
+
+/* Fills the modes whose canonical ones lie in a range of rows along z. */
+static int tabulate_rows(void *context, size_t first, size_t end, int worker)
 {
-    const struct gp_melt_model *model = fields->model;
-    const size_t points = fields->points;
-    double *tables = NULL;
-    GP_TRY(GP_ALLOCATE(tables, 5 * points));
-    for (size_t mode = 0; mode < points; mode++) {
-        const size_t first = gp_melt_canonical_mode(&model->mesh, mode);
-        if (first == mode) {
-            const double k = gp_melt_wave_number(model, (int)mode);
+    const struct response_job *job = context;
+    const struct gp_melt_model *model = job->model;
+    const int *size = model->mesh.size;
+    const size_t points = (size_t)model->mesh.points;
+    (void)worker;
+    for (size_t row = first; row < end; row++) {
+        const int x = (int)row / (size[1] / 2 + 1);
+        const int y = (int)row % (size[1] / 2 + 1);
+        for (int z = 0; 2 * z <= size[2]; z++) {
+            const int mode = (x * size[1] + y) * size[2] + z;
+            const double k = gp_melt_wave_number(model, mode);
             const struct gp_melt_correlations g = gp_melt_correlate(model, k);
-            tables[mode] = g.aa;
-            tables[points + mode] = g.ab;
-            tables[2 * points + mode] = g.bb;
-            tables[3 * points + mode] = mode ? 1 / (g.total * (double)points) : 0;
-            tables[4 * points + mode] = envelope_gain(k) / (double)points;
-        }
-        for (size_t table = 0; table < 5; table++) {
-            tables[table * points + mode] = tables[table * points + first];
+            const double values[RESPONSE_TABLES] = {g.aa, g.ab, g.bb,
+                                                    mode ? 1 / (g.total * (double)points) : 0,
+                                                    envelope_gain(model, k) / (double)points};
+            for (int axes = 0; axes < 8; axes++) {
+                double *mirror = job->tables + gp_melt_mirror(&model->mesh, mode, axes);
+                for (size_t table = 0; table < RESPONSE_TABLES; table++) {
+                    mirror[table * points] = values[table];
+                }
+            }
         }
     }
-    const int status = fields->backend->copy(fields->responses, tables, 5 * points);
-    free(tables);
+    return GP_OK;
+}
+
+static int tabulate_responses(const struct gp_melt_fields *fields)
+{
+    enum { ROWS_PER_TASK = 32 };
+    const int *size = fields->model->mesh.size;
+    const size_t rows = (size_t)(size[0] / 2 + 1) * (size[1] / 2 + 1);
+    const size_t count = RESPONSE_TABLES * fields->points;
+    struct response_job job = {.model = fields->model};
+    GP_TRY(GP_ALLOCATE(job.tables, count));
+    int status = gp_parallel_ranges(rows, ROWS_PER_TASK, tabulate_rows, &job);
+    status = status ? status : fields->backend->copy(fields->responses, job.tables, count);
+    free(job.tables);
     return status;
 }
 
@@ -91,9 +120,9 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
     return tabulate_responses(fields);
 }
 
-int gp_melt_fields_resize(struct gp_melt_fields *fields)
+int gp_melt_fields_resize(const struct gp_melt_fields *fields)
 {
-    GP_TRY(fields->backend->open_propagators(fields));
+    GP_TRY(fields->backend->update_bonds(fields));
     return tabulate_responses(fields);
 }
 

@@ -33,7 +33,7 @@ struct gp_melt_fields {
     double *cutoff;         /* Psi's weight of each mode */
     double *weighted_modes; /* from the last gp_melt_order_parameter */
     double *residuals;      /* at each of the Anderson solver's iterates */
-    double *proposals;      /* the next w+ that each iterate proposes; free between solves */
+    double *proposals;      /* the next w+ that each iterate proposes */
 
     /* From the last solve. */
     double *residual;
@@ -48,13 +48,19 @@ static inline double gp_melt_bytes(const struct gp_melt_fields *fields, double p
     return each * (double)fields->points;
 }
 
+/* A species' Q, from the last evaluation. */
+static inline double gp_melt_partition_function(const struct gp_melt_fields *fields, int species)
+{
+    return fields->scaled_q[species] / fields->model->blend.species[species].sequence.beads;
+}
+
 /* Chooses the device that suits about that many evaluations. Close them even if this fails. */
 int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_model *model,
                         bool single, double evaluations);
 void gp_melt_fields_close(struct gp_melt_fields *fields);
 
 /* Call it after the model's box has changed. */
-int gp_melt_fields_resize(struct gp_melt_fields *fields);
+int gp_melt_fields_resize(const struct gp_melt_fields *fields);
 
 /* Waits for the backend's last `dots`, and gives each of the `count` over the number of points. */
 int gp_melt_collect(const struct gp_melt_fields *fields, int count, double *means);

@@ -21,15 +21,29 @@ static int upload_matrices(struct gpu_melt *melt, const struct gp_melt_model *mo
     const int size = model->mesh.size[axis];
     const size_t entries = (size_t)size * size;
     double bond[GP_MELT_MAX_AXIS_POINTS];
-    gp_melt_hartley(size, matrix);
-    GP_TRY(gp_pool_upload(&melt->pool, &melt->hartley[axis], matrix, entries * sizeof(double)));
-    gp_melt_bond(model, axis, bond);
-    for (size_t entry = 0; entry < entries; entry++) {
-        const int distance = abs((int)(entry / size) - (int)(entry % size));
-        gp_melt_store(melt->chain.single, matrix, entry, bond[distance]);
+    if (!melt->hartley[axis]) {
+        gp_melt_hartley(size, matrix);
+        GP_TRY(gp_pool_upload(&melt->pool, &melt->hartley[axis], matrix, entries * sizeof(double)));
     }
+    gp_melt_bond(model, axis, bond);
+    gp_melt_circulant(size, bond, melt->chain.single, matrix);
     const size_t bytes = entries * (melt->chain.single ? sizeof(float) : sizeof(double));
     return gp_pool_upload(&melt->chain_pool, &melt->chain.bonds[axis], matrix, bytes);
+}
+
+static int update_bonds(const struct gp_melt_fields *fields)
+{
+    struct gpu_melt *melt = fields->device;
+    double slopes[3][GP_MELT_MAX_AXIS_POINTS] = {0};
+    double *matrix = NULL;
+    int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
+    for (int axis = 0; axis < 3 && status == GP_OK; axis++) {
+        status = upload_matrices(melt, fields->model, axis, matrix);
+        gp_melt_bond_slope(fields->model, axis, slopes[axis]);
+    }
+    free(matrix);
+    GP_TRY(status);
+    return gp_pool_upload(&melt->chain_pool, &melt->chain.bond_slopes, slopes, sizeof slopes);
 }
 
 static int allocate_chain(struct gp_gpu_pool *pool, struct gp_melt_chain *chain, int longest)
@@ -52,13 +66,7 @@ static int open_propagators(struct gp_melt_fields *fields)
                                          .single = fields->single,
                                          .densities = melt->scratch};
     GP_TRY(allocate_chain(&melt->chain_pool, &melt->chain, model->blend.longest));
-    double *matrix = NULL;
-    int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
-    for (int axis = 0; axis < 3 && status == GP_OK; axis++) {
-        status = upload_matrices(melt, model, axis, matrix);
-    }
-    free(matrix);
-    return status;
+    return update_bonds(fields);
 }
 
 static int open_gpu(void *job)
@@ -96,19 +104,43 @@ static int copy(double *to, const double *from, size_t count)
     return gp_gpu.copy(to, from, count * sizeof *to);
 }
 
+static const struct gp_melt_chain *select_species(const struct gp_melt_fields *fields, int index)
+{
+    const struct gp_melt_species *species = &fields->model->blend.species[index];
+    struct gp_melt_chain *chain = &((struct gpu_melt *)fields->device)->chain;
+    chain->sequence = species->sequence;
+    chain->fraction = species->fraction;
+    chain->is_first = index == 0;
+    chain->scaled_q = fields->scaled_q + index;
+    return chain;
+}
+
 static int propagate(const struct gp_melt_fields *fields)
 {
-    const struct gp_melt_blend *blend = &fields->model->blend;
-    struct gp_melt_chain *chain = &((struct gpu_melt *)fields->device)->chain;
-    for (int index = 0; index < blend->count; index++) {
-        chain->sequence = blend->species[index].sequence;
-        chain->fraction = blend->species[index].fraction;
-        chain->is_first = index == 0;
-        chain->scaled_q = fields->scaled_q + index;
-        const int status =
-            gp_melt_chain_gpu.propagate(gp_device_properties(), chain, fields->w_minus,
-                                        fields->w_plus, fields->phi_minus, fields->residual);
+    for (int index = 0; index < fields->model->blend.count; index++) {
+        const int status = gp_melt_chain_gpu.propagate(
+            gp_device_properties(), select_species(fields, index), fields->w_minus, fields->w_plus,
+            fields->phi_minus, fields->residual);
         GP_TRY(gp_gpu.launched(status, "propagating chains"));
+    }
+    return GP_OK;
+}
+
+static int differentiate(const struct gp_melt_fields *fields, double (*sums)[3])
+{
+    for (int index = 0; index < fields->model->blend.count; index++) {
+        const struct gp_melt_chain *chain = select_species(fields, index);
+        double partials[3][GP_MELT_STRESS_PARTIALS];
+        const int status = gp_melt_chain_gpu.differentiate(gp_device_properties(), chain,
+                                                           fields->w_minus, fields->w_plus);
+        GP_TRY(gp_gpu.launched(status, "summing the stress"));
+        GP_TRY(gp_gpu.copy(partials, chain->partials, sizeof partials));
+        for (int axis = 0; axis < 3; axis++) {
+            sums[index][axis] = 0;
+            for (int partial = 0; partial < GP_MELT_STRESS_PARTIALS; partial++) {
+                sums[index][axis] += partials[axis][partial];
+            }
+        }
     }
     return GP_OK;
 }
@@ -152,8 +184,10 @@ static int wait_for_dots(void)
 const struct gp_melt_backend gp_melt_gpu_backend = {.base = {open_gpu, close_gpu},
                                                     .is_asynchronous = true,
                                                     .open_propagators = open_propagators,
+                                                    .update_bonds = update_bonds,
                                                     .copy = copy,
                                                     .propagate = propagate,
+                                                    .differentiate = differentiate,
                                                     .map = map_points,
                                                     .combine = combine,
                                                     .transform = transform,

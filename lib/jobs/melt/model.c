@@ -3,6 +3,8 @@
 #include "kernels/common/elementary.h"
 #include "lib/base/status.h"
 
+#include <stdlib.h>
+
 /* z_inf's sum over return probabilities stops here for any N, and its tail is an integral. */
 enum { LONGEST_RETURN = 100 };
 
@@ -126,15 +128,44 @@ double gp_melt_rpa(const struct gp_melt_model *model, double k)
 void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights)
 {
     const int size = model->mesh.size[axis];
+    double factors[GP_MELT_MAX_AXIS_POINTS];
+    double cosines[GP_MELT_MAX_AXIS_POINTS];
+    for (int index = 0; index < size; index++) {
+        const double k = wave_vector_component(model, axis, index);
+        factors[index] = exp(-k * k / (6.0 * model->beads));
+        cosines[index] = cos(2 * GP_PI * index / size);
+    }
     for (int distance = 0; 2 * distance <= size; distance++) {
         double sum = 0;
         for (int index = 0; index < size; index++) {
-            const double k = wave_vector_component(model, axis, index);
-            sum += exp(-k * k / (6.0 * model->beads)) *
-                   cos(2 * GP_PI * (index * distance % size) / size);
+            sum += factors[index] * cosines[index * distance % size];
         }
         weights[distance] = sum / size;
         weights[distance ? size - distance : 0] = sum / size;
+    }
+}
+
+/* D multiplies a mode by k^2 / (3 N L), so it is a multiple of the spectral second derivative. */
+void gp_melt_bond_slope(const struct gp_melt_model *model, int axis, double *weights)
+{
+    const int size = model->mesh.size[axis];
+    const double k = 2 * GP_PI / model->box[axis];
+    const double scale = k * k / (3 * model->beads * model->box[axis]);
+    weights[0] = scale * (size * size + (size % 2 ? -1 : 2)) / 12;
+    for (int distance = 1; 2 * distance <= size; distance++) {
+        const double angle = GP_PI * distance / size;
+        const double numerator = (distance % 2 ? -scale : scale) * (size % 2 ? cos(angle) : 1);
+        weights[distance] = numerator / (2 * sin(angle) * sin(angle));
+        weights[size - distance] = weights[distance];
+    }
+}
+
+void gp_melt_circulant(int size, const double *weights, bool single, void *matrix)
+{
+    for (int row = 0; row < size; row++) {
+        for (int column = 0; column < size; column++) {
+            gp_melt_store(single, matrix, (size_t)row * size + column, weights[abs(row - column)]);
+        }
     }
 }
 

@@ -4,8 +4,6 @@
 #include "kernels/melt/fields.h"
 #include "lib/jobs/melt/blend.h"
 
-enum { GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
-
 struct gp_melt_model {
     int beads;                  /* N, the unit of the fields and of length */
     int a_beads;                /* NA, of the field file's diblock */
@@ -55,6 +53,12 @@ double gp_melt_rpa(const struct gp_melt_model *model, double k);
 
 /* The kernel of the bond's Gaussian convolution along an axis: its weight at each distance. */
 void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights);
+
+/* The same for D, the derivative of the bond's logarithm by that axis's length. */
+void gp_melt_bond_slope(const struct gp_melt_model *model, int axis, double *weights);
+
+/* The size by size matrix of such a kernel, in floats if `single`. */
+void gp_melt_circulant(int size, const double *weights, bool single, void *matrix);
 
 /* The size by size matrix of the discrete Hartley transform. */
 void gp_melt_hartley(int size, double *matrix);

@@ -48,8 +48,8 @@ static double log_q_of_blend(const struct gp_melt_fields *fields)
     const struct gp_melt_model *model = fields->model;
     double sum = 0;
     for (int index = 0; index < model->blend.count; index++) {
-        const double q = fields->scaled_q[index] / model->blend.species[index].sequence.beads;
-        sum += gp_melt_species_weight(model, index) * log(q);
+        sum +=
+            gp_melt_species_weight(model, index) * log(gp_melt_partition_function(fields, index));
     }
     return sum;
 }
