@@ -1,5 +1,10 @@
 /* The body of continuous.h, for scalars and vectors. Seeded output depends on every operation. */
 
+GP_INLINE REAL NAME(clamp)(REAL value, double low, double high)
+{
+    return NAME(select)(value < low, K(low), NAME(select)(value > high, K(high), value));
+}
+
 /* Rounds down, not to the nearest, so that the doubles in a narrow range are equally likely. */
 GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BITS random)
 {
@@ -11,8 +16,7 @@ GP_INLINE REAL NAME(uniform_between)(const struct gp_uniform_params *params, BIT
     const BITS bits = NAME(to_bits)(NAME(select)(lost < 0.0, below, nearest) * params->factor);
     const REAL value =
         NAME(from_bits)((bits + ((0 - negative) & params->dropped)) & ~params->dropped);
-    return NAME(select)(value > params->greatest, K(params->greatest),
-                        NAME(select)(value < params->least, K(params->least), value));
+    return NAME(clamp)(value, params->least, params->greatest);
 }
 
 /* scale e^x, also where e^x alone would overflow or vanish. */
@@ -37,12 +41,27 @@ GP_INLINE REAL NAME(cotangent_turns)(REAL turns)
     return cosine / sine;
 }
 
+/* Each side is measured from its own end, with a uniform that is finest there. */
+GP_INLINE REAL NAME(triangular)(const struct gp_triangular_params *params, BITS random)
+{
+    const REAL below = NAME(fine_uniform)(random);
+    const MASK is_left = below <= params->left;
+    const REAL area =
+        NAME(select)(is_left, below * params->left, NAME(fine_uniform)(~random) * params->right);
+    const REAL distance = NAME(sqrt)(area) * (params->high - params->low);
+    return NAME(clamp)(NAME(select)(is_left, params->low + distance, params->high - distance),
+                       params->low, params->high);
+}
+
 /* Sampling by inversion. The far tail is mapped to uniforms near 0, where they are finest. */
 GP_INLINE REAL NAME(inverted)(const struct gp_sampler_params *params, enum gp_dist_kind kind,
                               BITS random)
 {
     if (kind == GP_DIST_UNIFORM) {
         return NAME(uniform_between)(&params->uniform, random);
+    }
+    if (kind == GP_DIST_TRIANGULAR) {
+        return NAME(triangular)(&params->triangular, random);
     }
     const REAL tail = NAME(fine_uniform)(random);
     if (kind == GP_DIST_CAUCHY) {
@@ -80,21 +99,31 @@ GP_INLINE void NAME(pair_draw)(const struct gp_sampler_params *params, enum gp_d
     }
 }
 
-/* Marsaglia and Tsang's trial (2000): d (1 + w)^3 for w = c z, or 0 if it is rejected. The log of
- * the acceptance probability is 3 d (ln(1 + w) - w + w^2/2 - w^3/3). Its terms cancel for small w,
- * which is every w at a large shape, so a series is used there. */
-GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
+/* Marsaglia and Tsang (2000) propose d (1 + w)^3, for w = c z. */
+GP_INLINE REAL NAME(gamma_proposal)(const struct gp_gamma_params *params, REAL normal)
 {
     const REAL w = params->c * normal;
-    const MASK small = NAME(abs)(w) < 0x1p-10;
+    const REAL root = 1.0 + w;
+    return NAME(select)(NAME(abs)(w) < 0x1p-10, params->d + params->d * (w * (3.0 + w * (3.0 + w))),
+                        params->d * (root * root * root));
+}
+
+/* Minus the log of the probability that it is accepted: 3 d (w - w^2/2 + w^3/3 - ln(1 + w)). The
+ * terms cancel for small w, which is every w at a large shape, so a series is used there. */
+GP_INLINE REAL NAME(gamma_penalty)(const struct gp_gamma_params *params, REAL normal)
+{
+    const REAL w = params->c * normal;
     const REAL square = w * w;
     const REAL series = 0.25 - w * (0.2 - w * (1.0 / 6 - w * (1.0 / 7 - w * 0.125)));
-    const REAL root = 1.0 + w;
-    const REAL direct = w - square * (0.5 - w * (1.0 / 3)) - NAME(log)(root);
-    const REAL penalty = 3 * params->d * NAME(select)(small, square * square * series, direct);
-    const REAL value = NAME(select)(small, params->d + params->d * (w * (3.0 + w * (3.0 + w))),
-                                    params->d * (root * root * root));
-    return NAME(select)(NAME(exponential)(random) >= penalty, value, K(0));
+    const REAL direct = w - square * (0.5 - w * (1.0 / 3)) - NAME(log)(1.0 + w);
+    return 3 * params->d * NAME(select)(NAME(abs)(w) < 0x1p-10, square * square * series, direct);
+}
+
+/* The proposal, or 0 if it is rejected. */
+GP_INLINE REAL NAME(gamma_trial)(const struct gp_gamma_params *params, REAL normal, BITS random)
+{
+    return NAME(select)(NAME(exponential)(random) >= NAME(gamma_penalty)(params, normal),
+                        NAME(gamma_proposal)(params, normal), K(0));
 }
 
 /* A gamma variate as body * e^exponent, so that at a tiny shape it does not underflow too early. */
