@@ -313,9 +313,9 @@ stop_with() {
 
 @test "gpu: a noisy, biased run follows the CPU's" {
     need_gpu
-    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" >cpu
-    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" -D gpu >gpu
-    close_fields cpu gpu 1e-7
+    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" >on_cpu
+    melt "$A3" -S 1 -n 5,25 --tol 1e-11 --metad "$MELT_CASES/a3.bias" -D gpu >on_gpu
+    close_fields on_cpu on_gpu 1e-7
 }
 
 @test "gpu: a run cut in three is the bytes of one" {

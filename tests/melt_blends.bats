@@ -19,8 +19,7 @@ key() {
 
 stress_is_slope() {
     local axis column=4 stress sign energies
-    melt "$A3" -n 0,0 --print report >report
-    awk -v chi="$(awk '$1 == "XbN" { print $2 }' report)" 'NR == 1 { $3 = chi; $6 = 0 } 1' "$A3" >bare
+    awk -v chi="$(key XbN "$A3" -n 0,0)" 'NR == 1 { $3 = chi; $6 = 0 } 1' "$A3" >bare
     for axis in x y z; do
         energies=()
         for sign in -1 1; do

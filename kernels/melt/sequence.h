@@ -19,5 +19,5 @@ struct gp_melt_sequence {
 /* 0 for A and 1 for B. */
 GP_HOST_DEVICE int gp_melt_bead_type(const struct gp_melt_sequence *sequence, int bead)
 {
-    return sequence->types[(unsigned)bead / 32] >> (unsigned)bead % 32 & 1;
+    return (int)(sequence->types[(unsigned)bead / 32] >> (unsigned)bead % 32 & 1);
 }
