@@ -21,7 +21,7 @@ static void append_block(struct gp_melt_sequence *sequence, int type, int beads)
 static int parse_sequence(struct gp_melt_sequence *sequence, const char *text, const char *end)
 {
     do {
-        const char letter = text < end ? *text++ : '\0';
+        const int letter = text < end ? *text++ : '\0';
         int beads = 0;
         for (; text < end && isdigit((unsigned char)*text) && beads <= GP_MELT_MAX_BEADS; text++) {
             beads = 10 * beads + (*text - '0');
