@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Output of gphmmfwd and gphmmdec that joins back to the data: groups, kept columns, positions,
 # posterior paths and forecasts. Most is held to what awk makes of the plain reports.
+# shellcheck disable=SC2154 # bats sets output and stderr
 load helpers
 
 setup() {
@@ -129,4 +130,11 @@ close_rows() {
     printf '1 a\n' >two
     printf '1 a b\n' >three
     refuses 1 'had 1 in the first file' gphmmdec -m four.hmm -c 1 --keep 2- two three
+}
+
+@test "a long run of N gets a note on Viterbi's path, and is no island on the posterior's" {
+    printf '>x\nTTAATTA%sTTAATTA\n' "$(head -c 3000 /dev/zero | tr '\0' N)" >in.fa
+    refuses 0 '"x" has a long run' gphmmdec -m cpg.hmm --groups --segments in.fa
+    prints 'x 0 3014 sea' gphmmdec -m cpg.hmm --groups --segments --path posterior in.fa
+    equal "$stderr" ''
 }

@@ -31,3 +31,23 @@ struct gp_hmm_sink {
 /* A block that has no size yet gets its size, and its alphabet, from the data. */
 int gp_hmm_read(const struct gp_hmm_source *source, struct gp_hmm_model *model,
                 struct gp_hmm_sink *sink);
+
+/* A step's value in a column, with symbols counted from 0; NaN if it is missing. */
+static inline double gp_hmm_value(const struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                                  size_t step, size_t column)
+{
+    if (!data->has_symbols) {
+        return data->values[step * data->width + column];
+    }
+    return data->symbols[step] < model->blocks->size ? (double)data->symbols[step] : NAN;
+}
+
+static inline bool gp_hmm_is_observed(const struct gp_hmm_model *model,
+                                      const struct gp_hmm_data *data, size_t step)
+{
+    size_t column = 0;
+    while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {
+        column++;
+    }
+    return column < data->width;
+}

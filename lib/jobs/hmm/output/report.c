@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { MAX_LEADING = 4, NAME_SIZE = 32 };
+enum { MAX_LEADING = 4, NAME_SIZE = 32, LONG_GAP = 500 };
 
 /* Each report's columns after `sequence`: fixed ones, then the prefix of a column per label. */
 static const struct {
@@ -90,6 +90,30 @@ static int open_writer(struct gp_hmm_reporter *reporter)
     return status;
 }
 
+/* Through a gap, Viterbi's path takes the likeliest cycle of moves, which may be in rare states. A
+ * genome's runs of N would pass for CpG islands. A gap of twice LONG_GAP cannot be missed. */
+static void note_long_gap(struct gp_hmm_reporter *reporter)
+{
+    const struct gp_hmm_data *data = &reporter->sink.data;
+    const size_t steps = gp_hmm_data_ended_steps(data);
+    for (size_t first = 0; first + LONG_GAP <= steps && !reporter->has_noted_gap;
+         first += LONG_GAP) {
+        size_t step = first;
+        while (step < first + LONG_GAP && !gp_hmm_is_observed(reporter->engine.model, data, step)) {
+            step++;
+        }
+        if (step == first + LONG_GAP) {
+            const struct gp_hmm_sequence *sequence =
+                &data->sequences[gp_hmm_data_find(data, first)];
+            gp_note(
+                "%s: sequence %s has a long run of steps with no observation, where the path may "
+                "sit in rare states; --path posterior does not",
+                sequence->file, gp_quote_string(data->names.bytes + sequence->name).text);
+            reporter->has_noted_gap = true;
+        }
+    }
+}
+
 static int process(void *context, bool urgent)
 {
     struct gp_hmm_reporter *reporter = context;
@@ -104,6 +128,9 @@ static int process(void *context, bool urgent)
     sink->wanted = gp_hmm_engine_window(&reporter->engine);
     if (!urgent && data->length < sink->wanted) {
         return GP_OK;
+    }
+    if (reporter->engine.purpose == GP_HMM_DECODING && reporter->options.report != GP_HMM_SCORES) {
+        note_long_gap(reporter);
     }
     GP_TRY(reporter->writer.kinds ? GP_OK : open_writer(reporter));
     reporter->writer.kinds[0] =

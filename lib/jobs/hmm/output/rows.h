@@ -19,6 +19,7 @@ struct gp_hmm_reporter {
 
     uint16_t *path; /* a state for each step */
     size_t path_capacity;
+    bool has_noted_gap;
     double *latest;        /* for forecasts: the filtered probabilities of the last step swept */
     size_t forecast_count; /* the data's sequences that have had theirs */
 };

@@ -39,16 +39,6 @@ int gp_hmm_fit_emissions(struct gp_hmm_model *fitted, const struct gp_hmm_model 
 int gp_hmm_set_origins(struct gp_hmm_model *model, const struct gp_hmm_model *fitted);
 void gp_hmm_clear_origins(struct gp_hmm_model *model);
 
-/* A step's value in a column, with symbols counted from 0; NaN if it is missing. */
-static inline double gp_hmm_value(const struct gp_hmm_model *model, const struct gp_hmm_data *data,
-                                  size_t step, size_t column)
-{
-    if (!data->has_symbols) {
-        return data->values[step * data->width + column];
-    }
-    return data->symbols[step] < model->blocks->size ? (double)data->symbols[step] : NAN;
-}
-
 /* Steps whose states are known, or guessed. */
 struct gp_hmm_labelled {
     const struct gp_hmm_data *data;

@@ -160,7 +160,8 @@ static int fit_from_labels(struct job *job)
     enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
     /* Only mixtures need a random start. Without one, not even the rounding follows the seed. */
     job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
-    const uint64_t key = gp_random_key(job->is_seeded ? job->training->seed : 0, GP_DOMAIN_HMM_FIT, 0);
+    const uint64_t key =
+        gp_random_key(job->is_seeded ? job->training->seed : 0, GP_DOMAIN_HMM_FIT, 0);
     GP_TRY(gp_hmm_count_labels(job->model, job->full.data, &job->full.rules, key, &collapse));
     GP_TRY(train(job, &job->full, &job->outcome));
     job->outcome.collapse = collapse;
@@ -182,11 +183,7 @@ static size_t count_observed(const struct gp_hmm_model *model, const struct gp_h
 {
     size_t count = 0;
     for (size_t step = 0; step < data->length; step++) {
-        size_t column = 0;
-        while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {
-            column++;
-        }
-        count += column < data->width;
+        count += gp_hmm_is_observed(model, data, step);
     }
     return count;
 }

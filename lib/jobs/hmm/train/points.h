@@ -1,6 +1,7 @@
 /* Observations as points in a Euclidean space, where they can be clustered. */
 #pragma once
 
+#include "lib/jobs/hmm/input/input.h"
 #include "lib/jobs/hmm/train/emissions.h"
 
 /* NaN is a missing coordinate. */
