@@ -55,6 +55,15 @@ near() {
     fail "got $1, wanted $2 within $3"
 }
 
+# agree TOLERANCE FILE FILE: the same words, with numbers within that share of their size.
+agree() {
+    [[ -s $2 ]] && paste -d '\n' "$2" "$3" | awk -v tolerance="$1" '
+        NR % 2 { count = split($0, first); next }
+        count != NF { exit 1 }
+        { for (i = 1; i <= NF; i++) if ($i == "nan" || ($i != first[i] &&
+            !($i != 0 && (first[i] / $i - 1)^2 <= tolerance^2))) { print $i, first[i]; exit 1 } }'
+}
+
 # prints ROWS COMMAND...: it succeeds, and its stdout is ROWS, with | between rows and a blank for
 # each tab.
 prints() {

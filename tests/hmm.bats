@@ -26,15 +26,6 @@ lengths() {
     gphmmfwd "$@" | cut -f 1,2
 }
 
-# agree TOLERANCE FILE FILE: the same words, with numbers within that share of their size.
-agree() {
-    [[ -s $2 ]] && paste -d '\n' "$2" "$3" | awk -v tolerance="$1" '
-        NR % 2 { count = split($0, first); next }
-        count != NF { exit 1 }
-        { for (i = 1; i <= NF; i++) if ($i == "nan" || ($i != first[i] &&
-            !($i != 0 && (first[i] / $i - 1)^2 <= tolerance^2))) { print $i, first[i]; exit 1 } }'
-}
-
 # 1e7 steps that hold a state 2000 orders of magnitude down, and a sum that is known exactly: the
 # states never change, so the likelihood is half of each one's product.
 deep_trap() {

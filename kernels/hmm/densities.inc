@@ -119,7 +119,9 @@ GP_INLINE void NAME(hmm_add_gamma)(const struct NAME(hmm_items) * items, int ite
         const REAL scaled = value * gamma->inverse_scale;
         REAL deviance = gamma->shape * (gamma->log_mean - log_value) + (scaled - gamma->shape);
         if (gamma->shape > 1000) {
-            deviance = NAME(half_deviance)(K(gamma->shape), scaled);
+            const MASK is_near = NAME(abs)(scaled - gamma->shape) < 0.5 * gamma->shape;
+            deviance =
+                NAME(select)(is_near, NAME(half_deviance)(K(gamma->shape), scaled), deviance);
         }
         logs[state * items->count] +=
             NAME(hmm_if_observed)(value, gamma->offset - deviance - log_value);

@@ -69,7 +69,7 @@ struct gp_read_request {
     /* Optional: the one main column holds these symbols. It comes as the last key, not as values.
      */
     const struct gp_alphabet *alphabet;
-    /* Optional: for each of the first main columns, whether it holds words. Those come as the last
+    /* Optional: the number of main columns, and whether each holds words. Those come as the last
      * keys, not as values. With an alphabet, it must be all of them. */
     const bool *holds_words;
     size_t holds_words_count;

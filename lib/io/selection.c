@@ -251,7 +251,11 @@ static int read_words_as_text(struct gp_selection *selection, const struct gp_re
                        selection->main_width);
     }
     const size_t count = request->holds_words ? request->holds_words_count : 1;
-    for (size_t index = 0, at = 0; index < count && at < selection->main_width; index++) {
+    if (selection->main_width != count) {
+        return GP_FAIL("%zu columns are needed, but the row has %zu; choose them by -c", count,
+                       selection->main_width);
+    }
+    for (size_t index = 0, at = 0; index < count; index++) {
         if (request->holds_words && !request->holds_words[index]) {
             at++;
             continue;

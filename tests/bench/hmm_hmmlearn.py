@@ -2,6 +2,7 @@
 
 usage: hmm_hmmlearn.py forward STATES LENGTH   symbols a second, under a random model of 4 symbols
        hmm_hmmlearn.py gaussian FILE.npy       seconds for 10 updates, a path, and the posterior
+       hmm_hmmlearn.py mvnormal|mixture FILE.npy   seconds for 10 updates
 """
 
 import sys
@@ -9,7 +10,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+from hmmlearn.hmm import GMMHMM, CategoricalHMM, GaussianHMM
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
@@ -50,7 +51,31 @@ def gaussian(path: str) -> None:
     print(f"{training:.4g} {decoding:.4g} {smoothing:.4g}")
 
 
+def family(name: str, path: str) -> None:
+    """The models are those of hmm_emissions.sh."""
+    values = np.load(path)
+    settings = {"n_iter": 10, "tol": -np.inf, "init_params": "", "implementation": "scaling"}
+    states = np.arange(4.0)
+    if name == "mvnormal":
+        model = GaussianHMM(4, "full", **settings)
+        model.means_ = states[:, None] + states
+        model.covars_ = np.tile(np.where(np.eye(4), 1, 0.3), (4, 1, 1))
+    else:
+        model = GMMHMM(4, 2, **settings)
+        model.weights_ = np.full((4, 2), 0.5)
+        model.means_ = states[:, None, None] + np.array([[0.0] * 4, [3.0] * 4])
+        model.covars_ = np.ones((4, 2, 4))
+    model.startprob_ = np.full(4, 0.25)
+    model.transmat_ = np.where(np.eye(4), 0.94, 0.02)
+    # GMMHMM runs k-means even when it is given a start. Neither model is charged for setting up.
+    model._init(values[:1000])
+    model._init = lambda *arguments: None
+    print(f"{seconds(lambda: model.fit(values), 1):.4g}")
+
+
 if sys.argv[1] == "forward":
     forward(*(int(float(word)) for word in sys.argv[2:]))
-else:
+elif sys.argv[1] == "gaussian":
     gaussian(sys.argv[2])
+else:
+    family(sys.argv[1], sys.argv[2])

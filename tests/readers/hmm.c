@@ -162,6 +162,21 @@ static void generate_matrix(struct gp_buffer *text, struct choices *choices, con
     }
 }
 
+static void generate_blocks(struct gp_buffer *text, struct choices *choices, size_t states)
+{
+    gp_buffer_print(text, "N=\t%zu\n", states);
+    generate_matrix(text, choices, "A:", states, states);
+    gp_buffer_print(text, "emit:\tmixture\t3\t2\n");
+    generate_matrix(text, choices, "weight:", states, 2);
+    generate_matrix(text, choices, "mean:", 2 * states, 3);
+    generate_matrix(text, choices, "var:", 2 * states, 3);
+    gp_buffer_print(text, "emit:\tcategorical\t2\nalphabet:\tgamma\t\"emit:\"\n");
+    generate_matrix(text, choices, "B:", states, 2);
+    gp_buffer_print(text, "emit:\tbernoulli\t1\n");
+    generate_matrix(text, choices, "prob:", states, 1);
+    generate_matrix(text, choices, "pi:", 1, states);
+}
+
 /* The keywords come in the order in which a model is written. */
 static void generate_model(struct sample *sample, struct choices *choices)
 {
@@ -170,6 +185,10 @@ static void generate_model(struct sample *sample, struct choices *choices)
     struct gp_buffer *text = &sample->data;
     const size_t emission = choose(choices, GP_COUNT_OF(emissions));
     const size_t states = 1 + choose(choices, sample->rows < 100 ? 3 : 100);
+    if (one_in(choices, 4)) {
+        generate_blocks(text, choices, states);
+        return;
+    }
     gp_buffer_print(text, "%c=\t3\nN=\t%zu\n", emission == CATEGORICAL ? 'M' : 'D', states);
     if (emission == CATEGORICAL && one_in(choices, 2)) {
         gp_buffer_print(text, "alphabet:\twalk\t\"C#\"\t\"a:b\"\n");

@@ -10,14 +10,12 @@ static int check_width(struct gp_hmm_reader *reader, const struct gp_batch *batc
     if (data->width == 0) {
         data->width = row_is_sequence ? 1 : width;
     }
-    if (width > 0 &&
-        (row_is_sequence && !batch->word_count ? width % data->width == 0 : width == data->width)) {
+    if (width > 0 && (row_is_sequence ? width % data->width == 0 : width == data->width)) {
         return GP_OK;
     }
     return GP_FAIL(
-        "%s: the model takes %zu %s%s a step, but the row has %zu; see -c, -g and --split line",
-        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, data->width,
-        reader->holds_words ? "value" : "number", gp_plural(data->width), width);
+        "%s: the model takes %zu number%s a step, but the row has %zu; see -c, -g and --split line",
+        gp_batch_place(batch, 0, GP_WHOLE_ROW).text, data->width, gp_plural(data->width), width);
 }
 
 /* On failure, `column` is that of the value at fault. */
@@ -97,6 +95,9 @@ static int add_batch(struct gp_hmm_reader *reader, const struct gp_batch *batch)
     const bool splits = reader->options->request.key || reader->options->split != GP_HMM_SPLIT_NONE;
     const size_t rows = splits || batch->word_count ? 1 : batch->rows;
     GP_TRY(check_width(reader, batch));
+    if (batch->width == 0 && reader->may_start_with_header && gp_hmm_steps_read(reader) == 0) {
+        reader->first_line_steps = 1;
+    }
     const size_t steps = (batch->width + batch->word_count) / reader->data->width;
     GP_TRY(gp_hmm_add_texts(reader, batch, steps));
     GP_TRY(gp_hmm_data_reserve(reader->data, batch->rows * steps));
@@ -203,7 +204,10 @@ int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_na
     request.alphabet = (has_names || reader->holds_words) && describe_symbols(reader, &alphabet)
                            ? &alphabet
                            : NULL;
-    request.holds_words = reader->holds_words;
+    request.holds_words =
+        reader->holds_words && memchr(reader->holds_words, true, reader->data->width)
+            ? reader->holds_words
+            : NULL;
     request.holds_words_count = reader->data->width;
     request.default_columns = GP_ALL_COLUMNS;
     int status = gp_reader_open(&table, &request);

@@ -35,11 +35,34 @@ void gp_hmm_columns_free(struct gp_hmm_reader *reader)
     free(reader->holds_words);
 }
 
+/* In a table of words that are being learnt, a header makes no error. Its sign is that its words,
+ * which are each column's symbol 0, never return. */
+static void note_header(const struct gp_hmm_reader *reader)
+{
+    const struct gp_hmm_data *data = reader->data;
+    bool is_header = reader->first_line_steps && data->length > 1;
+    for (size_t column = 0; column < data->width && is_header; column++) {
+        is_header = reader->column_symbols[column]->learns && data->values[column] == 0;
+    }
+    for (size_t index = data->width; index < data->length * data->width && is_header; index++) {
+        is_header = data->values[index] != 0;
+    }
+    if (is_header) {
+        gp_note("%s: %s is read as a symbol, though only the first line has it; see --has-header "
+                "and --no-header",
+                data->sequences[0].file,
+                gp_quote_string(gp_keys_text(&reader->column_symbols[0]->words, 0)).text);
+    }
+}
+
 int gp_hmm_columns_finish(struct gp_hmm_reader *reader)
 {
     struct gp_hmm_model *model = reader->model;
     if (model->block_count == 1 && !reader->symbols.block) {
         model->blocks->size = reader->data->width;
+    }
+    if (reader->column_symbols) {
+        note_header(reader);
     }
     for (size_t column = 0; reader->column_symbols && column < reader->data->width; column++) {
         struct gp_hmm_symbols *symbols = reader->column_symbols[column];
