@@ -13,7 +13,8 @@ GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) * items, bool
         const struct gp_hmm_gaussian gaussian =
             *(const struct gp_hmm_gaussian *)NAME(hmm_constants)(items, state);
         for (int first = 0; first < items->count; first += GP_HMM_GROUP(REAL)) {
-            GP_HMM_EACH_IN_GROUP (REAL, index) {
+            GP_UNROLL
+            for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
                 REAL logarithm = NAME(hmm_gaussian_log)(&gaussian, items->values[first + index]);
                 if (!sets) {
                     logarithm += logs[first + index];

@@ -132,14 +132,12 @@ struct gp_hmm_emitter {
 /* Observations side by side: `count` elements for each column, where an element is a double or a
  * SIMD vector. Log-likelihoods and weights likewise have `count` elements for each state. NaN is a
  * missing value, and symbols count from 0. */
-#define GP_HMM_LANES(element) ((int)(sizeof(element) / sizeof(double)))
+#define GP_HMM_LANES(element) ((int)sizeof(element) / 8)
 #define GP_HMM_MAX_COUNT(element)                                                                  \
     (GP_HMM_LANES(element) > 1 ? GP_HMM_MAX_ITEMS / GP_HMM_LANES(element) : 1)
 
 /* Vectors go through a loop in groups, whose arithmetic can overlap. */
 #define GP_HMM_GROUP(element) (GP_HMM_LANES(element) > 1 ? 4 : 1)
-#define GP_HMM_EACH_IN_GROUP(element, index)                                                       \
-    GP_UNROLL for (int index = 0; index < GP_HMM_GROUP(element); index++)
 
 /* Declares an array whose size depends on the model. In a GPU thread's local memory the largest
  * would make the driver reserve gigabytes, so there it is the thread's part of the scratch. */

@@ -17,10 +17,15 @@ GP_INLINE const double *NAME(hmm_constants)(const struct NAME(hmm_items) * items
            (size_t)(items->first_state + state) * items->term->constant_count;
 }
 
+GP_INLINE MASK NAME(hmm_is_observed)(REAL value)
+{
+    return value == value; /* NOLINT(misc-redundant-expression): isnan takes no vector */
+}
+
 /* `result` where the value is not missing, and elsewhere 0. */
 GP_INLINE REAL NAME(hmm_if_observed)(REAL value, REAL result)
 {
-    return NAME(select)(value == value, result, K(0));
+    return NAME(select)(NAME(hmm_is_observed)(value), result, K(0));
 }
 
 /* Fused where the processor can, so the last bits may differ between instruction sets. */
@@ -35,10 +40,10 @@ GP_INLINE REAL NAME(hmm_multiply_add)(REAL left, REAL right, REAL addend)
 
 GP_INLINE MASK NAME(hmm_has_value)(const struct NAME(hmm_items) * items, int item)
 {
-    MASK has_value = items->values[item] == items->values[item];
+    MASK has_value = NAME(hmm_is_observed)(items->values[item]);
     for (int column = 1; column < items->term->columns; column++) {
         const REAL value = items->values[column * items->count + item];
-        has_value |= value == value;
+        has_value |= NAME(hmm_is_observed)(value);
     }
     return has_value;
 }

@@ -14,16 +14,19 @@ GP_INLINE void NAME(hmm_component_logs)(const struct NAME(hmm_items) * items,
     const struct gp_hmm_gaussian *gaussians = (const struct gp_hmm_gaussian *)(component + 1);
     for (int first = 0; first < items->count; first += GP_HMM_GROUP(REAL)) {
         REAL sums[GP_HMM_GROUP(REAL)];
-        GP_HMM_EACH_IN_GROUP (REAL, index) {
+        GP_UNROLL
+        for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
             sums[index] = K(component[0]);
         }
         for (int column = 0; column < items->term->columns; column++) {
             const REAL *values = items->values + column * items->count + first;
-            GP_HMM_EACH_IN_GROUP (REAL, index) {
+            GP_UNROLL
+            for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
                 sums[index] += NAME(hmm_gaussian_log)(&gaussians[column], values[index]);
             }
         }
-        GP_HMM_EACH_IN_GROUP (REAL, index) {
+        GP_UNROLL
+        for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
             logs[first + index] = sums[index];
         }
     }

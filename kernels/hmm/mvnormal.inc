@@ -13,19 +13,19 @@ GP_INLINE void NAME(hmm_find_coverage)(const struct NAME(hmm_items) * items, int
 {
     coverage->partial_count = 0;
     for (int item = 0; item < items->count; item++) {
-        MASK all = items->values[item] == items->values[item];
+        MASK all = NAME(hmm_is_observed)(items->values[item]);
         MASK some = all;
         GP_HMM_UNROLL_SMALL
         for (int column = 1; column < size; column++) {
             const REAL value = items->values[column * items->count + item];
-            all &= value == value;
-            some |= value == value;
+            all &= NAME(hmm_is_observed)(value);
+            some |= NAME(hmm_is_observed)(value);
         }
         coverage->is_complete[item] = all;
         const unsigned lanes = NAME(which)(some ^ all);
         for (int lane = 0; lanes >> lane; lane++) {
             coverage->partial[coverage->partial_count] = item * GP_HMM_LANES(REAL) + lane;
-            coverage->partial_count += lanes >> lane & 1;
+            coverage->partial_count += (int)(lanes >> lane & 1);
         }
     }
 }
@@ -70,7 +70,7 @@ GP_INLINE REAL NAME(hmm_condition)(const struct gp_hmm_mvnormal *normal, REAL *v
         const int first = for_missing ? 0 : pivot + 1;
         sum += NAME(hmm_if_observed)(value,
                                      residual * precision * residual + normal->log_widths[pivot]);
-        shrinkage *= NAME(select)(value == value, precision * prior, K(1));
+        shrinkage *= NAME(select)(NAME(hmm_is_observed)(value), precision * prior, K(1));
         if (pivot % 16 == 15 || pivot + 1 == size) {
             sum -= NAME(log_scaled)(shrinkage, K(0));
             shrinkage = K(1);
@@ -87,7 +87,7 @@ GP_INLINE REAL NAME(hmm_condition)(const struct gp_hmm_mvnormal *normal, REAL *v
             }
         }
     }
-    return NAME(select)(sum == sum, -0.5 * sum, K(-INFINITY));
+    return NAME(select)(sum < K(INFINITY), -0.5 * sum, K(-INFINITY));
 }
 
 GP_INLINE void NAME(hmm_add_partial)(const struct NAME(hmm_items) * items, int size,
@@ -119,18 +119,21 @@ GP_INLINE void NAME(hmm_add_whitened)(const struct NAME(hmm_items) * items,
 {
     REAL entries[GP_HMM_GROUP(REAL)];
     const double *factors = normal->whitening + GP_HMM_TRIANGLE(row);
-    GP_HMM_EACH_IN_GROUP (REAL, index) {
+    GP_UNROLL
+    for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
         entries[index] = (items->values[first + index] - normal->means[0]) * factors[0];
     }
     GP_HMM_UNROLL_SMALL
     for (int column = 1; column <= row; column++) {
         const REAL *values = items->values + column * items->count + first;
-        GP_HMM_EACH_IN_GROUP (REAL, index) {
+        GP_UNROLL
+        for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
             entries[index] = NAME(hmm_multiply_add)(values[index] - normal->means[column],
                                                     K(factors[column]), entries[index]);
         }
     }
-    GP_HMM_EACH_IN_GROUP (REAL, index) {
+    GP_UNROLL
+    for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
         squares[index] = NAME(hmm_multiply_add)(entries[index], entries[index], squares[index]);
     }
 }
@@ -146,17 +149,19 @@ GP_INLINE void NAME(hmm_add_mvnormal_of_size)(const struct NAME(hmm_items) * ite
             gp_hmm_mvnormal_at(NAME(hmm_constants)(items, state), size);
         for (int first = 0; first < items->count; first += GP_HMM_GROUP(REAL)) {
             REAL squares[GP_HMM_GROUP(REAL)];
-            GP_HMM_EACH_IN_GROUP (REAL, index) {
+            GP_UNROLL
+            for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
                 squares[index] = K(0);
             }
             GP_HMM_UNROLL_SMALL
             for (int row = 0; row < size; row++) {
                 NAME(hmm_add_whitened)(items, &normal, first, row, squares);
             }
-            GP_HMM_EACH_IN_GROUP (REAL, index) {
+            GP_UNROLL
+            for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
                 /* Overflows of both signs leave NaN. */
                 const REAL square =
-                    NAME(select)(squares[index] == squares[index], squares[index], K(INFINITY));
+                    NAME(select)(squares[index] < K(INFINITY), squares[index], K(INFINITY));
                 const REAL logarithm = NAME(hmm_multiply_add)(square, K(-0.5), K(normal.log_peak));
                 logs[first + index] +=
                     NAME(select)(coverage.is_complete[first + index], logarithm, K(0));
@@ -178,7 +183,7 @@ GP_INLINE void NAME(hmm_sum_expected)(const struct NAME(hmm_items) * items,
     NAME(hmm_add_to_sum)(items, sums, statistic++, weights);
     GP_HMM_UNROLL_SMALL
     for (int row = 0; row < normal->size; row++) {
-        const MASK is_missing = values[row] != values[row];
+        const MASK is_missing = NAME(hmm_is_observed)(values[row]) == 0;
         const REAL expected = NAME(select)(
             counts, deviations[row] + (normal->means[row] - normal->origins[row]), K(0));
         deviations[row] = NAME(select)(is_missing, expected, values[row] - normal->origins[row]);
@@ -186,8 +191,8 @@ GP_INLINE void NAME(hmm_sum_expected)(const struct NAME(hmm_items) * items,
         NAME(hmm_add_to_sum)(items, sums, statistic++, weighted);
         GP_HMM_UNROLL_SMALL
         for (int column = 0; column <= row; column++, covariance++) {
-            const REAL shared =
-                NAME(select)(is_missing & (values[column] != values[column]), *covariance, K(0));
+            const REAL shared = NAME(select)(
+                is_missing & (NAME(hmm_is_observed)(values[column]) == 0), *covariance, K(0));
             NAME(hmm_add_to_sum)
             (items, sums, statistic++, weighted * deviations[column] + weights * shared);
         }
@@ -252,7 +257,8 @@ GP_INLINE REAL NAME(hmm_dot)(const REAL *left, const REAL *right, int count)
 {
     REAL totals[4] = {K(0), K(0), K(0), K(0)};
     for (int first = 0; first < count; first += GP_HMM_GROUP(REAL)) {
-        GP_HMM_EACH_IN_GROUP (REAL, index) {
+        GP_UNROLL
+        for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
             totals[index] =
                 NAME(hmm_multiply_add)(left[first + index], right[first + index], totals[index]);
         }

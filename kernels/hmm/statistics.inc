@@ -86,7 +86,7 @@ GP_INLINE void NAME(hmm_sum_histogram)(const struct NAME(hmm_items) * items, con
     const int count = items->count * GP_HMM_LANES(REAL);
     for (int index = 0; index < count; index++) {
         const double value = ((const double *)items->values)[index];
-        if (value == value) {
+        if (gp_hmm_is_observed(value)) {
             double *bin = sums + NAME(hmm_find_level)(items, value) * items->emitter->states;
             for (int state = 0; state < items->state_count; state++) {
                 bin[state] += ((const double *)weights)[state * count + index];

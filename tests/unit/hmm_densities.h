@@ -27,6 +27,7 @@ static inline real reference_mixture(const struct gp_hmm_distribution *law, cons
     real sum = LOG_ZERO;
     bool has_value = false;
     for (size_t component = 0; component < law->components; component++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a mixture has all three */
         real term = log_of(law->parameters[2][component]);
         for (size_t column = 0; column < law->size; column++) {
             const size_t index = component * law->size + column;

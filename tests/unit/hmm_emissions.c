@@ -92,8 +92,9 @@ static void draw_row(const struct gp_hmm_model *model, size_t step, size_t state
             } else if (block->family->id == GP_HMM_CATEGORICAL) {
                 *row = (double)(check_random() % block->size);
             } else {
-                *row = law.parameters[0][component * block->size + column] + check_uniform() +
-                       check_uniform() - 1;
+                *row = block->parameters[0][(state * block->components + component) * block->size +
+                                            column] +
+                       check_uniform() + check_uniform() - 1;
             }
         }
     }

@@ -9,7 +9,8 @@ int gp_hmm_columns_start(struct gp_hmm_reader *reader)
     if (!gp_hmm_model_has(model, GP_HMM_CATEGORICAL)) {
         return GP_OK;
     }
-    GP_TRY(GP_ALLOCATE(reader->column_symbols, reader->data->width));
+    reader->column_symbols = gp_allocate(reader->data->width, sizeof(struct gp_hmm_symbols *));
+    GP_TRY(reader->column_symbols ? GP_OK : GP_FAILED);
     GP_TRY(GP_ALLOCATE(reader->holds_words, reader->data->width));
     for (size_t at = 0, column = 0; at < model->block_count; at++) {
         if (model->blocks[at].family->id == GP_HMM_CATEGORICAL) {

@@ -240,10 +240,12 @@ static void write_parameter(struct gp_text_writer *writer, const struct gp_hmm_b
                             size_t index, size_t states)
 {
     const struct gp_hmm_parameter *parameter = &block->family->parameters[index];
-    const size_t length = gp_hmm_block_length(block, index);
-    const size_t columns = parameter->extent == GP_HMM_BY_COMPONENT ? length : block->size;
-    write_matrix(writer, parameter->keyword, block->parameters[index], states * length / columns,
-                 columns);
+    const bool is_weight = parameter->extent == GP_HMM_BY_COMPONENT;
+    const size_t rows = is_weight                             ? 1
+                        : parameter->extent == GP_HMM_BY_PAIR ? block->size
+                                                              : block->components;
+    write_matrix(writer, parameter->keyword, block->parameters[index], states * rows,
+                 is_weight ? block->components : block->size);
 }
 
 /* A mixture's weights are its last parameter, but are written first. */
