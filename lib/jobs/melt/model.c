@@ -3,6 +3,8 @@
 #include "kernels/common/elementary.h"
 #include "lib/base/status.h"
 
+#include <stdlib.h>
+
 /* z_inf's sum over return probabilities stops here for any N, and its tail is an integral. */
 enum { LONGEST_RETURN = 100 };
 
@@ -70,32 +72,53 @@ size_t gp_melt_canonical_mode(const struct gp_melt_mesh *mesh, size_t mode)
     return first;
 }
 
-/* Summed bead by bead, in positive terms: the closed forms would cancel as g nears 1. */
+/* The sums of g^|j - l| over a chain's pairs of beads: within A, within B, and from A to B. They
+ * are summed bead by bead, in positive terms: the closed forms would cancel as g nears 1. */
+static void sum_pairs(const struct gp_melt_sequence *sequence, double g, double within[2],
+                      double *across)
+{
+    double to_earlier_blocks[2] = {0}; /* the sum of g^d from a block's first bead, by type */
+    for (int first = 0, end = 0; first < sequence->beads; first = end) {
+        const int type = gp_melt_bead_type(sequence, first);
+        double to_earlier = 0; /* the same from the latest bead to those before it in its block */
+        double in_block = 1;
+        double decay = g;
+        end = gp_melt_block_end(sequence, first);
+        for (int bead = first + 1; bead < end; bead++) {
+            to_earlier = g * (to_earlier + 1);
+            in_block += 1 + 2 * to_earlier;
+            decay *= g;
+        }
+        const double from_junction = 1 + to_earlier;
+        within[type] += in_block + 2 * to_earlier_blocks[type] * from_junction;
+        *across += to_earlier_blocks[1 - type] * from_junction;
+        to_earlier_blocks[type] = decay * to_earlier_blocks[type] + g * from_junction;
+        to_earlier_blocks[1 - type] *= decay;
+    }
+}
+
 struct gp_melt_correlations gp_melt_correlate(const struct gp_melt_model *model, double k)
 {
     const double g = exp(-k * k / (6.0 * model->beads));
-    const int lengths[2] = {model->a_beads, model->beads - model->a_beads};
-    const double unit = 1 / ((double)model->beads * model->beads);
-    double within[2];
-    double from_junction[2];
-    for (int block = 0; block < 2; block++) {
-        double to_earlier = 0; /* the sum of g^d from the latest bead to those before it */
-        within[block] = 1;
-        for (int bead = 1; bead < lengths[block]; bead++) {
-            to_earlier = g * (to_earlier + 1);
-            within[block] += 1 + 2 * to_earlier;
-        }
-        from_junction[block] = 1 + to_earlier;
+    struct gp_melt_correlations sums = {0};
+    for (int index = 0; index < model->blend.count; index++) {
+        const struct gp_melt_species *species = &model->blend.species[index];
+        const double unit = species->fraction / ((double)model->beads * species->sequence.beads);
+        double within[2] = {0};
+        double across = 0;
+        sum_pairs(&species->sequence, g, within, &across);
+        sums.aa += unit * within[0];
+        sums.ab += unit * across;
+        sums.bb += unit * within[1];
+        sums.total += unit * (within[0] + within[1] + 2 * across);
     }
-    const double across = g * from_junction[0] * from_junction[1];
-    return (struct gp_melt_correlations){unit * within[0], unit * across, unit * within[1],
-                                         unit * (within[0] + within[1] + 2 * across)};
+    return sums;
 }
 
 double gp_melt_rpa(const struct gp_melt_model *model, double k)
 {
     if (k == 0) {
-        const double imbalance = 2.0 * model->a_beads / model->beads - 1;
+        const double imbalance = 2 * model->blend.a_fraction - 1;
         return model->chains * imbalance * imbalance / 4;
     }
     const struct gp_melt_correlations g = gp_melt_correlate(model, k);
@@ -105,15 +128,44 @@ double gp_melt_rpa(const struct gp_melt_model *model, double k)
 void gp_melt_bond(const struct gp_melt_model *model, int axis, double *weights)
 {
     const int size = model->mesh.size[axis];
+    double factors[GP_MELT_MAX_AXIS_POINTS];
+    double cosines[GP_MELT_MAX_AXIS_POINTS];
+    for (int index = 0; index < size; index++) {
+        const double k = wave_vector_component(model, axis, index);
+        factors[index] = exp(-k * k / (6.0 * model->beads));
+        cosines[index] = cos(2 * GP_PI * index / size);
+    }
     for (int distance = 0; 2 * distance <= size; distance++) {
         double sum = 0;
         for (int index = 0; index < size; index++) {
-            const double k = wave_vector_component(model, axis, index);
-            sum += exp(-k * k / (6.0 * model->beads)) *
-                   cos(2 * GP_PI * (index * distance % size) / size);
+            sum += factors[index] * cosines[index * distance % size];
         }
         weights[distance] = sum / size;
         weights[distance ? size - distance : 0] = sum / size;
+    }
+}
+
+/* D multiplies a mode by k^2 / (3 N L), so it is a multiple of the spectral second derivative. */
+void gp_melt_bond_slope(const struct gp_melt_model *model, int axis, double *weights)
+{
+    const int size = model->mesh.size[axis];
+    const double k = 2 * GP_PI / model->box[axis];
+    const double scale = k * k / (3 * model->beads * model->box[axis]);
+    weights[0] = scale * (size * size + (size % 2 ? -1 : 2)) / 12;
+    for (int distance = 1; 2 * distance <= size; distance++) {
+        const double angle = GP_PI * distance / size;
+        const double numerator = (distance % 2 ? -scale : scale) * (size % 2 ? cos(angle) : 1);
+        weights[distance] = numerator / (2 * sin(angle) * sin(angle));
+        weights[size - distance] = weights[distance];
+    }
+}
+
+void gp_melt_circulant(int size, const double *weights, bool single, void *matrix)
+{
+    for (int row = 0; row < size; row++) {
+        for (int column = 0; column < size; column++) {
+            gp_melt_store(single, matrix, (size_t)row * size + column, weights[abs(row - column)]);
+        }
     }
 }
 
