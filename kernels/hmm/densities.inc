@@ -13,7 +13,8 @@ GP_INLINE void NAME(hmm_add_gaussian)(const struct NAME(hmm_items) * items, bool
         const struct gp_hmm_gaussian gaussian =
             *(const struct gp_hmm_gaussian *)NAME(hmm_constants)(items, state);
         for (int first = 0; first < items->count; first += GP_HMM_GROUP(REAL)) {
-            GP_HMM_EACH_IN_GROUP (REAL, index) {
+            GP_UNROLL
+            for (int index = 0; index < GP_HMM_GROUP(REAL); index++) {
                 REAL logarithm = NAME(hmm_gaussian_log)(&gaussian, items->values[first + index]);
                 if (!sets) {
                     logarithm += logs[first + index];
@@ -119,7 +120,9 @@ GP_INLINE void NAME(hmm_add_gamma)(const struct NAME(hmm_items) * items, int ite
         const REAL scaled = value * gamma->inverse_scale;
         REAL deviance = gamma->shape * (gamma->log_mean - log_value) + (scaled - gamma->shape);
         if (gamma->shape > 1000) {
-            deviance = NAME(half_deviance)(K(gamma->shape), scaled);
+            const MASK is_near = NAME(abs)(scaled - gamma->shape) < 0.5 * gamma->shape;
+            deviance =
+                NAME(select)(is_near, NAME(half_deviance)(K(gamma->shape), scaled), deviance);
         }
         logs[state * items->count] +=
             NAME(hmm_if_observed)(value, gamma->offset - deviance - log_value);
