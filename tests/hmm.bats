@@ -140,6 +140,17 @@ deep_trap() {
     refuses 1 'no observations' gphmmfit --states 2 --emission poisson /dev/null
 }
 
+@test "one impossible step in a long sequence is found before any of it is printed" {
+    echo 'M=2 N=2 A: .5 .5 .5 .5 B: 1 0 1 0 pi: .5 .5' >only.hmm
+    { repeat '\1' 1500000; repeat '\2' 1; repeat '\1' 5000; } >in
+    for report in --segments --posterior '--path posterior'; do
+        # shellcheck disable=SC2086 # the report may be two words
+        refuses 1 'in: sequence "1" is impossible' gphmmdec -m only.hmm -j 1 -I u8 $report in
+        [[ -z $output ]]
+    done
+    refuses 1 'sequence "1" is impossible' gphmmfit -m only.hmm -I u8 in
+}
+
 @test "ties take the lowest last state, then the lowest before it" {
     echo 'M=2 N=2 A: .5 .5 .5 .5 B: .5 .5 .5 .5 pi: .5 .5' >flat.hmm
     prints '1 0 3 1' gphmmdec -m flat.hmm --segments <<<'1 2 1'

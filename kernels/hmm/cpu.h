@@ -25,6 +25,7 @@ struct gp_hmm_fast_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_forward);
+GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_viterbi);
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_kmer);
 
 /* An extended-range state vector: entries times 2^power. For Viterbi, exponents are scores. */

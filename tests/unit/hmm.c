@@ -4,6 +4,7 @@
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/engine/tiles.h"
 #include "lib/jobs/hmm/engine/traceback.h"
 #include "lib/jobs/hmm/train/counts.h"
 #include "tests/unit/hmm_cases.h"
@@ -194,6 +195,9 @@ static void check_training(struct trial *trial)
     CHECK_OK(gp_hmm_survey(model, &trial->data, &rules.columns));
     open_engine(trial, GP_HMM_TRAINING);
     CHECK_OK(gp_hmm_count(&counts, &trial->engine, &trial->data));
+    check_likelihoods(trial);
+    CHECK(!trial->engine.is_tiled || trial->wanted.shape != DENSE ||
+          trial->engine.extended_steps == 0);
     CHECK_OK(gp_hmm_maximize(&counts, model, &rules, &(enum gp_hmm_collapse){0}));
     for (size_t state = 0; state < model->states; state += model->states / 8 + 1) {
         check_new_state(trial, model, state);
@@ -247,7 +251,7 @@ static void try_batch(size_t states, size_t sequences, double scale)
     for (enum shape shape = 0; shape < SHAPES; shape++) {
         const size_t kind = check_random() % GP_COUNT_OF(kinds);
         try_case((struct hmm_case){states, shape, kinds[kind].emission, kinds[kind].size, sequences,
-                                   steps / sequences + 2, false},
+                                   steps / sequences + 2, false, 0},
                  check_random() % 3 ? 1 : 3);
     }
 }
@@ -256,6 +260,29 @@ static void try_states(size_t states, double scale)
 {
     try_batch(states, 1, scale);
     try_batch(states, 41, scale);
+}
+
+/* Sequences of a tile's length and about it, that end at each offset from a checkpoint. */
+static void try_tile_borders(void)
+{
+    for (size_t length = GP_HMM_TILE_SPACING - 1; length <= GP_HMM_LONGEST_TILE + 2; length++) {
+        try_case((struct hmm_case){6, DENSE, GP_HMM_GAUSSIAN, 1, 4, length, true, 0}, 2);
+        try_case((struct hmm_case){2, TINY, GP_HMM_CATEGORICAL, 4, 2, length + GP_HMM_TILE_SPACING,
+                                   true, 0},
+                 1);
+    }
+}
+
+/* In a long gap a sticky model forgets nothing, and paths do not merge. The sequence is long enough
+ * for several threads to trace it back. */
+static void try_gaps(double scale)
+{
+    const size_t length = (size_t)(scale * 150000);
+    try_case((struct hmm_case){2, STICKY, GP_HMM_CATEGORICAL, 3, 2, length, false, length / 2}, 1);
+    try_case(
+        (struct hmm_case){3, PERIODIC, GP_HMM_CATEGORICAL, 3, 1, length / 2, false, length / 4}, 1);
+    try_case((struct hmm_case){7, STICKY, GP_HMM_GAUSSIAN, 1, 1, length / 20, false, length / 50},
+             5);
 }
 
 /* Scoring a small model with few symbols uses the k-mer table. The lengths reach past the GPU's
@@ -299,6 +326,10 @@ int main(int argument_count, char **arguments)
     }
     for (size_t index = 0; index < GP_COUNT_OF(sizes) && argument_count <= 3; index++) {
         try_states(sizes[index], scale);
+    }
+    if (argument_count <= 3) {
+        try_tile_borders();
+        try_gaps(fmin(scale, 1));
     }
     try_kmers(scale);
     CHECK_THAT(fast_steps > all_steps / 4, "the fast kernels took only %g of %g steps", fast_steps,

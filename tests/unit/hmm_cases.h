@@ -15,6 +15,7 @@ struct hmm_case {
     size_t sequences;
     size_t length; /* of the first; the others have up to that, unless they are even */
     bool is_even;
+    size_t gap; /* a run of missing steps within the first sequence */
 };
 
 static inline double transition_weight(enum shape shape, size_t from, size_t to, size_t states)
@@ -88,7 +89,9 @@ static inline struct gp_hmm_model make_model(const struct hmm_case *wanted)
 static inline void add_step(const struct hmm_case *wanted, struct gp_hmm_data *data)
 {
     const size_t symbols = wanted->size ? wanted->size : 1;
-    const bool is_missing = !wanted->is_even && check_uniform() < 0.03;
+    const bool is_in_gap =
+        data->length >= wanted->gap / 2 && data->length < wanted->gap / 2 + wanted->gap;
+    const bool is_missing = is_in_gap || (!wanted->is_even && check_uniform() < 0.03);
     const double spread = wanted->shape == LEFT_RIGHT || wanted->shape == TINY ? 400 : 4;
     if (data->has_symbols) {
         data->symbols[data->length] =

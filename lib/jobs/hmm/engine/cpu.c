@@ -6,8 +6,9 @@
 /* The k-mer kernel skips steps, so it cannot fill a trellis. */
 static const struct gp_hmm_fast_kernels *fast_kernel(const struct gp_hmm_sweep *sweep)
 {
-    return sweep->chain->kmers && !sweep->stores ? GP_SIMD_CHOOSE(gp_hmm_kmer)
-                                                 : GP_SIMD_CHOOSE(gp_hmm_forward);
+    return sweep->chain->viterbi                   ? GP_SIMD_CHOOSE(gp_hmm_viterbi)
+           : sweep->chain->kmers && !sweep->stores ? GP_SIMD_CHOOSE(gp_hmm_kmer)
+                                                   : GP_SIMD_CHOOSE(gp_hmm_forward);
 }
 
 static double max_window(const struct gp_hmm_engine *engine, double bytes)

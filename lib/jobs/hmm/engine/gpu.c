@@ -163,7 +163,9 @@ static double max_window(const struct gp_hmm_engine *engine, double bytes)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const bool trains = engine->purpose == GP_HMM_TRAINING;
-    const double max_bytes = trains ? 0x1p33 : engine->purpose == GP_HMM_SCORING ? 0x1p31 : 0x1p28;
+    const double max_bytes = trains && chain->states <= GP_HMM_SMALL_N     ? 0x1p33
+                             : trains || engine->purpose == GP_HMM_SCORING ? 0x1p31
+                                                                           : 0x1p28;
     bytes +=
         (chain->by_symbol ? 0 : 16.0 * chain->stride + 8) + (trains ? 24.0 * chain->states : 0);
     return fmin(fmin((double)engine->gpu->spare_bytes, max_bytes) / bytes,
