@@ -53,21 +53,6 @@ struct gp_hmm_trellis_slice {
     const double *backward; /* null for filtering */
 };
 
-/* What is left of a slice from one of its steps on. */
-static inline struct gp_hmm_trellis_slice
-gp_hmm_slice_from(const struct gp_hmm_chain *chain, struct gp_hmm_trellis_slice slice, size_t step)
-{
-    if (slice.steps.symbols) {
-        slice.steps.symbols += step;
-    } else {
-        slice.steps.values += step * chain->emitter.width;
-    }
-    slice.count -= step;
-    slice.forward += step * chain->states;
-    slice.backward = slice.backward ? slice.backward + step * chain->states : NULL;
-    return slice;
-}
-
 struct gp_hmm_posterior_kernels {
     /* Writes the state probabilities as [step][state], all 0 for an impossible step: `smoothed`
      * given the whole sequence, `filtered` given the steps so far. `totals` are the normalizers of

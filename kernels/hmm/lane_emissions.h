@@ -208,13 +208,12 @@ struct gp_hmm_scales {
     gp_reals logs[GP_HMM_MAX_BLOCK];
 };
 
-/* Turns log-likelihoods, [state][count], into floored likelihoods over their scale. `factors` may
- * be `logs`, and `count` is a multiple of GP_HMM_EXP_GROUP. Returns whether any may be floored. */
-GP_INLINE bool gp_hmm_logs_to_factors(const gp_reals *logs, int states, size_t count,
-                                      gp_reals *factors, struct gp_hmm_scales *scales)
+/* Finds the scales of log-likelihoods, [state][count]. Returns whether any may need the floor. */
+GP_INLINE bool gp_hmm_find_scales(const gp_reals *logs, int states, size_t count,
+                                  struct gp_hmm_scales *scales)
 {
     const gp_reals gap = gp_hmm_top_logs(logs, states, count, scales->logs);
-    const bool needs_floor = gp_vector_which(gap > -(GP_HMM_FLOOR_EXPONENT + 2) * GP_LN2);
+
     for (size_t index = 0; index < count; index++) {
         const gp_reals top = scales->logs[index];
         const gp_reals power = gp_vector_floor(
@@ -224,6 +223,15 @@ GP_INLINE bool gp_hmm_logs_to_factors(const gp_reals *logs, int states, size_t c
             gp_vector_splat(1e15), gp_vector_abs(top),
             GP_MULTIPLY_ADD(power, gp_vector_splat(GP_LN2), power * GP_LN2_REST), top);
     }
+    return gp_vector_which(gap > -(GP_HMM_FLOOR_EXPONENT + 2) * GP_LN2);
+}
+
+/* Turns log-likelihoods, [state][count], into floored likelihoods over their scale. `factors` may
+ * be `logs`, and `count` is a multiple of GP_HMM_EXP_GROUP. Returns whether any may be floored. */
+GP_INLINE bool gp_hmm_logs_to_factors(const gp_reals *logs, int states, size_t count,
+                                      gp_reals *factors, struct gp_hmm_scales *scales)
+{
+    const bool needs_floor = gp_hmm_find_scales(logs, states, count, scales);
     for (size_t first = 0; first < states * count; first += count) {
         if (needs_floor) {
             gp_hmm_floored_exps(logs + first, scales->logs, count, true, factors + first);

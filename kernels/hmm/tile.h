@@ -25,10 +25,12 @@ struct gp_hmm_tile_job {
     size_t step_count;
     struct gp_hmm_tile *tiles;
     size_t count;
-    double *smoothed;   /* receives the posterior, as [step][state] */
-    double *pairs;      /* gains what count_pairs would add */
-    double *initial;    /* gains the posterior of each sequence's first step */
-    double *statistics; /* gains those of the emissions */
+    bool needs_extended; /* in which case no tile underflows */
+    double *smoothed;    /* receives the posterior, as [step][state] */
+    double *pairs;       /* gains what count_pairs would add */
+    double *transitions; /* in extended range it gains those instead, with A included */
+    double *initial;     /* gains the posterior of each sequence's first step */
+    double *statistics;  /* gains those of the emissions */
 };
 
 struct gp_hmm_tile_kernels {
@@ -38,9 +40,9 @@ struct gp_hmm_tile_kernels {
 
 GP_SIMD_DECLARE(struct gp_hmm_tile_kernels, gp_hmm_tile);
 
-/* In doubles, aligned to 64 bytes: three rows for each step, and one block of observations. */
+/* In doubles, aligned to 64 bytes: four rows for each step, and one block of observations. */
 static inline size_t gp_hmm_tile_work_size(const struct gp_hmm_chain *chain)
 {
-    return GP_HMM_MAX_TILES * ((size_t)3 * GP_HMM_LONGEST_TILE * chain->states +
+    return GP_HMM_MAX_TILES * ((size_t)4 * GP_HMM_LONGEST_TILE * chain->states +
                                (size_t)GP_HMM_TILE_BLOCK * chain->emitter.width);
 }

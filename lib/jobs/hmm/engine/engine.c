@@ -173,13 +173,6 @@ int gp_hmm_engine_load(struct gp_hmm_engine *engine, struct gp_hmm_data *data, s
     return gp_hmm_engine_fall_back(engine, engine->backend->load_window(engine));
 }
 
-struct gp_hmm_trellis_slice gp_hmm_engine_slice(const struct gp_hmm_engine *engine)
-{
-    return (struct gp_hmm_trellis_slice){gp_hmm_data_steps(engine->data, engine->first),
-                                         engine->length, engine->trellises[GP_HMM_FORWARD].rows,
-                                         engine->trellises[GP_HMM_BACKWARD].rows};
-}
-
 void gp_hmm_engine_mark_firsts(const struct gp_hmm_engine *engine, uint8_t *is_first)
 {
     memset(is_first, 0, engine->length);
@@ -193,14 +186,15 @@ void gp_hmm_engine_posteriors(const struct gp_hmm_engine *engine, size_t first, 
                               double *work)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const size_t at = first * engine->model->states;
     if (engine->is_tiled) {
-        memcpy(smoothed, engine->tiling.smoothed + first * chain->states,
-               count * chain->states * sizeof *smoothed);
+        memcpy(smoothed, engine->tiling.smoothed + at, count * chain->states * sizeof *smoothed);
         return;
     }
-    struct gp_hmm_trellis_slice slice =
-        gp_hmm_slice_from(chain, gp_hmm_engine_slice(engine), first);
-    slice.count = count;
+    const struct gp_hmm_trellis_slice slice = {
+        gp_hmm_data_steps(engine->data, engine->first + first), count,
+        engine->trellises[GP_HMM_FORWARD].rows + at,
+        smoothed ? engine->trellises[GP_HMM_BACKWARD].rows + at : NULL};
     GP_SIMD_CHOOSE(gp_hmm_posterior)->posteriors(chain, &slice, smoothed, filtered, totals, work);
 }
 

@@ -123,9 +123,6 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
 int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction,
                              struct gp_hmm_trellis trellis);
 
-/* The window, with its trellises. */
-struct gp_hmm_trellis_slice gp_hmm_engine_slice(const struct gp_hmm_engine *engine);
-
 /* Tells for each step of the window whether a sequence starts there. */
 void gp_hmm_engine_mark_firsts(const struct gp_hmm_engine *engine, uint8_t *is_first);
 

@@ -39,80 +39,28 @@ size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step)
 struct run {
     struct gp_hmm_engine *engine;
     size_t origin;
-    int worker;
+    double *work;
     struct gp_hmm_tile_job job;
-    gp_hmm_tile_taker *take;
-    void *context;
     struct gp_hmm_tile tiles[BATCH]; /* longest first, so that those in one job are alike */
     size_t count;
 };
 
-static double *tile_work(const struct run *run)
-{
-    const struct gp_hmm_tiling *tiling = &run->engine->tiling;
-    return gp_hmm_aligned(tiling->work) + run->worker * tiling->work_size;
-}
-
-static void decode_row(const double *row, int states, struct gp_extended *entries)
-{
-    for (int state = 0; state < states; state++) {
-        entries[state] = gp_hmm_decode(row[state]);
-    }
-}
-
-static struct gp_extended sum_entries(const struct gp_extended *entries, int states)
+static struct gp_extended sum_row(const double *row, size_t states)
 {
     struct gp_extended sum = {0, -INFINITY};
-    for (int state = 0; state < states; state++) {
-        gp_extended_add_product(&sum, entries[state], (struct gp_extended){1, 0});
+    for (size_t state = 0; state < states; state++) {
+        gp_extended_add_product(&sum, gp_hmm_decode(row[state]), (struct gp_extended){1, 0});
     }
     return gp_extended_normalize(sum);
-}
-
-static void redo_tile(const struct run *run, struct gp_hmm_tile *tile)
-{
-    const struct gp_hmm_extended_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_extended);
-    const struct gp_hmm_chain *chains = run->engine->tables.chains;
-    const struct gp_hmm_steps steps =
-        gp_hmm_data_steps(run->engine->data, run->origin + tile->first);
-    const int states = chains->states;
-    const uint32_t last = (uint32_t)tile->length - 1;
-    const struct gp_hmm_trellis forward = {.rows = tile_work(run)};
-    const struct gp_hmm_trellis backward = {.rows = forward.rows + tile->length * states};
-    double *work = gp_hmm_engine_work(run->engine, run->worker);
-    struct gp_extended entries[GP_HMM_SMALL_N];
-    struct gp_hmm_vector vector = {0, entries};
-
-    decode_row(tile->forward, states, entries);
-    kernels->advance(&chains[GP_HMM_FORWARD], steps, (struct gp_hmm_chunk){.length = last}, &vector,
-                     &forward, work);
-    tile->total = sum_entries(entries, states);
-    tile->total.exponent += vector.power;
-    const double likelihood = kernels->advance(&chains[GP_HMM_FORWARD], steps,
-                                               (struct gp_hmm_chunk){.first = last, .length = 1},
-                                               &vector, &forward, work);
-    tile->total = tile->overlaps ? tile->total : gp_extended_exp(likelihood);
-
-    decode_row(tile->backward, states, entries);
-    kernels->advance(&chains[GP_HMM_BACKWARD], steps,
-                     (struct gp_hmm_chunk){.first = last, .length = last + 1}, &vector, &backward,
-                     work);
-    run->take(run->context, tile,
-              &(struct gp_hmm_trellis_slice){steps, tile->length, forward.rows, backward.rows},
-              run->worker);
-    run->engine->extended_steps += 2 * tile->length;
 }
 
 /* Keeps the likelihood of the tile's steps, given the earlier ones. */
 static void keep_likelihood(const struct run *run, const struct gp_hmm_tile *tile)
 {
     const struct gp_hmm_engine *engine = run->engine;
-    struct gp_extended start = {1, GP_HMM_TOP};
-    if (!tile->starts_sequence) {
-        struct gp_extended entries[GP_HMM_SMALL_N];
-        decode_row(tile->forward, (int)engine->model->states, entries);
-        start = sum_entries(entries, (int)engine->model->states);
-    }
+    const struct gp_extended start = tile->starts_sequence
+                                         ? (struct gp_extended){1, GP_HMM_TOP}
+                                         : sum_row(tile->forward, engine->model->states);
     const struct gp_extended likelihood = start.mantissa > 0
                                               ? gp_extend(tile->total.mantissa / start.mantissa,
                                                           tile->total.exponent - start.exponent)
@@ -125,24 +73,33 @@ static void keep_likelihood(const struct run *run, const struct gp_hmm_tile *til
     }
 }
 
-static void run_batch(struct run *run)
+/* Runs the tiles in hand, and keeps only those that underflow. */
+static void run_jobs(struct run *run, bool needs_extended)
 {
     const struct gp_hmm_tile_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_tile);
     const size_t lanes = (size_t)kernels->lanes;
-    for (size_t first = 0; first < run->count; first += lanes) {
+    const size_t count = run->count;
+    run->job.needs_extended = needs_extended;
+    for (size_t first = 0; first < count; first += lanes) {
         run->job.tiles = run->tiles + first;
-        run->job.count = run->count - first < lanes ? run->count - first : lanes;
-        kernels->smooth(&run->engine->tables.chains[GP_HMM_FORWARD], &run->job, tile_work(run));
+        run->job.count = count - first < lanes ? count - first : lanes;
+        kernels->smooth(&run->engine->tables.chains[GP_HMM_FORWARD], &run->job, run->work);
     }
-    for (struct gp_hmm_tile *tile = run->tiles; tile < run->tiles + run->count; tile++) {
+    run->count = 0;
+    for (const struct gp_hmm_tile *tile = run->tiles; tile < run->tiles + count; tile++) {
         if (tile->underflow) {
-            redo_tile(run, tile);
-        }
-        if (run->engine->purpose == GP_HMM_TRAINING) {
+            run->engine->extended_steps += 2 * tile->length;
+            run->tiles[run->count++] = *tile;
+        } else if (run->engine->purpose == GP_HMM_TRAINING) {
             keep_likelihood(run, tile);
         }
     }
-    run->count = 0;
+}
+
+static void run_batch(struct run *run)
+{
+    run_jobs(run, false);
+    run_jobs(run, true);
 }
 
 static void add_tile(struct run *run, size_t sequence, size_t first, size_t end)
@@ -171,10 +128,12 @@ static void add_tile(struct run *run, size_t sequence, size_t first, size_t end)
 }
 
 int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
-                     struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context)
+                     struct gp_hmm_tile_job outputs)
 {
     const struct gp_hmm_data *data = engine->data;
-    struct run run = {engine, first, worker, outputs, take, context, .count = 0};
+    struct run run = {engine, first,
+                      gp_hmm_aligned(engine->tiling.work) + worker * engine->tiling.work_size,
+                      outputs, .count = 0};
     run.job.steps = gp_hmm_data_steps(data, first);
     run.job.step_count = data->length - first;
     for (size_t sequence = gp_hmm_data_find(data, first); first < end;) {
@@ -206,34 +165,14 @@ void gp_hmm_join_tiles(const struct gp_hmm_engine *engine)
     }
 }
 
-struct smoothing {
-    const struct gp_hmm_engine *engine;
-    double *smoothed; /* from the first step of the tiles in hand */
-};
-
-static void smooth_slice(void *context, const struct gp_hmm_tile *tile,
-                         const struct gp_hmm_trellis_slice *slice, int worker)
-{
-    const struct smoothing *smoothing = context;
-    const struct gp_hmm_engine *engine = smoothing->engine;
-    struct gp_hmm_trellis_slice own = *slice;
-    own.count -= tile->overlaps;
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->posteriors(&engine->tables.chains[GP_HMM_FORWARD], &own,
-                     smoothing->smoothed + tile->first * engine->model->states, NULL, NULL,
-                     gp_hmm_engine_work(engine, worker));
-}
-
 static int smooth_range(void *context, size_t first, size_t end, int worker)
 {
     struct gp_hmm_engine *engine = context;
     first = gp_hmm_tile_border(engine->data, engine->first + first);
     end = gp_hmm_tile_border(engine->data, engine->first + end);
-    struct smoothing smoothing = {engine, engine->tiling.smoothed +
-                                              (first - engine->first) * engine->model->states};
+    double *smoothed = engine->tiling.smoothed + (first - engine->first) * engine->model->states;
     return gp_hmm_run_tiles(engine, first, end, worker,
-                            (struct gp_hmm_tile_job){.smoothed = smoothing.smoothed}, smooth_slice,
-                            &smoothing);
+                            (struct gp_hmm_tile_job){.smoothed = smoothed});
 }
 
 int gp_hmm_smooth_tiles(struct gp_hmm_engine *engine, size_t first, size_t end)

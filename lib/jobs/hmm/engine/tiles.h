@@ -17,14 +17,10 @@ int gp_hmm_find_checkpoints(struct gp_hmm_engine *engine, struct gp_hmm_data *da
 /* The first step, from `step` on, at which a tile starts or the complete sequences end. */
 size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step);
 
-/* Receives a tile that needed extended range, as its trellis rows. */
-typedef void gp_hmm_tile_taker(void *context, const struct gp_hmm_tile *tile,
-                               const struct gp_hmm_trellis_slice *slice, int worker);
-
 /* Runs the tiles from the border `first` to the border `end`. `outputs` has the kernel's outputs,
  * with `smoothed` starting at `first`. */
 int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
-                     struct gp_hmm_tile_job outputs, gp_hmm_tile_taker *take, void *context);
+                     struct gp_hmm_tile_job outputs);
 
 /* Sets each sequence's outcome, once all the tiles have run for training. */
 void gp_hmm_join_tiles(const struct gp_hmm_engine *engine);

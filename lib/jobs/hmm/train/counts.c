@@ -95,29 +95,28 @@ static size_t block_size(size_t states)
     return (BLOCK + 1) * states + 2 * GP_HMM_PANEL;
 }
 
-/* Counts the first `count` steps of a slice, and the transition from each to the slice's next. */
-static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
-                        struct gp_hmm_trellis_slice slice, const uint8_t *is_first, size_t count,
-                        double *work)
+/* Counts `count` steps, and the transition from each to the next one in the window. */
+static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t first,
+                        size_t count, double *work)
 {
-    const struct gp_hmm_posterior_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_posterior);
+    const struct gp_hmm_engine *engine = counts->engine;
     const struct gp_hmm_chain *chain = chain_of(counts);
-    const size_t states = (size_t)chain->states;
-    const size_t pairs = count < slice.count ? count : count - 1;
+    const uint8_t *is_first = counts->is_first + first;
+    const size_t states = engine->model->states;
+    const size_t pairs = first + count < engine->length ? count : count - 1;
     double *smoothed = sums->scratch;
     double *before = smoothed + block_size(states);
     double *after = before + block_size(states);
-    slice.count = pairs + 1;
-    kernels->posteriors(chain, &slice, smoothed, before, NULL, work);
-    gp_hmm_add_statistics(&chain->emitter, slice.steps, count, smoothed, sums->emissions,
-                          sums->work);
+    gp_hmm_engine_posteriors(engine, first, pairs + 1, smoothed, before, NULL, work);
+    gp_hmm_add_statistics(&chain->emitter, gp_hmm_data_steps(engine->data, engine->first + first),
+                          count, smoothed, sums->emissions, sums->work);
     for (size_t step = 0; step < count; step++) {
         for (size_t state = 0; state < states && is_first[step]; state++) {
             sums->initial[state] += smoothed[step * states + state];
         }
     }
     for (size_t pair = 0; pair < pairs; pair++) {
-        const double *row = slice.forward + pair * states;
+        const double *row = engine->trellises[GP_HMM_FORWARD].rows + (first + pair) * states;
         const double *later = smoothed + (pair + 1) * states;
         if (!is_first[pair + 1] && factor_pair(counts, row + states, later, before + pair * states,
                                                after + pair * states)) {
@@ -125,58 +124,38 @@ static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *
         }
         memset(after + pair * states, 0, states * sizeof *after);
         if (!is_first[pair + 1]) {
-            add_exact_pair(counts, sums, gp_hmm_slice_from(chain, slice, pair).steps, row, later,
-                           work);
+            add_exact_pair(counts, sums,
+                           gp_hmm_data_steps(engine->data, engine->first + first + pair), row,
+                           later, work);
         }
     }
-    kernels->count_pairs(chain, before, after, pairs, sums->pairs);
-}
-
-/* One of the parts that threads count. */
-struct part {
-    const struct gp_hmm_counts *counts;
-    struct gp_hmm_sums *sums;
-};
-
-static void count_range(const struct part *part, struct gp_hmm_trellis_slice slice,
-                        const uint8_t *is_first, size_t first, size_t end, int worker)
-{
-    for (; first < end; first += BLOCK) {
-        count_block(part->counts, part->sums,
-                    gp_hmm_slice_from(chain_of(part->counts), slice, first), is_first + first,
-                    end - first < BLOCK ? end - first : BLOCK,
-                    gp_hmm_engine_work(part->counts->engine, worker));
-    }
+    GP_SIMD_CHOOSE(gp_hmm_posterior)->count_pairs(chain, before, after, pairs, sums->pairs);
 }
 
 static int count_part(void *context, size_t index, int worker)
 {
     const struct gp_hmm_counts *counts = context;
     const size_t length = counts->engine->length;
-    count_range(&(struct part){counts, &counts->sums[index]}, gp_hmm_engine_slice(counts->engine),
-                counts->is_first, length * index / counts->part_count,
-                length * (index + 1) / counts->part_count, worker);
+    const size_t end = length * (index + 1) / counts->part_count;
+    for (size_t first = length * index / counts->part_count; first < end; first += BLOCK) {
+        count_block(counts, &counts->sums[index], first, end - first < BLOCK ? end - first : BLOCK,
+                    gp_hmm_engine_work(counts->engine, worker));
+    }
     return GP_OK;
-}
-
-static void count_slice(void *part, const struct gp_hmm_tile *tile,
-                        const struct gp_hmm_trellis_slice *slice, int worker)
-{
-    const uint8_t is_first[GP_HMM_LONGEST_TILE] = {tile->starts_sequence};
-    count_range(part, *slice, is_first, 0, tile->length - tile->overlaps, worker);
 }
 
 static int count_tiles(void *context, size_t index, int worker)
 {
     const struct gp_hmm_counts *counts = context;
     const struct gp_hmm_data *data = counts->engine->data;
-    struct gp_hmm_sums *sums = &counts->sums[index];
+    const struct gp_hmm_sums *sums = &counts->sums[index];
     return gp_hmm_run_tiles(
         counts->engine, gp_hmm_tile_border(data, data->length * index / counts->part_count),
         gp_hmm_tile_border(data, data->length * (index + 1) / counts->part_count), worker,
-        (struct gp_hmm_tile_job){
-            .pairs = sums->pairs, .initial = sums->initial, .statistics = sums->emissions},
-        count_slice, &(struct part){counts, sums});
+        (struct gp_hmm_tile_job){.pairs = sums->pairs,
+                                 .transitions = sums->transitions,
+                                 .initial = sums->initial,
+                                 .statistics = sums->emissions});
 }
 
 static int count_by_tiles(struct gp_hmm_counts *counts, struct gp_hmm_data *data)
