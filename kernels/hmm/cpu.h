@@ -34,6 +34,10 @@ struct gp_hmm_vector {
     struct gp_extended *entries;
 };
 
+/* How closely a warmed-up vector must match the exact one. As no term is negative, no step enlarges
+ * the entries' worst relative error, so a chunk adds at most this error to a log-likelihood. */
+#define GP_HMM_TOLERANCE 0x1p-43
+
 struct gp_hmm_extended_kernels {
     /* Advances the vector through a chunk. Returns ln of the last total, or the best state. */
     double (*advance)(const struct gp_hmm_chain *chain, struct gp_hmm_steps steps,

@@ -8,14 +8,10 @@ enum { MIN_EXPONENT = 110 };
 
 enum { GROUP = 8 };
 
-/* How closely a warmed-up vector must match the exact one. As no term is negative, no step enlarges
- * the entries' worst relative error, so a chunk adds at most this error to a log-likelihood. */
-#define TOLERANCE 0x1p-43
-
 /* For scalars or SIMD vectors. It is false for NaN, and for a guess that has underflowed. */
 #define AGREES(exact, guess, ratio)                                                                \
-    (((guess) * (ratio) - (exact) <= TOLERANCE * (exact)) &                                        \
-     ((exact) - (guess) * (ratio) <= TOLERANCE * (exact)) &                                        \
+    (((guess) * (ratio) - (exact) <= GP_HMM_TOLERANCE * (exact)) &                                 \
+     ((exact) - (guess) * (ratio) <= GP_HMM_TOLERANCE * (exact)) &                                 \
      (((guess) == 0) | ((guess) >= GP_HMM_LOW)))
 
 struct scratch {

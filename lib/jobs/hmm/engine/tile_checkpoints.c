@@ -26,6 +26,7 @@ struct shortcut {
     enum gp_hmm_direction direction;
     const struct gp_hmm_chain *chain;
     double starts[FIRST_RESULT * MAX_N];
+    bool is_plain[FIRST_RESULT]; /* the start fits in plain doubles */
     atomic_bool has_failed;
     atomic_size_t runs;
     atomic_size_t repeats; /* runs that were too short */
@@ -42,6 +43,14 @@ struct pending {
     struct gp_hmm_result results[MAX_CHUNKS];
     double vectors[(FIRST_RESULT + MAX_CHUNKS) * MAX_N];
 };
+
+static struct gp_extended *start_of(const struct shortcut *shortcut, int vector)
+{
+    const struct gp_hmm_chain *chain = shortcut->chain;
+    return vector == INITIAL
+               ? shortcut->engine->initial[shortcut->direction].entries
+               : (struct gp_extended *)chain->exact_transitions + vector * chain->stride;
+}
 
 static void run_up(const struct shortcut *shortcut, struct pending *pending, size_t lead,
                    int worker)
@@ -65,31 +74,70 @@ static void run_up(const struct shortcut *shortcut, struct pending *pending, siz
         ->advance(chain, &job, gp_hmm_engine_work(shortcut->engine, worker));
 }
 
-/* Stores a checkpoint's row if its runs agree. One that ends in zeros adds nothing to v. */
-static bool accept(struct shortcut *shortcut, const struct pending *pending, size_t index)
+/* The last vector of one run. If the fast kernel underflowed, the run is redone. */
+static void finish_run(const struct shortcut *shortcut, const struct pending *pending, size_t run,
+                       struct gp_extended *entries, int worker)
 {
     const struct gp_hmm_chain *chain = shortcut->chain;
-    const size_t first = index * chain->states;
-    const double *row = NULL;
-    const double *vector = NULL;
-    for (size_t chunk = first; chunk < first + chain->states; chunk++) {
-        double sum = 0;
-        vector = pending->vectors + (FIRST_RESULT + chunk) * chain->stride;
+    const struct gp_hmm_chunk chunk = pending->chunks[run];
+    if (shortcut->is_plain[chunk.from] && !pending->results[run].underflow) {
         for (int state = 0; state < chain->states; state++) {
-            sum += vector[state];
+            entries[state] = gp_extend(pending->vectors[chunk.to * chain->stride + state], 0);
         }
-        if (pending->results[chunk].underflow) {
-            shortcut->has_failed = true;
-            return false;
-        }
-        if (row && sum > 0 && GP_SIMD_CHOOSE(gp_hmm_extended)->compare(chain, row, vector) == 0) {
-            return false;
-        }
-        row = !row && sum > 0 ? vector : row;
+        return;
     }
-    memcpy(gp_hmm_checkpoint(shortcut->engine, shortcut->direction,
-                             pending->origin + pending->steps[index]),
-           row ? row : vector, chain->states * sizeof(double));
+    memcpy(entries, start_of(shortcut, chunk.from), chain->states * sizeof *entries);
+    GP_SIMD_CHOOSE(gp_hmm_extended)
+        ->advance(chain, gp_hmm_data_steps(shortcut->engine->data, pending->origin), chunk,
+                  &(struct gp_hmm_vector){0, entries}, &(struct gp_hmm_trellis){0},
+                  gp_hmm_engine_work(shortcut->engine, worker));
+}
+
+static int largest_entry(const struct gp_extended *entries, int states)
+{
+    int largest = 0;
+    for (int state = 1; state < states; state++) {
+        largest = entries[state].exponent > entries[largest].exponent ? state : largest;
+    }
+    return largest;
+}
+
+/* Whether `other` is a multiple, perhaps 0, of a vector whose entry `anchor` is not 0. */
+static bool is_multiple(const struct gp_extended *other, const struct gp_extended *vector,
+                        int anchor, int states)
+{
+    bool agrees = true;
+    for (int state = 0; state < states; state++) {
+        const struct gp_extended left = gp_extended_product(other[state], vector[anchor]);
+        const struct gp_extended right = gp_extended_product(vector[state], other[anchor]);
+        const double top = gp_larger(left.exponent, right.exponent);
+        agrees &= fabs(gp_to_double(left, top) - gp_to_double(right, top)) <= GP_HMM_TOLERANCE;
+    }
+    return agrees;
+}
+
+/* Stores a checkpoint's row if its runs agree. */
+static bool accept(const struct shortcut *shortcut, const struct pending *pending, size_t index,
+                   int worker)
+{
+    const int states = shortcut->chain->states;
+    struct gp_extended vector[MAX_N] = {0};
+    struct gp_extended other[MAX_N];
+    int anchor = 0;
+    for (size_t run = index * states; run < (index + 1) * states; run++) {
+        const bool is_zero = vector[anchor].mantissa == 0;
+        finish_run(shortcut, pending, run, is_zero ? vector : other, worker);
+        if (is_zero) {
+            anchor = largest_entry(vector, states);
+        } else if (!is_multiple(other, vector, anchor, states)) {
+            return false;
+        }
+    }
+    double *row = gp_hmm_checkpoint(shortcut->engine, shortcut->direction,
+                                    pending->origin + pending->steps[index]);
+    for (int state = 0; state < states; state++) {
+        row[state] = gp_hmm_encode(vector[state], vector[anchor].exponent - GP_HMM_TOP);
+    }
     return true;
 }
 
@@ -132,7 +180,7 @@ static int find_range(void *context, size_t first, size_t end, int worker)
         run_up(shortcut, &pending, lead, worker);
         pending.count = 0;
         for (size_t index = 0; index < count; index++) {
-            if (!accept(shortcut, &pending, index)) {
+            if (!accept(shortcut, &pending, index, worker)) {
                 pending.room[pending.count] = pending.room[index];
                 pending.steps[pending.count++] = pending.steps[index];
             }
@@ -142,20 +190,11 @@ static int find_range(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
-/* Returns whether they all fit in plain doubles. */
-static bool make_starts(struct shortcut *shortcut)
+static void make_start(struct shortcut *shortcut, int vector)
 {
-    const struct gp_hmm_chain *chain = shortcut->chain;
-    bool are_plain = true;
-    for (int index = 0; index < chain->states * chain->stride; index++) {
-        shortcut->starts[index] = gp_hmm_encode(chain->exact_transitions[index], -GP_HMM_TOP);
-    }
-    memcpy(shortcut->starts + INITIAL * chain->stride,
-           shortcut->engine->tiling.initial[shortcut->direction], chain->states * sizeof(double));
-    for (int index = 0; index < FIRST_RESULT * chain->stride; index++) {
-        are_plain &= shortcut->starts[index] >= 0;
-    }
-    return are_plain;
+    shortcut->is_plain[vector] = gp_hmm_vector_to_doubles(
+        shortcut->chain, &(struct gp_hmm_vector){0, start_of(shortcut, vector)},
+        shortcut->starts + vector * shortcut->chain->stride, &(double){0});
 }
 
 static size_t checkpoint_count(const struct gp_hmm_data *data)
@@ -176,9 +215,10 @@ static int try_shortcut(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
         tiling->backoff[direction]--;
         return GP_OK;
     }
-    if (!make_starts(&shortcut)) {
-        return GP_OK;
+    for (int vector = 0; vector < shortcut.chain->states; vector++) {
+        make_start(&shortcut, vector);
     }
+    make_start(&shortcut, INITIAL);
     GP_TRY(gp_parallel_ranges(checkpoint_count(engine->data), CHECKPOINTS_PER_TASK, find_range,
                               &shortcut));
     *works = !shortcut.has_failed;
