@@ -10,19 +10,34 @@ static uint64_t blocks_for(const gp_hmm_emitter *emitter, size_t threads)
     return (min(threads, gp_hmm_emission_threads(emitter)) + THREADS - 1) / THREADS;
 }
 
+/* With a small N, a thread works on its row in shared memory, and the block writes all of them. */
+template <bool IN_SHARED>
 static __global__ void compute_emissions(const __grid_constant__ gp_hmm_chain chain,
                                          const double *values, size_t length, double *emissions,
                                          double *logs, double *powers)
 {
-    for (size_t at = gp_thread_index(); at < length; at += gp_thread_count()) {
-        double *row = emissions + at * chain.stride;
-        powers[at] = gp_hmm_scaled_logs(&chain, values + at * chain.emitter.width, row);
-        for (int state = 0; state < chain.stride && !chain.viterbi; state++) {
+    __shared__ double rows[IN_SHARED ? THREADS : 1][GP_HMM_SMALL_N + 1];
+    const unsigned stride = chain.stride;
+    for (size_t first = (size_t)blockIdx.x * THREADS; first < length; first += gp_thread_count()) {
+        const size_t at = first + threadIdx.x;
+        double *row = IN_SHARED ? rows[threadIdx.x] : emissions + at * stride;
+        if (at < length) {
+            powers[at] = gp_hmm_scaled_logs(&chain, values + at * chain.emitter.width, row);
+        }
+        for (unsigned state = 0; at < length && state < stride && !chain.viterbi; state++) {
             const double factor = gp_hmm_floored_exp(row[state]);
             if (factor == GP_HMM_FLOOR) {
-                logs[at * chain.stride + state] = row[state];
+                logs[at * stride + state] = row[state];
             }
             row[state] = factor;
+        }
+        if (IN_SHARED) {
+            const unsigned entries = min(length - first, (size_t)THREADS) * stride;
+            __syncthreads();
+            for (unsigned index = threadIdx.x; index < entries; index += THREADS) {
+                emissions[first * stride + index] = rows[index / stride][index % stride];
+            }
+            __syncthreads();
         }
     }
 }
@@ -30,8 +45,10 @@ static __global__ void compute_emissions(const __grid_constant__ gp_hmm_chain ch
 static int emit(const gp_gpu_properties *gpu, const gp_hmm_chain *chain, const double *values,
                 size_t length, double *emissions, double *logs, double *powers)
 {
-    return gp_launch(gpu, compute_emissions, blocks_for(&chain->emitter, length), THREADS, 0,
-                     *chain, values, length, emissions, logs, powers);
+    return gp_launch(
+        gpu, chain->states <= GP_HMM_SMALL_N ? compute_emissions<true> : compute_emissions<false>,
+        blocks_for(&chain->emitter, length), THREADS, 0, *chain, values, length, emissions, logs,
+        powers);
 }
 
 /* A thread sums one state's statistics over every `parts`th step, so that reads are coalesced. */

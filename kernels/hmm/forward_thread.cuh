@@ -44,7 +44,28 @@ template <int S> static __device__ void gp_load_row(const double *row, double (&
     }
 }
 
-/* Calls step(emissions, at) for each step of a chunk. */
+/* Loads take far longer than steps, so those of BATCH steps are started together. */
+template <int S, int BATCH, typename Step>
+static __device__ __forceinline__ void gp_for_each_value(const gp_hmm_gpu_job &job, int64_t &at,
+                                                         uint32_t &length, Step step)
+{
+    const int increment = job.chain.increment;
+    for (; length >= BATCH; length -= BATCH) {
+        double emissions[BATCH][S];
+        double powers[BATCH];
+        GP_UNROLL
+        for (int index = 0; index < BATCH; index++) {
+            gp_load_row(job.emissions + (at + index * increment) * S, emissions[index]);
+            powers[index] = job.powers[at + index * increment];
+        }
+        GP_UNROLL
+        for (int index = 0; index < BATCH; index++, at += increment) {
+            step(emissions[index], powers[index], at);
+        }
+    }
+}
+
+/* Calls step(emissions, power, at) for each step of a chunk. The emissions are over 2^power. */
 template <int S, typename Step>
 static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &job,
                                                         const double *table, int64_t at,
@@ -54,12 +75,11 @@ static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &jo
     const uint8_t *symbols = job.job.steps.symbols;
     double emissions[S];
     if (!symbols) {
-        for (; length > 0; length--, at += increment) {
-            gp_load_row(job.emissions + at * S, emissions);
-            step(emissions, at);
-        }
+        gp_for_each_value<S, S == 8 ? 4 : 8>(job, at, length, step);
+        gp_for_each_value<S, 1>(job, at, length, step);
         return;
     }
+    /* The power is -0, whose addition compiles to nothing. */
     uint64_t word = gp_load_symbols(symbols + at, increment);
     for (; length >= GP_SYMBOLS_PER_LOAD; length -= GP_SYMBOLS_PER_LOAD) {
         const uint64_t next =
@@ -67,13 +87,13 @@ static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &jo
         GP_UNROLL
         for (int index = 0; index < GP_SYMBOLS_PER_LOAD; index++, at += increment) {
             gp_load_row(table + (unsigned)(word >> 8 * index & 255) * S, emissions);
-            step(emissions, at);
+            step(emissions, -0.0, at);
         }
         word = next;
     }
     for (; length > 0; length--, at += increment, word >>= 8) {
         gp_load_row(table + (unsigned)(word & 255) * S, emissions);
-        step(emissions, at);
+        step(emissions, -0.0, at);
     }
 }
 

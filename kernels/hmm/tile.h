@@ -19,7 +19,8 @@ struct gp_hmm_tile {
     struct gp_extended total; /* the sum of v at its last step, or unless it overlaps, of v o e */
 };
 
-/* Tiles that run together, one in each SIMD lane. Either `smoothed` is null, or the sums are. */
+/* Tiles that run together, one in each SIMD lane. Either `smoothed` is null, or the sums are. If
+ * all are, only the forward pass runs, for the tiles' totals. */
 struct gp_hmm_tile_job {
     struct gp_hmm_steps steps;
     size_t step_count;

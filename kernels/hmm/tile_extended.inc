@@ -206,5 +206,7 @@ static void run_extended(struct lanes *lanes)
         }
         forward_extended(lanes, start, row);
     }
-    backward_extended(lanes);
+    if (has_outputs(lanes->job)) {
+        backward_extended(lanes);
+    }
 }

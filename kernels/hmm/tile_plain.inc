@@ -89,7 +89,7 @@ GP_RARE void finish_forward(const struct lanes *lanes, int step)
         }
         const double power = tile->overlaps ? 0 : lanes->scales.powers[step % BLOCK][lane];
         tile->total = gp_extend(total, lanes->power[lane] + power);
-        tile->underflow = !(lanes->least[lane] > GP_HMM_LOW);
+        tile->underflow = !(lanes->least[lane] > GP_HMM_LOW) || gp_hmm_underflows(total);
     }
 }
 
@@ -141,8 +141,8 @@ GP_INLINE void forward_block(struct lanes *lanes, int start, int states)
 
 /* What the backward pass leaves of a block, as [step][state]: beta, and `after` for the step. */
 struct backward_rows {
-    gp_reals betas[BLOCK][MAX_N];
-    gp_reals afters[BLOCK + 1][MAX_N]; /* the last is the next block's first */
+    gp_reals betas[BLOCK * MAX_N];
+    gp_reals afters[(BLOCK + 1) * MAX_N]; /* the last is the next block's first */
 };
 
 /* A lane's beta is 0 until its tile's last step is reached, so until then it counts nothing. */
@@ -158,7 +158,7 @@ GP_INLINE void backward_block(struct lanes *lanes, int start, int states,
     GP_UNROLL
     for (int state = 0; state < states; state++) {
         beta[state] = lanes->vector[state];
-        rows->afters[count][state] = lanes->after[state];
+        rows->afters[count * states + state] = lanes->after[state];
     }
     for (int step = count; step-- > 0;) {
         gp_reals weighted[MAX_N];
@@ -175,12 +175,12 @@ GP_INLINE void backward_block(struct lanes *lanes, int start, int states,
         for (int state = 0; state < states; state++) {
             gp_hmm_track_range(beta[state], &top, &least);
             weighted[state] = beta[state] * block.factors[state * BLOCK + step];
-            rows->betas[step][state] = beta[state] * SHRINK;
+            rows->betas[step * states + state] = beta[state] * SHRINK;
         }
         const gp_reals scale = gp_hmm_rescale(top, &power);
         GP_UNROLL
         for (int state = 0; state < states; state++) {
-            rows->afters[step][state] = weighted[state] * (scale * SHRINK);
+            rows->afters[step * states + state] = weighted[state] * (scale * SHRINK);
             beta[state] = gp_hmm_small_product(matrix, weighted, states, state, true) * scale;
         }
     }
@@ -204,14 +204,14 @@ GP_INLINE void weigh_block(const struct block *block, int count, int states,
         for (int state = 0; state < states; state++) {
             alpha[state] =
                 block->weights[state * BLOCK + step] * block->factors[state * BLOCK + step];
-            joint[state] = alpha[state] * rows->betas[step][state];
+            joint[state] = alpha[state] * rows->betas[step * states + state];
             total += joint[state];
         }
         const gp_reals inverse = 1 / total;
         GP_UNROLL
         for (int state = 0; state < states; state++) {
             block->weights[state * BLOCK + step] = joint[state] * inverse;
-            rows->betas[step][state] =
+            rows->betas[step * states + state] =
                 gp_vector_smaller(alpha[state] * (inverse * MAGNIFY), gp_vector_splat(0x1p500));
         }
     }
@@ -220,14 +220,15 @@ GP_INLINE void weigh_block(const struct block *block, int count, int states,
 static void undo_floors(struct lanes *lanes, const struct block *block, int count,
                         struct backward_rows *rows)
 {
+    const int states = lanes->chain->states;
     for (int step = 0; step < count; step++) {
         gp_reals excess = {0};
-        for (int state = 0; state < lanes->chain->states; state++) {
+        for (int state = 0; state < states; state++) {
             const gp_reals ratio = block->ratios[state * BLOCK + step];
             excess += block->weights[state * BLOCK + step] * (1 - ratio);
             block->weights[state * BLOCK + step] *= ratio;
-            rows->betas[step][state] *= ratio;
-            rows->afters[step][state] *= ratio;
+            rows->betas[step * states + state] *= ratio;
+            rows->afters[step * states + state] *= ratio;
         }
         lanes->least = gp_vector_if_greater(excess, gp_vector_splat(MAX_FLOORED_SHARE),
                                             gp_vector_splat(0), lanes->least);
@@ -253,8 +254,8 @@ GP_INLINE void count_pairs(struct lanes *lanes, int count, int states,
             for (int from = 0; from < height; from++) {
                 GP_UNROLL
                 for (int to = 0; to < states; to++) {
-                    gp_vector_accumulate(&sums[from][to], rows->betas[step][first + from],
-                                         rows->afters[step + 1][to]);
+                    gp_vector_accumulate(&sums[from][to], rows->betas[step * states + first + from],
+                                         rows->afters[(step + 1) * states + to]);
                 }
             }
         }
@@ -279,7 +280,7 @@ GP_INLINE void run_passes(struct lanes *lanes, int states)
     }
     memset(lanes->vector, 0, sizeof lanes->vector);
     lanes->least = gp_vector_splat(INFINITY);
-    while ((start -= BLOCK) >= 0) {
+    while (has_outputs(lanes->job) && (start -= BLOCK) >= 0) {
         const struct block block = block_at(lanes, start);
         const int count = steps_in_block(lanes->longest, start);
         backward_block(lanes, start, states, &rows);
@@ -290,7 +291,7 @@ GP_INLINE void run_passes(struct lanes *lanes, int states)
         if (lanes->job->pairs) {
             count_pairs(lanes, count, states, &rows);
         }
-        memcpy(lanes->after, rows.afters[0], states * sizeof *lanes->after);
+        memcpy(lanes->after, rows.afters, states * sizeof *lanes->after);
     }
 }
 

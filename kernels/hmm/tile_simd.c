@@ -45,6 +45,11 @@ GP_INLINE struct block block_at(const struct lanes *lanes, int step)
     return (struct block){weights, weights + size, {rare}, rare + size};
 }
 
+GP_INLINE bool has_outputs(const struct gp_hmm_tile_job *job)
+{
+    return job->smoothed || job->pairs;
+}
+
 GP_INLINE int steps_in_block(int length, int start)
 {
     return length - start < BLOCK ? length - start : BLOCK;
@@ -173,7 +178,7 @@ static void smooth(const struct gp_hmm_chain *chain, struct gp_hmm_tile_job *job
     for (size_t lane = 0; lane < job->count; lane++) {
         finish_tile(&lanes, lane);
     }
-    for (int start = 0; start < lanes.longest; start += BLOCK) {
+    for (int start = 0; start < lanes.longest && has_outputs(job); start += BLOCK) {
         (job->smoothed        ? write_block
          : job->steps.symbols ? sum_symbols
                               : sum_values)(&lanes, start);

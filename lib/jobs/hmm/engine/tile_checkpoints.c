@@ -256,23 +256,21 @@ int gp_hmm_find_checkpoints(struct gp_hmm_engine *engine, struct gp_hmm_data *da
 {
     struct gp_hmm_tiling *tiling = &engine->tiling;
     const size_t states = engine->model->states;
-    const bool trains = engine->purpose == GP_HMM_TRAINING;
+    bool works[GP_HMM_DIRECTIONS] = {false};
     engine->data = data;
     engine->is_tiled = true;
-    GP_TRY(GP_RESERVE(tiling->likelihoods, tiling->likelihood_capacity,
-                      trains ? checkpoint_count(data) : 0));
+    GP_TRY(GP_RESERVE(tiling->likelihoods, tiling->likelihood_capacity, checkpoint_count(data)));
     for (int direction = 0; direction < GP_HMM_DIRECTIONS; direction++) {
-        bool works = false;
         GP_TRY(GP_RESERVE(tiling->rows[direction], tiling->row_capacities[direction],
                           checkpoint_count(data) * states));
         for (size_t state = 0; state < states; state++) {
             tiling->initial[direction][state] =
                 gp_hmm_encode(engine->initial[direction].entries[state], -GP_HMM_TOP);
         }
-        /* Only a sweep tells in advance whether a sequence is possible. */
-        GP_TRY(trains || direction == GP_HMM_BACKWARD ? try_shortcut(engine, direction, &works)
-                                                      : GP_OK);
-        GP_TRY(works ? GP_OK : sweep(engine, direction));
+        GP_TRY(try_shortcut(engine, direction, &works[direction]));
+        GP_TRY(works[direction] ? GP_OK : sweep(engine, direction));
     }
-    return GP_OK;
+    /* A forward sweep has set the outcomes, and training finds them as it counts. */
+    return works[GP_HMM_FORWARD] && engine->purpose == GP_HMM_SMOOTHING ? gp_hmm_score_tiles(engine)
+                                                                        : GP_OK;
 }

@@ -90,7 +90,7 @@ static void run_jobs(struct run *run, bool needs_extended)
         if (tile->underflow) {
             run->engine->extended_steps += 2 * tile->length;
             run->tiles[run->count++] = *tile;
-        } else if (run->engine->purpose == GP_HMM_TRAINING) {
+        } else if (!run->job.smoothed) {
             keep_likelihood(run, tile);
         }
     }
@@ -163,6 +163,24 @@ void gp_hmm_join_tiles(const struct gp_hmm_engine *engine)
         }
         data->sequences[sequence].outcome += is_long ? gp_extended_log(product, 0) : 0;
     }
+}
+
+static int score_range(void *context, size_t first, size_t end, int worker)
+{
+    struct gp_hmm_engine *engine = context;
+    return gp_hmm_run_tiles(engine, gp_hmm_tile_border(engine->data, first),
+                            gp_hmm_tile_border(engine->data, end), worker,
+                            (struct gp_hmm_tile_job){0});
+}
+
+int gp_hmm_score_tiles(struct gp_hmm_engine *engine)
+{
+    const double started = gp_now();
+    GP_TRY(gp_parallel_ranges(gp_hmm_data_ended_steps(engine->data), STEPS_PER_TASK, score_range,
+                              engine));
+    gp_hmm_join_tiles(engine);
+    engine->seconds += gp_now() - started;
+    return GP_OK;
 }
 
 static int smooth_range(void *context, size_t first, size_t end, int worker)

@@ -22,8 +22,11 @@ size_t gp_hmm_tile_border(const struct gp_hmm_data *data, size_t step);
 int gp_hmm_run_tiles(struct gp_hmm_engine *engine, size_t first, size_t end, int worker,
                      struct gp_hmm_tile_job outputs);
 
-/* Sets each sequence's outcome, once all the tiles have run for training. */
+/* Sets each sequence's outcome, once all the tiles have run without `smoothed`. */
 void gp_hmm_join_tiles(const struct gp_hmm_engine *engine);
+
+/* Runs all the tiles for the outcomes alone. */
+int gp_hmm_score_tiles(struct gp_hmm_engine *engine);
 
 /* Loads a window between two borders, and computes its posteriors. */
 int gp_hmm_smooth_tiles(struct gp_hmm_engine *engine, size_t first, size_t end);

@@ -13,7 +13,13 @@
 #include "lib/jobs/hmm/engine/checkpoint.h"
 #include "lib/jobs/hmm/engine/tiles.h"
 
-enum { BLOCK = 128, MAX_SUM_DOUBLES = 1 << 26, WORK_PER_PART = 1 << 16 };
+enum {
+    BLOCK = 128,
+    MAX_SUM_DOUBLES = 1 << 26,
+    WORK_PER_PART = 1 << 16,
+    STEPS_PER_SHARE = 1 << 16,
+    MAX_SHARES = 8
+};
 
 static const struct gp_hmm_chain *chain_of(const struct gp_hmm_counts *counts)
 {
@@ -256,7 +262,13 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
     *counts = (struct gp_hmm_counts){.engine = engine};
     const double size = (double)(pair_count(counts) + statistic_count(counts));
     const double wanted = fmin(MAX_SUM_DOUBLES / size, (double)data->length * size / WORK_PER_PART);
-    const size_t parts = (size_t)fmax(fmin(wanted, gp_threads()), 1);
+    /* Tiles' parts are small in memory, and several for each thread even out the threads' speeds.
+     */
+    const double shares =
+        gp_hmm_goes_by_tiles(engine) && gp_threads() > 1
+            ? fmin(fmax((double)data->length / STEPS_PER_SHARE / gp_threads(), 1), MAX_SHARES)
+            : 1;
+    const size_t parts = (size_t)fmax(fmin(wanted, floor(shares) * gp_threads()), 1);
     GP_TRY(GP_ALLOCATE(counts->sums, parts));
     GP_TRY(GP_ALLOCATE(counts->row_sums, model->states));
     GP_TRY(GP_ALLOCATE(counts->previous_row, model->states));

@@ -158,9 +158,15 @@ static int fit_from_model(struct job *job)
     return GP_OK;
 }
 
-static size_t count_observed(const struct gp_hmm_model *model, const struct gp_hmm_data *data)
+static size_t count_observed(const struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                             const struct gp_hmm_column *columns)
 {
     size_t count = 0;
+    for (size_t column = 0; column < data->width; column++) {
+        if (columns[column].observed == (double)data->length) {
+            return data->length;
+        }
+    }
     for (size_t step = 0; step < data->length; step++) {
         size_t column = 0;
         while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {
@@ -213,19 +219,20 @@ static int run(struct job *job, const struct gp_hmm_source *source)
     struct gp_hmm_data *data = &job->sink.data;
     const bool has_start = training->restarts == 0 && !source->has_labels;
     GP_TRY(gp_hmm_read(source, model, &job->sink));
-    const size_t observed = count_observed(model, data);
-    if (has_start ? data->length == 0 && training->iterations > 0 : observed == 0) {
-        return GP_FAIL("there are no observations to train on");
-    }
-    if (model->states == 0) {
-        return GP_FAIL("no step has a label");
-    }
     job->full = (struct gp_hmm_run){.data = data,
                                     .rules = training->rules,
                                     .iterations = source->has_labels ? 0 : training->iterations,
                                     .tolerance = training->tolerance,
                                     .is_logged = true};
     GP_TRY(gp_hmm_survey(model, data, &job->full.rules.columns));
+    const size_t observed = count_observed(model, data, job->full.rules.columns);
+    if (has_start ? data->length == 0 && training->iterations > 0 : observed == 0) {
+        return GP_FAIL("there are no observations to train on");
+    }
+    if (model->states == 0) {
+        return GP_FAIL("no step has a label");
+    }
+
     if (!has_start) {
         /* With no start model, no parameter is held at 0 or 1. */
         GP_TRY(gp_hmm_model_allocate(model));

@@ -1,5 +1,6 @@
 /* What training needs to know of the data as a whole. */
 #include "lib/base/memory.h"
+#include "lib/base/parallel.h"
 #include "lib/jobs/hmm/train/emissions.h"
 
 /* A state that settles on one value would have no variance and an infinite likelihood. */
@@ -8,14 +9,32 @@
 /* Rows at a time, so that the passes over each column find them in the cache. */
 enum { PIECE = 1024 };
 
-/* Merges in the moments of `count` values, `stride` apart. Until the end, `variance` is a sum. */
+/* The parts that threads summarize do not depend on how many threads there are. */
+enum { VALUES_PER_PART = 1 << 18, MIN_PART = 16 * PIECE };
+
+/* Until the end, `variance` is a sum. */
+static void merge(struct gp_hmm_column *column, struct gp_hmm_column more)
+{
+    if (more.observed == 0) {
+        return;
+    }
+    const double distance = more.mean - column->mean;
+    const double share = more.observed / (column->observed + more.observed);
+    column->variance += more.variance + column->observed * share * distance * distance;
+    column->mean += share * distance;
+    column->lowest = column->observed ? fmin(more.lowest, column->lowest) : more.lowest;
+    column->highest = column->observed ? fmax(more.highest, column->highest) : more.highest;
+    column->observed += more.observed;
+}
+
+/* Merges in the moments of `count` values, `stride` apart. */
 static void add_piece(struct gp_hmm_column *column, const double *values, size_t stride,
                       size_t count)
 {
     double observed = 0;
     double sum = 0;
-    double lowest = column->lowest;
-    double highest = column->highest;
+    double lowest = INFINITY;
+    double highest = -INFINITY;
     double squares = 0;
     for (size_t at = 0; at < count * stride; at += stride) {
         if (!isnan(values[at])) {
@@ -25,31 +44,51 @@ static void add_piece(struct gp_hmm_column *column, const double *values, size_t
             highest = gp_larger(values[at], highest);
         }
     }
-    if (observed == 0) {
-        return;
-    }
     const double mean = fmin(fmax(sum / observed, lowest), highest);
     for (size_t at = 0; at < count * stride; at += stride) {
         squares += isnan(values[at]) ? 0 : (values[at] - mean) * (values[at] - mean);
     }
-    const double distance = mean - column->mean;
-    const double share = observed / (column->observed + observed);
-    column->variance += squares + column->observed * share * distance * distance;
-    column->mean += share * distance;
-    column->observed += observed;
-    column->lowest = lowest;
-    column->highest = highest;
+    merge(column, (struct gp_hmm_column){.observed = observed,
+                                         .mean = mean,
+                                         .variance = squares,
+                                         .lowest = lowest,
+                                         .highest = highest});
 }
 
-static void summarize(const struct gp_hmm_data *data, struct gp_hmm_column *columns)
+struct survey {
+    const struct gp_hmm_data *data;
+    size_t part_length;
+    struct gp_hmm_column *parts; /* [part][column] */
+};
+
+static int summarize_part(void *context, size_t first, size_t end, int worker)
 {
-    for (size_t index = 0; index < data->width; index++) {
-        columns[index] = (struct gp_hmm_column){.lowest = INFINITY, .highest = -INFINITY};
-    }
-    for (size_t first = 0; first < data->length && !data->has_symbols; first += PIECE) {
+    const struct survey *survey = context;
+    const struct gp_hmm_data *data = survey->data;
+    struct gp_hmm_column *columns = survey->parts + first / survey->part_length * data->width;
+    (void)worker;
+    for (; first < end; first += PIECE) {
         for (size_t index = 0; index < data->width; index++) {
             add_piece(&columns[index], data->values + first * data->width + index, data->width,
-                      data->length - first < PIECE ? data->length - first : PIECE);
+                      end - first < PIECE ? end - first : PIECE);
+        }
+    }
+    return GP_OK;
+}
+
+static int summarize(const struct gp_hmm_data *data, struct gp_hmm_column *columns)
+{
+    const size_t length = data->has_symbols ? 0 : data->length;
+    const size_t part_length = VALUES_PER_PART / (data->width + 1) + MIN_PART;
+    const size_t parts = (length + part_length - 1) / part_length;
+    GP_SCOPED(gp_free_pointer) struct gp_hmm_column *found = NULL;
+    GP_TRY(GP_ALLOCATE(found, parts * data->width));
+    GP_TRY(gp_parallel_ranges(length, part_length, summarize_part,
+                              &(struct survey){data, part_length, found}));
+    for (size_t index = 0; index < data->width; index++) {
+        columns[index] = (struct gp_hmm_column){.lowest = INFINITY, .highest = -INFINITY};
+        for (size_t part = 0; part < parts; part++) {
+            merge(&columns[index], found[part * data->width + index]);
         }
     }
     for (struct gp_hmm_column *column = columns; column < columns + data->width; column++) {
@@ -60,6 +99,7 @@ static void summarize(const struct gp_hmm_data *data, struct gp_hmm_column *colu
             fmax(MIN_RELATIVE_VARIANCE * column->variance, 1e-28 * column->mean * column->mean),
             GP_HMM_MIN_VARIANCE);
     }
+    return GP_OK;
 }
 
 static int compare_counts(const void *left, const void *right)
@@ -116,7 +156,7 @@ int gp_hmm_survey(struct gp_hmm_model *model, const struct gp_hmm_data *data,
                   struct gp_hmm_column **columns)
 {
     GP_TRY(GP_ALLOCATE(*columns, data->width));
-    summarize(data, *columns);
+    GP_TRY(summarize(data, *columns));
     for (size_t at = 0, first = 0; at < model->block_count; at++) {
         struct gp_hmm_block *block = &model->blocks[at];
         GP_TRY(block->family->id == GP_HMM_NEGBINOMIAL ? list_levels(block, data, *columns, first)
