@@ -3,6 +3,9 @@
 
 enum { THREADS = 64 };
 
+/* The steps whose emissions a thread holds in registers. */
+template <int S> constexpr int BATCH = S < 8 ? 8 : 4;
+
 template <int S>
 static __device__ void store_row(double *row, int states, const double (&values)[S])
 {
@@ -32,18 +35,18 @@ static __global__ void forward_chunks(const __grid_constant__ gp_hmm_gpu_job job
         double total = 0;
         gp_load_row(job.job.vectors + (size_t)chunk.from * S, sums.vector);
         sums.start();
-        gp_for_each_step<S>(job, table, chunk.first, chunk.length,
-                            [&](const double(&emissions)[S], double more, int64_t at) {
-                                if (trellis.rows) {
-                                    store_row(trellis.rows + at * job.chain.states,
-                                              job.chain.states, sums.vector);
-                                }
-                                if (trellis.powers) {
-                                    trellis.powers[at] = power + sums.excess;
-                                }
-                                power += more;
-                                sums.step(transitions, emissions);
-                            });
+        gp_for_each_step<S, BATCH<S>>(job, table, chunk.first, chunk.length,
+                                      [&](const double(&emissions)[S], double more, int64_t at) {
+                                          if (trellis.rows) {
+                                              store_row(trellis.rows + at * job.chain.states,
+                                                        job.chain.states, sums.vector);
+                                          }
+                                          if (trellis.powers) {
+                                              trellis.powers[at] = power + sums.excess;
+                                          }
+                                          power += more;
+                                          sums.step(transitions, emissions);
+                                      });
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             total += sums.weighted[state];
@@ -104,13 +107,13 @@ static __global__ void viterbi_chunks(const __grid_constant__ gp_hmm_gpu_job job
         double top = -INFINITY;
         int best = -1;
         gp_load_row(job.job.vectors + (size_t)chunk.from * S, paths.vector);
-        gp_for_each_step<S>(job, table, chunk.first, chunk.length,
-                            [&](const double(&scores)[S], double, int64_t at) {
-                                const uint32_t packed = paths.step(transitions, scores);
-                                if (backpointers) {
-                                    backpointers[at] = packed;
-                                }
-                            });
+        gp_for_each_step<S, BATCH<S>>(job, table, chunk.first, chunk.length,
+                                      [&](const double(&scores)[S], double, int64_t at) {
+                                          const uint32_t packed = paths.step(transitions, scores);
+                                          if (backpointers) {
+                                              backpointers[at] = packed;
+                                          }
+                                      });
         GP_UNROLL
         for (int state = 0; state < S; state++) {
             best = paths.weighted[state] > top ? state : best;

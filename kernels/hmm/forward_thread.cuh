@@ -66,7 +66,7 @@ static __device__ __forceinline__ void gp_for_each_value(const gp_hmm_gpu_job &j
 }
 
 /* Calls step(emissions, power, at) for each step of a chunk. The emissions are over 2^power. */
-template <int S, typename Step>
+template <int S, int BATCH, typename Step>
 static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &job,
                                                         const double *table, int64_t at,
                                                         uint32_t length, Step step)
@@ -75,7 +75,7 @@ static __device__ __forceinline__ void gp_for_each_step(const gp_hmm_gpu_job &jo
     const uint8_t *symbols = job.job.steps.symbols;
     double emissions[S];
     if (!symbols) {
-        gp_for_each_value<S, S == 8 ? 4 : 8>(job, at, length, step);
+        gp_for_each_value<S, BATCH>(job, at, length, step);
         gp_for_each_value<S, 1>(job, at, length, step);
         return;
     }

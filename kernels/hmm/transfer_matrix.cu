@@ -59,11 +59,11 @@ static __device__ double make_row(const gp_hmm_gpu_job &job, const gp_small_matr
         sums.vector[state] = state == start ? GP_HMM_UNIT : 0;
     }
     sums.start();
-    gp_for_each_step<S>(job, table, first, length,
-                        [&](const double(&emissions)[S], double more, int64_t) {
-                            power += more;
-                            sums.step(transitions, emissions);
-                        });
+    gp_for_each_step<S, 1>(job, table, first, length,
+                           [&](const double(&emissions)[S], double more, int64_t) {
+                               power += more;
+                               sums.step(transitions, emissions);
+                           });
     GP_UNROLL
     for (int state = 0; state < S; state++) {
         row[state] = gp_extend(sums.vector[state], sums.excess - GP_HMM_TOP);

@@ -8,8 +8,8 @@
 struct gp_hmm_backend {
     struct gp_backend base;
 
-    /* The most steps in a window, if the host needs `bytes` for each. */
-    double (*max_window)(const struct gp_hmm_engine *engine, double bytes);
+    /* The most steps in a window. */
+    double (*max_window)(const struct gp_hmm_engine *engine);
     /* The length of chunk, and the number of transfer matrices, that just fill the device. */
     size_t (*chunk_length)(const struct gp_hmm_sweep *sweep);
     size_t (*matrix_count)(const struct gp_hmm_sweep *sweep);
@@ -33,6 +33,12 @@ struct gp_hmm_backend {
 
 extern const struct gp_hmm_backend gp_hmm_cpu_backend;
 extern const struct gp_hmm_backend gp_hmm_gpu_backend;
+
+/* The host's memory for each step of a window. */
+double gp_hmm_step_bytes(const struct gp_hmm_engine *engine);
+
+/* The most steps in a window, on a GPU that has this much memory for one. */
+double gp_hmm_gpu_window(const struct gp_hmm_engine *engine, double spare_bytes);
 
 /* The GPU memory that a model needs, apart from the window. */
 size_t gp_hmm_gpu_min_bytes(const struct gp_hmm_tables *tables);

@@ -1,18 +1,23 @@
 /* Estimates an HMM job's time on each device, for --device auto. */
 #include "lib/jobs/hmm/engine/backend.h"
 
-/* A step's cost by purpose, fitted to timings of 4 to 256 states on an H100 and its host. */
-static const struct {
+/* A step's cost, fitted to timings of 3 to 256 states on an H100 and its host. */
+struct step_cost {
     double sweeps;    /* the cost of the products with A, relative to scoring */
     double emissions; /* likewise for the emission densities */
     double per_state; /* nanoseconds of one core */
     double gpu_per_state;
     double bytes_back; /* copied from the GPU, for each state */
-} step_costs[] = {[GP_HMM_SCORING] = {1, 1, 0.3, 0.0025, 0},
-                  [GP_HMM_FILTERING] = {1, 1.5, 5, 0.1, 8},
-                  [GP_HMM_DECODING] = {10, 2, 4, 1, 2},
-                  [GP_HMM_SMOOTHING] = {4, 3, 6, 0.1, 16},
-                  [GP_HMM_TRAINING] = {8, 4, 20, 0.1, 0}};
+};
+
+static const struct step_cost step_costs[] = {[GP_HMM_SCORING] = {1, 1, 0.3, 0.0025, 0},
+                                              [GP_HMM_FILTERING] = {1, 1.5, 5, 0.1, 8},
+                                              [GP_HMM_DECODING] = {5, 0.5, 0.2, 0.02, 1},
+                                              [GP_HMM_SMOOTHING] = {4, 3, 6, 0.1, 16},
+                                              [GP_HMM_TRAINING] = {8, 4, 20, 0.15, 0}};
+
+/* The CPU's cost of smoothing or training by tiles. */
+static const struct step_cost tile_cost = {5, 1.7, 2, 0, 0};
 
 /* The densities that a state needs at each step. */
 static double density_count(const struct gp_hmm_chain *chain)
@@ -25,31 +30,53 @@ static double density_count(const struct gp_hmm_chain *chain)
 static double core_nanoseconds(const struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const struct step_cost *cost = engine->tiling.work ? &tile_cost : &step_costs[engine->purpose];
     const double densities = density_count(chain);
-    const double emitting = densities > 0 ? 8 + 4 * densities : 0;
+    const double emitting = densities > 0 ? 1 + densities : 0;
     /* A large A does not fit in the L1 and L2 caches. */
     const double products = gp_hmm_step_work(chain) / (chain->states > GP_HMM_MEDIUM_N ? 8 : 16);
-    return step_costs[engine->purpose].sweeps * products +
-           chain->states * (step_costs[engine->purpose].per_state +
-                            step_costs[engine->purpose].emissions * emitting);
+    return cost->sweeps * products + chain->states * (cost->per_state + cost->emissions * emitting);
+}
+
+/* With a 0 in A, states tend to underflow. Tiles then stay parallel, whereas the GPU leaves such
+ * steps to one thread of the host. */
+static double underflow_nanoseconds(const struct gp_hmm_engine *engine)
+{
+    const size_t states = engine->model->states;
+    for (size_t index = 0; engine->tiling.work && index < states * states; index++) {
+        if (engine->model->transitions[index] < GP_HMM_LOW / GP_HMM_UNIT) {
+            return 80 * (double)states;
+        }
+    }
+    return 0;
+}
+
+/* How often a step is copied to the GPU, for each time that it is swept. */
+static double upload_count(const struct gp_hmm_engine *engine, double steps)
+{
+    const double length = (double)engine->training_length;
+    if (engine->purpose != GP_HMM_TRAINING) {
+        return 1;
+    }
+    return length <= gp_hmm_gpu_window(engine, INFINITY) ? length / fmax(steps, 1) : 2;
 }
 
 struct gp_cost gp_hmm_engine_cost(const struct gp_hmm_engine *engine, double steps)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
+    const struct step_cost *cost = &step_costs[engine->purpose];
     const double states = chain->states;
-    const double products =
-        chain->viterbi ? gp_hmm_step_work(chain) / 25
-                       : step_costs[engine->purpose].sweeps * gp_hmm_step_work(chain) / 15000;
+    const double products = chain->viterbi ? gp_hmm_step_work(chain) / 100
+                                           : cost->sweeps * gp_hmm_step_work(chain) / 15000;
     const double arithmetic = products + states * density_count(chain) / 200;
     const double bytes_out = chain->by_symbol ? 1 : 8.0 * chain->emitter.width;
-    const double other =
-        0.25 * bytes_out + states * (step_costs[engine->purpose].gpu_per_state +
-                                     0.15 * step_costs[engine->purpose].bytes_back);
+    const double other = 0.25 * bytes_out * upload_count(engine, steps) +
+                         underflow_nanoseconds(engine) +
+                         states * (cost->gpu_per_state + 0.15 * cost->bytes_back);
     const double setup =
         (engine->purpose == GP_HMM_SCORING ? 0.03 : 0.12) + gp_hmm_step_work(chain) * 1e-9;
     /* The Viterbi kernel is bound by memory latency rather than by FP64 throughput. */
-    const double on_doubles = chain->viterbi ? arithmetic / 10 : arithmetic;
+    const double on_doubles = chain->viterbi ? arithmetic / 3 : arithmetic;
     const double gpu_seconds = steps * (arithmetic + other) * 1e-9 + setup;
     return (struct gp_cost){.cpu_seconds = steps * core_nanoseconds(engine) * 1e-9,
                             .gpu_seconds = gpu_seconds,

@@ -11,8 +11,9 @@ static const struct gp_hmm_fast_kernels *fast_kernel(const struct gp_hmm_sweep *
                                                    : GP_SIMD_CHOOSE(gp_hmm_forward);
 }
 
-static double max_window(const struct gp_hmm_engine *engine, double bytes)
+static double max_window(const struct gp_hmm_engine *engine)
 {
+    const double bytes = gp_hmm_step_bytes(engine);
     const double work = gp_hmm_step_work(&engine->tables.chains[GP_HMM_FORWARD]);
     const double per_thread = fmin(fmax(0x1p34 / (work + 1), 0x1p10), 0x1p21);
     return fmin(fmin(gp_threads() * 0x1p25, 0x1p28) / bytes, gp_threads() * per_thread);

@@ -95,17 +95,21 @@ int gp_hmm_engine_choose(struct gp_hmm_engine *engine, double steps)
                            &gp_hmm_gpu_backend.base);
 }
 
-/* A window is large enough to fill the device, yet fits in memory and lets progress be shown. */
-size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
+double gp_hmm_step_bytes(const struct gp_hmm_engine *engine)
 {
     const struct gp_hmm_chain *chain = &engine->tables.chains[GP_HMM_FORWARD];
     const double trellis_bytes = chain->viterbi
                                      ? (double)gp_hmm_backpointer_bytes(chain->states)
                                      : 8.0 * chain->states * engine->tables.directions + 8;
     const double value_bytes = chain->by_symbol ? 0 : 8.0 * chain->emitter.width;
-    const double bytes = 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes);
+    return 1 + value_bytes + (engine->purpose == GP_HMM_SCORING ? 0 : trellis_bytes);
+}
+
+/* A window is large enough to fill the device, yet fits in memory and lets progress be shown. */
+size_t gp_hmm_engine_window(const struct gp_hmm_engine *engine)
+{
     const double limit = engine->window_limit ? (double)engine->window_limit : 0x1p26;
-    return (size_t)fmax(fmin(engine->backend->max_window(engine, bytes), limit), 1);
+    return (size_t)fmax(fmin(engine->backend->max_window(engine), limit), 1);
 }
 
 size_t gp_hmm_engine_window_end(const struct gp_hmm_engine *engine, const struct gp_hmm_data *data,

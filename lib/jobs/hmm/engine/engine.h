@@ -65,7 +65,7 @@ struct gp_hmm_engine {
     enum gp_hmm_purpose purpose;
     struct gp_hmm_tables tables;
     const struct gp_hmm_backend *backend;
-    struct gp_hmm_gpu *gpu; /* private to gpu.c */
+    struct gp_hmm_gpu *gpu; /* see gpu_state.h */
     double *work;
     size_t work_size; /* doubles of `work` for each thread */
 
@@ -88,8 +88,9 @@ struct gp_hmm_engine {
     bool is_tiled;           /* the data in hand goes by tiles, and has no trellises */
     struct gp_hmm_tiling tiling;
 
-    size_t window_limit; /* in steps, or 0 for the device's own */
-    double seconds;      /* spent computing */
+    size_t training_length; /* of the data that training passes over, for the choice of device */
+    size_t window_limit;    /* in steps, or 0 for the device's own */
+    double seconds;         /* spent computing */
     _Atomic uint64_t extended_steps;
 };
 

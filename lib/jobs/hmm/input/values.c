@@ -127,10 +127,27 @@ static size_t number_symbols(const struct gp_hmm_reader *reader, struct gp_hmm_s
     return column.count;
 }
 
+/* Whether no value is out of the range. Without branches, this is several times quicker. */
+static bool all_within(struct gp_hmm_range range, struct column column)
+{
+    typedef double pair __attribute__((vector_size(2 * sizeof(double))));
+    int64_t outside __attribute__((vector_size(sizeof(pair)))) = {0};
+    const size_t half = column.count / 2;
+    const double *later = column.values + half * column.stride;
+    for (size_t step = 0, at = 0; step < column.count - half; step++, at += column.stride) {
+        const pair values = {column.values[at], later[at]};
+        outside |= (values < range.lowest) | (values > range.highest);
+    }
+    return !(outside[0] | outside[1]);
+}
+
 static size_t check_numbers(const struct gp_hmm_family *family, struct column column)
 {
     const struct gp_hmm_range range = *family->values;
     const bool is_discrete = family->is_discrete;
+    if (!is_discrete && all_within(range, column)) {
+        return column.count;
+    }
     for (size_t step = 0; step < column.count; step++) {
         const double value = column.values[step * column.stride];
         if (value < range.lowest || value > range.highest ||

@@ -72,6 +72,7 @@ static int offer(struct champion *champion, const struct gp_hmm_model *model,
 static int train(struct job *job, const struct gp_hmm_run *run, struct gp_hmm_outcome *outcome)
 {
     GP_TRY(job->trainer.model ? GP_OK : gp_hmm_trainer_open(&job->trainer, job->model));
+    job->trainer.engine.training_length = job->full.data->length;
     return gp_hmm_train(&job->trainer, run, outcome);
 }
 
