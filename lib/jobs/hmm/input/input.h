@@ -42,8 +42,8 @@ static inline double gp_hmm_value(const struct gp_hmm_model *model, const struct
     return data->symbols[step] < model->blocks->size ? (double)data->symbols[step] : NAN;
 }
 
-static inline bool gp_hmm_is_observed(const struct gp_hmm_model *model,
-                                      const struct gp_hmm_data *data, size_t step)
+static inline bool gp_hmm_step_is_observed(const struct gp_hmm_model *model,
+                                           const struct gp_hmm_data *data, size_t step)
 {
     size_t column = 0;
     while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {

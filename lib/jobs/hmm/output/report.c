@@ -99,7 +99,8 @@ static void note_long_gap(struct gp_hmm_reporter *reporter)
     for (size_t first = 0; first + LONG_GAP <= steps && !reporter->has_noted_gap;
          first += LONG_GAP) {
         size_t step = first;
-        while (step < first + LONG_GAP && !gp_hmm_is_observed(reporter->engine.model, data, step)) {
+        while (step < first + LONG_GAP &&
+               !gp_hmm_step_is_observed(reporter->engine.model, data, step)) {
             step++;
         }
         if (step == first + LONG_GAP) {

@@ -190,7 +190,7 @@ static size_t count_observed(const struct gp_hmm_model *model, const struct gp_h
         }
     }
     for (size_t step = 0; step < data->length; step++) {
-        count += gp_hmm_is_observed(model, data, step);
+        count += gp_hmm_step_is_observed(model, data, step);
     }
     return count;
 }
