@@ -10,7 +10,8 @@ enum gp_toy_draw {
     GP_DRAW_RESIDUAL,
     GP_DRAW_DITHER,
     GP_DRAW_COMPONENT,
-    GP_DRAW_NORMAL
+    GP_DRAW_NORMAL,
+    GP_DRAW_EVENT
 };
 
 GP_INLINE uint64_t gp_toy_counter(enum gp_toy_draw draw, uint32_t bin)

@@ -63,25 +63,23 @@ struct gp_toy_template {
     const double *log_factors;
 };
 
+/* How a component of the proposal draws the counts, given the nuisances. */
 enum gp_toy_component_kind {
-    GP_TOY_WINDOW,        /* scales the means of bins [first, end) by `factor` */
-    GP_TOY_SHAPE,         /* scales each mean by its own factor */
-    GP_TOY_OVERDISPERSED, /* inflates the variance: see overdispersion.inc */
-    GP_TOY_WIDE_NUISANCES /* the same, and widens the nuisances too */
-};
-
-struct gp_toy_factor {
-    double factor;
-    double logarithm;
+    GP_TOY_WINDOW,       /* tilted until the bins [first, end) expect `target` events */
+    GP_TOY_HALF_SPACE,   /* tilted until sum(weight n) is expected to be `target` */
+    GP_TOY_OVERDISPERSED /* with an inflated variance: see overdispersion.inc */
 };
 
 struct gp_toy_component {
     enum gp_toy_component_kind kind;
+    bool is_wide; /* its nuisances have the proposal's `widths` in place of 1 */
     uint32_t first;
     uint32_t end;
-    uint32_t shape;  /* its offset in the proposal's `factors` */
-    uint32_t centre; /* its offset in the proposal's `centres` */
-    struct gp_toy_factor factor;
+    uint32_t row; /* of a half-space's weights; rows are numbered in order of first use */
+    double target;
+    double theta; /* the tilt at its centre: see tilt.inc */
+    double log_norm;
+    double max_theta;
     double cumulative;   /* mixture probability, up to and including this one */
     double log_constant; /* the constant part of ln(probability * density ratio) */
 };
@@ -89,11 +87,12 @@ struct gp_toy_component {
 /* The proposal for importance sampling: a mixture that is drawn from in place of the model. */
 struct gp_toy_proposal {
     uint32_t count; /* 0 for none */
+    uint32_t half_spaces;
     bool overdispersed;
     const struct gp_toy_component *components;
-    const struct gp_toy_factor *factors;
-    const double *centres;
-    const double *widths; /* the nuisances' standard deviations, for GP_TOY_WIDE_NUISANCES */
+    const double *weights; /* a row of bins for each half-space */
+    const double *centres; /* the nuisances' means: a row for each component, 0 if it is wide */
+    const double *widths;
 };
 
 struct gp_toy_job {
@@ -105,6 +104,8 @@ struct gp_toy_job {
     uint32_t nuisance_count;
     struct gp_toy_template background;
     struct gp_toy_template signal; /* times the true strength */
+    bool has_fixed_total;          /* the counts are multinomial, not Poisson */
+    double total;
     struct gp_toy_proposal proposal;
     /* Importance weights are in units of exp(log_unit), which is near p, so none underflows. */
     bool weighted;
@@ -121,8 +122,10 @@ struct gp_toy_tail_counts {
     uint64_t squares[GP_EXACT_WORDS];
 };
 
-/* Doubles of scratch per toy for the `draw` kernels: its counts, means and nuisances. */
-#define GP_TOY_SCRATCH(job) (2 * (size_t)(job)->test.bins + (job)->nuisance_count)
+/* Doubles of scratch per toy for the `draw` kernels: the arrays of toy.inc's struct, in order. */
+#define GP_TOY_SCRATCH(job)                                                                        \
+    (((job)->has_fixed_total ? 4 : 2) * (size_t)(job)->test.bins + (job)->nuisance_count +         \
+     2 * (job)->proposal.half_spaces)
 
 /* The CPU kernels need `first` and `count` to be multiples of the grain, and count <= BLOCK. */
 enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };

@@ -7,7 +7,28 @@
 /* A nuisance far out in its tail must not make a mean infinite. */
 #define GP_TOY_MAX_MEAN 1e18
 
+/* A tilt multiplies a mean by no more than this. */
+#define GP_TOY_MAX_FACTOR 1e280
+
+enum { GP_TOY_MAX_TILT_STEPS = 16 };
+
+GP_INLINE const double *gp_toy_weights_of(const struct gp_toy_job *job,
+                                          const struct gp_toy_component *component)
+{
+    return job->proposal.weights + (size_t)component->row * job->test.bins;
+}
+
+GP_INLINE const double *gp_toy_centre_of(const struct gp_toy_job *job,
+                                         const struct gp_toy_component *component)
+{
+    return job->proposal.centres +
+           (size_t)(component - job->proposal.components) * job->nuisance_count;
+}
+
 #define GP_GENERIC_BODY "kernels/toys/overdispersion.inc"
+#include "kernels/common/generic.h"
+
+#define GP_GENERIC_BODY "kernels/toys/tilt.inc"
 #include "kernels/common/generic.h"
 
 GP_INLINE const struct gp_toy_component *
@@ -29,27 +50,28 @@ GP_INLINE void gp_toy_shift_nuisances(const struct gp_toy_job *job,
                                       const struct gp_toy_component *component, double *normals,
                                       size_t stride)
 {
+    const double *centre = gp_toy_centre_of(job, component);
     for (uint32_t index = 0; index < job->nuisance_count; index++) {
-        const double width =
-            component->kind == GP_TOY_WIDE_NUISANCES ? job->proposal.widths[index] : 1;
-        normals[index * stride] =
-            job->proposal.centres[component->centre + index] + width * normals[index * stride];
+        const double width = component->is_wide ? job->proposal.widths[index] : 1;
+        normals[index * stride] = centre[index] + width * normals[index * stride];
     }
 }
 
-GP_INLINE void gp_toy_tilt_means(const struct gp_toy_job *job,
-                                 const struct gp_toy_component *component, const double *means,
-                                 double *tilted, size_t stride)
+/* Puts in `tilted` the means that a window's component draws from. */
+GP_INLINE void gp_toy_tilt_window(const struct gp_toy_job *job,
+                                  const struct gp_toy_component *component, const double *means,
+                                  double *tilted, size_t stride)
 {
+    double mean = 0;
+    for (uint32_t bin = component->first; bin < component->end; bin++) {
+        mean += means[bin * stride];
+    }
+    const double factor =
+        gp_exp(job->nuisance_count ? gp_toy_window_tilt(job, component->target, mean).theta
+                                   : component->theta);
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        double factor = 1;
-        if (component->kind == GP_TOY_SHAPE) {
-            factor = job->proposal.factors[component->shape + bin].factor;
-        } else if (bin >= component->first && bin < component->end) {
-            factor = component->factor.factor;
-        }
-        const double mean = means[bin * stride] * factor;
-        tilted[bin * stride] = mean < GP_TOY_MAX_MEAN ? mean : GP_TOY_MAX_MEAN;
+        const bool is_inside = bin >= component->first && bin < component->end;
+        tilted[bin * stride] = means[bin * stride] * (is_inside ? factor : 1);
     }
 }
 

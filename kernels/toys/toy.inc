@@ -1,11 +1,13 @@
-/* toy.h's code for scalars and SIMD vectors. Each lane is one toy; steps that branch by mixture
- * component loop over the lanes. */
+/* toy.h's code for scalars and SIMD vectors. Each lane is one toy. */
 
 struct NAME(toy) {
     uint64_t number; /* of the first lane */
     REAL *counts;
     REAL *means;   /* under the model, given the nuisances */
     REAL *normals; /* the nuisances */
+    REAL *tilts;   /* theta and log_norm for each half-space of the proposal */
+    REAL *shape; /* the means to draw from; the same array as `counts` unless the total is fixed */
+    REAL *round; /* with a fixed total only */
     size_t stride;
     REAL dispersion;
 };
@@ -58,7 +60,8 @@ GP_INLINE REAL NAME(toy_mean)(const struct gp_toy_job *job, uint32_t bin, const 
 }
 
 /* Unlike in the sum kernels, the four words of a Philox block go to four bins of one toy. */
-GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job, struct NAME(toy) * toy)
+GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job,
+                                          const struct NAME(toy) * toy, REAL *counts)
 {
     for (uint32_t first = 0; first < job->test.bins; first += 4) {
         const struct NAME(block) blocks =
@@ -67,12 +70,15 @@ GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job, struct N
             const BITS words = (bin & 2 ? blocks.high : blocks.low) >> (32 * (bin & 1));
             for (int lane = 0; lane < LANES; lane++) {
                 const uint32_t word = (uint32_t)((const uint64_t *)&words)[lane];
-                *LANE(&toy->counts[bin * toy->stride], lane) =
+                *LANE(&counts[bin * toy->stride], lane) =
                     gp_toy_draw_bin(job, toy->number + lane, bin, word);
             }
         }
     }
 }
+
+#include "kernels/toys/multinomial.inc"
+#include "kernels/toys/proposal.inc"
 
 GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
@@ -83,139 +89,17 @@ GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NA
     }
 }
 
-/* Finds the toy's dispersion, and puts the Poisson means to draw from in `counts`. */
-GP_INLINE void NAME(toy_disperse_means)(const struct gp_toy_job *job, struct NAME(toy) * toy)
+GP_INLINE void NAME(toy_draw_fixed_total)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
-    const size_t stride = toy->stride;
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        toy->counts[bin * stride] = NAME(toy_log_shift)(&job->test, bin, toy->means[bin * stride]);
-    }
-    toy->dispersion =
-        NAME(toy_find_dispersion)(job, toy->counts, stride, job->test.bins < 200 ? 8 : 13);
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        toy->counts[bin * stride] =
-            NAME(toy_dispersed_mean)(&job->test, bin, toy->counts[bin * stride], toy->dispersion) /
-            toy->dispersion;
-    }
-}
-
-GP_INLINE void NAME(toy_draw_from_proposal)(const struct gp_toy_job *job, struct NAME(toy) * toy)
-{
-    const size_t stride = toy->stride;
-    const struct gp_toy_component *picked[LANES];
-    REAL uniforms =
-        NAME(uniform)(NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_COMPONENT, 0)).low);
-    REAL overdispersed = K(0);
-    NAME(toy_draw_nuisances)(job, toy);
-    for (int lane = 0; lane < LANES; lane++) {
-        picked[lane] = gp_toy_pick_component(&job->proposal, *LANE(&uniforms, lane));
-        *LANE(&overdispersed, lane) = picked[lane]->kind >= GP_TOY_OVERDISPERSED;
-        gp_toy_shift_nuisances(job, picked[lane], LANE(toy->normals, lane), stride * LANES);
-    }
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        toy->means[bin * stride] = NAME(toy_mean)(job, bin, toy->normals, stride);
-    }
-    if (job->proposal.overdispersed) {
-        NAME(toy_disperse_means)(job, toy);
-    }
-    for (int lane = 0; lane < LANES; lane++) {
-        if (picked[lane]->kind < GP_TOY_OVERDISPERSED) {
-            gp_toy_tilt_means(job, picked[lane], LANE(toy->means, lane), LANE(toy->counts, lane),
-                              stride * LANES);
-        }
-    }
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        REAL count = NAME(toy_poisson)(job->key, toy->number, bin, toy->counts[bin * stride]);
-        if (job->proposal.overdispersed && job->test.centres[bin] > 0) {
-            const REAL dither = NAME(uniform)(
-                NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_DITHER, bin)).low);
-            count = NAME(select)(overdispersed > 0.0,
-                                 NAME(toy_dispersed_count)(count, dither, toy->dispersion), count);
-        }
-        toy->counts[bin * stride] = count;
-    }
-}
-
-/* The part of a component's log density ratio that comes from the nuisances. */
-GP_INLINE REAL NAME(toy_nuisance_log_ratio)(const struct gp_toy_job *job,
-                                            const struct gp_toy_component *component,
-                                            const struct NAME(toy) * toy)
-{
-    REAL sum = K(component->log_constant);
-    for (uint32_t index = 0; index < job->nuisance_count; index++) {
-        const REAL normal = toy->normals[index * toy->stride];
-        if (component->kind == GP_TOY_WIDE_NUISANCES) {
-            const double width = job->proposal.widths[index];
-            sum += (0.5 - 0.5 / (width * width)) * normal * normal;
-        } else {
-            sum += job->proposal.centres[component->centre + index] * normal;
-        }
-    }
-    return sum;
-}
-
-/* ln Poisson(n; f m) / Poisson(n; m) */
-GP_INLINE REAL NAME(toy_count_log_ratio)(struct gp_toy_factor factor, REAL count, REAL mean)
-{
-    return count * factor.logarithm - mean * (factor.factor - 1);
-}
-
-/* Running sums over a window of bins, reused by the next component that starts at the same bin. */
-struct NAME(toy_window) {
-    uint32_t first;
-    uint32_t end;
-    REAL count;
-    REAL mean;
-};
-
-GP_INLINE REAL NAME(toy_tilt_log_ratio)(const struct gp_toy_job *job,
-                                        const struct gp_toy_component *component,
-                                        const struct NAME(toy) * toy,
-                                        struct NAME(toy_window) * window)
-{
-    if (component->kind == GP_TOY_SHAPE) {
-        REAL sum = K(0);
+    if (job->proposal.count) {
+        NAME(toy_propose_means)(job, toy);
+    } else {
+        NAME(toy_draw_nuisances)(job, toy);
         for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-            sum += NAME(toy_count_log_ratio)(job->proposal.factors[component->shape + bin],
-                                             toy->counts[bin * toy->stride],
-                                             toy->means[bin * toy->stride]);
-        }
-        return sum;
-    }
-    if (window->first != component->first || window->end > component->end) {
-        const struct NAME(toy_window) empty = {component->first, component->first, K(0), K(0)};
-        *window = empty;
-    }
-    for (; window->end < component->end; window->end++) {
-        window->count += toy->counts[window->end * toy->stride];
-        window->mean += toy->means[window->end * toy->stride];
-    }
-    return NAME(toy_count_log_ratio)(component->factor, window->count, window->mean);
-}
-
-/* The importance weight, model density over mixture density, for the lanes in the mask `wanted`. */
-GP_INLINE REAL NAME(toy_weight)(const struct gp_toy_job *job, struct NAME(toy) * toy,
-                                unsigned wanted)
-{
-    REAL dispersed_ratio = K(0);
-    for (int lane = 0; lane < LANES && job->proposal.overdispersed; lane++) {
-        if (wanted >> lane & 1) {
-            *LANE(&dispersed_ratio, lane) = gp_toy_dispersed_log_ratio(
-                &job->test, LANE(toy->counts, lane), LANE(toy->means, lane), toy->stride * LANES,
-                *LANE(&toy->dispersion, lane));
+            toy->shape[bin * toy->stride] = NAME(toy_mean)(job, bin, toy->normals, toy->stride);
         }
     }
-    struct NAME(toy_window) window = {0, 0, K(0), K(0)};
-    REAL sum = K(0);
-    for (uint32_t index = 0; index < job->proposal.count; index++) {
-        const struct gp_toy_component *component = &job->proposal.components[index];
-        const REAL exponent = job->log_unit + NAME(toy_nuisance_log_ratio)(job, component, toy) +
-                              (component->kind >= GP_TOY_OVERDISPERSED
-                                   ? dispersed_ratio
-                                   : NAME(toy_tilt_log_ratio)(job, component, toy, &window));
-        sum += NAME(exp)(exponent);
-    }
-    return 1.0 / sum;
+    NAME(toy_draw_multinomial)(job, toy);
 }
 
 /* Returns the toy's statistic. `scratch` holds GP_TOY_SCRATCH values, `stride` apart. `weight` is
@@ -224,10 +108,16 @@ GP_INLINE REAL NAME(toy_simulate)(const struct gp_toy_job *job, uint64_t number,
                                   size_t stride, REAL *weight)
 {
     const size_t bins = job->test.bins;
-    struct NAME(toy)
-        toy = {number, scratch, scratch + bins * stride, scratch + 2 * bins * stride, stride, K(1)};
-    if (job->tables.bins) {
-        NAME(toy_draw_from_tables)(job, &toy);
+    REAL *normals = scratch + 2 * bins * stride;
+    REAL *tilts = normals + job->nuisance_count * stride;
+    struct NAME(toy) toy = {number, scratch, scratch + bins * stride, normals, tilts, scratch, NULL,
+                            stride, K(1)};
+    if (job->has_fixed_total) {
+        toy.shape = tilts + 2 * job->proposal.half_spaces * stride;
+        toy.round = toy.shape + bins * stride;
+        NAME(toy_draw_fixed_total)(job, &toy);
+    } else if (job->tables.bins) {
+        NAME(toy_draw_from_tables)(job, &toy, toy.counts);
     } else if (job->proposal.count) {
         NAME(toy_draw_from_proposal)(job, &toy);
     } else {

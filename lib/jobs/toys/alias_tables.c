@@ -1,6 +1,6 @@
 #include "lib/jobs/toys/alias_tables.h"
 
-#include "kernels/toys/counts.h"
+#include "kernels/toys/toy.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/stats/bisection.h"
@@ -158,8 +158,31 @@ int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_to
     return status;
 }
 
+/* With a fixed total, the tables serve the first round of multinomial.inc. */
+static int build_first_round(struct gp_toy_simulation *simulation)
+{
+    const struct gp_toy_job *job = &simulation->job;
+    double *means = NULL;
+    GP_TRY(GP_ALLOCATE(means, job->test.bins));
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        means[bin] = job->background.nominal[bin] + job->signal.nominal[bin];
+    }
+    const double sum = gp_toy_total_of(means, job->test.bins);
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        means[bin] = means[bin] / sum * gp_toy_round_total(job->total);
+    }
+    const int status =
+        gp_toy_build_tables(simulation, &(struct gp_toy_tilt){means, .cap = INFINITY});
+    free(means);
+    return status;
+}
+
 int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
 {
-    const struct gp_toy_tilt none = {.cap = INFINITY};
-    return simulation->job.nuisance_count ? GP_OK : gp_toy_build_tables(simulation, &none);
+    if (simulation->job.nuisance_count) {
+        return GP_OK;
+    }
+    return simulation->job.has_fixed_total
+               ? build_first_round(simulation)
+               : gp_toy_build_tables(simulation, &(struct gp_toy_tilt){.cap = INFINITY});
 }

@@ -1,7 +1,8 @@
 #include "lib/jobs/toys/dominating_point.h"
 
 #include "kernels/toys/toy.h"
-#include "lib/base/status.h"
+#include "lib/base/memory.h"
+#include "lib/jobs/toys/simulation.h"
 
 /* Factors stay finite and above 0, so that their logarithms are finite. */
 #define MAX_EXPONENT 650
@@ -17,14 +18,15 @@ struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job)
     return region;
 }
 
-static double weight_of(const struct gp_toy_region *region, uint32_t bin)
+struct gp_span gp_toy_bins_at_play(const struct gp_toy_job *job, const struct gp_toy_region *region)
 {
-    return region->weights ? region->weights[bin] : 1;
+    return job->has_fixed_total ? (struct gp_span){0, job->test.bins}
+                                : (struct gp_span){region->first, region->end - region->first};
 }
 
 static bool is_tiltable(const struct gp_toy_region *region, const double *means, uint32_t bin)
 {
-    return means[bin] > 0 && isfinite(weight_of(region, bin));
+    return means[bin] > 0 && isfinite(region->weights[bin]);
 }
 
 /* How far a tilt by theta moves the mean of the weighted sum, and the derivative of that. */
@@ -35,7 +37,7 @@ static double mean_shift(const struct gp_toy_region *region, const double *means
     *slope = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
         if (is_tiltable(region, means, bin)) {
-            const double weight = weight_of(region, bin);
+            const double weight = region->weights[bin];
             const double growth = gp_expm1(fmin(theta * weight, MAX_EXPONENT));
             shift += weight * means[bin] * growth;
             *slope += weight * weight * means[bin] * (1 + growth);
@@ -51,8 +53,8 @@ static double solve_theta(const struct gp_toy_region *region, const double *mean
     double largest = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
         if (is_tiltable(region, means, bin)) {
-            gap -= weight_of(region, bin) * means[bin];
-            largest = fmax(largest, fabs(weight_of(region, bin)));
+            gap -= region->weights[bin] * means[bin];
+            largest = fmax(largest, fabs(region->weights[bin]));
         }
     }
     double theta = 0;
@@ -90,6 +92,25 @@ static double tilt_to_gof(const struct gp_toy_job *job, const double *means, dou
     return rate;
 }
 
+static double tilt_to_window(const struct gp_toy_job *job, const struct gp_toy_region *region,
+                             const double *means, double *factors, double *theta)
+{
+    const double mean = gp_toy_total_of(means + region->first, region->end - region->first);
+    const struct gp_toy_mean_tilt tilt = gp_toy_window_tilt(job, region->target, mean);
+    /* With a fixed total, the other bins lose what the window gains. */
+    const double log_others = job->has_fixed_total ? -tilt.log_norm / job->total : 0;
+    const double inside = gp_exp(tilt.theta + log_others);
+    const double outside = gp_exp(log_others);
+    const struct gp_span bins = gp_toy_bins_at_play(job, region);
+    for (size_t bin = bins.first; bin < bins.first + bins.count; bin++) {
+        factors[bin] = bin >= region->first && bin < region->end ? inside : outside;
+    }
+    *theta = tilt.theta;
+    /* A window with no mean can never reach its target. */
+    return mean > 0 || region->target <= 0 ? fmax(tilt.theta * region->target - tilt.log_norm, 0)
+                                           : INFINITY;
+}
+
 double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_region *region,
                              const double *means, double *factors, double *theta)
 {
@@ -97,10 +118,13 @@ double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_r
         *theta = 0;
         return tilt_to_gof(job, means, factors);
     }
+    if (!region->weights) {
+        return tilt_to_window(job, region, means, factors, theta);
+    }
     *theta = solve_theta(region, means);
     double rate = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
-        const double weight = weight_of(region, bin);
+        const double weight = region->weights[bin];
         const double exponent = isfinite(weight) ? *theta * weight : weight < 0 ? -INFINITY : 0;
         factors[bin] = gp_exp(fmax(-MAX_EXPONENT, fmin(exponent, MAX_EXPONENT)));
         rate += gp_half_deviance(means[bin] * factors[bin], means[bin]);
@@ -108,55 +132,65 @@ double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_r
     return rate;
 }
 
-struct search {
-    const struct gp_toy_job *job;
-    const struct gp_toy_region *region;
-    double *factors;
-    double *means;
-    double *point;
-    double *direction;
-    double *best_direction;
-};
-
-/* The rate with the nuisances at `distance` along the direction, plus their Gaussian penalty. */
-static double cost_at(const struct search *search, const double *direction, double distance)
+int gp_toy_search_open(struct gp_toy_search *search, const struct gp_toy_job *job)
 {
-    for (uint32_t index = 0; index < search->job->nuisance_count; index++) {
+    const size_t count = job->nuisance_count;
+    *search = (struct gp_toy_search){.job = job};
+    GP_TRY(GP_ALLOCATE(search->point, 3 * count + 2 * (size_t)job->test.bins));
+    search->direction = search->point + count;
+    search->best_direction = search->direction + count;
+    search->means = search->best_direction + count;
+    search->factors = search->means + job->test.bins;
+    return GP_OK;
+}
+
+void gp_toy_search_close(struct gp_toy_search *search)
+{
+    free(search->point);
+}
+
+double gp_toy_cost_at(struct gp_toy_search *search, const double *direction, double distance)
+{
+    const struct gp_toy_job *job = search->job;
+    const struct gp_span bins = gp_toy_bins_at_play(job, search->region);
+    double square = 0;
+    for (uint32_t index = 0; index < job->nuisance_count; index++) {
         search->point[index] = distance * direction[index];
+        square += search->point[index] * search->point[index];
     }
-    for (uint32_t bin = search->region->first; bin < search->region->end; bin++) {
-        search->means[bin] = gp_toy_mean(search->job, bin, search->point, 1);
+    for (size_t bin = bins.first; bin < bins.first + bins.count; bin++) {
+        search->means[bin] = gp_toy_mean(job, (uint32_t)bin, search->point, 1);
     }
-    double theta;
-    return 0.5 * distance * distance + gp_toy_tilt_to_region(search->job, search->region,
-                                                             search->means, search->factors,
-                                                             &theta);
+    if (job->has_fixed_total) {
+        gp_toy_scale_to_total(job, search->means, 1);
+    }
+    return 0.5 * square + gp_toy_tilt_to_region(job, search->region, search->means, search->factors,
+                                                &search->theta);
 }
 
 /* Golden-section search. Returns the lower end, where the means are still outside the region and so
  * the gradient is not 0. */
-static double line_search(const struct search *search, double max_distance)
+double gp_toy_line_search(struct gp_toy_search *search, const double *direction, double low,
+                          double high)
 {
     const double golden = 0.6180339887498949;
-    double low = 0;
-    double high = max_distance;
-    double near_cost = cost_at(search, search->direction, high * (1 - golden));
-    double far_cost = cost_at(search, search->direction, high * golden);
-    while (high - low > 0.003) {
+    double near_cost = gp_toy_cost_at(search, direction, high - golden * (high - low));
+    double far_cost = gp_toy_cost_at(search, direction, low + golden * (high - low));
+    while (high - low > 0.003 + 1e-12 * high) {
         if (!(far_cost < near_cost)) {
             high = low + golden * (high - low);
             far_cost = near_cost;
-            near_cost = cost_at(search, search->direction, high - golden * (high - low));
+            near_cost = gp_toy_cost_at(search, direction, high - golden * (high - low));
         } else {
             low = high - golden * (high - low);
             near_cost = far_cost;
-            far_cost = cost_at(search, search->direction, low + golden * (high - low));
+            far_cost = gp_toy_cost_at(search, direction, low + golden * (high - low));
         }
     }
     return low;
 }
 
-static bool normalise(double *vector, uint32_t count)
+bool gp_toy_normalise(double *vector, uint32_t count)
 {
     double square = 0;
     for (uint32_t index = 0; index < count; index++) {
@@ -169,15 +203,16 @@ static bool normalise(double *vector, uint32_t count)
     return has_length;
 }
 
-/* Sets `direction` to the steepest descent of the rate at the last point given to cost_at. */
-static bool find_descent(const struct search *search)
+/* Sets `direction` to the steepest descent of the rate at the last point that was costed. */
+static bool find_descent(const struct gp_toy_search *search)
 {
-    const struct gp_toy_template *const templates[] = {&search->job->background,
-                                                       &search->job->signal};
-    memset(search->direction, 0, search->job->nuisance_count * sizeof(double));
+    const struct gp_toy_job *job = search->job;
+    const struct gp_toy_template *const templates[] = {&job->background, &job->signal};
+    const struct gp_span bins = gp_toy_bins_at_play(job, search->region);
+    memset(search->direction, 0, job->nuisance_count * sizeof(double));
     for (size_t which = 0; which < GP_COUNT_OF(templates); which++) {
         const struct gp_toy_template *expected = templates[which];
-        for (uint32_t bin = search->region->first; bin < search->region->end; bin++) {
+        for (uint32_t bin = (uint32_t)bins.first; bin < bins.first + bins.count; bin++) {
             const double pull =
                 (search->factors[bin] - 1) * gp_toy_expectation(expected, bin, search->point, 1);
             for (uint32_t entry = expected->starts[bin]; entry < expected->starts[bin + 1];
@@ -187,53 +222,38 @@ static bool find_descent(const struct search *search)
             }
         }
     }
-    return normalise(search->direction, search->job->nuisance_count);
+    return gp_toy_normalise(search->direction, job->nuisance_count);
 }
 
 /* The optimum is parallel to its own gradient, so turn towards that and search again. */
-static double search_rays(const struct search *search, const double *start)
+double gp_toy_dominating_point(struct gp_toy_search *search, const double *direction,
+                               double distance)
 {
     const uint32_t count = search->job->nuisance_count;
-    double best = cost_at(search, search->best_direction, 0);
-    double distance = 0;
+    memset(search->best_direction, 0, count * sizeof(double));
+    if (direction) {
+        memcpy(search->best_direction, direction, count * sizeof(double));
+    }
+    double best = gp_toy_cost_at(search, search->best_direction, distance);
     double damping = 1;
-    memcpy(search->direction, start, count * sizeof(double));
-    bool has_direction = normalise(search->direction, count) || find_descent(search);
-    for (int round = 0; round < 20 && has_direction && isfinite(best) && damping > 0.05; round++) {
-        const double tried = line_search(search, sqrt(2 * best));
-        const double gain = best - cost_at(search, search->direction, tried);
-        if (gain > 0) {
-            memcpy(search->best_direction, search->direction, count * sizeof(double));
-            distance = tried;
-        }
-        best = cost_at(search, search->best_direction, distance);
-        if (fabs(gain) < 0.01 && round > 0) {
-            break;
-        }
-        damping *= gain > 0 ? 1 : 0.5;
-        has_direction = find_descent(search);
+    for (int round = 0; round < 20 && isfinite(best) && damping > 0.05 && find_descent(search);
+         round++) {
         for (uint32_t index = 0; index < count; index++) {
             search->direction[index] =
                 damping * search->direction[index] + (1 - damping) * search->best_direction[index];
         }
-        has_direction = has_direction && normalise(search->direction, count);
+        gp_toy_normalise(search->direction, count);
+        const double tried = gp_toy_line_search(search, search->direction, 0, sqrt(2 * best));
+        const double gain = best - gp_toy_cost_at(search, search->direction, tried);
+        if (gain > 0) {
+            memcpy(search->best_direction, search->direction, count * sizeof(double));
+            distance = tried;
+        }
+        best = gp_toy_cost_at(search, search->best_direction, distance);
+        if (fabs(gain) < 0.01) {
+            break;
+        }
+        damping *= gain > 0 ? 1 : 0.5;
     }
     return best;
-}
-
-double gp_toy_dominating_point(const struct gp_toy_job *job, const struct gp_toy_region *region,
-                               double *centre, double *factors, double *scratch)
-{
-    const size_t count = job->nuisance_count;
-    const struct search search = {.job = job,
-                                  .region = region,
-                                  .factors = factors,
-                                  .point = scratch,
-                                  .direction = scratch + count,
-                                  .best_direction = scratch + 2 * count,
-                                  .means = scratch + 3 * count};
-    memset(search.best_direction, 0, count * sizeof *search.best_direction);
-    const double rate = search_rays(&search, centre);
-    memcpy(centre, search.point, count * sizeof *centre);
-    return rate;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/toys/job.h"
+#include "lib/io/shard/shard.h"
 
 /* The half-space sum(weight n) >= target, over bins [first, end). */
 struct gp_toy_region {
@@ -16,14 +17,42 @@ struct gp_toy_region {
 /* The half-space in which a linear statistic reaches the threshold. */
 struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job);
 
-/* Sets factors[first..end) to move the means to the dominating point, and returns the
+/* The bins whose means decide how likely the region is: its own, or all if the total is fixed. */
+struct gp_span gp_toy_bins_at_play(const struct gp_toy_job *job,
+                                   const struct gp_toy_region *region);
+
+/* Sets those bins' factors to move the means to the dominating point, and returns the
  * large-deviation rate, about -ln P(region). That is 0 if the means lie in the region. */
 double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_region *region,
                              const double *means, double *factors, double *theta);
 
-#define GP_TOY_SEARCH_SCRATCH(job) (3 * (size_t)(job)->nuisance_count + (job)->test.bins)
+/* A search over the nuisances. The cost of a point is the region's rate there, plus the nuisances'
+ * Gaussian penalty. Set `region` before each use. */
+struct gp_toy_search {
+    const struct gp_toy_job *job;
+    const struct gp_toy_region *region;
+    double *point; /* the last that was costed, and the next three at it */
+    double *means;
+    double *factors;
+    double theta;
+    double *direction;
+    double *best_direction;
+};
 
-/* The same, but also optimises the nuisances, which go to `centre`. The search is local: it starts
- * from 0, along `centre` if that is not 0 and else by steepest descent. */
-double gp_toy_dominating_point(const struct gp_toy_job *job, const struct gp_toy_region *region,
-                               double *centre, double *factors, double *scratch);
+int gp_toy_search_open(struct gp_toy_search *search, const struct gp_toy_job *job);
+void gp_toy_search_close(struct gp_toy_search *search);
+
+/* The cost with the nuisances at `distance` times `direction`. */
+double gp_toy_cost_at(struct gp_toy_search *search, const double *direction, double distance);
+
+/* The distance from `low` to `high` along a unit vector at which the cost is least. */
+double gp_toy_line_search(struct gp_toy_search *search, const double *direction, double low,
+                          double high);
+
+/* Descends to a local minimum of the cost, and leaves it in `point`. It starts at that distance
+ * along a unit vector, or at 0 if `direction` is null. */
+double gp_toy_dominating_point(struct gp_toy_search *search, const double *direction,
+                               double distance);
+
+/* Scales to unit length. False if there is no length. */
+bool gp_toy_normalise(double *vector, uint32_t count);

@@ -40,10 +40,10 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     } else if (!job->tables.hold_terms) {
         add_time(&cost, job->test.bins * (job->test.formula == GP_TOY_PROFILE ? 4 : 1), 2, 0.003);
     }
-    for (uint32_t index = 0; index < job->proposal.count; index++) {
-        const bool whole = job->proposal.components[index].kind == GP_TOY_SHAPE;
-        add_time(&cost, 10 + job->nuisance_count + (whole ? job->test.bins : 0), 0.25, 0.0005);
-    }
+    add_time(&cost, (double)job->proposal.count * (10 + job->nuisance_count), 0.25, 0.0005);
+    add_time(&cost, (double)job->proposal.half_spaces * job->test.bins,
+             job->nuisance_count ? 4 : 0.25, job->nuisance_count ? 0.008 : 0.0005);
+    add_time(&cost, job->has_fixed_total ? job->test.bins : 0, 15, 0.03);
     add_time(&cost, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
     add_time(&cost, job->weighted, 20, 0.05);
     /* The draw kernel has a thread per toy, and large scratch leaves room for too few threads. */

@@ -6,7 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/toys/alias_tables.h"
-#include "lib/jobs/toys/dominating_point.h"
+#include "lib/jobs/toys/mixture.h"
 
 enum { MAX_OUTCOMES = 20000000, BINS_PER_TASK = 64 };
 
@@ -49,12 +49,14 @@ static int tilt_linear(struct gp_toy_simulation *simulation, double *means, doub
 
 struct outcome {
     double log_mass;
-    double term;
+    double term; /* as a share of `unit` */
 };
 
 struct gof {
     const struct gp_toy_job *job;
     struct gp_toy_tilt tilt;
+    double unit;  /* about the threshold, so that a term's square cannot overflow */
+    double theta; /* for terms in that unit */
     size_t *starts;
     struct outcome *outcomes;
     size_t capacity;
@@ -75,11 +77,11 @@ static void tilt_bin(const struct gof *gof, size_t bin)
     const struct outcome *end = gof->outcomes + gof->starts[bin + 1];
     double top = -INFINITY;
     for (const struct outcome *outcome = first; outcome < end; outcome++) {
-        top = fmax(top, outcome->log_mass + gof->tilt.theta * outcome->term);
+        top = fmax(top, outcome->log_mass + gof->theta * outcome->term);
     }
     double sums[3] = {0};
     for (const struct outcome *outcome = first; outcome < end; outcome++) {
-        const double mass = gp_exp(outcome->log_mass + gof->tilt.theta * outcome->term - top);
+        const double mass = gp_exp(outcome->log_mass + gof->theta * outcome->term - top);
         sums[0] += mass;
         sums[1] += mass * outcome->term;
         sums[2] += mass * outcome->term * outcome->term;
@@ -129,7 +131,8 @@ static int list_outcomes(struct gof *gof, double *max_sum)
         double largest = 0;
         for (int index = 0; index < support.count; index++) {
             const double term =
-                fmin(gp_toy_term(&job->test, bin, support.lowest + index), gof->tilt.cap);
+                fmin(gp_toy_term(&job->test, bin, support.lowest + index), gof->tilt.cap) /
+                gof->unit;
             gof->outcomes[gof->starts[bin] + (size_t)index] =
                 (struct outcome){gp_poisson_log_mass(support.lowest + index, mean), term};
             largest = fmax(largest, term);
@@ -141,24 +144,27 @@ static int list_outcomes(struct gof *gof, double *max_sum)
 
 static struct moments solve_theta(struct gof *gof, double target)
 {
+    /* A tilt by the depth already brings the least likely count to the fore. */
+    const double stride = fmin(0.25 * gof->unit, gof->tilt.depth);
     double low = 0;
     double high = INFINITY;
-    gof->tilt.theta = 0;
+    gof->theta = 0;
     struct moments moments = tilted_moments(gof);
     for (int iteration = 0; iteration < 100 && (iteration > 0 || moments.mean < target);
          iteration++) {
-        const double theta = gof->tilt.theta;
+        const double theta = gof->theta;
         const double residual = target - moments.mean;
         if (residual * residual <= 1e-4 * moments.variance) {
             break;
         }
         *(residual > 0 ? &low : &high) = theta;
-        const double next = fmin(theta + residual / moments.variance, 2 * theta + 0.25);
-        gof->tilt.theta = iteration % 3 != 2 && next > low && next < high
-                              ? next
-                              : (low + fmin(high, 3 * theta + 0.5)) / 2;
+        const double next = fmin(theta + residual / moments.variance, 2 * theta + stride);
+        gof->theta = iteration % 3 != 2 && next > low && next < high
+                         ? next
+                         : (low + fmin(high, 3 * theta + 2 * stride)) / 2;
         moments = tilted_moments(gof);
     }
+    gof->tilt.theta = gof->theta / gof->unit;
     return moments;
 }
 
@@ -170,6 +176,7 @@ static int tilt_gof(struct gp_toy_simulation *simulation, struct gof *gof)
     const double margin = 30 + gp_log(simulation->job.test.bins);
     gof->tilt = (struct gp_toy_tilt){
         .cap = fmax(threshold, 0), .log_norms = gof->log_norms, .depth = 30 + margin};
+    gof->unit = fmax(threshold, 1);
     while (gof->tilt.depth < 1e6) {
         double max_sum = 0;
         GP_TRY(list_outcomes(gof, &max_sum));
@@ -177,8 +184,9 @@ static int tilt_gof(struct gp_toy_simulation *simulation, struct gof *gof)
             return GP_OK;
         }
         double needed = 2 * gof->tilt.depth;
-        if (max_sum >= threshold) {
-            const struct moments moments = solve_theta(gof, fmin(threshold, 0.99 * max_sum));
+        if (max_sum >= threshold / gof->unit) {
+            const struct moments moments =
+                solve_theta(gof, fmin(threshold / gof->unit, 0.99 * max_sum));
             needed = gof->tilt.theta * threshold - moments.log_norm + margin;
             if (needed <= gof->tilt.depth) {
                 return use_tilt(simulation, &gof->tilt, gof->tilt.theta, moments.log_norm);

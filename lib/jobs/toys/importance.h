@@ -6,6 +6,3 @@
 /* Call after gp_toy_set_threshold. If the job has no usable proposal, `job.weighted` stays false.
  * `log_bound` is ln of the Chernoff bound on p if the proposal proves one, and else 0. */
 int gp_toy_use_importance_sampling(struct gp_toy_simulation *simulation, double *log_bound);
-
-/* Builds the mixture proposal, which serves every job but a sum with fixed means. */
-int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound);

@@ -26,22 +26,22 @@ static int list_windows(const struct gp_toy_test *test, struct gp_toy_regions *r
     return GP_OK;
 }
 
-/* Kolmogorov-Smirnov: at each bin edge, +-(events below - F events) >= threshold * events. */
+/* Kolmogorov-Smirnov: too many of the events lie below some bin edge, or too many above it. Each
+ * window holds the one before, so that the kernel can reuse its sums. */
 static int list_cuts(const struct gp_toy_job *job, struct gp_toy_regions *regions)
 {
     const uint32_t bins = job->test.bins;
-    GP_TRY(GP_ALLOCATE(regions->weights, 2 * (size_t)bins * bins));
-    double *weights = regions->weights;
-    for (uint32_t cut = 0; cut + 1 < bins; cut++) {
-        for (int sign = -1; sign <= 1; sign += 2) {
-            for (uint32_t bin = 0; bin < bins; bin++) {
-                weights[bin] = sign * ((bin <= cut) - job->test.centres[cut]) - job->threshold;
-            }
-            if (weights[0] >= 0 || weights[bins - 1] >= 0) {
-                GP_TRY(
-                    add_region(regions, (struct gp_toy_region){.end = bins, .weights = weights}));
-                weights += bins;
-            }
+    for (int above = 0; above < 2; above++) {
+        for (uint32_t width = 1; width < bins; width++) {
+            const uint32_t first = above ? bins - width : 0;
+            const double share =
+                above ? 1 - job->test.centres[first - 1] : job->test.centres[width - 1];
+            const double count = ceil((share + job->threshold) * job->total);
+            /* A tilt cannot put all of the events in the window. */
+            const double target = fmin(count, job->total * (1 - 0x1p-50) - 0.1);
+            const struct gp_toy_region region = {
+                .first = first, .end = first + width, .target = target};
+            GP_TRY(count <= job->total && target > 0 ? add_region(regions, region) : GP_OK);
         }
     }
     return GP_OK;
@@ -140,7 +140,8 @@ int gp_toy_list_regions(const struct gp_toy_simulation *simulation, struct gp_to
         return gp_toy_window_count(&job->test) <= MAX_REGIONS ? list_windows(&job->test, regions)
                                                               : GP_OK;
     case GP_TOY_KS:
-        return job->test.bins <= MAX_KS_BINS ? list_cuts(job, regions) : GP_OK;
+        return job->test.bins <= MAX_KS_BINS && job->has_fixed_total ? list_cuts(job, regions)
+                                                                     : GP_OK;
     case GP_TOY_DEVIANCE:
     case GP_TOY_PEARSON:
         return list_gof_regions(job, regions);

@@ -90,7 +90,25 @@ static int make_cumulative(struct gp_toy_simulation *simulation, double *centres
             b[bin] > 0 && scales[bin] > 0 ? b[bin] / cumulative * (total / scales[bin]) : 0;
     }
     simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(total);
-    return GP_OK;
+    const double *observed = simulation->model->observed;
+    return observed ? gp_toy_fix_total(simulation, gp_toy_total_of(observed, bins)) : GP_OK;
+}
+
+double gp_toy_total_of(const double *counts, uint32_t bins)
+{
+    double total = 0;
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        total += counts[bin];
+    }
+    return total;
+}
+
+int gp_toy_fix_total(struct gp_toy_simulation *simulation, double total)
+{
+    simulation->job.has_fixed_total = true;
+    simulation->job.total = total;
+    simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(total);
+    return total < 0x1p53 ? GP_OK : GP_FAIL("ks and ad need fewer than 2^53 events in all");
 }
 
 size_t gp_toy_window_count(const struct gp_toy_test *test)

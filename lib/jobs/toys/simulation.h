@@ -65,6 +65,11 @@ int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp
                            const struct gp_toy_test_spec *spec);
 void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
 
+/* Gives every toy that many events. Opening does so for ks and ad if there is an observation, since
+ * they test the shape alone. */
+int gp_toy_fix_total(struct gp_toy_simulation *simulation, double total);
+double gp_toy_total_of(const double *counts, uint32_t bins);
+
 /* Points `field`, a pointer of the job, and `writable` at `count` zeroed elements. */
 #define GP_TOY_ARRAY(simulation, field, writable, count)                                           \
     (((writable) = gp_toy_array(simulation, &(field), count, sizeof *(writable))) ? GP_OK          \
