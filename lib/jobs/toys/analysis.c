@@ -1,5 +1,6 @@
 #include "lib/jobs/toys/analysis.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/numbers/format.h"
 
 #include <inttypes.h>
@@ -24,6 +25,7 @@ int gp_toy_analysis_read(struct gp_toy_analysis *analysis, const struct gp_table
         gp_hybrid_source_of(is_ratio ? &analysis->pruned_model : &analysis->full_model);
     analysis->source = &analysis->hybrid.base;
     analysis->source->bins = analysis->full_model.bins;
+    analysis->source->toys = analysis->budget.toys;
     return GP_OK;
 }
 
@@ -44,6 +46,12 @@ void gp_toy_analysis_close(struct gp_toy_analysis *analysis)
     gp_likelihood_free(&analysis->likelihood);
     gp_table_model_free(&analysis->full_model);
     gp_table_model_free(&analysis->pruned_model);
+}
+
+int gp_toy_status(int status, uint64_t done, const char *unit)
+{
+    return gp_interrupt_status(status == GP_INTERRUPTED ? GP_OK : status, "after %" PRIu64 " %s%s",
+                               done, unit, gp_plural(done));
 }
 
 void gp_toy_note_failed_fits(const struct gp_toy_analysis *analysis)

@@ -8,7 +8,7 @@
 #include "lib/likelihood/load.h"
 
 /* Raise this if a seed's toys change, so that old partials are not merged with new ones. */
-enum { GP_TOY_SAMPLER_VERSION = 1 };
+enum { GP_TOY_SAMPLER_VERSION = 2 };
 
 struct gp_toy_analysis {
     const struct gp_common_options *common;
@@ -46,6 +46,10 @@ int gp_toy_print_patches(struct gp_toy_analysis *analysis, struct gp_model_sourc
 int gp_toy_print_merged(const struct gp_common_options *common, bool tails);
 
 /* Helpers shared by the analyses. */
+
+/* The status to end with, given that of the work. If a signal stopped it, the message says after
+ * how many of `unit`. */
+int gp_toy_status(int status, uint64_t done, const char *unit);
 
 /* For a result that has no `failed_fits` key. */
 void gp_toy_note_failed_fits(const struct gp_toy_analysis *analysis);

@@ -1,5 +1,6 @@
 #include "lib/jobs/toys/cls.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/stats/inference.h"
 #include "lib/stats/select.h"
@@ -18,11 +19,12 @@ static struct gp_toy_test_spec exclusion_test(const struct gp_toy_analysis *anal
                                      .true_mu = true_mu};
 }
 
-int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
-                     double strength, struct gp_toy_tail tails[2])
+int gp_toy_count_cls_tail(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
+                          double strength, enum gp_toy_purpose purpose, struct gp_toy_tail *tail)
 {
     struct gp_toy_source *source = analysis->source;
-    struct gp_toy_test_spec spec = exclusion_test(analysis, strength, strength);
+    struct gp_toy_test_spec spec =
+        exclusion_test(analysis, strength, purpose == GP_FOR_CLSB ? strength : 0);
     struct gp_toy_observed observed;
     GP_TRY(source->type->observe(source, &spec, &observed));
     /* Any event in a bin with no background makes q infinite, so one event would tie with a
@@ -31,14 +33,11 @@ int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budge
         spec.min_background = VANISHING_BACKGROUND;
         GP_TRY(source->type->observe(source, &spec, &observed));
     }
-    tails[0] = (struct gp_toy_tail){.impossible = true};
-    if (!observed.is_impossible) {
-        GP_TRY(gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, budget,
-                                 GP_FOR_CLSB, &tails[0]));
-    }
-    spec.true_mu = 0;
-    return gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, budget, GP_FOR_CLB,
-                             &tails[1]);
+    *tail = (struct gp_toy_tail){.impossible = true};
+    return observed.is_impossible && purpose == GP_FOR_CLSB
+               ? GP_OK
+               : gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, budget,
+                                   purpose, tail);
 }
 
 int gp_cls_scanner_open(struct gp_cls_scanner *scanner, struct gp_toy_analysis *analysis,
@@ -55,7 +54,6 @@ int gp_cls_scanner_open(struct gp_cls_scanner *scanner, struct gp_toy_analysis *
     analysis->engine.planned_toys =
         analysis->engine.toys +
         evaluations * (double)(scanner->value_count + (budget.precision ? 0 : toys));
-    analysis->engine.hide_progress = true;
     GP_TRY(analysis->source->type->check_fittable(analysis->source));
     return GP_ALLOCATE(scanner->values, scanner->value_count);
 }
@@ -127,13 +125,16 @@ int gp_cls_evaluate(struct gp_cls_scanner *scanner, int curve, double strength,
     }
     if (curve > 0 && scanner->budget.method == GP_TOY_BY_FORMULA) {
         *cls = gp_toy_asymptotic_p(source->type->asymptotic_log_cls(source, strength, curve - 3));
-        return GP_OK;
+        return gp_toy_check_signal(&scanner->analysis->engine);
     }
     if (curve > 0) {
         return expected_cls(scanner, curve - 3, strength, cls);
     }
     struct gp_toy_tail tails[2];
-    GP_TRY(gp_toy_count_cls(scanner->analysis, &scanner->budget, strength, tails));
+    for (int index = 0; index < 2; index++) {
+        GP_TRY(gp_toy_count_cls_tail(scanner->analysis, &scanner->budget, strength,
+                                     index ? GP_FOR_CLB : GP_FOR_CLSB, &tails[index]));
+    }
     source->failed_fits += tails[0].failed.extreme + tails[1].failed.extreme;
     *cls = gp_toy_cls(gp_toy_tail_p(&tails[0]), gp_toy_tail_p(&tails[1]));
     return GP_OK;
@@ -148,21 +149,59 @@ static void note_upper_limits(uint64_t count)
     }
 }
 
+void gp_toy_order_band(double *band)
+{
+    for (int next = 1; next < GP_TOY_CLS_CURVES - 1; next++) {
+        for (int place = next; place > 0 && band[place] < band[place - 1]; place--) {
+            const double lower = band[place];
+            band[place] = band[place - 1];
+            band[place - 1] = lower;
+        }
+    }
+}
+
+/* Sets `values` for the curves from `first` on, as step `done` of the progress, and counts those
+ * that are upper limits. */
+static int evaluate_curves(struct gp_cls_scanner *scanner, int first, double strength,
+                           struct gp_progress *progress, double done, double *values)
+{
+    const double share = 1.0 / (GP_TOY_CLS_CURVES - first);
+    struct gp_toy_p_value cls[GP_TOY_CLS_CURVES] = {0};
+    for (int curve = first; curve < GP_TOY_CLS_CURVES; curve++) {
+        gp_progress_enter(progress, done + (curve - first) * share,
+                          done + (curve + 1 - first) * share);
+        const int status = gp_cls_evaluate(scanner, curve, strength, &cls[curve]);
+        gp_progress_leave(progress);
+        GP_TRY(status);
+    }
+    for (int curve = GP_TOY_CLS_CURVES - 1; curve >= first; curve--) {
+        const bool is_bound = cls[curve].kind == GP_TOY_UPPER_LIMIT;
+        /* A weak bound must not be sorted into the place of an estimate. */
+        values[curve] = is_bound && curve > 0 && curve + 1 < GP_TOY_CLS_CURVES
+                            ? fmin(cls[curve].p, values[curve + 1])
+                            : cls[curve].p;
+        scanner->bounds += is_bound;
+    }
+    gp_toy_order_band(values + 1);
+    return GP_OK;
+}
+
 int gp_toy_expected_band(struct gp_toy_analysis *analysis, double strength, double *band)
 {
     struct gp_toy_budget budget = analysis->budget;
+    struct gp_progress progress = gp_progress_start("band", 1);
     struct gp_cls_scanner scanner;
-    uint64_t bounds = 0;
+    double values[GP_TOY_CLS_CURVES];
     budget.toys = budget.toys < MAX_REPORT_BAND_TOYS ? budget.toys : MAX_REPORT_BAND_TOYS;
     int status = gp_cls_scanner_open(&scanner, analysis, budget, 1);
-    for (int curve = 1; status == GP_OK && curve < GP_TOY_CLS_CURVES; curve++) {
-        struct gp_toy_p_value cls = {0};
-        status = gp_cls_evaluate(&scanner, curve, strength, &cls);
-        band[curve - 1] = cls.p;
-        bounds += cls.kind == GP_TOY_UPPER_LIMIT;
+    if (status == GP_OK) {
+        status = evaluate_curves(&scanner, 1, strength, &progress, 0, values);
+    }
+    if (status == GP_OK) {
+        memcpy(band, values + 1, (GP_TOY_CLS_CURVES - 1) * sizeof *band);
     }
     gp_cls_scanner_close(&scanner);
-    note_upper_limits(bounds);
+    note_upper_limits(scanner.bounds);
     return status;
 }
 
@@ -170,21 +209,16 @@ static int scan_rows(struct gp_cls_scanner *scanner, struct gp_writer *writer,
                      const double *strengths, uint64_t count)
 {
     struct gp_progress progress = gp_progress_start("points", (double)count);
-    uint64_t bounds = 0;
-    for (uint64_t point = 0; point < count; point++) {
-        union gp_cell row[1 + GP_TOY_CLS_CURVES] = {{strengths[point]}};
-        for (int curve = 0; curve < GP_TOY_CLS_CURVES; curve++) {
-            struct gp_toy_p_value cls;
-            GP_TRY(gp_cls_evaluate(scanner, curve, strengths[point], &cls));
-            row[1 + curve].real = cls.p;
-            bounds += cls.kind == GP_TOY_UPPER_LIMIT;
-        }
-        GP_TRY(gp_writer_rows(writer, row, 1));
-        gp_progress_update(&progress, (double)point + 1);
+    int status = GP_OK;
+    gp_interrupt_catch();
+    for (uint64_t point = 0; status == GP_OK && point < count; point++) {
+        double row[1 + GP_TOY_CLS_CURVES] = {strengths[point]};
+        status = evaluate_curves(scanner, 0, strengths[point], &progress, (double)point, row + 1);
+        GP_TRY(status == GP_OK ? gp_writer_rows(writer, row, 1) : GP_OK);
     }
-    note_upper_limits(bounds);
+    note_upper_limits(scanner->bounds);
     gp_toy_note_failed_fits(scanner->analysis);
-    return GP_OK;
+    return gp_toy_status(status, writer->rows, "point");
 }
 
 int gp_toy_print_scan(struct gp_toy_analysis *analysis, const double *strengths, uint32_t count)

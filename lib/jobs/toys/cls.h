@@ -8,9 +8,13 @@ enum { GP_TOY_CLS_CURVES = 6 };
 
 extern const char *const gp_toy_expected_names[GP_TOY_CLS_CURVES - 1];
 
-/* Counts the tails for the observation's CLs+b and CLb at that strength. */
-int gp_toy_count_cls(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
-                     double strength, struct gp_toy_tail tails[2]);
+/* Counts the tail for the observation's CLs+b or CLb at that strength. */
+int gp_toy_count_cls_tail(struct gp_toy_analysis *analysis, const struct gp_toy_budget *budget,
+                          double strength, enum gp_toy_purpose purpose, struct gp_toy_tail *tail);
+
+/* Sorts five expected values, any NaN at the end aside. They belong to rising quantiles but have
+ * errors of their own, and sorting never takes them further from a truth that rises. */
+void gp_toy_order_band(double *band);
 
 /* The five expected CLs at that strength. Every shard finds the same. */
 int gp_toy_expected_band(struct gp_toy_analysis *analysis, double strength, double *band);
@@ -23,6 +27,7 @@ struct gp_cls_scanner {
     struct gp_toy_ensemble *background;
     double *values;
     uint64_t value_count;
+    uint64_t bounds; /* printed values that are upper limits */
 };
 
 /* `evaluations` is about how many strengths will need toys. Close it even if this fails. */

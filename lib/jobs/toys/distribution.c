@@ -1,4 +1,5 @@
 /* The distribution of a statistic: every toy's value, or their histogram. */
+#include "lib/base/interrupt.h"
 #include "lib/jobs/toys/analysis.h"
 
 /* Draws this shard's plain toys into the sink. */
@@ -36,10 +37,16 @@ int gp_toy_print_histogram(struct gp_toy_analysis *analysis, struct gp_histogram
                            bool tails)
 {
     GP_TRY(gp_histogram_check_output(&analysis->common->output));
-    GP_TRY(draw_toys(analysis, (struct gp_toy_sink){.histogram = histogram}));
+    /* A histogram's partial cannot tell that toys are missing, so a signal just ends a shard. */
+    if (analysis->budget.shard.count == 0) {
+        gp_interrupt_catch();
+    }
+    const int status = draw_toys(analysis, (struct gp_toy_sink){.histogram = histogram});
+    GP_TRY(status == GP_INTERRUPTED ? GP_OK : status);
     GP_TRY(gp_histogram_collect(histogram));
     if (analysis->budget.shard.count == 0) {
-        return gp_histogram_write(histogram, &analysis->common->output, tails);
+        return gp_toy_status(gp_histogram_write(histogram, &analysis->common->output, tails),
+                             (uint64_t)analysis->engine.toys, "toy");
     }
     struct gp_partial partial = gp_toy_start_partial(analysis);
     return gp_histogram_write_partial(histogram, tails, &partial, analysis->budget.shard);

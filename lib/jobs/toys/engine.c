@@ -1,6 +1,7 @@
 #include "lib/jobs/toys/engine.h"
 
 #include "kernels/common/philox.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/backend.h"
 
@@ -65,6 +66,11 @@ static struct gp_cost cost_of_run(const struct gp_toy_run *run)
     return cost;
 }
 
+int gp_toy_check_signal(const struct gp_toy_engine *engine)
+{
+    return gp_interrupted() && gp_now() > engine->grace_until ? GP_INTERRUPTED : GP_OK;
+}
+
 static int run_step(void *context, uint64_t first, uint64_t count)
 {
     const struct gp_toy_run *run = context;
@@ -73,7 +79,8 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     GP_TRY(run->backend->draw(run, (struct gp_span){first, count}, values));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)count;
-    return run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK;
+    GP_TRY(run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK);
+    return gp_toy_check_signal(run->engine);
 }
 
 static int open_and_run(struct gp_toy_run *run)
@@ -95,9 +102,8 @@ int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *sim
 {
     struct gp_toy_run run = {engine, simulation, simulation->job, sink,
                              .toy_cost = cost_of_toy(&simulation->job)};
-    run.pace =
-        (struct gp_paced_job){toys.first, toys.count, .unit = engine->hide_progress ? NULL : "toys",
-                              .step = run_step, .context = &run};
+    run.pace = (struct gp_paced_job){toys.first, toys.count, .unit = "toys", .step = run_step,
+                                     .context = &run};
     run.job.key = gp_random_key(engine->seed, GP_DOMAIN_TOYS, stream);
     run.job.nuisance_key = gp_random_key(engine->seed, GP_DOMAIN_TOY_NUISANCES, stream);
     const int status = open_and_run(&run);

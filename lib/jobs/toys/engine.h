@@ -21,7 +21,7 @@ struct gp_toy_gpu_buffers {
 struct gp_toy_engine {
     uint64_t seed;
     double planned_toys; /* expected over all runs, for choosing the device; may be 0 */
-    bool hide_progress;  /* the caller shows its own */
+    double grace_until;  /* a signal stops no run before this time */
     struct gp_toy_gpu_buffers gpu;
     double seconds;
     double toys;
@@ -37,7 +37,11 @@ struct gp_toy_sink {
     struct gp_toy_tail_counts *failed; /* added to: the toys whose fits did not converge */
 };
 
-/* Toys of different streams are independent. */
+/* GP_INTERRUPTED, with no message, if a signal has come and any grace is over. */
+int gp_toy_check_signal(const struct gp_toy_engine *engine);
+
+/* Toys of different streams are independent. A signal ends the run after one step or more, with
+ * GP_INTERRUPTED; the sink then has as many toys as were added to the engine's `toys`. */
 int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *simulation,
                uint64_t stream, struct gp_span toys, struct gp_toy_sink sink);
 

@@ -28,12 +28,15 @@ static int find_p(struct search *search, double strength, double *p)
     struct gp_toy_observed observed;
     GP_TRY(source->type->observe(source, &spec, &observed));
     if (!observed.is_impossible) {
-        GP_TRY(gp_toy_count_tail(&analysis->engine, source, &spec, observed.value, &search->budget,
-                                 GP_FOR_INTERVAL, &tail));
+        gp_progress_enter(&search->progress, search->trials, search->trials);
+        const int status = gp_toy_count_tail(&analysis->engine, source, &spec, observed.value,
+                                             &search->budget, GP_FOR_INTERVAL, &tail);
+        gp_progress_leave(&search->progress);
+        GP_TRY(status);
     }
     source->failed_fits += tail.failed.extreme;
     *p = tail.toys ? (double)tail.counts.extreme / (double)tail.toys : gp_toy_tail_p(&tail).p;
-    gp_progress_update(&search->progress, ++search->trials);
+    search->trials++;
     return GP_OK;
 }
 
@@ -113,12 +116,15 @@ int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2])
     analysis->engine.planned_toys =
         analysis->engine.toys +
         TRIALS_EXPECTED * (double)(search.budget.precision ? 0 : search.budget.toys);
-    analysis->engine.hide_progress = true;
     GP_TRY(source->type->check_fittable(source));
     struct gp_toy_observed observed;
     GP_TRY(source->type->observe(source, &(struct gp_toy_test_spec){.statistic = search.statistic},
                                  &observed));
     search.fitted = observed.mu_hat;
-    GP_TRY(find_end(&search, -1, &ends[0]));
-    return find_end(&search, 1, &ends[1]);
+    for (int side = 0; side < 2; side++) {
+        double end = 0;
+        GP_TRY(find_end(&search, side ? 1 : -1, &end));
+        ends[side] = end;
+    }
+    return GP_OK;
 }

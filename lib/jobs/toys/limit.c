@@ -63,14 +63,17 @@ static int find_limit(struct gp_cls_scanner *scanner, struct gp_progress *progre
     *limit = (struct gp_toy_limit){INFINITY, 0};
     while (search.count <= MAX_TRIALS && strength <= largest) {
         struct gp_toy_p_value cls;
-        GP_TRY(gp_cls_evaluate(scanner, curve, strength, &cls));
-        gp_progress_update(progress, curve + (double)search.count / (search.count + 2));
+        gp_progress_enter(progress, curve + (search.count - 1.0) / (search.count + 1),
+                          curve + search.count / (search.count + 2.0));
+        const int status = gp_cls_evaluate(scanner, curve, strength, &cls);
+        gp_progress_leave(progress);
+        GP_TRY(status);
         const bool is_bound = cls.kind == GP_TOY_UPPER_LIMIT;
         const struct trial trial = {strength, cls.log_p + search.trials[0].gap,
                                     is_bound ? 1 : cls.relative_error};
         if (is_bound && trial.gap > 0) {
-            return GP_FAIL(
-                "too few toys were extreme to find a limit; raise -n, or use --method auto");
+            return GP_FAIL("too few toys were extreme to find a limit; raise -n%s",
+                           scanner->budget.method == GP_TOY_AUTO ? "" : ", or use --method auto");
         }
         const double slope = slope_at(&search, trial);
         search.trials[search.count++] = trial;
@@ -94,33 +97,32 @@ static int find_limit(struct gp_cls_scanner *scanner, struct gp_progress *progre
 
 /* Each search starts from its curve's entry in `guesses`, if there are any. */
 static int find_limits(struct gp_toy_analysis *analysis, struct gp_toy_budget budget,
-                       const struct gp_toy_limit *guesses, struct gp_toy_limit *limits)
+                       const struct gp_toy_limit *guesses, struct gp_toy_limit *limits, int curves)
 {
     struct gp_toy_source *source = analysis->source;
-    struct gp_progress progress = gp_progress_start("limits", GP_TOY_CLS_CURVES);
+    struct gp_progress progress = gp_progress_start("limits", curves);
     struct gp_cls_scanner scanner;
-    int status =
-        gp_cls_scanner_open(&scanner, analysis, budget, GP_TOY_CLS_CURVES * TRIALS_EXPECTED);
+    int status = gp_cls_scanner_open(&scanner, analysis, budget, curves * TRIALS_EXPECTED);
     double guess =
         2.5 * source->type->strength_scale(source, source->type->strength_scale(source, 0));
-    for (int curve = 0; status == GP_OK && curve < GP_TOY_CLS_CURVES; curve++) {
+    for (int curve = 0; status == GP_OK && curve < curves; curve++) {
         const double start = guesses ? guesses[curve].strength : curve == 1 ? guess / 2 : guess;
-        status = find_limit(&scanner, &progress, curve, start, &limits[curve]);
-        guess =
-            curve > 0 && isfinite(limits[curve].strength) ? 1.35 * limits[curve].strength : guess;
+        struct gp_toy_limit limit;
+        status = find_limit(&scanner, &progress, curve, start, &limit);
+        limits[curve] = status == GP_OK ? limit : limits[curve];
+        guess = curve > 0 && isfinite(limit.strength) ? 1.35 * limit.strength : guess;
     }
     gp_cls_scanner_close(&scanner);
     return status;
 }
 
-int gp_toy_find_limits(struct gp_toy_analysis *analysis,
-                       struct gp_toy_limit limits[GP_TOY_CLS_CURVES])
+int gp_toy_find_limits(struct gp_toy_analysis *analysis, struct gp_toy_limit *limits, int curves)
 {
     if (!analysis->source->type->asymptotic_log_p || analysis->budget.method == GP_TOY_BY_FORMULA) {
-        return find_limits(analysis, analysis->budget, NULL, limits);
+        return find_limits(analysis, analysis->budget, NULL, limits, curves);
     }
-    struct gp_toy_limit asymptotic[GP_TOY_CLS_CURVES];
+    struct gp_toy_limit asymptotic[GP_TOY_CLS_CURVES] = {0};
     GP_TRY(find_limits(analysis, (struct gp_toy_budget){.method = GP_TOY_BY_FORMULA}, NULL,
-                       asymptotic));
-    return find_limits(analysis, analysis->budget, asymptotic, limits);
+                       asymptotic, curves));
+    return find_limits(analysis, analysis->budget, asymptotic, limits, curves);
 }

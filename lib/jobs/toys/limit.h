@@ -8,6 +8,7 @@ struct gp_toy_limit {
     double error;
 };
 
-int gp_toy_find_limits(struct gp_toy_analysis *analysis,
-                       struct gp_toy_limit limits[GP_TOY_CLS_CURVES]);
+/* These leave alone what a signal keeps them from finding. The limits are those of the first
+ * `curves` curves. */
+int gp_toy_find_limits(struct gp_toy_analysis *analysis, struct gp_toy_limit *limits, int curves);
 int gp_toy_find_interval(struct gp_toy_analysis *analysis, double ends[2]);

@@ -7,8 +7,15 @@
 
 enum { COUNT_WORDS = sizeof(struct gp_toy_tail_counts) / sizeof(uint64_t) };
 
-/* The sums are each tail's counts and then, for refitted toys, each tail's failed fits. */
-enum { FIRST_FAILED_WORD = GP_TOY_MAX_TAILS * COUNT_WORDS };
+/* The sums are each tail's counts, then its failed fits, then the toys that a signal left undrawn.
+ */
+enum {
+    FIRST_FAILED_WORD = GP_TOY_MAX_TAILS * COUNT_WORDS,
+    FIRST_MISSING_WORD = 2 * FIRST_FAILED_WORD,
+    WORDS = FIRST_MISSING_WORD + GP_TOY_MAX_TAILS
+};
+
+static const char *const tail_names[] = {"p", "clsb", "clb"};
 
 /* Each tail's keys in a partial. */
 static const char *const flags_keys[] = {"flags_1", "flags_2", "flags_3"};
@@ -65,6 +72,7 @@ void gp_toy_summary_store(const struct gp_toy_summary *summary, struct gp_partia
         gp_partial_describe(partial, unit_keys[index], "%s", gp_show(tail->log_unit).text);
         gp_partial_describe(partial, bound_keys[index], "%s", gp_show(tail->log_bound).text);
         gp_partial_add(partial, index * COUNT_WORDS, words, COUNT_WORDS);
+        gp_partial_add(partial, FIRST_MISSING_WORD + index, &tail->missing, 1);
     }
     if (gp_toy_is_refitted(summary->statistic)) {
         store_refit(summary, partial);
@@ -78,15 +86,19 @@ static int load_tail(struct gp_toy_tail *tail, const struct gp_partial *partial,
     GP_TRY(gp_partial_count(partial, flags_keys[index], &flags));
     GP_TRY(gp_partial_real(partial, unit_keys[index], &tail->log_unit));
     GP_TRY(gp_partial_real(partial, bound_keys[index], &tail->log_bound));
-    if (tail->toys == 0 || tail->counts.extreme > tail->toys || !(tail->log_bound <= 0) ||
-        !isfinite(tail->log_unit)) {
+    if (tail->missing >= tail->toys || tail->counts.extreme > tail->toys - tail->missing ||
+        !(tail->log_bound <= 0) || !isfinite(tail->log_unit)) {
         return GP_FAIL("the partials' numbers do not fit together");
     }
     tail->impossible = flags & 1;
     tail->weighted = flags & 2;
     tail->bounded = flags & 4;
     tail->importance_failed = flags & 8;
-    tail->toys = tail->impossible ? 0 : tail->toys;
+    tail->toys = tail->impossible ? 0 : tail->toys - tail->missing;
+    if (tail->missing > 0) {
+        gp_note("%s: %" PRIu64 " toys are missing, from shards that a signal stopped",
+                tail_names[index], tail->missing);
+    }
     return GP_OK;
 }
 
@@ -103,7 +115,7 @@ static int load_statistic(struct gp_toy_summary *summary, const struct gp_partia
 
 int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial *partial)
 {
-    uint64_t words[2 * GP_TOY_MAX_TAILS * COUNT_WORDS];
+    uint64_t words[WORDS];
     *summary = (struct gp_toy_summary){0};
     GP_TRY(load_statistic(summary, partial));
     GP_TRY(gp_partial_count(partial, "bins", &summary->bins));
@@ -117,13 +129,12 @@ int gp_toy_summary_load(struct gp_toy_summary *summary, const struct gp_partial 
     if (count != 1 && count != GP_TOY_MAX_TAILS) {
         return GP_FAIL("the partials describe no report that this gptoys knows");
     }
-    const bool is_refitted = gp_toy_is_refitted(summary->statistic);
-    GP_TRY(gp_partial_sums(partial, words,
-                           (is_refitted ? FIRST_FAILED_WORD : 0) + count * COUNT_WORDS));
+    GP_TRY(gp_partial_sums(partial, words, WORDS));
     for (uint64_t index = 0; index < count; index++) {
         memcpy(&summary->tails[index].counts, words + index * COUNT_WORDS,
                sizeof(struct gp_toy_tail_counts));
+        summary->tails[index].missing = words[FIRST_MISSING_WORD + index];
         GP_TRY(load_tail(&summary->tails[index], partial, index));
     }
-    return is_refitted ? load_refit(summary, partial, words) : GP_OK;
+    return gp_toy_is_refitted(summary->statistic) ? load_refit(summary, partial, words) : GP_OK;
 }

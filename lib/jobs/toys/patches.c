@@ -1,5 +1,6 @@
 /* A row for each patch of a set: its name and values, p and z, and the report's keys after `seed`.
  */
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/jobs/toys/summary.h"
@@ -63,13 +64,19 @@ static int print_rows(struct patch_table *table, struct gp_model_source *models)
                                 table->width, table->patches->count));
     /* Shards share out the patches, so each patch gets all its toys. */
     analysis->budget.shard = (struct gp_shard){0};
-    analysis->engine.hide_progress = true;
+    gp_interrupt_catch();
     for (size_t patch = rows.first; patch < rows.first + rows.count; patch++) {
         const double rows_left = (double)(rows.first + rows.count - patch);
         analysis->engine.planned_toys =
             analysis->engine.toys + rows_left * (double)analysis->budget.toys;
         GP_TRY(gp_toy_analysis_fit(analysis, models, patch));
+        gp_progress_enter(&progress, (double)(patch - rows.first),
+                          (double)(patch + 1 - rows.first));
         const int status = gp_toy_summarise(analysis, &summary);
+        gp_progress_leave(&progress);
+        if (status == GP_INTERRUPTED) {
+            return gp_toy_status(status, patch - rows.first, "row");
+        }
         if (status != GP_OK) {
             gp_set_message("patch %s: %s", gp_quote_string(table->patches->names[patch]).text,
                            gp_message());
@@ -77,7 +84,6 @@ static int print_rows(struct patch_table *table, struct gp_model_source *models)
         }
         fill_row(table, patch, &summary);
         GP_TRY(gp_writer_rows(&table->writer, table->cells, 1));
-        gp_progress_update(&progress, (double)(patch + 1 - rows.first));
     }
     return GP_OK;
 }

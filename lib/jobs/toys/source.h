@@ -35,7 +35,7 @@ struct gp_toy_source_type {
                 enum gp_toy_sampling sampling, struct gp_toy_ensemble **ensemble);
     void (*close)(struct gp_toy_ensemble *ensemble);
 
-    /* Toys of different streams are independent. */
+    /* As gp_toy_run. */
     int (*run)(struct gp_toy_engine *engine, const struct gp_toy_ensemble *ensemble,
                uint64_t stream, struct gp_span toys, struct gp_toy_sink sink);
 
@@ -62,6 +62,7 @@ struct gp_toy_source {
     uint32_t parameters;  /* that are fitted; 0 if toys are not refitted */
     double max_strength;  /* at which a bin's signal is the largest mean that can be drawn */
     uint32_t digest;      /* of the inputs, for partials */
+    uint64_t toys;        /* of a run, over all shards, for weighing a costly set-up; 0 if many */
     uint64_t failed_fits; /* outside the tails of the report, which count their own */
 };
 

@@ -8,6 +8,8 @@
 
 #define MIN_P 1e-307
 
+enum { FEW_EXTREME = 10 };
+
 static void add(struct gp_toy_entries *entries, const char *key, enum gp_column_kind kind,
                 union gp_cell value)
 {
@@ -48,6 +50,15 @@ static void note_caveats(const struct gp_toy_tail *tail, const char *key)
             key, is_bound ? ", and this is an upper limit" : "");
     } else if (is_bound && strcmp(key, "p") != 0) {
         gp_note("%s: no toy was as extreme, so this and cls are upper limits", key);
+    }
+    if (!is_bound && !tail->weighted && tail->toys > 0 && tail->counts.extreme < FEW_EXTREME &&
+        2 * tail->counts.extreme < tail->toys) {
+        gp_note("%s: it rests on %" PRIu64
+                " extreme toy%s, so its error is rough; the 95%% interval "
+                "is %.2g to %.2g",
+                key, tail->counts.extreme, gp_plural(tail->counts.extreme),
+                gp_binomial_lower_bound(tail->counts.extreme, tail->toys, 0.025),
+                gp_binomial_upper_bound(tail->counts.extreme, tail->toys, 0.025));
     }
     if (tail->failed.extreme > 0) {
         gp_note(
@@ -113,8 +124,13 @@ static void add_limits(struct gp_toy_entries *entries, const struct gp_toy_limit
 {
     add_real(entries, "limit", limits[0].strength);
     add_real(entries, "limit_err", limits[0].error);
-    for (int curve = 1; curve < GP_TOY_CLS_CURVES; curve++) {
-        add_real(entries, gp_toy_expected_names[curve - 1], limits[curve].strength);
+    double band[GP_TOY_CLS_CURVES - 1];
+    for (size_t index = 0; index < GP_COUNT_OF(band); index++) {
+        band[index] = limits[index + 1].strength;
+    }
+    gp_toy_order_band(band);
+    for (size_t index = 0; index < GP_COUNT_OF(band); index++) {
+        add_real(entries, gp_toy_expected_names[index], band[index]);
     }
 }
 
@@ -123,7 +139,7 @@ static void add_fit(struct gp_toy_entries *entries, const struct gp_toy_summary 
     uint64_t failed = summary->other_failed_fits;
     if (failed > 0) {
         gp_note("%" PRIu64 " fit%s behind the observation, a band, a limit or an interval did not "
-                           "converge, and gave the lowest value that was reached",
+                "converge, and gave the lowest value that was reached",
                 failed, gp_plural(failed));
     }
     for (uint64_t index = 0; index < summary->tail_count; index++) {

@@ -24,10 +24,12 @@ struct gp_toy_summary {
     double interval[2];
 };
 
-/* Which results the analysis will give, with none of their values. */
+/* Which results the analysis will give, with none of their values: a band, a limit and an
+ * interval are NaN. */
 struct gp_toy_summary gp_toy_blank_summary(const struct gp_toy_analysis *analysis);
 
-/* Runs the analysis. */
+/* Runs the analysis. After GP_INTERRUPTED the tails have the toys that were drawn, and what was not
+ * found is NaN. */
 int gp_toy_summarise(struct gp_toy_analysis *analysis, struct gp_toy_summary *summary);
 
 static inline bool gp_toy_is_refitted(enum gp_toy_statistic statistic)

@@ -77,7 +77,7 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     GP_TRY(deliver(run->request, &batch));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)count;
-    return GP_OK;
+    return gp_toy_check_signal(run->engine);
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
@@ -106,9 +106,8 @@ static int fit_toys(struct run *run)
     GP_TRY(GP_ALLOCATE(run->results.failed, room));
     GP_TRY(run->request->job.components > 1 ? GP_ALLOCATE(run->results.weights, room) : GP_OK);
     run->results.count = room;
-    return gp_run_paced(
-        &(struct gp_paced_job){toys.first, toys.count, runner->min_step, runner->max_step,
-                               run->engine->hide_progress ? NULL : "toys", run_step, run});
+    return gp_run_paced(&(struct gp_paced_job){toys.first, toys.count, runner->min_step,
+                                               runner->max_step, "toys", run_step, run});
 }
 
 static void free_results(struct gp_refit_batch *results)
