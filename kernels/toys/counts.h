@@ -11,7 +11,8 @@ enum gp_toy_draw {
     GP_DRAW_DITHER,
     GP_DRAW_COMPONENT,
     GP_DRAW_NORMAL,
-    GP_DRAW_EVENT
+    GP_DRAW_EVENT,
+    GP_DRAW_RESIDUAL_EVENT
 };
 
 GP_INLINE uint64_t gp_toy_counter(enum gp_toy_draw draw, uint32_t bin)
@@ -66,6 +67,27 @@ GP_RARE double gp_toy_draw_residual(const struct gp_toy_job *job, uint64_t toy, 
         const double mass = gp_toy_scaled_mass(job, bin, count, value);
         if (gp_fine_uniform(block.high) <= mass - gp_toy_table_mass(mass)) {
             return value;
+        }
+    }
+}
+
+/* The chance that an event falls in the bin, in units of 2^-32. */
+GP_INLINE double gp_toy_event_mass(const struct gp_toy_job *job, uint32_t bin)
+{
+    return 0x1p32 * (job->events.means[bin] / job->total);
+}
+
+/* The same as gp_toy_draw_residual, for the bin of an event. */
+GP_RARE uint32_t gp_toy_draw_residual_event(const struct gp_toy_job *job, uint64_t toy,
+                                            uint32_t event)
+{
+    for (uint64_t attempt = 0;; attempt++) {
+        const struct gp_block block =
+            gp_philox(job->key + attempt, toy, gp_toy_counter(GP_DRAW_RESIDUAL_EVENT, event));
+        const uint32_t bin = (uint32_t)(gp_uniform(block.low) * job->test.bins);
+        const double mass = gp_toy_event_mass(job, bin);
+        if (gp_fine_uniform(block.high) <= mass - gp_toy_table_mass(mass)) {
+            return bin;
         }
     }
 }

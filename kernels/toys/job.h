@@ -55,6 +55,15 @@ struct gp_toy_tables {
     double cap;       /* upper bound on a term */
 };
 
+/* For toys with a fixed total and fixed means: an alias table, as above, that draws an event's
+ * bin. One past the last bin calls for a residual draw. */
+struct gp_toy_events {
+    const double *means; /* which sum to the total; null if there is no such table */
+    const uint32_t *entries;
+    const uint32_t *bins;
+    uint32_t mask;
+};
+
 /* Expected counts, and ln of their nuisance factors as a CSR matrix with a row per bin. */
 struct gp_toy_template {
     const double *nominal;
@@ -66,7 +75,8 @@ struct gp_toy_template {
 /* How a component of the proposal draws the counts, given the nuisances. */
 enum gp_toy_component_kind {
     GP_TOY_WINDOW,       /* tilted until the bins [first, end) expect `target` events */
-    GP_TOY_HALF_SPACE,   /* tilted until sum(weight n) is expected to be `target` */
+    GP_TOY_HALF_SPACE,   /* tilted until sum(weight n) is expected to be `target`; 0 if the total is
+                            fixed */
     GP_TOY_OVERDISPERSED /* with an inflated variance: see overdispersion.inc */
 };
 
@@ -106,6 +116,7 @@ struct gp_toy_job {
     struct gp_toy_template signal; /* times the true strength */
     bool has_fixed_total;          /* the counts are multinomial, not Poisson */
     double total;
+    struct gp_toy_events events;
     struct gp_toy_proposal proposal;
     /* Importance weights are in units of exp(log_unit), which is near p, so none underflows. */
     bool weighted;
@@ -124,8 +135,17 @@ struct gp_toy_tail_counts {
 
 /* Doubles of scratch per toy for the `draw` kernels: the arrays of toy.inc's struct, in order. */
 #define GP_TOY_SCRATCH(job)                                                                        \
-    (((job)->has_fixed_total ? 4 : 2) * (size_t)(job)->test.bins + (job)->nuisance_count +         \
-     2 * (job)->proposal.half_spaces)
+    ((size_t)(job)->test.bins *                                                                    \
+         (1 + ((job)->proposal.count > 0) + ((job)->has_fixed_total && !(job)->events.means)) +    \
+     (job)->nuisance_count + 2 * (size_t)(job)->proposal.half_spaces)
+
+/* The ways of drawing a toy. The kernels are compiled for each, so that none slows another. */
+enum gp_toy_path { GP_TOY_POISSON, GP_TOY_MULTINOMIAL, GP_TOY_WEIGHTED };
+
+#define GP_TOY_PATH(job)                                                                           \
+    ((job)->proposal.count    ? GP_TOY_WEIGHTED                                                    \
+     : (job)->has_fixed_total ? GP_TOY_MULTINOMIAL                                                 \
+                              : GP_TOY_POISSON)
 
 /* The CPU kernels need `first` and `count` to be multiples of the grain, and count <= BLOCK. */
 enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };
@@ -144,7 +164,7 @@ GP_SIMD_DECLARE(struct gp_toy_kernels, gp_toy_kernels);
 
 /* A tile is a range of bins whose tables fit in shared memory together. */
 struct gp_toy_tiles {
-    const uint32_t *starts; /* each tile's first bin, then the number of bins */
+    const uint32_t *starts; /* each tile's first bin, then the end of the last */
     uint32_t count;
     uint32_t max_slots;
 };
@@ -153,7 +173,8 @@ enum { GP_TOY_SLOT_BYTES = sizeof(uint32_t) + sizeof(double) };
 
 /* The GPU versions of gp_toy_kernels, for any `first` and `count`. */
 struct gp_toy_launchers {
-    /* If `values` is null, it counts the extreme toys into `tail_counts` instead. */
+    /* If `values` is null, it counts the extreme toys into `tail_counts` instead. If the tiles
+     * start past bin 0, it goes on from the sums in `values`. */
     int (*sum)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
                struct gp_toy_tiles tiles, uint64_t first, uint64_t count, double *values,
                struct gp_toy_tail_counts *tail_counts);

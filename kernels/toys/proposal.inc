@@ -99,6 +99,10 @@ GP_INLINE REAL NAME(toy_propose_means)(const struct gp_toy_job *job, struct NAME
 GP_INLINE void NAME(toy_draw_from_proposal)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
     const REAL overdispersed = NAME(toy_propose_means)(job, toy);
+    if (job->has_fixed_total) {
+        NAME(toy_draw_from_shape)(job, toy);
+        return;
+    }
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         REAL count = NAME(toy_poisson)(job->key, toy->number, bin, toy->shape[bin * toy->stride]);
         if (job->proposal.overdispersed && job->test.centres[bin] > 0) {

@@ -38,6 +38,7 @@ struct NAME(toy_balance) {
     REAL sides[2];
     REAL slopes[2]; /* the sizes of their derivatives in theta */
     REAL log_norm;
+    REAL total; /* of the tilted means */
 };
 
 GP_INLINE struct NAME(toy_balance)
@@ -46,9 +47,12 @@ GP_INLINE struct NAME(toy_balance)
 {
     const double *weights = gp_toy_weights_of(job, component);
     struct NAME(toy_balance) balance = {
-        {K(fmax(-component->target, 0)), K(fmax(component->target, 0))}, {K(0), K(0)}, K(0)};
+        {K(fmax(-component->target, 0)), K(fmax(component->target, 0))}, {K(0), K(0)}, K(0), K(0)};
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const double weight = weights[bin];
+        if (job->has_fixed_total) {
+            balance.total += means[bin * stride] * NAME(exp)(theta * weight);
+        }
         if (weight == 0) {
             continue;
         }
@@ -62,6 +66,13 @@ GP_INLINE struct NAME(toy_balance)
             balance.sides[1] -= term;
             balance.slopes[1] += term * weight;
         }
+    }
+    if (job->has_fixed_total) {
+        /* The counts are multinomial. Each form of the logarithm is accurate where it is used. */
+        const REAL share = balance.total / job->total;
+        balance.log_norm =
+            job->total *
+            NAME(select)(share > 0.5, NAME(log1p)(balance.log_norm / job->total), NAME(log)(share));
     }
     return balance;
 }

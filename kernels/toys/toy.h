@@ -10,6 +10,10 @@
 /* A tilt multiplies a mean by no more than this. */
 #define GP_TOY_MAX_FACTOR 1e280
 
+/* A counter has no bits left for the rounds of a multinomial, so they step the key, past the small
+ * steps of rejection sampling. */
+#define GP_TOY_KEY_STEP (UINT64_C(1) << 32)
+
 enum { GP_TOY_MAX_TILT_STEPS = 16 };
 
 GP_INLINE const double *gp_toy_weights_of(const struct gp_toy_job *job,

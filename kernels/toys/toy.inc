@@ -3,11 +3,10 @@
 struct NAME(toy) {
     uint64_t number; /* of the first lane */
     REAL *counts;
-    REAL *means;   /* under the model, given the nuisances */
     REAL *normals; /* the nuisances */
     REAL *tilts;   /* theta and log_norm for each half-space of the proposal */
+    REAL *means;   /* with a proposal: those of the model, given the nuisances */
     REAL *shape; /* the means to draw from; the same array as `counts` unless the total is fixed */
-    REAL *round; /* with a fixed total only */
     size_t stride;
     REAL dispersion;
 };
@@ -59,20 +58,44 @@ GP_INLINE REAL NAME(toy_mean)(const struct gp_toy_job *job, uint32_t bin, const 
     return NAME(select)(mean < GP_TOY_MAX_MEAN, mean, K(GP_TOY_MAX_MEAN));
 }
 
-/* Unlike in the sum kernels, the four words of a Philox block go to four bins of one toy. */
-GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job,
-                                          const struct NAME(toy) * toy, REAL *counts)
+/* Gives NaN where a residual draw is needed. */
+GP_INLINE REAL NAME(toy_look_up)(const struct gp_toy_tables *tables, uint32_t bin, BITS words)
 {
+    const uint32_t *entries = tables->entries + tables->bins[bin].offset;
+    const double *values = tables->values + tables->bins[bin].offset;
+    const uint32_t mask = tables->bins[bin].mask;
+    REAL counts = K(0);
+    GP_UNROLL
+    for (int lane = 0; lane < LANES; lane++) {
+        *LANE(&counts, lane) =
+            values[gp_toy_alias_slot(entries, mask, (uint32_t)((const uint64_t *)&words)[lane])];
+    }
+    return counts;
+}
+
+/* Unlike in the sum kernels, the four words of a Philox block go to four bins of one toy. Each
+ * attempt gives other counts, and those after the first set only the `wanted` lanes. */
+GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job, struct NAME(toy) * toy,
+                                          uint64_t attempt, MASK wanted)
+{
+    const uint64_t key = job->key - attempt * GP_TOY_KEY_STEP;
     for (uint32_t first = 0; first < job->test.bins; first += 4) {
         const struct NAME(block) blocks =
-            NAME(toy_block)(job->key, toy, gp_toy_counter(GP_DRAW_ALIAS, first));
+            NAME(toy_block)(key, toy, gp_toy_counter(GP_DRAW_ALIAS, first));
         for (uint32_t bin = first; bin < first + 4 && bin < job->test.bins; bin++) {
             const BITS words = (bin & 2 ? blocks.high : blocks.low) >> (32 * (bin & 1));
-            for (int lane = 0; lane < LANES; lane++) {
-                const uint32_t word = (uint32_t)((const uint64_t *)&words)[lane];
-                *LANE(&counts[bin * toy->stride], lane) =
-                    gp_toy_draw_bin(job, toy->number + lane, bin, word);
+            REAL counts =
+                job->tables.bins[bin].mask
+                    ? NAME(toy_look_up)(&job->tables, bin, words)
+                    : NAME(toy_poisson)(key, toy->number, bin, K(job->tables.bins[bin].mean));
+            const unsigned drawn = NAME(which)(counts >= 0.0);
+            for (int lane = 0; drawn != (1u << LANES) - 1 && lane < LANES; lane++) {
+                if (!(drawn >> lane & 1)) {
+                    *LANE(&counts, lane) = gp_toy_draw_residual(job, toy->number + lane, bin);
+                }
             }
+            REAL *stored = &toy->counts[bin * toy->stride];
+            *stored = attempt ? NAME(select)(wanted, counts, *stored) : counts;
         }
     }
 }
@@ -80,8 +103,12 @@ GP_INLINE void NAME(toy_draw_from_tables)(const struct gp_toy_job *job,
 #include "kernels/toys/multinomial.inc"
 #include "kernels/toys/proposal.inc"
 
-GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NAME(toy) * toy)
+GP_INLINE void NAME(toy_draw_poisson)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
+    if (job->tables.bins) {
+        NAME(toy_draw_from_tables)(job, toy, 0, K(0) >= 0.0);
+        return;
+    }
     NAME(toy_draw_nuisances)(job, toy);
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const REAL mean = NAME(toy_mean)(job, bin, toy->normals, toy->stride);
@@ -89,45 +116,44 @@ GP_INLINE void NAME(toy_draw_from_model)(const struct gp_toy_job *job, struct NA
     }
 }
 
-GP_INLINE void NAME(toy_draw_fixed_total)(const struct gp_toy_job *job, struct NAME(toy) * toy)
+GP_INLINE void NAME(toy_draw_multinomial)(const struct gp_toy_job *job, struct NAME(toy) * toy)
 {
-    if (job->proposal.count) {
-        NAME(toy_propose_means)(job, toy);
-    } else {
-        NAME(toy_draw_nuisances)(job, toy);
-        for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-            toy->shape[bin * toy->stride] = NAME(toy_mean)(job, bin, toy->normals, toy->stride);
-        }
+    if (job->events.means) {
+        NAME(toy_draw_from_events)(job, toy);
+        return;
     }
-    NAME(toy_draw_multinomial)(job, toy);
+    NAME(toy_draw_nuisances)(job, toy);
+    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+        toy->shape[bin * toy->stride] = NAME(toy_mean)(job, bin, toy->normals, toy->stride);
+    }
+    NAME(toy_draw_from_shape)(job, toy);
 }
 
-/* Returns the toy's statistic. `scratch` holds GP_TOY_SCRATCH values, `stride` apart. `weight` is
- * set only with a proposal, and is valid only for an extreme toy. */
-GP_INLINE REAL NAME(toy_simulate)(const struct gp_toy_job *job, uint64_t number, REAL *scratch,
-                                  size_t stride, REAL *weight)
+/* Returns the toy's statistic. `path` is GP_TOY_PATH, as a constant. `scratch` holds GP_TOY_SCRATCH
+ * values, `stride` apart. `weight` is set only with a proposal, and is valid only for an extreme
+ * toy. */
+GP_INLINE REAL NAME(toy_simulate)(const struct gp_toy_job *job, enum gp_toy_path path,
+                                  uint64_t number, REAL *scratch, size_t stride, REAL *weight)
 {
-    const size_t bins = job->test.bins;
-    REAL *normals = scratch + 2 * bins * stride;
+    REAL *normals = scratch + job->test.bins * stride;
     REAL *tilts = normals + job->nuisance_count * stride;
-    struct NAME(toy) toy = {number, scratch, scratch + bins * stride, normals, tilts, scratch, NULL,
-                            stride, K(1)};
-    if (job->has_fixed_total) {
-        toy.shape = tilts + 2 * job->proposal.half_spaces * stride;
-        toy.round = toy.shape + bins * stride;
-        NAME(toy_draw_fixed_total)(job, &toy);
-    } else if (job->tables.bins) {
-        NAME(toy_draw_from_tables)(job, &toy, toy.counts);
-    } else if (job->proposal.count) {
-        NAME(toy_draw_from_proposal)(job, &toy);
-    } else {
-        NAME(toy_draw_from_model)(job, &toy);
+    REAL *means = tilts + 2 * job->proposal.half_spaces * stride;
+    REAL *after_means = means + (path == GP_TOY_WEIGHTED ? job->test.bins * stride : 0);
+    struct NAME(toy)
+        toy = {number, scratch, normals, tilts, means, job->has_fixed_total ? after_means : scratch,
+               stride, K(1)};
+    if (path == GP_TOY_POISSON) {
+        NAME(toy_draw_poisson)(job, &toy);
+        return NAME(toy_statistic)(&job->test, toy.counts, stride);
     }
+    if (path == GP_TOY_MULTINOMIAL) {
+        NAME(toy_draw_multinomial)(job, &toy);
+        return NAME(toy_cumulative)(&job->test, toy.counts, stride);
+    }
+    NAME(toy_draw_from_proposal)(job, &toy);
     const REAL value = NAME(toy_statistic)(&job->test, toy.counts, stride);
-    if (job->proposal.count) {
-        const unsigned extreme = NAME(which)(value >= job->threshold);
-        *weight = extreme ? NAME(toy_weight)(job, &toy, extreme) : K(0);
-    }
+    const unsigned extreme = NAME(which)(value >= job->threshold);
+    *weight = extreme ? NAME(toy_weight)(job, &toy, extreme) : K(0);
     return value;
 }
 

@@ -119,6 +119,7 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
     extern __shared__ double shared[];
     tile loaded = {shared, (uint32_t *)(shared + tiles.max_slots), 0, 0, 0};
     const uint64_t end = (first + count + TOYS - 1) / TOYS;
+    const bool goes_on = tiles.starts[0] > 0;
     uint64_t extreme = 0;
     if (tiles.count == 1) {
         load_tile(job.tables, tiles, 0, loaded);
@@ -129,7 +130,8 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
         double sums[TOYS];
         GP_UNROLL
         for (int toy = 0; toy < TOYS; toy++) {
-            sums[toy] = job.test.offset;
+            const uint64_t index = bundle * TOYS + toy - first;
+            sums[toy] = goes_on && index < count ? values[index] : job.test.offset;
         }
         for (uint32_t index = 0; index < tiles.count; index++) {
             if (tiles.count > 1) {
@@ -153,14 +155,18 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
     }
 }
 
+template <gp_toy_path PATH, bool SHARED_SCRATCH>
 static __global__ void __launch_bounds__(DRAW_THREADS, 6)
     draw_toys(const __grid_constant__ gp_toy_job job, uint64_t first, uint64_t count,
               double *scratch, double *values, double *weights)
 {
+    extern __shared__ double shared[];
     /* A warp's 32 toys are interleaved in its scratch, so that accesses coalesce. */
-    double *own = scratch + gp_thread_index() / 32 * 32 * GP_TOY_SCRATCH(&job) + threadIdx.x % 32;
+    const uint64_t warp = (SHARED_SCRATCH ? threadIdx.x : gp_thread_index()) / 32;
+    double *own =
+        (SHARED_SCRATCH ? shared : scratch) + warp * 32 * GP_TOY_SCRATCH(&job) + threadIdx.x % 32;
     for (uint64_t toy = gp_thread_index(); toy < count; toy += gp_thread_count()) {
-        values[toy] = gp_toy_simulate(&job, first + toy, own, 32, &weights[toy]);
+        values[toy] = gp_toy_simulate(&job, PATH, first + toy, own, 32, &weights[toy]);
     }
 }
 
@@ -195,8 +201,16 @@ static int draw(const gp_gpu_properties *gpu, const gp_toy_job *job, uint64_t fi
                 double *scratch, uint32_t threads, double *values, double *weights)
 {
     const uint32_t block = threads < DRAW_THREADS ? threads : (uint32_t)DRAW_THREADS;
-    return gp_launch(gpu, draw_toys, threads / block, (int)block, 0, *job, first, count, scratch,
-                     values, weights);
+    const size_t bytes = block * GP_TOY_SCRATCH(job) * sizeof(double);
+    const gp_toy_path path = GP_TOY_PATH(job);
+    /* Events fall in other bins in each thread of a warp, which only shared memory does quickly. */
+    const bool is_shared = path == GP_TOY_MULTINOMIAL && 2 * bytes < gpu->shared_bytes;
+    const auto kernel = is_shared                    ? draw_toys<GP_TOY_MULTINOMIAL, true>
+                        : path == GP_TOY_MULTINOMIAL ? draw_toys<GP_TOY_MULTINOMIAL, false>
+                        : path == GP_TOY_POISSON     ? draw_toys<GP_TOY_POISSON, false>
+                                                     : draw_toys<GP_TOY_WEIGHTED, false>;
+    return gp_launch(gpu, kernel, threads / block, (int)block, is_shared ? bytes : 0, *job, first,
+                     count, scratch, values, weights);
 }
 
 static int count_extreme(const gp_gpu_properties *gpu, const gp_toy_job *job, const double *values,

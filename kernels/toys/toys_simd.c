@@ -229,12 +229,27 @@ static void sum(const struct gp_toy_job *job, uint64_t first, size_t count, doub
     }
 }
 
+GP_INLINE void draw_by(enum gp_toy_path path, const struct gp_toy_job *job, uint64_t first,
+                       size_t count, double *scratch, double *values, double *weights)
+{
+    for (size_t toy = 0; toy < count; toy += GP_LANES) {
+        *(gp_reals *)&values[toy] = gp_vector_toy_simulate(
+            job, path, first + toy, (gp_reals *)scratch, 1, (gp_reals *)&weights[toy]);
+    }
+}
+
 static void draw(const struct gp_toy_job *job, uint64_t first, size_t count, double *scratch,
                  double *values, double *weights)
 {
-    for (size_t toy = 0; toy < count; toy += GP_LANES) {
-        *(gp_reals *)&values[toy] = gp_vector_toy_simulate(job, first + toy, (gp_reals *)scratch, 1,
-                                                           (gp_reals *)&weights[toy]);
+    switch (GP_TOY_PATH(job)) {
+    case GP_TOY_POISSON:
+        draw_by(GP_TOY_POISSON, job, first, count, scratch, values, weights);
+        break;
+    case GP_TOY_MULTINOMIAL:
+        draw_by(GP_TOY_MULTINOMIAL, job, first, count, scratch, values, weights);
+        break;
+    default:
+        draw_by(GP_TOY_WEIGHTED, job, first, count, scratch, values, weights);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/text.h"
+#include "lib/likelihood/factor_table.h"
 
 #include <stdio.h>
 
@@ -24,7 +25,7 @@ struct lists {
     const struct gp_table_sources *sources;
     struct list observed;
     struct list expected[BINNED_INPUTS];
-    struct list factors[2];
+    struct gp_factor_table factors[2];
 };
 
 /* Returns what is wrong with the value, or null if it is valid. */
@@ -57,12 +58,6 @@ static const char *count_error(double value)
     return value >= 0 ? NULL : expectation_error(value);
 }
 
-static const char *factor_error(double value)
-{
-    const bool valid = value >= 1.0 / GP_TABLE_FACTOR_LIMIT && value <= GP_TABLE_FACTOR_LIMIT;
-    return valid ? NULL : "is not from 0.001 to 1000 (1 is no effect, 1.2 is 20%)";
-}
-
 static int check_value(const struct gp_batch *batch, size_t row, size_t column, const char *noun,
                        value_check *check)
 {
@@ -90,19 +85,19 @@ struct target {
 
 struct destination {
     struct target main;
-    bool is_table;
     struct target extras[BINNED_INPUTS];
 };
 
 static int append_columns(const struct target *target, const struct gp_batch *batch, size_t first,
-                          size_t count, size_t max_count)
+                          size_t count)
 {
     struct list *list = target->list;
     GP_TRY(GP_RESERVE(list->values, list->capacity, list->count + batch->rows * count));
     for (size_t row = 0; row < batch->rows; row++) {
-        if (list->count + count > max_count) {
-            return GP_FAIL("%s: there are more than %zu %ss",
-                           gp_batch_place(batch, row, GP_WHOLE_ROW).text, max_count, target->noun);
+        if (list->count + count > GP_TABLE_MAX_BINS) {
+            return GP_FAIL("%s: there are more than %d %ss",
+                           gp_batch_place(batch, row, GP_WHOLE_ROW).text, GP_TABLE_MAX_BINS,
+                           target->noun);
         }
         for (size_t column = first; column < first + count; column++) {
             GP_TRY(check_value(batch, row, column, target->noun, target->check));
@@ -119,16 +114,14 @@ static int append_batch(void *context, const struct gp_batch *batch)
 {
     const struct destination *destination = context;
     const size_t rows_before = destination->main.list->rows;
-    if (!destination->is_table && batch->main_width > 1 && rows_before + batch->rows > 1) {
+    if (batch->main_width > 1 && rows_before + batch->rows > 1) {
         return GP_FAIL("%s: several rows of several columns are no histogram; choose one with -c, "
                        "or name it \"count\" in a header",
                        gp_batch_place(batch, rows_before == 0, GP_WHOLE_ROW).text);
     }
-    GP_TRY(append_columns(&destination->main, batch, 0, batch->main_width,
-                          destination->is_table ? GP_TABLE_MAX_FACTORS : GP_TABLE_MAX_BINS));
+    GP_TRY(append_columns(&destination->main, batch, 0, batch->main_width));
     for (size_t column = batch->main_width; column < batch->width; column++) {
-        GP_TRY(append_columns(&destination->extras[column - batch->main_width], batch, column, 1,
-                              GP_TABLE_MAX_BINS));
+        GP_TRY(append_columns(&destination->extras[column - batch->main_width], batch, column, 1));
     }
     return GP_OK;
 }
@@ -148,8 +141,7 @@ int gp_table_read_side_file(const struct gp_read_request *request, gp_batch_cons
 
 static int read_side_file(const char *path, struct destination *destination)
 {
-    const struct gp_read_request request = {
-        .paths = &path, .path_count = 1, .preferred = destination->is_table ? NULL : "count"};
+    const struct gp_read_request request = {.paths = &path, .path_count = 1, .preferred = "count"};
     GP_TRY(gp_table_read_side_file(&request, append_batch, destination));
     return destination->main.list->count
                ? GP_OK
@@ -243,40 +235,29 @@ static int read_main_input(struct lists *lists, const struct gp_read_request *in
     return GP_OK;
 }
 
-static int check_length(const struct list *list, size_t length, const char *unit,
+static int check_length(const struct gp_place *end, size_t length, const char *unit,
                         const struct list *background)
 {
     if (length > 0 && length != background->count) {
-        return GP_FAIL("%s: this ends at %zu %s%s, but the background has %zu (%s)", list->end.text,
+        return GP_FAIL("%s: this ends at %zu %s%s, but the background has %zu (%s)", end->text,
                        length, unit, gp_plural(length), background->count, background->end.text);
     }
     return GP_OK;
 }
 
-static int read_factors(struct gp_table_model *model, struct lists *lists, int sample,
-                        const char *path)
+static int read_factors(struct gp_table_model *model, struct lists *lists)
 {
-    struct list *list = &lists->factors[sample];
-    if (!path) {
-        return GP_OK;
+    const char *const paths[] = {lists->sources->background_factors,
+                                 lists->sources->signal_factors};
+    for (int sample = BACKGROUND; sample <= SIGNAL; sample++) {
+        struct gp_factor_table *table = &lists->factors[sample];
+        GP_TRY(paths[sample] ? gp_factor_table_read(table, paths[sample]) : GP_OK);
+        GP_TRY(check_length(&table->end, table->rows, "row", &lists->expected[BACKGROUND]));
+        model->factor_columns = paths[sample] ? (uint32_t)table->columns : model->factor_columns;
     }
-    GP_TRY(read_side_file(
-        path, &(struct destination){.main = {list, "factor", factor_error}, .is_table = true}));
-    GP_TRY(check_length(list, list->rows, "row", &lists->expected[BACKGROUND]));
-    const size_t columns = list->count / list->rows;
-    if (columns > GP_TABLE_MAX_NUISANCES) {
-        return GP_FAIL("%s: there are more than %d nuisances", list->end.text,
-                       GP_TABLE_MAX_NUISANCES);
-    }
-    if (model->factor_columns && columns != model->factor_columns) {
-        return GP_FAIL("%s: %zu column%s, but --bkg-syst has %u; a column is one nuisance in both",
-                       list->end.text, columns, gp_plural(columns), model->factor_columns);
-    }
-    model->factor_columns = (uint32_t)columns;
-    for (size_t index = 0; index < list->count; index++) {
-        list->values[index] = gp_log(list->values[index]);
-    }
-    return GP_OK;
+    return paths[BACKGROUND] && paths[SIGNAL]
+               ? gp_factor_table_pair(&lists->factors[BACKGROUND], &lists->factors[SIGNAL])
+               : GP_OK;
 }
 
 static int read_lists(struct gp_table_model *model, struct lists *lists,
@@ -288,13 +269,12 @@ static int read_lists(struct gp_table_model *model, struct lists *lists,
         GP_TRY(read_expected(lists, binned));
     }
     GP_TRY(read_main_input(lists, input, observation));
-    GP_TRY(check_length(&lists->observed, lists->observed.count, "bin", background));
+    GP_TRY(check_length(&lists->observed.end, lists->observed.count, "bin", background));
     for (int binned = SIGNAL; binned < BINNED_INPUTS; binned++) {
         const struct list *list = &lists->expected[binned];
-        GP_TRY(check_length(list, list->count, "bin", background));
+        GP_TRY(check_length(&list->end, list->count, "bin", background));
     }
-    GP_TRY(read_factors(model, lists, BACKGROUND, sources->background_factors));
-    GP_TRY(read_factors(model, lists, SIGNAL, sources->signal_factors));
+    GP_TRY(read_factors(model, lists));
     return sources->signal ? GP_OK : GP_ALLOCATE(lists->expected[SIGNAL].values, background->count);
 }
 
@@ -306,9 +286,11 @@ int gp_table_model_read(struct gp_table_model *model, const struct gp_table_sour
     const int status = read_lists(model, &lists, input, observation);
     model->bins = (uint32_t)lists.expected[BACKGROUND].count;
     model->background = (struct gp_table_sample){lists.expected[BACKGROUND].values,
-                                                 lists.factors[BACKGROUND].values};
+                                                 lists.factors[BACKGROUND].log_factors};
     model->signal =
-        (struct gp_table_sample){lists.expected[SIGNAL].values, lists.factors[SIGNAL].values};
+        (struct gp_table_sample){lists.expected[SIGNAL].values, lists.factors[SIGNAL].log_factors};
+    gp_keys_free(&lists.factors[BACKGROUND].names);
+    gp_keys_free(&lists.factors[SIGNAL].names);
     model->background_errors = lists.expected[BACKGROUND_ERRORS].values;
     model->observed = lists.observed.count ? lists.observed.values : NULL;
     if (!model->observed) {

@@ -25,7 +25,9 @@ struct input_partial {
 
 struct merger {
     struct gp_partial *merged;
-    struct gp_partial expected; /* the tool and sampler lines */
+    const char *tool;
+    int sampler; /* the latest version */
+    const struct gp_common_options *common;
     struct input_partial current;
     struct location first;
     uint32_t shard_count;
@@ -113,6 +115,18 @@ static int check_job(const struct merger *merger, const struct gp_buffer *job, b
                    merger->first.file, merger->first.line, wanted.text);
 }
 
+/* Any version of the sampler up to the latest will do, if all the partials have the same. */
+static int check_sampler(const struct merger *merger)
+{
+    int status = GP_FAILED;
+    for (int sampler = 1; status != GP_OK && sampler <= merger->sampler; sampler++) {
+        struct gp_partial expected = gp_partial_start(merger->tool, sampler, merger->common);
+        status = expected.job.status == GP_OK ? check_job(merger, &expected.job, false) : GP_FAILED;
+        gp_partial_free(&expected);
+    }
+    return status;
+}
+
 static int use_as_reference(struct merger *merger)
 {
     const struct input_partial *current = &merger->current;
@@ -147,7 +161,7 @@ static int finish_partial(struct merger *merger)
 {
     struct input_partial *current = &merger->current;
     GP_TRY(current->job.status);
-    GP_TRY(check_job(merger, &merger->expected.job, false));
+    GP_TRY(check_sampler(merger));
     if (!merger->shards) {
         GP_TRY(use_as_reference(merger));
     }
@@ -293,7 +307,6 @@ static int check_complete(const struct merger *merger)
 
 static int merge_files(struct merger *merger, const struct gp_strings *paths)
 {
-    GP_TRY(merger->expected.job.status);
     for (size_t index = 0; index < paths->count || index == 0; index++) {
         GP_TRY(read_file(merger, paths->count ? paths->items[index] : "-"));
     }
@@ -305,7 +318,7 @@ int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
                      const struct gp_common_options *common)
 {
     *merged = (struct gp_partial){0};
-    struct merger merger = {.merged = merged, .expected = gp_partial_start(tool, sampler, common)};
+    struct merger merger = {.merged = merged, .tool = tool, .sampler = sampler, .common = common};
     const int status = merge_files(&merger, &common->operands);
     if (common->has_output_format) {
         merged->output.format = common->output.format;
@@ -313,7 +326,6 @@ int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
     }
     merged->output.header |= common->output.header;
     merged->output.digits = common->output.digits ? common->output.digits : merged->output.digits;
-    gp_partial_free(&merger.expected);
     gp_buffer_free(&merger.current.job);
     free(merger.shards);
     return status;

@@ -1,20 +1,27 @@
 #include "lib/jobs/toys/adaptation.h"
 
 #include "kernels/toys/toy.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
+#include "lib/jobs/toys/engine.h"
 #include "lib/stats/arrowhead.h"
 
 enum {
-    PILOT_TOYS = 8192,
-    TOYS_PER_TASK = 512,
+    MIN_PILOT_TOYS = 1024,
+    MAX_PILOT_TOYS = 8192,
+    TOYS_PER_TASK = GP_TOY_GRAIN,
     MAX_ROUNDS = 8,
+    ROUNDS_FOR_SHARES = 2, /* that are run just to make the toys more efficient */
     ADDED_PER_ROUND = 4,
-    MODE_STEPS = 8
+    MODE_STEPS = 8,
+    MIN_EFFECTIVE_TOYS = 30
 };
 
+#define FREE_SECONDS 1.0 /* of pilots on one core, however few toys follow */
+#define GOOD_EFFICIENCY 0.05
 #define OUTSIZE_VARIANCE 0.03 /* a toy's share of the sum of squared weights */
 #define ADDED_SHARE 0.03
 #define SHARE_RATE 0.4 /* how far the shares move in a round */
@@ -24,22 +31,27 @@ struct adapter {
     struct gp_toy_mixture *mixture;
     struct gp_toy_job job; /* the mixture's, with the keys of this round's pilot */
     bool has_all_regions;
-    uint32_t max_components;
+    size_t toys; /* of a pilot */
+    uint64_t rounds;
+    double started;
     uint32_t max_half_spaces;
     double *weights; /* of the pilot's toys; 0 unless extreme */
     double sum;
     double squares;
     double *toy; /* the scratch of one toy */
     double *step;
-    double *log_ratios;
+    double *log_ratios; /* then room for the means */
 };
 
 static int draw_pilot_toys(void *context, size_t first, size_t end, int worker)
 {
     const struct adapter *adapter = context;
     const struct gp_toy_job *job = &adapter->job;
-    double *values = NULL;
+    GP_SCOPED(gp_free_pointer) double *values = NULL;
     (void)worker;
+    if (gp_interrupted() && gp_now() > adapter->started + FREE_SECONDS) {
+        return GP_INTERRUPTED;
+    }
     GP_TRY(GP_ALLOCATE(values, TOYS_PER_TASK + GP_TOY_MAX_LANES * GP_TOY_SCRATCH(job)));
     double *weights = adapter->weights + first;
     GP_SIMD_CHOOSE(gp_toy_kernels)
@@ -47,7 +59,6 @@ static int draw_pilot_toys(void *context, size_t first, size_t end, int worker)
     for (size_t toy = 0; toy < end - first; toy++) {
         weights[toy] = values[toy] >= job->threshold ? weights[toy] : 0;
     }
-    free(values);
     return GP_OK;
 }
 
@@ -57,10 +68,10 @@ static int run_pilot(struct adapter *adapter, uint64_t round)
     adapter->job = *adapter->mixture->job;
     adapter->job.key = gp_random_key(0, GP_DOMAIN_TOYS, UINT64_MAX - round);
     adapter->job.nuisance_key = gp_random_key(0, GP_DOMAIN_TOY_NUISANCES, UINT64_MAX - round);
-    GP_TRY(gp_parallel_ranges(PILOT_TOYS, TOYS_PER_TASK, draw_pilot_toys, adapter));
+    GP_TRY(gp_parallel_ranges(adapter->toys, TOYS_PER_TASK, draw_pilot_toys, adapter));
     adapter->sum = 0;
     adapter->squares = 0;
-    for (size_t toy = 0; toy < PILOT_TOYS; toy++) {
+    for (size_t toy = 0; toy < adapter->toys; toy++) {
         adapter->sum += adapter->weights[toy];
         adapter->squares += adapter->weights[toy] * adapter->weights[toy];
     }
@@ -84,7 +95,7 @@ static void move_shares(const struct adapter *adapter)
                                                                        : 1 - SHARE_RATE;
     }
     const double freed = 1 - gp_toy_total_of(mixture->shares, adapter->job.proposal.count);
-    for (size_t toy = 0; toy < PILOT_TOYS; toy++) {
+    for (size_t toy = 0; toy < adapter->toys; toy++) {
         mixture->shares[component_of(adapter, toy) - mixture->components] +=
             freed * adapter->weights[toy] / adapter->sum;
     }
@@ -93,7 +104,7 @@ static void move_shares(const struct adapter *adapter)
 static size_t heaviest_toy(const struct adapter *adapter)
 {
     size_t heaviest = 0;
-    for (size_t toy = 1; toy < PILOT_TOYS; toy++) {
+    for (size_t toy = 1; toy < adapter->toys; toy++) {
         heaviest = adapter->weights[toy] > adapter->weights[heaviest] ? toy : heaviest;
     }
     return heaviest;
@@ -166,9 +177,11 @@ static void add_half_space(const struct adapter *adapter, const double *centre)
 {
     const struct gp_toy_job *job = &adapter->job;
     struct gp_toy_region region = {.end = job->test.bins, .weights = adapter->log_ratios};
+    double *means = adapter->log_ratios + job->test.bins;
     bool stands_out = false;
+    gp_toy_means_at(job, (struct gp_span){0, job->test.bins}, centre, means);
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        const double mean = gp_toy_mean(job, bin, centre, 1);
+        const double mean = means[bin];
         const double count = adapter->toy[bin];
         const double aim = count > 0 ? count : fmin(mean, 0.3);
         const bool is_unusual = mean > 0 && gp_half_deviance(count, mean) > 1;
@@ -176,6 +189,7 @@ static void add_half_space(const struct adapter *adapter, const double *centre)
         region.target += adapter->log_ratios[bin] * aim;
         stands_out |= is_unusual;
     }
+    gp_toy_clear_target(job, &region, adapter->log_ratios);
     if (stands_out) {
         gp_toy_mixture_add(adapter->mixture, &region, centre, ADDED_SHARE);
     }
@@ -188,9 +202,9 @@ static int cover_toy(struct adapter *adapter, size_t toy)
     const double nuisances = job->nuisance_count;
     const double entries =
         (double)job->background.starts[job->test.bins] + job->signal.starts[job->test.bins];
-    double *centre = adapter->toy + 2 * (size_t)job->test.bins;
+    double *centre = adapter->toy + job->test.bins;
     double weight = 0;
-    gp_toy_simulate(job, toy, adapter->toy, 1, &weight);
+    gp_toy_simulate(job, GP_TOY_WEIGHTED, toy, adapter->toy, 1, &weight);
     if (nuisances > 0 && nuisances * (entries + nuisances * nuisances) < MAX_MODE_WORK) {
         for (int step = 0; step < MODE_STEPS; step++) {
             GP_TRY(step_to_mode(adapter, centre));
@@ -206,10 +220,10 @@ static int cover_toy(struct adapter *adapter, size_t toy)
 static int adapt(struct adapter *adapter)
 {
     struct gp_toy_job *job = adapter->mixture->job;
-    GP_TRY(GP_ALLOCATE(adapter->weights, PILOT_TOYS));
+    GP_TRY(GP_ALLOCATE(adapter->weights, adapter->toys));
     GP_TRY(GP_ALLOCATE(adapter->toy, GP_TOY_SCRATCH(job) + 2 * GP_TOY_MAX_ADDED_HALF_SPACES));
     GP_TRY(GP_ALLOCATE(adapter->step, job->nuisance_count));
-    GP_TRY(GP_ALLOCATE(adapter->log_ratios, job->test.bins));
+    GP_TRY(GP_ALLOCATE(adapter->log_ratios, 2 * (size_t)job->test.bins));
     for (uint64_t round = 0;; round++) {
         GP_TRY(run_pilot(adapter, round));
         const double effective = adapter->sum / adapter->squares * adapter->sum;
@@ -218,9 +232,11 @@ static int adapt(struct adapter *adapter)
             gp_note("round %d comps %u rows %u ess %.0f top %.4f var %.3f", (int)round,
                     job->proposal.count, job->proposal.half_spaces, effective,
                     heaviest / adapter->sum, heaviest * heaviest / adapter->squares);
-        if (!(effective > 0) || round == MAX_ROUNDS ||
-            !is_outsize(adapter, heaviest_toy(adapter))) {
-            job->weighted = effective > 30;
+        const bool is_efficient =
+            round >= ROUNDS_FOR_SHARES || effective > GOOD_EFFICIENCY * (double)adapter->toys;
+        if (!(effective > 0) || round == adapter->rounds ||
+            (is_efficient && !is_outsize(adapter, heaviest_toy(adapter)))) {
+            job->weighted = effective > MIN_EFFECTIVE_TOYS;
             return GP_OK;
         }
         move_shares(adapter);
@@ -235,9 +251,19 @@ static int adapt(struct adapter *adapter)
     }
 }
 
-int gp_toy_adapt(struct gp_toy_mixture *mixture, bool has_all_regions)
+int gp_toy_adapt(struct gp_toy_mixture *mixture, bool has_all_regions, double toys)
 {
-    struct adapter adapter = {mixture, .has_all_regions = has_all_regions,
+    const double allowed = fmax(toys, FREE_SECONDS / gp_toy_seconds(mixture->job));
+    const double pilot_toys = fmin(fmax(allowed / MAX_ROUNDS, MIN_PILOT_TOYS), MAX_PILOT_TOYS);
+    if (8 * allowed < pilot_toys) {
+        mixture->job->weighted = false;
+        return GP_OK;
+    }
+    struct adapter adapter = {mixture,
+                              .has_all_regions = has_all_regions,
+                              .toys = (size_t)pilot_toys / TOYS_PER_TASK * TOYS_PER_TASK,
+                              .rounds = (uint64_t)fmin(allowed / pilot_toys, MAX_ROUNDS),
+                              .started = gp_now(),
                               .max_half_spaces = mixture->job->proposal.half_spaces +
                                                  GP_TOY_MAX_ADDED_HALF_SPACES};
     const int status = adapt(&adapter);

@@ -7,5 +7,6 @@
 
 /* `has_all_regions` if every extreme toy lies in some component's region, so that only the
  * nuisances can be missed. If the weights stay too uneven for their spread to be trusted, the job
- * is no longer `weighted`. The pilots are the same for every seed, device and shard. */
-int gp_toy_adapt(struct gp_toy_mixture *mixture, bool has_all_regions);
+ * is no longer `weighted`. The pilots are the same for every seed, device and shard, and are kept
+ * in proportion to the `toys` that will follow. */
+int gp_toy_adapt(struct gp_toy_mixture *mixture, bool has_all_regions, double toys);

@@ -7,6 +7,10 @@
 
 enum { MIN_SLOTS = 16, BINS_PER_TASK = 64, SLOT_BUDGET = (1 << 30) / GP_TOY_SLOT_BYTES };
 
+/* Filling a slot takes about as long as a table saves on one toy. So once the tables have this many
+ * slots, a bin gets one only if it has fewer slots than there are toys. */
+enum { FREE_SLOTS = 1 << 18 };
+
 #define SUPPORT_DEPTH 70 /* counts below exp(-70) have a total probability under 2^-96 */
 #define TABLE_DEPTH 22.2 /* exp(-22.2) is just under 2^-32 */
 
@@ -63,16 +67,16 @@ static void size_table(const struct builder *builder, uint32_t bin)
 }
 
 /* Vose's alias method, in integers. A slot keeps threshold + (slot < alias) of its words, so one
- * that must keep none has to come after its alias: that is why the empty slots are last. */
-static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *entries)
+ * that must keep none has to come after its alias: that is why the empty slots are last. `light`
+ * is scratch. */
+static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *light, uint32_t *entries)
 {
     const uint64_t capacity = (UINT64_C(1) << 32) / (mask + 1);
-    uint16_t light[GP_TOY_MAX_SLOTS];
     uint32_t light_count = 0;
     for (uint32_t slot = 0; slot <= mask; slot++) {
         entries[slot] = slot;
         if (masses[slot] < capacity) {
-            light[light_count++] = (uint16_t)slot;
+            light[light_count++] = slot;
         }
     }
     for (uint32_t heavy = 0; heavy <= mask; heavy++) {
@@ -81,10 +85,20 @@ static void pair_slots(uint64_t *masses, uint32_t mask, uint32_t *entries)
             entries[slot] = (uint32_t)(masses[slot] - (slot < heavy)) * (mask + 1) + heavy;
             masses[heavy] -= capacity - masses[slot];
             if (masses[heavy] < capacity) {
-                light[light_count++] = (uint16_t)heavy;
+                light[light_count++] = heavy;
             }
         }
     }
+}
+
+/* A slot's whole units, out of those that are `left`. Rounding must leave at least one for the
+ * residual draw. */
+static uint64_t take_mass(double mass, uint64_t *left)
+{
+    const uint64_t whole = (uint64_t)gp_toy_table_mass(mass);
+    const uint64_t taken = whole < *left ? whole : *left - 1;
+    *left -= taken;
+    return taken;
 }
 
 static void fill_table(const struct builder *builder, uint32_t bin)
@@ -92,6 +106,7 @@ static void fill_table(const struct builder *builder, uint32_t bin)
     const struct gp_toy_bin *table = &builder->bins[bin];
     double *values = builder->values + table->offset;
     uint64_t masses[GP_TOY_MAX_SLOTS];
+    uint32_t light[GP_TOY_MAX_SLOTS];
     uint64_t left = UINT64_C(1) << 32;
     uint32_t used = 0;
     if (table->mask == 0) {
@@ -100,18 +115,14 @@ static void fill_table(const struct builder *builder, uint32_t bin)
     for (int index = 0; index < builder->tabled[bin].count; index++) {
         const double count = builder->tabled[bin].lowest + index;
         values[used] = gp_toy_table_value(builder->job, bin, count);
-        masses[used] =
-            (uint64_t)gp_toy_table_mass(gp_toy_scaled_mass(builder->job, bin, count, values[used]));
-        /* Rounding must leave at least one unit for the residual draw. */
-        masses[used] = masses[used] < left ? masses[used] : left - 1;
-        left -= masses[used];
+        masses[used] = take_mass(gp_toy_scaled_mass(builder->job, bin, count, values[used]), &left);
         used += masses[used] > 0;
     }
     for (uint32_t slot = used; slot <= table->mask; slot++) {
         values[slot] = NAN;
         masses[slot] = slot == used ? left : 0;
     }
-    pair_slots(masses, table->mask, builder->entries + table->offset);
+    pair_slots(masses, table->mask, light, builder->entries + table->offset);
 }
 
 static int treat_bins(void *context, size_t first, size_t end, int worker)
@@ -135,7 +146,10 @@ static int build(struct gp_toy_simulation *simulation, struct builder *builder)
     for (uint32_t bin = 0; bin < bins; bin++) {
         struct gp_toy_bin *table = &builder->bins[bin];
         table->offset = slots;
-        table->mask = slots + table->mask < SLOT_BUDGET ? table->mask : 0;
+        /* Tilted probabilities can be drawn in no other way. */
+        const bool pays =
+            slots < FREE_SLOTS || table->mask < simulation->toys || builder->tilt->log_norms;
+        table->mask = pays && slots + table->mask < SLOT_BUDGET ? table->mask : 0;
         slots += table->mask ? table->mask + 1 : 0;
         tables->some_direct |= table->mask == 0;
     }
@@ -158,23 +172,58 @@ int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_to
     return status;
 }
 
-/* With a fixed total, the tables serve the first round of multinomial.inc. */
-static int build_first_round(struct gp_toy_simulation *simulation)
+static int build_event_table(struct gp_toy_simulation *simulation)
 {
-    const struct gp_toy_job *job = &simulation->job;
+    struct gp_toy_job *job = &simulation->job;
+    const uint32_t bins = job->test.bins;
+    job->events.mask = MIN_SLOTS - 1;
+    while (job->events.mask < bins) {
+        job->events.mask = 2 * job->events.mask + 1;
+    }
+    GP_SCOPED(gp_free_pointer) uint64_t *masses = NULL;
+    GP_SCOPED(gp_free_pointer) uint32_t *light = NULL;
+    uint32_t *entries = NULL;
+    uint32_t *slot_bins = NULL;
+    GP_TRY(GP_ALLOCATE(masses, job->events.mask + 1));
+    GP_TRY(GP_ALLOCATE(light, job->events.mask + 1));
+    GP_TRY(GP_TOY_ARRAY(simulation, job->events.entries, entries, job->events.mask + 1));
+    GP_TRY(GP_TOY_ARRAY(simulation, job->events.bins, slot_bins, job->events.mask + 1));
+    uint64_t left = UINT64_C(1) << 32;
+    uint32_t used = 0;
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        slot_bins[used] = bin;
+        masses[used] = take_mass(gp_toy_event_mass(job, bin), &left);
+        used += masses[used] > 0;
+    }
+    for (uint32_t slot = used; slot <= job->events.mask; slot++) {
+        slot_bins[slot] = bins;
+        masses[slot] = slot == used ? left : 0;
+    }
+    pair_slots(masses, job->events.mask, light, entries);
+    return GP_OK;
+}
+
+/* The bins' tables serve the first round of multinomial.inc, unless the events are few. */
+static int build_multinomial(struct gp_toy_simulation *simulation)
+{
+    struct gp_toy_job *job = &simulation->job;
+    const uint32_t bins = job->test.bins;
     double *means = NULL;
-    GP_TRY(GP_ALLOCATE(means, job->test.bins));
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
+    GP_TRY(GP_TOY_ARRAY(simulation, job->events.means, means, bins));
+    for (uint32_t bin = 0; bin < bins; bin++) {
         means[bin] = job->background.nominal[bin] + job->signal.nominal[bin];
     }
-    const double sum = gp_toy_total_of(means, job->test.bins);
-    for (uint32_t bin = 0; bin < job->test.bins; bin++) {
-        means[bin] = means[bin] / sum * gp_toy_round_total(job->total);
+    gp_toy_scale_to_total(job, means, 1);
+    GP_TRY(job->total > 0 ? build_event_table(simulation) : GP_OK);
+    if (job->total < 2.0 * bins + 32) {
+        return GP_OK;
     }
-    const int status =
-        gp_toy_build_tables(simulation, &(struct gp_toy_tilt){means, .cap = INFINITY});
-    free(means);
-    return status;
+    GP_SCOPED(gp_free_pointer) double *first_round = NULL;
+    GP_TRY(GP_ALLOCATE(first_round, bins));
+    for (uint32_t bin = 0; bin < bins; bin++) {
+        first_round[bin] = means[bin] / job->total * gp_toy_round_total(job->total);
+    }
+    return gp_toy_build_tables(simulation, &(struct gp_toy_tilt){first_round, .cap = INFINITY});
 }
 
 int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
@@ -183,6 +232,6 @@ int gp_toy_use_plain_sampling(struct gp_toy_simulation *simulation)
         return GP_OK;
     }
     return simulation->job.has_fixed_total
-               ? build_first_round(simulation)
+               ? build_multinomial(simulation)
                : gp_toy_build_tables(simulation, &(struct gp_toy_tilt){.cap = INFINITY});
 }

@@ -23,7 +23,8 @@ struct gp_toy_support {
 /* The range of counts whose Poisson probability is at least exp(-depth). */
 struct gp_toy_support gp_toy_support(double mean, double depth);
 
-/* Untilted bins that are too wide, or past 1 GiB of tables, get none and are drawn directly. */
+/* Untilted bins that are too wide, past 1 GiB of tables, or in a large job of few toys, get none
+ * and are drawn directly. */
 int gp_toy_build_tables(struct gp_toy_simulation *simulation, const struct gp_toy_tilt *tilt);
 
 /* Prepares for unweighted toys: builds the tables, unless nuisances vary the means. */

@@ -18,10 +18,30 @@ struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job)
     return region;
 }
 
+void gp_toy_clear_target(const struct gp_toy_job *job, struct gp_toy_region *region,
+                         double *weights)
+{
+    for (uint32_t bin = 0; job->has_fixed_total && bin < job->test.bins; bin++) {
+        weights[bin] -= region->target / job->total;
+    }
+    region->target = job->has_fixed_total ? 0 : region->target;
+}
+
 struct gp_span gp_toy_bins_at_play(const struct gp_toy_job *job, const struct gp_toy_region *region)
 {
     return job->has_fixed_total ? (struct gp_span){0, job->test.bins}
                                 : (struct gp_span){region->first, region->end - region->first};
+}
+
+void gp_toy_means_at(const struct gp_toy_job *job, struct gp_span bins, const double *point,
+                     double *means)
+{
+    for (size_t bin = bins.first; bin < bins.first + bins.count; bin++) {
+        means[bin] = gp_toy_mean(job, (uint32_t)bin, point, 1);
+    }
+    if (job->has_fixed_total) {
+        gp_toy_scale_to_total(job, means, 1);
+    }
 }
 
 static bool is_tiltable(const struct gp_toy_region *region, const double *means, uint32_t bin)
@@ -122,14 +142,19 @@ double gp_toy_tilt_to_region(const struct gp_toy_job *job, const struct gp_toy_r
         return tilt_to_window(job, region, means, factors, theta);
     }
     *theta = solve_theta(region, means);
+    double total = 0;
     double rate = 0;
     for (uint32_t bin = region->first; bin < region->end; bin++) {
         const double weight = region->weights[bin];
         const double exponent = isfinite(weight) ? *theta * weight : weight < 0 ? -INFINITY : 0;
         factors[bin] = gp_exp(fmax(-MAX_EXPONENT, fmin(exponent, MAX_EXPONENT)));
         rate += gp_half_deviance(means[bin] * factors[bin], means[bin]);
+        total += means[bin] * factors[bin];
     }
-    return rate;
+    for (uint32_t bin = region->first; job->has_fixed_total && bin < region->end; bin++) {
+        factors[bin] *= job->total / total;
+    }
+    return job->has_fixed_total ? fmax(-job->total * gp_log(total / job->total), rate) : rate;
 }
 
 int gp_toy_search_open(struct gp_toy_search *search, const struct gp_toy_job *job)
@@ -158,12 +183,7 @@ double gp_toy_cost_at(struct gp_toy_search *search, const double *direction, dou
         search->point[index] = distance * direction[index];
         square += search->point[index] * search->point[index];
     }
-    for (size_t bin = bins.first; bin < bins.first + bins.count; bin++) {
-        search->means[bin] = gp_toy_mean(job, (uint32_t)bin, search->point, 1);
-    }
-    if (job->has_fixed_total) {
-        gp_toy_scale_to_total(job, search->means, 1);
-    }
+    gp_toy_means_at(job, bins, search->point, search->means);
     return 0.5 * square + gp_toy_tilt_to_region(job, search->region, search->means, search->factors,
                                                 &search->theta);
 }

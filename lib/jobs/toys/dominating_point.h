@@ -5,7 +5,8 @@
 #include "kernels/toys/job.h"
 #include "lib/io/shard/shard.h"
 
-/* The half-space sum(weight n) >= target, over bins [first, end). */
+/* The half-space sum(weight n) >= target, over bins [first, end). With a fixed total, weights must
+ * be shifted to make the target 0. */
 struct gp_toy_region {
     bool is_gof; /* instead: all counts whose goodness of fit reaches the threshold */
     uint32_t first;
@@ -17,9 +18,18 @@ struct gp_toy_region {
 /* The half-space in which a linear statistic reaches the threshold. */
 struct gp_toy_region gp_toy_linear_region(const struct gp_toy_job *job);
 
+/* If the total is fixed, shifts the region's `weights` so that it is the same with a target of 0.
+ */
+void gp_toy_clear_target(const struct gp_toy_job *job, struct gp_toy_region *region,
+                         double *weights);
+
 /* The bins whose means decide how likely the region is: its own, or all if the total is fixed. */
 struct gp_span gp_toy_bins_at_play(const struct gp_toy_job *job,
                                    const struct gp_toy_region *region);
+
+/* Sets those bins' means at a point of the nuisances. */
+void gp_toy_means_at(const struct gp_toy_job *job, struct gp_span bins, const double *point,
+                     double *means);
 
 /* Sets those bins' factors to move the means to the dominating point, and returns the
  * large-deviation rate, about -ln P(region). That is 0 if the means lie in the region. */

@@ -1,4 +1,5 @@
-/* A p-value for each row of the input, from one sorted set of toys. */
+/* A p-value for each row of the input, from a sorted set of toys: one for all rows, or for ks and
+ * ad one for each total. */
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
 #include "lib/jobs/toys/alias_tables.h"
@@ -6,14 +7,40 @@
 #include "lib/stats/bisection.h"
 #include "lib/stats/inference.h"
 
-enum { COLUMNS = 5, ROWS_PER_TASK = 64, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+enum {
+    COLUMNS = 5,
+    ROWS_PER_TASK = 64,
+    MAX_SETS = 4096,
+    DIGIT_BITS = 11,
+    DIGITS = 1 << DIGIT_BITS
+};
+
+#define MAX_KEPT_BYTES 2.5e8
+
+struct toy_set {
+    double total; /* 0 if it serves every total */
+    double *sorted;
+    uint64_t last_use;
+};
+
+struct keyed_row {
+    double total;
+    size_t row;
+};
 
 struct row_test {
     struct gp_toy_analysis *analysis;
-    struct gp_toy_simulation simulation;
+    struct gp_table_model model;         /* the analysis's, with a row as its observation */
+    struct gp_toy_simulation simulation; /* of the total in hand */
+    const double *sorted;
+    struct toy_set *sets;
+    size_t set_count;
+    uint64_t uses;
     struct gp_writer writer;
-    double *sorted;
     const struct gp_batch *batch;
+    struct keyed_row *rows; /* of the batch, by total */
+    size_t row_capacity;
+    const struct keyed_row *group; /* those of the total in hand */
     union gp_cell *cells;
     size_t capacity;
 };
@@ -62,13 +89,10 @@ static uint64_t count_at_least(const struct row_test *row_test, double threshold
     return toys - (uint64_t)index.outside;
 }
 
-static int test_row(const struct row_test *row_test, size_t row)
+static void test_row(const struct row_test *row_test, size_t row)
 {
-    const struct gp_table_model *model = row_test->analysis->hybrid.model;
+    const struct gp_table_model *model = &row_test->model;
     double *counts = row_test->batch->values + row * row_test->batch->width;
-    for (size_t column = 0; column < row_test->batch->width; column++) {
-        GP_TRY(gp_check_observed_count(row_test->batch, row, column));
-    }
     for (uint32_t bin = 0; model->source_bins && bin < model->bins; bin++) {
         counts[bin] = counts[model->source_bins[bin]];
     }
@@ -85,14 +109,92 @@ static int test_row(const struct row_test *row_test, size_t row)
     cells[2].real = p_value.p * p_value.relative_error;
     cells[3].real = gp_significance(p_value.log_p);
     cells[4].text = gp_toy_p_kind_names[p_value.kind];
-    return GP_OK;
 }
 
 static int test_row_range(void *context, size_t first, size_t end, int worker)
 {
+    const struct row_test *row_test = context;
     (void)worker;
-    for (size_t row = first; row < end; row++) {
-        GP_TRY(test_row(context, row));
+    for (size_t index = first; index < end; index++) {
+        test_row(row_test, row_test->group[index].row);
+    }
+    return GP_OK;
+}
+
+static bool has_set_for_each_total(const struct row_test *row_test)
+{
+    return row_test->analysis->spec.statistic == GP_KS ||
+           row_test->analysis->spec.statistic == GP_AD;
+}
+
+/* Makes the simulation and the toys those for a row of that total. A set that is not kept is drawn,
+ * in place of the one that was used longest ago. */
+static int use_set(struct row_test *row_test, double total, double *counts)
+{
+    struct gp_toy_analysis *analysis = row_test->analysis;
+    const uint64_t toys = analysis->budget.toys;
+    struct toy_set *set = row_test->sets;
+    for (size_t index = 1; index < row_test->set_count && !(set->sorted && set->total == total);
+         index++) {
+        struct toy_set *other = &row_test->sets[index];
+        const bool is_kept = other->sorted && other->total == total;
+        set = is_kept || other->last_use < set->last_use ? other : set;
+    }
+    set->last_use = ++row_test->uses;
+    row_test->model.observed = counts;
+    gp_toy_simulation_close(&row_test->simulation);
+    GP_TRY(gp_toy_simulation_open(&row_test->simulation, &row_test->model, &analysis->spec));
+    if (!set->sorted || set->total != total) {
+        set->total = total;
+        row_test->simulation.toys = toys;
+        GP_TRY(set->sorted ? GP_OK : GP_ALLOCATE(set->sorted, toys));
+        GP_TRY(gp_toy_use_plain_sampling(&row_test->simulation));
+        GP_TRY(gp_toy_run(&analysis->engine, &row_test->simulation, gp_toy_stream(GP_FOR_P),
+                          (struct gp_span){0, toys}, (struct gp_toy_sink){.values = set->sorted}));
+        GP_TRY(sort_values(set->sorted, toys));
+    }
+    row_test->sorted = set->sorted;
+    return GP_OK;
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const double left_total = ((const struct keyed_row *)left)->total;
+    const double right_total = ((const struct keyed_row *)right)->total;
+    return (left_total > right_total) - (left_total < right_total);
+}
+
+static int test_by_total(struct row_test *row_test, size_t count)
+{
+    const struct gp_batch *batch = row_test->batch;
+    const struct keyed_row *rows = row_test->rows;
+    struct gp_progress progress = gp_progress_start("rows", (double)count);
+    qsort(row_test->rows, count, sizeof *rows, compare_totals);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && rows[end].total == rows[first].total) {
+            end++;
+        }
+        gp_progress_enter(&progress, (double)first, (double)end);
+        const int status =
+            use_set(row_test, rows[first].total, batch->values + rows[first].row * batch->width);
+        gp_progress_leave(&progress);
+        GP_TRY(status);
+        row_test->group = rows + first;
+        GP_TRY(gp_parallel_ranges(end - first, ROWS_PER_TASK, test_row_range, row_test));
+    }
+    return GP_OK;
+}
+
+/* Lists the rows up to the first bad one. */
+static int list_rows(struct row_test *row_test, size_t *count)
+{
+    const struct gp_batch *batch = row_test->batch;
+    for (size_t row = 0; row < batch->rows; row++) {
+        for (size_t column = 0; column < batch->width; column++) {
+            GP_TRY(gp_check_observed_count(batch, row, column));
+        }
+        row_test->rows[(*count)++] = (struct keyed_row){
+            gp_toy_total_of(batch->values + row * batch->width, (uint32_t)batch->width), row};
     }
     return GP_OK;
 }
@@ -108,14 +210,15 @@ static int test_batch(void *context, const struct gp_batch *batch)
                        gp_plural(batch->width), bins);
     }
     GP_TRY(GP_RESERVE(row_test->cells, row_test->capacity, batch->rows * COLUMNS));
-    memset(row_test->cells, 0, batch->rows * COLUMNS * sizeof *row_test->cells);
+    GP_TRY(GP_RESERVE(row_test->rows, row_test->row_capacity, batch->rows));
     row_test->batch = batch;
-    const int status = gp_parallel_ranges(batch->rows, ROWS_PER_TASK, test_row_range, row_test);
-    size_t done = 0;
-    while (done < batch->rows && row_test->cells[done * COLUMNS + 4].text) {
-        done++;
-    }
-    GP_TRY(gp_writer_rows(&row_test->writer, row_test->cells, done));
+    row_test->group = row_test->rows;
+    size_t count = 0;
+    const int status = list_rows(row_test, &count);
+    GP_TRY(has_set_for_each_total(row_test)
+               ? test_by_total(row_test, count)
+               : gp_parallel_ranges(count, ROWS_PER_TASK, test_row_range, row_test));
+    GP_TRY(gp_writer_rows(&row_test->writer, row_test->cells, count));
     return status;
 }
 
@@ -130,22 +233,25 @@ static int test_rows(struct row_test *row_test)
     const uint64_t toys = analysis->budget.toys;
     GP_TRY(gp_writer_open(&row_test->writer, &analysis->common->output, columns, COLUMNS,
                           GP_UNKNOWN_ROWS));
-    GP_TRY(GP_ALLOCATE(row_test->sorted, toys));
-    GP_TRY(gp_toy_simulation_open(&row_test->simulation, analysis->hybrid.model, &analysis->spec));
-    GP_TRY(gp_toy_use_plain_sampling(&row_test->simulation));
-    GP_TRY(gp_toy_run(&analysis->engine, &row_test->simulation, gp_toy_stream(GP_FOR_P),
-                      (struct gp_span){0, toys}, (struct gp_toy_sink){.values = row_test->sorted}));
-    GP_TRY(sort_values(row_test->sorted, toys));
+    const double room = fmin(MAX_KEPT_BYTES / sizeof(double) / (double)toys, MAX_SETS);
+    const size_t set_count = has_set_for_each_total(row_test) ? (size_t)fmax(room, 1) : 1;
+    GP_TRY(GP_ALLOCATE(row_test->sets, set_count));
+    row_test->set_count = set_count;
+    GP_TRY(has_set_for_each_total(row_test) ? GP_OK : use_set(row_test, 0, NULL));
     const struct gp_read_request request = gp_main_input(analysis->common);
     return gp_read_batches(&request, test_batch, row_test);
 }
 
 int gp_toy_print_each_row(struct gp_toy_analysis *analysis)
 {
-    struct row_test row_test = {.analysis = analysis};
+    struct row_test row_test = {.analysis = analysis, .model = *analysis->hybrid.model};
     const int status = test_rows(&row_test);
     gp_toy_simulation_close(&row_test.simulation);
-    free(row_test.sorted);
+    for (size_t index = 0; index < row_test.set_count; index++) {
+        free(row_test.sets[index].sorted);
+    }
+    free(row_test.sets);
+    free(row_test.rows);
     free(row_test.cells);
     return gp_writer_close(&row_test.writer, status);
 }

@@ -7,6 +7,9 @@
 
 enum { MAX_BATCH = 1 << 22 }; /* values held at a time for a writer */
 
+#define H100_DRAW_THREADS 1e5
+#define MAX_LAUNCH_SECONDS 1
+
 /* Adds `count` operations, given the nanoseconds of one on a core and on an H100. The figures come
  * from tests/bench/toys.sh. */
 static void add_time(struct gp_cost *cost, double count, double cpu, double gpu)
@@ -44,13 +47,24 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     add_time(&cost, (double)job->proposal.count * (10 + job->nuisance_count), 0.25, 0.0005);
     add_time(&cost, (double)job->proposal.half_spaces * job->test.bins,
              job->nuisance_count ? 4 : 0.25, job->nuisance_count ? 0.008 : 0.0005);
-    add_time(&cost, job->has_fixed_total ? job->test.bins : 0, 15, 0.03);
+    add_time(&cost, job->has_fixed_total ? job->test.bins : 0, job->events.means ? 2 : 15,
+             job->events.means ? 0.005 : 0.03);
     add_time(&cost, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
     add_time(&cost, job->weighted, 20, 0.05);
-    /* The draw kernel has a thread per toy, and large scratch leaves room for too few threads. */
-    const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
-    cost.gpu_seconds *= fmax(1, scratch_bytes / 4e4);
     return cost;
+}
+
+double gp_toy_seconds(const struct gp_toy_job *job)
+{
+    return cost_of_toy(job).cpu_seconds;
+}
+
+/* The draw kernel has a thread for each toy, so no launch is much shorter than one that fills the
+ * GPU. A display's watchdog ends a launch of a few seconds. */
+static bool is_too_long_for_gpu(const struct gp_toy_run *run)
+{
+    return !run->job.tables.hold_terms &&
+           run->toy_cost.gpu_seconds * H100_DRAW_THREADS > MAX_LAUNCH_SECONDS;
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
@@ -59,6 +73,10 @@ static struct gp_cost cost_of_run(const struct gp_toy_run *run)
     const double toys =
         fmax((double)run->pace.count, run->engine->planned_toys - run->engine->toys);
     struct gp_cost cost = run->toy_cost;
+    /* Large scratch leaves the draw kernel room for too few threads. */
+    const double scratch_bytes =
+        run->job.tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(&run->job);
+    cost.gpu_seconds *= is_too_long_for_gpu(run) ? INFINITY : fmax(1, scratch_bytes / 4e4);
     cost.cpu_seconds *= toys;
     cost.gpu_seconds = cost.gpu_seconds * toys +
                        (run->sink.values || run->sink.writer ? 1e-9 * toys : 0) +
@@ -87,8 +105,14 @@ static int open_and_run(struct gp_toy_run *run)
 {
     struct gp_paced_job *pace = &run->pace;
     const struct gp_cost cost = cost_of_run(run);
+    bool wants_gpu = false;
+    GP_TRY(is_too_long_for_gpu(run) ? gp_device_choose(&cost, &wants_gpu) : GP_OK);
+    if (wants_gpu && !run->engine->has_declined_gpu) {
+        run->engine->has_declined_gpu = true;
+        gp_note("one of these toys is too long for a launch on the GPU, so the CPU draws them");
+    }
     GP_TRY(gp_backend_open(&run->backend, run, &cost, &gp_toy_cpu_backend.base,
-                           &gp_toy_gpu_backend.base));
+                           wants_gpu ? &gp_toy_cpu_backend.base : &gp_toy_gpu_backend.base));
     if (run->sink.writer) {
         GP_TRY(GP_ALLOCATE(run->batch, pace->count < MAX_BATCH ? pace->count : MAX_BATCH));
         pace->max_step = pace->max_step < MAX_BATCH ? pace->max_step : MAX_BATCH;

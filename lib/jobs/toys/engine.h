@@ -22,6 +22,7 @@ struct gp_toy_engine {
     uint64_t seed;
     double planned_toys; /* expected over all runs, for choosing the device; may be 0 */
     double grace_until;  /* a signal stops no run before this time */
+    bool has_declined_gpu;
     struct gp_toy_gpu_buffers gpu;
     double seconds;
     double toys;
@@ -36,6 +37,9 @@ struct gp_toy_sink {
     struct gp_writer *writer;
     struct gp_toy_tail_counts *failed; /* added to: the toys whose fits did not converge */
 };
+
+/* About how long a toy takes on one core. It is the same on every machine. */
+double gp_toy_seconds(const struct gp_toy_job *job);
 
 /* GP_INTERRUPTED, with no message, if a signal has come and any grace is over. */
 int gp_toy_check_signal(const struct gp_toy_engine *engine);

@@ -4,14 +4,28 @@
 
 enum { DRAW_BLOCK = 128, DRAW_THREADS_PER_SM = 768, SUM_TOYS_PER_SM = 8192, MAX_VALUES = 1 << 24 };
 
+/* A bin with no table costs as much as this many with one. A launch of the sum kernel takes only so
+ * many bins, which is about 20 ms on an H100 and under a second where doubles are slow. */
+enum { DIRECT_BIN_COST = 60, MAX_LAUNCH_COST = 20000 };
+
 #define MAX_SCRATCH_BYTES 4e9
 
 struct gpu_state {
     struct gp_toy_job job; /* the run's, with pointers into GPU memory */
     struct gp_toy_tiles tiles;
-    uint64_t capacity; /* values stored in a step; 0 if the sum kernel counts the tail itself */
-    uint32_t threads;  /* of the draw kernel; 0 if the sum kernel is used */
+    uint32_t *tile_starts; /* on the host */
+    uint64_t capacity;     /* values stored in a step; 0 if the sum kernel counts the tail itself */
+    uint32_t threads;      /* of the draw kernel; 0 if the sum kernel is used */
 };
+
+static uint32_t cost_of_bins(const struct gp_toy_job *job, uint32_t first, uint32_t end)
+{
+    uint32_t cost = 0;
+    for (uint32_t bin = first; bin < end; bin++) {
+        cost += job->tables.bins[bin].mask ? 1 : DIRECT_BIN_COST;
+    }
+    return cost;
+}
 
 /* Groups consecutive bins into tiles whose alias tables fit in shared memory. */
 static void make_tiles(const struct gp_toy_job *job, struct gp_toy_tiles *tiles, uint32_t *starts)
@@ -20,8 +34,10 @@ static void make_tiles(const struct gp_toy_job *job, struct gp_toy_tiles *tiles,
     const size_t limit = gp_device_properties()->shared_bytes / GP_TOY_SLOT_BYTES;
     for (uint32_t first = 0; first < job->test.bins;) {
         uint32_t end = first + 1;
-        while (end < job->test.bins && bins[end + 1].offset - bins[first].offset <= limit) {
-            end++;
+        for (uint32_t cost = 0; end < job->test.bins && cost < MAX_LAUNCH_COST &&
+                                bins[end + 1].offset - bins[first].offset <= limit;
+             end++) {
+            cost += cost_of_bins(job, end, end + 1);
         }
         const uint32_t slots = bins[end].offset - bins[first].offset;
         tiles->max_slots = slots > tiles->max_slots ? slots : tiles->max_slots;
@@ -30,17 +46,15 @@ static void make_tiles(const struct gp_toy_job *job, struct gp_toy_tiles *tiles,
     }
 }
 
-static int upload_tiles(const struct gp_toy_run *run, struct gp_toy_tiles *tiles)
+static int upload_tiles(const struct gp_toy_run *run, struct gpu_state *state)
 {
     struct gp_toy_gpu_buffers *buffers = &run->engine->gpu;
-    uint32_t *starts = NULL;
-    GP_TRY(GP_ALLOCATE(starts, (size_t)run->job.test.bins + 1));
-    make_tiles(&run->job, tiles, starts);
-    const int status = gp_pool_upload(&buffers->pool, &buffers->tile_starts, starts,
-                                      (tiles->count + 1) * sizeof *starts);
-    tiles->starts = buffers->tile_starts;
-    free(starts);
-    return status;
+    GP_TRY(GP_ALLOCATE(state->tile_starts, (size_t)run->job.test.bins + 1));
+    make_tiles(&run->job, &state->tiles, state->tile_starts);
+    GP_TRY(gp_pool_upload(&buffers->pool, &buffers->tile_starts, state->tile_starts,
+                          (state->tiles.count + 1) * sizeof *state->tile_starts));
+    state->tiles.starts = buffers->tile_starts;
+    return GP_OK;
 }
 
 static int upload_job(const struct gp_toy_run *run, struct gpu_state *state)
@@ -54,7 +68,7 @@ static int upload_job(const struct gp_toy_run *run, struct gpu_state *state)
         memcpy((char *)&state->job + array->pointer_offset, &buffers->arrays[index],
                sizeof(void *));
     }
-    return run->job.tables.hold_terms ? upload_tiles(run, &state->tiles) : GP_OK;
+    return run->job.tables.hold_terms ? upload_tiles(run, state) : GP_OK;
 }
 
 /* The draw kernel gets enough threads to fill the GPU, or as many as have scratch in half of the
@@ -86,7 +100,8 @@ static int fit_in_memory(const struct gp_toy_run *run, struct gpu_state *state, 
 static int reserve_buffers(const struct gp_toy_run *run, struct gpu_state *state)
 {
     struct gp_toy_gpu_buffers *buffers = &run->engine->gpu;
-    if (!run->job.tables.hold_terms || !run->sink.tail_counts || run->job.weighted) {
+    if (!run->job.tables.hold_terms || !run->sink.tail_counts || run->job.weighted ||
+        cost_of_bins(&run->job, 0, run->job.test.bins) >= MAX_LAUNCH_COST) {
         state->capacity = run->pace.count < MAX_VALUES ? run->pace.count : MAX_VALUES;
     }
     const size_t counts = sizeof *buffers->tail_counts;
@@ -119,6 +134,8 @@ static int open_gpu(void *job)
 static void close_gpu(void *job)
 {
     struct gp_toy_run *run = job;
+    const struct gpu_state *state = run->state;
+    free(state ? state->tile_starts : NULL);
     free(run->state);
     run->state = NULL;
 }
@@ -139,6 +156,24 @@ static int collect_tail_counts(const struct gp_toy_run *run, uint64_t count)
     return GP_OK;
 }
 
+/* Many bins take several launches, each of which goes on from the sums of the last. */
+static int launch_sums(const struct gp_toy_run *run, struct gp_span toys)
+{
+    const struct gpu_state *state = run->state;
+    const struct gp_toy_gpu_buffers *buffers = &run->engine->gpu;
+    int launch = 0;
+    for (uint32_t next = 0; launch == 0 && next < state->tiles.count;) {
+        struct gp_toy_tiles tiles = {state->tiles.starts + next, 0, state->tiles.max_slots};
+        for (uint32_t cost = 0; cost < MAX_LAUNCH_COST && next < state->tiles.count; next++) {
+            cost += cost_of_bins(&run->job, state->tile_starts[next], state->tile_starts[next + 1]);
+            tiles.count++;
+        }
+        launch = gp_toy_gpu.sum(gp_device_properties(), &state->job, tiles, toys.first, toys.count,
+                                state->capacity ? buffers->values : NULL, buffers->tail_counts);
+    }
+    return launch;
+}
+
 static int draw(const struct gp_toy_run *run, struct gp_span toys, double *values)
 {
     const struct gp_gpu_properties *gpu = gp_device_properties();
@@ -147,8 +182,7 @@ static int draw(const struct gp_toy_run *run, struct gp_span toys, double *value
     GP_TRY(gp_gpu.zero(buffers->tail_counts, sizeof *buffers->tail_counts));
     const int launch =
         run->job.tables.hold_terms
-            ? gp_toy_gpu.sum(gpu, &state->job, state->tiles, toys.first, toys.count,
-                             state->capacity ? buffers->values : NULL, buffers->tail_counts)
+            ? launch_sums(run, toys)
             : gp_toy_gpu.draw(gpu, &state->job, toys.first, toys.count, buffers->scratch,
                               state->threads, buffers->values, buffers->weights);
     GP_TRY(gp_gpu.launched(launch, "drawing toys"));

@@ -63,6 +63,7 @@ static int open_ensemble(struct gp_toy_source *source, const struct gp_toy_test_
     ensemble->base = (struct gp_toy_ensemble){source, .spec = *spec};
     *opened = &ensemble->base;
     GP_TRY(gp_toy_simulation_open(simulation, model_of(source), spec));
+    simulation->toys = source->toys;
     GP_TRY(isnan(value) ? GP_OK : gp_toy_set_threshold(simulation, value));
     GP_TRY(sampling == GP_SAMPLE_PLAIN
                ? gp_toy_use_plain_sampling(simulation)
@@ -133,7 +134,8 @@ struct gp_hybrid_source gp_hybrid_source_of(const struct gp_table_model *model)
     return (struct gp_hybrid_source){{.type = &type,
                                       .bins = model->bins,
                                       .max_strength = fmin(GP_POISSON_MAX_MEAN / largest, 1e300),
-                                      .digest = gp_table_model_digest(model)},
+                                      .digest = gp_table_model_digest(model),
+                                      .toys = UINT64_MAX},
                                      model};
 }
 

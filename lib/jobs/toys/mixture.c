@@ -6,6 +6,7 @@
 #include "kernels/toys/toy.h"
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/adaptation.h"
+#include "lib/jobs/toys/engine.h"
 #include "lib/jobs/toys/modes.h"
 #include "lib/stats/bisection.h"
 
@@ -15,6 +16,9 @@ enum { MAX_CENTRE_VALUES = 20000000, DEFENSIVE_COMPONENTS = 2 };
 #define WIDE_SHARE 0.15
 #define WIDE_GOF_SHARE 1
 #define MODEL_SHARE 0.05
+
+/* A search may always take about a second, or else as long as the toys will. */
+#define FREE_SEARCH_WORK 1e9
 
 #define MAX_EXPONENT 600
 #define EMPTY_BIN_WEIGHT (-1000) /* stands for -inf, beside other weights of at most 1 */
@@ -250,7 +254,9 @@ static int build(struct builder *builder, double *log_bound)
         builder->regions.count * job->nuisance_count > MAX_CENTRE_VALUES) {
         return GP_OK;
     }
-    GP_TRY(gp_toy_find_modes(job, &builder->regions, &builder->modes));
+    const double toys = fmin((double)builder->simulation->toys, 1e6);
+    const double allowed_work = fmax(FREE_SEARCH_WORK, 1e9 * toys * gp_toy_seconds(job));
+    GP_TRY(gp_toy_find_modes(job, &builder->regions, allowed_work, &builder->modes));
     builder->best_cost = fmin(builder->modes.best_costs[0], builder->modes.best_costs[1]);
     if (!isfinite(builder->best_cost) || builder->modes.is_incomplete) {
         return GP_OK;
@@ -267,7 +273,7 @@ static int build(struct builder *builder, double *log_bound)
     }
     add_defences(builder, greatest);
     gp_toy_mixture_normalise(&builder->mixture);
-    return gp_toy_adapt(&builder->mixture, builder->regions.is_complete);
+    return gp_toy_adapt(&builder->mixture, builder->regions.is_complete, toys);
 }
 
 int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound)

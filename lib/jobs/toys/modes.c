@@ -14,12 +14,15 @@ enum { MAX_POINTS = 256, PROBES_PER_RAY = 5, MIN_RAYS = 8, MAX_TASKS = 256 };
 #define MAX_PROBED_BINS 5e5   /* over all rays of all regions */
 #define PROBED_COST 10        /* how far above the best cost a probe matters */
 #define UNEXPLAINED_COST 1.5
+#define COSTS_PER_SEARCH 200 /* about how many points of a region are costed */
+#define MAX_CUTS_WORK 2e8
 
 struct finder {
     const struct gp_toy_job *job;
     const struct gp_toy_regions *regions;
     struct gp_toy_modes *modes;
     void (*treat)(struct finder *finder, struct gp_toy_search *search, size_t region, double *ray);
+    size_t stride; /* one region in so many is searched, and lends its points to the others */
     atomic_bool is_incomplete;
 };
 
@@ -30,6 +33,32 @@ static void keep_point(const struct finder *finder, size_t region, const double 
     const size_t index = region * modes->capacity + modes->counts[region]++;
     modes->costs[index] = isnan(cost) ? INFINITY : cost;
     memcpy(modes->centres + index * nuisances, point, nuisances * sizeof *point);
+}
+
+static bool is_searched(const struct finder *finder, size_t region)
+{
+    return region % finder->stride == 0 || finder->regions->items[region].weights;
+}
+
+/* Takes the points of the nearest region that was searched. */
+static void borrow(struct finder *finder, struct gp_toy_search *search, size_t region, double *ray)
+{
+    const struct gp_toy_modes *modes = finder->modes;
+    const struct gp_toy_region *items = finder->regions->items;
+    const size_t before = region - region % finder->stride;
+    const size_t after = before + finder->stride;
+    /* The cuts of one side all start at bin 0, and those of the other all end at the last. */
+    const bool takes_after = after < finder->regions->count &&
+                             (items[after].first == 0) == (items[region].first == 0) &&
+                             (after - region < region - before ||
+                              (items[before].first == 0) != (items[region].first == 0));
+    const size_t lender = takes_after ? after : before;
+    (void)ray;
+    for (size_t point = 0; point < modes->counts[lender]; point++) {
+        const double *centre =
+            modes->centres + (lender * modes->capacity + point) * finder->job->nuisance_count;
+        keep_point(finder, region, centre, gp_toy_cost_at(search, centre, 1));
+    }
 }
 
 static void descend(struct finder *finder, struct gp_toy_search *search, size_t region, double *ray)
@@ -140,7 +169,8 @@ static void probe(struct finder *finder, struct gp_toy_search *search, size_t re
     const uint32_t *starts = job->background.starts + bins.first;
     const double work = (double)bins.count + (starts[bins.count] - starts[0]) / 4.0;
     const double allowed =
-        fmax(MIN_RAYS, MAX_PROBED_BINS / (work * (double)finder->regions->count));
+        fmax(MIN_RAYS,
+             MAX_PROBED_BINS / (work * (double)finder->regions->count) * (double)finder->stride);
     double *touched = ray + job->nuisance_count;
     const size_t every = (size_t)ceil((double)count_rays(job, bins, touched) / allowed);
     size_t rays = 0;
@@ -171,7 +201,9 @@ static int treat_regions(void *context, size_t first, size_t end, int worker)
     const int status = GP_ALLOCATE(ray, 2 * (size_t)finder->job->nuisance_count);
     for (size_t region = first; status == GP_OK && region < end; region++) {
         search.region = &finder->regions->items[region];
-        finder->treat(finder, &search, region, ray);
+        if (is_searched(finder, region) != (finder->treat == borrow)) {
+            finder->treat(finder, &search, region, ray);
+        }
     }
     free(ray);
     gp_toy_search_close(&search);
@@ -194,20 +226,41 @@ static int treat_all(struct finder *finder)
     return GP_OK;
 }
 
+static double work_of_search(const struct gp_toy_job *job, const struct gp_toy_regions *regions)
+{
+    double work = 0;
+    for (size_t region = 0; region < regions->count; region++) {
+        const struct gp_span bins = gp_toy_bins_at_play(job, &regions->items[region]);
+        const uint32_t *starts = job->background.starts + bins.first;
+        work += 10.0 * (double)bins.count + (starts[bins.count] - starts[0]) + job->nuisance_count;
+    }
+    return job->nuisance_count ? COSTS_PER_SEARCH * work : 0;
+}
+
 int gp_toy_find_modes(const struct gp_toy_job *job, const struct gp_toy_regions *regions,
-                      struct gp_toy_modes *modes)
+                      double allowed_work, struct gp_toy_modes *modes)
 {
     const size_t nuisances = job->nuisance_count;
     const double room = nuisances ? MAX_CENTRE_VALUES / (double)(regions->count * nuisances) : 0;
     *modes = (struct gp_toy_modes){(size_t)fmin(1 + room, MAX_POINTS),
                                    .best_costs = {INFINITY, INFINITY}};
+    const double work = work_of_search(job, regions);
+    /* Neighbouring cuts differ by one bin, and so have much the same modes. */
+    const double stride =
+        job->has_fixed_total ? fmin(1 + work / MAX_CUTS_WORK, 1 + (double)regions->count / 8) : 1;
+    if (work / floor(stride) > allowed_work) {
+        modes->is_incomplete = true;
+        return GP_OK;
+    }
     GP_TRY(GP_ALLOCATE(modes->counts, regions->count));
     GP_TRY(GP_ALLOCATE(modes->costs, regions->count * modes->capacity));
     GP_TRY(GP_ALLOCATE(modes->centres, regions->count * modes->capacity * nuisances));
-    struct finder finder = {job, regions, modes, .treat = descend};
+    struct finder finder = {job, regions, modes, descend, .stride = (size_t)stride};
     GP_TRY(treat_all(&finder));
     finder.treat = probe;
-    return nuisances ? treat_all(&finder) : GP_OK;
+    GP_TRY(nuisances ? treat_all(&finder) : GP_OK);
+    finder.treat = borrow;
+    return finder.stride > 1 ? treat_all(&finder) : GP_OK;
 }
 
 void gp_toy_modes_free(struct gp_toy_modes *modes)

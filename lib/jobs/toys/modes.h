@@ -15,10 +15,10 @@ struct gp_toy_modes {
     double *costs;
     double *centres;      /* a row of nuisances for each point */
     double best_costs[2]; /* by `is_gof`, since the two kinds of rate are not comparable */
-    bool is_incomplete;   /* a region has more modes than could be looked for */
+    bool is_incomplete;   /* there are more modes or regions than could be looked for */
 };
 
-/* Free the result even if this fails. */
+/* `allowed_work` is in operations on a bin or a factor. Free the result even if this fails. */
 int gp_toy_find_modes(const struct gp_toy_job *job, const struct gp_toy_regions *regions,
-                      struct gp_toy_modes *modes);
+                      double allowed_work, struct gp_toy_modes *modes);
 void gp_toy_modes_free(struct gp_toy_modes *modes);

@@ -89,9 +89,13 @@ static int make_cumulative(struct gp_toy_simulation *simulation, double *centres
         scales[bin] =
             b[bin] > 0 && scales[bin] > 0 ? b[bin] / cumulative * (total / scales[bin]) : 0;
     }
-    simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(total);
     const double *observed = simulation->model->observed;
-    return observed ? gp_toy_fix_total(simulation, gp_toy_total_of(observed, bins)) : GP_OK;
+    const double events = observed ? gp_toy_total_of(observed, bins) : total;
+    simulation->job.has_fixed_total = observed != NULL;
+    simulation->job.total = events;
+    simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(events);
+    return !observed || events < 0x1p53 ? GP_OK
+                                        : GP_FAIL("ks and ad need fewer than 2^53 events in all");
 }
 
 double gp_toy_total_of(const double *counts, uint32_t bins)
@@ -101,14 +105,6 @@ double gp_toy_total_of(const double *counts, uint32_t bins)
         total += counts[bin];
     }
     return total;
-}
-
-int gp_toy_fix_total(struct gp_toy_simulation *simulation, double total)
-{
-    simulation->job.has_fixed_total = true;
-    simulation->job.total = total;
-    simulation->magnitude = simulation->spec.statistic == GP_KS ? 1 : 4 * sqrt(total);
-    return total < 0x1p53 ? GP_OK : GP_FAIL("ks and ad need fewer than 2^53 events in all");
 }
 
 size_t gp_toy_window_count(const struct gp_toy_test *test)
@@ -209,8 +205,14 @@ static int make_template(struct gp_toy_simulation *simulation, const struct gp_t
     uint32_t *starts = NULL;
     GP_TRY(GP_TOY_ARRAY(simulation, means->nominal, nominal, model->bins));
     GP_TRY(GP_TOY_ARRAY(simulation, means->starts, starts, (size_t)model->bins + 1));
+    /* With a fixed total only shares matter, and these leave the nuisances the most room. */
+    const double unit =
+        simulation->job.has_fixed_total
+            ? gp_toy_total_of(model->background.counts, model->bins) +
+                  simulation->spec.true_mu * gp_toy_total_of(model->signal.counts, model->bins)
+            : 1;
     for (uint32_t bin = 0; bin < model->bins; bin++) {
-        nominal[bin] = source.strength * source.expected->counts[bin];
+        nominal[bin] = source.strength * source.expected->counts[bin] / unit;
     }
     const uint32_t count = list_factors(model, &source, starts, NULL, NULL);
     uint32_t *nuisances = NULL;
@@ -226,7 +228,7 @@ static int make_template(struct gp_toy_simulation *simulation, const struct gp_t
 int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp_table_model *model,
                            const struct gp_toy_test_spec *spec)
 {
-    *simulation = (struct gp_toy_simulation){.model = model, .spec = *spec};
+    *simulation = (struct gp_toy_simulation){.model = model, .spec = *spec, .toys = UINT64_MAX};
     GP_TRY(make_test(simulation));
     GP_TRY(make_template(simulation, &simulation->job.background,
                          (struct template_source){&model->background, 1, model->log_kappa}));

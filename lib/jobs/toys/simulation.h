@@ -55,19 +55,18 @@ struct gp_toy_simulation {
     struct gp_toy_array arrays[GP_TOY_MAX_ARRAYS];
     size_t array_count;
     size_t array_bytes; /* of them all */
+    uint64_t toys; /* that a run will draw, for weighing a costly set-up; UINT64_MAX on opening */
     /* Rounding can make two equal statistics differ by rounding * (|value| + magnitude). */
     double rounding;
     double magnitude;
 };
 
-/* Before drawing toys, call gp_toy_use_plain_sampling or gp_toy_use_importance_sampling. */
+/* ks and ad test the shape alone, so their toys have the total of the observation, if there is one.
+ * Before drawing toys, call gp_toy_use_plain_sampling or gp_toy_use_importance_sampling. */
 int gp_toy_simulation_open(struct gp_toy_simulation *simulation, const struct gp_table_model *model,
                            const struct gp_toy_test_spec *spec);
 void gp_toy_simulation_close(struct gp_toy_simulation *simulation);
 
-/* Gives every toy that many events. Opening does so for ks and ad if there is an observation, since
- * they test the shape alone. */
-int gp_toy_fix_total(struct gp_toy_simulation *simulation, double total);
 double gp_toy_total_of(const double *counts, uint32_t bins);
 
 /* Points `field`, a pointer of the job, and `writable` at `count` zeroed elements. */

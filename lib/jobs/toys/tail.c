@@ -8,7 +8,8 @@ enum { MAIN_STREAM, PLAIN_PILOT_STREAM, WEIGHTED_PILOT_STREAM, STREAMS_PER_PURPO
 enum {
     FEWEST_PILOT_TOYS = 128,
     USUAL_PILOT_TOYS = 4096,
-    MAX_PILOT_TOYS = 32768,
+    MAX_PLAIN_PILOT_TOYS = 32768,
+    MAX_WEIGHTED_PILOT_TOYS = 8192,
     FREE_PILOT_DRAWS = 4000000, /* too quick to notice, however small the job */
     FIRST_STAGE_TOYS = 4096,
     ENOUGH_EXTREME = 2500,     /* a 2% error, for which plain sampling is enough */
@@ -59,7 +60,8 @@ static int run_pilot(const struct tail_job *job, uint64_t stream, struct gp_toy_
     const double free_toys =
         FREE_PILOT_DRAWS / (job->source->bins * (1.0 + job->source->parameters));
     const double least = fmin(USUAL_PILOT_TOYS, fmax(fmax(toys, free_toys), FEWEST_PILOT_TOYS));
-    const uint64_t count = (uint64_t)fmax(least, fmin(toys / 32, MAX_PILOT_TOYS));
+    const double most = pilot->weighted ? MAX_WEIGHTED_PILOT_TOYS : MAX_PLAIN_PILOT_TOYS;
+    const uint64_t count = (uint64_t)fmax(least, fmin(toys / 32, most));
     pilot->is_pilot = true;
     return count_toys(job, stream, (struct gp_span){0, count}, pilot);
 }
