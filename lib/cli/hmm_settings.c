@@ -5,8 +5,9 @@ struct gp_hmm_settings gp_hmm_settings = {.split = GP_HMM_SPLIT_NONE,
 
 int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_source *source)
 {
-    *source = (struct gp_hmm_source){gp_main_input(&command->common), gp_hmm_settings.split,
-                                     gp_hmm_settings.unknown};
+    *source = (struct gp_hmm_source){.request = gp_main_input(&command->common),
+                                     .split = gp_hmm_settings.split,
+                                     .unknown = gp_hmm_settings.unknown};
     source->request.key = gp_hmm_settings.group;
     source->request.key_list = gp_hmm_settings.text_columns;
     if (command->common.input.raw.size > 0 && source->split == GP_HMM_SPLIT_BLANK) {
@@ -15,11 +16,12 @@ int gp_hmm_settings_source(const struct gp_command *command, struct gp_hmm_sourc
     return gp_refuse_together(command, "group", "split");
 }
 
-void gp_hmm_settings_note_needless(const struct gp_command *command, enum gp_hmm_emission emission)
+void gp_hmm_settings_note_needless(const struct gp_command *command,
+                                   const struct gp_hmm_model *model)
 {
-    const bool has_symbols = emission == GP_HMM_CATEGORICAL;
-    gp_note_no_effect(command, !has_symbols, "unknown", "on a model without symbols");
-    gp_note_no_effect(command, has_symbols, "decimal-comma", "on symbols");
+    gp_note_no_effect(command, !gp_hmm_model_has(model, GP_HMM_CATEGORICAL), "unknown",
+                      "on a model without symbols");
+    gp_note_no_effect(command, gp_hmm_symbol_block(model), "decimal-comma", "on symbols");
 }
 
 int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model *model)
@@ -36,7 +38,7 @@ int gp_hmm_settings_model(const struct gp_command *command, struct gp_hmm_model 
         return GP_FAIL_USAGE("the model and the observations cannot both come from stdin");
     }
     GP_TRY(gp_hmm_model_read(model, path, gp_hmm_settings.normalize));
-    gp_hmm_settings_note_needless(command, model->emission);
+    gp_hmm_settings_note_needless(command, model);
     return GP_OK;
 }
 
