@@ -28,7 +28,7 @@ keys() {
 }
 
 @test "far tails of refitted toys agree with enumeration, within their errors" {
-    unit refit_coverage
+    unit refit_calibration
 }
 
 @test "the report has its keys in order" {

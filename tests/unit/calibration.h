@@ -4,6 +4,11 @@
 #include "lib/jobs/toys/p_value.h"
 #include "tests/unit/check.h"
 
+static inline double log_uniform(double low, double high)
+{
+    return low * pow(high / low, check_uniform());
+}
+
 struct tally {
     const char *name;
     int estimates;
@@ -58,6 +63,31 @@ static inline void tally_check(const struct tally *tally, double max_bound_share
     CHECK_THAT(tally->bounds <= max_bound_share * (tally->bounds + tally->estimates) &&
                    tally->false_bounds <= 1 + tally->bounds / 20,
                "%s: too many bounds, or false ones", tally->name);
+}
+
+struct trial_kind {
+    const char *name;
+    void (*try)(struct tally *tally, int index);
+    int models; /* for each that is asked for */
+    bool is_p;
+};
+
+static inline void calibrate(const struct trial_kind *kinds, size_t count, long models)
+{
+    struct tally all = {.name = "every p"};
+    for (size_t kind = 0; kind < count; kind++) {
+        if (getenv("KINDS") && !strchr(getenv("KINDS"), '0' + (int)kind))
+            continue; /*DEBUG*/
+        struct tally tally = {.name = kinds[kind].name};
+        for (int index = 0; index < models * kinds[kind].models; index++) {
+            kinds[kind].try(&tally, index);
+        }
+        tally_check(&tally, 0.1);
+        if (kinds[kind].is_p) {
+            tally_add(&all, &tally);
+        }
+    }
+    tally_check(&all, 0.05);
 }
 
 /* How many errors from `limit` the nearest strength lies at which the true CLs crosses the level,

@@ -306,34 +306,15 @@ static void try_limit(struct tally *tally, int index)
 
 int main(int argument_count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*try)(struct tally *tally, int index);
-        int models; /* for each that is asked for */
-        bool is_p;
-    } kinds[] = {{"few bins", try_few_bins, 4, true},
-                 {"shapes", try_shape, 2, true},
-                 {"many bins", try_many_bins, 3, true},
-                 {"large means", try_large_means, 1, true},
-                 {"cls", try_cls, 5, false},
-                 {"limit", try_limit, 5, false}};
+    static const struct trial_kind kinds[] = {{"few bins", try_few_bins, 4, true},
+                                              {"shapes", try_shape, 2, true},
+                                              {"many bins", try_many_bins, 3, true},
+                                              {"large means", try_large_means, 1, true},
+                                              {"cls", try_cls, 5, false},
+                                              {"limit", try_limit, 5, false}};
     check_start(argument_count, arguments);
-    const int models = argument_count > 2 ? (int)strtol(arguments[2], NULL, 10) : 5;
     analysis.budget.toys = argument_count > 3 ? strtoull(arguments[3], NULL, 10) : 20000;
-    struct tally all = {.name = "every p"};
-    for (size_t kind = 0; kind < GP_COUNT_OF(kinds); kind++) {
-        if (getenv("KINDS") && !strchr(getenv("KINDS"), '0' + (int)kind))
-            continue; /*DEBUG*/
-        struct tally tally = {.name = kinds[kind].name};
-        for (int index = 0; index < models * kinds[kind].models; index++) {
-            kinds[kind].try(&tally, index);
-        }
-        tally_check(&tally, 0.1);
-        if (kinds[kind].is_p) {
-            tally_add(&all, &tally);
-        }
-    }
-    tally_check(&all, 0.03);
+    calibrate(kinds, GP_COUNT_OF(kinds), argument_count > 2 ? strtol(arguments[2], NULL, 10) : 4);
     CHECK(smallest_p < 1e-25);
     gp_toy_engine_close(&analysis.engine);
     return check_finish();

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/jobs/toys/simulation.h"
-#include "tests/unit/check.h"
+#include "tests/unit/calibration.h"
 
 enum { MAX_BINS = 20, MAX_NUISANCES = 20, MAX_CELLS = 1 << 16, MAX_COUNTS = 2048 };
 enum { BACKGROUND, SIGNAL };
@@ -23,11 +23,6 @@ struct random_model {
 static inline int random_below(int count)
 {
     return (int)(check_uniform() * count);
-}
-
-static inline double log_uniform(double low, double high)
-{
-    return low * pow(high / low, check_uniform());
 }
 
 /* The nuisances are dealt in turn to `shared` shared variables, and then to `own` bins. Every

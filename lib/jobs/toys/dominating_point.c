@@ -94,13 +94,36 @@ static double solve_theta(const struct gp_toy_region *region, const double *mean
     return theta;
 }
 
+/* Six halvings bracket ln c, and secant steps on ln of the mean statistic make it smooth. */
+static double solve_dispersion(const struct gp_toy_job *job, const double *log_shifts)
+{
+    enum { HALVINGS = 6, SECANTS = 3 };
+    const double width = gp_log(fmax(job->threshold, 1)) / (1 << HALVINGS);
+    const double low = gp_log(gp_toy_find_dispersion(job, log_shifts, 1, HALVINGS));
+    double last = 0;
+    double last_gap = 0;
+    double next = low;
+    for (int step = 0; step <= SECANTS; step++) {
+        const double gap = gp_log(
+            gp_toy_dispersed_statistic(&job->test, log_shifts, 1, gp_exp(next)) / job->threshold);
+        const double secant = step ? next - gap * (next - last) / (gap - last_gap) : low + width;
+        if (!isfinite(secant) || (step == 0 && gap >= 0)) {
+            break;
+        }
+        last = next;
+        last_gap = gap;
+        next = fmin(fmax(secant, low), low + width);
+    }
+    return gp_exp(next);
+}
+
 static double tilt_to_gof(const struct gp_toy_job *job, const double *means, double *factors)
 {
     const struct gp_toy_test *test = &job->test;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         factors[bin] = gp_toy_log_shift(test, bin, means[bin]);
     }
-    const double dispersion = gp_toy_find_dispersion(job, factors, 1, 24);
+    const double dispersion = solve_dispersion(job, factors);
     double rate = 0;
     for (uint32_t bin = 0; bin < test->bins; bin++) {
         const double moved = gp_toy_dispersed_mean(test, bin, factors[bin], dispersion);
