@@ -5,8 +5,8 @@
 #include "kernels/common/gpu_properties.h"
 #include "kernels/likelihood/plan.h"
 
-/* An importance sampler draws from this many tilted copies of the model, in equal shares. */
-enum { GP_REFIT_COMPONENTS = 8 };
+/* An importance sampler draws from up to this many tilted copies of the model. */
+enum { GP_REFIT_COMPONENTS = 80 };
 
 struct gp_refit_job {
     struct gp_fit_plan plan;
@@ -20,14 +20,14 @@ struct gp_refit_job {
     bool is_saturated;
     const double *start; /* of every toy's first fit */
 
-    /* A data set for each component; the first is the model's own. Component k's density over the
-     * model's, in units of the weights, is exp(offsets[k] + sum tilts[k][i] (data[i] -
-     * means[0][i])).
-     */
-    uint32_t components; /* 1, or GP_REFIT_COMPONENTS */
+    /* A data set for each component; the first is the model's own. Component k's share times its
+     * density over the model's, in units of the weights, is exp(offsets[k] + sum tilts[k][i]
+     * (data[i] - means[0][i])). */
+    uint32_t components; /* 1 for plain toys */
     const double *means;
     const double *tilts;
     double offsets[GP_REFIT_COMPONENTS];
+    double cumulative[GP_REFIT_COMPONENTS]; /* the shares, up to and including each */
 };
 
 /* A range of toys, and an entry for each in the three results. */

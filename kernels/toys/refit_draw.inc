@@ -4,8 +4,8 @@ GP_INLINE REAL NAME(component_mean)(const struct gp_refit_job *job, REAL compone
 {
     const size_t size = job->plan.bin_count + job->plan.parameter_count;
     REAL mean = K(job->means[item]);
-    for (uint32_t other = 1; other < job->components; other++) {
-        mean = NAME(select)(component == (double)other, K(job->means[other * size + item]), mean);
+    for (size_t lane = 0; job->components > 1 && lane < sizeof(REAL) / sizeof(int64_t); lane++) {
+        ((double *)&mean)[lane] = job->means[(size_t)((double *)&component)[lane] * size + item];
     }
     return mean;
 }
@@ -17,29 +17,30 @@ GP_INLINE struct NAME(block) NAME(refit_block)(const struct gp_refit_job *job, u
                         NAME(splat_bits)(gp_toy_counter(draw, item)));
 }
 
+GP_INLINE REAL NAME(refit_component)(const struct gp_refit_job *job, uint64_t toy)
+{
+    const REAL uniform = NAME(uniform)(NAME(refit_block)(job, toy, GP_DRAW_COMPONENT, 0).low);
+    REAL component = K(0);
+    for (uint32_t before = 0; before + 1 < job->components; before++) {
+        component += NAME(select)(uniform >= job->cumulative[before], K(1), K(0));
+    }
+    return component;
+}
+
 /* The model's density over the mixture's. */
 GP_INLINE REAL NAME(refit_weight)(const struct gp_refit_job *job, const REAL *data, size_t stride)
 {
     const size_t size = job->plan.bin_count + job->plan.parameter_count;
-    REAL exponents[GP_REFIT_COMPONENTS];
-    GP_UNROLL
-    for (int component = 0; component < GP_REFIT_COMPONENTS; component++) {
-        exponents[component] = K(job->offsets[component]);
-    }
-    for (size_t item = 0; item < size; item++) {
-        const REAL excess = data[item * stride] - job->means[item];
-        GP_UNROLL
-        for (int component = 1; component < GP_REFIT_COMPONENTS; component++) {
-            exponents[component] =
-                NAME(fma)(K(job->tilts[component * size + item]), excess, exponents[component]);
-        }
-    }
     REAL sum = K(0);
-    GP_UNROLL
-    for (int component = 0; component < GP_REFIT_COMPONENTS; component++) {
-        sum += NAME(exp)(exponents[component]);
+    for (uint32_t component = 0; component < job->components; component++) {
+        REAL exponent = K(job->offsets[component]);
+        for (size_t item = 0; item < size; item++) {
+            exponent = NAME(fma)(K(job->tilts[component * size + item]),
+                                 data[item * stride] - job->means[item], exponent);
+        }
+        sum += NAME(exp)(exponent);
     }
-    return (double)GP_REFIT_COMPONENTS / sum;
+    return 1.0 / sum;
 }
 
 /* Item i of the data set goes to data[i * stride]. Returns the toy's weight. */
@@ -47,8 +48,7 @@ GP_INLINE REAL NAME(refit_draw)(const struct gp_refit_job *job, uint64_t toy, RE
                                 size_t stride)
 {
     const uint32_t bins = job->plan.bin_count;
-    const REAL uniform = NAME(uniform)(NAME(refit_block)(job, toy, GP_DRAW_COMPONENT, 0).low);
-    const REAL component = NAME(floor)(uniform * (double)job->components);
+    const REAL component = NAME(refit_component)(job, toy);
     for (uint32_t bin = 0; bin < bins; bin++) {
         data[bin * stride] =
             NAME(toy_poisson)(job->key, toy, bin, NAME(component_mean)(job, component, bin));

@@ -137,6 +137,7 @@ static void open_source(void)
 {
     CHECK_OK(gp_refit_source_open(&analysis.refit, &analysis.likelihood));
     analysis.source = &analysis.refit.base;
+    analysis.source->toys = analysis.budget.toys;
     analysis.engine.seed++;
 }
 
@@ -176,6 +177,8 @@ static void judge_discovery(struct tally *tally, double value, double truth)
     struct gp_toy_tail tail;
     CHECK_OK(analysis.source->type->observe(analysis.source, &analysis.spec, &observed));
     CHECK_NEAR(observed.value, value, 1e-5);
+    if (getenv("ONLY") && atoi(getenv("ONLY")) != (int)analysis.engine.seed)
+        return; /*DEBUG*/
     CHECK_OK(gp_toy_count_tail(&analysis.engine, analysis.source, &analysis.spec, observed.value,
                                &analysis.budget, GP_FOR_P, &tail));
     const struct gp_toy_p_value found = gp_toy_tail_p(&tail);

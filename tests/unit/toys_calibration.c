@@ -29,6 +29,7 @@ static void use_model(enum gp_toy_statistic statistic)
     analysis.hybrid = gp_hybrid_source_of(&model.table);
     analysis.source = &analysis.hybrid.base;
     analysis.spec.statistic = statistic;
+    analysis.source->toys = analysis.budget.toys;
     analysis.engine.seed++;
 }
 

@@ -36,7 +36,9 @@ int gp_toy_analysis_fit(struct gp_toy_analysis *analysis, struct gp_model_source
     gp_likelihood_free(&analysis->likelihood);
     analysis->source = &analysis->refit.base;
     GP_TRY(gp_model_source_build(models, patch, &analysis->likelihood));
-    return gp_refit_source_open(&analysis->refit, &analysis->likelihood);
+    GP_TRY(gp_refit_source_open(&analysis->refit, &analysis->likelihood));
+    analysis->source->toys = analysis->budget.toys;
+    return GP_OK;
 }
 
 void gp_toy_analysis_close(struct gp_toy_analysis *analysis)

@@ -5,7 +5,6 @@
 
 #include "kernels/toys/toy.h"
 #include "lib/base/memory.h"
-#include "lib/jobs/toys/adaptation.h"
 #include "lib/jobs/toys/engine.h"
 #include "lib/jobs/toys/modes.h"
 #include "lib/stats/bisection.h"
@@ -272,8 +271,7 @@ static int build(struct builder *builder, double *log_bound)
         return GP_OK;
     }
     add_defences(builder, greatest);
-    gp_toy_mixture_normalise(&builder->mixture);
-    return gp_toy_adapt(&builder->mixture, builder->regions.is_complete, toys);
+    return gp_toy_mixture_adapt(&builder->mixture, builder->regions.is_complete, (uint64_t)toys);
 }
 
 int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound)

@@ -1,11 +1,12 @@
 /* The mixture proposal for importance sampling, while it is built and adapted. */
 #pragma once
 
+#include "lib/jobs/toys/adaptation.h"
 #include "lib/jobs/toys/dominating_point.h"
 #include "lib/jobs/toys/simulation.h"
 
 /* Room for the components and half-spaces that adaptation adds. */
-enum { GP_TOY_MAX_ADDED = 64, GP_TOY_MAX_ADDED_HALF_SPACES = 24 };
+enum { GP_TOY_MAX_ADDED = 2 * GP_TOY_MAX_COVERED, GP_TOY_MAX_ADDED_HALF_SPACES = 24 };
 
 /* The writable arrays of the job's proposal. */
 struct gp_toy_mixture {
@@ -28,6 +29,11 @@ void gp_toy_mixture_add(struct gp_toy_mixture *mixture, const struct gp_toy_regi
 
 /* Makes the proposal ready to draw from, after its components or shares have changed. */
 void gp_toy_mixture_normalise(struct gp_toy_mixture *mixture);
+
+/* Adapts it, and leaves the job `weighted` only if it can be trusted. Its last components must be
+ * any wide one, and the model. `has_all_regions` if every extreme toy lies in some component's
+ * region, so that only the nuisances can be missed. */
+int gp_toy_mixture_adapt(struct gp_toy_mixture *mixture, bool has_all_regions, uint64_t toys);
 
 /* Builds the proposal, which serves every job but a sum with fixed means. See importance.h. */
 int gp_toy_build_mixture(struct gp_toy_simulation *simulation, double *log_bound);

@@ -138,7 +138,8 @@ static uint32_t digest_inputs(const struct gp_refit_source *source)
 
 int gp_refit_source_open(struct gp_refit_source *source, const struct gp_likelihood *model)
 {
-    *source = (struct gp_refit_source){.base = {&gp_refit_source_type, .bins = model->bins}};
+    *source = (struct gp_refit_source){
+        .base = {&gp_refit_source_type, .bins = model->bins, .toys = UINT64_MAX}};
     GP_TRY(gp_fitter_open(&source->fitter, model, model->poi));
     GP_TRY(allocate_points(source));
     evaluate_starts(source, model);

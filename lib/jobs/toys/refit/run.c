@@ -33,6 +33,10 @@ static int deliver(const struct gp_refit_request *request, const struct gp_refit
         if (batch->failed[toy] && sink->failed) {
             add_toy(sink->failed, weight);
         }
+        if (request->weights && weight) {
+            request->weights[batch->first + toy - request->toys.first] =
+                batch->values[toy] >= request->threshold ? *weight : 0;
+        }
         if (sink->tail_counts && batch->values[toy] >= request->threshold) {
             add_toy(sink->tail_counts, weight);
         }
@@ -80,13 +84,18 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     return gp_toy_check_signal(run->engine);
 }
 
+double gp_refit_toy_seconds(const struct gp_refit_runner *runner)
+{
+    return CPU_SECONDS * runner->compiled->operations;
+}
+
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
 static struct gp_cost cost_of_run(const struct run *run)
 {
     const double count = (double)run->request->toys.count;
     const double toys = fmax(count, run->engine->planned_toys - run->engine->toys);
     const double operations = run->runner->compiled->operations;
-    return (struct gp_cost){.cpu_seconds = CPU_SECONDS * operations * toys,
+    return (struct gp_cost){.cpu_seconds = gp_refit_toy_seconds(run->runner) * toys,
                             .gpu_seconds =
                                 operations *
                                 (GPU_SECONDS * toys + GPU_LAUNCH_SECONDS * toys / fmax(count, 1)),

@@ -13,6 +13,7 @@ struct gp_refit_request {
     double threshold;
     struct gp_span toys;
     struct gp_toy_sink sink;
+    double *weights; /* optional: each toy's, or 0 unless it is extreme */
 };
 
 /* The results of a run of plain toys from toy 0. The curves of a CLs band all look at the same
@@ -44,6 +45,9 @@ struct gp_refit_backend {
 
 extern const struct gp_refit_backend gp_refit_cpu_backend;
 extern const struct gp_refit_backend gp_refit_gpu_backend;
+
+/* About how long a toy takes on one core. It is the same on every machine. */
+double gp_refit_toy_seconds(const struct gp_refit_runner *runner);
 
 int gp_refit_run(struct gp_refit_runner *runner, struct gp_toy_engine *engine,
                  const struct gp_refit_request *request);

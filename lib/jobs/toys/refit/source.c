@@ -77,7 +77,8 @@ static int open_ensemble(struct gp_toy_source *base, const struct gp_toy_test_sp
 {
     struct gp_refit_source *source = (struct gp_refit_source *)base;
     const struct gp_fit_plan *plan = &source->fitter.compiled.plan;
-    const size_t table = GP_REFIT_COMPONENTS * source->fitter.data_size;
+    const bool is_weighted = sampling == GP_SAMPLE_BY_IMPORTANCE && spec->statistic != GP_SATURATED;
+    const size_t table = (is_weighted ? GP_REFIT_COMPONENTS : 1) * source->fitter.data_size;
     struct refit_ensemble *ensemble =
         gp_allocate(1, sizeof *ensemble + (plan->parameter_count + 2 * table) * sizeof(double));
     if (!ensemble) {
@@ -97,11 +98,9 @@ static int open_ensemble(struct gp_toy_source *base, const struct gp_toy_test_sp
                               .means = means,
                               .tilts = means + table};
     GP_TRY(set_truth(source, ensemble));
-    if (sampling == GP_SAMPLE_BY_IMPORTANCE && !ensemble->job.is_saturated) {
-        ensemble->base.weighted = gp_refit_propose(source, &ensemble->job, value, means,
-                                                   means + table, &ensemble->base.log_unit);
-    }
-    return GP_OK;
+    return is_weighted ? gp_refit_propose(&ensemble->base, &ensemble->job, ensemble->threshold,
+                                          means, means + table)
+                       : GP_OK;
 }
 
 static void close_ensemble(struct gp_toy_ensemble *ensemble)
@@ -115,7 +114,7 @@ static int run(struct gp_toy_engine *engine, const struct gp_toy_ensemble *base,
     const struct refit_ensemble *ensemble = (const struct refit_ensemble *)base;
     struct gp_refit_source *source = (struct gp_refit_source *)base->source;
     struct gp_refit_request request = {ensemble->job, base->spec.true_mu, ensemble->threshold, toys,
-                                       sink};
+                                       .sink = sink};
     request.job.key = gp_random_key(engine->seed, GP_DOMAIN_TOYS, stream);
     return gp_refit_run(&source->runner, engine, &request);
 }
