@@ -9,7 +9,7 @@ enum {
     MAX_PILOT_TOYS = 8192,
     MAX_ROUNDS = 8,
     COVERED_PER_ROUND = GP_TOY_MAX_COVERED / MAX_ROUNDS,
-    ROUNDS_FOR_SHARES = 2 /* that are run just to make the toys more efficient */
+    ROUNDS_FOR_SPEED = 4 /* that are run just to make the toys more efficient */
 };
 
 #define FREE_SECONDS 1.0     /* of pilots on one core, however few toys follow */
@@ -62,7 +62,7 @@ static void move_shares(const struct gp_toy_adaptable *mixture, const struct gp_
 }
 
 static int run_rounds(const struct gp_toy_adaptable *mixture, struct gp_toy_pilot *pilot,
-                      uint64_t rounds, bool *is_trusted)
+                      size_t max_toys, uint64_t rounds, bool *is_trusted)
 {
     for (uint64_t round = 0;; round++) {
         /* Far from the streams of the toys that are counted. */
@@ -71,7 +71,7 @@ static int run_rounds(const struct gp_toy_adaptable *mixture, struct gp_toy_pilo
         struct sums sums = sum_weights(pilot);
         const double effective = sums.weights / sums.squares * sums.weights;
         const double efficiency = effective / (double)pilot->toys;
-        const bool is_efficient = round >= ROUNDS_FOR_SHARES || efficiency > GOOD_EFFICIENCY;
+        const bool is_efficient = round >= ROUNDS_FOR_SPEED || efficiency > GOOD_EFFICIENCY;
         if (getenv("GPDEBUG"))
             gp_note("round %d comps %u toys %zu ess %.0f top %.4f ratio %.1f", (int)round,
                     *mixture->components, pilot->toys, effective,
@@ -83,12 +83,14 @@ static int run_rounds(const struct gp_toy_adaptable *mixture, struct gp_toy_pilo
             return GP_OK;
         }
         move_shares(mixture, pilot, sums.weights);
-        for (int covered = 0; covered < COVERED_PER_ROUND && has_outsize_toy(pilot, sums);
+        for (int covered = 0; covered < COVERED_PER_ROUND && sums.weights > 0 &&
+                              (!is_efficient || has_outsize_toy(pilot, sums));
              covered++) {
             GP_TRY(mixture->cover(mixture->context, sums.heaviest));
             pilot->weights[sums.heaviest] = 0;
             sums = sum_weights(pilot);
         }
+        pilot->toys = 2 * pilot->toys < max_toys ? 2 * pilot->toys : max_toys;
     }
 }
 
@@ -104,8 +106,11 @@ int gp_toy_adapt(const struct gp_toy_adaptable *mixture, uint64_t toys, bool *is
     GP_SCOPED(gp_free_pointer) uint32_t *origins = NULL;
     GP_TRY(GP_ALLOCATE(weights, MAX_PILOT_TOYS));
     GP_TRY(GP_ALLOCATE(origins, MAX_PILOT_TOYS));
-    struct gp_toy_pilot pilot = {0, (size_t)pilot_toys / GP_TOY_GRAIN * GP_TOY_GRAIN, weights,
-                                 origins, gp_now() + FREE_SECONDS};
-    return run_rounds(mixture, &pilot, (uint64_t)fmin(allowed / pilot_toys, MAX_ROUNDS),
-                      is_trusted);
+    /* Most mixtures need no second pilot, so the first is small beside a small job. */
+    const size_t max_toys = (size_t)pilot_toys / GP_TOY_GRAIN * GP_TOY_GRAIN;
+    const size_t first_toys = (size_t)fmin(fmax((double)toys / 4, 2 * MIN_PILOT_TOYS), pilot_toys);
+    struct gp_toy_pilot pilot = {0, first_toys / GP_TOY_GRAIN * GP_TOY_GRAIN, weights, origins,
+                                 gp_now() + FREE_SECONDS};
+    const uint64_t rounds = (uint64_t)fmin(allowed / pilot_toys, MAX_ROUNDS);
+    return run_rounds(mixture, &pilot, max_toys, rounds, is_trusted);
 }
