@@ -27,8 +27,12 @@ keys() {
     unit refit
 }
 
-@test "far tails of refitted toys agree with enumeration, within their errors" {
+@test "the errors of refitted toys are true on random models" {
     unit refit_calibration
+}
+
+@test "slow: they cover 93% or more of five hundred models" {
+    unit refit_calibration cpu 55 2>&3
 }
 
 @test "the report has its keys in order" {

@@ -51,8 +51,16 @@ list_jobs() {
     unit toys
 }
 
-@test "p and its error are honest over many seeds" {
-    unit toys_coverage
+@test "toys with a fixed total are multinomial" {
+    unit toys_multinomial
+}
+
+@test "the errors of p, CLs and limits are true on random models" {
+    unit toys_calibration cpu "$(sample_size 4)"
+}
+
+@test "slow: they cover 93% or more of a thousand models" {
+    unit toys_calibration cpu 100 20000 2>&3
 }
 
 @test "the report has its keys in order" {
@@ -112,8 +120,118 @@ list_jobs() {
     agrees p 1.9820063e-15
 }
 
+@test "any of many large nuisances may carry an excess" {
+    # P(total >= 14), by convolving each bin's quadrature
+    awk 'BEGIN { for (i = 0; i < 20; i++) { for (j = 0; j < 20; j++) printf "%d ", 1 + (i == j); print "" } }' >own.txt
+    awk 'BEGIN { for (i = 0; i < 20; i++) print i < 14, 0.02, 1 }' >table.txt
+    report '' -c 1 -b @2 -s @3 --bkg-syst own.txt table.txt -n 1e5
+    agrees p 1.1107657e-14
+}
+
+@test "ks and ad test the shape alone" {
+    # P(|X - 250| >= 5) and P(|X - 250| >= 50), for X binomial(500, 1/2)
+    for options in '-b 25000,25000' '-b 1e-300,1e-300 --kappa 1000'; do
+        report '255 245' $options -t ks -n 1e5
+        agrees p 0.68736331
+        report '300 200' $options -t ad -n 1e5
+        agrees p 8.9400665e-06
+    done
+    # With no observation, a toy of these means is nearly always empty.
+    equal "$(gptoys -b 1e-9,1e-9 -t ks -n 99 --dump -S 1 </dev/null | sort -u)" 0
+    equal "$(gptoys -b 1e-9,1e-9 -t ks -n 99 --dump -S 1 <<<'1 0' | sort -u)" 0.5
+}
+
+@test "auto is no worse than plain toys, however few" {
+    for toys in 30 200 2000; do
+        for observed in 9 12 20; do
+            report $observed -b 3 -s 1 --kappa 1.3 -n $toys --method plain
+            plain="$(value p_is) $(value p_low) $(value p_high)"
+            report $observed -b 3 -s 1 --kappa 1.3 -n $toys
+            awk '{ exit !($6 - $5 <= $3 - $2 && ($1 != "estimate" || $4 == $1)) }' \
+                <<<"$plain $(value p_is) $(value p_low) $(value p_high)" || fail "for $observed in $toys"
+        done
+    done
+}
+
+@test "few extreme toys get a note, and all of them leave an error" {
+    report 9 -b 3 -s 1 -n 1000 --method plain
+    contains "$stderr" 'its error is rough'
+    report 1 -b 9 -s 1 -n 100
+    equal "$(value p) $(value p_err)" '1 0.01'
+}
+
+@test "no magnitude makes a loop hang, or a result NaN" {
+    for statistic in deviance pearson llr fitmu bump ks ad profile; do
+        options=
+        [[ $statistic == @(llr|fitmu|profile) ]] && options='--cls --interval'
+        [[ $statistic == profile ]] && options+=' --profile'
+        while read -r b s observed kappa; do
+            run timeout 120 gptoys -q -S 1 -n 200 -t $statistic -b $b -s $s ${kappa:+--kappa $kappa} $options <<<"$observed"
+            [[ $status == [01] && $output != *nan* ]] || fail "$statistic $b $s $observed $kappa: $status $output"
+        done <<'END'
+1e-300,1 1,1 1,1
+1e-50,1e-300 1e15,1e-300 1000000000000000,0 1000
+1e-20,1e15 1e-300,1e-9 50,0 1.0000001
+1e15,1e-100 1,1e15 0,10000
+1e9,1e9 1e4,0 1000500000,999500000 3
+END
+    done
+    report 1 -b 1e-50 -t pearson -n 200
+    agrees p 1e-50
+}
+
+@test "a job of ten toys builds no large tables" {
+    [[ -z ${GPTOOLS_SANITIZE-} ]] || skip 'sanitizers need much address space'
+    awk 'BEGIN { for (i = 0; i < 30000; i++) print 10000 }' >flat.txt
+    (ulimit -v 200000 && gptoys -D cpu -j 1 -b flat.txt -n 10 -S 1 --dump /dev/null) >values.txt
+    near "$(awk '{ sum += $1 } END { print sum / NR }' values.txt)" 30000 350
+}
+
+# stop SIGNAL STATUS OBSERVED [OPTION]...: signals gptoys once it catches both signals.
+stop() {
+    gptoys -S 1 "${@:4}" <<<"$3" >stopped.txt 2>said.txt &
+    local job=$! ended=0 caught=0
+    until (((0x$caught & 0x4002) == 0x4002)); do
+        sleep 0.01
+        caught=$(awk '/^Name/ { name = $2 } /^SigCgt/ { print name == "gptoys" ? $2 : 0 }' "/proc/$job/status")
+    done
+    kill -s "$1" $job
+    wait $job || ended=$?
+    equal "$ended" "$2"
+    contains "$(cat said.txt)" "note: stopped by SIG$1 after"
+    output=$(cat stopped.txt)
+}
+
+@test "a signal gives the result of the toys done so far" {
+    stop INT 130 4 -b 3 -s 1 -n 1e15 --method plain --cls --limit --interval
+    equal "$(value limit) $(value expected_0) $(value mu_high)" 'nan nan nan'
+    near "$(value p)" 0.35276811 "$(awk "BEGIN { print 5 * $(value p_err) }")"
+    near "$(value clb)" 0.81526324 "$(awk "BEGIN { print 5 * $(value clb_err) }")"
+    whole=$(gptoys -S 1 -b 3 -s 1 -n "$(value toys)" --method plain <<<4)
+    equal "$(head -n 13 stopped.txt)" "$whole"
+    stop TERM 143 4 -b 3 -s 1 --kappa 1.2 --profile -n 1e15
+    (($(value toys) > 0))
+    stop TERM 143 4 -b 3 -n 1e15 --hist 0:1e9:1
+    contains "$(cat said.txt)" "after $(cut -f 3 stopped.txt) toys"
+    stop TERM 143 4 -b 3 -s 1 -n 1e5 --scan 1:2:1e6
+    equal "$(awk 'NF != 7' stopped.txt)" ''
+}
+
+@test "shards that a signal stopped merge, with a note" {
+    toys=0
+    for shard in 1 2; do
+        stop TERM 143 4 -b 3 -s 1 -n 1e15 --method plain --shard $shard/2
+        cat stopped.txt >>parts.txt
+        toys=$((toys + $(grep -o '[0-9]* toys' said.txt | cut -d ' ' -f 1)))
+    done
+    run --separate-stderr gptoys --merge parts.txt
+    equal "$(value toys)" $toys
+    near "$(value p)" 0.35276811 "$(awk "BEGIN { print 5 * $(value p_err) }")"
+    contains "$stderr" 'toys are missing'
+}
+
 @test "where importance sampling cannot serve, a note says so and p is a bound" {
-    report '90 0 0' -b 30,30,30 -t ad -n 1e4
+    report '90 0 0' -b 30,30,30 --profile -n 1e4
     equal "$(value method) $(value p_is)" 'plain upper_limit'
     contains "$stderr" 'importance sampling cannot be trusted'
     report 25 -b 3 -s 20 -n 10 --method importance
@@ -138,6 +256,47 @@ list_jobs() {
         agrees p 0.0028522695
         agrees cls 0.82900757
     done
+}
+
+@test "tables of factors are paired by name, or with a note by position" {
+    printf 'jes,lumi\n1.3,1\n' >bkg.csv
+    printf 'lumi,jes\n1,1.3\n' >named.csv
+    printf 'a,b\n1.3,1\n' >other.csv
+    for table in named other; do
+        report 12 -b 10 -s 10 --bkg-syst bkg.csv --sig-syst $table.csv --cls -n 1e5
+        # P(N <= 12) at the mean 20 * 1.3^x, by quadrature
+        agrees clsb 0.10943
+        equal "$(grep -c 'paired by position' <<<"$stderr")" "$([[ $table == other ]] && echo 1 || echo 0)"
+    done
+}
+
+@test "an index column is no nuisance" {
+    job='-b 10,10,10 -n 999 -S 1 --bkg-syst'
+    printf '1.1\n1.2\n1.1\n' >clean.txt
+    gptoys $job clean.txt <<<'15 15 15' >wanted.txt
+    for table in ',jes\n0,1.1\n1,1.2\n2,1.1' '"","jes"\n"1",1.1\n"2",1.2\n"3",1.1' 'Bin jes\n4 1.1\n7 1.2\n9 1.1' \
+        ',Unnamed: 0,jes\n0,0,1.1\n1,1,1.2\n2,2,1.1' '1 1.1\n2 1.2\n3 1.1' ',jes\nSR1,1.1\nSR2,1.2\nCR,1.1'; do
+        printf '%b\n' "$table" >table.txt
+        gptoys $job table.txt <<<'15 15 15' 2>said.txt | cmp - wanted.txt || fail "for: $table"
+        contains "$(cat said.txt)" 'column 1 is taken for an index'
+    done
+    printf 'x y\n1 1.1\n2 1.2\n3 1.1\n' >table.txt
+    [[ $(gptoys $job table.txt <<<'15 15 15' 2>&1) != *index* ]]
+    printf 'x y\n1.1 1.1\n0 1.2\n1.1 1.1\n' >table.txt
+    refuses 1 'table.txt:3: column 1: the factor 0 is not' gptoys $job table.txt <<<'15 15 15'
+    printf '1.1x 1.1\n1.1 1.2\n1.1 1.1\n' >table.txt
+    refuses 1 'table.txt' gptoys $job table.txt <<<'15 15 15'
+}
+
+@test "factors that look like relative errors or percentages get a note" {
+    for pair in '0.2:relative errors' '20:percentages'; do
+        printf '1.1 %s\n' "${pair%:*}" "${pair%:*}" >table.txt
+        report '1 1' -b 1,1 --bkg-syst table.txt -n 99
+        contains "$stderr" "column 2 looks like ${pair#*:}"
+    done
+    printf '3\n0.33\n' >table.txt
+    report '1 1' -b 0.1,0.1 --bkg-syst table.txt -n 9999
+    equal "$stderr" ''
 }
 
 @test "a column moves signal and background together" {
@@ -183,6 +342,16 @@ list_jobs() {
     agrees limit 6.5024523
     report 0 -b 50 -s 1 --limit --cl 0.999 -n 1e5
     within limit 6.9077553 0.01
+}
+
+@test "expected limits and CLs come in order, however few the toys" {
+    for seed in 1 2 3 4 5 6; do
+        gptoys -q -b 0.5 -s 1 --limit -n 300 -S $seed <<<1 | awk '/^expected/ { print $2 }' | sort -gc
+        gptoys -q -b 0.5 -s 1 --scan 0:2:2 -n 300 -S $seed <<<1 | tail -n 1 | cut -f 3- | xargs -n 1 | sort -gc
+    done
+    refuses 1 'raise -n, or use --method auto' gptoys -b 30 -s 1 --limit -n 9 --method plain <<<0
+    refuses 1 'raise -n' gptoys -b 30 -s 1 --kappa 1.1 --limit -n 9 <<<0
+    [[ $stderr != *auto* ]]
 }
 
 @test "events on no background have a finite limit" {
@@ -238,7 +407,7 @@ list_jobs() {
     for statistic in deviance llr fitmu bump ks; do
         job="-b 5.2,2.9,1.3 -s 1,2,0 -t $statistic -n 20011"
         report '9 5 0' $job --method plain
-        equal "$(gptoys -S 7 $job --dump </dev/null | awk -v q="$(value q_obs)" '$1 >= q - 1e-9' | wc -l)" "$(value extreme)"
+        equal "$(gptoys -S 7 $job --dump <<<'9 5 0' | awk -v q="$(value q_obs)" '$1 >= q - 1e-9' | wc -l)" "$(value extreme)"
     done
     equal "$(gptoys -S 7 $job --hist 0.3:1:1 -q </dev/null | cut -f 3)" \
         "$(gptoys -S 7 $job --dump </dev/null | awk '$1 >= 0.3' | wc -l)"
@@ -258,6 +427,16 @@ list_jobs() {
     refuses 1 'stdin:2: column 3: the count -1 is negative' gptoys $job --each-row <<<$'1 1 1 1\n1 1 -1 1'
     equal "${#lines[@]}" 1
     refuses 1 'stdin:1: the row has 2 bins, but the background has 4' gptoys $job --each-row <<<'1 1'
+}
+
+@test "--each-row draws the toys of ks for each total" {
+    job='-b 5.2,2.9,1.3 -t ks -n 9999'
+    printf '%s\n' '9 1 0' '0 7 0' '0 0 0' '50 20 9' '3 3 4' >rows.txt
+    while read -r row; do
+        report "$row" $job --method plain
+        value p
+    done <rows.txt >wanted.txt
+    gptoys -S 7 $job --each-row rows.txt rows.txt | cut -f 2 | cmp - <(cat wanted.txt wanted.txt)
 }
 
 @test "a histogram may be a column, a row, a list or a column of a table" {
@@ -338,6 +517,7 @@ list_jobs() {
 @test "gpu: tables, kernels and statistics match their references" {
     need_gpu
     unit toys gpu
+    unit toys_multinomial gpu
 }
 
 @test "gpu: a seed gives the CPU's bytes" {

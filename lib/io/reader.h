@@ -59,6 +59,8 @@ struct gp_read_request {
     enum gp_default_columns default_columns;
     size_t max_default_columns; /* the first so many of them; 0 for all */
     const char *preferred;      /* without -c, the one main column if the header has this name */
+    /* Optional: a first column of text is no default column if its header passes this. */
+    bool (*is_label_name)(const char *name);
     /* More numeric columns, each a name or a number, as in @COL or -w COL. */
     const char *const *extras;
     size_t extra_count;

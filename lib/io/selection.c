@@ -217,7 +217,9 @@ static int add_default_columns(struct resolver *resolver)
     }
     const bool skips_text = request->default_columns == GP_NUMERIC_COLUMNS && columns->holds_text;
     const size_t most = request->max_default_columns ? request->max_default_columns : SIZE_MAX;
-    for (size_t column = 0; column < columns->count && resolver->selection->width < most;
+    const bool has_labels = request->is_label_name && columns->names && columns->holds_text &&
+                            columns->holds_text[0] && request->is_label_name(columns->names[0]);
+    for (size_t column = has_labels; column < columns->count && resolver->selection->width < most;
          column++) {
         if (!is_extra_or_key(resolver, column) && !(skips_text && columns->holds_text[column])) {
             GP_TRY(add_range(resolver, column, column));

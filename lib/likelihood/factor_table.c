@@ -76,7 +76,8 @@ static int append_batch(void *context, const struct gp_batch *batch)
 
 static bool is_index_name(const char *name)
 {
-    static const char *const names[] = {"", "bin", "index", "row", "i", "Unnamed: 0"};
+    static const char *const names[] = {"",  "bin",  "index",  "row",
+                                        "i", "name", "region", "Unnamed: 0"};
     bool is_one = false;
     for (size_t index = 0; index < GP_COUNT_OF(names); index++) {
         is_one |= strcasecmp(name, names[index]) == 0;
@@ -170,7 +171,8 @@ static int finish(struct reading *reading)
 
 int gp_factor_table_read(struct gp_factor_table *table, const char *path)
 {
-    const struct gp_read_request request = {.paths = &path, .path_count = 1};
+    const struct gp_read_request request = {
+        .paths = &path, .path_count = 1, .is_label_name = is_index_name};
     struct reading reading = {table, .path = path};
     int status = gp_table_read_side_file(&request, append_batch, &reading);
     if (status == GP_OK) {

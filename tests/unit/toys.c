@@ -110,7 +110,8 @@ static void check_sampler(double mean)
     gp_toy_simulation_close(&simulation);
 }
 
-/* Many tiles, tables of each size, bins with none, frequent residual draws, and toys past 2^32. */
+/* Many tiles, tables of each size, bins with none, frequent residual draws, and toys past 2^32. The
+ * largest means take a GPU several launches. */
 static void check_sums(double largest_mean)
 {
     enum { BINS = 700, TOYS = 777 };
@@ -239,6 +240,7 @@ int main(int argument_count, char **arguments)
     }
     check_sums(5e4);
     check_sums(1e7);
+    check_sums(1e15);
     check_statistics();
     check_pruning();
     check_poisson_tails();

@@ -135,6 +135,7 @@ struct gp_hybrid_source gp_hybrid_source_of(const struct gp_table_model *model)
                                       .bins = model->bins,
                                       .max_strength = fmin(GP_POISSON_MAX_MEAN / largest, 1e300),
                                       .digest = gp_table_model_digest(model),
+                                      .toy_draws = model->bins * (1 + model->factor_columns / 8.0),
                                       .toys = UINT64_MAX},
                                      model};
 }

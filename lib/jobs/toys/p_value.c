@@ -25,8 +25,10 @@ struct gp_toy_p_value gp_toy_binomial_p(uint64_t extreme, uint64_t toys)
     }
     const double p = (double)extreme / (double)toys;
     const double others = (double)(toys - extreme) / (double)toys;
+    /* That every toy was extreme does not make p certain. */
+    const double error = extreme < toys ? sqrt(others / (double)extreme) : 1 / (double)toys;
     return (struct gp_toy_p_value){GP_TOY_ESTIMATE, p, p > 0.5 ? gp_log1p(-others) : gp_log(p),
-                                   sqrt(others / (double)extreme)};
+                                   error};
 }
 
 struct gp_toy_p_value gp_toy_asymptotic_p(double log_p)

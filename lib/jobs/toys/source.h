@@ -62,6 +62,7 @@ struct gp_toy_source {
     uint32_t parameters;  /* that are fitted; 0 if toys are not refitted */
     double max_strength;  /* at which a bin's signal is the largest mean that can be drawn */
     uint32_t digest;      /* of the inputs, for partials */
+    double toy_draws;     /* the work of a toy, roughly, in draws of one bin */
     uint64_t toys;        /* of a run, over all shards, for weighing a costly set-up */
     uint64_t failed_fits; /* outside the tails of the report, which count their own */
 };

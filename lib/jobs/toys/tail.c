@@ -57,8 +57,7 @@ static int count_toys(const struct tail_job *job, uint64_t stream, struct gp_spa
 static int run_pilot(const struct tail_job *job, uint64_t stream, struct gp_toy_tail *pilot)
 {
     const double toys = (double)job->budget->toys;
-    const double free_toys =
-        FREE_PILOT_DRAWS / (job->source->bins * (1.0 + job->source->parameters));
+    const double free_toys = FREE_PILOT_DRAWS / job->source->toy_draws;
     const double least = fmin(USUAL_PILOT_TOYS, fmax(fmax(toys, free_toys), FEWEST_PILOT_TOYS));
     const double most = pilot->weighted ? MAX_WEIGHTED_PILOT_TOYS : MAX_PLAIN_PILOT_TOYS;
     const uint64_t count = (uint64_t)fmax(least, fmin(toys / 32, most));

@@ -144,6 +144,7 @@ int gp_refit_source_open(struct gp_refit_source *source, const struct gp_likelih
     GP_TRY(allocate_points(source));
     evaluate_starts(source, model);
     GP_TRY(fit_observation(source));
+    source->base.toy_draws = model->bins * (1.0 + source->base.parameters);
     source->base.digest = digest_inputs(source);
     source->runner.compiled = &source->fitter.compiled;
     return GP_OK;
