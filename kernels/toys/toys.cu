@@ -156,7 +156,7 @@ static __global__ void __launch_bounds__(SUM_THREADS, 1)
 }
 
 template <gp_toy_path PATH, bool SHARED_SCRATCH>
-static __global__ void __launch_bounds__(DRAW_THREADS, 6)
+static __global__ void __launch_bounds__(DRAW_THREADS, SHARED_SCRATCH ? 5 : 6)
     draw_toys(const __grid_constant__ gp_toy_job job, uint64_t first, uint64_t count,
               double *scratch, double *values, double *weights)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/jobs/toys/p_value.h"
+#include "lib/stats/inference.h"
 #include "tests/unit/check.h"
 
 static inline double log_uniform(double low, double high)
@@ -47,18 +48,19 @@ static inline void tally_add(struct tally *total, const struct tally *part)
     total->false_bounds += part->false_bounds;
 }
 
-/* From 500 estimates on, 93% must be covered, and no more than 98%. With fewer, luck plays a
- * greater part, so the range is 95% within 3.5 standard deviations. */
+/* From 500 estimates on, 93% must be covered, and no more than 98%. With fewer, the share must be one
+ * that a true 95% can give by luck. */
 static inline void tally_check(const struct tally *tally, double max_bound_share)
 {
-    const double share = (double)tally->covered / tally->estimates;
-    const double luck = 3.5 * sqrt(0.95 * 0.05 / tally->estimates);
+    const uint64_t covered = (uint64_t)tally->covered;
+    const uint64_t estimates = (uint64_t)tally->estimates;
+    const double share = (double)covered / (double)estimates;
     fprintf(stderr,
             "%-16s %4d estimates, %5.1f%% covered, furthest %.1f errors; %d bounds, %d false\n",
             tally->name, tally->estimates, 100 * share, tally->worst, tally->bounds,
             tally->false_bounds);
-    CHECK_THAT(share >= (tally->estimates >= 500 ? 0.93 : 0.95 - luck) &&
-                   share <= fmax(0.98, 0.95 + luck),
+    CHECK_THAT(estimates >= 500 ? share >= 0.93 && share <= 0.98
+                                : gp_binomial_upper_bound(covered, estimates, 2e-4) >= 0.95,
                "%s: the error bars are wrong", tally->name);
     CHECK_THAT(tally->bounds <= max_bound_share * (tally->bounds + tally->estimates) &&
                    tally->false_bounds <= 1 + tally->bounds / 20,
