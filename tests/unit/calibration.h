@@ -48,8 +48,8 @@ static inline void tally_add(struct tally *total, const struct tally *part)
     total->false_bounds += part->false_bounds;
 }
 
-/* From 500 estimates on, 93% must be covered, and no more than 98%. With fewer, the share must be one
- * that a true 95% can give by luck. */
+/* From 500 estimates on, 93% must be covered, and no more than 98%. With fewer, the share must be
+ * one that a true 95% can give by luck. */
 static inline void tally_check(const struct tally *tally, double max_bound_share)
 {
     const uint64_t covered = (uint64_t)tally->covered;
@@ -78,8 +78,6 @@ static inline void calibrate(const struct trial_kind *kinds, size_t count, long 
 {
     struct tally all = {.name = "every p"};
     for (size_t kind = 0; kind < count; kind++) {
-        if (getenv("KINDS") && !strchr(getenv("KINDS"), '0' + (int)kind))
-            continue; /*DEBUG*/
         struct tally tally = {.name = kinds[kind].name};
         for (int index = 0; index < models * kinds[kind].models; index++) {
             kinds[kind].try(&tally, index);

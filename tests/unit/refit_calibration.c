@@ -177,18 +177,9 @@ static void judge_discovery(struct tally *tally, double value, double truth)
     struct gp_toy_tail tail;
     CHECK_OK(analysis.source->type->observe(analysis.source, &analysis.spec, &observed));
     CHECK_NEAR(observed.value, value, 1e-5);
-    if (getenv("ONLY") && atoi(getenv("ONLY")) != (int)analysis.engine.seed)
-        return; /*DEBUG*/
     CHECK_OK(gp_toy_count_tail(&analysis.engine, analysis.source, &analysis.spec, observed.value,
                                &analysis.budget, GP_FOR_P, &tail));
     const struct gp_toy_p_value found = gp_toy_tail_p(&tail);
-    if (getenv("V")) {
-        printf("%d %s truth %.4g p %.4g rel %.4f pull %.2f %s w%d failed %d\n",
-               (int)analysis.engine.seed, tally->name, truth, found.p, found.relative_error,
-               (found.p - truth) / (found.p * found.relative_error),
-               gp_toy_p_kind_names[found.kind], tail.weighted, (int)tail.failed.extreme);
-        fflush(stdout);
-    } /*DEBUG*/
     CHECK_THAT(tally_p(tally, found, truth) && gp_toy_failed_share(&tail) <= 0.002 * truth,
                "seed %d: p is %g +- %g for %g, with %d failed fits", (int)analysis.engine.seed,
                found.p, found.p * found.relative_error, truth, (int)tail.failed.extreme);
@@ -204,10 +195,6 @@ static void try_on_off(struct tally *tally, int index)
         problem.counts[check_uniform() < first_share ? 0 : 2]++;
     }
     open_on_off(&problem);
-    if (getenv("V"))
-        printf("# %g %g tau %g s %g | %g %g tau %g s %g\n", problem.counts[0], problem.counts[1],
-               problem.taus[0], problem.signals[0], problem.counts[2], problem.counts[3],
-               problem.taus[1], problem.signals[1]); /*DEBUG*/
     judge_discovery(tally, statistic(&problem, problem.counts, 0), exact_tail(&problem, 0, 0));
 }
 
@@ -276,8 +263,6 @@ static void try_lognormal(struct tally *tally, int index)
     model->observed[0] = n;
     open_source();
     const double value = lognormal_q0(b, slope, n, 0, &fitted);
-    if (getenv("V"))
-        printf("# b %g slope %g n %g\n", b, slope, n); /*DEBUG*/
     judge_discovery(tally, value, lognormal_tail(b, slope, fitted, value * (1 - 1e-5)));
 }
 
@@ -291,12 +276,6 @@ static void try_cls(struct tally *tally, int index)
     CHECK_OK(gp_toy_count_cls_tail(&analysis, &analysis.budget, strength, GP_FOR_CLB, &tails[1]));
     const struct gp_toy_p_value cls = gp_toy_cls(gp_toy_tail_p(tails), gp_toy_tail_p(tails + 1));
     const double truth = exact_cls(&problem, strength);
-    if (getenv("V")) {
-        printf("%d cls truth %.4g p %.4g rel %.4f pull %.2f %s w%d failed %d\n",
-               (int)analysis.engine.seed, truth, cls.p, cls.relative_error,
-               (cls.p - truth) / (cls.p * cls.relative_error), gp_toy_p_kind_names[cls.kind],
-               tails[0].weighted, (int)tails[0].failed.extreme);
-    } /*DEBUG*/
     CHECK_THAT(tally_p(tally, cls, truth), "seed %d: CLs is %g +- %g for %g",
                (int)analysis.engine.seed, cls.p, cls.p * cls.relative_error, truth);
 }
@@ -309,9 +288,6 @@ static void try_limit(struct tally *tally, int index)
     open_on_off(&problem);
     CHECK_OK(gp_toy_find_limits(&analysis, &limit, 1));
     const double pull = limit_pull(exact_cls, &problem, limit.strength, limit.error, 0.05);
-    if (getenv("V"))
-        printf("%d limit %g +- %g pull %g\n", (int)analysis.engine.seed, limit.strength,
-               limit.error, pull); /*DEBUG*/
     CHECK_THAT(tally_pull(tally, pull) && limit.error < 0.1 * limit.strength,
                "seed %d: the limit %g +- %g is far from the truth, or vague",
                (int)analysis.engine.seed, limit.strength, limit.error);

@@ -6,7 +6,6 @@
 #include "lib/stats/inference.h"
 #include "tests/unit/calibration.h"
 #include "tests/unit/toys_truth.h"
-#include <time.h> /*DEBUG*/
 
 static struct gp_toy_analysis analysis = {.confidence = 0.95};
 static struct outcomes outcomes;
@@ -38,27 +37,9 @@ static void judge_tail(struct tally *tally, const struct gp_toy_test_spec *spec,
 {
     struct gp_toy_tail tail;
     use_model(spec->statistic);
-    if (getenv("ONLY") && atoi(getenv("ONLY")) != (int)analysis.engine.seed)
-        return;                        /*DEBUG*/
-    const double t0 = (double)clock(); /*DEBUG*/
     CHECK_OK(gp_toy_count_tail(&analysis.engine, analysis.source, spec, value, &analysis.budget,
                                GP_FOR_P, &tail));
     const struct gp_toy_p_value found = gp_toy_tail_p(&tail);
-    if (getenv("V")) {
-        printf("%d %s %s k%d bins %u nuis %u truth %.4g p %.4g rel %.4f pull %.2f %s w%d t %.3f\n",
-               (int)analysis.engine.seed, tally->name, gp_toy_statistic_names[spec->statistic],
-               spec->kind, model.table.bins, model.table.factor_columns, truth, found.p,
-               found.relative_error, (found.p - truth) / (found.p * found.relative_error),
-               gp_toy_p_kind_names[found.kind], tail.weighted, ((double)clock() - t0) / 1e6);
-        fflush(stdout);
-    } /*DEBUG*/
-    if (getenv("ONLY")) {
-        printf("value %g\n", value);
-        for (uint32_t b = 0; b < model.table.bins; b++)
-            printf("b %g s %g shared %g %g own %g sig %g %g\n", model.nominal[0][b],
-                   model.nominal[1][b], model.shared[0][0][b], model.shared[1][0][b],
-                   model.own[0][b], model.shared[0][1][b], model.own[1][b]);
-    } /*DEBUG*/
     smallest_p = fmin(smallest_p, truth);
     CHECK_THAT(tally_p(tally, found, truth), "seed %d, %s: p is %g +- %g for %g",
                (int)analysis.engine.seed, gp_toy_statistic_names[spec->statistic], found.p,
@@ -280,11 +261,6 @@ static void try_cls(struct tally *tally, int index)
     CHECK_OK(gp_toy_count_cls_tail(&analysis, &analysis.budget, strength, GP_FOR_CLSB, &tails[0]));
     CHECK_OK(gp_toy_count_cls_tail(&analysis, &analysis.budget, strength, GP_FOR_CLB, &tails[1]));
     const struct gp_toy_p_value cls = gp_toy_cls(gp_toy_tail_p(tails), gp_toy_tail_p(tails + 1));
-    if (getenv("V"))
-        printf("%d cls nuis %u truth %g p %g rel %g pull %.2f %s\n", (int)analysis.engine.seed,
-               model.table.factor_columns, truth, cls.p, cls.relative_error,
-               (cls.p - truth) / (cls.p * cls.relative_error),
-               gp_toy_p_kind_names[cls.kind]); /*DEBUG*/
     CHECK_THAT(truth < 1e-33 || tally_p(tally, cls, truth), "seed %d: CLs is %g +- %g for %g",
                (int)analysis.engine.seed, cls.p, cls.p * cls.relative_error, truth);
 }
@@ -296,10 +272,6 @@ static void try_limit(struct tally *tally, int index)
     CHECK_OK(gp_toy_find_limits(&analysis, &limit, 1));
     const double pull =
         limit_pull(true_cls, &analysis.spec.statistic, limit.strength, limit.error, 0.05);
-    if (getenv("V"))
-        printf("%d limit bins %u nuis %u %g +- %g pull %g\n", (int)analysis.engine.seed,
-               model.table.bins, model.table.factor_columns, limit.strength, limit.error,
-               pull); /*DEBUG*/
     CHECK_THAT(tally_pull(tally, pull) && limit.error < 0.1 * limit.strength,
                "seed %d: the limit %g +- %g is far from the truth, or vague",
                (int)analysis.engine.seed, limit.strength, limit.error);

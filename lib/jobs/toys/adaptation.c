@@ -72,11 +72,6 @@ static int run_rounds(const struct gp_toy_adaptable *mixture, struct gp_toy_pilo
         const double effective = sums.weights / sums.squares * sums.weights;
         const double efficiency = effective / (double)pilot->toys;
         const bool is_efficient = round >= ROUNDS_FOR_SPEED || efficiency > GOOD_EFFICIENCY;
-        if (getenv("GPDEBUG"))
-            gp_note("round %d comps %u toys %zu ess %.0f top %.4f ratio %.1f", (int)round,
-                    *mixture->components, pilot->toys, effective,
-                    pilot->weights[sums.heaviest] / sums.weights,
-                    pilot->weights[sums.heaviest] * sums.weights / sums.squares); /*DEBUG*/
         if (!(effective > 0) || round == rounds ||
             (is_efficient && !has_outsize_toy(pilot, sums))) {
             *is_trusted = effective > MIN_EFFECTIVE_TOYS && efficiency > MIN_EFFICIENCY;
