@@ -147,7 +147,8 @@ enum gp_toy_path { GP_TOY_POISSON, GP_TOY_MULTINOMIAL, GP_TOY_WEIGHTED };
      : (job)->has_fixed_total ? GP_TOY_MULTINOMIAL                                                 \
                               : GP_TOY_POISSON)
 
-/* The CPU kernels need `first` and `count` to be multiples of the grain, and count <= BLOCK. */
+/* The CPU kernels need `first` and `count` to be multiples of the grain, or for `draw` of
+ * MAX_LANES, and count <= BLOCK. */
 enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };
 
 struct gp_toy_kernels {

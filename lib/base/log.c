@@ -71,6 +71,10 @@ void gp_progress_leave(struct gp_progress *progress)
 void gp_progress_update(struct gp_progress *progress, double done)
 {
     for (; progress->outer; progress = progress->outer) {
+        /* A part may hold short runs before its long one, which would make the line jump about. */
+        if (isinf(progress->next_update) || gp_now() < progress->started + 0.25) {
+            return;
+        }
         const double *part = progress->outer->part;
         const double share = progress->total > 0 ? fmin(done / progress->total, 1) : 0;
         done = part[0] + share * (part[1] - part[0]);

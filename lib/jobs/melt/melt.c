@@ -1,29 +1,12 @@
 #include "lib/jobs/melt/melt.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/log.h"
 #include "lib/jobs/melt/saddle.h"
 #include "lib/jobs/melt/simulation.h"
 #include "lib/jobs/melt/stress.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <stdatomic.h>
-
-/* Any thread may take the signal. */
-static atomic_int stop_signal;
-
-static void record_signal(int number)
-{
-    stop_signal = number;
-}
-
-static void catch_signals(void)
-{
-    struct sigaction action = {.sa_handler = record_signal, .sa_flags = SA_RESTART};
-    sigemptyset(&action.sa_mask);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
 
 /* Solves for w+, the densities and Psi at the present w-. */
 static int solve_fields(struct gp_melt_simulation *simulation)
@@ -118,7 +101,7 @@ static int run_phase(struct gp_melt_simulation *simulation, enum gp_melt_phase p
 {
     const struct gp_melt_state *state = &simulation->state;
     bool is_saved = state->is_restart && state->left[phase] == 0;
-    while (state->left[phase] > 0 && !stop_signal) {
+    while (state->left[phase] > 0 && !gp_interrupted()) {
         GP_TRY(take_step(simulation, phase));
         is_saved = state->done[phase] % state->save_interval == 0;
         GP_TRY(is_saved ? gp_melt_save(simulation, phase) : GP_OK);
@@ -149,7 +132,7 @@ static int simulate(struct gp_melt_simulation *simulation)
 {
     struct gp_melt_state *state = &simulation->state;
     GP_TRY(gp_melt_set_up(simulation));
-    catch_signals();
+    gp_interrupt_catch();
     GP_TRY(gp_melt_open_trace(simulation));
     GP_TRY(solve_fields(simulation));
     /* A restart's first evaluation repeats the last of the run before. */
@@ -173,12 +156,8 @@ int gp_melt_simulate(const struct gp_melt_options *options)
         gp_writer_flush(&simulation.trace);
     }
     status = gp_writer_close(&simulation.trace, status);
-    if (status == GP_OK && stop_signal) {
-        gp_set_message("stopped by %s after step %" PRIu64 ", with %" PRIu64 " left",
-                       stop_signal == SIGINT ? "SIGINT" : "SIGTERM", gp_melt_steps_done(state),
-                       state->left[0] + state->left[1]);
-        status = 128 + stop_signal;
-    }
+    status = gp_interrupt_status(status, "after step %" PRIu64 ", with %" PRIu64 " left",
+                                 gp_melt_steps_done(state), state->left[0] + state->left[1]);
     gp_melt_fields_close(&simulation.fields);
     gp_melt_state_free(&simulation.state);
     return status;

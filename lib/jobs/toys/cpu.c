@@ -27,7 +27,8 @@ static int run_block(const struct cpu_state *cpu, uint64_t first, uint64_t end, 
 {
     const struct gp_toy_run *run = cpu->run;
     struct worker *worker = cpu->workers[index];
-    const size_t drawn = (end - first + GP_TOY_GRAIN - 1) / GP_TOY_GRAIN * GP_TOY_GRAIN;
+    const size_t unit = run->job.tables.hold_terms ? GP_TOY_GRAIN : GP_TOY_MAX_LANES;
+    const size_t drawn = (end - first + unit - 1) / unit * unit;
     if (run->job.tables.hold_terms) {
         cpu->kernels->sum(&run->job, first, drawn, worker->values);
     } else {
