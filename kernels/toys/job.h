@@ -55,6 +55,15 @@ struct gp_toy_tables {
     double cap;       /* upper bound on a term */
 };
 
+/* For toys with a fixed total and fixed means: an alias table, as above, that draws an event's
+ * bin. One past the last bin calls for a residual draw. */
+struct gp_toy_events {
+    const double *means; /* which sum to the total; null if there is no such table */
+    const uint32_t *entries;
+    const uint32_t *bins;
+    uint32_t mask;
+};
+
 /* Expected counts, and ln of their nuisance factors as a CSR matrix with a row per bin. */
 struct gp_toy_template {
     const double *nominal;
@@ -63,25 +72,24 @@ struct gp_toy_template {
     const double *log_factors;
 };
 
+/* How a component of the proposal draws the counts, given the nuisances. */
 enum gp_toy_component_kind {
-    GP_TOY_WINDOW,        /* scales the means of bins [first, end) by `factor` */
-    GP_TOY_SHAPE,         /* scales each mean by its own factor */
-    GP_TOY_OVERDISPERSED, /* inflates the variance: see overdispersion.inc */
-    GP_TOY_WIDE_NUISANCES /* the same, and widens the nuisances too */
-};
-
-struct gp_toy_factor {
-    double factor;
-    double logarithm;
+    GP_TOY_WINDOW,       /* tilted until the bins [first, end) expect `target` events */
+    GP_TOY_HALF_SPACE,   /* tilted until sum(weight n) is expected to be `target`; 0 if the total is
+                            fixed */
+    GP_TOY_OVERDISPERSED /* with an inflated variance: see overdispersion.inc */
 };
 
 struct gp_toy_component {
     enum gp_toy_component_kind kind;
+    bool is_wide; /* its nuisances have the proposal's `widths` in place of 1 */
     uint32_t first;
     uint32_t end;
-    uint32_t shape;  /* its offset in the proposal's `factors` */
-    uint32_t centre; /* its offset in the proposal's `centres` */
-    struct gp_toy_factor factor;
+    uint32_t row; /* of a half-space's weights; rows are numbered in order of first use */
+    double target;
+    double theta; /* the tilt at its centre: see tilt.inc */
+    double log_norm;
+    double max_theta;
     double cumulative;   /* mixture probability, up to and including this one */
     double log_constant; /* the constant part of ln(probability * density ratio) */
 };
@@ -89,11 +97,12 @@ struct gp_toy_component {
 /* The proposal for importance sampling: a mixture that is drawn from in place of the model. */
 struct gp_toy_proposal {
     uint32_t count; /* 0 for none */
+    uint32_t half_spaces;
     bool overdispersed;
     const struct gp_toy_component *components;
-    const struct gp_toy_factor *factors;
-    const double *centres;
-    const double *widths; /* the nuisances' standard deviations, for GP_TOY_WIDE_NUISANCES */
+    const double *weights; /* a row of bins for each half-space */
+    const double *centres; /* the nuisances' means: a row for each component, 0 if it is wide */
+    const double *widths;
 };
 
 struct gp_toy_job {
@@ -105,6 +114,9 @@ struct gp_toy_job {
     uint32_t nuisance_count;
     struct gp_toy_template background;
     struct gp_toy_template signal; /* times the true strength */
+    bool has_fixed_total;          /* the counts are multinomial, not Poisson */
+    double total;
+    struct gp_toy_events events;
     struct gp_toy_proposal proposal;
     /* Importance weights are in units of exp(log_unit), which is near p, so none underflows. */
     bool weighted;
@@ -121,10 +133,22 @@ struct gp_toy_tail_counts {
     uint64_t squares[GP_EXACT_WORDS];
 };
 
-/* Doubles of scratch per toy for the `draw` kernels: its counts, means and nuisances. */
-#define GP_TOY_SCRATCH(job) (2 * (size_t)(job)->test.bins + (job)->nuisance_count)
+/* Doubles of scratch per toy for the `draw` kernels: the arrays of toy.inc's struct, in order. */
+#define GP_TOY_SCRATCH(job)                                                                        \
+    ((size_t)(job)->test.bins *                                                                    \
+         (1 + ((job)->proposal.count > 0) + ((job)->has_fixed_total && !(job)->events.means)) +    \
+     (job)->nuisance_count + 2 * (size_t)(job)->proposal.half_spaces)
 
-/* The CPU kernels need `first` and `count` to be multiples of the grain, and count <= BLOCK. */
+/* The ways of drawing a toy. The kernels are compiled for each, so that none slows another. */
+enum gp_toy_path { GP_TOY_POISSON, GP_TOY_MULTINOMIAL, GP_TOY_WEIGHTED };
+
+#define GP_TOY_PATH(job)                                                                           \
+    ((job)->proposal.count    ? GP_TOY_WEIGHTED                                                    \
+     : (job)->has_fixed_total ? GP_TOY_MULTINOMIAL                                                 \
+                              : GP_TOY_POISSON)
+
+/* The CPU kernels need `first` and `count` to be multiples of the grain, or for `draw` of
+ * MAX_LANES, and count <= BLOCK. */
 enum { GP_TOY_GRAIN = 128, GP_TOY_BLOCK = 2048, GP_TOY_MAX_LANES = 8 };
 
 struct gp_toy_kernels {
@@ -141,7 +165,7 @@ GP_SIMD_DECLARE(struct gp_toy_kernels, gp_toy_kernels);
 
 /* A tile is a range of bins whose tables fit in shared memory together. */
 struct gp_toy_tiles {
-    const uint32_t *starts; /* each tile's first bin, then the number of bins */
+    const uint32_t *starts; /* each tile's first bin, then the end of the last */
     uint32_t count;
     uint32_t max_slots;
 };
@@ -150,7 +174,8 @@ enum { GP_TOY_SLOT_BYTES = sizeof(uint32_t) + sizeof(double) };
 
 /* The GPU versions of gp_toy_kernels, for any `first` and `count`. */
 struct gp_toy_launchers {
-    /* If `values` is null, it counts the extreme toys into `tail_counts` instead. */
+    /* If `values` is null, it counts the extreme toys into `tail_counts` instead. If the tiles
+     * start past bin 0, it goes on from the sums in `values`. */
     int (*sum)(const struct gp_gpu_properties *gpu, const struct gp_toy_job *job,
                struct gp_toy_tiles tiles, uint64_t first, uint64_t count, double *values,
                struct gp_toy_tail_counts *tail_counts);

@@ -1,10 +1,14 @@
 #include "lib/jobs/toys/engine.h"
 
 #include "kernels/common/philox.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/backend.h"
 
 enum { MAX_BATCH = 1 << 22 }; /* values held at a time for a writer */
+
+#define H100_DRAW_THREADS 1e5
+#define MAX_LAUNCH_SECONDS 1
 
 /* Adds `count` operations, given the nanoseconds of one on a core and on an H100. The figures come
  * from tests/bench/toys.sh. */
@@ -40,16 +44,27 @@ static struct gp_cost cost_of_toy(const struct gp_toy_job *job)
     } else if (!job->tables.hold_terms) {
         add_time(&cost, job->test.bins * (job->test.formula == GP_TOY_PROFILE ? 4 : 1), 2, 0.003);
     }
-    for (uint32_t index = 0; index < job->proposal.count; index++) {
-        const bool whole = job->proposal.components[index].kind == GP_TOY_SHAPE;
-        add_time(&cost, 10 + job->nuisance_count + (whole ? job->test.bins : 0), 0.25, 0.0005);
-    }
+    add_time(&cost, (double)job->proposal.count * (10 + job->nuisance_count), 0.25, 0.0005);
+    add_time(&cost, (double)job->proposal.half_spaces * job->test.bins,
+             job->nuisance_count ? 4 : 0.25, job->nuisance_count ? 0.008 : 0.0005);
+    add_time(&cost, job->has_fixed_total ? job->test.bins : 0, job->events.means ? 2 : 15,
+             job->events.means ? 0.005 : 0.03);
     add_time(&cost, job->proposal.overdispersed ? job->test.bins : 0, 100, 0.15);
     add_time(&cost, job->weighted, 20, 0.05);
-    /* The draw kernel has a thread per toy, and large scratch leaves room for too few threads. */
-    const double scratch_bytes = job->tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(job);
-    cost.gpu_seconds *= fmax(1, scratch_bytes / 4e4);
     return cost;
+}
+
+double gp_toy_seconds(const struct gp_toy_job *job)
+{
+    return cost_of_toy(job).cpu_seconds;
+}
+
+/* The draw kernel has a thread for each toy, so no launch is much shorter than one that fills the
+ * GPU. A display's watchdog ends a launch of a few seconds. */
+static bool is_too_long_for_gpu(const struct gp_toy_run *run)
+{
+    return !run->job.tables.hold_terms &&
+           run->toy_cost.gpu_seconds * H100_DRAW_THREADS > MAX_LAUNCH_SECONDS;
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
@@ -58,11 +73,20 @@ static struct gp_cost cost_of_run(const struct gp_toy_run *run)
     const double toys =
         fmax((double)run->pace.count, run->engine->planned_toys - run->engine->toys);
     struct gp_cost cost = run->toy_cost;
+    /* Large scratch leaves the draw kernel room for too few threads. */
+    const double scratch_bytes =
+        run->job.tables.hold_terms ? 0 : 8.0 * (double)GP_TOY_SCRATCH(&run->job);
+    cost.gpu_seconds *= is_too_long_for_gpu(run) ? INFINITY : fmax(1, scratch_bytes / 4e4);
     cost.cpu_seconds *= toys;
     cost.gpu_seconds = cost.gpu_seconds * toys +
                        (run->sink.values || run->sink.writer ? 1e-9 * toys : 0) +
                        1e-10 * (double)run->simulation->array_bytes;
     return cost;
+}
+
+int gp_toy_check_signal(const struct gp_toy_engine *engine)
+{
+    return gp_interrupted() && gp_now() > engine->grace_until ? GP_INTERRUPTED : GP_OK;
 }
 
 static int run_step(void *context, uint64_t first, uint64_t count)
@@ -73,15 +97,22 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     GP_TRY(run->backend->draw(run, (struct gp_span){first, count}, values));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)count;
-    return run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK;
+    GP_TRY(run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK);
+    return gp_toy_check_signal(run->engine);
 }
 
 static int open_and_run(struct gp_toy_run *run)
 {
     struct gp_paced_job *pace = &run->pace;
     const struct gp_cost cost = cost_of_run(run);
+    bool wants_gpu = false;
+    GP_TRY(is_too_long_for_gpu(run) ? gp_device_choose(&cost, &wants_gpu) : GP_OK);
+    if (wants_gpu && !run->engine->has_declined_gpu) {
+        run->engine->has_declined_gpu = true;
+        gp_note("one of these toys is too long for a launch on the GPU, so the CPU draws them");
+    }
     GP_TRY(gp_backend_open(&run->backend, run, &cost, &gp_toy_cpu_backend.base,
-                           &gp_toy_gpu_backend.base));
+                           wants_gpu ? &gp_toy_cpu_backend.base : &gp_toy_gpu_backend.base));
     if (run->sink.writer) {
         GP_TRY(GP_ALLOCATE(run->batch, pace->count < MAX_BATCH ? pace->count : MAX_BATCH));
         pace->max_step = pace->max_step < MAX_BATCH ? pace->max_step : MAX_BATCH;
@@ -95,9 +126,8 @@ int gp_toy_run(struct gp_toy_engine *engine, const struct gp_toy_simulation *sim
 {
     struct gp_toy_run run = {engine, simulation, simulation->job, sink,
                              .toy_cost = cost_of_toy(&simulation->job)};
-    run.pace =
-        (struct gp_paced_job){toys.first, toys.count, .unit = engine->hide_progress ? NULL : "toys",
-                              .step = run_step, .context = &run};
+    run.pace = (struct gp_paced_job){toys.first, toys.count, .unit = "toys", .step = run_step,
+                                     .context = &run};
     run.job.key = gp_random_key(engine->seed, GP_DOMAIN_TOYS, stream);
     run.job.nuisance_key = gp_random_key(engine->seed, GP_DOMAIN_TOY_NUISANCES, stream);
     const int status = open_and_run(&run);

@@ -33,6 +33,10 @@ static int deliver(const struct gp_refit_request *request, const struct gp_refit
         if (batch->failed[toy] && sink->failed) {
             add_toy(sink->failed, weight);
         }
+        if (request->weights && weight) {
+            request->weights[batch->first + toy - request->toys.first] =
+                batch->values[toy] >= request->threshold ? *weight : 0;
+        }
         if (sink->tail_counts && batch->values[toy] >= request->threshold) {
             add_toy(sink->tail_counts, weight);
         }
@@ -77,7 +81,12 @@ static int run_step(void *context, uint64_t first, uint64_t count)
     GP_TRY(deliver(run->request, &batch));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)count;
-    return GP_OK;
+    return gp_toy_check_signal(run->engine);
+}
+
+double gp_refit_toy_seconds(const struct gp_refit_runner *runner)
+{
+    return CPU_SECONDS * runner->compiled->operations;
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
@@ -86,7 +95,7 @@ static struct gp_cost cost_of_run(const struct run *run)
     const double count = (double)run->request->toys.count;
     const double toys = fmax(count, run->engine->planned_toys - run->engine->toys);
     const double operations = run->runner->compiled->operations;
-    return (struct gp_cost){.cpu_seconds = CPU_SECONDS * operations * toys,
+    return (struct gp_cost){.cpu_seconds = gp_refit_toy_seconds(run->runner) * toys,
                             .gpu_seconds =
                                 operations *
                                 (GPU_SECONDS * toys + GPU_LAUNCH_SECONDS * toys / fmax(count, 1)),
@@ -106,9 +115,8 @@ static int fit_toys(struct run *run)
     GP_TRY(GP_ALLOCATE(run->results.failed, room));
     GP_TRY(run->request->job.components > 1 ? GP_ALLOCATE(run->results.weights, room) : GP_OK);
     run->results.count = room;
-    return gp_run_paced(
-        &(struct gp_paced_job){toys.first, toys.count, runner->min_step, runner->max_step,
-                               run->engine->hide_progress ? NULL : "toys", run_step, run});
+    return gp_run_paced(&(struct gp_paced_job){toys.first, toys.count, runner->min_step,
+                                               runner->max_step, "toys", run_step, run});
 }
 
 static void free_results(struct gp_refit_batch *results)
