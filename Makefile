@@ -3,6 +3,7 @@
 #   NVCC=PATH       the CUDA compiler, 12 or 13
 #   CUDA_ARCH=LIST  compute capabilities, lowest first; default: the local GPUs', else 75 80 90
 #   CC, CFLAGS, ... as usual; with a cross compiler, CXX follows CC, and CUDA is off unless NVCC is given
+#   ISAL=no         inflate gzip with zlib, even if ISA-L is found
 #   SANITIZE=LIST   as for -fsanitize
 #   WERROR=yes      warnings are errors
 #   BUILD, BIN      where objects and programs go
@@ -12,7 +13,7 @@ BUILD ?= build
 BIN ?= bin
 
 # sudo clears the environment and shortens PATH, so `make install` takes the last build's settings.
-REMEMBERED := CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS NVCC NVCCFLAGS CUDA_ARCH SANITIZE WERROR
+REMEMBERED := CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS NVCC NVCCFLAGS CUDA_ARCH ISAL SANITIZE WERROR
 ifeq ($(MAKECMDGOALS),install)
 -include $(wildcard $(BUILD)/remembered.mk)
 endif
@@ -56,7 +57,7 @@ COMPILE_CXX = $(CXX) -std=c++17 -fno-exceptions $(DEFINES) $(WARNINGS) $(CPPFLAG
 STATIC_CXX = $(if $(SANITIZE),,$(if $(wildcard $(shell $(CXX) -print-file-name=libstdc++.a)),-static-libstdc++ -static-libgcc))
 LINK = $(CXX) -pthread $(SANITIZER) $(STATIC_CXX) -Wl,--gc-sections $(LDFLAGS)
 # A program loads only the libraries that it calls, and the .deb depends on just those.
-LIBRARIES := -Wl,--as-needed -ljansson -lz -lm -ldl
+LIBRARIES = -Wl,--as-needed $(if $(filter isal,$(INFLATER)),-lisal) -ljansson -lz -lm -ldl
 
 # Each *_simd.c is built once a level. lib/base/simd.c tests for the same features.
 SIMD_LEVELS := baseline $(if $(filter x86_64 amd64,$(TARGET_CPU)),avx2 avx512)
@@ -68,7 +69,7 @@ SIMD_SPEED := $(if $(SANITIZE),-O2)
 HOST_SOURCES := $(sort $(shell find lib kernels -name '*.c' -o -name '*.cc'))
 SIMD_SOURCES := $(filter %_simd.c,$(HOST_SOURCES))
 WITHOUT_CUDA := $(filter %/no_cuda.c,$(HOST_SOURCES))
-SOURCES := $(filter-out $(SIMD_SOURCES) $(WITHOUT_CUDA) lib/device/cuda.c,$(HOST_SOURCES))
+SOURCES := $(filter-out $(SIMD_SOURCES) $(WITHOUT_CUDA) lib/device/cuda.c lib/io/inflate_%,$(HOST_SOURCES))
 
 ifneq ($(NVCC),)
 # A GPU that is too old for the kernels, or unknown to nvcc, is passed over.
@@ -94,7 +95,8 @@ else
 SOURCES += $(WITHOUT_CUDA)
 endif
 
-OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(foreach level,$(SIMD_LEVELS),$(SIMD_SOURCES:%=$(BUILD)/%.$(level).o))
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(BUILD)/inflate.o \
+	$(foreach level,$(SIMD_LEVELS),$(SIMD_SOURCES:%=$(BUILD)/%.$(level).o))
 ARCHIVE := $(BUILD)/libgptools.a
 TOOLS := $(patsubst tools/%.c,$(BIN)/%,$(wildcard tools/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/programs/*.c))
@@ -137,6 +139,16 @@ $(BUILD)/%.cc.o: %.cc $(BUILD)/settings
 $(BUILD)/%.cu.o: %.cu $(BUILD)/settings
 	$(call step,NVCC,$(COMPILE_CUDA) $(DEPEND) -c -o $@ $<)
 
+# isal or zlib. It is found out as the build runs, since `setup` may only just have installed ISA-L.
+INFLATER = $(shell cat $(BUILD)/inflater)
+$(BUILD)/inflater: FORCE | $(BUILD)/settings
+	@found=zlib; [ "$(ISAL)" != no ] && echo 'int main(void) { return 0; }' | $(CC) $(CPPFLAGS) $(LDFLAGS) \
+		-include isa-l/igzip_lib.h -x c - -lisal -o /dev/null 2>/dev/null && found=isal; \
+		echo $$found | cmp -s - $@ || echo $$found > $@
+
+$(BUILD)/inflate.o: $(BUILD)/inflater $(BUILD)/settings
+	$(call step,CC,$(COMPILE_C) $(DEPEND) -c -o $@ lib/io/inflate_$(INFLATER).c)
+
 # The assembler embeds these for NVRTC, unseen by the compiler's list of dependencies.
 $(BUILD)/kernels/walkers/sources.c.o: $(shell sed -n 's/^ *EMBED("\(.*\)")$$/\1/p' kernels/walkers/sources.c)
 
@@ -159,6 +171,12 @@ $(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(ARCHIVE)
 READER_TESTS := $(BUILD)/tests/unit/readers $(BUILD)/tests/fuzz/readers
 $(READER_TESTS): $(patsubst %,$(BUILD)/%.o,$(wildcard tests/readers/*.c))
 $(READER_TESTS): private LIBRARIES += -Wl,--wrap=read,--wrap=poll
+
+# The test of gzip once more, with zlib whatever the build has found.
+TEST_PROGRAMS += $(BUILD)/tests/unit/gzip_zlib
+$(BUILD)/tests/unit/gzip_zlib: $(BUILD)/tests/unit/gzip.c.o $(BUILD)/lib/io/inflate_zlib.c.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES))
+$(BUILD)/tests/unit/gzip $(BUILD)/tests/unit/gzip_zlib: $(BUILD)/tests/readers/pack.c.o
 
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))

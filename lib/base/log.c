@@ -1,5 +1,7 @@
 #include "lib/base/log.h"
 
+#include "lib/base/buffer.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -10,6 +12,7 @@
 static const char *program_name = "gptools";
 static bool is_shown[] = {[GP_LOG_ERROR] = true, [GP_LOG_NOTE] = true, [GP_LOG_VERBOSE] = false};
 static atomic_bool progress_is_shown;
+static _Thread_local struct gp_buffer *held_lines;
 static _Thread_local struct gp_progress *entered_progress;
 
 void gp_log_configure(const char *program, bool quiet, bool verbose)
@@ -30,8 +33,18 @@ void gp_log_line(enum gp_log_level level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    const char *label = level == GP_LOG_NOTE ? "note: " : "";
+    if (held_lines) {
+        gp_buffer_print(held_lines, "%s: %s%s\n", program_name, label, text);
+        return;
+    }
     gp_progress_clear();
-    fprintf(stderr, "%s: %s%s\n", program_name, level == GP_LOG_NOTE ? "note: " : "", text);
+    fprintf(stderr, "%s: %s%s\n", program_name, label, text);
+}
+
+void gp_log_hold(struct gp_buffer *lines)
+{
+    held_lines = lines;
 }
 
 void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit)

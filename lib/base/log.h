@@ -13,6 +13,11 @@ void gp_log_line(enum gp_log_level level, const char *format, ...) GP_PRINTF(2);
 #define gp_note(...) gp_log_line(GP_LOG_NOTE, __VA_ARGS__)
 #define gp_verbose(...) gp_log_line(GP_LOG_VERBOSE, __VA_ARGS__)
 
+/* While `lines` is not null, this thread's lines go there, for the caller to print in their turn.
+ */
+struct gp_buffer;
+void gp_log_hold(struct gp_buffer *lines);
+
 /* For -v: "computing: 0.5 s, 1e+09 toys, 2e+09 toys/s". */
 void gp_verbose_rate(const char *activity, double seconds, double amount, const char *unit);
 

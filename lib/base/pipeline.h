@@ -1,5 +1,6 @@
-/* An ordered pipeline: slots are filled one after another, worked on by all threads, and handed to
- * the caller in the order of filling. Memory is bounded by the number of slots. */
+/* An ordered pipeline: slots pass through stages, of which some take them one after another and
+ * others on all threads at once, and reach the caller in order. Memory is bounded by the number of
+ * slots. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +11,10 @@ struct gp_stages {
     size_t slot_size; /* slots start as zeros, and are reused */
     /* Runs on one thread at a time. At the end of the input it sets `ended` and fills nothing. */
     int (*fill)(void *context, void *slot, bool *ended);
+    /* Optional. `load` runs on many threads, and then `join` on one slot at a time, in order. */
+    int (*load)(void *context, void *slot);
+    int (*join)(void *context, void *slot);
+    /* Runs on many threads. */
     int (*work)(void *context, void *slot);
     /* Frees the memory that a slot points to. */
     void (*release)(void *slot);
@@ -20,6 +25,9 @@ struct gp_stages {
 struct gp_pipeline;
 
 int gp_pipeline_open(struct gp_pipeline **pipeline, const struct gp_stages *stages);
+
+/* At first it may use gp_threads(). Threads that have started stay. */
+void gp_pipeline_set_threads(struct gp_pipeline *pipeline, int threads);
 
 /* The next slot, valid until the next call, or null at the end. A stage's failure is returned when
  * its slot is reached, so errors come in input order. */

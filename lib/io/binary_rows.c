@@ -36,7 +36,7 @@ static int spool_columns(struct gp_table *table)
     size_t got = 1;
     while (got > 0 && scratch->length / row_bytes(table) <= table->binary.rows) {
         table->pending.length = 0;
-        GP_TRY(gp_source_read(table->source, &table->pending, GP_CHUNK_BYTES, &got));
+        GP_TRY(gp_source_read(table->source, &table->pending, gp_piece_bytes, &got));
         GP_TRY(gp_scratch_append(scratch, table->pending.bytes, got));
     }
     return check_npy_size(table, scratch->length);
@@ -94,51 +94,60 @@ static int fill_from_columns(struct gp_table *table, struct gp_chunk *chunk)
     enum { FEWEST_ROWS = 16 }; /* a read for each value would crawl */
     const size_t size = (size_t)table->type.size;
     const uint64_t left = table->binary.rows - table->rows_filled;
-    const size_t fitting = 16 * (size_t)GP_CHUNK_BYTES / row_bytes(table) + FEWEST_ROWS;
+    const size_t fitting = 16 * gp_piece_bytes / row_bytes(table) + FEWEST_ROWS;
     chunk->rows = left < fitting ? (size_t)left : fitting;
-    char *bytes = gp_buffer_room(&chunk->bytes, chunk->rows * row_bytes(table));
-    GP_TRY(chunk->bytes.status);
+    char *bytes = gp_buffer_room(&chunk->piece.bytes, chunk->rows * row_bytes(table));
+    GP_TRY(chunk->piece.bytes.status);
     for (size_t column = 0; column < table->binary.columns; column++) {
         const uint64_t offset = (column * table->binary.rows + table->rows_filled) * size;
         GP_TRY(gp_scratch_read(&table->binary.columns_first, offset,
                                bytes + column * chunk->rows * size, chunk->rows * size));
     }
+    table->rows_filled += chunk->rows;
     return GP_OK;
-}
-
-static int fill_from_rows(struct gp_table *table, struct gp_chunk *chunk)
-{
-    struct gp_buffer *bytes = &chunk->bytes;
-    const size_t row = row_bytes(table);
-    const size_t wanted = (GP_CHUNK_BYTES / 8 * (size_t)table->type.size / row + 1) * row;
-    gp_buffer_append(bytes, table->pending.bytes, table->pending.length);
-    size_t got = 1;
-    while (got > 0 && bytes->length < row) {
-        GP_TRY(gp_source_read(table->source, bytes, wanted - bytes->length, &got));
-    }
-    chunk->rows = bytes->length / row;
-    const uint64_t rows = table->rows_filled + chunk->rows;
-    if (table->binary.is_npy && (got == 0 || rows > table->binary.rows)) {
-        return check_npy_size(table, table->rows_filled * row + bytes->length);
-    }
-    if (got == 0 && bytes->length > 0) {
-        return GP_FAIL("%s: row %" PRIu64 ": the input ends after %zu of the row's %zu bytes",
-                       table->name, rows + 1, bytes->length, row);
-    }
-    table->pending.length = 0;
-    gp_buffer_append(&table->pending, bytes->bytes + chunk->rows * row, bytes->length % row);
-    return table->pending.status;
 }
 
 int gp_binary_fill(void *context, void *slot, bool *ended)
 {
     struct gp_table *table = context;
+    const size_t row = row_bytes(table);
+    if (table->binary.columns_first.length) {
+        *ended = table->rows_filled == table->binary.rows;
+        return fill_from_columns(table, slot);
+    }
+    return gp_chunk_claim(
+        table, slot, (gp_piece_bytes / 8 * (size_t)table->type.size + row - 1) / row * row, ended);
+}
+
+int gp_binary_load(void *context, void *slot)
+{
+    const struct gp_table *table = context;
     struct gp_chunk *chunk = slot;
-    chunk->bytes.length = 0;
-    GP_TRY((table->binary.columns_first.length ? fill_from_columns : fill_from_rows)(table, chunk));
+    return table->binary.columns_first.length ? GP_OK
+                                              : gp_source_load(table->source, &chunk->piece);
+}
+
+int gp_binary_join(void *context, void *slot)
+{
+    struct gp_table *table = context;
+    struct gp_chunk *chunk = slot;
+    if (table->binary.columns_first.length) {
+        return GP_OK;
+    }
+    const size_t row = row_bytes(table);
+    const size_t length = table->pending.length + chunk->piece.bytes.length - chunk->piece.start;
+    const uint64_t bytes = table->rows_filled * row + length;
+    chunk->rows = length / row;
     table->rows_filled += chunk->rows;
-    *ended = chunk->rows == 0;
-    return GP_OK;
+    if (table->binary.is_npy && (chunk->piece.is_last || table->rows_filled > table->binary.rows)) {
+        return check_npy_size(table, bytes);
+    }
+    if (chunk->piece.is_last && length > 0) {
+        return GP_FAIL("%s: row %" PRIu64 ": the input ends after %zu of the row's %zu bytes",
+                       table->name, table->rows_filled + 1, length, row);
+    }
+    GP_TRY(chunk->rows > 0 ? gp_chunk_take_pending(table, chunk) : GP_OK);
+    return gp_chunk_cut(table, chunk, gp_chunk_start(chunk) + chunk->rows * row);
 }
 
 /* IEEE binary16: a sign, 5 bits of exponent and 10 of fraction. */
@@ -222,7 +231,7 @@ static void load_column(const struct gp_table *table, struct gp_chunk *chunk, si
 {
     const size_t size = (size_t)table->type.size;
     const bool by_columns = table->binary.columns_first.length > 0;
-    run.bytes = chunk->bytes.bytes + column * size * (by_columns ? run.count : 1);
+    run.bytes = gp_chunk_start(chunk) + column * size * (by_columns ? run.count : 1);
     run.byte_step = by_columns ? size : row_bytes(table);
     const size_t exact = load_run(table, run);
     if (exact < chunk->rows) {

@@ -138,8 +138,8 @@ static bool ends_in_total(const struct gp_dialect *dialect, const char *text, co
 void gp_scan_chunk(const struct gp_table *table, struct gp_chunk *chunk)
 {
     const struct gp_dialect *dialect = &table->text.dialect;
-    const char *text = gp_chunk_text(chunk);
-    const char *end = chunk->bytes.bytes + chunk->bytes.length;
+    const char *text = gp_chunk_start(chunk);
+    const char *end = gp_chunk_end(chunk);
     memset(chunk->findings, 0, sizeof chunk->findings);
     chunk->ends_in_total = ends_in_total(dialect, text, end);
     if (dialect->delimiter != ',' && dialect->columns > table->selection.width &&

@@ -203,10 +203,7 @@ static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
     const bool has_numbers = row->kinds[GP_FIELD_NUMBER] > 0;
     const bool has_gap = chosen[GP_FIELD_EMPTY] + chosen[GP_FIELD_MISSING_OR_WORD] > 0 ||
                          (row->spec->request->options.ragged && gp_count_text(chosen) == 0);
-    const bool is_plain_start = head->title_count == 1 && row->dialect.delimiter != GP_BLANKS &&
-                                gp_has_values(chosen) && gp_count_text(chosen) == 0;
-    if (gp_count_text(row->kinds) == 0 || (has_header && (has_gap || is_plain_start)) ||
-        is_row_of_gaps(head, row)) {
+    if (gp_count_text(row->kinds) == 0 || (has_header && has_gap) || is_row_of_gaps(head, row)) {
         return true;
     }
     /* Such a row is data even if the chosen columns hold words, which then get their error. */

@@ -1,32 +1,46 @@
+/* Takes the files in turn. A gzip stream is inflated by one thread, so while such a file is read
+ * for an absorber, other threads read the files after it. Each stops at the first batch that is not
+ * absorbed, and keeps that, its notes and any failure until its file's turn has come. */
 #include "lib/io/reader.h"
 
-#include "lib/base/keys.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "lib/base/parallel.h"
 #include "lib/base/pipeline.h"
-#include "lib/io/npy.h"
-#include "lib/io/table.h"
+#include "lib/base/resources.h"
+#include "lib/io/file_reader.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+/* Several for each thread, so that a long file does not leave the others idle. */
+enum { MAX_BEGUN_FILES = 4 * GP_MAX_ABSORBERS };
+
+struct input {
+    struct gp_file_reader file;
+    struct gp_reader *reader;
+    const char *path;
+
+    /* Of a file that is read before its turn. */
+    bool has_thread;
+    pthread_t thread;
+    int threads; /* its share */
+    atomic_bool is_due;
+    int status;
+    char message[GP_MESSAGE_SIZE];
+    struct gp_buffer notes;
+};
 
 struct gp_reader {
-    struct gp_read_request request;
-    struct gp_column_spec spec;
-    size_t files_opened;
-
-    struct gp_table table;
-    struct gp_pipeline *pipeline;
-    const struct gp_chunk *chunk; /* the one that `batch` points into */
-    struct gp_batch batch;
-    uint64_t next_line;
-    bool after_blank;
-
-    /* Of the first file with data: it names the columns for all. */
-    struct gp_selection first_selection;
-    const char *first_name;
-
-    uint64_t rows;
+    struct gp_reading reading;
+    struct input *inputs[MAX_BEGUN_FILES]; /* a ring */
+    size_t files_begun;
+    size_t files_ended;
+    atomic_int files_open_early;
+    atomic_int threads_lent; /* to those files */
+    bool caller_has_batch;
     double seconds;
     struct gp_progress progress;
 };
@@ -44,221 +58,173 @@ struct gp_place gp_batch_place(const struct gp_batch *batch, size_t row, size_t 
     return place;
 }
 
-static void release_chunk(void *slot)
+static int read_while_absorbed(struct input *input)
 {
-    struct gp_chunk *chunk = slot;
-    gp_buffer_free(&chunk->bytes);
-    gp_buffer_free(&chunk->digits);
-    free(chunk->values);
-    free(chunk->origins);
-    free(chunk->texts);
-    free(chunk->left_out_lines);
-    free(chunk->offsets);
-    free(chunk->fields);
-}
-
-static void interrupt_table(void *table)
-{
-    gp_source_interrupt(((struct gp_table *)table)->source);
-}
-
-static void close_file(struct gp_reader *reader)
-{
-    struct gp_table *table = &reader->table;
-    gp_pipeline_close(reader->pipeline);
-    gp_source_close(table->source);
-    if (table->selection.columns != reader->first_selection.columns) {
-        gp_selection_free(&table->selection);
-    }
-    gp_buffer_free(&table->pending);
-    gp_scratch_close(&table->binary.columns_first);
-    free(table->text.left_out);
-    free(table->findings.left_out_lines);
-    *table = (struct gp_table){0};
-    reader->pipeline = NULL;
-    reader->chunk = NULL;
-}
-
-/* Names that differ are no fault, but one that has moved would mix two quantities. */
-static int check_order(const struct gp_reader *reader, const struct gp_selection *later)
-{
-    GP_SCOPED(gp_keys_free) struct gp_keys differing = {0};
-    size_t ordinal = 0;
-    for (size_t index = 0; index < later->width; index++) {
-        const char *name = reader->first_selection.names[index];
-        if (strcmp(name, later->names[index]) != 0) {
-            GP_TRY(gp_keys_add(&differing, name, strlen(name), &ordinal));
-        }
-    }
-    for (size_t index = 0; index < later->width; index++) {
-        if (gp_keys_find(&differing, later->names[index], strlen(later->names[index]), &ordinal)) {
-            return GP_FAIL(
-                "%s: the columns are not in the order of %s; choose them by name with -c",
-                reader->table.name, reader->first_name);
-        }
+    struct gp_file_reader *file = &input->file;
+    GP_TRY(gp_file_reader_open(file, input->path));
+    while (file->pipeline && file->batch.rows == 0 && !input->is_due) {
+        gp_pipeline_set_threads(file->pipeline, input->threads);
+        GP_TRY(gp_file_reader_advance(file));
     }
     return GP_OK;
 }
 
-static int check_against_first_file(struct gp_reader *reader)
+static void *read_early(void *argument)
 {
-    const struct gp_table *table = &reader->table;
-    const struct gp_selection *first = &reader->first_selection;
-    const struct gp_selection *selection = &table->selection;
-    if (!reader->first_name) {
-        reader->first_name = table->name;
-        reader->first_selection = *selection;
-        return GP_OK;
-    }
-    if (selection->width != first->width) {
-        return GP_FAIL("%s:%" PRIu64 ": %zu column%s to read, but %s has %zu", table->name,
-                       table->first_line, selection->width, gp_plural(selection->width),
-                       reader->first_name, first->width);
-    }
-    return first->has_header && selection->has_header ? check_order(reader, selection) : GP_OK;
+    struct input *input = argument;
+    gp_log_hold(&input->notes);
+    input->status = read_while_absorbed(input);
+    snprintf(input->message, sizeof input->message, "%s", gp_message());
+    input->reader->files_open_early -= !input->file.pipeline;
+    input->reader->threads_lent -= input->threads;
+    return NULL;
 }
 
-static int start_batches(struct gp_reader *reader)
+/* Stops the file's own thread, if it has one. */
+static void take_over(struct input *input)
 {
-    struct gp_table *table = &reader->table;
-    const struct gp_read_request *request = table->spec->request;
-    const bool is_text = table->type.size == 0;
-    const size_t single_keys =
-        (request->key != NULL) + request->more_key_count + (request->alphabet != NULL);
-    reader->batch =
-        (struct gp_batch){.width = table->selection.width,
-                          .main_width = table->selection.main_width,
-                          .names = (const char *const *)reader->first_selection.names,
-                          .key_width = table->selection.text_width,
-                          .listed_key_count = table->selection.text_width - single_keys,
-                          .key_name = table->selection.text_width
-                                          ? reader->first_selection.names[table->selection.width]
-                                          : NULL,
-                          .has_header = table->selection.has_header,
-                          .columns = table->selection.columns,
-                          .type = table->type,
-                          .rows_hint = table->binary.rows_hint,
-                          .starts_file = true,
-                          .file = table->name};
-    reader->next_line = table->first_line;
-    reader->after_blank = false;
-    const struct gp_stages stages = {.context = table,
-                                     .slot_size = sizeof(struct gp_chunk),
-                                     .fill = is_text ? gp_text_fill : gp_binary_fill,
-                                     .work = is_text ? gp_text_parse : gp_binary_convert,
-                                     .release = release_chunk,
-                                     .interrupt = interrupt_table};
-    return gp_pipeline_open(&reader->pipeline, &stages);
+    if (input->has_thread) {
+        input->is_due = true;
+        pthread_join(input->thread, NULL);
+        input->reader->files_open_early -= input->file.pipeline != NULL;
+        input->has_thread = false;
+    }
 }
 
-static int open_file(struct gp_reader *reader, const char *path)
+static int begin_file(struct gp_reader *reader, struct input **begun)
 {
-    struct gp_table *table = &reader->table;
-    const bool is_raw = reader->request.options.raw.size > 0;
-    const bool verbatim = is_raw && strcmp(path, "-") == 0;
-    bool is_npy = false;
-    if (reader->request.source && *reader->request.source) {
-        table->source = *reader->request.source;
-        *reader->request.source = NULL;
-    } else {
-        GP_TRY(gp_source_open(&table->source, path, verbatim));
-    }
-    table->spec = &reader->spec;
-    table->name = gp_source_name(table->source);
-    if (!verbatim) {
-        GP_TRY(gp_source_starts_with(table->source, GP_NPY_MAGIC, GP_NPY_MAGIC_SIZE, &is_npy));
-    }
-    GP_TRY(is_raw || is_npy ? gp_binary_open(table, is_npy) : gp_text_open(table));
-    if (table->is_empty) {
-        close_file(reader);
-        return GP_OK;
-    }
-    GP_TRY(check_against_first_file(reader));
-    return start_batches(reader);
+    GP_TRY(GP_ALLOCATE(*begun, 1));
+    (*begun)->file.reading = &reader->reading;
+    (*begun)->reader = reader;
+    (*begun)->path = reader->reading.request.paths[reader->files_begun];
+    reader->inputs[reader->files_begun++ % MAX_BEGUN_FILES] = *begun;
+    return GP_OK;
 }
 
-static void make_batch(struct gp_reader *reader, struct gp_chunk *chunk)
+/* Only regular files are read early: opening or reading another may wait, or take its data. */
+static int begin_later_files(struct gp_reader *reader)
 {
-    struct gp_batch *batch = &reader->batch;
-    if (reader->table.type.size == 0) {
-        gp_report_chunk(&reader->table, chunk, reader->next_line);
+    const struct gp_read_request *request = &reader->reading.request;
+    const int threads = reader->reading.absorber_count;
+    while (reader->files_begun < MIN(request->path_count, reader->files_ended + MAX_BEGUN_FILES) &&
+           reader->files_open_early + 1 < threads) {
+        const char *path = request->paths[reader->files_begun];
+        struct stat status;
+        struct input *input = NULL;
+        if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
+            break;
+        }
+        GP_TRY(begin_file(reader, &input));
+        input->threads =
+            threads / (int)MIN(request->path_count - reader->files_ended, (size_t)threads);
+        reader->files_open_early++;
+        input->has_thread = gp_start_thread(&input->thread, read_early, input);
+        reader->threads_lent += input->has_thread ? input->threads : 0;
     }
-    if (chunk->origins && chunk->rows > 0) {
-        chunk->origins[0].after_blank |= reader->after_blank;
+    return GP_OK;
+}
+
+static void end_file(struct gp_reader *reader)
+{
+    struct input *input = reader->inputs[reader->files_ended++ % MAX_BEGUN_FILES];
+    take_over(input);
+    gp_file_reader_close(&input->file);
+    gp_buffer_free(&input->notes);
+    free(input);
+}
+
+/* Opens the file whose turn has come, or goes on from where its own thread has got to. */
+static int start_turn(struct input *input)
+{
+    if (!input->has_thread) {
+        input->reader->files_open_early -= input->threads > 0;
+        input->is_due = true;
+        return gp_file_reader_open(&input->file, input->path);
     }
-    reader->after_blank = chunk->ends_blank || (reader->after_blank && chunk->rows == 0);
-    batch->starts_file = batch->starts_file && batch->rows == 0;
-    batch->rows = chunk->rows;
-    batch->values = chunk->values;
-    batch->keys = chunk->texts;
-    batch->origins = chunk->origins;
-    batch->first_line = reader->next_line;
-    reader->next_line += chunk->lines;
-    reader->rows += chunk->rows;
-    reader->chunk = chunk;
+    take_over(input);
+    if (input->notes.length > 0) {
+        gp_progress_clear();
+        fputs(input->notes.bytes, stderr);
+    }
+    gp_set_message("%s", input->message);
+    return input->status ? input->status : input->notes.status;
 }
 
 static int advance(struct gp_reader *reader, const struct gp_batch **batch)
 {
-    const struct gp_read_request *request = &reader->request;
-    while (reader->pipeline || reader->files_opened < request->path_count) {
-        if (!reader->pipeline) {
-            GP_TRY(open_file(reader, request->paths[reader->files_opened++]));
-            continue;
+    while (!*batch && reader->files_ended < reader->reading.request.path_count) {
+        struct input *input = reader->inputs[reader->files_ended % MAX_BEGUN_FILES];
+        GP_TRY(reader->files_begun == reader->files_ended ? begin_file(reader, &input) : GP_OK);
+        struct gp_file_reader *file = &input->file;
+        if (!input->is_due) {
+            GP_TRY(start_turn(input));
+        } else {
+            GP_TRY(reader->reading.may_absorb && file->is_serial ? begin_later_files(reader)
+                                                                 : GP_OK);
+            if (!file->pipeline) {
+                end_file(reader);
+                continue;
+            }
+            gp_pipeline_set_threads(file->pipeline, MAX(1, gp_threads() - reader->threads_lent));
+            GP_TRY(gp_file_reader_advance(file));
         }
-        if (reader->chunk && reader->chunk->failure[0]) {
-            return GP_FAIL("%s:%s%" PRIu64 ": %s", reader->table.name,
-                           reader->table.type.size ? " row " : "", reader->next_line,
-                           reader->chunk->failure);
-        }
-        void *chunk = NULL;
-        GP_TRY(gp_pipeline_next(reader->pipeline, &chunk));
-        if (!chunk) {
-            gp_report_end_of_file(&reader->table);
-            close_file(reader);
-            continue;
-        }
-        make_batch(reader, chunk);
-        if (reader->batch.rows > 0) {
-            *batch = &reader->batch;
-            break;
-        }
+        gp_progress_update(&reader->progress, (double)reader->reading.rows);
+        *batch = file->batch.rows > 0 ? &file->batch : NULL;
     }
     return GP_OK;
+}
+
+/* Keeps the absorber from running while the caller has a batch. */
+static void set_caller_has_batch(struct gp_reader *reader, bool has_batch)
+{
+    struct gp_reading *reading = &reader->reading;
+    if (has_batch != reader->caller_has_batch) {
+        for (int worker = 0; worker < reading->absorber_count; worker++) {
+            (has_batch ? pthread_mutex_lock : pthread_mutex_unlock)(&reading->absorbers[worker]);
+        }
+        reading->may_absorb = reading->absorber_count > 0;
+    }
+    reader->caller_has_batch = has_batch;
 }
 
 int gp_reader_next(struct gp_reader *reader, const struct gp_batch **batch)
 {
     const double started = gp_now();
     *batch = NULL;
+    set_caller_has_batch(reader, false);
     GP_TRY(advance(reader, batch));
+    set_caller_has_batch(reader, *batch != NULL);
     reader->seconds += gp_now() - started;
-    gp_progress_update(&reader->progress, (double)reader->rows);
     if (!*batch) {
-        gp_verbose_rate("reading", reader->seconds, (double)reader->rows, "rows");
+        gp_verbose_rate("reading", reader->seconds, (double)reader->reading.rows, "rows");
     }
     return GP_OK;
 }
 
 bool gp_reader_has_more(struct gp_reader *reader, double seconds)
 {
+    const struct input *input = reader->inputs[reader->files_ended % MAX_BEGUN_FILES];
     const struct gp_chunk *chunk =
-        reader->chunk ? gp_pipeline_peek(reader->pipeline, seconds) : NULL;
+        reader->caller_has_batch ? gp_pipeline_peek(input->file.pipeline, seconds) : NULL;
     return chunk && chunk->rows > 0;
 }
 
-int gp_reader_open(struct gp_reader **opened, const struct gp_read_request *request)
+int gp_reader_open(struct gp_reader **reader, const struct gp_read_request *request)
 {
     static const char *const only_stdin[] = {"-"};
-    GP_TRY(GP_ALLOCATE(*opened, 1));
-    struct gp_reader *reader = *opened;
-    reader->request = *request;
+    GP_TRY(GP_ALLOCATE(*reader, 1));
+    struct gp_reading *reading = &(*reader)->reading;
+    reading->request = *request;
     if (request->path_count == 0) {
-        reader->request.paths = only_stdin;
-        reader->request.path_count = 1;
+        reading->request.paths = only_stdin;
+        reading->request.path_count = 1;
     }
-    reader->progress = gp_progress_start("rows read", 0);
-    return gp_column_spec_parse(&reader->spec, &reader->request);
+    reading->absorber_count = request->absorber.absorb ? MIN(gp_threads(), GP_MAX_ABSORBERS) : 0;
+    for (int worker = 0; worker < reading->absorber_count; worker++) {
+        pthread_mutex_init(&reading->absorbers[worker], NULL);
+    }
+    (*reader)->progress = gp_progress_start("rows read", 0);
+    return gp_column_spec_parse(&reading->spec, &reading->request);
 }
 
 void gp_reader_close(struct gp_reader *reader)
@@ -267,9 +233,12 @@ void gp_reader_close(struct gp_reader *reader)
         return;
     }
     gp_progress_clear();
-    close_file(reader);
-    gp_selection_free(&reader->first_selection);
-    free(reader->spec.selectors);
+    set_caller_has_batch(reader, false);
+    while (reader->files_ended < reader->files_begun) {
+        end_file(reader);
+    }
+    gp_selection_free(&reader->reading.first_selection);
+    gp_column_spec_free(&reader->reading.spec);
     free(reader);
 }
 

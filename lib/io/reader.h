@@ -50,6 +50,20 @@ enum gp_default_columns {
 };
 
 struct gp_source;
+struct gp_batch;
+
+enum { GP_MAX_ABSORBERS = 32 };
+
+/* For a consumer whose result does not depend on the order of rows. Once it has taken a first batch
+ * in the usual way, later ones are offered to `absorb` on the threads that parse them, and several
+ * gzipped files are read at once. Calls that overlap have different workers, below gp_threads() and
+ * GP_MAX_ABSORBERS, and none runs while the caller holds a batch. It must leave the values as they
+ * are, and knows no lines. A batch for which it does not set `taken`, as one with a fault to
+ * report, comes in the usual way and order. */
+struct gp_absorber {
+    int (*absorb)(void *context, const struct gp_batch *batch, int worker, bool *taken);
+    void *context;
+};
 
 /* The strings must outlive the reader. */
 struct gp_read_request {
@@ -74,6 +88,7 @@ struct gp_read_request {
     const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */
     struct gp_source **source;
+    struct gp_absorber absorber; /* optional */
 };
 
 struct gp_row_origin {

@@ -4,6 +4,7 @@
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static int parse_column_number(const char *text, size_t length, size_t *column)
@@ -79,6 +80,39 @@ static int add_list(struct gp_column_spec *spec, const char *list)
     return GP_OK;
 }
 
+struct gp_text gp_lower_case(struct gp_text text, struct gp_buffer *room)
+{
+    char *lower = gp_buffer_room(room, text.length);
+    for (size_t index = 0; lower && index < text.length; index++) {
+        lower[index] = (char)tolower((unsigned char)text.bytes[index]);
+    }
+    return lower ? (struct gp_text){lower, text.length} : (struct gp_text){"", 0};
+}
+
+/* The header finder asks of every field whether it is wanted, and there may be many selectors. Of
+ * those that share a column, the first counts. */
+static int index_selectors(struct gp_column_spec *spec)
+{
+    GP_SCOPED(gp_buffer_free) struct gp_buffer room = {0};
+    GP_TRY(GP_ALLOCATE(spec->is_value, spec->columns_needed + 1));
+    memset(spec->is_value, spec->main_count == 0 && spec->request->default_columns != GP_NO_COLUMNS,
+           spec->columns_needed + 1);
+    for (size_t index = spec->count; index-- > 0;) {
+        const struct gp_selector *selector = &spec->selectors[index];
+        const size_t last =
+            selector->last < spec->columns_needed ? selector->last : spec->columns_needed;
+        if (selector->name.bytes) {
+            const struct gp_text name = gp_lower_case(selector->name, &room);
+            GP_TRY(gp_keys_add(&spec->names, name.bytes, name.length, &(size_t){0}));
+        } else {
+            memset(spec->is_value + selector->first,
+                   index < spec->main_count + spec->request->extra_count,
+                   last + 1 - selector->first);
+        }
+    }
+    return room.status;
+}
+
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
 {
     const char *list = request->options.columns;
@@ -100,19 +134,72 @@ int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_reque
     if (spec->by_name && request->options.no_header) {
         return GP_FAIL_USAGE("with --no-header, columns must be given by number");
     }
-    return GP_OK;
+    return index_selectors(spec);
+}
+
+void gp_column_spec_free(struct gp_column_spec *spec)
+{
+    free(spec->selectors);
+    free(spec->is_value);
+    gp_keys_free(&spec->names);
+}
+
+struct resolver {
+    struct gp_selection *selection;
+    const struct gp_column_spec *spec;
+    const struct gp_columns *columns;
+    struct gp_selector *resolved;
+    size_t capacity;
+    bool *is_taken; /* for each column, whether it is an extra or a key */
+
+    /* The columns' names in lower case, and for each a linked list of its columns, counted from 1.
+     */
+    struct gp_keys names;
+    size_t *first_with_name;
+    size_t *next_with_name;
+    struct gp_buffer room;
+};
+
+static void free_resolver(struct resolver *resolver)
+{
+    free(resolver->resolved);
+    free(resolver->is_taken);
+    gp_keys_free(&resolver->names);
+    free(resolver->first_with_name);
+    free(resolver->next_with_name);
+    gp_buffer_free(&resolver->room);
+}
+
+static int index_names(struct resolver *resolver)
+{
+    const struct gp_columns *columns = resolver->columns;
+    GP_TRY(GP_ALLOCATE(resolver->first_with_name, columns->count));
+    GP_TRY(GP_ALLOCATE(resolver->next_with_name, columns->count));
+    for (size_t column = 0; columns->names && column < columns->count; column++) {
+        const char *given = columns->names[column];
+        const struct gp_text name =
+            gp_lower_case((struct gp_text){given, strlen(given)}, &resolver->room);
+        size_t ordinal = 0;
+        GP_TRY(gp_keys_add(&resolver->names, name.bytes, name.length, &ordinal));
+        resolver->next_with_name[column] = resolver->first_with_name[ordinal];
+        resolver->first_with_name[ordinal] = column + 1;
+    }
+    return resolver->room.status;
 }
 
 /* How many columns have the name. It must match in case too, if any does. */
-static size_t find_name(const struct gp_columns *columns, struct gp_text name, size_t *found)
+static size_t find_name(struct resolver *resolver, struct gp_text name, size_t *found)
 {
+    const struct gp_text lower = gp_lower_case(name, &resolver->room);
+    size_t ordinal = 0;
     size_t matches = 0;
-    for (int any_case = 0; columns->names && any_case < 2 && matches == 0; any_case++) {
-        for (size_t column = 0; column < columns->count; column++) {
-            const char *candidate = columns->names[column];
-            if (gp_is_word(name.bytes, name.length, candidate) &&
-                (any_case || memcmp(name.bytes, candidate, name.length) == 0)) {
-                *found = column;
+    const bool is_known = gp_keys_find(&resolver->names, lower.bytes, lower.length, &ordinal);
+    for (int any_case = 0; is_known && any_case < 2 && matches == 0; any_case++) {
+        for (size_t link = resolver->first_with_name[ordinal]; link;
+             link = resolver->next_with_name[link - 1]) {
+            if (any_case ||
+                strncmp(name.bytes, resolver->columns->names[link - 1], name.length) == 0) {
+                *found = link - 1;
                 matches++;
             }
         }
@@ -133,10 +220,11 @@ static int refuse_name(const struct gp_columns *columns, struct gp_text name)
     return GP_FAILED;
 }
 
-static int resolve(const struct gp_columns *columns, struct gp_selector *selector)
+static int resolve(struct resolver *resolver, struct gp_selector *selector)
 {
+    const struct gp_columns *columns = resolver->columns;
     if (selector->name.bytes) {
-        const size_t matches = find_name(columns, selector->name, &selector->first);
+        const size_t matches = find_name(resolver, selector->name, &selector->first);
         selector->last = selector->first;
         if (matches > 1) {
             return GP_FAIL("%zu columns are named %s; give its number", matches,
@@ -154,14 +242,6 @@ static int resolve(const struct gp_columns *columns, struct gp_selector *selecto
     return GP_OK;
 }
 
-struct resolver {
-    struct gp_selection *selection;
-    const struct gp_column_spec *spec;
-    const struct gp_columns *columns;
-    struct gp_selector *resolved;
-    size_t capacity;
-};
-
 static int add_range(struct resolver *resolver, size_t first, size_t last)
 {
     struct gp_selection *selection = resolver->selection;
@@ -176,25 +256,15 @@ static int add_range(struct resolver *resolver, size_t first, size_t last)
     return GP_OK;
 }
 
-static bool is_extra_or_key(const struct resolver *resolver, size_t column)
-{
-    for (size_t index = 0; index < resolver->spec->count; index++) {
-        if (resolver->resolved[index].first <= column && column <= resolver->resolved[index].last) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static int add_default_columns(struct resolver *resolver)
 {
     const struct gp_read_request *request = resolver->spec->request;
     const struct gp_columns *columns = resolver->columns;
     size_t preferred = 0;
     if (request->preferred &&
-        find_name(columns, (struct gp_text){request->preferred, strlen(request->preferred)},
+        find_name(resolver, (struct gp_text){request->preferred, strlen(request->preferred)},
                   &preferred) == 1 &&
-        !is_extra_or_key(resolver, preferred)) {
+        !resolver->is_taken[preferred]) {
         resolver->selection->by_name = true;
         return add_range(resolver, preferred, preferred);
     }
@@ -205,13 +275,13 @@ static int add_default_columns(struct resolver *resolver)
     const size_t most = request->max_default_columns ? request->max_default_columns : SIZE_MAX;
     for (size_t column = 0; column < columns->count && resolver->selection->width < most;
          column++) {
-        if (!is_extra_or_key(resolver, column) && !(skips_text && columns->holds_text[column])) {
+        if (!resolver->is_taken[column] && !(skips_text && columns->holds_text[column])) {
             GP_TRY(add_range(resolver, column, column));
         }
     }
     /* With no column of numbers, take the first, whose text then makes the error. */
     for (size_t column = 0; column < columns->count && resolver->selection->width == 0; column++) {
-        if (!is_extra_or_key(resolver, column)) {
+        if (!resolver->is_taken[column]) {
             GP_TRY(add_range(resolver, column, column));
         }
     }
@@ -257,16 +327,19 @@ int gp_select_columns(struct gp_selection *selection, const struct gp_column_spe
         key_alone.main_count = 0;
         spec = &key_alone;
     }
-    GP_SCOPED(gp_free_pointer) struct gp_selector *resolved = NULL;
-    GP_TRY(GP_ALLOCATE(resolved, spec->count));
-    struct resolver resolver = {selection, spec, columns, .resolved = resolved};
+    GP_SCOPED(free_resolver) struct resolver resolver = {selection, spec, .columns = columns};
+    GP_TRY(GP_ALLOCATE(resolver.resolved, spec->count));
+    GP_TRY(GP_ALLOCATE(resolver.is_taken, columns->count));
+    GP_TRY(spec->by_name || spec->request->preferred ? index_names(&resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
-        resolved[index] = spec->selectors[index];
-        GP_TRY(resolve(columns, &resolved[index]));
+        struct gp_selector *range = &resolver.resolved[index];
+        *range = spec->selectors[index];
+        GP_TRY(resolve(&resolver, range));
+        memset(resolver.is_taken + range->first, true, range->last + 1 - range->first);
     }
     GP_TRY(spec->main_count == 0 ? add_default_columns(&resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
-        const struct gp_selector *range = &resolved[index];
+        const struct gp_selector *range = &resolver.resolved[index];
         GP_TRY(add_range(&resolver, range->first, range->last));
         if (index >= spec->main_count + spec->request->extra_count) {
             selection->text_width += range->last - range->first + 1;

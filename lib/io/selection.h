@@ -1,6 +1,7 @@
 /* Which of a file's columns a request wants. */
 #pragma once
 
+#include "lib/base/keys.h"
 #include "lib/io/dialect.h"
 
 #define GP_TO_LAST_COLUMN SIZE_MAX
@@ -21,10 +22,18 @@ struct gp_column_spec {
     size_t main_count;
     bool by_name;
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
+    struct gp_keys names;  /* those among the selectors, in lower case */
+    /* Whether the numbers make a column one of values; the last, at `columns_needed`, is for all
+     * later ones too. */
+    bool *is_value;
 };
 
-/* Free `selectors` even if this fails. */
+/* Free it even if this fails. */
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
+void gp_column_spec_free(struct gp_column_spec *spec);
+
+/* The text in lower case, in `room`. It is empty if memory has run out. */
+struct gp_text gp_lower_case(struct gp_text text, struct gp_buffer *room);
 
 /* What is known of a file's columns. */
 struct gp_columns {

@@ -1,34 +1,36 @@
 #include "lib/io/shape.h"
 
+#include "lib/base/memory.h"
+
 #include <string.h>
-#include <strings.h>
 
 /* In order of trust: a tab is rarely part of a field, and a blank often is. */
 static const char delimiters[] = {'\t', ';', ',', GP_BLANKS};
 
 static bool is_read_as_value(const struct gp_column_spec *spec, size_t column)
 {
-    const size_t value_count = spec->main_count + spec->request->extra_count;
-    for (size_t index = 0; index < spec->count; index++) {
-        const struct gp_selector *selector = &spec->selectors[index];
-        if (!selector->name.bytes && column >= selector->first && column <= selector->last) {
-            return index < value_count;
-        }
-    }
-    return spec->main_count == 0 && spec->request->default_columns != GP_NO_COLUMNS;
+    return spec->is_value[column < spec->columns_needed ? column : spec->columns_needed];
 }
 
-static bool has_field(const struct gp_shape *shape, struct gp_text name)
+static bool has_all_names(const struct gp_shape *shape)
 {
+    const struct gp_keys *names = &shape->spec->names;
+    GP_SCOPED(gp_buffer_free) struct gp_buffer room = {0};
+    GP_SCOPED(gp_free_pointer) bool *is_found = NULL;
+    if (shape->fields < names->count || GP_ALLOCATE(is_found, names->count) != GP_OK) {
+        return false;
+    }
+    size_t found = 0;
     struct gp_cursor cursor = gp_shape_fields(shape);
-    struct gp_field field;
-    while (gp_record_next(&cursor, &field)) {
-        if (field.text.length == name.length &&
-            strncasecmp(field.text.bytes, name.bytes, name.length) == 0) {
-            return true;
+    for (struct gp_field field; found < names->count && gp_record_next(&cursor, &field);) {
+        const struct gp_text name = gp_lower_case(field.text, &room);
+        size_t ordinal = 0;
+        if (gp_keys_find(names, name.bytes, name.length, &ordinal)) {
+            found += !is_found[ordinal];
+            is_found[ordinal] = true;
         }
     }
-    return false;
+    return found == names->count;
 }
 
 static enum gp_field_kind kind_of(const struct gp_shape *shape, const struct gp_field *field)
@@ -59,11 +61,7 @@ struct gp_shape gp_shape_of(const char *start, const char *end, struct gp_dialec
     shape.end = cursor.at;
     shape.lines = cursor.lines;
     shape.unclosed = cursor.unclosed;
-    shape.has_names = spec->by_name;
-    for (size_t index = 0; index < spec->count && shape.has_names; index++) {
-        const struct gp_text name = spec->selectors[index].name;
-        shape.has_names = !name.bytes || has_field(&shape, name);
-    }
+    shape.has_names = spec->by_name && has_all_names(&shape);
     return shape;
 }
 

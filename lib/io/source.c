@@ -3,36 +3,26 @@
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "lib/base/parallel.h"
+#include "lib/base/pipeline.h"
 #include "lib/io/encoding.h"
-#include "lib/io/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdatomic.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum { COMPRESSED_BYTES = 1 << 16, REFILL_BYTES = 1 << 18, LARGEST_READ = 1 << 30 };
+enum { LARGEST_READ = 1 << 30, PIECES_BEFORE_READING_AHEAD = 8 };
+
+size_t gp_piece_bytes = 1 << 18;
 
 struct gp_source {
-    const char *name;
-    int descriptor;
-    bool regular;
-    bool file_ended; /* a terminal would give more after its end */
-    atomic_bool interrupted;
+    struct gp_input_file file;
 
-    bool gzip;
-    bool inside_member;
-    bool inflate_has_more;
-    bool awaits_bgzf_end; /* the last member was a BGZF block, and not the empty one that ends a
-                             file */
-    z_stream stream;
-    gz_header member;
-    Bytef member_extra[2]; /* BGZF names its extra field BC */
-    struct gp_buffer compressed;
+    struct gp_gzip gzip; /* its `file` is null for plain input */
+    size_t inflated;     /* by plain reads */
+    /* Once those have gone on for long, other threads inflate ahead of them. */
+    struct gp_pipeline *ahead;
+    struct gp_piece *ahead_piece;
 
     struct gp_buffer peeked;
 
@@ -42,101 +32,77 @@ struct gp_source {
     char last_byte; /* before line ends were changed */
 };
 
-static bool file_is_ready(const struct gp_source *source, int milliseconds)
+static int claim_ahead(void *context, void *slot, bool *ended)
 {
-    struct pollfd watched = {source->descriptor, POLLIN, 0};
-    return source->regular || source->file_ended || poll(&watched, 1, milliseconds) > 0;
-}
-
-static int read_file(struct gp_source *source, char *bytes, size_t wanted, size_t *got)
-{
-    *got = 0;
-    while (!source->file_ended && *got == 0) {
-        if (source->interrupted) {
-            return GP_FAIL("%s: reading was stopped", source->name);
-        }
-        if (!file_is_ready(source, 50)) {
-            continue;
-        }
-        const ssize_t count = read(source->descriptor, bytes, wanted);
-        if (count < 0 && errno != EINTR && errno != EAGAIN) {
-            return GP_FAIL("%s: %s", source->name, strerror(errno));
-        }
-        *got = count > 0 ? (size_t)count : 0;
-        source->file_ended = count == 0;
-    }
+    struct gp_source *source = context;
+    struct gp_piece *piece = slot;
+    piece->start = piece->bytes.length = 0;
+    GP_TRY(gp_gzip_read(&source->gzip, gp_piece_bytes, &piece->bytes, &piece->blocks));
+    *ended = source->gzip.has_ended;
     return GP_OK;
 }
 
-static int refill_compressed(struct gp_source *source)
+static int inflate_ahead(void *context, void *slot)
 {
-    size_t got = 0;
-    GP_TRY(read_file(source, source->compressed.bytes, COMPRESSED_BYTES, &got));
-    source->stream.next_in = (Bytef *)source->compressed.bytes;
-    source->stream.avail_in = (uInt)got;
-    if (got == 0 && source->inside_member) {
-        return GP_FAIL("%s: the gzip stream is cut short", source->name);
-    }
-    if (got == 0 && source->awaits_bgzf_end) {
-        gp_note("%s: the block that ends a BGZF file is missing, so it may be cut short",
-                source->name);
-        source->awaits_bgzf_end = false;
-    }
-    return GP_OK;
+    struct gp_piece *piece = slot;
+    return gp_bgzf_inflate(&piece->blocks, gp_source_name(context), &piece->bytes);
 }
 
-static int inflate_some(struct gp_source *source)
+static void release_ahead(void *piece)
 {
-    z_stream *stream = &source->stream;
-    if (!source->inside_member && *stream->next_in == 0) {
-        /* Tapes and some archivers pad with zeros. */
-        stream->next_in++;
-        stream->avail_in--;
-        return GP_OK;
-    }
-    if (!source->inside_member) {
-        source->member =
-            (gz_header){.extra = source->member_extra, .extra_max = sizeof source->member_extra};
-        inflateGetHeader(stream, &source->member);
-    }
-    const int result = inflate(stream, Z_NO_FLUSH);
-    source->inside_member = result != Z_STREAM_END;
-    source->inflate_has_more = source->inside_member && stream->avail_out == 0;
-    if (result == Z_STREAM_END) {
-        source->awaits_bgzf_end = stream->total_out > 0 && source->member.extra_len >= 2 &&
-                                  memcmp(source->member_extra, "BC", 2) == 0;
-        inflateReset(stream);
-    } else if (result != Z_OK && result != Z_BUF_ERROR) {
-        return GP_FAIL("%s: the gzip stream is damaged: %s", source->name,
-                       stream->msg ? stream->msg : zError(result));
-    }
-    return GP_OK;
+    gp_piece_free(piece);
 }
 
-static int read_gzip(struct gp_source *source, char *bytes, size_t wanted, size_t *got)
+static void interrupt_ahead(void *source)
 {
-    z_stream *stream = &source->stream;
-    stream->next_out = (Bytef *)bytes;
-    stream->avail_out = (uInt)wanted;
-    while (stream->avail_out == wanted) {
-        if (stream->avail_in == 0 && !source->inflate_has_more) {
-            GP_TRY(refill_compressed(source));
-            if (stream->avail_in == 0) {
-                break;
-            }
-        }
-        GP_TRY(inflate_some(source));
+    gp_source_interrupt(source);
+}
+
+static int start_reading_ahead(struct gp_source *source)
+{
+    const struct gp_stages stages = {.context = source,
+                                     .slot_size = sizeof(struct gp_piece),
+                                     .fill = claim_ahead,
+                                     .work = inflate_ahead,
+                                     .release = release_ahead,
+                                     .interrupt = interrupt_ahead};
+    GP_TRY(gp_pipeline_open(&source->ahead, &stages));
+    return gp_pipeline_next(source->ahead, (void **)&source->ahead_piece);
+}
+
+static int append_read_ahead(struct gp_source *source, struct gp_buffer *buffer, size_t wanted)
+{
+    while (source->ahead_piece && source->ahead_piece->start == source->ahead_piece->bytes.length) {
+        GP_TRY(gp_pipeline_next(source->ahead, (void **)&source->ahead_piece));
     }
-    *got = wanted - stream->avail_out;
-    return GP_OK;
+    struct gp_piece *piece = source->ahead_piece;
+    if (piece) {
+        const size_t held = piece->bytes.length - piece->start;
+        const size_t count = wanted < held ? wanted : held;
+        gp_buffer_append(buffer, piece->bytes.bytes + piece->start, count);
+        piece->start += count;
+    }
+    return buffer->status;
 }
 
 static int append_fresh(struct gp_source *source, struct gp_buffer *buffer, size_t wanted)
 {
-    char *room = gp_buffer_room(buffer, wanted);
+    const size_t start = buffer->length;
+    if (source->inflated > PIECES_BEFORE_READING_AHEAD * gp_piece_bytes && !source->ahead &&
+        gp_threads() > 1) {
+        GP_TRY(start_reading_ahead(source));
+    }
+    if (source->ahead) {
+        return append_read_ahead(source, buffer, wanted);
+    }
+    if (source->gzip.file) {
+        GP_TRY(gp_gzip_read(&source->gzip, wanted, buffer, NULL));
+        source->inflated += buffer->length - start;
+        return GP_OK;
+    }
     size_t got = 0;
-    GP_TRY(buffer->status);
-    GP_TRY((source->gzip ? read_gzip : read_file)(source, room, wanted, &got));
+    char *room = gp_buffer_room(buffer, wanted);
+    GP_TRY(room ? gp_input_read(&source->file, room, wanted, &got) : buffer->status);
     buffer->length += got;
     return GP_OK;
 }
@@ -159,7 +125,7 @@ static int append_utf16(struct gp_source *source, struct gp_buffer *buffer, size
         const size_t held = source->undecoded.length;
         GP_TRY(append_bytes(source, &source->undecoded, wanted));
         if (source->undecoded.length == held) {
-            return held ? GP_FAIL("%s: the UTF-16 text ends in mid-character", source->name)
+            return held ? GP_FAIL("%s: the UTF-16 text ends in mid-character", source->file.name)
                         : GP_OK;
         }
         gp_decode_utf16(source->encoding, &source->undecoded, buffer);
@@ -168,14 +134,19 @@ static int append_utf16(struct gp_source *source, struct gp_buffer *buffer, size
     return GP_OK;
 }
 
+static void end_last_line(struct gp_source *source, struct gp_buffer *buffer)
+{
+    gp_buffer_append(buffer, "\n", source->last_byte != '\n' && source->last_byte != '\r');
+    source->last_byte = '\n';
+}
+
 static int append_text(struct gp_source *source, struct gp_buffer *buffer, size_t wanted)
 {
     const size_t start = buffer->length;
     while (buffer->length == start) {
         GP_TRY((source->encoding == GP_UTF8 ? append_bytes : append_utf16)(source, buffer, wanted));
         if (buffer->length == start) {
-            gp_buffer_append(buffer, "\n", source->last_byte != '\n' && source->last_byte != '\r');
-            source->last_byte = '\n';
+            end_last_line(source, buffer);
             return buffer->status;
         }
         buffer->length = start + gp_unify_line_ends(buffer->bytes + start, buffer->length - start,
@@ -210,7 +181,7 @@ int gp_source_pad(struct gp_buffer *buffer)
 int gp_source_refill(struct gp_source *source, struct gp_buffer *buffer, size_t parsed, size_t *got)
 {
     gp_buffer_consume(buffer, parsed);
-    return gp_source_read(source, buffer, REFILL_BYTES + buffer->length, got);
+    return gp_source_read(source, buffer, gp_piece_bytes + buffer->length, got);
 }
 
 int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t length)
@@ -223,6 +194,72 @@ int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t le
         GP_TRY(gp_source_read(source, buffer, missing < step ? missing : step, &got));
     }
     return GP_OK;
+}
+
+int gp_source_claim(struct gp_source *source, struct gp_piece *piece, size_t wanted)
+{
+    struct gp_input_file *file = &source->file;
+    struct gp_buffer *bytes = &piece->bytes;
+    bytes->length = piece->length = 0;
+    gp_buffer_room(bytes, piece->start + wanted + GP_SOURCE_PADDING);
+    GP_TRY(bytes->status);
+    bytes->length = piece->start;
+    const bool is_direct =
+        source->peeked.length == 0 && source->encoding == GP_UTF8 && !source->ahead;
+    if (is_direct && source->gzip.file) {
+        GP_TRY(gp_gzip_read(&source->gzip, wanted, bytes, &piece->blocks));
+    } else if (is_direct && file->bytes_left >= wanted) {
+        const off_t end = lseek(file->descriptor, (off_t)wanted, SEEK_CUR);
+        if (end < 0) {
+            return GP_FAIL("%s: %s", file->name, strerror(errno));
+        }
+        piece->offset = (uint64_t)end - wanted;
+        piece->length = wanted;
+        file->bytes_left -= wanted;
+    } else {
+        GP_TRY((source->encoding == GP_UTF8 ? append_bytes : append_utf16)(source, bytes, wanted));
+    }
+    const size_t got = bytes->length - piece->start + piece->length;
+    piece->is_short = got < wanted && !file->is_regular;
+    piece->is_last = got == 0 && piece->blocks.bytes.length == 0;
+    return GP_OK;
+}
+
+int gp_source_load(const struct gp_source *source, struct gp_piece *piece)
+{
+    const struct gp_input_file *file = &source->file;
+    struct gp_buffer *bytes = &piece->bytes;
+    GP_TRY(gp_read_at(file->descriptor, file->name, piece->offset, bytes->bytes + bytes->length,
+                      piece->length));
+    bytes->length += piece->length;
+    GP_TRY(gp_bgzf_inflate(&piece->blocks, file->name, bytes));
+    if (source->text && bytes->length > piece->start) {
+        char *text = bytes->bytes + piece->start;
+        piece->starts_with_lf = *text == '\n';
+        piece->last_byte = '\0';
+        bytes->length = piece->start +
+                        gp_unify_line_ends(text, bytes->length - piece->start, &piece->last_byte);
+    }
+    return gp_source_pad(bytes);
+}
+
+int gp_source_join(struct gp_source *source, struct gp_piece *piece)
+{
+    if (source->text && piece->is_last) {
+        end_last_line(source, &piece->bytes);
+        return gp_source_pad(&piece->bytes);
+    }
+    if (source->text && piece->bytes.length > piece->start) {
+        piece->start += source->last_byte == '\r' && piece->starts_with_lf;
+        source->last_byte = piece->last_byte;
+    }
+    return GP_OK;
+}
+
+void gp_piece_free(struct gp_piece *piece)
+{
+    gp_buffer_free(&piece->bytes);
+    gp_bgzf_free(&piece->blocks);
 }
 
 int gp_source_starts_with(struct gp_source *source, const char *magic, size_t length, bool *does)
@@ -241,37 +278,19 @@ int gp_source_starts_with(struct gp_source *source, const char *magic, size_t le
     return GP_OK;
 }
 
-static int detect_gzip(struct gp_source *source)
-{
-    bool found = false;
-    GP_TRY(gp_source_starts_with(source, "\x1f\x8b\x08", 3, &found));
-    if (!found) {
-        return GP_OK;
-    }
-    source->compressed = source->peeked;
-    source->peeked = (struct gp_buffer){0};
-    gp_buffer_room(&source->compressed, COMPRESSED_BYTES);
-    GP_TRY(source->compressed.status);
-    source->stream.next_in = (Bytef *)source->compressed.bytes;
-    source->stream.avail_in = (uInt)source->compressed.length;
-    source->gzip = inflateInit2(&source->stream, 16 + MAX_WBITS) == Z_OK;
-    return source->gzip ? GP_OK : GP_FAIL("%s: zlib could not start", source->name);
-}
-
 int gp_source_open(struct gp_source **opened, const char *path, bool verbatim)
 {
     GP_TRY(GP_ALLOCATE(*opened, 1));
     struct gp_source *source = *opened;
-    const bool is_stdin = strcmp(path, "-") == 0;
-    source->name = is_stdin ? "stdin" : path;
-    source->descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat file;
-    if (source->descriptor < 0 || fstat(source->descriptor, &file) != 0) {
-        return GP_FAIL("%s: %s", source->name, strerror(errno));
+    bool is_gzip = false;
+    GP_TRY(gp_input_open(&source->file, path));
+    GP_TRY(verbatim ? GP_OK : gp_source_starts_with(source, "\x1f\x8b\x08", 3, &is_gzip));
+    if (is_gzip) {
+        gp_verbose("%s: gzip, inflated by %s", source->file.name, gp_inflater_name);
+        source->gzip = (struct gp_gzip){.file = &source->file, .input = source->peeked};
+        source->peeked = (struct gp_buffer){0};
     }
-    source->regular = S_ISREG(file.st_mode);
-    gp_enlarge_pipe(source->descriptor);
-    return verbatim ? GP_OK : detect_gzip(source);
+    return GP_OK;
 }
 
 /* Their NUL bytes would otherwise bring the advice to read them as raw values. */
@@ -291,7 +310,7 @@ static int refuse_packed_formats(struct gp_source *source)
         bool found = false;
         GP_TRY(gp_source_starts_with(source, magic, strlen(magic), &found));
         if (found) {
-            return GP_FAIL("%s: this is %s", source->name, formats[index].cause);
+            return GP_FAIL("%s: this is %s", source->file.name, formats[index].cause);
         }
     }
     return GP_OK;
@@ -317,33 +336,43 @@ int gp_source_expect_text(struct gp_source *source)
 
 bool gp_source_is_ready(const struct gp_source *source, int milliseconds)
 {
-    return source->peeked.length > 0 || source->stream.avail_in > 0 || source->inflate_has_more ||
-           file_is_ready(source, milliseconds);
+    if (source->file.is_regular || source->peeked.length > 0) {
+        return true;
+    }
+    if (source->ahead) {
+        const struct gp_piece *piece = source->ahead_piece;
+        return !piece || piece->start < piece->bytes.length ||
+               gp_pipeline_peek(source->ahead, milliseconds / 1e3);
+    }
+    return source->gzip.file ? gp_gzip_is_ready(&source->gzip, milliseconds)
+                             : gp_input_is_ready(&source->file, milliseconds);
 }
 
 bool gp_source_is_file(const struct gp_source *source)
 {
-    return source->regular;
+    return source->file.is_regular;
+}
+
+bool gp_source_is_serial(const struct gp_source *source)
+{
+    return !source->ahead && source->gzip.file && !source->gzip.is_bgzf;
 }
 
 size_t gp_source_size_hint(const struct gp_source *source)
 {
-    struct stat file;
-    if (!source->regular || source->gzip || fstat(source->descriptor, &file) != 0) {
-        return 0;
-    }
-    const off_t position = lseek(source->descriptor, 0, SEEK_CUR);
-    return position <= file.st_size ? (size_t)(file.st_size - position) + source->peeked.length : 0;
+    return source->file.is_regular && !source->gzip.file
+               ? source->file.bytes_left + source->peeked.length
+               : 0;
 }
 
 const char *gp_source_name(const struct gp_source *source)
 {
-    return source->name;
+    return source->file.name;
 }
 
 void gp_source_interrupt(struct gp_source *source)
 {
-    source->interrupted = true;
+    __atomic_store_n(&source->file.is_interrupted, true, __ATOMIC_RELAXED);
 }
 
 void gp_source_close(struct gp_source *source)
@@ -351,13 +380,11 @@ void gp_source_close(struct gp_source *source)
     if (!source) {
         return;
     }
-    if (source->gzip) {
-        inflateEnd(&source->stream);
+    gp_pipeline_close(source->ahead);
+    gp_gzip_close(&source->gzip);
+    if (source->file.descriptor > STDIN_FILENO) {
+        close(source->file.descriptor);
     }
-    if (source->descriptor > STDIN_FILENO) {
-        close(source->descriptor);
-    }
-    gp_buffer_free(&source->compressed);
     gp_buffer_free(&source->peeked);
     gp_buffer_free(&source->undecoded);
     free(source);

@@ -2,11 +2,12 @@
  * so slow streams are answered as they come. */
 #pragma once
 
-#include "lib/base/buffer.h"
-
-#include <stdbool.h>
+#include "lib/io/gzip.h"
 
 struct gp_source;
+
+/* How much is read at a time. Tests lower it, so that small inputs come in many pieces. */
+extern size_t gp_piece_bytes;
 
 /* "-" is stdin. With `verbatim`, gzip is not looked for. Close the source even if this fails. */
 int gp_source_open(struct gp_source **source, const char *path, bool verbatim);
@@ -37,6 +38,35 @@ int gp_source_pad(struct gp_buffer *buffer);
 
 /* Reads until the buffer holds `length` bytes or the input ends. */
 int gp_source_fill(struct gp_source *source, struct gp_buffer *buffer, size_t length);
+
+/* For a pipeline, a read comes in three steps, of which the costly one runs on many threads. */
+struct gp_piece {
+    struct gp_buffer bytes;
+    size_t start;  /* the bytes before it are the caller's, who sets it before the claim */
+    bool is_short; /* nothing more had arrived */
+    bool is_last;  /* it is empty, but for the line end that the text may have lacked */
+
+    /* What is left to load: a range of the file, or blocks. */
+    uint64_t offset;
+    size_t length;
+    struct gp_bgzf_blocks blocks;
+    bool starts_with_lf; /* these two are of the text before its line ends were changed */
+    char last_byte;
+};
+
+/* Takes the next `wanted` bytes or so, waiting only for the first. No plain read may follow. */
+int gp_source_claim(struct gp_source *source, struct gp_piece *piece, size_t wanted);
+
+/* Safe on many threads at once. The padding follows the bytes. */
+int gp_source_load(const struct gp_source *source, struct gp_piece *piece);
+
+/* In the order of the claims: mends a line end that two pieces share, or that the last lacks. */
+int gp_source_join(struct gp_source *source, struct gp_piece *piece);
+
+void gp_piece_free(struct gp_piece *piece);
+
+/* Whether it is gzip that only one thread can inflate. Valid until the first claim. */
+bool gp_source_is_serial(const struct gp_source *source);
 
 /* Whether a read would return within that time. */
 bool gp_source_is_ready(const struct gp_source *source, int milliseconds);

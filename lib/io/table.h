@@ -3,13 +3,9 @@
 #pragma once
 
 #include "lib/io/bulk.h"
-#include "lib/io/files.h"
 #include "lib/io/findings.h"
 #include "lib/io/selection.h"
 #include "lib/io/source.h"
-
-/* Small enough for a chunk and its values to stay in a core's cache. */
-enum { GP_CHUNK_BYTES = 1 << 18 };
 
 /* The hint for a row that passes GP_LONGEST_ROW. */
 #define GP_ROW_TOO_LONG                                                                            \
@@ -47,13 +43,20 @@ struct gp_table {
     struct gp_findings findings;
     struct gp_buffer pending; /* read, but in no chunk yet */
     bool is_empty;            /* there are no data rows, and so no selection */
-    bool has_failed;          /* a chunk holds a failure, so no more are filled */
-    uint64_t first_line;      /* of the first data row */
-    uint64_t rows_filled;     /* in binary input */
+    size_t scanned; /* if the pending record is long, its length when it was last searched */
+    uint64_t chunks_claimed;
+    bool has_ended;       /* the last piece has been claimed */
+    uint64_t first_line;  /* of the first data row */
+    uint64_t rows_filled; /* in binary input */
 };
 
 struct gp_chunk {
-    struct gp_buffer bytes;
+    struct gp_piece piece; /* once joined, whole records or rows */
+    /* Of a loaded piece of text: how many bytes follow its first line, and its last whole record if
+     * that line ends one. */
+    bool has_line_end;
+    size_t after_first_line;
+    size_t after_records;
     size_t rows;
     size_t lines;
     double *values;
@@ -69,6 +72,7 @@ struct gp_chunk {
     struct gp_buffer digits;        /* what `texts` point into, in binary input */
     uint64_t findings[GP_FINDINGS]; /* lines, as in gp_findings but within the chunk */
     uint64_t *left_out_lines;
+    bool is_absorbed;
     bool ends_blank;
     bool ends_in_total; /* its last row is labelled as a spreadsheet's sum is */
     /* Only the reader knows the line that a chunk starts on, so it completes the message. */
@@ -76,11 +80,26 @@ struct gp_chunk {
     char failure[GP_MESSAGE_SIZE]; /* empty, or what is wrong after `lines` lines */
 };
 
-/* A chunk of text starts with line ends that are no part of it. */
-static inline const char *gp_chunk_text(const struct gp_chunk *chunk)
+/* GP_BULK_LEAD line ends stand before it. */
+static inline char *gp_chunk_start(const struct gp_chunk *chunk)
 {
-    return chunk->bytes.bytes + GP_BULK_LEAD;
+    return chunk->piece.bytes.bytes + chunk->piece.start;
 }
+
+static inline char *gp_chunk_end(const struct gp_chunk *chunk)
+{
+    return chunk->piece.bytes.bytes + chunk->piece.bytes.length;
+}
+
+/* Claims the next piece of the source. The first chunk holds only what is pending, if anything is,
+ * so that it never waits. */
+int gp_chunk_claim(struct gp_table *table, struct gp_chunk *chunk, size_t wanted, bool *ended);
+
+/* These move the pending bytes to the chunk's front, and the chunk's from `end` on to them. */
+int gp_chunk_take_pending(struct gp_table *table, struct gp_chunk *chunk);
+int gp_chunk_cut(struct gp_table *table, struct gp_chunk *chunk, const char *end);
+
+void gp_chunk_release(void *chunk);
 
 static inline const char *gp_line_start(const char *at, const char *earliest)
 {
@@ -88,9 +107,11 @@ static inline const char *gp_line_start(const char *at, const char *earliest)
     return line_end ? line_end + 1 : earliest;
 }
 
-/* Each format finds the layout and selection, then gives the two stages of a pipeline. */
+/* Each format finds the layout and selection, then gives the stages of a pipeline. */
 int gp_text_open(struct gp_table *table);
 int gp_text_fill(void *table, void *chunk, bool *ended);
+int gp_text_load(void *table, void *chunk);
+int gp_text_join(void *table, void *chunk);
 int gp_text_parse(void *table, void *chunk);
 
 /* The parsing of one chunk of text. */
@@ -110,4 +131,6 @@ int gp_parse_block(struct gp_parser *parser);
 
 int gp_binary_open(struct gp_table *table, bool is_npy);
 int gp_binary_fill(void *table, void *chunk, bool *ended);
+int gp_binary_load(void *table, void *chunk);
+int gp_binary_join(void *table, void *chunk);
 int gp_binary_convert(void *table, void *chunk);

@@ -63,7 +63,7 @@ static int take_fields(const struct gp_parser *parser)
     for (size_t index = 0; index < selection->text_width; index++) {
         const size_t column = selection->columns[selection->width + index];
         struct gp_field *field = &chunk->fields[column];
-        char *in_place = chunk->bytes.bytes + (field->text.bytes - chunk->bytes.bytes);
+        char *in_place = gp_chunk_start(chunk) + (field->text.bytes - gp_chunk_start(chunk));
         *field = (struct gp_field){{in_place, gp_field_copy(field, in_place)}, false};
         chunk->texts[chunk->rows * selection->text_width + index] = field->text;
         if (memchr(in_place, '\0', field->text.length)) {

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* Reads digits[.digits][e[sign]digits]. False if the value overflows or rounds to 0. */
+/* Reads digits[.digits][e[sign]digits]. It may fail for any value that is not a normal double. */
 bool gp_charconv_read(const char *text, size_t length, double *value);
 
 /* As gp_format_real, for a finite magnitude above 0. Needs 32 bytes. */

@@ -3,8 +3,8 @@
 #include "lib/base/numbers/charconv.h"
 #include "lib/base/numbers/scan.h"
 
-#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Exponents saturate here, which no number of digits can bring back into the range of doubles. */
 enum { EXPONENT_CAP = 200000000 };
@@ -106,10 +106,9 @@ static double magnitude_of(const struct gp_decimal *decimal)
     char text[GP_DECIMAL_DIGITS + 16];
     const int length =
         snprintf(text, sizeof text, "%.*se%d", decimal->count, decimal->digits, decimal->exponent);
-    if (gp_charconv_read(text, (size_t)length, &value)) {
-        return value;
-    }
-    return decimal->count + decimal->exponent > 0 ? INFINITY : 0;
+    /* strtod settles the ends of the range, where gcc 11's from_chars refuses subnormal numbers
+     * too. The text has no decimal mark, so the locale cannot matter. */
+    return gp_charconv_read(text, (size_t)length, &value) ? value : strtod(text, NULL);
 }
 
 double gp_decimal_value(const struct gp_decimal *decimal)

@@ -2,6 +2,7 @@
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
+#include "lib/jobs/quantile/absorber.h"
 #include "lib/jobs/quantile/missing.h"
 #include "lib/jobs/quantile/results.h"
 
@@ -122,7 +123,11 @@ int gp_quantile_run(const struct gp_quantile_options *options,
     request.key = options->key;
     request.extras = &options->weights;
     request.extra_count = options->weights != NULL;
-    int status = gp_read_batches(&request, take_batch, &run);
+    struct gp_table_absorber absorber;
+    request.absorber = gp_table_absorber_start(&absorber, &run.table, options);
+    int status = gp_table_absorber_finish(&absorber, gp_read_batches(&request, take_batch, &run));
+    run.rows += absorber.rows;
+    run.missing += absorber.missing;
     status = gp_results_close(&run.results, status == GP_OK ? finish(&run) : status);
     gp_series_table_free(&run.table);
     return status;

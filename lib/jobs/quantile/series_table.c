@@ -35,10 +35,8 @@ int gp_series_table_start(struct gp_series_table *table, const struct gp_quantil
 /* Values are stored as floats for as long as every input file's type fits a float exactly. */
 static int choose_item_size(struct gp_series_table *table, struct gp_type type)
 {
-    const bool fits_float = type.size > 0 && type.size <= (type.kind == 'f' ? 4 : 2);
-    const size_t size = table->options->weights ? sizeof(struct gp_weighted)
-                        : fits_float            ? sizeof(float)
-                                                : sizeof(double);
+    const size_t size =
+        table->options->weights ? sizeof(struct gp_weighted) : gp_item_size_for(type);
     if (table->store.item_size == 0) {
         table->store.item_size = size;
     }

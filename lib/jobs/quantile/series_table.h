@@ -22,6 +22,13 @@ struct gp_series_table {
     uint64_t counted; /* the sum of the counts */
 };
 
+/* That of a float, if it holds every value of the type exactly, or else of a double. */
+static inline size_t gp_item_size_for(struct gp_type type)
+{
+    return type.size > 0 && type.size <= (type.kind == 'f' ? 4 : 2) ? sizeof(float)
+                                                                    : sizeof(double);
+}
+
 /* `budget` is the store's memory limit in bytes, or 0. Free the table even if this fails. */
 int gp_series_table_start(struct gp_series_table *table, const struct gp_quantile_options *options,
                           size_t width, const char *const *names, size_t budget);
