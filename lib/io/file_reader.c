@@ -100,13 +100,14 @@ static int start_batches(struct gp_file_reader *file)
     const struct gp_read_request *request = table->spec->request;
     const bool is_text = table->type.size == 0;
     const size_t single_keys =
-        (request->key != NULL) + request->more_key_count + (request->alphabet != NULL);
+        (request->key != NULL) + request->more_key_count + table->selection.word_count;
     file->columns = (struct gp_batch){
         .width = table->selection.width,
         .main_width = table->selection.main_width,
         .names = (const char *const *)file->reading->first_selection.names,
         .key_width = table->selection.text_width,
         .listed_key_count = table->selection.text_width - single_keys,
+.word_count = table->selection.word_count,
         .key_name = table->selection.text_width
                         ? file->reading->first_selection.names[table->selection.width]
                         : NULL,

@@ -18,6 +18,7 @@ struct style {
     const char *const *separators; /* between free words */
     size_t separator_count;
     bool changes_case;
+    bool keeps_lines;
     struct gp_buffer text;
 };
 
@@ -213,7 +214,7 @@ static void write_words(struct style *style, char *line)
             *word = (char)tolower(*word);
         }
         put(style, word);
-        if (!line || one_in(style->choices, 8)) {
+        if (!line || (!style->keeps_lines && one_in(style->choices, 8))) {
             end_line(style);
         } else {
             put(style, style->separators[choose(style->choices, style->separator_count)]);
@@ -238,6 +239,20 @@ static struct style choose_word_style(struct choices *choices, size_t count)
 void respell_words(struct sample *sample, struct choices *choices, struct gp_buffer *file)
 {
     struct style style = choose_word_style(choices, BLANK_SEPARATORS);
+    respell(sample, &style, write_words, file);
+}
+
+void respell_statements(struct sample *sample, struct choices *choices, struct gp_buffer *file)
+{
+    struct style style = choose_word_style(choices, BLANK_SEPARATORS);
+    style.keeps_lines = true;
+    respell(sample, &style, write_words, file);
+}
+
+void respell_json(struct sample *sample, struct choices *choices, struct gp_buffer *file)
+{
+    struct style style = choose_word_style(choices, BLANK_SEPARATORS);
+    style.has_comments = false;
     respell(sample, &style, write_words, file);
 }
 
