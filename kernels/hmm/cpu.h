@@ -6,9 +6,10 @@
 
 enum { GP_HMM_MAX_LANES = 16, GP_HMM_BLOCK = 8 };
 
-static inline size_t gp_hmm_work_size(int stride)
+static inline size_t gp_hmm_work_size(const struct gp_hmm_chain *chain)
 {
-    return (size_t)(stride + 8) * GP_HMM_MAX_LANES * (GP_HMM_BLOCK + 4);
+    return (size_t)GP_HMM_MAX_LANES *
+           ((chain->stride + 8) * (GP_HMM_BLOCK + 4) + chain->emitter.width * GP_HMM_BLOCK);
 }
 
 struct gp_hmm_fast_kernels {
@@ -44,6 +45,21 @@ struct gp_hmm_trellis_slice {
     const double *forward;
     const double *backward; /* null for filtering */
 };
+
+/* What is left of a slice from one of its steps on. */
+static inline struct gp_hmm_trellis_slice
+gp_hmm_slice_from(const struct gp_hmm_chain *chain, struct gp_hmm_trellis_slice slice, size_t step)
+{
+    if (slice.steps.symbols) {
+        slice.steps.symbols += step;
+    } else {
+        slice.steps.values += step * chain->emitter.width;
+    }
+    slice.count -= step;
+    slice.forward += step * chain->states;
+    slice.backward = slice.backward ? slice.backward + step * chain->states : NULL;
+    return slice;
+}
 
 struct gp_hmm_posterior_kernels {
     /* Writes the state probabilities as [step][state], all 0 for an impossible step: `smoothed`
