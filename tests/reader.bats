@@ -58,6 +58,7 @@ rejects() {
     reads 'Site,north\nRun,7\na,b,c\n1,2,3\n' '1 2 3'
     reads 'Site,north\nRun,7\na,b,c\n1,2,3\n4,5,6\n' '2|5' -c 2
     reads 'Site,north\nRun,7\n1 2 3\n' '2' -c 2
+    reads 'Site,north\nFilter,None\na,b,c\n1,2,3\n' '2' -c 2
     reads 'Results,,\n,,\na,b,c\n1,2,3\n' '1 2 3'
     reads '2024-01-05\na,b\n1,2\n' '1 2'
     reads 'x\n1\n' '1' -q

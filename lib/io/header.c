@@ -173,6 +173,12 @@ static bool next_row_has_numbers(struct gp_head *head)
            next.row.kinds[GP_FIELD_NUMBER] > 0;
 }
 
+static bool next_row_is_as_wide(struct gp_head *head)
+{
+    struct gp_peek next = {0};
+    return !gp_head_peek(head, &next, 1) || next.row.fields == head->data.shape.fields || next.row.spec->request->options.ragged;
+}
+
 /* A row with only gaps in the chosen columns, as in "a,", is also how a spreadsheet pads a title.
  * It is taken for one if a header follows; and among numbers, also unless its key shows otherwise,
  * by being no word or by starting the next row too. */
@@ -201,9 +207,13 @@ static bool looks_like_numbers(struct gp_head *head, const struct gp_shape *row)
     const size_t *chosen = row->chosen;
     const bool has_header = follows_full_header(head, row);
     const bool has_numbers = row->kinds[GP_FIELD_NUMBER] > 0;
-    const bool has_gap = chosen[GP_FIELD_EMPTY] + chosen[GP_FIELD_MISSING_OR_WORD] > 0 ||
+    const bool has_gap = chosen[GP_FIELD_EMPTY] > 0 ||
                          (row->spec->request->options.ragged && gp_count_text(chosen) == 0);
     if (gp_count_text(row->kinds) == 0 || (has_header && has_gap) || is_row_of_gaps(head, row)) {
+        return true;
+    }
+    /* "Filter,None" may belong to a preamble. */
+    if (has_header && chosen[GP_FIELD_MISSING_OR_WORD] > 0 && next_row_is_as_wide(head)) {
         return true;
     }
     /* Such a row is data even if the chosen columns hold words, which then get their error. */
