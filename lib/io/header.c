@@ -176,7 +176,8 @@ static bool next_row_has_numbers(struct gp_head *head)
 static bool next_row_is_as_wide(struct gp_head *head)
 {
     struct gp_peek next = {0};
-    return !gp_head_peek(head, &next, 1) || next.row.fields == head->data.shape.fields || next.row.spec->request->options.ragged;
+    return !gp_head_peek(head, &next, 1) || next.row.fields == head->data.shape.fields ||
+           next.row.spec->request->options.ragged;
 }
 
 /* A row with only gaps in the chosen columns, as in "a,", is also how a spreadsheet pads a title.
@@ -186,7 +187,7 @@ static bool is_row_of_gaps(struct gp_head *head, const struct gp_shape *row)
 {
     const struct gp_read_request *request = row->spec->request;
     if (row->chosen[GP_FIELD_EMPTY] == 0 || gp_count_text(row->chosen) > 0 ||
-        !(request->key || request->alphabet)) {
+        !(request->key || request->key_list || request->alphabet)) {
         return false;
     }
     const struct gp_text key = first_field(row);

@@ -98,19 +98,37 @@ static int index_selectors(struct gp_column_spec *spec)
     memset(spec->is_value, spec->main_count == 0 && spec->request->default_columns != GP_NO_COLUMNS,
            spec->columns_needed + 1);
     for (size_t index = spec->count; index-- > 0;) {
-        const struct gp_selector *selector = &spec->selectors[index];
+        struct gp_selector *selector = &spec->selectors[index];
         const size_t last =
             selector->last < spec->columns_needed ? selector->last : spec->columns_needed;
         if (selector->name.bytes) {
             const struct gp_text name = gp_lower_case(selector->name, &room);
-            GP_TRY(gp_keys_add(&spec->names, name.bytes, name.length, &(size_t){0}));
+            GP_TRY(gp_keys_add(&spec->names, name.bytes, name.length, &selector->ordinal));
         } else {
             memset(spec->is_value + selector->first,
                    index < spec->main_count + spec->request->extra_count,
                    last + 1 - selector->first);
         }
     }
+    const char *list = spec->request->key_list;
+    if (list) {
+        const struct gp_text name = gp_lower_case((struct gp_text){list, strlen(list)}, &room);
+        GP_TRY(gp_keys_add(&spec->names, name.bytes, name.length, &spec->list_ordinal));
+    }
     return room.status;
+}
+
+/* What is no list may still be a column's name, such as "2020-21". */
+static int add_key_list(struct gp_column_spec *spec, const char *list)
+{
+    const struct gp_column_spec before = *spec;
+    if (add_list(spec, list) != GP_OK) {
+        *spec = before;
+        GP_TRY(add_single_columns(spec, &list, 1));
+    }
+    spec->first_listed = before.count;
+    spec->end_listed = spec->count;
+    return GP_OK;
 }
 
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request)
@@ -126,9 +144,10 @@ int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_reque
     spec->main_count = spec->count;
     GP_TRY(add_single_columns(spec, request->extras, request->extra_count));
     GP_TRY(add_single_columns(spec, &request->key, request->key != NULL));
-    GP_TRY(add_list(spec, request->key_list));
+    GP_TRY(add_key_list(spec, request->key_list));
     GP_TRY(add_single_columns(spec, request->more_keys, request->more_key_count));
-    if (request->key && !request->options.columns && spec->columns_needed == 1) {
+    if ((request->key || request->key_list) && !request->options.columns &&
+        spec->columns_needed == 1) {
         spec->columns_needed = 2;
     }
     if (spec->by_name && request->options.no_header) {
@@ -324,6 +343,27 @@ static int read_words_as_text(struct gp_selection *selection, const struct gp_re
     return GP_OK;
 }
 
+static int resolve_all(struct resolver *resolver)
+{
+    const struct gp_column_spec *spec = resolver->spec;
+    const char *list = spec->request->key_list;
+    const struct gp_selector whole = {.name = {list, list ? strlen(list) : 0}};
+    const struct gp_selector none = {.first = 1, .last = 0};
+    size_t column = 0;
+    const bool is_one_name =
+        list && strpbrk(list, ",-") && find_name(resolver, whole.name, &column) > 0;
+    for (size_t index = 0; index < spec->count; index++) {
+        struct gp_selector *range = &resolver->resolved[index];
+        *range = spec->selectors[index];
+        if (is_one_name && index >= spec->first_listed && index < spec->end_listed) {
+            *range = index == spec->first_listed ? whole : none;
+        }
+        GP_TRY(resolve(resolver, range));
+        memset(resolver->is_taken + range->first, true, range->last + 1 - range->first);
+    }
+    return GP_OK;
+}
+
 int gp_select_columns(struct gp_selection *selection, const struct gp_column_spec *spec,
                       const struct gp_columns *columns)
 {
@@ -339,13 +379,10 @@ int gp_select_columns(struct gp_selection *selection, const struct gp_column_spe
     GP_SCOPED(free_resolver) struct resolver resolver = {selection, spec, .columns = columns};
     GP_TRY(GP_ALLOCATE(resolver.resolved, spec->count));
     GP_TRY(GP_ALLOCATE(resolver.is_taken, columns->count));
-    GP_TRY(spec->by_name || spec->request->preferred ? index_names(&resolver) : GP_OK);
-    for (size_t index = 0; index < spec->count; index++) {
-        struct gp_selector *range = &resolver.resolved[index];
-        *range = spec->selectors[index];
-        GP_TRY(resolve(&resolver, range));
-        memset(resolver.is_taken + range->first, true, range->last + 1 - range->first);
-    }
+    GP_TRY(spec->by_name || spec->request->preferred || spec->request->key_list
+               ? index_names(&resolver)
+               : GP_OK);
+    GP_TRY(resolve_all(&resolver));
     GP_TRY(spec->main_count == 0 ? add_default_columns(&resolver) : GP_OK);
     for (size_t index = 0; index < spec->count; index++) {
         const struct gp_selector *range = &resolver.resolved[index];

@@ -11,6 +11,7 @@ struct gp_selector {
     struct gp_text name; /* null bytes for numbers */
     size_t first;
     size_t last;
+    size_t ordinal; /* of the name, in the spec's `names` */
 };
 
 /* A request's columns, parsed: those of -c, then the extras, then the keys. */
@@ -20,6 +21,9 @@ struct gp_column_spec {
     struct gp_selector *selectors;
     size_t count;
     size_t main_count;
+    size_t first_listed; /* the selectors of `key_list` */
+    size_t end_listed;
+    size_t list_ordinal; /* of that whole list, in `names` */
     bool by_name;
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
     struct gp_keys names;  /* those among the selectors, in lower case */

@@ -14,23 +14,24 @@ static bool is_read_as_value(const struct gp_column_spec *spec, size_t column)
 
 static bool has_all_names(const struct gp_shape *shape)
 {
-    const struct gp_keys *names = &shape->spec->names;
+    const struct gp_column_spec *spec = shape->spec;
     GP_SCOPED(gp_buffer_free) struct gp_buffer room = {0};
     GP_SCOPED(gp_free_pointer) bool *is_found = NULL;
-    if (shape->fields < names->count || GP_ALLOCATE(is_found, names->count) != GP_OK) {
-        return false;
-    }
-    size_t found = 0;
+    bool has_all = GP_ALLOCATE(is_found, spec->names.count) == GP_OK;
     struct gp_cursor cursor = gp_shape_fields(shape);
-    for (struct gp_field field; found < names->count && gp_record_next(&cursor, &field);) {
+    for (struct gp_field field; has_all && gp_record_next(&cursor, &field);) {
         const struct gp_text name = gp_lower_case(field.text, &room);
         size_t ordinal = 0;
-        if (gp_keys_find(names, name.bytes, name.length, &ordinal)) {
-            found += !is_found[ordinal];
+        if (gp_keys_find(&spec->names, name.bytes, name.length, &ordinal)) {
             is_found[ordinal] = true;
         }
     }
-    return found == names->count;
+    for (size_t index = 0; index < spec->count && has_all; index++) {
+        const bool is_listed = index >= spec->first_listed && index < spec->end_listed;
+        has_all = !spec->selectors[index].name.bytes || is_found[spec->selectors[index].ordinal] ||
+                  (is_listed && is_found[spec->list_ordinal]);
+    }
+    return has_all;
 }
 
 static enum gp_field_kind kind_of(const struct gp_shape *shape, const struct gp_field *field)

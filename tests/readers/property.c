@@ -10,7 +10,9 @@ const struct reader *const readers[] = {
     &table_reader,    &keyed_table_reader, &binary_reader,       &symbols_reader,
     &seq_reader,      &fasta_reader,       &named_rows_reader,   &numeric_rows_reader,
     &model_reader,    &melt_input_reader,  &melt_restart_reader, &melt_bias_reader,
-    &discrete_reader, &mvnormal_reader,    &edges_reader,        &partial_reader, &counts_reader, &factors_reader, &covariance_reader, &datacard_reader, &workspace_reader, &patch_reader};
+    &discrete_reader, &mvnormal_reader,    &edges_reader,        &hist_edges_reader,
+    &partial_reader,  &counts_reader,      &factors_reader,      &covariance_reader,
+    &datacard_reader, &workspace_reader,   &patch_reader};
 const size_t reader_count = GP_COUNT_OF(readers);
 
 /* Rewrites clean text so that equal values have equal bytes. Line breaks count only in tables. */

@@ -41,8 +41,9 @@ extern const struct reader table_reader, keyed_table_reader, binary_reader;
 extern const struct reader symbols_reader, seq_reader, fasta_reader, named_rows_reader,
     numeric_rows_reader, model_reader;
 extern const struct reader melt_input_reader, melt_restart_reader, melt_bias_reader,
-    discrete_reader, mvnormal_reader, edges_reader, partial_reader;
-extern const struct reader counts_reader, factors_reader, covariance_reader, datacard_reader, workspace_reader, patch_reader;
+    discrete_reader, mvnormal_reader, edges_reader, hist_edges_reader, partial_reader;
+extern const struct reader counts_reader, factors_reader, covariance_reader, datacard_reader,
+    workspace_reader, patch_reader;
 
 /* property.c */
 
@@ -76,9 +77,9 @@ respeller respell_symbols; /* words, which commas and semicolons may part too */
 respeller respell_letters; /* symbols of one letter, which may run together or change case */
 respeller respell_fasta;
 respeller respell_statements; /* words, each line of which stays one */
-respeller respell_json; /* words, without comments */
-respeller respell_lines;  /* only the encoding and the line ends are free */
-respeller respell_binary; /* raw rows or .npy; sets the sample's options to match */
+respeller respell_json;       /* words, without comments */
+respeller respell_lines;      /* only the encoding and the line ends are free */
+respeller respell_binary;     /* raw rows or .npy; sets the sample's options to match */
 
 /* Inserts, deletes or changes a few bytes, most often near the start. */
 void damage(struct gp_buffer *file, struct choices *choices);
@@ -94,7 +95,8 @@ struct temporary_file {
 struct temporary_file make_file(const char *bytes, size_t length);
 
 /* Has the reader read the bytes. The choices pick gzip or BGZF, a pipe that pauses, the size of a
- * read, the number of threads and the instruction set. Null choices are a plain file and one thread. */
+ * read, the number of threads and the instruction set. Null choices are a plain file and one
+ * thread. */
 int read_delivered(const struct reader *reader, const struct sample *sample,
                    const struct gp_buffer *file, struct choices *choices, struct gp_buffer *values);
 

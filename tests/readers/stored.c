@@ -1,6 +1,7 @@
-/* Files that one run writes for another: the edges of gpquantile --bins, and partials. */
+/* Files that one run writes for another: bin edges and partials. */
 #include "lib/io/shard/partial.h"
 #include "lib/jobs/quantile/job.h"
+#include "lib/stats/histogram/histogram.h"
 #include "tests/readers/readers.h"
 
 #include <inttypes.h>
@@ -54,6 +55,25 @@ static int read_edges(const struct sample *sample, const char *path, struct gp_b
     return status;
 }
 
+static void generate_hist_edges(struct sample *sample, struct choices *choices)
+{
+    sample->width = 1;
+    generate_header(sample, choices);
+    for (size_t edge = 0; edge <= sample->rows; edge++) {
+        print_value(&sample->data, (double)edge - 3 + (double)choose(choices, 7) / 7, "\n");
+    }
+}
+
+static int read_hist_edges(const struct sample *sample, const char *path, struct gp_buffer *values)
+{
+    GP_SCOPED(gp_histogram_free) struct gp_histogram histogram = {0};
+    GP_TRY(gp_histogram_read_edges(&histogram, path, &sample->options));
+    for (size_t edge = 0; edge <= histogram.binning.bins; edge++) {
+        print_value(values, histogram.edges[edge], "\n");
+    }
+    return GP_OK;
+}
+
 static void generate_partial(struct sample *sample, struct choices *choices)
 {
     size_t index = 0;
@@ -84,5 +104,7 @@ static int read_partial(const struct sample *sample, const char *path, struct gp
 
 const struct reader edges_reader = {"edges", generate_edges, respell_table, read_edges,
                                     expect_bins};
+const struct reader hist_edges_reader = {"edges-of-gphist", generate_hist_edges, respell_table,
+                                         .read = read_hist_edges};
 const struct reader partial_reader = {"partial", generate_partial, respell_lines,
                                       .read = read_partial};

@@ -94,6 +94,22 @@ static int add_to_store(struct gp_table_absorber *absorber, const struct gp_batc
     return status;
 }
 
+/* Groups are numbered in order of first appearance, so a batch with a new one must wait its turn.
+ */
+static int add_to_groups(struct gp_table_absorber *absorber, const struct gp_batch *batch,
+                         bool *taken)
+{
+    GP_SCOPED(gp_free_pointer) size_t *groups = gp_groups_look_up(&absorber->table->groups, batch);
+    if (!groups) {
+        return GP_OK;
+    }
+    *taken = true;
+    pthread_mutex_lock(&absorber->counts_lock);
+    const int status = gp_series_table_add(absorber->table, batch, 0, batch->rows, groups);
+    pthread_mutex_unlock(&absorber->counts_lock);
+    return status;
+}
+
 static int absorb(void *context, const struct gp_batch *batch, int worker, bool *taken)
 {
     struct gp_table_absorber *absorber = context;
@@ -101,8 +117,9 @@ static int absorb(void *context, const struct gp_batch *batch, int worker, bool 
     if (missing > 0 && absorber->table->options->refuses_missing) {
         return GP_OK;
     }
-    GP_TRY(absorber->table->sketches ? add_to_sketches(absorber, batch, worker, taken)
-                                     : add_to_store(absorber, batch, missing > 0, taken));
+    GP_TRY(absorber->table->options->key ? add_to_groups(absorber, batch, taken)
+           : absorber->table->sketches   ? add_to_sketches(absorber, batch, worker, taken)
+                                         : add_to_store(absorber, batch, missing > 0, taken));
     absorber->rows += *taken ? batch->rows : 0;
     absorber->missing += *taken ? missing : 0;
     return GP_OK;
@@ -116,7 +133,7 @@ struct gp_absorber gp_table_absorber_start(struct gp_table_absorber *absorber,
                                            .counts_lock = PTHREAD_MUTEX_INITIALIZER,
                                            .arrays_lock = PTHREAD_RWLOCK_INITIALIZER};
     const bool is_in_order =
-        options->key || options->weights || options->every || options->memory || gp_threads() == 1;
+        options->weights || options->every || options->memory || gp_threads() == 1;
     return (struct gp_absorber){is_in_order ? NULL : absorb, absorber};
 }
 

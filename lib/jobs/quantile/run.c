@@ -37,9 +37,10 @@ static int start(struct run *run, const struct gp_batch *batch)
 {
     GP_TRY(gp_series_table_start(&run->table, run->options, batch->main_width, batch->names,
                                  run->budget));
+    GP_TRY(gp_groups_start(&run->table.groups, batch));
     return run->options->partial
                ? GP_OK
-               : gp_results_open(&run->results, &run->table, batch->key_name, &run->common->output);
+               : gp_results_open(&run->results, &run->table, &run->common->output);
 }
 
 static int take_rows(struct run *run, const struct gp_batch *batch)
@@ -51,7 +52,7 @@ static int take_rows(struct run *run, const struct gp_batch *batch)
     for (size_t first = 0, rows = 0; first < end; first += rows) {
         const uint64_t left_in_block = every ? every - run->rows % every : UINT64_MAX;
         rows = end - first < left_in_block ? end - first : left_in_block;
-        GP_TRY(gp_series_table_add(&run->table, batch, first, rows));
+        GP_TRY(gp_series_table_add(&run->table, batch, first, rows, NULL));
         run->rows += rows;
         if (rows == left_in_block) {
             GP_TRY(gp_series_table_flush(&run->table));
@@ -120,7 +121,7 @@ int gp_quantile_run(const struct gp_quantile_options *options,
     }
     struct gp_read_request request = gp_main_input(common);
     request.default_columns = GP_NUMERIC_COLUMNS;
-    request.key = options->key;
+    request.key_list = options->key;
     request.extras = &options->weights;
     request.extra_count = options->weights != NULL;
     struct gp_table_absorber absorber;

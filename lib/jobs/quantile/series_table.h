@@ -1,18 +1,18 @@
 /* The rows read so far: for each column of each group, a series of all its values or a sketch. */
 #pragma once
 
-#include "lib/base/keys.h"
 #include "lib/jobs/quantile/job.h"
 #include "lib/jobs/quantile/scatter.h"
 #include "lib/jobs/quantile/sketch.h"
 #include "lib/jobs/quantile/store.h"
+#include "lib/stats/groups.h"
 
 /* Series g * width + c holds column c of group g. Without a key there is one group. */
 struct gp_series_table {
     const struct gp_quantile_options *options;
     size_t width;
     char **names;
-    struct gp_keys keys;
+    struct gp_groups groups;
     size_t series_count;
     struct gp_store store;
     struct gp_store scatter; /* the lists of scatter.h */
@@ -33,9 +33,10 @@ static inline size_t gp_item_size_for(struct gp_type type)
 int gp_series_table_start(struct gp_series_table *table, const struct gp_quantile_options *options,
                           size_t width, const char *const *names, size_t budget);
 
-/* Adds some of a batch's rows. Missing values and weights are skipped. */
+/* Adds some of a batch's rows. Missing values and weights are skipped. `groups` is null, or
+ * from gp_groups_look_up. */
 int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *batch, size_t first,
-                        size_t rows);
+                        size_t rows, const size_t *groups);
 
 /* Flushes the scatter buffer. Call it after adding rows, before the series are read. */
 int gp_series_table_flush(struct gp_series_table *table);

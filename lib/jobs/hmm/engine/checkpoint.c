@@ -1,5 +1,6 @@
 #include "lib/jobs/hmm/engine/checkpoint.h"
 
+#include "lib/base/interrupt.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/parallel.h"
@@ -43,6 +44,9 @@ static int cut_windows(struct schedule *schedule)
 static int load(struct schedule *schedule, const struct window *window, double weight)
 {
     struct gp_hmm_engine *engine = schedule->engine;
+    if (gp_interrupted()) {
+        return GP_INTERRUPTED;
+    }
     if (window->checkpoint.entries) {
         gp_hmm_vector_copy(&engine->carry[GP_HMM_BACKWARD], &window->checkpoint,
                            engine->model->states);
@@ -87,7 +91,8 @@ static int run_tiles(struct schedule *schedule, gp_hmm_visitor *visit, void *con
     struct gp_hmm_engine *engine = schedule->engine;
     const size_t steps = gp_hmm_data_ended_steps(schedule->data);
     const double posteriors = fmin((double)gp_threads() * POSTERIORS_PER_THREAD, MAX_POSTERIORS);
-    const size_t length = (size_t)fmin(posteriors / (double)engine->model->states, (double)gp_hmm_engine_window(engine));
+    const size_t length = (size_t)fmin(posteriors / (double)engine->model->states,
+                                       (double)gp_hmm_engine_window(engine));
     schedule->progress.total = (double)steps;
     GP_TRY(gp_hmm_find_checkpoints(engine, schedule->data));
     for (size_t first = 0, end = 0; first < steps; first = end) {
@@ -109,7 +114,7 @@ int gp_hmm_each_window(struct gp_hmm_engine *engine, struct gp_hmm_data *data, b
                                 .shows_progress = shows_progress,
                                 .progress = gp_progress_start("steps swept", 0)};
     engine->is_tiled = gp_hmm_goes_by_tiles(engine);
-const int status = (engine->is_tiled ? run_tiles : run_passes)(&schedule, visit, context);
+    const int status = (engine->is_tiled ? run_tiles : run_passes)(&schedule, visit, context);
     for (size_t index = 0; index < schedule.count; index++) {
         free(schedule.windows[index].checkpoint.entries);
     }
