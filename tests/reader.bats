@@ -198,6 +198,11 @@ rejects() {
     refuses 1 '5.gz: the gzip stream is cut short' gpquantile -j 8 1.gz 2.gz 5.gz 3.gz absent
 }
 
+@test "a long series is stored alike by many threads" {
+    gprand normal -n 4e6 -S 1 -O f64 >doubles
+    same_on_every_cpu gpquantile -I f64 -p 0,0.001,0.5,1 doubles
+}
+
 @test "groups keep their order of first appearance when files are read at once" {
     for part in 1 2 3 4; do
         seq 150000 | awk -v part="$part" '{ print ($1 > 200000 - 30000 * part ? 9 - part : $1 % 3), $1 }' | gzip -1 >"$part.gz"

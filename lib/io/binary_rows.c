@@ -2,6 +2,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
+#include "lib/base/parallel.h"
 #include "lib/io/npy.h"
 #include "lib/io/table.h"
 
@@ -115,8 +116,10 @@ int gp_binary_fill(void *context, void *slot, bool *ended)
         *ended = table->rows_filled == table->binary.rows;
         return fill_from_columns(table, slot);
     }
-    return gp_chunk_claim(
-        table, slot, (gp_piece_bytes / 8 * (size_t)table->type.size + row - 1) / row * row, ended);
+    /* Between threads, a pipe is fastest when each read empties it. */
+    const size_t pieces = gp_source_is_file(table->source) || gp_threads() == 1 ? 1 : 4;
+    const size_t bytes = pieces * gp_piece_bytes / sizeof(double) * (size_t)table->type.size;
+    return gp_chunk_claim(table, slot, (bytes + row - 1) / row * row, ended);
 }
 
 int gp_binary_load(void *context, void *slot)

@@ -17,8 +17,3 @@ char *gp_charconv_write(char *text, double magnitude, int digits)
     const auto format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
     return std::to_chars(text, end, magnitude, format).ptr;
 }
-
-char *gp_charconv_write_count(char *text, uint64_t count)
-{
-    return std::to_chars(text, text + 32, count).ptr;
-}

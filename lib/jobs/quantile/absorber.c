@@ -4,8 +4,17 @@
 #include "lib/base/parallel.h"
 #include "lib/jobs/quantile/missing.h"
 
+#include <sys/mman.h>
+
 /* Past this many slots in all, a worker's sketches cost more memory than they save time. */
 enum { MAX_WORKER_SLOTS = 1 << 18 };
+
+/* Threads that fault on one huge page at once would each clear a page. So in a long series, the one
+ * that enters a page has a later one cleared, before any needs it. */
+enum { HUGE_PAGE = 2 << 20, CLEARED_AHEAD = 4 * HUGE_PAGE, LONG_SERIES = 2 * CLEARED_AHEAD };
+
+/* Linux's number for it, which older C libraries do not name. An older kernel refuses it. */
+enum { POPULATE_WRITE = 23 };
 
 static int add_to_sketches(struct gp_table_absorber *absorber, const struct gp_batch *batch,
                            int worker, bool *taken)
@@ -35,9 +44,13 @@ static int claim_places(struct gp_table_absorber *absorber, size_t *counts, size
     struct gp_store *store = &absorber->table->store;
     for (size_t column = 0; column < width; column++) {
         struct gp_series *series = &store->series[column];
-        if (series->count + counts[column] > series->capacity) {
+        const bool is_long = series->count * store->item_size >= LONG_SERIES;
+        const size_t needed = counts[column] + is_long * (CLEARED_AHEAD + HUGE_PAGE) / store->item_size;
+        if (series->count + needed > series->capacity) {
+            /* Each move stops every thread, so a long series takes long steps if it can. */
             pthread_rwlock_wrlock(&absorber->arrays_lock);
-            const int status = gp_store_grow(store, series, counts[column]);
+            const bool has_grown = is_long && gp_store_grow(store, series, needed + series->count / 2) == GP_OK;
+            const int status = has_grown ? GP_OK : gp_store_grow(store, series, needed);
             pthread_rwlock_unlock(&absorber->arrays_lock);
             GP_TRY(status);
         }
@@ -51,6 +64,7 @@ static int claim_places(struct gp_table_absorber *absorber, size_t *counts, size
 static void copy_column(const struct gp_batch *batch, size_t column, char *bytes, size_t item_size,
                         size_t place)
 {
+    const size_t start = place * item_size;
     const size_t step = batch->width;
     const size_t end = batch->rows * step;
     const double *values = batch->values;
@@ -63,6 +77,10 @@ static void copy_column(const struct gp_batch *batch, size_t column, char *bytes
         } else {
             ((double *)bytes)[place++] = values[index] + 0.0;
         }
+    }
+    const size_t page = place * item_size / HUGE_PAGE * HUGE_PAGE;
+    if (start >= LONG_SERIES && start < page) {
+        madvise(bytes + page + CLEARED_AHEAD, HUGE_PAGE, POPULATE_WRITE);
     }
 }
 

@@ -8,6 +8,7 @@ enum { MIN_ITEMS_TO_FILTER = 1 << 20, BLOCK = 1 << 12, TASK = 1 << 18 };
 
 struct filter_pass {
     struct gp_items items;
+    size_t stride; /* of the sample */
     struct gp_sample_histogram histogram;
     struct gp_bracket_filter filter;
     struct gp_filter_counts counts; /* updated atomically */
@@ -24,23 +25,33 @@ static struct gp_items draw_sample(struct gp_items items, size_t first, size_t c
     return (struct gp_items){(char *)sample, count, sizeof *sample};
 }
 
-static void sample_histogram(struct gp_items items, struct gp_sample_histogram *histogram)
+static int count_sample_range(void *context, size_t first, size_t end, int worker)
 {
+    struct filter_pass *pass = context;
     double sample[BLOCK];
-    draw_sample(items, 0, GP_SPLITTERS, items.count / GP_SPLITTERS, sample);
-    gp_splitters_from_sample(sample, GP_SPLITTERS, items.size, histogram->splitters);
-    /* A sample of about n^(2/3) costs as much as selecting among the kept items. */
-    const size_t stride = (size_t)cbrt((double)items.count) / 2;
-    const size_t sampled = items.count / stride;
-    for (size_t first = 0; first < sampled; first += BLOCK) {
-        uint32_t buckets[BLOCK];
-        const size_t count = sampled - first < BLOCK ? sampled - first : BLOCK;
-        gp_quantile_cpu()->find_buckets(draw_sample(items, first, count, stride, sample),
-                                        histogram->splitters, GP_SPLITTERS, buckets);
-        for (size_t index = 0; index < count; index++) {
-            histogram->counts[buckets[index]]++;
-        }
+    uint32_t buckets[BLOCK];
+    uint32_t counts[GP_SAMPLE_BUCKETS] = {0};
+    (void)worker;
+    gp_quantile_cpu()->find_buckets(draw_sample(pass->items, first, end - first, pass->stride, sample),
+                                    pass->histogram.splitters, GP_SPLITTERS, buckets);
+    for (size_t index = 0; index < end - first; index++) {
+        counts[buckets[index]]++;
     }
+    for (size_t bucket = 0; bucket < GP_SAMPLE_BUCKETS; bucket++) {
+        __atomic_fetch_add(&pass->histogram.counts[bucket], counts[bucket], __ATOMIC_RELAXED);
+    }
+    return GP_OK;
+}
+
+static void sample_histogram(struct filter_pass *pass)
+{
+    const struct gp_items items = pass->items;
+    double sample[GP_SPLITTERS];
+    draw_sample(items, 0, GP_SPLITTERS, items.count / GP_SPLITTERS, sample);
+    gp_splitters_from_sample(sample, GP_SPLITTERS, items.size, pass->histogram.splitters);
+    /* A sample of about n^(2/3) costs as much as selecting among the kept items. */
+    pass->stride = (size_t)cbrt((double)items.count) / 2;
+    gp_parallel_ranges(items.count / pass->stride, BLOCK, count_sample_range, pass);
 }
 
 static int filter_range(void *context, size_t first, size_t end, int worker)
@@ -71,7 +82,7 @@ static int filter_range(void *context, size_t first, size_t end, int worker)
 /* Returns false if the filter is unsuitable or missed a rank. Quickselect then does the work. */
 static bool try_filter(struct filter_pass *pass, const struct gp_select_task *task)
 {
-    sample_histogram(task->items, &pass->histogram);
+    sample_histogram(pass);
     pass->capacity = task->items.count / 7;
     if (!gp_filter_plan(&pass->filter, &pass->histogram, task) ||
         GP_ALLOCATE(pass->kept, pass->capacity) != GP_OK) {
