@@ -107,7 +107,7 @@ static int start_batches(struct gp_file_reader *file)
         .names = (const char *const *)file->reading->first_selection.names,
         .key_width = table->selection.text_width,
         .listed_key_count = table->selection.text_width - single_keys,
-.word_count = table->selection.word_count,
+        .word_count = table->selection.word_count,
         .key_name = table->selection.text_width
                         ? file->reading->first_selection.names[table->selection.width]
                         : NULL,

@@ -132,7 +132,8 @@ struct temporary_file make_file(const char *bytes, size_t length)
 static void pack(struct gp_buffer *packed, const struct gp_buffer *file, struct choices *choices)
 {
     if (one_in(choices, 3)) {
-        pack_bgzf(packed, file->bytes, file->length, file->length < 100000 ? file->length / 4 + 1 : 30000, choices);
+        pack_bgzf(packed, file->bytes, file->length,
+                  file->length < 100000 ? file->length / 4 + 1 : 30000, choices);
         return;
     }
     const size_t cut = one_in(choices, 2) ? choose(choices, file->length + 1) : 0;
@@ -158,7 +159,9 @@ int read_delivered(const struct reader *reader, const struct sample *sample,
     gp_set_threads(one_in(choices, 4) ? 3 : 1);
     gp_simd_configure(CHOOSE_FROM(choices, instruction_sets));
     const size_t usual_piece = gp_piece_bytes;
-    gp_piece_bytes = one_in(choices, 2) ? 8 + choose(choices, 8 + file->length / 8) + file->length / 200 : usual_piece;
+    gp_piece_bytes = one_in(choices, 2)
+                         ? 8 + choose(choices, 8 + file->length / 8) + file->length / 200
+                         : usual_piece;
     const int status = reader->read(sample, input.path, values);
     gp_piece_bytes = usual_piece;
     slow_pipe.bytes = NULL;

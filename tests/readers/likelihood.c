@@ -54,7 +54,8 @@ static void generate_factors(struct sample *sample, struct choices *choices)
     sample->width = 1 + choose(choices, 4);
     generate_header(sample, choices);
     for (size_t index = 1; index <= bins_of(sample, MAX_BINS) * sample->width; index++) {
-        gp_buffer_print(&sample->data, "%g%c", (double)(8 + choose(choices, 24)) / 16, index % sample->width ? '\t' : '\n');
+        gp_buffer_print(&sample->data, "%g%c", (double)(8 + choose(choices, 24)) / 16,
+                        index % sample->width ? '\t' : '\n');
     }
 }
 
@@ -66,9 +67,11 @@ static int read_factors(const struct sample *sample, const char *path, struct gp
     }
     const struct gp_table_sources sources = {background.bytes, .background_factors = path};
     GP_SCOPED(gp_table_model_free) struct gp_table_model model = {0};
-    GP_TRY(gp_table_model_read(&model, &sources, &(struct gp_read_request){0}, GP_OBSERVATION_NONE));
+    GP_TRY(
+        gp_table_model_read(&model, &sources, &(struct gp_read_request){0}, GP_OBSERVATION_NONE));
     for (size_t index = 1; index <= (size_t)model.bins * model.factor_columns; index++) {
-        print_value(values, round(exp(model.background.log_factors[index - 1]) * 1e6) / 1e6, index % model.factor_columns ? "\t" : "\n");
+        print_value(values, round(exp(model.background.log_factors[index - 1]) * 1e6) / 1e6,
+                    index % model.factor_columns ? "\t" : "\n");
     }
     return GP_OK;
 }
@@ -81,7 +84,8 @@ static void generate_covariance(struct sample *sample, struct choices *choices)
     generate_header(sample, choices);
     for (size_t row = 1; row <= size; row++) {
         for (size_t column = 1; column <= size; column++) {
-            const double entry = (double)(row * column * mixer % 19) / 4 - 2 + (row == column ? 20 : 0);
+            const double entry =
+                (double)(row * column * mixer % 19) / 4 - 2 + (row == column ? 20 : 0);
             print_value(&sample->data, entry, column < size ? "\t" : "\n");
         }
     }
@@ -118,14 +122,16 @@ static void generate_model(struct sample *sample, struct choices *choices)
 }
 
 /* Copies `pattern` for each bin, with its number for ?, and its quantities for @0 to @3. */
-static void repeat(struct gp_buffer *text, const struct sample *sample, const char *pattern, const char *between)
+static void repeat(struct gp_buffer *text, const struct sample *sample, const char *pattern,
+                   const char *between)
 {
     for (size_t bin = 0; bin < sample->width; bin++) {
         gp_buffer_print(text, "%s", bin ? between : "");
         for (const char *at = pattern; *at; at++) {
             if (*at == '@') {
                 const char *word = sample->data.bytes;
-                for (size_t skipped = (size_t)(*++at - '0') * sample->width + bin; skipped > 0; skipped--) {
+                for (size_t skipped = (size_t)(*++at - '0') * sample->width + bin; skipped > 0;
+                     skipped--) {
                     word += strcspn(word, "\t\n") + 1;
                 }
                 gp_buffer_append(text, word, strcspn(word, "\t\n"));
@@ -140,8 +146,9 @@ static void repeat(struct gp_buffer *text, const struct sample *sample, const ch
 
 static void respell_datacard(struct sample *sample, struct choices *choices, struct gp_buffer *file)
 {
-    static const char *const rows[][2] = {{"bin", " c?"}, {"observation", " @0"}, {"bin", " c? c?"}, {"process", " s b"},
-        {"process", " 0 1"}, {"rate", " @1 @2"}, {"scale\tlnN", " - @3"}};
+    static const char *const rows[][2] = {
+        {"bin", " c?"},      {"observation", " @0"}, {"bin", " c? c?"},      {"process", " s b"},
+        {"process", " 0 1"}, {"rate", " @1 @2"},     {"scale\tlnN", " - @3"}};
     struct sample card = {0};
     gp_buffer_print(&card.data, "imax\t%zu\njmax\t1\nkmax\t*\n----\n", sample->width);
     for (size_t row = 0; row < GP_COUNT_OF(rows); row++) {
@@ -153,21 +160,28 @@ static void respell_datacard(struct sample *sample, struct choices *choices, str
     gp_buffer_free(&card.data);
 }
 
-#define SAMPLE(name, data, modifier) "{ \"name\": \"" name "\", \"data\": [ " data " ], \"modifiers\": [ { " modifier " } ] }"
+#define SAMPLE(name, data, modifier)                                                               \
+    "{ \"name\": \"" name "\", \"data\": [ " data " ], \"modifiers\": [ { " modifier " } ] }"
 #define STRENGTH "\"name\": \"mu\", \"type\": \"normfactor\", \"data\": null"
 #define SCALE "\"name\": \"scale\", \"type\": \"normsys\", \"data\": { \"lo\": 0.9, \"hi\": @3 }"
-#define CHANNEL(signal) "{ \"name\": \"c?\", \"samples\": [ " SAMPLE("s", signal, STRENGTH) ", " SAMPLE("b", "@2", SCALE) " ] }"
+#define CHANNEL(signal)                                                                            \
+    "{ \"name\": \"c?\", \"samples\": [ " SAMPLE("s", signal, STRENGTH) ", " SAMPLE("b", "@2",     \
+                                                                                    SCALE) " ] }"
 
-static void write_workspace(struct gp_buffer *text, const struct sample *sample, const char *channel)
+static void write_workspace(struct gp_buffer *text, const struct sample *sample,
+                            const char *channel)
 {
     gp_buffer_print(text, "{\"channels\":[\n");
     repeat(text, sample, channel, ",\n");
     gp_buffer_print(text, "],\n\"observations\":[\n");
     repeat(text, sample, "{ \"name\": \"c?\", \"data\": [ @0 ] }", ",\n");
-    gp_buffer_print(text, "],\n\"measurements\":[{\"name\":\"m\",\"config\":{\"poi\":\"mu\",\"parameters\":[]}}]}\n");
+    gp_buffer_print(
+        text,
+        "],\n\"measurements\":[{\"name\":\"m\",\"config\":{\"poi\":\"mu\",\"parameters\":[]}}]}\n");
 }
 
-static void respell_workspace(struct sample *sample, struct choices *choices, struct gp_buffer *file)
+static void respell_workspace(struct sample *sample, struct choices *choices,
+                              struct gp_buffer *file)
 {
     struct sample workspace = {0};
     write_workspace(&workspace.data, sample, CHANNEL("@1"));
@@ -180,7 +194,9 @@ static void respell_patch(struct sample *sample, struct choices *choices, struct
 {
     struct sample patch = {0};
     gp_buffer_print(&patch.data, "[\n");
-    repeat(&patch.data, sample, "{ \"op\": \"replace\", \"path\": \"/channels/?/samples/0/data\", \"value\": [ @1 ] }", ",\n");
+    repeat(&patch.data, sample,
+           "{ \"op\": \"replace\", \"path\": \"/channels/?/samples/0/data\", \"value\": [ @1 ] }",
+           ",\n");
     gp_buffer_print(&patch.data, "]\n");
     respell_json(&patch, choices, file);
     gp_buffer_free(&patch.data);
@@ -227,14 +243,21 @@ static int read_patch(const struct sample *sample, const char *path, struct gp_b
     GP_SCOPED(gp_buffer_free) struct gp_buffer text = {0};
     write_workspace(&text, sample, CHANNEL("1"));
     const struct temporary_file workspace = make_file(text.bytes, text.length);
-    const int status = load_model(&(struct gp_model_options){.model = workspace.path, .patch = path}, values);
+    const int status =
+        load_model(&(struct gp_model_options){.model = workspace.path, .patch = path}, values);
     close(workspace.descriptor);
     return status;
 }
 
-const struct reader counts_reader = {"model-counts", generate_counts, respell_table, .read = read_counts};
-const struct reader factors_reader = {"model-factors", generate_factors, respell_table, .read = read_factors};
-const struct reader covariance_reader = {"model-covariance", generate_covariance, respell_table, .read = read_covariance};
-const struct reader datacard_reader = {"model-datacard", generate_model, respell_datacard, .read = read_model};
-const struct reader workspace_reader = {"model-workspace", generate_model, respell_workspace, .read = read_model};
-const struct reader patch_reader = {"model-patch", generate_model, respell_patch, .read = read_patch};
+const struct reader counts_reader = {"model-counts", generate_counts, respell_table,
+                                     .read = read_counts};
+const struct reader factors_reader = {"model-factors", generate_factors, respell_table,
+                                      .read = read_factors};
+const struct reader covariance_reader = {"model-covariance", generate_covariance, respell_table,
+                                         .read = read_covariance};
+const struct reader datacard_reader = {"model-datacard", generate_model, respell_datacard,
+                                       .read = read_model};
+const struct reader workspace_reader = {"model-workspace", generate_model, respell_workspace,
+                                        .read = read_model};
+const struct reader patch_reader = {"model-patch", generate_model, respell_patch,
+                                    .read = read_patch};

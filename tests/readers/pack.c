@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-static void deflate_member(struct gp_buffer *packed, const char *bytes, size_t length, gz_header *header, int level)
+static void deflate_member(struct gp_buffer *packed, const char *bytes, size_t length,
+                           gz_header *header, int level)
 {
     enum { GZIP_WITH_SMALL_WINDOW = 16 + 10, MEMORY_LEVEL = 2 };
     z_stream stream = {.next_in = (Bytef *)bytes, .avail_in = (uInt)length};
@@ -18,7 +19,8 @@ static void deflate_member(struct gp_buffer *packed, const char *bytes, size_t l
     deflateEnd(&stream);
 }
 
-void pack_member(struct gp_buffer *packed, const char *bytes, size_t length, struct choices *choices)
+void pack_member(struct gp_buffer *packed, const char *bytes, size_t length,
+                 struct choices *choices)
 {
     Bytef extra[] = "RA\2\0xy";
     Bytef name[] = "data.csv";
@@ -30,7 +32,8 @@ void pack_member(struct gp_buffer *packed, const char *bytes, size_t length, str
     deflate_member(packed, bytes, length, &header, !one_in(choices, 5));
 }
 
-void pack_bgzf(struct gp_buffer *packed, const char *bytes, size_t length, size_t largest, struct choices *choices)
+void pack_bgzf(struct gp_buffer *packed, const char *bytes, size_t length, size_t largest,
+               struct choices *choices)
 {
     enum { SIZE_OFFSET = 16 };
     Bytef extra[] = "BC\2\0..";
@@ -38,7 +41,8 @@ void pack_bgzf(struct gp_buffer *packed, const char *bytes, size_t length, size_
         const size_t start = packed->length;
         size = one_in(choices, 10) ? 0 : 1 + choose(choices, largest);
         size = size < length - done ? size : length - done;
-        deflate_member(packed, bytes + done, size, &(gz_header){.extra = extra, .extra_len = sizeof extra - 1}, 1);
+        deflate_member(packed, bytes + done, size,
+                       &(gz_header){.extra = extra, .extra_len = sizeof extra - 1}, 1);
         const size_t stated = packed->length - start - 1;
         packed->bytes[start + SIZE_OFFSET] = (char)stated;
         packed->bytes[start + SIZE_OFFSET + 1] = (char)(stated >> 8);

@@ -31,17 +31,20 @@ static int unpack_slowly(const char *path, char *bytes, size_t room)
 
 enum outcome { FAILS, IS_START, IS_WHOLE, IS_WRONG };
 
-static enum outcome unpack(const struct gp_buffer *packed, size_t length, const struct gp_buffer *data, bool in_pieces, bool *is_valid)
+static enum outcome unpack(const struct gp_buffer *packed, size_t length,
+                           const struct gp_buffer *data, bool in_pieces, bool *is_valid)
 {
     const int descriptor = memfd_create("packed", 0);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     CHECK(write(descriptor, packed->bytes, length) == (ssize_t)length);
     GP_SCOPED(gp_buffer_free) struct gp_buffer bytes = {0};
-    *is_valid = unpack_slowly(path, gp_buffer_room(&bytes, data->length + 1), data->length + 1) >= 0;
+    *is_valid =
+        unpack_slowly(path, gp_buffer_room(&bytes, data->length + 1), data->length + 1) >= 0;
     struct gp_source *source = NULL;
     CHECK_OK(gp_source_open(&source, path, false));
-    const int status = in_pieces ? read_in_pieces(source, &bytes) : gp_source_fill(source, &bytes, 2 * data->length + 1000);
+    const int status = in_pieces ? read_in_pieces(source, &bytes)
+                                 : gp_source_fill(source, &bytes, 2 * data->length + 1000);
     gp_source_close(source);
     close(descriptor);
     if (status != GP_OK) {
@@ -53,7 +56,8 @@ static enum outcome unpack(const struct gp_buffer *packed, size_t length, const 
     return bytes.length == data->length ? IS_WHOLE : IS_START;
 }
 
-static void check_faults(struct gp_buffer *packed, const struct gp_buffer *data, bool in_pieces, struct choices *choices)
+static void check_faults(struct gp_buffer *packed, const struct gp_buffer *data, bool in_pieces,
+                         struct choices *choices)
 {
     enum { MAGIC = 3, FAULTS = 24 };
     bool is_valid = false;
@@ -61,11 +65,14 @@ static void check_faults(struct gp_buffer *packed, const struct gp_buffer *data,
         const size_t at = MAGIC + choose(choices, packed->length - MAGIC);
         const enum outcome cut = unpack(packed, at, data, in_pieces, &is_valid);
         /* zlib overlooks a lone byte after a member. */
-        CHECK_THAT(cut == FAILS ? !is_valid || packed->bytes[at - 1] == '\x1f' : is_valid && cut != IS_WRONG, "a cut at %zu gives %d", at, cut);
+        CHECK_THAT(cut == FAILS ? !is_valid || packed->bytes[at - 1] == '\x1f'
+                                : is_valid && cut != IS_WRONG,
+                   "a cut at %zu gives %d", at, cut);
         const char bit = (char)(1 << choose(choices, 8));
         packed->bytes[at] = (char)(packed->bytes[at] ^ bit);
         const enum outcome changed = unpack(packed, packed->length, data, in_pieces, &is_valid);
-        CHECK_THAT(changed == FAILS || changed == IS_WHOLE, "a change at %zu gives %d", at, changed);
+        CHECK_THAT(changed == FAILS || changed == IS_WHOLE, "a change at %zu gives %d", at,
+                   changed);
         packed->bytes[at] = (char)(packed->bytes[at] ^ bit);
     }
 }
@@ -75,12 +82,14 @@ static void check_case(struct choices *choices, size_t length)
     GP_SCOPED(gp_buffer_free) struct gp_buffer data = {0};
     GP_SCOPED(gp_buffer_free) struct gp_buffer packed = {0};
     while (data.length < length) {
-        gp_buffer_print(&data, "%zu,%s\n", choose(choices, 1000), one_in(choices, 2) ? "yes" : "no");
+        gp_buffer_print(&data, "%zu,%s\n", choose(choices, 1000),
+                        one_in(choices, 2) ? "yes" : "no");
     }
     for (size_t done = 0, part = 0; done < data.length; done += part) {
         part = one_in(choices, 2) ? data.length - done : choose(choices, data.length - done + 1);
         if (one_in(choices, 2)) {
-            pack_bgzf(&packed, data.bytes + done, part, length < 100000 ? 1 + length / 8 : 65280, choices);
+            pack_bgzf(&packed, data.bytes + done, part, length < 100000 ? 1 + length / 8 : 65280,
+                      choices);
         } else {
             pack_member(&packed, data.bytes + done, part, choices);
         }

@@ -45,11 +45,13 @@ static int claim_places(struct gp_table_absorber *absorber, size_t *counts, size
     for (size_t column = 0; column < width; column++) {
         struct gp_series *series = &store->series[column];
         const bool is_long = series->count * store->item_size >= LONG_SERIES;
-        const size_t needed = counts[column] + is_long * (CLEARED_AHEAD + HUGE_PAGE) / store->item_size;
+        const size_t needed =
+            counts[column] + is_long * (CLEARED_AHEAD + HUGE_PAGE) / store->item_size;
         if (series->count + needed > series->capacity) {
             /* Each move stops every thread, so a long series takes long steps if it can. */
             pthread_rwlock_wrlock(&absorber->arrays_lock);
-            const bool has_grown = is_long && gp_store_grow(store, series, needed + series->count / 2) == GP_OK;
+            const bool has_grown =
+                is_long && gp_store_grow(store, series, needed + series->count / 2) == GP_OK;
             const int status = has_grown ? GP_OK : gp_store_grow(store, series, needed);
             pthread_rwlock_unlock(&absorber->arrays_lock);
             GP_TRY(status);

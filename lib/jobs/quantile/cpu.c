@@ -32,8 +32,9 @@ static int count_sample_range(void *context, size_t first, size_t end, int worke
     uint32_t buckets[BLOCK];
     uint32_t counts[GP_SAMPLE_BUCKETS] = {0};
     (void)worker;
-    gp_quantile_cpu()->find_buckets(draw_sample(pass->items, first, end - first, pass->stride, sample),
-                                    pass->histogram.splitters, GP_SPLITTERS, buckets);
+    gp_quantile_cpu()->find_buckets(
+        draw_sample(pass->items, first, end - first, pass->stride, sample),
+        pass->histogram.splitters, GP_SPLITTERS, buckets);
     for (size_t index = 0; index < end - first; index++) {
         counts[buckets[index]]++;
     }
