@@ -40,6 +40,23 @@ __device__ inline void gp_melt_locate(const gp_melt_chain &chain, int odd, int q
     }
 }
 
+/* The reverse: the slot of the point that has these coordinates across the planes and in one. */
+__device__ inline int gp_melt_slot_of(const gp_melt_chain &chain, int odd, int across, int row,
+                                      int z)
+{
+    const int *size = chain.mesh.size;
+    if (!chain.line_length) {
+        return (odd ? row * size[1] + across : across * size[1] + row) * size[2] + z;
+    }
+    const gp_split_axis planes(size[odd]);
+    const gp_split_axis columns(size[2]);
+    const int plane = planes.number_at(planes.position_of_point(across));
+    const int position = gp_split_axis(size[1 - odd]).position_of_point(row);
+    const int row_quad = plane * gp_melt_row_quads(chain, odd) + position / 4;
+    return 4 * (row_quad * size[2] + columns.number_at(columns.position_of_point(z))) +
+           position % 4;
+}
+
 /* Assigns an equal number of threads to each of `lines` lines. Those left over get no group. */
 struct gp_thread_assignment {
     int line;
@@ -209,20 +226,21 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_
         enum { BUFFER = LENGTH * LENGTH * LENGTH };
         const int end = blockIdx.y;
         const size_t quads = chain.slots / 4;
-        const int kind = 2 * (bead >= chain.a_beads) + (bead & 1);
+        const int kind = 2 * gp_melt_bead_type(&chain.sequence, bead) + (bead & 1);
         const quad *weights = (const quad *)chain.weights + kind * quads;
-        quad *stored = (quad *)chain.propagators + (end * chain.beads + bead) * quads;
-        Real *incoming = (Real *)chain.exchange + (2 * end + (~step & 1)) * BUFFER;
-        Real *outgoing = (Real *)chain.exchange + (2 * end + (step & 1)) * BUFFER;
+        quad *stored = (quad *)chain.propagators + (end * chain.sequence.beads + bead) * quads;
+        /* A buffer goes by the bead's parity, so that its padding is the same for every species. */
+        Real *incoming = (Real *)chain.exchange + (2 * end + (~bead & 1)) * BUFFER;
+        Real *outgoing = (Real *)chain.exchange + (2 * end + (bead & 1)) * BUFFER;
         if (step > 0) {
             for_groups(on_columns, rows, [&](int group) {
-                receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.beads);
+                receive(group, incoming, gp_epoch_of(step - 1), step + 2 >= chain.sequence.beads);
             });
             __syncthreads();
         }
         for_groups(on_columns, rows,
                    [&](int group) { finish_propagator(group, step == 0, weights, stored); });
-        if (step + 1 < chain.beads) {
+        if (step + 1 < chain.sequence.beads) {
             __syncthreads();
             for_groups(on_rows, columns, [&](int group) { convolve_rows(group); });
             __syncthreads();
@@ -253,7 +271,7 @@ static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     }
     __syncthreads();
     for (int step = first; step < end_step; step++) {
-        const int bead = blockIdx.y ? chain.beads - 1 - step : step;
+        const int bead = blockIdx.y ? chain.sequence.beads - 1 - step : step;
         work current = works[0];
         if (bead & 1) {
             current = works[1];

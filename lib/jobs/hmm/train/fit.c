@@ -11,10 +11,18 @@
 #include <inttypes.h>
 
 enum {
-    TRIAL_ITERATIONS = 15,
+    MIN_TRIAL_ITERATIONS = 15,
+    MAX_TRIAL_ITERATIONS = 100,
     SPARE_STARTS = 3,  /* beyond those asked for, while every fit has a spurious state */
     LIKELY_PASSES = 30 /* over the data, for the choice of device */
 };
+
+/* In multiplications. */
+#define TRIAL_WORK 4e7
+
+/* Keeps moves that a trial has no use for from sinking to where they need the slow extended range.
+ */
+#define TRIAL_PSEUDOCOUNT 1e-6
 
 /* The share of a guess that stays in what its trial makes of it, so that nothing is stuck at 0. */
 #define GUESS_SHARE 1e-6
@@ -98,6 +106,17 @@ static int make_start(struct job *job, uint64_t index)
     return offer(&job->best_fit, job->model, &outcome);
 }
 
+/* Updates may creep along a plateau for long, so trials are longer where they cost little. */
+static uint64_t trial_iterations(const struct job *job)
+{
+    const double states = (double)job->model->states;
+    const double work =
+        (double)job->trial.data->length * states * (states + 8 * (double)job->trial.data->width);
+    const double affordable =
+        fmin(fmax(TRIAL_WORK / work, MIN_TRIAL_ITERATIONS), MAX_TRIAL_ITERATIONS);
+    return (uint64_t)fmin(affordable, (double)job->full.iterations);
+}
+
 /* Trials leave pi uniform: from one sequence it soon goes to 0 or 1, which would tie the first step
  * to a state that has not yet found its place. */
 static int plan_trials(struct job *job)
@@ -106,9 +125,9 @@ static int plan_trials(struct job *job)
     GP_TRY(gp_hmm_subsample(&job->subsample, job->full.data, job->model));
     job->trial = job->full;
     job->trial.data = job->subsample.length ? &job->subsample : job->full.data;
-    job->trial.iterations =
-        job->full.iterations < TRIAL_ITERATIONS ? job->full.iterations : TRIAL_ITERATIONS;
+    job->trial.iterations = trial_iterations(job);
     job->trial.rules.fixes_initial = true;
+    job->trial.rules.pseudocount = fmax(job->full.rules.pseudocount, TRIAL_PSEUDOCOUNT);
     job->trial.is_logged = false;
     job->trainer.progress.total *= (double)job->training->restarts;
     job->trainer.progress.total +=
@@ -139,11 +158,13 @@ static int fit_from_guesses(struct job *job)
 static int fit_from_labels(struct job *job)
 {
     enum gp_hmm_collapse collapse = GP_HMM_NO_COLLAPSE;
-    const uint64_t key = gp_random_key(job->training->seed, GP_DOMAIN_HMM_FIT, 0);
+    /* Only mixtures need a random start. Without one, not even the rounding follows the seed. */
+    job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
+    const uint64_t key =
+        gp_random_key(job->is_seeded ? job->training->seed : 0, GP_DOMAIN_HMM_FIT, 0);
     GP_TRY(gp_hmm_count_labels(job->model, job->full.data, &job->full.rules, key, &collapse));
     GP_TRY(train(job, &job->full, &job->outcome));
     job->outcome.collapse = collapse;
-    job->is_seeded = gp_hmm_model_has(job->model, GP_HMM_MIXTURE);
     return GP_OK;
 }
 
@@ -162,11 +183,7 @@ static size_t count_observed(const struct gp_hmm_model *model, const struct gp_h
 {
     size_t count = 0;
     for (size_t step = 0; step < data->length; step++) {
-        size_t column = 0;
-        while (column < data->width && isnan(gp_hmm_value(model, data, step, column))) {
-            column++;
-        }
-        count += column < data->width;
+        count += gp_hmm_is_observed(model, data, step);
     }
     return count;
 }
