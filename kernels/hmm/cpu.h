@@ -25,6 +25,7 @@ struct gp_hmm_fast_kernels {
 };
 
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_forward);
+GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_viterbi);
 GP_SIMD_DECLARE(struct gp_hmm_fast_kernels, gp_hmm_kmer);
 
 /* An extended-range state vector: entries times 2^power. For Viterbi, exponents are scores. */
@@ -32,6 +33,10 @@ struct gp_hmm_vector {
     double power;
     struct gp_extended *entries;
 };
+
+/* How closely a warmed-up vector must match the exact one. As no term is negative, no step enlarges
+ * the entries' worst relative error, so a chunk adds at most this error to a log-likelihood. */
+#define GP_HMM_TOLERANCE 0x1p-43
 
 struct gp_hmm_extended_kernels {
     /* Advances the vector through a chunk. Returns ln of the last total, or the best state. */
@@ -51,21 +56,6 @@ struct gp_hmm_trellis_slice {
     const double *forward;
     const double *backward; /* null for filtering */
 };
-
-/* What is left of a slice from one of its steps on. */
-static inline struct gp_hmm_trellis_slice
-gp_hmm_slice_from(const struct gp_hmm_chain *chain, struct gp_hmm_trellis_slice slice, size_t step)
-{
-    if (slice.steps.symbols) {
-        slice.steps.symbols += step;
-    } else {
-        slice.steps.values += step * chain->emitter.width;
-    }
-    slice.count -= step;
-    slice.forward += step * chain->states;
-    slice.backward = slice.backward ? slice.backward + step * chain->states : NULL;
-    return slice;
-}
 
 struct gp_hmm_posterior_kernels {
     /* Writes the state probabilities as [step][state], all 0 for an impossible step: `smoothed`

@@ -65,7 +65,7 @@ struct gp_hmm_engine {
     enum gp_hmm_purpose purpose;
     struct gp_hmm_tables tables;
     const struct gp_hmm_backend *backend;
-    struct gp_hmm_gpu *gpu; /* private to gpu.c */
+    struct gp_hmm_gpu *gpu; /* see gpu_state.h */
     double *work;
     size_t work_size; /* doubles of `work` for each thread */
 
@@ -88,8 +88,9 @@ struct gp_hmm_engine {
     bool is_tiled;           /* the data in hand goes by tiles, and has no trellises */
     struct gp_hmm_tiling tiling;
 
-    size_t window_limit; /* in steps, or 0 for the device's own */
-    double seconds;      /* spent computing */
+    size_t training_length; /* of the data that training passes over, for the choice of device */
+    size_t window_limit;    /* in steps, or 0 for the device's own */
+    double seconds;         /* spent computing */
     _Atomic uint64_t extended_steps;
 };
 
@@ -122,9 +123,6 @@ int gp_hmm_engine_sweep(struct gp_hmm_engine *engine, enum gp_hmm_direction dire
 /* The same on the CPU, storing into a trellis other than the engine's. */
 int gp_hmm_engine_sweep_into(struct gp_hmm_engine *engine, enum gp_hmm_direction direction,
                              struct gp_hmm_trellis trellis);
-
-/* The window, with its trellises. */
-struct gp_hmm_trellis_slice gp_hmm_engine_slice(const struct gp_hmm_engine *engine);
 
 /* Tells for each step of the window whether a sequence starts there. */
 void gp_hmm_engine_mark_firsts(const struct gp_hmm_engine *engine, uint8_t *is_first);

@@ -72,6 +72,7 @@ static int offer(struct champion *champion, const struct gp_hmm_model *model,
 static int train(struct job *job, const struct gp_hmm_run *run, struct gp_hmm_outcome *outcome)
 {
     GP_TRY(job->trainer.model ? GP_OK : gp_hmm_trainer_open(&job->trainer, job->model));
+    job->trainer.engine.training_length = job->full.data->length;
     return gp_hmm_train(&job->trainer, run, outcome);
 }
 
@@ -179,11 +180,17 @@ static int fit_from_model(struct job *job)
     return GP_OK;
 }
 
-static size_t count_observed(const struct gp_hmm_model *model, const struct gp_hmm_data *data)
+static size_t count_observed(const struct gp_hmm_model *model, const struct gp_hmm_data *data,
+                             const struct gp_hmm_column *columns)
 {
     size_t count = 0;
+    for (size_t column = 0; column < data->width; column++) {
+        if (columns[column].observed == (double)data->length) {
+            return data->length;
+        }
+    }
     for (size_t step = 0; step < data->length; step++) {
-        count += gp_hmm_is_observed(model, data, step);
+        count += gp_hmm_step_is_observed(model, data, step);
     }
     return count;
 }
@@ -230,19 +237,20 @@ static int run(struct job *job, const struct gp_hmm_source *source)
     struct gp_hmm_data *data = &job->sink.data;
     const bool has_start = training->restarts == 0 && !source->has_labels;
     GP_TRY(gp_hmm_read(source, model, &job->sink));
-    const size_t observed = count_observed(model, data);
-    if (has_start ? data->length == 0 && training->iterations > 0 : observed == 0) {
-        return GP_FAIL("there are no observations to train on");
-    }
-    if (model->states == 0) {
-        return GP_FAIL("no step has a label");
-    }
     job->full = (struct gp_hmm_run){.data = data,
                                     .rules = training->rules,
                                     .iterations = source->has_labels ? 0 : training->iterations,
                                     .tolerance = training->tolerance,
                                     .is_logged = true};
     GP_TRY(gp_hmm_survey(model, data, &job->full.rules.columns));
+    const size_t observed = count_observed(model, data, job->full.rules.columns);
+    if (has_start ? data->length == 0 && training->iterations > 0 : observed == 0) {
+        return GP_FAIL("there are no observations to train on");
+    }
+    if (model->states == 0) {
+        return GP_FAIL("no step has a label");
+    }
+
     if (!has_start) {
         /* With no start model, no parameter is held at 0 or 1. */
         GP_TRY(gp_hmm_model_allocate(model));
