@@ -106,7 +106,8 @@ static int begin_later_files(struct gp_reader *reader)
 {
     const struct gp_read_request *request = &reader->reading.request;
     const int threads = reader->reading.absorber_count;
-    while (reader->files_begun < MIN(request->path_count, reader->files_ended + MAX_BEGUN_FILES) &&
+    const int files_left = (int)MIN(request->path_count - reader->files_ended, MAX_BEGUN_FILES);
+    while (files_left > 1 && reader->files_begun < reader->files_ended + (size_t)files_left &&
            reader->files_open_early + 1 < threads) {
         const char *path = request->paths[reader->files_begun];
         struct stat status;
@@ -115,8 +116,7 @@ static int begin_later_files(struct gp_reader *reader)
             break;
         }
         GP_TRY(begin_file(reader, &input));
-        input->threads =
-            threads / (int)MIN(request->path_count - reader->files_ended, (size_t)threads);
+        input->threads = MAX(1, threads / files_left);
         reader->files_open_early++;
         input->has_thread = gp_start_thread(&input->thread, read_early, input);
         reader->threads_lent += input->has_thread ? input->threads : 0;

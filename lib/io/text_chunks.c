@@ -80,10 +80,10 @@ int gp_text_join(void *context, void *slot)
     GP_TRY(gp_chunk_take_pending(table, chunk));
     const char *text = gp_chunk_start(chunk);
     const char *end = gp_chunk_end(chunk);
-    const char *second_line = chunk->has_line_end ? end - chunk->after_first_line : NULL;
+    const char *second_line = end - (chunk->has_line_end ? chunk->after_first_line : 0);
     /* The last chunk may have an open quote, for the parser to report. */
     if (!chunk->piece.is_last) {
-        end = second_line && end_of_records(text, second_line, dialect) == second_line
+        end = chunk->has_line_end && end_of_records(text, second_line, dialect) == second_line
                   ? end - chunk->after_records
                   : end_of_records(text, end, dialect);
     }
