@@ -56,6 +56,9 @@ rejects() {
     contains "$stderr" 'in.txt:1: skipped the title "Run 42 results"'
     contains "$stderr" 'in.txt:3: skipped the header "run,value"'
     reads 'Site,north\nRun,7\na,b,c\n1,2,3\n' '1 2 3'
+    reads 'Site,north\nRun,7\na,b,c\n1,2,3\n4,5,6\n' '2|5' -c 2
+    reads 'Site,north\nRun,7\n1 2 3\n' '2' -c 2
+    reads 'Site,north\nFilter,None\na,b,c\n1,2,3\n' '2' -c 2
     reads 'Results,,\n,,\na,b,c\n1,2,3\n' '1 2 3'
     reads '2024-01-05\na,b\n1,2\n' '1 2'
     reads 'x\n1\n' '1' -q
@@ -173,6 +176,53 @@ rejects() {
     refuses 1 'data: the gzip stream is damaged' columns data
 }
 
+@test "gzip and BGZF fail where they are cut or damaged, with either inflater" {
+    unit gzip
+    unit gzip_zlib
+}
+
+@test "gzipped files that are read at once give their results, notes and first error in order" {
+    for part in 1 2 3 4 5 6; do
+        (echo "part$part" && seq "$part" 6 600000 && echo NA) | gzip -1 >"$part.gz"
+    done
+    for job in 'gpquantile -p 0,0.3,1' 'gpquantile --approx 0.01' 'gphist -b 0:6e5:3' 'gphist -b 3' 'gphist -b 3 -c 1 -w 1'; do
+        $job -j 1 ./?.gz >one.out 2>&1
+        $job -j 4 ./?.gz 2>&1 | cmp - one.out
+        $job -j 16 ./?.gz 2>&1 | cmp - one.out
+    done
+    prints '0 1|0.5 300000.5|1 600000' gpquantile -j 4 -p 0,0.5,1 ./?.gz
+    contains "$stderr" 'skipped 6 missing values'
+    (seq 90000 && echo oops) | gzip -1 >3.gz
+    head -c 9000 4.gz >5.gz
+    refuses 1 '3.gz:90001: column 1: "oops"' gpquantile -j 8 ./?.gz
+    refuses 1 '5.gz: the gzip stream is cut short' gpquantile -j 8 1.gz 2.gz 5.gz 3.gz absent
+}
+
+@test "a long series is stored alike by many threads" {
+    gprand normal -n 4e6 -S 1 -O f64 >doubles
+    same_on_every_cpu gpquantile -I f64 -p 0,0.001,0.5,1 doubles
+}
+
+@test "groups keep their order of first appearance when files are read at once" {
+    for part in 1 2 3 4; do
+        seq 150000 | awk -v part="$part" '{ print ($1 > 200000 - 30000 * part ? 9 - part : $1 % 3), $1 }' | gzip -1 >"$part.gz"
+    done
+    for job in 'gpquantile -g 1' 'gpquantile -g 1 --approx 0.01' 'gphist -g 1 -b 0:2e5:2'; do
+        $job -j 1 ./?.gz >one.out
+        equal "$(cut -f 1 one.out | uniq | xargs)" '1 2 0 7 6 5'
+        $job -j 4 ./?.gz | cmp - one.out
+    done
+}
+
+@test "a gzipped stream is answered as it comes" {
+    equal "$(answers_at_once "$(echo 7 | gzip | od -An -v -to1 | xargs printf '\\0%s')" columns)" 7
+}
+
+@test "thousands of columns are chosen by name" {
+    (seq -s , -f c%.0f 50000 && seq -s , 50000) >wide.csv
+    equal "$(columns -c "$(seq -s , -f C%.0f 50000 -5 1)" wide.csv)" "$(seq -s $'\t' 50000 -5 1)"
+}
+
 @test "other packed formats are named" {
     rejects 'BZh91AY&SY\0' 'in.txt: this is packed with bzip2'
     rejects '\xfd7zXZ\0' 'in.txt: this is packed with xz'
@@ -228,7 +278,8 @@ rejects() {
 
 @test "a slow stream is answered at its first row" {
     equal "$(answers_at_once 'value\n7\n' columns -q)" 7
-    equal "$(answers_at_once 'k,v\na,7\r' columns -q -c 2)" 7
+    equal "$(answers_at_once 'k,v\na,7\r' columns -q -c v)" 7
+    equal "$(answers_at_once 'k,v\na,7\nb,8\r' columns -q -c 2)" 7
     equal "$(answers_at_once '# k,v\na,7\n' columns -c v)" 7
     equal "$(answers_at_once '1,2,3\n' columns -c 3)" 3
     # The first line could be a title, until the second shows the same shape.

@@ -35,6 +35,10 @@ reads_alike() {
     reads_alike discrete mvnormal edges
 }
 
+@test "counts, factors, covariances, datacards, workspaces and patches read alike" {
+    GPTOOLS_TEST_ROUNDS=$(sample_size 200) unit readers model
+}
+
 @test "partials read alike however they are encoded and delivered" {
     reads_alike partial
 }

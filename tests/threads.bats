@@ -16,9 +16,13 @@ same_on_threads() {
 }
 
 @test "reading and writing" {
+    seq 2e5 | awk '{ print $1 % 977, $1, "key" $1 % 7 }' | gzip -1 >table.gz
     same_on_threads <<'END'
 columns table.txt -c 2,1
 columns table.txt -g 3 -O csv
+gpquantile table.gz table.gz table.txt table.gz
+gpquantile --approx 0.01 -g 3 table.gz table.gz table.gz
+gphist -c 1 table.gz table.gz table.gz
 END
     # The reader's threads must stop when a later row fails, and while one waits for input.
     refuses 1 'stdin:150001:' columns -j 4 -c 1 < <(cat table.txt && echo x y z && sleep 3)

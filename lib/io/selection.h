@@ -1,6 +1,7 @@
 /* Which of a file's columns a request wants. */
 #pragma once
 
+#include "lib/base/keys.h"
 #include "lib/io/dialect.h"
 
 #define GP_TO_LAST_COLUMN SIZE_MAX
@@ -10,6 +11,7 @@ struct gp_selector {
     struct gp_text name; /* null bytes for numbers */
     size_t first;
     size_t last;
+    size_t ordinal; /* of the name, in the spec's `names` */
 };
 
 /* A request's columns, parsed: those of -c, then the extras, then the keys. */
@@ -21,12 +23,21 @@ struct gp_column_spec {
     size_t main_count;
     size_t first_listed; /* the selectors of `key_list` */
     size_t end_listed;
+    size_t list_ordinal; /* of that whole list, in `names` */
     bool by_name;
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
+    struct gp_keys names;  /* those among the selectors, in lower case */
+    /* Whether the numbers make a column one of values; the last, at `columns_needed`, is for all
+     * later ones too. */
+    bool *is_value;
 };
 
-/* Free `selectors` even if this fails. */
+/* Free it even if this fails. */
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
+void gp_column_spec_free(struct gp_column_spec *spec);
+
+/* The text in lower case, in `room`. It is empty if memory has run out. */
+struct gp_text gp_lower_case(struct gp_text text, struct gp_buffer *room);
 
 /* What is known of a file's columns. */
 struct gp_columns {

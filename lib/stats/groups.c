@@ -59,6 +59,26 @@ int gp_groups_find(struct gp_groups *groups, const struct gp_batch *batch, size_
     return GP_OK;
 }
 
+size_t *gp_groups_look_up(const struct gp_groups *groups, const struct gp_batch *batch)
+{
+    struct gp_groups joiner = {.width = groups->width};
+    size_t *numbers = NULL;
+    bool are_known =
+        batch->key_width == groups->width && GP_ALLOCATE(numbers, batch->rows) == GP_OK;
+    for (size_t row = 0; row < batch->rows && are_known; row++) {
+        const struct gp_text *keys = batch->keys + row * groups->width;
+        struct gp_text key = *keys;
+        are_known = (groups->width == 1 || join_keys(&joiner, keys, 1, &key) == GP_OK) &&
+                    gp_keys_find(&groups->keys, key.bytes, key.length, &numbers[row]);
+    }
+    free(joiner.joined);
+    if (!are_known) {
+        free(numbers);
+        return NULL;
+    }
+    return numbers;
+}
+
 struct gp_column *gp_groups_columns(const struct gp_groups *groups, struct gp_column *columns)
 {
     for (size_t column = 0; column < groups->width; column++) {

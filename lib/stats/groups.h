@@ -23,6 +23,10 @@ int gp_groups_start(struct gp_groups *groups, const struct gp_batch *batch);
 int gp_groups_find(struct gp_groups *groups, const struct gp_batch *batch, size_t first,
                    size_t rows, size_t *numbers);
 
+/* Finds the groups of all a batch's rows, and adds none, so many threads may call it at once. It
+ * gives an array to free, or null if a group is new or memory has run out. */
+size_t *gp_groups_look_up(const struct gp_groups *groups, const struct gp_batch *batch);
+
 /* These fill in `width` output columns or cells, and return the place after them. */
 struct gp_column *gp_groups_columns(const struct gp_groups *groups, struct gp_column *columns);
 union gp_cell *gp_groups_cells(const struct gp_groups *groups, size_t group, union gp_cell *cells);

@@ -4,6 +4,8 @@
  * real, empty pipe, and the linker's --wrap sends its calls of read and poll here. */
 #include "lib/base/parallel.h"
 #include "lib/base/simd.h"
+#include "lib/io/source.h"
+#include "tests/readers/pack.h"
 #include "tests/readers/readers.h"
 
 #include <poll.h>
@@ -13,7 +15,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 /* A pause outlasts this many polls, whatever their timeouts. */
 enum { POLLS_IN_A_PAUSE = 8 };
@@ -127,16 +128,19 @@ struct temporary_file make_file(const char *bytes, size_t length)
     return name_descriptor(descriptor);
 }
 
-static void append_gzip_member(struct gp_buffer *packed, char *bytes, size_t length)
+/* One member, two, or BGZF. */
+static void pack(struct gp_buffer *packed, const struct gp_buffer *file, struct choices *choices)
 {
-    enum { GZIP_WITH_SMALL_WINDOW = 16 + 9 };
-    z_stream stream = {.next_in = (Bytef *)bytes, .avail_in = (uInt)length};
-    require(deflateInit2(&stream, 1, Z_DEFLATED, GZIP_WITH_SMALL_WINDOW, 1, 0) == Z_OK, "deflate");
-    stream.avail_out = (uInt)deflateBound(&stream, length) + 32;
-    stream.next_out = (Bytef *)gp_buffer_room(packed, stream.avail_out);
-    require(deflate(&stream, Z_FINISH) == Z_STREAM_END, "deflate");
-    packed->length += stream.total_out;
-    deflateEnd(&stream);
+    if (one_in(choices, 3)) {
+        pack_bgzf(packed, file->bytes, file->length,
+                  file->length < 100000 ? file->length / 4 + 1 : 30000, choices);
+        return;
+    }
+    const size_t cut = one_in(choices, 2) ? choose(choices, file->length + 1) : 0;
+    pack_member(packed, file->bytes, file->length - cut, choices);
+    if (cut > 0) {
+        pack_member(packed, file->bytes + file->length - cut, cut, choices);
+    }
 }
 
 int read_delivered(const struct reader *reader, const struct sample *sample,
@@ -146,19 +150,20 @@ int read_delivered(const struct reader *reader, const struct sample *sample,
     struct gp_buffer packed = {0};
     /* Damage may leave a file that starts as gzip does, and gzip is undone only once. */
     if (one_in(choices, 3) && file->bytes[0] != '\x1f') {
-        const size_t cut = one_in(choices, 2) ? choose(choices, file->length + 1) : 0;
-        append_gzip_member(&packed, file->bytes, file->length - cut);
-        if (cut > 0) {
-            append_gzip_member(&packed, file->bytes + file->length - cut, cut);
-        }
+        pack(&packed, file, choices);
         file = &packed;
     }
-    const struct temporary_file input = choose(choices, 4) > 0
+    const struct temporary_file input = choose(choices, 3) > 0
                                             ? make_slow_pipe(file, choices)
                                             : make_file(file->bytes, file->length);
     gp_set_threads(one_in(choices, 4) ? 3 : 1);
     gp_simd_configure(CHOOSE_FROM(choices, instruction_sets));
+    const size_t usual_piece = gp_piece_bytes;
+    gp_piece_bytes = one_in(choices, 2)
+                         ? 8 + choose(choices, 8 + file->length / 8) + file->length / 200
+                         : usual_piece;
     const int status = reader->read(sample, input.path, values);
+    gp_piece_bytes = usual_piece;
     slow_pipe.bytes = NULL;
     close(input.descriptor);
     gp_buffer_free(&packed);

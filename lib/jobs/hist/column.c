@@ -4,7 +4,19 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/hist/backend.h"
 
+#include <pthread.h>
 #include <unistd.h>
+
+/* Rows not yet counted: all if edges come from the data, else fewer than `min_rows`. */
+struct held_rows {
+    double *values;
+    size_t rows;
+    size_t capacity;
+    size_t *groups; /* of those rows, and then of the batch's */
+    size_t group_capacity;
+    double least[2];
+    double greatest[2];
+};
 
 struct job {
     struct gp_hist_counter counter;
@@ -15,15 +27,9 @@ struct job {
     struct gp_histogram *axes[2];
     struct gp_groups groups;
 
-    /* Rows not yet counted: all if edges come from the data, else fewer than `min_rows`. */
-    double *held;
-    size_t held_rows;
-    size_t capacity;
-    size_t *row_groups; /* of those rows, and then of the batch's */
-    size_t group_capacity;
-
-    double least[2];
-    double greatest[2];
+    /* One for each worker of the absorber. The first also serves the batches that come in order. */
+    struct held_rows held[GP_MAX_ABSORBERS];
+    pthread_mutex_t lock; /* of the absorber, for the counts that workers share */
     double rows_counted;
     double seconds;
 };
@@ -34,23 +40,23 @@ bool gp_hist_spans_data(const struct gp_hist_options *options)
            !(options->axes[0].range && options->axes[options->axis_count - 1].range);
 }
 
-static int count_rows(struct job *job, const double *values, size_t rows)
+static int count_rows(struct job *job, const double *values, size_t rows, const size_t *groups)
 {
     struct gp_histogram *histogram = job->counter.histogram;
     const double started = gp_now();
     GP_TRY(gp_histogram_extend(histogram, job->options->keys ? job->groups.keys.count : 1));
     GP_TRY(job->is_plain ? job->counter.backend->count(&job->counter, values, rows)
-                         : gp_histogram_add_rows(histogram, values, rows, job->row_groups));
+                         : gp_histogram_add_rows(histogram, values, rows, groups));
     job->rows_counted += (double)rows;
     job->seconds += gp_now() - started;
     return GP_OK;
 }
 
-static int count_held(struct job *job)
+static int count_held(struct job *job, struct held_rows *held)
 {
-    const size_t rows = job->held_rows;
-    job->held_rows = 0;
-    return count_rows(job, job->held, rows);
+    const size_t rows = held->rows;
+    held->rows = 0;
+    return count_rows(job, held->values, rows, held->groups);
 }
 
 /* A row that lacks anything is made to lack all its values, so that it is counted as missing. */
@@ -92,6 +98,12 @@ static bool are_finite(const double *values, size_t count)
     return sum == 0;
 }
 
+static bool needs_checks(const struct job *job, const struct gp_batch *batch)
+{
+    return (batch->width > 1 || job->options->refuses_missing) &&
+           !are_finite(batch->values, batch->rows * batch->width);
+}
+
 static int check_batch(const struct job *job, const struct gp_batch *batch)
 {
     const size_t found = batch->main_width;
@@ -109,20 +121,19 @@ static int check_batch(const struct job *job, const struct gp_batch *batch)
                        found, gp_plural(found),
                        has_y ? "-b X,Y needs two, which -c can choose" : "choose one with -c");
     }
-    const bool needs_checks = (batch->width > 1 || job->options->refuses_missing) &&
-                              !are_finite(batch->values, batch->rows * batch->width);
-    for (size_t row = 0; needs_checks && row < batch->rows; row++) {
+    for (size_t row = 0, rows = needs_checks(job, batch) ? batch->rows : 0; row < rows; row++) {
         GP_TRY(check_row(job, batch, row));
     }
     return GP_OK;
 }
 
 /* Updates the data's range. Infinities, and values below geometric bins, are left to the tails. */
-static void widen_span(struct job *job, const struct gp_batch *batch, size_t axis)
+static void widen_span(const struct job *job, struct held_rows *held, const struct gp_batch *batch,
+                       size_t axis)
 {
     const double floor = job->options->spacing == GP_GEOMETRIC_EDGES ? 0 : -INFINITY;
-    double least = job->least[axis];
-    double greatest = job->greatest[axis];
+    double least = held->least[axis];
+    double greatest = held->greatest[axis];
     for (size_t row = 0; row < batch->rows; row++) {
         const double value = batch->values[row * batch->width + axis];
         if (!(value >= least && value <= greatest) && value > floor && value < INFINITY) {
@@ -130,19 +141,34 @@ static void widen_span(struct job *job, const struct gp_batch *batch, size_t axi
             greatest = fmax(greatest, value);
         }
     }
-    job->least[axis] = least;
-    job->greatest[axis] = greatest;
+    held->least[axis] = least;
+    held->greatest[axis] = greatest;
 }
 
 static int find_groups(struct job *job, const struct gp_batch *batch)
 {
+    struct held_rows *held = job->held;
     GP_TRY(job->groups.width == 0 ? gp_groups_start(&job->groups, batch) : GP_OK);
-    GP_TRY(GP_RESERVE(job->row_groups, job->group_capacity, job->held_rows + batch->rows));
+    GP_TRY(GP_RESERVE(held->groups, held->group_capacity, held->rows + batch->rows));
     for (size_t first = 0; first < batch->rows; first += GP_GROUP_BLOCK_ROWS) {
         const size_t left = batch->rows - first;
         GP_TRY(gp_groups_find(&job->groups, batch, first,
                               left < GP_GROUP_BLOCK_ROWS ? left : GP_GROUP_BLOCK_ROWS,
-                              job->row_groups + job->held_rows + first));
+                              held->groups + held->rows + first));
+    }
+    return GP_OK;
+}
+
+static int hold(const struct job *job, struct held_rows *held, const struct gp_batch *batch)
+{
+    const size_t used = held->rows * job->width;
+    if (GP_RESERVE(held->values, held->capacity, used + batch->rows * job->width) != GP_OK) {
+        return GP_FAIL("%s; with -b LO:HI:BINS the data need not be held", gp_message());
+    }
+    memcpy(held->values + used, batch->values, batch->rows * job->width * sizeof(double));
+    held->rows += batch->rows;
+    for (size_t axis = 0; gp_hist_spans_data(job->options) && axis < batch->main_width; axis++) {
+        widen_span(job, held, batch, axis);
     }
     return GP_OK;
 }
@@ -155,18 +181,42 @@ static int take_batch(void *context, const struct gp_batch *batch)
     GP_TRY(check_batch(job, batch));
     GP_TRY(job->options->keys ? find_groups(job, batch) : GP_OK);
     if (!spans && batch->rows >= min_rows) {
-        return count_rows(job, batch->values, batch->rows);
+        return count_rows(job, batch->values, batch->rows, job->held->groups);
     }
-    const size_t used = job->held_rows * job->width;
-    if (GP_RESERVE(job->held, job->capacity, used + batch->rows * job->width) != GP_OK) {
-        return GP_FAIL("%s; with -b LO:HI:BINS the data need not be held", gp_message());
+    GP_TRY(hold(job, job->held, batch));
+    return spans || job->held->rows < min_rows ? GP_OK : count_held(job, job->held);
+}
+
+/* The same on the reader's threads, unless a row must be checked, or starts a group. */
+static int absorb_batch(void *context, const struct gp_batch *batch, int worker, bool *taken)
+{
+    struct job *job = context;
+    struct held_rows *held = &job->held[worker];
+    GP_SCOPED(gp_free_pointer)
+    size_t *groups = job->options->keys ? gp_groups_look_up(&job->groups, batch) : NULL;
+    if (needs_checks(job, batch) || (job->options->keys && !groups)) {
+        return GP_OK;
     }
-    memcpy(job->held + used, batch->values, batch->rows * job->width * sizeof(double));
-    job->held_rows += batch->rows;
-    for (size_t axis = 0; spans && axis < batch->main_width; axis++) {
-        widen_span(job, batch, axis);
+    *taken = true;
+    if (gp_hist_spans_data(job->options)) {
+        if (groups) {
+            GP_TRY(GP_RESERVE(held->groups, held->group_capacity, held->rows + batch->rows));
+            memcpy(held->groups + held->rows, groups, batch->rows * sizeof *groups);
+        }
+        return hold(job, held, batch);
     }
-    return spans || job->held_rows < min_rows ? GP_OK : count_held(job);
+    const double started = gp_now();
+    GP_TRY(job->is_plain
+               ? gp_histogram_add(job->counter.histogram, batch->values, batch->rows, 1, worker)
+               : GP_OK);
+    pthread_mutex_lock(&job->lock);
+    const int status = job->is_plain ? GP_OK
+                                     : gp_histogram_add_rows(job->counter.histogram, batch->values,
+                                                             batch->rows, groups);
+    job->rows_counted += (double)batch->rows;
+    job->seconds += gp_now() - started;
+    pthread_mutex_unlock(&job->lock);
+    return status;
 }
 
 /* Text with a comma, or one number, is a list unless a file has that name. */
@@ -200,12 +250,18 @@ static int set_given_axes(struct job *job, const struct gp_input_options *input)
 static int span_axis(struct job *job, size_t axis)
 {
     const struct gp_hist_options *options = job->options;
-    if (job->least[axis] > job->greatest[axis]) {
+    double least = INFINITY;
+    double greatest = -INFINITY;
+    for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
+        least = fmin(least, job->held[worker].least[axis]);
+        greatest = fmax(greatest, job->held[worker].greatest[axis]);
+    }
+    if (least > greatest) {
         return GP_FAIL("there is no finite value%s for the bins to span; give -b LO:HI:BINS",
                        options->spacing == GP_GEOMETRIC_EDGES ? " above 0" : "");
     }
     /* Adding 0 turns -0 into 0, so that the order of rows cannot show in an edge. */
-    return gp_histogram_span(job->axes[axis], job->least[axis] + 0.0, job->greatest[axis] + 0.0,
+    return gp_histogram_span(job->axes[axis], least + 0.0, greatest + 0.0,
                              options->axes[axis].count, options->spacing);
 }
 
@@ -218,7 +274,7 @@ static void complete_histogram(const struct job *job)
     histogram->has_squares = job->options->weights && job->options->with_errors;
 }
 
-static int run_job(struct job *job, const struct gp_read_request *request)
+static int run_job(struct job *job, struct gp_read_request *request)
 {
     const struct gp_hist_options *options = job->options;
     GP_TRY(options->axis_count == 2 ? GP_ALLOCATE(job->axes[1], 1) : GP_OK);
@@ -230,12 +286,17 @@ static int run_job(struct job *job, const struct gp_read_request *request)
     if (!job->is_plain && job->counter.backend != &gp_hist_cpu_backend) {
         gp_verbose("weights, groups and two columns are counted on the CPU");
     }
+    if (!job->is_plain || job->counter.backend == &gp_hist_cpu_backend) {
+        request->absorber = (struct gp_absorber){absorb_batch, job};
+    }
     GP_TRY(gp_read_batches(request, take_batch, job));
     for (size_t axis = 0; axis < options->axis_count && !options->edges; axis++) {
         GP_TRY(options->axes[axis].range ? GP_OK : span_axis(job, axis));
     }
     complete_histogram(job);
-    GP_TRY(count_held(job));
+    for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
+        GP_TRY(count_held(job, &job->held[worker]));
+    }
     gp_verbose_rate("computing", job->seconds, job->rows_counted, "values");
     return gp_histogram_collect(job->counter.histogram);
 }
@@ -249,8 +310,11 @@ int gp_histogram_of_columns(struct gp_histogram *histogram, const struct gp_hist
                       .is_plain = options->axis_count == 1 && !options->weights && !options->keys,
                       .width = options->axis_count + (options->weights != NULL),
                       .axes = {histogram},
-                      .least = {INFINITY, INFINITY},
-                      .greatest = {-INFINITY, -INFINITY}};
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
+        job.held[worker] =
+            (struct held_rows){.least = {INFINITY, INFINITY}, .greatest = {-INFINITY, -INFINITY}};
+    }
     *histogram = (struct gp_histogram){0};
     request.default_columns = GP_NUMERIC_COLUMNS;
     request.extras = &options->weights;
@@ -259,8 +323,10 @@ int gp_histogram_of_columns(struct gp_histogram *histogram, const struct gp_hist
     const int status = run_job(&job, &request);
     histogram->y = job.axes[1];
     histogram->groups = job.groups;
-    free(job.held);
-    free(job.row_groups);
+    for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
+        free(job.held[worker].values);
+        free(job.held[worker].groups);
+    }
     gp_backend_close(&job.counter.backend, &job.counter);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "lib/base/log.h"
 #include "lib/base/parallel.h"
 #include "lib/device/device.h"
+#include "lib/jobs/quantile/absorber.h"
 #include "lib/jobs/quantile/missing.h"
 #include "lib/jobs/quantile/results.h"
 
@@ -51,7 +52,7 @@ static int take_rows(struct run *run, const struct gp_batch *batch)
     for (size_t first = 0, rows = 0; first < end; first += rows) {
         const uint64_t left_in_block = every ? every - run->rows % every : UINT64_MAX;
         rows = end - first < left_in_block ? end - first : left_in_block;
-        GP_TRY(gp_series_table_add(&run->table, batch, first, rows));
+        GP_TRY(gp_series_table_add(&run->table, batch, first, rows, NULL));
         run->rows += rows;
         if (rows == left_in_block) {
             GP_TRY(gp_series_table_flush(&run->table));
@@ -123,7 +124,11 @@ int gp_quantile_run(const struct gp_quantile_options *options,
     request.key_list = options->key;
     request.extras = &options->weights;
     request.extra_count = options->weights != NULL;
-    int status = gp_read_batches(&request, take_batch, &run);
+    struct gp_table_absorber absorber;
+    request.absorber = gp_table_absorber_start(&absorber, &run.table, options);
+    int status = gp_table_absorber_finish(&absorber, gp_read_batches(&request, take_batch, &run));
+    run.rows += absorber.rows;
+    run.missing += absorber.missing;
     status = gp_results_close(&run.results, status == GP_OK ? finish(&run) : status);
     gp_series_table_free(&run.table);
     return status;

@@ -48,10 +48,8 @@ int gp_series_table_start(struct gp_series_table *table, const struct gp_quantil
 /* Values are stored as floats for as long as every input file's type fits a float exactly. */
 static int choose_item_size(struct gp_series_table *table, struct gp_type type)
 {
-    const bool fits_float = type.size > 0 && type.size <= (type.kind == 'f' ? 4 : 2);
-    const size_t size = table->options->weights ? sizeof(struct gp_weighted)
-                        : fits_float            ? sizeof(float)
-                                                : sizeof(double);
+    const size_t size =
+        table->options->weights ? sizeof(struct gp_weighted) : gp_item_size_for(type);
     if (table->store.item_size == 0) {
         table->store.item_size = size;
     }
@@ -207,7 +205,7 @@ static int add_to_groups(struct gp_series_table *table, const struct row_block *
     return GP_OK;
 }
 
-static int add_block(struct gp_series_table *table, struct row_block *block)
+static int add_block(struct gp_series_table *table, struct row_block *block, const size_t *groups)
 {
     block->is_weighted = table->options->weights;
     if (block->is_weighted) {
@@ -222,7 +220,12 @@ static int add_block(struct gp_series_table *table, struct row_block *block)
         }
         return GP_OK;
     }
-    GP_TRY(gp_groups_find(&table->groups, block->batch, block->first, block->rows, block->groups));
+    if (groups) {
+        memcpy(block->groups, groups + block->first, block->rows * sizeof *groups);
+    } else {
+        GP_TRY(
+            gp_groups_find(&table->groups, block->batch, block->first, block->rows, block->groups));
+    }
     GP_TRY(extend(table, table->groups.keys.count));
     for (size_t column = 0; column < table->width; column++) {
         GP_TRY(add_to_groups(table, block, column));
@@ -231,7 +234,7 @@ static int add_block(struct gp_series_table *table, struct row_block *block)
 }
 
 int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *batch, size_t first,
-                        size_t rows)
+                        size_t rows, const size_t *groups)
 {
     struct row_block block;
     block.batch = batch;
@@ -239,7 +242,7 @@ int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *ba
     for (size_t done = 0; done < rows; done += block.rows) {
         block.first = first + done;
         block.rows = rows - done < BLOCK_ROWS ? rows - done : BLOCK_ROWS;
-        GP_TRY(add_block(table, &block));
+        GP_TRY(add_block(table, &block, groups));
     }
     return GP_OK;
 }

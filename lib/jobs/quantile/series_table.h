@@ -22,13 +22,21 @@ struct gp_series_table {
     uint64_t counted; /* the sum of the counts */
 };
 
+/* That of a float, if it holds every value of the type exactly, or else of a double. */
+static inline size_t gp_item_size_for(struct gp_type type)
+{
+    return type.size > 0 && type.size <= (type.kind == 'f' ? 4 : 2) ? sizeof(float)
+                                                                    : sizeof(double);
+}
+
 /* `budget` is the store's memory limit in bytes, or 0. Free the table even if this fails. */
 int gp_series_table_start(struct gp_series_table *table, const struct gp_quantile_options *options,
                           size_t width, const char *const *names, size_t budget);
 
-/* Adds some of a batch's rows. Missing values and weights are skipped. */
+/* Adds some of a batch's rows. Missing values and weights are skipped. `groups` is null, or
+ * from gp_groups_look_up. */
 int gp_series_table_add(struct gp_series_table *table, const struct gp_batch *batch, size_t first,
-                        size_t rows);
+                        size_t rows, const size_t *groups);
 
 /* Flushes the scatter buffer. Call it after adding rows, before the series are read. */
 int gp_series_table_flush(struct gp_series_table *table);
