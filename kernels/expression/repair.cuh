@@ -1,8 +1,8 @@
-/* What the CUDA generated from a program includes: the functions, and the use of a fallback. */
+/* How the CUDA generated from a program uses its fallback. */
 #ifndef GP_EXPRESSION_REPAIR_CUH
 #define GP_EXPRESSION_REPAIR_CUH
 
-#include "kernels/expression/functions.h"
+#include "kernels/common/portable.h"
 
 /* Replaces the results that are not finite by the fallback's. That is a real call, so it gets
  * copies, and the caller's arrays can stay in registers. */

@@ -57,8 +57,9 @@ struct gp_walker_kernels {
     void (*advance)(const struct gp_sde *sde, struct gp_walker_block *block, uint64_t target);
     /* Evaluates the observables in every lane. A stopped walker's time is that of its stop. */
     void (*observe)(const struct gp_sde *sde, struct gp_walker_block *block);
-    /* Adds the moments of `count` lanes to `sums`, GP_MOMENT_WORDS long, atomically. */
-    void (*add_moments)(const double *lanes, size_t count, uint64_t *sums);
+    /* Adds the moments of the lanes from `first` to before `end` to `sums`, GP_MOMENT_WORDS long,
+     * atomically. */
+    void (*add_moments)(const double *lanes, size_t first, size_t end, uint64_t *sums);
 };
 
 GP_SIMD_DECLARE(struct gp_walker_kernels, gp_walker_kernels);

@@ -351,16 +351,16 @@ static void spill(uint64_t *sum, gp_reals values)
     }
 }
 
-static void add_moments(const double *lanes, size_t count, uint64_t *shared_sums)
+static void add_moments(const double *lanes, size_t first, size_t end, uint64_t *shared_sums)
 {
     uint64_t sums[GP_MOMENT_WORDS] = {0};
     struct gp_vector_expansions expansions = {0};
-    for (size_t vector = 0; vector < vectors_for(count); vector++) {
+    for (size_t vector = first / GP_LANES; vector < vectors_for(end); vector++) {
         const gp_reals values = ((const gp_reals *)lanes)[vector];
+        const gp_mask is_counted = lanes_below(vector, end) & ~lanes_below(vector, first);
         gp_reals overflow[3];
-        gp_vector_accumulate_moments(
-            &expansions, gp_vector_select(lanes_below(vector, count), values, (gp_reals){0}),
-            overflow);
+        gp_vector_accumulate_moments(&expansions,
+                                     gp_vector_select(is_counted, values, (gp_reals){0}), overflow);
         spill(sums, overflow[0]);
         spill(sums + GP_EXACT_WORDS, overflow[1]);
         spill(sums + GP_EXACT_WORDS, overflow[2]);

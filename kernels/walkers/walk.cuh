@@ -6,8 +6,13 @@
  *     step, start, carry, condition, observe
  *     STARTED, CARRIED, CONDITIONS, OBSERVABLES    the counts of the last four programs' results
  *     KEY                              the Philox key; as a constant it takes no registers
+ *     IS_CAREFUL                       see below
  *     IS_LIGHT                         noise dominates a step, so the unrolled hot loop pays
- *     PAIRS                            of steps whose noise that loop draws together */
+ *     PAIRS                            of steps whose noise that loop draws together
+ *
+ * The quick kernel makes no test for divergence, since NaN and inf persist. It leaves a walker that
+ * ends with one as it was, for the careful kernel to repair its gradient or to find the step. Most
+ * runs never need that kernel, and so never compile it. */
 #include "kernels/langevin/step.h"
 #include "kernels/walkers/noise.cuh"
 #include "kernels/walkers/walkers.h"
@@ -78,9 +83,8 @@ GP_INLINE void set_step_inputs(const gp_dynamics &dynamics, walker &state, const
     inputs[input_index(GP_NEXT_TIME, 0)] = gp_time_at(&dynamics, state.step + 1);
 }
 
-/* Without `repairs`, a result that is not finite leaves the walker so. */
 GP_INLINE void take_step(const gp_dynamics &dynamics, walker &state, const noise &last,
-                         const noise &next, bool repairs)
+                         const noise &next)
 {
     double results[2 * VARIABLES];
     if constexpr (!IS_FUSED) {
@@ -88,9 +92,6 @@ GP_INLINE void take_step(const gp_dynamics &dynamics, walker &state, const noise
     }
     const double time = gp_time_at(&dynamics, state.step++);
     step(state.inputs, time, results);
-    if (repairs) {
-        step_repair(state.inputs, time, results);
-    }
     if constexpr (IS_FUSED) {
         GP_UNROLL
         for (int position = 0; position < POSITIONS; position++) {
@@ -131,8 +132,7 @@ GP_INLINE uint32_t hot_loop_iterations(uint64_t step, uint64_t target)
     return step % 2 ? (min((target + 1) / 2, (first | 0xffffffff) + 1) - first) / PAIRS : 0;
 }
 
-/* The hot loop does not test for divergence. This and the next two functions return whether the
- * walker has stopped. */
+/* This and the next two functions return whether the walker has stopped. */
 GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &last,
                             uint32_t iterations)
 {
@@ -147,7 +147,7 @@ GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &l
         }
         GP_UNROLL
         for (int index = 0; index < 2 * PAIRS; index++) {
-            take_step(dynamics, state, last, drawn[index], false);
+            take_step(dynamics, state, last, drawn[index]);
             last = drawn[index];
             if (meets_condition(dynamics, state)) {
                 return true;
@@ -157,39 +157,37 @@ GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &l
     return false;
 }
 
-GP_INLINE bool take_checked_step(const gp_dynamics &dynamics, walker &state, noise &last,
-                                 noise &spare)
+GP_INLINE bool take_single_step(const gp_dynamics &dynamics, walker &state, noise &last,
+                                noise &spare)
 {
     noise next = spare;
     if (state.step % 2) {
         draw(state, (state.step + 1) / 2, next, spare);
     }
-    take_step(dynamics, state, last, next, true);
+    take_step(dynamics, state, last, next);
     last = next;
-    return !is_finite(state) || meets_condition(dynamics, state);
+    return (IS_CAREFUL && !is_finite(state)) || meets_condition(dynamics, state);
 }
 
 GP_INLINE bool advance(const gp_dynamics &dynamics, walker &state, noise &last, noise &spare,
-                       uint64_t target, bool use_hot_loop)
+                       uint64_t target)
 {
     bool stopped = false;
     while (!stopped && state.step < target) {
-        const uint32_t iterations = use_hot_loop ? hot_loop_iterations(state.step, target) : 0;
+        const uint32_t iterations = IS_LIGHT ? hot_loop_iterations(state.step, target) : 0;
         stopped = iterations ? run_hot_loop(dynamics, state, last, iterations)
-                             : take_checked_step(dynamics, state, last, spare);
+                             : take_single_step(dynamics, state, last, spare);
     }
     return stopped;
 }
 
-GP_INLINE void record(const gp_walk_launch &launch, const walker &state, uint64_t sample,
-                      uint32_t index)
+GP_INLINE void record(const gp_walk_launch &launch, const walker &state, double *to)
 {
     double values[OBSERVABLES + 1];
     observe(state.inputs, gp_time_at(&launch.dynamics, state.step), values);
     GP_UNROLL
     for (int observable = 0; observable < OBSERVABLES; observable++) {
-        launch.samples[(sample * OBSERVABLES + observable) * launch.stride + index] =
-            values[observable];
+        to[observable * launch.stride] = values[observable];
     }
 }
 
@@ -207,20 +205,31 @@ GP_INLINE void prepare(const gp_walk_launch &launch, walker &state, bool is_firs
         copy_values(state.inputs, results, STARTED);
     }
     carry(state.inputs, time, results);
-    carry_repair(state.inputs, time, results);
     copy_values(state.inputs + input_index(GP_CARRIED_FORCE, 0), results, CARRIED);
 }
 
+/* The quick kernel takes the high word of every walker's number from the first's, so that a warp
+ * shares the first two rounds of Philox. The careful one gets the walkers for which that is wrong.
+ */
+GP_INLINE uint64_t quick_id(const gp_walk_launch &launch, uint32_t index)
+{
+    return gp_join_words((uint32_t)launch.first_walker + index, launch.first_walker >> 32);
+}
+
+GP_INLINE bool needs_retry(const gp_walk_launch &launch, uint32_t index, const walker &state)
+{
+    return !IS_CAREFUL && (!is_finite(state) || state.id != launch.first_walker + index);
+}
+
 /* Returns whether the walker has stopped, in this range of steps or before. */
-GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &state,
-                          bool use_hot_loop)
+GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, double *samples,
+                          walker &state)
 {
     const gp_step_range &range = launch.range;
     const double *row = launch.start ? launch.start : launch.rows + (uint64_t)index * WIDTH;
     const uint64_t stop = HAS_CONDITION && !launch.start ? launch.stops[index] : GP_NEVER;
-    state.id = launch.first_walker + index;
+    state.id = IS_CAREFUL ? launch.first_walker + index : quick_id(launch, index);
     state.step = min(stop, range.first_step);
-    state.saw_nan = false;
     copy_values(state.inputs, row, WIDTH);
     if constexpr (!IS_FUSED) {
         prepare(launch, state, range.is_first && stop == GP_NEVER);
@@ -238,9 +247,13 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &
         const bool is_sample = sample < range.samples;
         const uint64_t target =
             is_sample ? range.sample_step + sample * range.every : range.last_step;
-        stopped = stopped || advance(launch.dynamics, state, last, spare, target, use_hot_loop);
-        if (is_sample) {
-            record(launch, state, sample, index);
+        stopped = stopped || advance(launch.dynamics, state, last, spare, target);
+        const bool is_final =
+            HAS_CONDITION && launch.finals && stopped && !needs_retry(launch, index, state);
+        if (is_sample || is_final) {
+            record(launch, state,
+                   is_sample ? samples + sample * OBSERVABLES * launch.stride
+                             : launch.finals + atomicAdd(&launch.result->finals, 1));
         }
     }
     return stopped;
@@ -249,30 +262,27 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, walker &
 extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     walk(const gp_walk_launch launch)
 {
-    const uint32_t thread = blockIdx.x * GP_WALK_THREADS + threadIdx.x;
+    uint32_t thread = blockIdx.x * GP_WALK_THREADS + threadIdx.x;
     if (thread >= launch.threads) {
         return;
     }
+    thread = IS_CAREFUL ? launch.retries[thread] : thread;
     const uint32_t index = launch.indices ? launch.indices[thread] : thread;
     if (index >= launch.count) {
         return;
     }
-    /* NaN and inf persist, so a walker that ends with one is rerun with checks, to repair or find
-     * the step. */
     walker state = {};
-    bool stopped = false;
-#pragma unroll 1
-    for (bool use_hot_loop = IS_LIGHT;; use_hot_loop = false) {
-        stopped = walk_range(launch, index, state, IS_LIGHT && use_hot_loop);
-        if (!use_hot_loop || is_finite(state)) {
-            break;
-        }
+    const bool stopped =
+        walk_range(launch, index, launch.samples + (launch.finals ? thread : index), state);
+    if (needs_retry(launch, index, state)) {
+        launch.retries[atomicAdd(&launch.result->retries, 1)] = thread;
+        return;
     }
     copy_values(launch.rows + (uint64_t)index * WIDTH, state.inputs, WIDTH);
     if (state.saw_nan) {
         launch.result->saw_nan = 1;
     }
-    if (!is_finite(state)) {
+    if (IS_CAREFUL && !is_finite(state)) {
         atomicMin(&launch.result->failure, gp_pack_failure(index, state.step, &launch.range));
     }
     if (HAS_CONDITION) {

@@ -54,6 +54,8 @@ struct gp_range_result {
     uint64_t stopped_steps; /* taken in this range by the walkers that stopped in it */
     uint64_t failure;       /* the lowest gp_pack_failure of a diverged walker, or GP_NEVER */
     uint64_t saw_nan;       /* 1 if the condition was NaN for some walker */
+    uint32_t finals;        /* on the GPU: the lengths of the launch's arrays of these names */
+    uint32_t retries;
 };
 
 GP_INLINE uint64_t gp_pack_failure(uint64_t index, uint64_t step, const struct gp_step_range *range)
@@ -70,10 +72,12 @@ struct gp_walk_launch {
     uint32_t threads;
     const uint32_t *indices; /* each thread's walker; null for all in order */
     uint32_t *survivors;     /* gets the indices of the walkers still active, in any order */
+    uint32_t *retries;       /* the threads whose work the quick kernel leaves to the careful one */
     const double *start;     /* the one row that all start from, or null */
     double *rows;
     uint64_t *stops;
-    double *samples; /* [sample][observable][stride] */
+    double *samples; /* [sample][observable][stride], by walker; or with `finals`, by thread */
+    double *finals;  /* null, or [observable][stride]: of the walkers that stop, in any order */
     uint64_t stride;
     struct gp_range_result *result;
 };

@@ -218,20 +218,30 @@ static void write_function(const struct gp_program *program, const char *name, b
 void gp_program_write_cuda(const struct gp_program *program, const char *name,
                            struct gp_buffer *source)
 {
-    char fallback[64];
-    snprintf(fallback, sizeof fallback, "%s_fallback", name);
-    gp_buffer_print(source, "#include \"kernels/expression/repair.cuh\"\n"
+    gp_buffer_print(source, "#include \"kernels/expression/functions.h\"\n"
                             "#define CALL(name) gp_##name\n");
     write_function(program, name, false, source);
-    if (program->fallback) {
-        write_function(program->fallback, fallback, true, source);
+}
+
+void gp_program_write_careful_cuda(const struct gp_program *program, const char *name,
+                                   struct gp_buffer *source)
+{
+    if (!program->fallback) {
+        gp_program_write_cuda(program, name, source);
+        return;
     }
-    gp_buffer_print(source, "GP_INLINE void %s_repair" PARAMETERS "\n{\n", name);
-    if (program->fallback) {
-        gp_buffer_print(source, "    gp_repair<%" PRIu32 ", %zu, %s>(inputs, time, results);\n",
-                        program->time_register, program->result_count, fallback);
-    }
-    gp_buffer_print(source, "}\n");
+    char plain[64];
+    char fallback[64];
+    snprintf(plain, sizeof plain, "%s_plain", name);
+    snprintf(fallback, sizeof fallback, "%s_fallback", name);
+    gp_program_write_cuda(program, plain, source);
+    write_function(program->fallback, fallback, true, source);
+    gp_buffer_print(source,
+                    "#include \"kernels/expression/repair.cuh\"\n"
+                    "GP_INLINE void %s" PARAMETERS "\n{\n"
+                    "    %s(inputs, time, results);\n"
+                    "    gp_repair<%" PRIu32 ", %zu, %s>(inputs, time, results);\n}\n",
+                    name, plain, program->time_register, program->result_count, fallback);
 }
 
 uint32_t gp_program_digest(const struct gp_program *program)

@@ -24,11 +24,14 @@ int gp_program_add_fallback(struct gp_program *program, struct gp_graph *graph, 
 /* Call it once, before the interpreter runs the program on these registers. */
 void gp_program_set_constants(const struct gp_program *program, double *registers);
 
-/* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`, and for
- * NAME_repair, which takes the same arguments afterwards and applies the fallback, if any. It holds
+/* Appends CUDA for `void NAME(const double *inputs, double time, double *results)`. It holds
  * nothing but numbers and the formulas of kernels/expression/program.h: no text of the user's. */
 void gp_program_write_cuda(const struct gp_program *program, const char *name,
                            struct gp_buffer *source);
+
+/* The same, but with the fallback, if there is one. That takes longer to compile. */
+void gp_program_write_careful_cuda(const struct gp_program *program, const char *name,
+                                   struct gp_buffer *source);
 
 /* Equal for programs that do the same arithmetic, however they were spaced or named. */
 uint32_t gp_program_digest(const struct gp_program *program);

@@ -7,8 +7,9 @@
 
 static const struct gp_common_options common = {.seed = 1};
 static struct gp_walker_options walkers = {
-    .common = &common, .time_step = 1, .sigma = 1, .steps = 1};
+    .common = &common, .time_step = 0.01, .temperature = 1, .mobility = 1, .sigma = -1, .steps = 1};
 static uint64_t capability = 90;
+static bool is_careful;
 static bool as_ptx;
 
 static const struct gp_option options[] = {
@@ -18,6 +19,12 @@ static const struct gp_option options[] = {
     {0, "sigma", "S", "", .parse = gp_option_real, .target = &walkers.sigma, .highest = INFINITY},
     {0, "mean", "EXPR", "", .parse = gp_option_strings, .target = &walkers.means},
     {0, "until", "EXPR", "", .parse = gp_option_string, .target = &walkers.until},
+    {0, "cross", "EXPR", "", .parse = gp_option_string, .target = &walkers.cross},
+    {'G', "diffusion", "EXPR", "", .parse = gp_option_strings, .target = &walkers.diffusions},
+    {0, "mass", "MASS", "", .parse = gp_option_real, .target = &walkers.mass, .highest = INFINITY},
+    {0, "wall", "VAR=LO:HI", "", .parse = gp_option_strings, .target = &walkers.walls},
+    {0, "periodic", "VAR=LO:HI", "", .parse = gp_option_strings, .target = &walkers.periods},
+    {0, "careful", NULL, "", .parse = gp_option_flag, .target = &is_careful},
     {0, "capability", "N", "", .parse = gp_option_count, .target = &capability, .highest = 1000},
     {0, "ptx", NULL, "", .parse = gp_option_flag, .target = &as_ptx},
 };
@@ -26,7 +33,7 @@ static int compile(struct gp_walker_model *model, struct gp_buffer *text, struct
 {
     struct gp_kernel_source source;
     GP_TRY(gp_walker_model_make(model, &walkers));
-    GP_TRY(gp_gpu_walkers_source(model, text, &source));
+    GP_TRY(gp_gpu_walkers_source(model, is_careful, text, &source));
     GP_TRY(gp_compile(&source, (int)capability, as_ptx, code));
     return gp_write_stdout(code->bytes, code->length - as_ptx);
 }

@@ -45,10 +45,14 @@ static void load(const struct gp_walk_task *task, struct gp_walker_block *block,
     const size_t width = task->model->sde.width;
     const double *start = task->range->is_first ? batch->start : NULL;
     const bool has_stops = batch->stops && !start;
+    const bool skips_stopped = gp_skips_stopped(task);
     size_t active = 0;
     size_t stopped = 0;
     for (size_t index = first; index < first + count; index++) {
         const uint64_t stop = has_stops ? batch->stops[index] : GP_NEVER;
+        if (stop != GP_NEVER && skips_stopped) {
+            continue;
+        }
         const size_t lane = stop == GP_NEVER ? active++ : count - ++stopped;
         const double *row = start ? start : batch->rows + index * width;
         block->ids[lane] = batch->first_walker + index;
@@ -57,7 +61,7 @@ static void load(const struct gp_walk_task *task, struct gp_walker_block *block,
             block->registers[column * GP_REGISTER_LANES + lane] = row[column];
         }
     }
-    block->count = count;
+    block->count = active + stopped;
     block->active = active;
     block->step = task->range->first_step;
 }
@@ -114,7 +118,7 @@ static int record(const struct cpu_walkers *cpu, uint64_t sample, int worker)
         if (task->model->output == GP_HISTOGRAM) {
             GP_TRY(gp_histogram_add(task->histogram, lanes, block->count, 1, worker));
         } else if (task->model->output == GP_MEANS) {
-            cpu->kernels->add_moments(lanes, block->count,
+            cpu->kernels->add_moments(lanes, 0, block->count,
                                       task->moments + series * GP_MOMENT_WORDS);
         } else {
             double *trajectory = task->trajectories + series * task->batch->stride;
@@ -124,6 +128,21 @@ static int record(const struct cpu_walkers *cpu, uint64_t sample, int worker)
         }
     }
     return GP_OK;
+}
+
+/* Counts the block's stopped walkers in that sample and in all after it. */
+static void record_stopped(const struct cpu_walkers *cpu, struct gp_walker_block *block,
+                           uint64_t sample)
+{
+    const struct gp_sde *sde = &cpu->task->model->sde;
+    uint64_t *sums =
+        cpu->task->stopped_moments + sample * sde->observe.result_count * GP_MOMENT_WORDS;
+    cpu->kernels->observe(sde, block);
+    for (size_t observable = 0; observable < sde->observe.result_count; observable++) {
+        const size_t result = sde->observe.results[observable];
+        cpu->kernels->add_moments(block->registers + result * GP_REGISTER_LANES, block->active,
+                                  block->count, sums + observable * GP_MOMENT_WORDS);
+    }
 }
 
 static int walk_block(void *context, size_t first, size_t end, int worker)
@@ -138,15 +157,18 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
     struct gp_walker_block *block = cpu->blocks[worker];
     load(task, block, first, end - first);
     cpu->kernels->start(sde, block, range->is_first);
-    for (uint64_t sample = 0; sample < range->samples; sample++) {
+    uint64_t sample = 0;
+    for (; sample < range->samples; sample++) {
         cpu->kernels->advance(sde, block, range->sample_step + sample * range->every);
-        /* A trajectory ends where its walker stops; a mean still counts that walker. */
-        if (block->active == 0 && task->model->output == GP_TRAJECTORIES) {
+        if (block->active == 0 && task->model->output != GP_HISTOGRAM) {
             break;
         }
         GP_TRY(record(cpu, sample, worker));
     }
     cpu->kernels->advance(sde, block, range->last_step);
+    if (task->stopped_moments && block->active < block->count) {
+        record_stopped(cpu, block, sample);
+    }
     store(task, block);
     return GP_OK;
 }

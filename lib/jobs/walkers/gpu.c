@@ -9,7 +9,8 @@
 #include <inttypes.h>
 
 struct gpu_walkers {
-    struct gp_kernel kernel;
+    struct gp_kernel quick;
+    struct gp_kernel careful; /* built on first use */
     struct gp_gpu_pool pool;
     size_t row_bytes;
     double *start;
@@ -17,25 +18,28 @@ struct gpu_walkers {
     uint64_t *stops;
     uint32_t *lists[2]; /* the active walkers' indices, and space for the next such list */
     uint64_t active;
+    uint32_t *retries;
     double *samples;
+    double *finals;
     uint64_t *moments;
     uint64_t *host_moments; /* pinned */
     struct gp_range_result *result;
 };
 
-int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer *text,
-                          struct gp_kernel_source *source)
+int gp_gpu_walkers_source(const struct gp_walker_model *model, bool is_careful,
+                          struct gp_buffer *text, struct gp_kernel_source *source)
 {
     /* The hot loop is unrolled only as far as keeps compilation quick. */
     enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MAX_PAIRS = 4 };
     const struct gp_sde *sde = &model->sde;
     const double cost =
         sde->step.cost + sde->condition.cost + DRAW_COST * (double)gp_noise_rows(sde);
-    const bool is_light = sde->positions <= 4 && cost <= LIGHT_COST;
+    const bool is_light = !is_careful && sde->positions <= 4 && cost <= LIGHT_COST;
     const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MAX_PAIRS));
-    gp_program_write_cuda(&sde->step, "step", text);
+    (is_careful ? gp_program_write_careful_cuda : gp_program_write_cuda)(&sde->step, "step", text);
+    (is_careful ? gp_program_write_careful_cuda : gp_program_write_cuda)(&sde->carry, "carry",
+                                                                         text);
     gp_program_write_cuda(&sde->start, "start", text);
-    gp_program_write_cuda(&sde->carry, "carry", text);
     gp_program_write_cuda(&sde->condition, "condition", text);
     gp_program_write_cuda(&sde->observe, "observe", text);
     gp_buffer_print(text,
@@ -47,34 +51,35 @@ int gp_gpu_walkers_source(const struct gp_walker_model *model, struct gp_buffer 
                     sde->variables, sde->width);
     gp_buffer_print(text,
                     "enum { STARTED = %zu, CARRIED = %zu, CONDITIONS = %zu, OBSERVABLES = %zu };\n"
-                    "enum { IS_FUSED = %d, IS_LIGHT = %d, PAIRS = %d };\n"
+                    "enum { IS_FUSED = %d, IS_CAREFUL = %d, IS_LIGHT = %d, PAIRS = %d };\n"
                     "#include \"kernels/walkers/walk.cuh\"\n",
                     sde->start.result_count, sde->carry.result_count, sde->condition.result_count,
-                    sde->observe.result_count, sde->is_fused, is_light, pairs);
+                    sde->observe.result_count, sde->is_fused, is_careful, is_light, pairs);
     *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
     return text->status;
 }
 
-static int build_kernel(struct gpu_walkers *gpu, const struct gp_walker_model *model)
+static int build_kernel(struct gp_kernel *kernel, const struct gp_walker_model *model,
+                        bool is_careful)
 {
     struct gp_buffer text = {0};
     struct gp_kernel_source source;
-    int status = gp_gpu_walkers_source(model, &text, &source);
+    int status = gp_gpu_walkers_source(model, is_careful, &text, &source);
     if (status == GP_OK) {
-        status = gp_kernel_build(&gpu->kernel, &source);
+        status = gp_kernel_build(kernel, &source);
     }
     gp_buffer_free(&text);
     return status;
 }
 
-static int add_moments(struct gpu_walkers *gpu, const struct gp_walker_batch *batch, size_t series,
-                       uint64_t *moments)
+static int add_moments(struct gpu_walkers *gpu, const double *values, size_t series, size_t stride,
+                       size_t count, uint64_t *moments)
 {
     const size_t words = series * GP_MOMENT_WORDS;
     GP_TRY(gp_gpu.zero(gpu->moments, words * sizeof *moments));
-    GP_TRY(gp_gpu.launched(gp_moments_gpu.add(gp_device_properties(), gpu->samples, series,
-                                              batch->stride, batch->count, gpu->moments),
-                           "summing"));
+    GP_TRY(gp_gpu.launched(
+        gp_moments_gpu.add(gp_device_properties(), values, series, stride, count, gpu->moments),
+        "summing"));
     GP_TRY(gp_gpu.copy(gpu->host_moments, gpu->moments, words * sizeof *moments));
     for (size_t word = 0; word < words; word++) {
         moments[word] += gpu->host_moments[word];
@@ -90,6 +95,7 @@ static int allocate_buffers(struct gpu_walkers *gpu, const struct gp_walker_tuni
     GP_TRY(gp_pool_upload(pool, &gpu->start, model->equation.start, sizeof model->equation.start));
     GP_TRY(gp_pool_reserve(pool, &gpu->result, sizeof *gpu->result));
     GP_TRY(gp_pool_reserve(pool, &gpu->rows, tuning->max_walkers * gpu->row_bytes));
+    GP_TRY(gp_pool_reserve(pool, &gpu->retries, tuning->max_walkers * sizeof(uint32_t)));
     if (gp_has_stop_condition(model)) {
         GP_TRY(gp_pool_reserve(pool, &gpu->stops, tuning->max_walkers * sizeof(uint64_t)));
         GP_TRY(gp_pool_reserve(pool, &gpu->lists[0], tuning->max_walkers * sizeof(uint32_t)));
@@ -99,6 +105,10 @@ static int allocate_buffers(struct gpu_walkers *gpu, const struct gp_walker_tuni
         const size_t bytes = tuning->max_means * GP_MOMENT_WORDS * sizeof(uint64_t);
         GP_TRY(gp_pool_reserve_pinned(pool, &gpu->host_moments, bytes));
         GP_TRY(gp_pool_reserve(pool, &gpu->moments, bytes));
+    }
+    if (model->output == GP_MEANS && gp_has_stop_condition(model)) {
+        const size_t values = tuning->max_walkers * model->sde.observe.result_count;
+        GP_TRY(gp_pool_reserve(pool, &gpu->finals, values * sizeof(double)));
     }
     return gp_pool_reserve(pool, &gpu->samples, tuning->max_sample_values * sizeof(double));
 }
@@ -111,15 +121,15 @@ static int open_gpu(void *job)
     struct gpu_walkers *gpu = integrator->device = gp_allocate(1, sizeof *gpu);
     GP_TRY(gpu ? GP_OK : GP_FAILED);
     gp_tune_for_gpu(&integrator->tuning);
-    GP_TRY(build_kernel(gpu, integrator->model));
+    GP_TRY(build_kernel(&gpu->quick, integrator->model, false));
     GP_TRY(allocate_buffers(gpu, &integrator->tuning));
     if (integrator->model->output == GP_MEANS) {
-        GP_TRY(add_moments(gpu, &(struct gp_walker_batch){0}, 0, NULL));
+        GP_TRY(add_moments(gpu, gpu->samples, 0, 0, 0, NULL));
     } else if (integrator->model->output == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_to_gpu(&integrator->summary.histogram));
         GP_TRY(gp_histogram_add_on_gpu(&integrator->summary.histogram, gpu->samples, 0));
     }
-    GP_TRY(gp_kernel_launch(&gpu->kernel, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
+    GP_TRY(gp_kernel_launch(&gpu->quick, 1, GP_WALK_THREADS, &(struct gp_walk_launch){0}));
     return gp_gpu.wait();
 }
 
@@ -128,25 +138,47 @@ static void close_gpu(void *job)
     struct gpu_walkers *gpu = ((struct gp_integrator *)job)->device;
     if (gpu) {
         gp_pool_free(&gpu->pool);
-        gp_kernel_free(&gpu->kernel);
+        gp_kernel_free(&gpu->quick);
+        gp_kernel_free(&gpu->careful);
         free(gpu);
     }
 }
 
-static int collect_samples(struct gpu_walkers *gpu, const struct gp_walk_task *task)
+static int collect_samples(struct gpu_walkers *gpu, const struct gp_walk_task *task,
+                           const struct gp_walk_launch *launch)
 {
-    const struct gp_walker_batch *batch = task->batch;
-    const size_t series = task->range->samples * task->model->sde.observe.result_count;
+    const size_t observables = task->model->sde.observe.result_count;
+    const size_t series = task->range->samples * observables;
+    if (task->result->finals > 0) {
+        GP_TRY(add_moments(gpu, gpu->finals, observables, launch->stride, task->result->finals,
+                           task->stopped_moments + series * GP_MOMENT_WORDS));
+    }
     if (series == 0) {
         return GP_OK;
     }
     if (task->model->output == GP_HISTOGRAM) {
-        return gp_histogram_add_on_gpu(task->histogram, gpu->samples, batch->count);
+        return gp_histogram_add_on_gpu(task->histogram, gpu->samples, launch->threads);
     }
     if (task->model->output == GP_MEANS) {
-        return add_moments(gpu, batch, series, task->moments);
+        return add_moments(gpu, gpu->samples, series, launch->stride, launch->threads,
+                           task->moments);
     }
-    return gp_gpu.copy(task->trajectories, gpu->samples, series * batch->stride * sizeof(double));
+    return gp_gpu.copy(task->trajectories, gpu->samples, series * launch->stride * sizeof(double));
+}
+
+static int run_kernel(struct gp_kernel *kernel, struct gp_walk_launch launch, uint32_t threads,
+                      struct gp_range_result *result)
+{
+    launch.threads = threads;
+    GP_TRY(gp_kernel_launch(kernel, threads / GP_WALK_THREADS + 1, GP_WALK_THREADS, &launch));
+    return gp_gpu.copy(result, launch.result, sizeof *result);
+}
+
+static int upload(struct gpu_walkers *gpu, const struct gp_walker_batch *batch)
+{
+    GP_TRY(gp_gpu.copy(gpu->rows, batch->rows, batch->count * gpu->row_bytes));
+    return batch->stops ? gp_gpu.copy(gpu->stops, batch->stops, batch->count * sizeof(uint64_t))
+                        : GP_OK;
 }
 
 static int walk(void *device, const struct gp_walk_task *task)
@@ -154,37 +186,37 @@ static int walk(void *device, const struct gp_walk_task *task)
     struct gpu_walkers *gpu = device;
     const struct gp_walker_batch *batch = task->batch;
     const struct gp_step_range *range = task->range;
-    const bool can_stop = gp_has_stop_condition(task->model);
-    /* Only active walkers get threads, unless the stopped ones must be sampled too. */
-    const bool compacted = can_stop && !range->is_first && range->samples == 0;
-    struct gp_walk_launch launch = {.dynamics = task->model->sde.dynamics,
-                                    .range = *range,
-                                    .first_walker = batch->first_walker,
-                                    .count = (uint32_t)batch->count,
-                                    .threads = (uint32_t)(compacted ? gpu->active : batch->count),
-                                    .indices = compacted ? gpu->lists[0] : NULL,
-                                    .survivors = gpu->lists[1],
-                                    .start = range->is_first && batch->start ? gpu->start : NULL,
-                                    .rows = gpu->rows,
-                                    .stops = gpu->stops,
-                                    .samples = gpu->samples,
-                                    .stride = batch->stride,
-                                    .result = gpu->result};
-    if (range->is_first && !batch->start) {
-        GP_TRY(gp_gpu.copy(gpu->rows, batch->rows, batch->count * gpu->row_bytes));
-        GP_TRY(can_stop ? gp_gpu.copy(gpu->stops, batch->stops, batch->count * sizeof *gpu->stops)
-                        : GP_OK);
+    struct gp_range_result *result = task->result;
+    const bool skips_stopped = gp_skips_stopped(task);
+    const uint32_t threads = (uint32_t)(skips_stopped ? gpu->active : batch->count);
+    const struct gp_walk_launch launch = {.dynamics = task->model->sde.dynamics,
+                                          .range = *range,
+                                          .first_walker = batch->first_walker,
+                                          .count = (uint32_t)batch->count,
+                                          .threads = threads,
+                                          .indices = skips_stopped ? gpu->lists[0] : NULL,
+                                          .survivors = gpu->lists[1],
+                                          .retries = gpu->retries,
+                                          .start =
+                                              range->is_first && batch->start ? gpu->start : NULL,
+                                          .rows = gpu->rows,
+                                          .stops = gpu->stops,
+                                          .samples = gpu->samples,
+                                          .finals = gpu->finals,
+                                          .stride = gpu->finals ? threads : batch->stride,
+                                          .result = gpu->result};
+    GP_TRY(range->is_first && !batch->start ? upload(gpu, batch) : GP_OK);
+    GP_TRY(gp_gpu.copy(gpu->result, result, sizeof *result));
+    GP_TRY(run_kernel(&gpu->quick, launch, threads, result));
+    if (result->retries > 0) {
+        GP_TRY(gpu->careful.module ? GP_OK : build_kernel(&gpu->careful, task->model, true));
+        GP_TRY(run_kernel(&gpu->careful, launch, result->retries, result));
     }
-    GP_TRY(gp_gpu.copy(gpu->result, task->result, sizeof *gpu->result));
-    GP_TRY(gp_kernel_launch(&gpu->kernel, launch.threads / GP_WALK_THREADS + 1, GP_WALK_THREADS,
-                            &launch));
-    GP_TRY(collect_samples(gpu, task));
-    GP_TRY(gp_gpu.copy(task->result, gpu->result, sizeof *gpu->result));
     gpu->lists[1] = gpu->lists[0];
     gpu->lists[0] = launch.survivors;
-    gpu->active = task->result->active;
-    task->result->active = can_stop ? gpu->active : batch->count;
-    return GP_OK;
+    gpu->active = result->active;
+    result->active = gp_has_stop_condition(task->model) ? gpu->active : batch->count;
+    return collect_samples(gpu, task, &launch);
 }
 
 static int fetch(void *device, struct gp_walker_batch *batch)

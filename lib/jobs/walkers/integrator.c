@@ -52,8 +52,9 @@ static void choose_range(const struct gp_integrator *integrator, struct cursor *
     range->every = schedule->every;
     range->samples = 0;
     if (cursor->samples < schedule->count && range->sample_step <= range->last_step) {
-        const uint64_t max_samples =
-            gp_max_range_samples(&integrator->tuning, integrator->batch.stride);
+        const uint64_t max_samples = gp_max_range_samples(
+            &integrator->tuning,
+            integrator->summary.stopped_moments ? cursor->active : integrator->batch.stride);
         range->samples = (range->last_step - range->sample_step) / range->every + 1;
         if (range->samples > max_samples) {
             range->samples = max_samples;
@@ -73,14 +74,12 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
         const size_t series = (cursor->samples - cursor->samples_written) * observables;
         task.trajectories = integrator->trajectories + series * integrator->batch.stride;
     } else if (model->output == GP_MEANS) {
-        task.moments =
-            integrator->summary.moments + cursor->samples * observables * GP_MOMENT_WORDS;
+        const struct gp_summary *summary = &integrator->summary;
+        const size_t word = cursor->samples * observables * GP_MOMENT_WORDS;
+        task.moments = summary->moments + word;
+        task.stopped_moments = summary->stopped_moments ? summary->stopped_moments + word : NULL;
     }
-    GP_TRY(integrator->backend->walk(integrator->device, &task));
-    for (size_t sum = 0; task.moments && sum < 2 * cursor->range.samples * observables; sum++) {
-        gp_exact_carry(task.moments + sum * GP_EXACT_WORDS);
-    }
-    return GP_OK;
+    return integrator->backend->walk(integrator->device, &task);
 }
 
 /* Integrates one step range. When a walker diverges the batch is cut there and goes on, since an
@@ -157,7 +156,7 @@ int gp_integrate_batch(struct gp_integrator *integrator)
     for (bool is_done = false; !is_done;) {
         GP_TRY(advance(integrator, &cursor));
         is_done =
-            batch->count == 0 || (prints_rows && cursor.active == 0) ||
+            batch->count == 0 || (model->output != GP_HISTOGRAM && cursor.active == 0) ||
             (cursor.range.last_step == model->last_step && cursor.samples == model->schedule.count);
         /* A single trajectory may not fit in memory, so it is printed as it grows. */
         if (prints_rows && (is_done || (model->output == GP_TRAJECTORIES && batch->stride == 1))) {
@@ -169,8 +168,8 @@ int gp_integrate_batch(struct gp_integrator *integrator)
     }
     integrator->steps_passed +=
         (double)(model->last_step - cursor.range.last_step) * (double)batch->stride;
-    integrator->summary.walkers += batch->count;
-    integrator->summary.unstopped += gp_has_stop_condition(model) ? cursor.active : 0;
+    gp_summary_count(&integrator->summary, batch->count,
+                     gp_has_stop_condition(model) ? cursor.active : 0);
     batch->first_walker += batch->count;
     batch->count = 0;
     batch->stride = 0;

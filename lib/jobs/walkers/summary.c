@@ -71,16 +71,21 @@ static int open_writer(struct gp_writer *writer, const struct gp_output_options 
     return gp_writer_open(writer, output, columns, 1 + 2 * means, rows);
 }
 
-static int write_means(struct gp_summary *summary, const struct gp_output_options *output)
+static void note_unstopped(const struct gp_summary *summary)
 {
-    if (summary->walkers == 0) {
-        return GP_FAIL("there are no walkers to take a mean over");
-    }
     if (summary->unstopped > 0) {
         gp_note("%" PRIu64 " of the %" PRIu64 " walkers never stopped, and count as they were at "
                 "the end; more --steps would let them",
                 summary->unstopped, summary->walkers);
     }
+}
+
+static int write_means(struct gp_summary *summary, const struct gp_output_options *output)
+{
+    if (summary->walkers == 0) {
+        return GP_FAIL("there are no walkers to take a mean over");
+    }
+    note_unstopped(summary);
     struct gp_writer writer = {0};
     int status = open_writer(&writer, output, summary->means, summary->schedule.count);
     if (status == GP_OK) {
@@ -109,10 +114,44 @@ int gp_summary_start(struct gp_summary *summary, const struct gp_walker_model *m
         summary->dynamics = model->sde.dynamics;
         summary->schedule = model->schedule;
         summary->means = options->means.count;
+        if (gp_has_stop_condition(model)) {
+            GP_TRY(GP_ALLOCATE(summary->stopped_moments,
+                               count_words(summary) + summary->means * GP_MOMENT_WORDS));
+        }
         return GP_ALLOCATE(summary->moments, count_words(summary));
     }
     return gp_histogram_parse_option(&summary->histogram, "--hist", options->histogram,
                                      GP_EVEN_EDGES);
+}
+
+/* Carries every sum, and moves the stopped walkers' moments to all the samples that they count in.
+ * It only reads the stopped moments that are 0, which as a rule have no memory behind them. */
+static void settle_moments(struct gp_summary *summary)
+{
+    static const uint64_t zeros[GP_EXACT_WORDS];
+    const size_t sample_words = summary->means * GP_MOMENT_WORDS;
+    for (size_t first = 0; first < sample_words; first += GP_EXACT_WORDS) {
+        uint64_t stopped[GP_EXACT_WORDS] = {0};
+        for (size_t word = first; word < count_words(summary); word += sample_words) {
+            uint64_t *more = summary->stopped_moments ? summary->stopped_moments + word : NULL;
+            if (more && memcmp(more, zeros, sizeof zeros) != 0) {
+                gp_exact_merge(stopped, more);
+                memset(more, 0, sizeof zeros);
+            }
+            gp_exact_merge(summary->moments + word, stopped);
+        }
+    }
+}
+
+void gp_summary_count(struct gp_summary *summary, uint64_t walkers, uint64_t unstopped)
+{
+    /* A walker adds a few terms to a sum, and a batch is far smaller than this. */
+    enum { CARRY_PERIOD = GP_EXACT_MAX_TERMS / 16 };
+    if ((summary->walkers + walkers) / CARRY_PERIOD != summary->walkers / CARRY_PERIOD) {
+        settle_moments(summary);
+    }
+    summary->walkers += walkers;
+    summary->unstopped += unstopped;
 }
 
 static struct gp_partial describe(const struct gp_walker_model *model)
@@ -157,8 +196,12 @@ static int write_partial(const struct gp_summary *summary, const struct gp_walke
 int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *model)
 {
     const struct gp_walker_options *options = model->options;
+    settle_moments(summary);
     if (model->output == GP_HISTOGRAM) {
         GP_TRY(gp_histogram_collect(&summary->histogram));
+    }
+    if (options->histogram_of) {
+        note_unstopped(summary);
     }
     if (options->common->shard.count > 0) {
         return write_partial(summary, model);
@@ -172,6 +215,7 @@ int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *m
 void gp_summary_free(struct gp_summary *summary)
 {
     free(summary->moments);
+    free(summary->stopped_moments);
     gp_histogram_free(&summary->histogram);
 }
 

@@ -9,9 +9,10 @@ enum {
     MAX_RANGE_VALUES = 1 << 25,
     MAX_RANGE_MEANS = 1 << 12,
     MIN_BLOCKS_PER_THREAD = 16,
-    MIN_RANGE_STEPS = 16, /* starting a range costs about two steps */
+    SHORT_RANGE_STEPS = 16, /* starting a range costs about two steps */
     MAX_RANGE_STEPS = 1 << 30,
-    GPU_THREADS = 40000 /* an H100 needs this many to hide arithmetic latency */
+    GPU_THREADS = 40000,    /* an H100 needs this many to hide arithmetic latency */
+    MIN_GPU_BATCH = 1 << 18 /* with fewer, the last wave of blocks leaves much of it idle */
 };
 
 /* Work is in multiplications, as in GP_OPERATIONS. The times are from tests/bench/walkers.sh. */
@@ -27,6 +28,7 @@ enum {
 #define CPU_RANGE_SECONDS 0.1
 #define GPU_RANGE_SECONDS 0.005 /* on an H100; a GPU with slow doubles takes 50 times as long */
 #define SHORT_RANGE_SECONDS 0.05
+#define LONG_RANGE_SECONDS 0.25 /* a display's watchdog ends a launch of a few seconds */
 
 static size_t clamp(double wanted, size_t low, size_t high)
 {
@@ -74,20 +76,26 @@ void gp_tune_for_cpu(struct gp_walker_tuning *tuning)
     tuning->batch_size = walkers < tuning->max_walkers ? walkers : tuning->max_walkers;
     tuning->parallel_walkers = (double)lanes;
     tuning->first_range_work = work * gp_threads();
-    tuning->stopped_walkers_idle = false;
+    tuning->is_gpu = false;
 }
 
 void gp_tune_for_gpu(struct gp_walker_tuning *tuning)
 {
-    tuning->batch_size = tuning->max_walkers;
+    const double work = GPU_RANGE_SECONDS / GPU_SECONDS_PER_WORK;
+    const double short_range =
+        SHORT_RANGE_STEPS * step_work(tuning->model) + tuning->model->sde.observe.cost;
+    /* Long expressions get batches small enough for a short range to be quick. */
+    tuning->batch_size = clamp(work / short_range, MIN_GPU_BATCH, tuning->max_walkers);
     tuning->parallel_walkers = GPU_THREADS;
-    tuning->first_range_work = GPU_RANGE_SECONDS / GPU_SECONDS_PER_WORK;
-    tuning->stopped_walkers_idle = true;
+    tuning->first_range_work = work;
+    tuning->is_gpu = true;
 }
 
 static size_t gpu_bytes(const struct gp_walker_tuning *tuning)
 {
-    const size_t each = tuning->model->sde.width + (gp_has_stop_condition(tuning->model) ? 2 : 0);
+    const struct gp_sde *sde = &tuning->model->sde;
+    const size_t for_stops = 2 + (tuning->max_means ? sde->observe.result_count : 0);
+    const size_t each = sde->width + 1 + (gp_has_stop_condition(tuning->model) ? for_stops : 0);
     const size_t sample_words = tuning->max_sample_values + tuning->max_means * GP_MOMENT_WORDS;
     return (tuning->max_walkers * each + sample_words) * sizeof(double);
 }
@@ -125,15 +133,22 @@ uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batc
     const double work =
         tuning->first_range_work / fmax((double)batch_size, tuning->parallel_walkers);
     /* Where stopped walkers waste threads, start short until it is known how soon they stop. */
-    const bool starts_short = tuning->stopped_walkers_idle && gp_has_stop_condition(tuning->model);
-    return clamp(starts_short ? 0 : work / step_work(tuning->model), MIN_RANGE_STEPS,
-                 MAX_RANGE_STEPS);
+    const bool starts_short = tuning->is_gpu && gp_has_stop_condition(tuning->model);
+    const double steps = work / step_work(tuning->model);
+    return clamp(starts_short ? fmin(steps, SHORT_RANGE_STEPS) : steps,
+                 tuning->is_gpu ? 1 : SHORT_RANGE_STEPS, MAX_RANGE_STEPS);
 }
 
 uint64_t gp_next_range_steps(const struct gp_walker_tuning *tuning, uint64_t steps, double seconds,
                              double stopped_share)
 {
-    const double idle = tuning->stopped_walkers_idle ? stopped_share : 0;
-    const double factor = idle > 0.4 ? 0.5 : idle < 0.1 && seconds < SHORT_RANGE_SECONDS ? 2 : 1;
-    return clamp((double)steps * factor, MIN_RANGE_STEPS, MAX_RANGE_STEPS);
+    const double idle = tuning->is_gpu ? stopped_share : 0;
+    if (tuning->is_gpu && seconds > LONG_RANGE_SECONDS) {
+        return clamp((double)steps * LONG_RANGE_SECONDS / 2 / seconds, 1, MAX_RANGE_STEPS);
+    }
+    if (idle > 0.4 && steps / 2 >= SHORT_RANGE_STEPS) {
+        return steps / 2;
+    }
+    return idle < 0.1 && seconds < SHORT_RANGE_SECONDS && steps < MAX_RANGE_STEPS ? 2 * steps
+                                                                                  : steps;
 }

@@ -13,15 +13,15 @@ struct gp_walker_tuning {
 
     /* From gp_tune_for_cpu or gp_tune_for_gpu. */
     size_t batch_size;
-    double parallel_walkers;   /* a smaller batch takes as long as one of this size */
-    double first_range_work;   /* over all the batch's walkers */
-    bool stopped_walkers_idle; /* each keeps its thread until the end of the range */
+    double parallel_walkers; /* a smaller batch takes as long as one of this size */
+    double first_range_work; /* over all the batch's walkers */
+    bool is_gpu;             /* a range is a launch, in which a stopped walker keeps its thread */
 };
 
 /* For a job of that many walkers, or 0 if that is not known. */
 struct gp_walker_tuning gp_tune_capacity(const struct gp_walker_model *model, uint64_t walkers);
 
-/* The CPU does best with batches that stay in its caches, and the GPU with the largest. */
+/* The CPU does best with batches that stay in its caches, and the GPU with large ones. */
 void gp_tune_for_cpu(struct gp_walker_tuning *tuning);
 void gp_tune_for_gpu(struct gp_walker_tuning *tuning);
 
