@@ -1,14 +1,9 @@
 /* The body of elementary.h. The polynomials are Chebyshev fits on the reduced ranges. */
 
-/* ln(x / 2^shift) for a positive, finite x that is not subnormal. With x = 2^e (1 + f) and
- * s = f / (2 + f), ln(1 + f) = 2 atanh(s) = f - s (f - s^2 P(s^2)). */
-GP_INLINE REAL NAME(log_scaled)(REAL x, REAL shift)
+/* ln(2^exponent (1 + f)), for 1 + f from sqrt(1/2) to sqrt(2). With s = f / (2 + f),
+ * ln(1 + f) = 2 atanh(s) = f - s (f - s^2 P(s^2)). */
+GP_INLINE REAL NAME(log_reduced)(REAL exponent, REAL f)
 {
-    const uint64_t root_half = 0x3fe6a09e667f3bcd;
-    const BITS moved = NAME(to_bits)(x) + (0x3ff0000000000000 - root_half);
-    const REAL exponent =
-        NAME(from_bits)(moved >> 52 | 0x4330000000000000) - (0x1p52 + 1023 + shift);
-    const REAL f = NAME(from_bits)((moved & 0x000fffffffffffff) + root_half) - 1.0;
     const REAL s = f / (2.0 + f);
     const REAL square = s * s;
     REAL series = K(0x1.2b5f68a50d903p-3);
@@ -20,6 +15,17 @@ GP_INLINE REAL NAME(log_scaled)(REAL x, REAL shift)
     series = NAME(fma)(series, square, K(0x1.5555555555558p-1));
     const REAL rest = NAME(fma)(s, NAME(fma)(square, series, -f), exponent * GP_LN2_REST);
     return NAME(fma)(exponent, K(GP_LN2), f + rest);
+}
+
+/* ln(x / 2^shift) for a positive, finite x that is not subnormal. */
+GP_INLINE REAL NAME(log_scaled)(REAL x, REAL shift)
+{
+    const uint64_t root_half = 0x3fe6a09e667f3bcd;
+    const BITS moved = NAME(to_bits)(x) + (0x3ff0000000000000 - root_half);
+    const REAL exponent =
+        NAME(from_bits)(moved >> 52 | 0x4330000000000000) - (0x1p52 + 1023 + shift);
+    const REAL f = NAME(from_bits)((moved & 0x000fffffffffffff) + root_half) - 1.0;
+    return NAME(log_reduced)(exponent, f);
 }
 
 GP_INLINE REAL NAME(log)(REAL x)

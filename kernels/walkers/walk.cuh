@@ -47,8 +47,9 @@ GP_INLINE void draw(const walker &state, uint64_t pair, noise &even, noise &odd)
 #pragma unroll UNROLLED_DRAWS
     for (int position = 0; position < POSITIONS; position++) {
         if (NORMALS >> position & 1) {
-            unchecked::normal_pair(gp_philox(KEY, state.id, pair | GP_PLACE(0, position)),
-                                   &even.normals[position], &odd.normals[position]);
+            const gp_block block = gp_philox(KEY, state.id, pair | GP_PLACE(0, position));
+            (IS_CAREFUL ? gp_normal_pair : unchecked::normal_pair)(block, &even.normals[position],
+                                                                   &odd.normals[position]);
         } else {
             even.normals[position] = odd.normals[position] = 0;
         }
@@ -110,8 +111,11 @@ GP_INLINE bool meets_condition(const gp_dynamics &dynamics, walker &state, int r
 {
     double holds[CONDITIONS + 1] = {};
     condition(state.inputs, gp_time_at(&dynamics, state.step), holds);
+    if (holds[result] == 0) {
+        return false;
+    }
     state.saw_nan |= isnan(holds[result]);
-    return holds[result] != 0 && !isnan(holds[result]);
+    return !isnan(holds[result]);
 }
 
 GP_INLINE bool is_finite(const walker &state)
@@ -124,19 +128,14 @@ GP_INLINE bool is_finite(const walker &state)
     return finite;
 }
 
-/* The hot loop starts from an odd step, and keeps the high word of the Philox counter constant, so
- * that the compiler can hoist part of Philox out of it. */
-GP_INLINE uint32_t hot_loop_iterations(uint64_t step, uint64_t target)
-{
-    const uint64_t first = (step + 1) / 2;
-    return step % 2 ? (min((target + 1) / 2, (first | 0xffffffff) + 1) - first) / PAIRS : 0;
-}
-
-/* This and the next two functions return whether the walker has stopped. */
+/* This and the next two functions return whether the walker has stopped. The hot loop starts from
+ * an odd step, and keeps the high word of the Philox counter constant, so that the compiler can
+ * hoist part of Philox out of it. */
 GP_INLINE bool run_hot_loop(const gp_dynamics &dynamics, walker &state, noise &last,
-                            uint32_t iterations)
+                            uint64_t target)
 {
     const uint64_t first = (state.step + 1) / 2;
+    uint32_t iterations = (uint32_t)(target - state.step) / (2 * PAIRS);
 #pragma unroll 1
     for (uint32_t low = (uint32_t)first; iterations > 0; iterations--, low += PAIRS) {
         noise drawn[2 * PAIRS];
@@ -174,20 +173,22 @@ GP_INLINE bool advance(const gp_dynamics &dynamics, walker &state, noise &last, 
 {
     bool stopped = false;
     while (!stopped && state.step < target) {
-        const uint32_t iterations = IS_LIGHT ? hot_loop_iterations(state.step, target) : 0;
-        stopped = iterations ? run_hot_loop(dynamics, state, last, iterations)
-                             : take_single_step(dynamics, state, last, spare);
+        stopped = take_single_step(dynamics, state, last, spare);
+        if (IS_LIGHT && !stopped && state.step % 2) {
+            stopped = run_hot_loop(dynamics, state, last, target);
+        }
     }
     return stopped;
 }
 
-GP_INLINE void record(const gp_walk_launch &launch, const walker &state, double *to)
+GP_INLINE void record(const gp_walk_launch &launch, const walker &state, double *to,
+                      uint64_t stride)
 {
     double values[OBSERVABLES + 1];
     observe(state.inputs, gp_time_at(&launch.dynamics, state.step), values);
     GP_UNROLL
     for (int observable = 0; observable < OBSERVABLES; observable++) {
-        to[observable * launch.stride] = values[observable];
+        to[observable * stride] = values[observable];
     }
 }
 
@@ -253,7 +254,8 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, double *
         if (is_sample || is_final) {
             record(launch, state,
                    is_sample ? samples + sample * OBSERVABLES * launch.stride
-                             : launch.finals + atomicAdd(&launch.result->finals, 1));
+                             : launch.finals + atomicAdd(&launch.result->finals, 1),
+                   is_sample ? launch.stride : launch.count);
         }
     }
     return stopped;

@@ -39,6 +39,10 @@ GP_INLINE double gp_time_at(const struct gp_dynamics *dynamics, uint64_t step)
  * step of one that is still active. */
 #define GP_NEVER (~(uint64_t)0)
 
+/* In this many steps the low word of the noise's counter comes round. A range ends one step short
+ * of each multiple, so that the GPU can keep the high word constant. */
+#define GP_COUNTER_PERIOD ((uint64_t)1 << 33)
+
 /* A run is cut into ranges of steps, to keep launches short. No result depends on the cuts. */
 struct gp_step_range {
     uint64_t first_step;
@@ -77,7 +81,7 @@ struct gp_walk_launch {
     double *rows;
     uint64_t *stops;
     double *samples; /* [sample][observable][stride], by walker; or with `finals`, by thread */
-    double *finals;  /* null, or [observable][stride]: of the walkers that stop, in any order */
+    double *finals;  /* null, or [observable][count]: of the walkers that stop, in any order */
     uint64_t stride;
     struct gp_range_result *result;
 };

@@ -216,6 +216,10 @@ static gp_term differentiate(struct gp_graph *graph, gp_term self, const gp_term
                        times(graph, partial_derivative(graph, self, index), inner[index]));
         }
     }
+    if (is_careful && sum != NONE && node.operation == GP_OP_ATAN2) {
+        const gp_term is_off_origin = GP_APPLY(graph, OR, node.operands[0], node.operands[1]);
+        return select_term(graph, is_off_origin, sum, NONE);
+    }
     if (is_careful && inner[0] != NONE && is_root(graph, node)) {
         return select_term(graph, self, sum, select_term(graph, inner[0], sum, NONE));
     }

@@ -34,6 +34,12 @@ struct gp_operation_info {
 
 extern const struct gp_operation_info gp_operations[GP_OP_TIME + 1];
 
+/* A comparison, !, && or ||. */
+static inline bool gp_is_logical(enum gp_operation operation)
+{
+    return operation >= GP_OP_LESS && operation <= GP_OP_OR;
+}
+
 gp_term gp_graph_leaf(struct gp_graph *graph, enum gp_operation kind, double value);
 gp_term gp_graph_constant(struct gp_graph *graph, double value);
 gp_term gp_graph_apply(struct gp_graph *graph, enum gp_operation operation,
@@ -67,11 +73,15 @@ int gp_graph_last_variable(const struct gp_graph *graph, gp_term term, size_t li
  * to a moderate result. A term with no exponential stays as it is. */
 int gp_graph_extend_range(struct gp_graph *graph, gp_term *terms, size_t count);
 
+/* Replaces a condition by one that is NaN where its truth rests on a comparison with NaN, or on NaN
+ * itself. So "log(x) != 0" is NaN for x below 0, but "x > 0 && log(x) != 0" is 0. */
+int gp_graph_three_valued(struct gp_graph *graph, gp_term *condition);
+
 /* Minus the derivative of `potential` by each of the first `count` variables. */
 int gp_graph_forces(struct gp_graph *graph, gp_term potential, size_t count, gp_term *forces);
 
 /* The same forces, rounded otherwise, but finite in more places: they have the extended range, and
- * a root has slope 0 where both its operand and that operand's slope are 0, as a radius does. */
+ * a radius and an angle have slope 0 at the origin. */
 int gp_graph_careful_forces(struct gp_graph *graph, gp_term potential, size_t count,
                             gp_term *forces);
 

@@ -39,6 +39,7 @@ static void test_functions(void)
         CHECK_CLOSE(gp_tanh(angle), tanhl(angle));
         CHECK_CLOSE(gp_atan2(other, angle), atan2l(other, angle));
         CHECK_CLOSE(gp_pow(base, exponent), powl(base, exponent));
+        CHECK_CLOSE(gp_hypot(base, other), hypotl(base, other));
     }
     CHECK(gp_pow(10, 22) == 1e22 && gp_pow(2, 1023) == 0x1p1023 && gp_pow(-2, -1073) == -0x1p-1073);
     CHECK(isnan(gp_shifted_sin(INFINITY, 0)) && isnan(gp_tan(2e14)) && gp_tanh(-INFINITY) == -1);
@@ -129,6 +130,11 @@ static const char *const expressions[] = {"x+y",
                                           "log(x*x+y*y)",
                                           "tanh(x+y)",
                                           "atan2(y,x)",
+                                          "asin(x/3)*acos(y/3)",
+                                          "atan(x*y)+erf(x-y)",
+                                          "sinh(x)*cosh(y)",
+                                          "log1p(x*x)+expm1(y)",
+                                          "hypot(x,y)+softplus(3*x)",
                                           "floor(x)*y",
                                           "min(x,y,0.3)",
                                           "max(x*y,x)",
@@ -146,6 +152,35 @@ static void test_interpreter(const char *text)
         double results[3];
         interpret(text, x, y, results);
         CHECK_THAT(same(results[0], fold(text, x, y)), "%s at %g, %g", text, x, y);
+    }
+}
+
+static long double softplusl(long double x)
+{
+    return x > 50 ? x : log1pl(expl(x));
+}
+
+/* Through the parser, since some of these are formulas of others. */
+static void test_unary_functions(void)
+{
+    static const struct {
+        const char *text;
+        long double (*exact)(long double);
+    } functions[] = {{"asin(x)", asinl},   {"acos(x)", acosl},   {"atan(x)", atanl},
+                     {"sinh(x)", sinhl},   {"cosh(x)", coshl},   {"erf(x)", erfl},
+                     {"log1p(x)", log1pl}, {"expm1(x)", expm1l}, {"softplus(x)", softplusl}};
+    for (size_t trial = 0; trial < 3000; trial++) {
+        const double x = trial < GP_COUNT_OF(specials) ? specials[trial]
+                         : trial % 3 == 0              ? signed_value(-40, 51)
+                         : trial % 3 == 1              ? signed_value(-2, 6)
+                                          : (trial % 2 ? 1 : -1) + signed_value(-50, 50);
+        for (size_t index = 0; index < GP_COUNT_OF(functions); index++) {
+            const long double want = functions[index].exact(x);
+            const double got = fold(functions[index].text, x, 0);
+            if (!same(got, (double)want)) {
+                CHECK_CLOSE(got, want);
+            }
+        }
     }
 }
 
@@ -173,6 +208,7 @@ int main(int argument_count, char **arguments)
     check_start(argument_count, arguments);
     test_functions();
     test_special_values();
+    test_unary_functions();
     for (size_t index = 0; index < GP_COUNT_OF(expressions); index++) {
         for (size_t level = 0; level < GP_COUNT_OF(levels); level++) {
             CHECK_OK(gp_simd_configure(levels[level]));

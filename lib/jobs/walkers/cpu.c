@@ -12,6 +12,8 @@ enum { CACHE_LINE = 64, WIDEST_VECTOR = 8 };
 struct cpu_walkers {
     const struct gp_walker_kernels *kernels;
     const struct gp_walk_task *task;
+    uint32_t *active; /* with a stop condition: the indices of the walkers that have not stopped */
+    size_t active_count;
     struct gp_walker_block *blocks[GP_MAX_THREADS]; /* each worker's, made on first use */
 };
 
@@ -38,9 +40,10 @@ static int make_block(const struct gp_sde *sde, struct gp_walker_block **made)
     return GP_OK;
 }
 
-static void load(const struct gp_walk_task *task, struct gp_walker_block *block, size_t first,
+static void load(const struct cpu_walkers *cpu, struct gp_walker_block *block, size_t first,
                  size_t count)
 {
+    const struct gp_walk_task *task = cpu->task;
     const struct gp_walker_batch *batch = task->batch;
     const size_t width = task->model->sde.width;
     const double *start = task->range->is_first ? batch->start : NULL;
@@ -48,11 +51,9 @@ static void load(const struct gp_walk_task *task, struct gp_walker_block *block,
     const bool skips_stopped = gp_skips_stopped(task);
     size_t active = 0;
     size_t stopped = 0;
-    for (size_t index = first; index < first + count; index++) {
+    for (size_t place = first; place < first + count; place++) {
+        const size_t index = skips_stopped ? cpu->active[place] : place;
         const uint64_t stop = has_stops ? batch->stops[index] : GP_NEVER;
-        if (stop != GP_NEVER && skips_stopped) {
-            continue;
-        }
         const size_t lane = stop == GP_NEVER ? active++ : count - ++stopped;
         const double *row = start ? start : batch->rows + index * width;
         block->ids[lane] = batch->first_walker + index;
@@ -61,7 +62,7 @@ static void load(const struct gp_walk_task *task, struct gp_walker_block *block,
             block->registers[column * GP_REGISTER_LANES + lane] = row[column];
         }
     }
-    block->count = active + stopped;
+    block->count = count;
     block->active = active;
     block->step = task->range->first_step;
 }
@@ -155,7 +156,7 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
         GP_TRY(make_block(sde, &cpu->blocks[worker]));
     }
     struct gp_walker_block *block = cpu->blocks[worker];
-    load(task, block, first, end - first);
+    load(cpu, block, first, end - first);
     cpu->kernels->start(sde, block, range->is_first);
     uint64_t sample = 0;
     for (; sample < range->samples; sample++) {
@@ -173,15 +174,38 @@ static int walk_block(void *context, size_t first, size_t end, int worker)
     return GP_OK;
 }
 
+/* Brings the list up to date after a range, so that the next one fills its blocks. */
+static void list_active(struct cpu_walkers *cpu, const struct gp_walker_batch *batch, bool is_anew)
+{
+    const size_t count = is_anew ? batch->count : cpu->active_count;
+    cpu->active_count = 0;
+    for (size_t place = 0; place < count; place++) {
+        const size_t index = is_anew ? place : cpu->active[place];
+        cpu->active[cpu->active_count] = (uint32_t)index;
+        cpu->active_count += batch->stops[index] == GP_NEVER;
+    }
+}
+
 static int walk(void *device, const struct gp_walk_task *task)
 {
     struct cpu_walkers *cpu = device;
-    /* A small batch is spread over the threads in partly filled blocks. */
-    const size_t vectors = (task->batch->count - 1) / (size_t)gp_threads() / WIDEST_VECTOR + 1;
+    const bool skips_stopped = gp_skips_stopped(task);
+    /* A divergence may have cut the batch. */
+    while (skips_stopped && cpu->active_count > 0 &&
+           cpu->active[cpu->active_count - 1] >= task->batch->count) {
+        cpu->active_count--;
+    }
+    const size_t count = skips_stopped ? cpu->active_count : task->batch->count;
+    /* A few walkers are spread over the threads in partly filled blocks. */
+    const size_t vectors = (count - (count > 0)) / (size_t)gp_threads() / WIDEST_VECTOR + 1;
     const size_t size =
         vectors * WIDEST_VECTOR < GP_REGISTER_LANES ? vectors * WIDEST_VECTOR : GP_REGISTER_LANES;
     cpu->task = task;
-    return gp_parallel_ranges(task->batch->count, size, walk_block, cpu);
+    GP_TRY(gp_parallel_ranges(count, size, walk_block, cpu));
+    if (cpu->active) {
+        list_active(cpu, task->batch, !skips_stopped);
+    }
+    return GP_OK;
 }
 
 /* The CPU works on the batch in place. */
@@ -199,7 +223,9 @@ static int open_cpu(void *job)
     GP_TRY(cpu ? GP_OK : GP_FAILED);
     cpu->kernels = GP_SIMD_CHOOSE(gp_walker_kernels);
     gp_tune_for_cpu(&integrator->tuning);
-    return GP_OK;
+    return gp_has_stop_condition(integrator->model)
+               ? GP_ALLOCATE(cpu->active, integrator->tuning.max_walkers)
+               : GP_OK;
 }
 
 static void close_cpu(void *job)
@@ -208,6 +234,7 @@ static void close_cpu(void *job)
     for (size_t worker = 0; cpu && worker < GP_COUNT_OF(cpu->blocks); worker++) {
         free(cpu->blocks[worker]);
     }
+    free(cpu ? cpu->active : NULL);
     free(cpu);
 }
 

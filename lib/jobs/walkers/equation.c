@@ -1,5 +1,6 @@
 #include "lib/jobs/walkers/equation.h"
 
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/base/numbers/parse.h"
@@ -63,7 +64,7 @@ static int parse_terms(struct gp_equation *equation)
 static int parse_numbers(const char *list, double *values, size_t capacity, size_t *count)
 {
     for (*count = 0; list; ++*count) {
-        const struct gp_text item = gp_next_item(&list);
+        const struct gp_text item = gp_next_item(&list, ",");
         double value = 0;
         if (gp_parse_real(item.bytes, item.length, '.', &value) != GP_PARSED_NUMBER ||
             !isfinite(value)) {
@@ -149,25 +150,30 @@ static struct gp_bounds *find_bounds(struct gp_equation *equation, const char *t
 
 static int parse_bounds(struct gp_equation *equation, const char *text, enum gp_boundary kind)
 {
-    const size_t length = strcspn(text, "=");
-    const char *low = text + length + (text[length] != 0);
-    const char *colon = strchr(low, ':');
-    struct gp_bounds *bounds = find_bounds(equation, text, length);
-    if (!colon) {
+    const char *rest = text;
+    const struct gp_text name = gp_next_item(&rest, "=");
+    const struct gp_text low = rest ? gp_next_item(&rest, ":") : (struct gp_text){0};
+    const struct gp_text high = rest ? gp_next_item(&rest, "") : (struct gp_text){0};
+    struct gp_bounds *bounds = find_bounds(equation, name.bytes, name.length);
+    if (low.length == 0 || high.length == 0) {
         return GP_FAIL_USAGE("%s is not VAR=LO:HI", gp_quote_string(text).text);
     }
     if (!bounds || bounds->kind != GP_UNBOUNDED) {
-        return GP_FAIL_USAGE("%s %s", gp_quote(text, length).text,
+        return GP_FAIL_USAGE("%s %s", gp_quote(name.bytes, name.length).text,
                              bounds ? "has bounds already"
                                     : "is not a variable that can have bounds");
     }
-    GP_TRY(parse_bound(equation, low, (size_t)(colon - low), &bounds->low));
-    GP_TRY(parse_bound(equation, colon + 1, strlen(colon + 1), &bounds->high));
+    GP_TRY(parse_bound(equation, low.bytes, low.length, &bounds->low));
+    GP_TRY(parse_bound(equation, high.bytes, high.length, &bounds->high));
     if (!(bounds->low < bounds->high)) {
         return GP_FAIL_USAGE("%s: LO must be below HI", gp_quote_string(text).text);
     }
     if (kind == GP_PERIODIC && isinf(bounds->high - bounds->low)) {
         return GP_FAIL_USAGE("%s: a period must be finite", gp_quote_string(text).text);
+    }
+    if (isinf(bounds->low) && isinf(bounds->high)) {
+        gp_note("--wall has no effect: both walls of %s are infinite",
+                gp_quote(name.bytes, name.length).text);
     }
     bounds->kind = kind;
     return GP_OK;

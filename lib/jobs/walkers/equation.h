@@ -54,8 +54,8 @@ int gp_equation_parse_constant(struct gp_equation *equation, const char *text, d
 /* Returns the status, and if that is a failure puts the option before its message. */
 int gp_prefix_option(const char *option, int status);
 
-/* The next item of a comma-separated list, trimmed. After the last, `list` is null. */
-struct gp_text gp_next_item(const char **list);
+/* The next item of a list, trimmed. After the last, `list` is null. */
+struct gp_text gp_next_item(const char **list, const char *separator);
 
 static inline bool gp_is_beyond_wall(const struct gp_bounds *bounds, double position)
 {

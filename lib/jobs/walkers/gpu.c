@@ -20,22 +20,33 @@ struct gpu_walkers {
     uint64_t active;
     uint32_t *retries;
     double *samples;
-    double *finals;
+    double *finals; /* the values of stopped walkers, until they are added to the means */
+    uint32_t final_count;
     uint64_t *moments;
     uint64_t *host_moments; /* pinned */
     struct gp_range_result *result;
 };
 
+/* The hot loop is unrolled as far as keeps compilation quick and the registers enough, and it must
+ * fit between two samples. Only the cheapest steps, with no exit from the loop, gain from more than
+ * four pairs. */
+static int count_pairs(const struct gp_walker_model *model, double cost)
+{
+    enum { UNROLLED_COST = 150 };
+    const double affordable = UNROLLED_COST / cost;
+    const double pairs = affordable < 4 ? affordable : gp_has_stop_condition(model) ? 4 : 8;
+    const double fit = model->schedule.count > 1 ? (double)model->schedule.every / 4 : INFINITY;
+    return (int)fmax(1, fmin(pairs, fit));
+}
+
 int gp_gpu_walkers_source(const struct gp_walker_model *model, bool is_careful,
                           struct gp_buffer *text, struct gp_kernel_source *source)
 {
-    /* The hot loop is unrolled only as far as keeps compilation quick. */
-    enum { DRAW_COST = 30, LIGHT_COST = 400, UNROLLED_COST = 150, MAX_PAIRS = 4 };
+    enum { DRAW_COST = 30, LIGHT_COST = 400 };
     const struct gp_sde *sde = &model->sde;
     const double cost =
         sde->step.cost + sde->condition.cost + DRAW_COST * (double)gp_noise_rows(sde);
     const bool is_light = !is_careful && sde->positions <= 4 && cost <= LIGHT_COST;
-    const int pairs = (int)fmax(1, fmin(UNROLLED_COST / cost, MAX_PAIRS));
     (is_careful ? gp_program_write_careful_cuda : gp_program_write_cuda)(&sde->step, "step", text);
     (is_careful ? gp_program_write_careful_cuda : gp_program_write_cuda)(&sde->carry, "carry",
                                                                          text);
@@ -54,7 +65,8 @@ int gp_gpu_walkers_source(const struct gp_walker_model *model, bool is_careful,
                     "enum { IS_FUSED = %d, IS_CAREFUL = %d, IS_LIGHT = %d, PAIRS = %d };\n"
                     "#include \"kernels/walkers/walk.cuh\"\n",
                     sde->start.result_count, sde->carry.result_count, sde->condition.result_count,
-                    sde->observe.result_count, sde->is_fused, is_careful, is_light, pairs);
+                    sde->observe.result_count, sde->is_fused, is_careful, is_light,
+                    count_pairs(model, cost));
     *source = (struct gp_kernel_source){text->bytes, gp_walk_sources, "walk"};
     return text->status;
 }
@@ -144,15 +156,21 @@ static void close_gpu(void *job)
     }
 }
 
+/* Counts the walkers that have stopped since the last call in that sample and in all after it. */
+static int add_finals(struct gpu_walkers *gpu, const struct gp_walk_task *task, uint64_t sample)
+{
+    const size_t observables = task->model->sde.observe.result_count;
+    const size_t count = gpu->final_count;
+    gpu->final_count = 0;
+    return count == 0 ? GP_OK
+                      : add_moments(gpu, gpu->finals, observables, task->batch->count, count,
+                                    task->stopped_moments + sample * observables * GP_MOMENT_WORDS);
+}
+
 static int collect_samples(struct gpu_walkers *gpu, const struct gp_walk_task *task,
                            const struct gp_walk_launch *launch)
 {
-    const size_t observables = task->model->sde.observe.result_count;
-    const size_t series = task->range->samples * observables;
-    if (task->result->finals > 0) {
-        GP_TRY(add_moments(gpu, gpu->finals, observables, launch->stride, task->result->finals,
-                           task->stopped_moments + series * GP_MOMENT_WORDS));
-    }
+    const size_t series = task->range->samples * task->model->sde.observe.result_count;
     if (series == 0) {
         return GP_OK;
     }
@@ -206,6 +224,8 @@ static int walk(void *device, const struct gp_walk_task *task)
                                           .stride = gpu->finals ? threads : batch->stride,
                                           .result = gpu->result};
     GP_TRY(range->is_first && !batch->start ? upload(gpu, batch) : GP_OK);
+    GP_TRY(skips_stopped && range->samples > 0 ? add_finals(gpu, task, 0) : GP_OK);
+    result->finals = skips_stopped ? gpu->final_count : 0;
     GP_TRY(gp_gpu.copy(gpu->result, result, sizeof *result));
     GP_TRY(run_kernel(&gpu->quick, launch, threads, result));
     if (result->retries > 0) {
@@ -215,6 +235,8 @@ static int walk(void *device, const struct gp_walk_task *task)
     gpu->lists[1] = gpu->lists[0];
     gpu->lists[0] = launch.survivors;
     gpu->active = result->active;
+    gpu->final_count = result->finals;
+    GP_TRY(gpu->active == 0 ? add_finals(gpu, task, range->samples) : GP_OK);
     result->active = gp_has_stop_condition(task->model) ? gpu->active : batch->count;
     return collect_samples(gpu, task, &launch);
 }

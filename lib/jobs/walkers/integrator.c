@@ -48,6 +48,10 @@ static void choose_range(const struct gp_integrator *integrator, struct cursor *
     range->first_step = range->last_step;
     range->last_step +=
         cursor->active > 0 && cursor->range_steps < left ? cursor->range_steps : left;
+    const uint64_t before_carry = (range->first_step + 1) | (GP_COUNTER_PERIOD - 1);
+    if (cursor->active > 0 && range->last_step > before_carry) {
+        range->last_step = before_carry;
+    }
     range->sample_step = gp_sample_step(schedule, cursor->samples);
     range->every = schedule->every;
     range->samples = 0;

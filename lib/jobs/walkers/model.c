@@ -51,23 +51,21 @@ static int add_fallbacks(struct gp_walker_model *model)
     return add_fallback(model, &model->sde.carry, gp_scheme_carry);
 }
 
-static bool is_comparison(enum gp_operation operation)
-{
-    return operation >= GP_OP_LESS && operation <= GP_OP_OR;
-}
-
 static int make_condition(struct gp_equation *equation, struct gp_sde *sde,
                           struct gp_results *results)
 {
     const struct gp_walker_options *options = equation->options;
     gp_term surface = 0;
+    if (options->until) {
+        results->count = 1;
+        GP_TRY(gp_equation_parse(equation, "until", options->until, results->terms));
+        return gp_graph_three_valued(&equation->graph, results->terms);
+    }
     if (!options->cross) {
-        results->count = options->until != NULL;
-        return options->until ? gp_equation_parse(equation, "until", options->until, results->terms)
-                              : GP_OK;
+        return GP_OK;
     }
     GP_TRY(gp_equation_parse(equation, "cross", options->cross, &surface));
-    if (is_comparison(equation->graph.nodes[surface].operation)) {
+    if (gp_is_logical(equation->graph.nodes[surface].operation)) {
         return GP_FAIL_USAGE("--cross takes no comparison, but a quantity that rises through 0: "
                              "x-1 for x >= 1, and max() for either of two");
     }

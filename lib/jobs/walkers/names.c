@@ -83,19 +83,21 @@ static int add_parameter(struct gp_equation *equation, const char *text)
 /* In a trial, the name hides any default variable that has it. */
 static int add_let(struct gp_equation *equation, const char *text, bool is_trial)
 {
-    const size_t length = strcspn(text, "=");
+    const char *value = text;
+    const struct gp_text name = gp_next_item(&value, "=");
     gp_term term = 0;
-    if (!text[length]) {
+    if (!value) {
         return GP_FAIL_USAGE("%s is not NAME=EXPR", gp_quote_string(text).text);
     }
-    GP_TRY(gp_expression_parse(&equation->graph, text + length + 1, equation->names,
-                               equation->name_count, &term));
-    struct gp_name *known = gp_name_find(equation->names, equation->name_count, text, length);
+    GP_TRY(
+        gp_expression_parse(&equation->graph, value, equation->names, equation->name_count, &term));
+    struct gp_name *known =
+        gp_name_find(equation->names, equation->name_count, name.bytes, name.length);
     if (is_trial && known && equation->graph.nodes[known->term].operation == GP_OP_VARIABLE) {
         known->term = term;
         return GP_OK;
     }
-    return add_name(equation, text, length, term);
+    return add_name(equation, name.bytes, name.length, term);
 }
 
 static int add_lets(struct gp_equation *equation, bool is_trial)
@@ -120,10 +122,10 @@ static int add_variable(struct gp_equation *equation, const char *prefix, const 
                     gp_graph_leaf(&equation->graph, GP_OP_VARIABLE, (double)number));
 }
 
-struct gp_text gp_next_item(const char **list)
+struct gp_text gp_next_item(const char **list, const char *separator)
 {
     const char *start = *list + strspn(*list, " ");
-    size_t length = strcspn(start, ",");
+    size_t length = strcspn(start, separator);
     *list = start[length] ? start + length + 1 : NULL;
     while (length > 0 && start[length - 1] == ' ') {
         length--;
@@ -134,7 +136,7 @@ struct gp_text gp_next_item(const char **list)
 static int add_listed_variables(struct gp_equation *equation, const char *list)
 {
     while (list) {
-        const struct gp_text name = gp_next_item(&list);
+        const struct gp_text name = gp_next_item(&list, ",");
         if (equation->layout.variables == GP_MAX_VARIABLES) {
             return GP_FAIL_USAGE("there can be at most %d variables", GP_MAX_VARIABLES);
         }

@@ -80,6 +80,15 @@ static void note_unstopped(const struct gp_summary *summary)
     }
 }
 
+static void note_uncounted(const struct gp_summary *summary)
+{
+    const uint64_t nans = summary->histogram.slots[summary->histogram.slot_count - 1];
+    if (nans > 0) {
+        gp_note("--hist-of is NaN for %" PRIu64 " of the %" PRIu64 " walkers, which are left out",
+                nans, summary->walkers);
+    }
+}
+
 static int write_means(struct gp_summary *summary, const struct gp_output_options *output)
 {
     if (summary->walkers == 0) {
@@ -202,6 +211,7 @@ int gp_summary_write(struct gp_summary *summary, const struct gp_walker_model *m
     }
     if (options->histogram_of) {
         note_unstopped(summary);
+        note_uncounted(summary);
     }
     if (options->common->shard.count > 0) {
         return write_partial(summary, model);

@@ -9,6 +9,7 @@ enum {
     MAX_RANGE_VALUES = 1 << 25,
     MAX_RANGE_MEANS = 1 << 12,
     MIN_BLOCKS_PER_THREAD = 16,
+    REGROUPED_BLOCKS = 256,
     SHORT_RANGE_STEPS = 16, /* starting a range costs about two steps */
     MAX_RANGE_STEPS = 1 << 30,
     GPU_THREADS = 40000,    /* an H100 needs this many to hide arithmetic latency */
@@ -72,7 +73,12 @@ void gp_tune_for_cpu(struct gp_walker_tuning *tuning)
     const size_t lanes = (size_t)gp_threads() * GP_REGISTER_LANES;
     const double work = CPU_RANGE_SECONDS / CPU_SECONDS_PER_WORK;
     const double blocks = work / walker_work(tuning->model) / GP_REGISTER_LANES;
-    const size_t walkers = lanes * clamp(blocks, MIN_BLOCKS_PER_THREAD, MAX_BATCH_VALUES);
+    /* A sample costs a block much the same however few are active in it. So the survivors of a
+     * large batch are regrouped often. */
+    tuning->stopped_walkers_idle = tuning->max_means > 0 && tuning->model->schedule.count > 1 &&
+                                   gp_has_stop_condition(tuning->model);
+    const size_t least = tuning->stopped_walkers_idle ? REGROUPED_BLOCKS : MIN_BLOCKS_PER_THREAD;
+    const size_t walkers = lanes * clamp(blocks, least, MAX_BATCH_VALUES);
     tuning->batch_size = walkers < tuning->max_walkers ? walkers : tuning->max_walkers;
     tuning->parallel_walkers = (double)lanes;
     tuning->first_range_work = work * gp_threads();
@@ -88,6 +94,7 @@ void gp_tune_for_gpu(struct gp_walker_tuning *tuning)
     tuning->batch_size = clamp(work / short_range, MIN_GPU_BATCH, tuning->max_walkers);
     tuning->parallel_walkers = GPU_THREADS;
     tuning->first_range_work = work;
+    tuning->stopped_walkers_idle = gp_has_stop_condition(tuning->model);
     tuning->is_gpu = true;
 }
 
@@ -133,16 +140,15 @@ uint64_t gp_first_range_steps(const struct gp_walker_tuning *tuning, size_t batc
     const double work =
         tuning->first_range_work / fmax((double)batch_size, tuning->parallel_walkers);
     /* Where stopped walkers waste threads, start short until it is known how soon they stop. */
-    const bool starts_short = tuning->is_gpu && gp_has_stop_condition(tuning->model);
     const double steps = work / step_work(tuning->model);
-    return clamp(starts_short ? fmin(steps, SHORT_RANGE_STEPS) : steps,
+    return clamp(tuning->stopped_walkers_idle ? fmin(steps, SHORT_RANGE_STEPS) : steps,
                  tuning->is_gpu ? 1 : SHORT_RANGE_STEPS, MAX_RANGE_STEPS);
 }
 
 uint64_t gp_next_range_steps(const struct gp_walker_tuning *tuning, uint64_t steps, double seconds,
                              double stopped_share)
 {
-    const double idle = tuning->is_gpu ? stopped_share : 0;
+    const double idle = tuning->stopped_walkers_idle ? stopped_share : 0;
     if (tuning->is_gpu && seconds > LONG_RANGE_SECONDS) {
         return clamp((double)steps * LONG_RANGE_SECONDS / 2 / seconds, 1, MAX_RANGE_STEPS);
     }

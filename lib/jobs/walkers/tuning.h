@@ -13,9 +13,10 @@ struct gp_walker_tuning {
 
     /* From gp_tune_for_cpu or gp_tune_for_gpu. */
     size_t batch_size;
-    double parallel_walkers; /* a smaller batch takes as long as one of this size */
-    double first_range_work; /* over all the batch's walkers */
-    bool is_gpu;             /* a range is a launch, in which a stopped walker keeps its thread */
+    double parallel_walkers;   /* a smaller batch takes as long as one of this size */
+    double first_range_work;   /* over all the batch's walkers */
+    bool stopped_walkers_idle; /* each keeps its thread or lane until the end of the range */
+    bool is_gpu;               /* a range is a launch, which must be brief */
 };
 
 /* For a job of that many walkers, or 0 if that is not known. */
