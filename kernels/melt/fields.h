@@ -4,6 +4,8 @@
 #include "kernels/common/gpu_properties.h"
 #include "kernels/common/portable.h"
 
+enum { GP_MELT_MAX_AXIS_POINTS = 1024, GP_MELT_MAX_POINTS = 1 << 27 };
+
 /* Point (i, j, l) has index (i size[1] + j) size[2] + l. */
 struct gp_melt_mesh {
     int size[3];

@@ -1,5 +1,5 @@
-#include "lib/cli/arguments.h"
-
+/* The command line's syntax. Options and operands may mix, and "--" ends the options. Long names
+ * cannot be shortened, so that a new option never breaks a script. */
 #include "lib/base/log.h"
 #include "lib/base/numbers/parse.h"
 #include "lib/base/numbers/scan.h"
@@ -122,6 +122,16 @@ static const char *next_given(const struct gp_command *command, const char **nam
         }
     }
     return NULL;
+}
+
+bool gp_reads_stdin(struct gp_strings paths)
+{
+    for (size_t index = 0; index < paths.count; index++) {
+        if (strcmp(paths.items[index], "-") == 0) {
+            return true;
+        }
+    }
+    return paths.count == 0;
 }
 
 bool gp_given(const struct gp_command *command, const char *names)

@@ -19,12 +19,14 @@ struct gp_column_spec {
     struct gp_selector *selectors;
     size_t count;
     size_t main_count;
+    size_t first_listed; /* the selectors of `key_list` */
+    size_t end_listed;
     bool by_name;
     size_t columns_needed; /* the fewest that a row must have, by the numbers among them */
 };
 
+/* Free `selectors` even if this fails. */
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
-void gp_column_spec_free(struct gp_column_spec *spec);
 
 /* What is known of a file's columns. */
 struct gp_columns {
@@ -39,6 +41,7 @@ struct gp_selection {
     size_t width; /* those read as numbers */
     size_t main_width;
     size_t text_width;
+    size_t word_count; /* the last of those: main columns that hold words */
     bool by_name;
     bool has_header;
 };

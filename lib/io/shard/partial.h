@@ -6,6 +6,9 @@
 
 #include "lib/io/common_options.h"
 
+#define GP_PARTIAL_MAGIC "gptools-partial\t"
+enum { GP_PARTIAL_VERSION = 1 };
+
 /* From this index on, merging keeps the largest value in place of the sum. */
 #define GP_FIRST_MAXIMUM (UINT64_C(1) << 63)
 
@@ -43,6 +46,8 @@ int gp_partial_write(struct gp_partial *partial, struct gp_shard shard);
 /* Reads and adds up the partials in the operands. */
 int gp_partial_merge(struct gp_partial *merged, const char *tool, int sampler,
                      const struct gp_common_options *common);
+
+bool gp_partial_has(const struct gp_partial *partial, const char *key);
 
 /* These fail if the key is absent or its value is of another kind. The text must be freed. */
 int gp_partial_text(const struct gp_partial *partial, const char *key, char **text);

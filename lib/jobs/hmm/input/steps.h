@@ -18,12 +18,15 @@ struct gp_hmm_reader {
     struct gp_hmm_model *model;
     struct gp_hmm_sink *sink;
     struct gp_hmm_data *data;
-    struct gp_hmm_symbols symbols;
-    struct gp_progress progress;
-    uint64_t bytes; /* of text, parsed */
+    struct gp_hmm_symbols symbols; /* has a block only if a step is one symbol and nothing else */
+    struct gp_hmm_symbols **column_symbols; /* otherwise, for each categorical column; or null */
+    bool *holds_words; /* beside that: the column's symbols come as words in the current file */
+    uint64_t bytes;    /* of text, parsed */
     double sink_seconds;
     double last_taken;
     bool sink_failed;
+    bool lacks_labels;       /* some step has had none */
+    bool has_learnt_n;       /* from FASTA, where it may stand for no observation */
     size_t first_line_steps; /* while learning the alphabet; 0 if that line cannot be a header */
 
     /* Of the current file. */
@@ -36,6 +39,7 @@ struct gp_hmm_reader {
     bool may_start_with_header; /* none was found, and no option says whether there is one */
     bool is_stream;
     bool has_ended;
+    bool skips_line; /* the rest of it is a comment */
 };
 
 static inline uint64_t gp_hmm_steps_read(const struct gp_hmm_reader *reader)
@@ -56,6 +60,12 @@ int gp_hmm_pass_on(struct gp_hmm_reader *reader, bool urgent);
  * Sets `has_ended` if there is none. */
 int gp_hmm_refill(struct gp_hmm_reader *reader, size_t parsed);
 
+/* Takes a little of the text from `*at`, or leaves `at` alone if too little of it has come. */
+typedef int gp_hmm_text_parser(void *parser, const char **at, const char *end);
+
+/* Feeds it the rest of the file, but for the ends of lines that it skips. */
+int gp_hmm_parse_text(struct gp_hmm_reader *reader, gp_hmm_text_parser *parse, void *parser);
+
 /* Puts the file and `line` before the message of a failure. */
 int gp_hmm_locate_failure(const struct gp_hmm_reader *reader, int status);
 
@@ -66,5 +76,14 @@ int gp_hmm_start_row(struct gp_hmm_reader *reader, const struct gp_text *key, bo
 /* Appends a symbol; an unknown one is refused by its word, or is missing. */
 int gp_hmm_add_symbol(struct gp_hmm_reader *reader, int symbol, const char *word, size_t length);
 
-/* Fails if a step's values do not suit the model, setting `column` to the one at fault. */
-int gp_hmm_check_step(const struct gp_hmm_reader *reader, const double *values, size_t *column);
+/* Takes the batch's fields of `key_list`, before its rows are added as `steps` steps each. */
+int gp_hmm_add_texts(struct gp_hmm_reader *reader, const struct gp_batch *batch, size_t steps);
+
+/* The parsers of each form, given `source` open. The first reads a table, of named symbols if
+ * `has_names` and else of numbers. The others go on from the text that has been read. */
+int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_names);
+int gp_hmm_read_words(struct gp_hmm_reader *reader);
+int gp_hmm_read_fasta(struct gp_hmm_reader *reader);
+
+/* After learning from FASTA: unless that is protein, makes N a step with no observation. */
+int gp_hmm_settle_n(struct gp_hmm_reader *reader);

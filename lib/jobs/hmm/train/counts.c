@@ -11,6 +11,7 @@
 #include "lib/base/simd.h"
 #include "lib/jobs/hmm/engine/backend.h"
 #include "lib/jobs/hmm/engine/checkpoint.h"
+#include "lib/jobs/hmm/engine/tiles.h"
 
 enum { BLOCK = 128, MAX_SUM_DOUBLES = 1 << 26, WORK_PER_PART = 1 << 16 };
 
@@ -24,20 +25,24 @@ static size_t pair_count(const struct gp_hmm_counts *counts)
     return gp_hmm_entry_count(chain_of(counts)) * GP_HMM_PANEL;
 }
 
-/* Counts the transitions into the window's step `at` in extended range. */
-static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t at,
-                           const double *smoothed, double *work)
+static size_t statistic_count(const struct gp_hmm_counts *counts)
 {
-    const struct gp_hmm_engine *engine = counts->engine;
+    return chain_of(counts)->emitter.statistic_count * counts->engine->model->states;
+}
+
+/* Counts the transitions out of a step, whose forward row is given, in extended range. `smoothed`
+ * is the next step's posterior. */
+static void add_exact_pair(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
+                           struct gp_hmm_steps step, const double *row, const double *smoothed,
+                           double *work)
+{
     const struct gp_hmm_chain *chain = chain_of(counts);
-    const size_t states = engine->model->states;
-    const double *row =
-        at ? engine->trellises[GP_HMM_FORWARD].rows + (at - 1) * states : counts->previous_row;
+    const size_t states = (size_t)chain->states;
     struct gp_extended *alpha = (struct gp_extended *)work;
     struct gp_extended *terms = alpha + chain->stride;
     double power = 0;
-    const struct gp_extended *emissions = gp_hmm_exact_emissions(
-        chain, gp_hmm_data_steps(engine->data, engine->first + at - 1), 0, (double *)terms, &power);
+    const struct gp_extended *emissions =
+        gp_hmm_exact_emissions(chain, step, 0, (double *)terms, &power);
     for (size_t state = 0; state < states; state++) {
         alpha[state] = gp_extended_product(gp_hmm_decode(row[state]), emissions[state]);
     }
@@ -85,74 +90,110 @@ static bool factor_pair(const struct gp_hmm_counts *counts, const double *row,
     return is_plain;
 }
 
-static void add_emissions(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
-                          size_t first, size_t count, const double *smoothed)
-{
-    const struct gp_hmm_model *model = counts->engine->model;
-    const struct gp_hmm_data *data = counts->engine->data;
-    const size_t start = counts->engine->first + first;
-    const struct gp_hmm_steps steps = gp_hmm_data_steps(data, start);
-    const size_t states = model->states;
-    for (size_t step = 0; step < count; step++) {
-        const double symbol = sums->symbols ? gp_hmm_data_symbol(data, start + step) : NAN;
-        for (size_t state = 0; state < states && symbol < (double)model->size; state++) {
-            sums->symbols[(size_t)symbol * states + state] += smoothed[step * states + state];
-        }
-        for (size_t state = 0; state < states && counts->is_first[first + step]; state++) {
-            sums->initial[state] += smoothed[step * states + state];
-        }
-    }
-    for (size_t index = 0; index < states * model->size && sums->moments; index++) {
-        gp_hmm_moments_add(&sums->moments[index],
-                           gp_hmm_moments_of(smoothed + index % states, states,
-                                             steps.values + index / states, model->size, count));
-    }
-}
-
 static size_t block_size(size_t states)
 {
     return (BLOCK + 1) * states + 2 * GP_HMM_PANEL;
 }
 
-/* Counts `count` steps, and the transition from each to the next one in the window. */
-static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums, size_t first,
-                        size_t count, double *work)
+/* Counts the first `count` steps of a slice, and the transition from each to the slice's next. */
+static void count_block(const struct gp_hmm_counts *counts, struct gp_hmm_sums *sums,
+                        struct gp_hmm_trellis_slice slice, const uint8_t *is_first, size_t count,
+                        double *work)
 {
-    const struct gp_hmm_engine *engine = counts->engine;
-    const size_t states = engine->model->states;
-    const size_t pairs = first + count < engine->length ? count : count - 1;
+    const struct gp_hmm_posterior_kernels *kernels = GP_SIMD_CHOOSE(gp_hmm_posterior);
+    const struct gp_hmm_chain *chain = chain_of(counts);
+    const size_t states = (size_t)chain->states;
+    const size_t pairs = count < slice.count ? count : count - 1;
     double *smoothed = sums->scratch;
     double *before = smoothed + block_size(states);
     double *after = before + block_size(states);
-    gp_hmm_engine_posteriors(engine, first, pairs + 1, smoothed, before, NULL, work);
-    add_emissions(counts, sums, first, count, smoothed);
+    slice.count = pairs + 1;
+    kernels->posteriors(chain, &slice, smoothed, before, NULL, work);
+    gp_hmm_add_statistics(&chain->emitter, slice.steps, count, smoothed, sums->emissions,
+                          sums->work);
+    for (size_t step = 0; step < count; step++) {
+        for (size_t state = 0; state < states && is_first[step]; state++) {
+            sums->initial[state] += smoothed[step * states + state];
+        }
+    }
     for (size_t pair = 0; pair < pairs; pair++) {
-        const size_t at = first + pair + 1;
+        const double *row = slice.forward + pair * states;
         const double *later = smoothed + (pair + 1) * states;
-        if (!counts->is_first[at] &&
-            factor_pair(counts, engine->trellises[GP_HMM_FORWARD].rows + at * states, later,
-                        before + pair * states, after + pair * states)) {
+        if (!is_first[pair + 1] && factor_pair(counts, row + states, later, before + pair * states,
+                                               after + pair * states)) {
             continue;
         }
         memset(after + pair * states, 0, states * sizeof *after);
-        if (!counts->is_first[at]) {
-            add_exact_pair(counts, sums, at, later, work);
+        if (!is_first[pair + 1]) {
+            add_exact_pair(counts, sums, gp_hmm_slice_from(chain, slice, pair).steps, row, later,
+                           work);
         }
     }
-    GP_SIMD_CHOOSE(gp_hmm_posterior)
-        ->count_pairs(chain_of(counts), before, after, pairs, sums->pairs);
+    kernels->count_pairs(chain, before, after, pairs, sums->pairs);
+}
+
+/* One of the parts that threads count. */
+struct part {
+    const struct gp_hmm_counts *counts;
+    struct gp_hmm_sums *sums;
+};
+
+static void count_range(const struct part *part, struct gp_hmm_trellis_slice slice,
+                        const uint8_t *is_first, size_t first, size_t end, int worker)
+{
+    for (; first < end; first += BLOCK) {
+        count_block(part->counts, part->sums,
+                    gp_hmm_slice_from(chain_of(part->counts), slice, first), is_first + first,
+                    end - first < BLOCK ? end - first : BLOCK,
+                    gp_hmm_engine_work(part->counts->engine, worker));
+    }
 }
 
 static int count_part(void *context, size_t index, int worker)
 {
     const struct gp_hmm_counts *counts = context;
     const size_t length = counts->engine->length;
-    const size_t end = length * (index + 1) / counts->part_count;
-    for (size_t first = length * index / counts->part_count; first < end; first += BLOCK) {
-        count_block(counts, &counts->sums[index], first, end - first < BLOCK ? end - first : BLOCK,
-                    gp_hmm_engine_work(counts->engine, worker));
-    }
+    count_range(&(struct part){counts, &counts->sums[index]}, gp_hmm_engine_slice(counts->engine),
+                counts->is_first, length * index / counts->part_count,
+                length * (index + 1) / counts->part_count, worker);
     return GP_OK;
+}
+
+static void count_slice(void *part, const struct gp_hmm_tile *tile,
+                        const struct gp_hmm_trellis_slice *slice, int worker)
+{
+    const uint8_t is_first[GP_HMM_LONGEST_TILE] = {tile->starts_sequence};
+    count_range(part, *slice, is_first, 0, tile->length - tile->overlaps, worker);
+}
+
+static int count_tiles(void *context, size_t index, int worker)
+{
+    const struct gp_hmm_counts *counts = context;
+    const struct gp_hmm_data *data = counts->engine->data;
+    struct gp_hmm_sums *sums = &counts->sums[index];
+    return gp_hmm_run_tiles(
+        counts->engine, gp_hmm_tile_border(data, data->length * index / counts->part_count),
+        gp_hmm_tile_border(data, data->length * (index + 1) / counts->part_count), worker,
+        (struct gp_hmm_tile_job){
+            .pairs = sums->pairs, .initial = sums->initial, .statistics = sums->emissions},
+        count_slice, &(struct part){counts, sums});
+}
+
+static int count_by_tiles(struct gp_hmm_counts *counts, struct gp_hmm_data *data)
+{
+    GP_TRY(gp_hmm_find_checkpoints(counts->engine, data));
+    const double started = gp_now();
+    GP_TRY(gp_parallel_for(counts->part_count, count_tiles, counts));
+    gp_hmm_join_tiles(counts->engine);
+    counts->engine->seconds += gp_now() - started;
+    return GP_OK;
+}
+
+static int count_on_host(struct gp_hmm_counts *counts)
+{
+    GP_TRY(GP_RESERVE(counts->is_first, counts->is_first_capacity, counts->engine->length));
+    gp_hmm_engine_mark_firsts(counts->engine, counts->is_first);
+    return gp_parallel_for(counts->part_count, count_part, counts);
 }
 
 static void add_gpu_counts(const struct gp_hmm_counts *counts,
@@ -160,23 +201,21 @@ static void add_gpu_counts(const struct gp_hmm_counts *counts,
 {
     const struct gp_hmm_sums *sums = &counts->sums[0];
     const size_t states = counts->engine->model->states;
-    const size_t emissions = states * counts->engine->model->size;
+    const size_t emissions = statistic_count(counts);
     const size_t pairs = pair_count(counts);
+    if (found->parts == 0) {
+        return;
+    }
     for (size_t part = 0; part < found->parts; part++) {
-        const struct gp_hmm_moments *moments = found->moments + part * (emissions + states);
         for (size_t index = 0; index < pairs; index++) {
             sums->pairs[index] += found->pairs[part * pairs + index];
         }
-        for (size_t index = 0; index < emissions; index++) {
-            if (sums->symbols) {
-                sums->symbols[index] += moments[index].weight;
-            } else {
-                gp_hmm_moments_add(&sums->moments[index], moments[index]);
-            }
-        }
-        for (size_t state = 0; state < states; state++) {
-            sums->initial[state] += moments[emissions + state].weight;
-        }
+    }
+    for (size_t index = 0; index < emissions; index++) {
+        sums->emissions[index] += found->sums[index];
+    }
+    for (size_t state = 0; state < states; state++) {
+        sums->initial[state] += found->sums[emissions + state];
     }
 }
 
@@ -186,21 +225,15 @@ static int count_window(void *context)
     struct gp_hmm_engine *engine = counts->engine;
     const size_t states = engine->model->states;
     const double started = gp_now();
-    GP_TRY(GP_RESERVE(counts->is_first, counts->is_first_capacity, engine->length));
-    memset(counts->is_first, 0, engine->length);
-    for (size_t index = 0; index < engine->span_count; index++) {
-        counts->is_first[engine->spans[index].first] = engine->spans[index].has_first;
-    }
-    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums,
-                                      .is_first = counts->is_first,
-                                      .columns = engine->model->size + 1};
+    struct gp_hmm_gpu_counts found = {.row_sums = counts->row_sums};
     GP_TRY(engine->backend->count(engine, &found));
     add_gpu_counts(counts, &found);
-    GP_TRY(found.parts ? GP_OK : gp_parallel_for(counts->part_count, count_part, counts));
-    if (!counts->is_first[0]) {
+    GP_TRY(found.parts ? GP_OK : count_on_host(counts));
+    if (!engine->spans[0].has_first) {
         double *smoothed = counts->sums[0].scratch;
         gp_hmm_engine_posteriors(engine, 0, 1, smoothed, NULL, NULL, gp_hmm_engine_work(engine, 0));
-        add_exact_pair(counts, &counts->sums[0], 0, smoothed, gp_hmm_engine_work(engine, 0));
+        add_exact_pair(counts, &counts->sums[0], gp_hmm_data_steps(engine->data, engine->first - 1),
+                       counts->previous_row, smoothed, gp_hmm_engine_work(engine, 0));
     }
     memcpy(counts->previous_row,
            engine->trellises[GP_HMM_FORWARD].rows + (engine->length - 1) * states,
@@ -216,10 +249,8 @@ static int allocate_sums(const struct gp_hmm_counts *counts, struct gp_hmm_sums 
     GP_TRY(GP_ALLOCATE(sums->transitions, pair_count(counts)));
     GP_TRY(GP_ALLOCATE(sums->initial, model->states));
     GP_TRY(GP_ALLOCATE(sums->scratch, 3 * block_size(model->states)));
-    if (model->emission == GP_HMM_CATEGORICAL) {
-        return GP_ALLOCATE(sums->symbols, model->states * model->size);
-    }
-    return model->size ? GP_ALLOCATE(sums->moments, model->states * model->size) : GP_OK;
+    GP_TRY(GP_ALLOCATE(sums->work, gp_hmm_statistics_work(&chain_of(counts)->emitter)));
+    return GP_ALLOCATE(sums->emissions, statistic_count(counts));
 }
 
 static void merge_sums(const struct gp_hmm_counts *counts, const struct gp_hmm_sums *sums)
@@ -234,12 +265,8 @@ static void merge_sums(const struct gp_hmm_counts *counts, const struct gp_hmm_s
     for (size_t state = 0; state < model->states; state++) {
         total->initial[state] += sums->initial[state];
     }
-    for (size_t index = 0; index < model->states * model->size; index++) {
-        if (total->symbols) {
-            total->symbols[index] += sums->symbols[index];
-        } else {
-            gp_hmm_moments_add(&total->moments[index], sums->moments[index]);
-        }
+    for (size_t index = 0; index < statistic_count(counts); index++) {
+        total->emissions[index] += sums->emissions[index];
     }
 }
 
@@ -248,7 +275,7 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
 {
     const struct gp_hmm_model *model = engine->model;
     *counts = (struct gp_hmm_counts){.engine = engine};
-    const double size = (double)(pair_count(counts) + model->states * model->size);
+    const double size = (double)(pair_count(counts) + statistic_count(counts));
     const double wanted = fmin(MAX_SUM_DOUBLES / size, (double)data->length * size / WORK_PER_PART);
     const size_t parts = (size_t)fmax(fmin(wanted, gp_threads()), 1);
     GP_TRY(GP_ALLOCATE(counts->sums, parts));
@@ -262,7 +289,9 @@ int gp_hmm_count(struct gp_hmm_counts *counts, struct gp_hmm_engine *engine,
             counts->row_sums[from] += model->transitions[from * model->states + to];
         }
     }
-    GP_TRY(gp_hmm_each_window(engine, data, false, count_window, counts));
+    GP_TRY(gp_hmm_goes_by_tiles(engine)
+               ? count_by_tiles(counts, data)
+               : gp_hmm_each_window(engine, data, true, count_window, counts));
     for (size_t index = 1; index < parts; index++) {
         merge_sums(counts, &counts->sums[index]);
     }
@@ -276,8 +305,8 @@ void gp_hmm_counts_free(struct gp_hmm_counts *counts)
         free(sums->pairs);
         free(sums->transitions);
         free(sums->initial);
-        free(sums->symbols);
-        free(sums->moments);
+        free(sums->emissions);
+        free(sums->work);
         free(sums->scratch);
     }
     free(counts->sums);
