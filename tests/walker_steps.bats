@@ -9,7 +9,8 @@ FUNCTIONS='asin(x/9) + acos(y/9) + atan(x) + sinh(x/4) + cosh(y/4) + erf(x) + lo
 
 # rows_agree FILE FILE: the same shape, and each pair of numbers finite and within 1e-10, or inf.
 rows_agree() {
-    [[ -s $1 ]] && paste "$1" "$2" | awk '
+    [[ -s $1 ]] || fail "$1 is empty" || return
+    paste "$1" "$2" | awk '
         NF % 2 { exit 1 }
         { for (i = 1; i <= NF / 2; i++) {
             a = $i; b = $(i + NF / 2)

@@ -26,8 +26,8 @@ struct real {
 /* The logarithm's f / (2 + f), correctly rounded. This is CUDA's division less its second Newton
  * step, which only matters for a quotient within 2^-51 units in the last place of a tie. Here there
  * are under 300 such, found among the divisors of (2^54 + i) 2^j + k and (2^53 + i) 2^j + k for
- * small i and k. All round rightly with any inverse that the first step can give, but for f =
- * -2^-52, which the 1 in the guess's low word sees to. */
+ * small i and k. All round rightly with any inverse that the first step can give, except
+ * f = -2^-52; the 1 in the guess's low word is for that. */
 GP_INLINE double operator/(real dividend, double divisor)
 {
     double inverse;
@@ -52,8 +52,7 @@ GP_INLINE double root(double square)
     return fma(fma(-guess, guess, square), half, guess);
 }
 
-/* The compiler would load a literal anew in each pass of a loop. One that depends on this is kept.
- */
+/* The compiler reloads a literal in each pass of a loop, but not one that depends on this. */
 __constant__ uint64_t opaque_zero;
 
 /* Instantiates the shared elementary functions with that division and those constants. */

@@ -209,17 +209,9 @@ GP_INLINE void prepare(const gp_walk_launch &launch, walker &state, bool is_firs
     copy_values(state.inputs + input_index(GP_CARRIED_FORCE, 0), results, CARRIED);
 }
 
-/* The quick kernel takes the high word of every walker's number from the first's, so that a warp
- * shares the first two rounds of Philox. The careful one gets the walkers for which that is wrong.
- */
-GP_INLINE uint64_t quick_id(const gp_walk_launch &launch, uint32_t index)
+GP_INLINE bool needs_retry(const walker &state)
 {
-    return gp_join_words((uint32_t)launch.first_walker + index, launch.first_walker >> 32);
-}
-
-GP_INLINE bool needs_retry(const gp_walk_launch &launch, uint32_t index, const walker &state)
-{
-    return !IS_CAREFUL && (!is_finite(state) || state.id != launch.first_walker + index);
+    return !IS_CAREFUL && !is_finite(state);
 }
 
 /* Returns whether the walker has stopped, in this range of steps or before. */
@@ -229,7 +221,7 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, double *
     const gp_step_range &range = launch.range;
     const double *row = launch.start ? launch.start : launch.rows + (uint64_t)index * WIDTH;
     const uint64_t stop = HAS_CONDITION && !launch.start ? launch.stops[index] : GP_NEVER;
-    state.id = IS_CAREFUL ? launch.first_walker + index : quick_id(launch, index);
+    state.id = launch.first_walker + index;
     state.step = min(stop, range.first_step);
     copy_values(state.inputs, row, WIDTH);
     if constexpr (!IS_FUSED) {
@@ -249,8 +241,7 @@ GP_INLINE bool walk_range(const gp_walk_launch &launch, uint32_t index, double *
         const uint64_t target =
             is_sample ? range.sample_step + sample * range.every : range.last_step;
         stopped = stopped || advance(launch.dynamics, state, last, spare, target);
-        const bool is_final =
-            HAS_CONDITION && launch.finals && stopped && !needs_retry(launch, index, state);
+        const bool is_final = HAS_CONDITION && launch.finals && stopped && !needs_retry(state);
         if (is_sample || is_final) {
             record(launch, state,
                    is_sample ? samples + sample * OBSERVABLES * launch.stride
@@ -276,7 +267,7 @@ extern "C" __global__ void __launch_bounds__(GP_WALK_THREADS, MIN_BLOCKS)
     walker state = {};
     const bool stopped =
         walk_range(launch, index, launch.samples + (launch.finals ? thread : index), state);
-    if (needs_retry(launch, index, state)) {
+    if (needs_retry(state)) {
         launch.retries[atomicAdd(&launch.result->retries, 1)] = thread;
         return;
     }
