@@ -39,6 +39,10 @@ GP_INLINE double gp_time_at(const struct gp_dynamics *dynamics, uint64_t step)
  * step of one that is still active. */
 #define GP_NEVER (~(uint64_t)0)
 
+/* In this many steps the low word of the noise's counter comes round. A range ends one step short
+ * of each multiple, so that the GPU can keep the high word constant. */
+#define GP_COUNTER_PERIOD ((uint64_t)1 << 33)
+
 /* A run is cut into ranges of steps, to keep launches short. No result depends on the cuts. */
 struct gp_step_range {
     uint64_t first_step;
@@ -54,6 +58,8 @@ struct gp_range_result {
     uint64_t stopped_steps; /* taken in this range by the walkers that stopped in it */
     uint64_t failure;       /* the lowest gp_pack_failure of a diverged walker, or GP_NEVER */
     uint64_t saw_nan;       /* 1 if the condition was NaN for some walker */
+    uint32_t finals;        /* on the GPU: the lengths of the launch's arrays of these names */
+    uint32_t retries;
 };
 
 GP_INLINE uint64_t gp_pack_failure(uint64_t index, uint64_t step, const struct gp_step_range *range)
@@ -70,10 +76,12 @@ struct gp_walk_launch {
     uint32_t threads;
     const uint32_t *indices; /* each thread's walker; null for all in order */
     uint32_t *survivors;     /* gets the indices of the walkers still active, in any order */
+    uint32_t *retries;       /* the threads whose work the quick kernel leaves to the careful one */
     const double *start;     /* the one row that all start from, or null */
     double *rows;
     uint64_t *stops;
-    double *samples; /* [sample][observable][stride] */
+    double *samples; /* [sample][observable][stride], by walker; or with `finals`, by thread */
+    double *finals;  /* null, or [observable][count]: of the walkers that stop, in any order */
     uint64_t stride;
     struct gp_range_result *result;
 };
