@@ -127,28 +127,33 @@ static size_t number_symbols(const struct gp_hmm_reader *reader, struct gp_hmm_s
     return column.count;
 }
 
-/* Whether no value is out of the range. Without branches, this is several times quicker. */
-static bool all_within(struct gp_hmm_range range, struct column column)
+/* Skips groups of values that are in the range, which is quicker than testing each. */
+static size_t skip_good_numbers(struct gp_hmm_range range, struct column column)
 {
-    typedef double pair __attribute__((vector_size(2 * sizeof(double))));
-    int64_t outside __attribute__((vector_size(sizeof(pair)))) = {0};
-    const size_t half = column.count / 2;
-    const double *later = column.values + half * column.stride;
-    for (size_t step = 0, at = 0; step < column.count - half; step++, at += column.stride) {
-        const pair values = {column.values[at], later[at]};
-        outside |= (values < range.lowest) | (values > range.highest);
+    enum { GROUP = 8 };
+    size_t step = 0;
+    for (; step + GROUP <= column.count; step += GROUP) {
+        double lowest = range.lowest;
+        double highest = range.highest;
+        GP_UNROLL
+        for (size_t index = 0; index < GROUP; index++) {
+            const double value = column.values[(step + index) * column.stride];
+            lowest = lowest > value ? value : lowest;
+            highest = gp_larger(value, highest);
+        }
+        if (lowest < range.lowest || highest > range.highest) {
+            break;
+        }
     }
-    return !(outside[0] | outside[1]);
+    return step;
 }
 
 static size_t check_numbers(const struct gp_hmm_family *family, struct column column)
 {
     const struct gp_hmm_range range = *family->values;
     const bool is_discrete = family->is_discrete;
-    if (!is_discrete && all_within(range, column)) {
-        return column.count;
-    }
-    for (size_t step = 0; step < column.count; step++) {
+    for (size_t step = is_discrete ? 0 : skip_good_numbers(range, column); step < column.count;
+         step++) {
         const double value = column.values[step * column.stride];
         if (value < range.lowest || value > range.highest ||
             (is_discrete && !isnan(value) && value != (double)(int64_t)value)) {
