@@ -147,7 +147,7 @@ struct gp_hmm_emitter {
                     ((size_t)blockIdx.x * blockDim.x + threadIdx.x) * (emitter)->scratch_size
 #define GP_HMM_UNROLL_SMALL
 #else
-#define GP_HMM_SCRATCH(emitter, element, name, count) element name[count]
+#define GP_HMM_SCRATCH(emitter, element, name, count) element name[(count) > 0 ? (count) : 1]
 #define GP_HMM_UNROLL_SMALL _Pragma("GCC unroll 4")
 #endif
 

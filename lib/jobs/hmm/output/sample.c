@@ -16,10 +16,22 @@
 
 enum { BATCH_STEPS = 1 << 20, TASK_STEPS = 1 << 14, LABEL_SIZE = 24 };
 
+/* One term of the emissions, laid out so that a draw has little to look up. */
+struct term {
+    const struct gp_hmm_family *family;
+    struct gp_hmm_distribution law;        /* of state 0; a parameter that it lacks is not null */
+    size_t lengths[GP_HMM_MAX_PARAMETERS]; /* from one state's parameters to the next's */
+    uint64_t place;
+    size_t index; /* within its block */
+    size_t column;
+};
+
 struct sampler {
     const struct gp_hmm_sample_options *options;
     struct gp_hmm_model model; /* its rows of probabilities are turned into cumulative sums */
     size_t width;              /* values in one observation */
+    struct term *terms;
+    size_t term_count;
     uint64_t key;
     uint64_t first; /* the batch's first step */
     size_t count;
@@ -74,17 +86,16 @@ static int draw_states(struct sampler *sampler)
 /* Symbols count from 1. */
 static void draw_observation(const struct sampler *sampler, size_t step, double *values)
 {
-    const struct gp_hmm_model *model = &sampler->model;
-    for (size_t at = 0; at < model->block_count; at++) {
-        const struct gp_hmm_block *block = &model->blocks[at];
-        for (size_t term = 0; term < gp_hmm_block_terms(block); term++) {
-            const struct gp_hmm_distribution law =
-                gp_hmm_distribution_of(block, term, sampler->states[step]);
-            const struct gp_hmm_stream stream = {sampler->key, sampler->first + step,
-                                                 (uint64_t)at << 32, term};
-            block->family->draw(&law, &stream, values + term);
+    for (const struct term *term = sampler->terms; term < sampler->terms + sampler->term_count;
+         term++) {
+        const struct gp_hmm_stream stream = {sampler->key, sampler->first + step, term->place,
+                                             term->index};
+        struct gp_hmm_distribution law = term->law;
+        GP_UNROLL
+        for (size_t index = 0; index < GP_HMM_MAX_PARAMETERS; index++) {
+            law.parameters[index] += sampler->states[step] * term->lengths[index];
         }
-        values += gp_hmm_block_width(block);
+        term->family->draw(&law, &stream, values + term->column);
     }
 }
 
@@ -192,6 +203,27 @@ static int prepare_block(const struct gp_hmm_block *block, size_t states)
     return GP_OK;
 }
 
+static int list_terms(struct sampler *sampler)
+{
+    GP_TRY(GP_ALLOCATE(sampler->terms, sampler->width + 1));
+    for (size_t at = 0, column = 0; at < sampler->model.block_count; at++) {
+        const struct gp_hmm_block *block = &sampler->model.blocks[at];
+        for (size_t index = 0; index < gp_hmm_block_terms(block); index++) {
+            struct term *term = &sampler->terms[sampler->term_count++];
+            *term = (struct term){block->family, gp_hmm_distribution_of(block, index, 0),
+                                  .place = (uint64_t)at << 32, .index = index,
+                                  .column = column + index};
+            for (size_t parameter = 0; parameter < GP_HMM_MAX_PARAMETERS; parameter++) {
+                term->lengths[parameter] = gp_hmm_block_length(block, parameter);
+                term->law.parameters[parameter] =
+                    term->law.parameters[term->lengths[parameter] ? parameter : 0];
+            }
+        }
+        column += gp_hmm_block_width(block);
+    }
+    return GP_OK;
+}
+
 static int prepare(struct sampler *sampler)
 {
     struct gp_hmm_model *model = &sampler->model;
@@ -204,6 +236,7 @@ static int prepare(struct sampler *sampler)
     for (size_t at = 0; at < model->block_count; at++) {
         GP_TRY(prepare_block(&model->blocks[at], model->states));
     }
+    GP_TRY(list_terms(sampler));
     GP_TRY(GP_ALLOCATE(sampler->uniforms, BATCH_STEPS + sampler->width + 1));
     return GP_ALLOCATE(sampler->states, BATCH_STEPS + 1);
 }
@@ -251,5 +284,6 @@ int gp_hmm_sample(const struct gp_hmm_sample_options *options,
     gp_hmm_model_free(&sampler.model);
     free(sampler.uniforms);
     free(sampler.states);
+    free(sampler.terms);
     return status;
 }
