@@ -12,7 +12,12 @@ template <gp_dist_kind KIND, bool IS_ONLY_KIND> struct variant {
     static __device__ __forceinline__ void draw(const gp_sampler_params &params, uint64_t item,
                                                 uint64_t *values)
     {
-        gp_item_draw(&params, family, IS_ONLY_KIND ? KIND : params.stream.kind, item, values);
+        const gp_dist_kind kind = IS_ONLY_KIND ? KIND : params.stream.kind;
+        /* That kind has its own variant, since its code would slow the other counts. */
+        if (!IS_ONLY_KIND && kind == GP_DIST_HYPERGEOMETRIC) {
+            __builtin_unreachable();
+        }
+        gp_item_draw(&params, family, kind, item, values);
     }
 };
 
@@ -118,6 +123,12 @@ template <typename Launch> static int with_variant(gp_dist_kind kind, Launch lau
     }
     if (kind == GP_DIST_POISSON) {
         return launch(variant<GP_DIST_POISSON, true>());
+    }
+    if (kind == GP_DIST_BINOMIAL) {
+        return launch(variant<GP_DIST_BINOMIAL, true>());
+    }
+    if (kind == GP_DIST_HYPERGEOMETRIC) {
+        return launch(variant<GP_DIST_HYPERGEOMETRIC, true>());
     }
     switch (GP_DIST_FAMILY(kind)) {
     case GP_FAMILY_BITS:
