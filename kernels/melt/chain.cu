@@ -129,10 +129,17 @@ struct plane_kernel {
     size_t shared_bytes;
 };
 
-template <typename Real, int LENGTH, int PAIRS, bool FULL> static plane_kernel kernel_for()
+template <typename Real, int LENGTH, int PAIRS, bool FULL, int CUBE = 0>
+static plane_kernel kernel_for()
 {
-    return {gp_melt_propagate_planes<Real, LENGTH, PAIRS, FULL>,
-            gp_melt_plane_work<Real, LENGTH, PAIRS, FULL>::SHARED_BYTES};
+    return {gp_melt_propagate_planes<Real, LENGTH, PAIRS, FULL, CUBE>,
+            gp_melt_plane_work<Real, LENGTH, PAIRS, FULL, CUBE>::SHARED_BYTES};
+}
+
+/* The size of every axis, or 0 if they differ. */
+static int cube_side(const gp_melt_mesh &mesh)
+{
+    return mesh.size[0] == mesh.size[1] && mesh.size[0] == mesh.size[2] ? mesh.size[0] : 0;
 }
 
 static plane_kernel choose_kernel(const gp_melt_chain &chain)
@@ -147,10 +154,18 @@ static plane_kernel choose_kernel(const gp_melt_chain &chain)
     if (chain.line_length == 128) {
         return kernel_for<float, 128, 8, false>();
     }
-    if (chain.pairs == 8) {
-        return kernel_for<float, 64, 8, true>();
+    switch (cube_side(chain.mesh)) {
+    case 32:
+        return kernel_for<float, 64, 4, true, 32>();
+    case 40:
+        return kernel_for<float, 64, 4, true, 40>();
+    case 48:
+        return kernel_for<float, 64, 4, true, 48>();
+    case 64:
+        return kernel_for<float, 64, 8, true, 64>();
+    default:
+        return full ? kernel_for<float, 64, 4, true>() : kernel_for<float, 64, 4, false>();
     }
-    return full ? kernel_for<float, 64, 4, true>() : kernel_for<float, 64, 4, false>();
 }
 
 static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
@@ -161,7 +176,7 @@ static void configure(const gp_gpu_properties *gpu, gp_melt_chain *chain)
         line_length = std::max(line_length, 2 * gp_split_axis(size[axis]).pairs);
     }
     /* Small planes gain more from many threads than from reusing loads in registers. */
-    const bool is_large = line_length > 64 || (size[0] == 64 && size[1] == 64 && size[2] == 64);
+    const bool is_large = line_length > 64 || cube_side(chain->mesh) == 64;
     chain->line_length = line_length <= 64 ? 64 : 128;
     chain->pairs = is_large && chain->single ? 8 : 4;
     if (line_length > (chain->single ? 128 : 64) ||

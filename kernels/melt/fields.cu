@@ -2,6 +2,7 @@
 #include "kernels/melt/axis_gemm.cuh"
 #include "kernels/melt/pointwise.h"
 #include "kernels/melt/reduce.cuh"
+#include "kernels/melt/small_transform.cuh"
 
 #include <algorithm>
 
@@ -79,6 +80,9 @@ static int dots(const double *left, const gp_melt_terms *terms, int points, int 
 static int transform(gp_melt_mesh mesh, double *const matrices[3], const gp_melt_transform *job,
                      double *scratch)
 {
+    if (*std::max_element(mesh.size, mesh.size + 3) <= GP_SMALL_SIDE) {
+        return gp_melt_transform_small(mesh, matrices, *job, scratch);
+    }
     return gp_melt_along_axes(mesh, matrices, job->count, job->in, job->factor, job->out, scratch);
 }
 

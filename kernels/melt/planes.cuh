@@ -73,8 +73,9 @@ struct gp_thread_assignment {
 
 enum { GP_MAX_PLANE_THREADS = 512 };
 
-/* A thread's work on even or on odd beads. If FULL, no group is padded and no thread has two. */
-template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_work {
+/* A thread's work on even or on odd beads. If FULL, no group is padded and no thread has two.
+ * Unless CUBE is 0, it is the size of every axis, and the convolutions compile without branches. */
+template <typename Real, int LENGTH, int PAIRS, bool FULL, int CUBE> struct gp_melt_plane_work {
     using line = gp_melt_line<Real, LENGTH, PAIRS>;
     using quad = gp_melt_quad<Real>;
     enum {
@@ -97,11 +98,16 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_
     Real *by_columns;
     Real *by_rows;
 
+    __device__ static int size_of(const gp_melt_chain &chain, int axis)
+    {
+        return CUBE ? CUBE : chain.mesh.size[axis];
+    }
+
     __device__ gp_melt_plane_work(const gp_melt_chain &chain, int odd, quad *shared)
-        : rows(chain.mesh.size[1 - odd]), columns(chain.mesh.size[2]), on_columns(columns.size),
-          on_rows(rows.size), is_needed((int)blockIdx.x < chain.mesh.size[odd]),
-          plane_position(gp_split_axis(chain.mesh.size[odd]).position_of(blockIdx.x)),
-          first_quad(blockIdx.x * gp_melt_row_quads(chain, odd) * columns.size + on_columns.line),
+        : rows(size_of(chain, 1 - odd)), columns(size_of(chain, 2)), on_columns(columns.size),
+          on_rows(rows.size), is_needed(CUBE || (int)blockIdx.x < size_of(chain, odd)),
+          plane_position(gp_split_axis(size_of(chain, odd)).position_of(blockIdx.x)),
+          first_quad(blockIdx.x * rows.groups(PAIRS) * QUADS * columns.size + on_columns.line),
           table(shared + (1 - odd) * line::TABLE), row_table(shared + 2 * line::TABLE),
           by_columns((Real *)(shared + 3 * line::TABLE)), by_rows(by_columns + HALF)
     {
@@ -139,6 +145,11 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_
             exchange + (plane_position * LENGTH + group * OUTPUTS) * LENGTH + on_columns.line;
         Real values[OUTPUTS] = {};
         unsigned stale;
+        /* With a block on nearly every multiprocessor, polling all values would slow the writers.
+         */
+        while (CUBE >= POLL &&
+               (gp_low_word(gp_load_relaxed(first + (OUTPUTS - 1) * LENGTH)) ^ epoch) & 1) {
+        }
         do {
             stale = 0;
             GP_UNROLL
@@ -253,11 +264,11 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL> struct gp_melt_plane_
 
 /* The beads from `first` up to `end_step`, counted from the chain end blockIdx.y. For more than one
  * bead, all blocks must be resident at once. */
-template <typename Real, int LENGTH, int PAIRS, bool FULL>
+template <typename Real, int LENGTH, int PAIRS, bool FULL, int CUBE>
 static __global__ void __launch_bounds__(GP_MAX_PLANE_THREADS, 1)
     gp_melt_propagate_planes(const __grid_constant__ gp_melt_chain chain, int first, int end_step)
 {
-    using work = gp_melt_plane_work<Real, LENGTH, PAIRS, FULL>;
+    using work = gp_melt_plane_work<Real, LENGTH, PAIRS, FULL, CUBE>;
     extern __shared__ __align__(16) char bytes[];
     gp_melt_quad<Real> *shared = (gp_melt_quad<Real> *)bytes;
     const work works[2] = {work(chain, 0, shared), work(chain, 1, shared)};

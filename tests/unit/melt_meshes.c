@@ -282,9 +282,11 @@ int main(int argument_count, char **arguments)
                                     {8, 1, 12, 6, 10}, {7, 3, 16, 20, 32}, {6, 5, 40, 9, 40},
                                     {7, 2, 64, 4, 52}, {6, 3, 3, 56, 30},  {5, 2, 33, 6, 70},
                                     {6, 2, 4, 128, 6}, {5, 3, 130, 3, 67}, {4, 2, 1, 300, 2}};
-    /* The wide transform, too many planes to be resident at once, and planes without padding. */
-    static const int large[][5] = {
-        {3, 1, 96, 96, 12}, {6, 2, 128, 10, 8}, {4, 1, 64, 64, 64}, {9, 5, 40, 8, 24}};
+    /* The wide transform, too many planes to be resident at once, planes without padding, and
+     * the cubes that have their own kernels. */
+    static const int large[][5] = {{3, 1, 96, 96, 12}, {6, 2, 128, 10, 8}, {9, 5, 40, 8, 24},
+                                   {5, 2, 32, 32, 32}, {4, 3, 40, 40, 40}, {4, 2, 48, 48, 48},
+                                   {4, 1, 64, 64, 64}};
     /* Odd and even lengths after one another, and a solvent. */
     static const char *const blend[] = {"B1A2B2@0.5", "A2@0.1", "B1", "A1B1A1B1", NULL};
     static const char *const long_blocks[] = {"A31B1A32B33A3@0.6", "B64", NULL};

@@ -14,7 +14,7 @@ struct gpu_melt {
     double *scratch;
 };
 
-/* `matrix` is host scratch space for the largest. */
+/* `matrix` is host scratch space. */
 static int upload_matrices(struct gpu_melt *melt, const struct gp_melt_model *model, int axis,
                            void *matrix)
 {
@@ -35,14 +35,15 @@ static int update_bonds(const struct gp_melt_fields *fields)
 {
     struct gpu_melt *melt = fields->device;
     double slopes[3][GP_MELT_MAX_AXIS_POINTS] = {0};
-    double *matrix = NULL;
-    int status = GP_ALLOCATE(matrix, GP_MELT_MAX_AXIS_POINTS * GP_MELT_MAX_AXIS_POINTS);
-    for (int axis = 0; axis < 3 && status == GP_OK; axis++) {
-        status = upload_matrices(melt, fields->model, axis, matrix);
+    for (int axis = 0; axis < 3; axis++) {
+        const size_t size = (size_t)fields->model->mesh.size[axis];
+        double *matrix = NULL;
+        GP_TRY(GP_ALLOCATE(matrix, size * size));
+        const int status = upload_matrices(melt, fields->model, axis, matrix);
+        free(matrix);
+        GP_TRY(status);
         gp_melt_bond_slope(fields->model, axis, slopes[axis]);
     }
-    free(matrix);
-    GP_TRY(status);
     return gp_pool_upload(&melt->chain_pool, &melt->chain.bond_slopes, slopes, sizeof slopes);
 }
 
