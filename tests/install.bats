@@ -109,6 +109,13 @@ mock() {
     contains "$(dpkg-deb --field "$BUILD"/gptools_*.deb Depends)" zlib1g
 }
 
+@test "slow: lintian finds no error in the package but the missing licence" {
+    need_command lintian
+    make_here deb
+    run lintian --allow-root "$BUILD"/gptools_*.deb
+    equal "$(grep '^E:' <<<"$output")" 'E: gptools: no-copyright-file'
+}
+
 @test "slow: the tarball builds and installs by itself" {
     make_here dist
     tar -xzf "$BUILD"/gptools-*.tar.gz

@@ -31,8 +31,8 @@ static inline uint32_t add_nuisance(struct gp_likelihood *model,
 static inline void add_systematic(struct gp_likelihood *model, uint32_t parameter,
                                   const double *nominal, uint32_t bins)
 {
-    double down[MAX_BINS];
-    double up[MAX_BINS];
+    double down[MAX_BINS] = {0};
+    double up[MAX_BINS] = {0};
     for (uint32_t bin = 0; bin < bins; bin++) {
         const double size = 0.2 * (check_uniform() - 0.3);
         down[bin] = nominal[bin] * (1 - size);
