@@ -5,7 +5,7 @@
 #include "lib/base/numbers/scan.h"
 #include "lib/base/simd.h"
 #include "lib/io/fields.h"
-#include "lib/jobs/hmm/input/formats.h"
+#include "lib/jobs/hmm/input/values.h"
 
 #include <inttypes.h>
 
@@ -21,7 +21,6 @@ struct word_parser {
     uint8_t kinds[256];
     uint8_t codes[256];          /* the symbol of each word of one byte, for the SIMD kernels */
     uint8_t numbered_codes[256]; /* the same after a T=, where digits are symbols too */
-    bool skips_line;             /* the rest of it is a comment */
     bool in_long_word;
     bool after_comma; /* directly, so that no comment can start */
     bool line_is_blank;
@@ -86,17 +85,15 @@ static int take_value(struct word_parser *parser, const char *word, size_t lengt
 {
     struct gp_hmm_reader *reader = parser->reader;
     struct gp_hmm_data *data = reader->data;
-    size_t column = 0;
+    const struct gp_text text = {word, length};
+    const size_t column = parser->values_held;
     GP_TRY(gp_hmm_data_reserve(data, 1));
-    double *values = data->values + data->length * data->width;
-    GP_TRY(parse_number(parser->dialect, (struct gp_text){word, length},
-                        &values[parser->values_held++]));
-    if (parser->values_held == data->width) {
-        GP_TRY(gp_hmm_check_step(reader, values, &column));
-        parser->values_held = 0;
-        data->length++;
-    }
-    return GP_OK;
+    double *value = data->values + data->length * data->width + column;
+    GP_TRY(reader->holds_words && reader->holds_words[column]
+               ? gp_hmm_value_of_word(reader, column, text, value)
+               : parse_number(parser->dialect, text, value));
+    parser->values_held = column + 1 < data->width ? column + 1 : 0;
+    return parser->values_held ? GP_OK : gp_hmm_accept_steps(reader, 1, &(size_t){0});
 }
 
 static int take_letters(struct word_parser *parser, const char *word, size_t length)
@@ -145,7 +142,7 @@ static int take_observation(struct word_parser *parser, const char *word, size_t
     struct gp_hmm_reader *reader = parser->reader;
     int symbol = 0;
     GP_TRY(open_sequence(reader));
-    if (reader->model->emission != GP_HMM_CATEGORICAL) {
+    if (!reader->symbols.block) {
         return take_value(parser, word, length);
     }
     GP_TRY(gp_hmm_symbol_of_word(&reader->symbols, word, length, parser->length_line, &symbol));
@@ -162,12 +159,12 @@ static int take_observation(struct word_parser *parser, const char *word, size_t
 static int take_word(struct word_parser *parser, const char *word, size_t length)
 {
     const bool has_mark = length >= 2 && word[1] == '=' && parser->kinds['='] == IN_WORD &&
-                          parser->reader->model->emission == GP_HMM_CATEGORICAL;
+                          parser->reader->symbols.block;
     if (parser->wants_length) {
         return take_length(parser, word, length);
     }
     if (has_mark && word[0] == 'R' && parser->line_is_blank) {
-        parser->skips_line = true;
+        parser->reader->skips_line = true;
         return GP_OK;
     }
     if (has_mark && word[0] == 'T') {
@@ -295,13 +292,13 @@ static int take_token(struct word_parser *parser, const char **at, const char *e
     if ((may_be_comment || parser->reader->symbols.have_blanks) && !gp_hmm_can_peek(word, end)) {
         return GP_OK;
     }
-    parser->skips_line = may_be_comment && gp_starts_comment(parser->dialect, word);
-    const char *word_end = parser->skips_line ? word + 1 : find_word_end(parser, word, end);
+    parser->reader->skips_line = may_be_comment && gp_starts_comment(parser->dialect, word);
+    const char *word_end = parser->reader->skips_line ? word + 1 : find_word_end(parser, word, end);
     const size_t length = (size_t)(word_end - word);
     if (parser->in_long_word || length > LONGEST_WORD) {
         GP_TRY(take_long_word(parser, word, length));
         parser->in_long_word = word_end == end;
-    } else if (!parser->skips_line) {
+    } else if (!parser->reader->skips_line) {
         if (word_end == end) {
             return GP_OK;
         }
@@ -312,36 +309,25 @@ static int take_token(struct word_parser *parser, const char **at, const char *e
     return GP_OK;
 }
 
-static int parse(struct word_parser *parser, const char **at, const char *end)
+static int parse(void *context, const char **at, const char *end)
 {
-    while (*at < end) {
-        if (parser->skips_line) {
-            const char *line_end = memchr(*at, '\n', (size_t)(end - *at));
-            parser->skips_line = !line_end;
-            *at = line_end ? line_end : end;
-        }
-        const char *word = *at = take_spaced_letters(parser, *at);
-        if (word == end) {
-            break;
-        }
-        const enum kind kind = parser->kinds[(uint8_t)*word];
-        if (kind != IN_WORD) {
-            parser->in_long_word = false;
-            ++*at;
-        }
-        GP_TRY(kind == IN_WORD ? take_token(parser, at, end) : take_separator(parser, kind));
-        if (*at == word) {
-            break;
-        }
+    struct word_parser *parser = context;
+    *at = take_spaced_letters(parser, *at);
+    if (*at == end) {
+        return GP_OK;
     }
-    return GP_OK;
+    if (parser->kinds[(uint8_t) * *at] == IN_WORD) {
+        return take_token(parser, at, end);
+    }
+    parser->in_long_word = false;
+    return take_separator(parser, parser->kinds[(uint8_t) * (*at)++]);
 }
 
 static void classify_bytes(struct word_parser *parser)
 {
     const struct gp_hmm_reader *reader = parser->reader;
     const struct gp_dialect *dialect = parser->dialect;
-    const bool has_symbols = reader->model->emission == GP_HMM_CATEGORICAL;
+    const bool has_symbols = reader->symbols.block != NULL;
     for (int byte = 0; byte < 256; byte++) {
         const int symbol = has_symbols ? reader->symbols.by_byte[byte] : GP_HMM_UNKNOWN;
         const bool parts =
@@ -364,7 +350,7 @@ static int make_numbered_codes(struct word_parser *parser)
 {
     struct gp_hmm_reader *reader = parser->reader;
     memcpy(parser->numbered_codes, parser->codes, sizeof parser->codes);
-    if (reader->model->emission != GP_HMM_CATEGORICAL || reader->symbols.learns) {
+    if (!reader->symbols.block || reader->symbols.learns) {
         return GP_OK;
     }
     for (const char *digit = "123456789"; *digit; digit++) {
@@ -386,11 +372,7 @@ int gp_hmm_read_words(struct gp_hmm_reader *reader)
     reader->data->width += reader->data->width == 0;
     classify_bytes(&parser);
     GP_TRY(make_numbered_codes(&parser));
-    while (!reader->has_ended) {
-        const char *at = reader->text.bytes;
-        GP_TRY(gp_hmm_locate_failure(reader, parse(&parser, &at, at + reader->text.length)));
-        GP_TRY(gp_hmm_refill(reader, (size_t)(at - reader->text.bytes)));
-    }
+    GP_TRY(gp_hmm_parse_text(reader, parse, &parser));
     reader->line -= reader->line > 1;
     return gp_hmm_locate_failure(reader, end_sequence(&parser));
 }
