@@ -27,6 +27,10 @@ keys() {
     unit refit
 }
 
+@test "a fit does not depend on the team of threads that shares it" {
+    unit fit_team
+}
+
 @test "far tails of refitted toys agree with enumeration, within their errors" {
     unit refit_coverage
 }

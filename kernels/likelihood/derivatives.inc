@@ -88,11 +88,11 @@ GP_INLINE void NAME(scale_samples)(const struct gp_fit_plan *plan, REAL *work)
     const REAL *trial = work + AT(plan->at.trial);
     REAL *slopes = work + AT(plan->at.slopes);
     REAL *curvatures = work + AT(plan->at.curvatures);
-    uint32_t index = plan->first_factors[0];
-    for (uint32_t sample = 0; sample < plan->sample_count; sample++) {
+    GP_TEAM_FOR (sample, plan->sample_count) {
+        const uint32_t end = plan->first_factors[sample + 1];
         REAL product = K(1);
         REAL exponent = K(0);
-        for (const uint32_t end = plan->first_factors[sample + 1]; index < end; index++) {
+        for (uint32_t index = plan->first_factors[sample]; index < end; index++) {
             const struct gp_fit_factor *factor = &plan->factors[index];
             const REAL x = trial[AT(factor->parameter)];
             if (factor->kind == GP_FIT_LINEAR) {
@@ -149,13 +149,12 @@ GP_INLINE REAL NAME(poisson_nll)(REAL count, REAL mean, REAL ratio)
 
 /* The bins' part of the NLL. An empty bin is given `barrier` for its count, which is a logarithmic
  * barrier against a negative mean, and a slightly larger mean, so that 0 itself is allowed. */
-GP_INLINE REAL NAME(evaluate_bins)(const struct gp_fit_plan *plan, REAL *work, REAL barrier)
+GP_INLINE void NAME(evaluate_bins)(const struct gp_fit_plan *plan, REAL *work, REAL barrier)
 {
-    REAL nll = K(0);
-    uint32_t cell = 0;
-    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+    GP_TEAM_FOR (bin, plan->bin_count) {
+        const uint32_t end = plan->bins[bin + 1].first_cell;
         REAL expected = K(0);
-        for (const uint32_t end = plan->bins[bin + 1].first_cell; cell < end; cell++) {
+        for (uint32_t cell = plan->bins[bin].first_cell; cell < end; cell++) {
             expected += NAME(cell_value)(plan, work, cell);
         }
         const REAL given = work[AT(plan->at.data + bin)];
@@ -164,14 +163,13 @@ GP_INLINE REAL NAME(evaluate_bins)(const struct gp_fit_plan *plan, REAL *work, R
             expected + NAME(select)(given < GP_FIT_EMPTY_BELOW, K(GP_FIT_MIN_BARRIER), K(0));
         const REAL ratio = mean / count;
         const uint32_t node = plan->bins[bin].node;
-        nll += NAME(poisson_nll)(count, mean, ratio);
+        work[AT(plan->at.nlls + bin)] = NAME(poisson_nll)(count, mean, ratio);
         work[AT(plan->at.expected + bin)] = expected;
         work[AT(plan->at.residuals + bin)] = (mean - count) / mean;
         work[AT(plan->at.leverages + bin)] = ratio;
         work[AT(plan->at.pivots + node)] = -mean * ratio;
         work[AT(plan->at.solution + node)] = (count - mean) * ratio;
     }
-    return nll;
 }
 
 /* A sum of NLL terms, with its first and second derivative by one parameter. */
@@ -214,18 +212,19 @@ GP_INLINE void NAME(differentiate_bins)(const struct gp_fit_plan *plan, REAL *wo
     const REAL *residuals = work + AT(plan->at.residuals);
     const REAL *multipliers = work + AT(plan->at.multipliers);
     const REAL *curvatures = work + AT(plan->at.curvatures);
-    REAL *slopes = work + AT(plan->at.slopes);
+    const REAL *slopes = work + AT(plan->at.slopes);
     REAL *jacobian = work + AT(plan->at.jacobian);
     const struct gp_fit_shift *shifts = plan->edge_shifts;
     const struct gp_fit_term *terms = plan->terms;
     REAL smooth_first;
     REAL smooth_second;
     NAME(smooth_abs_derivatives)(x, &smooth_first, &smooth_second);
-    if (parameter->is_linear) {
-        slopes[0] = 1.0 / NAME(nonzero)(x);
-    }
+    const REAL linear_slope = 1.0 / NAME(nonzero)(x);
     const struct gp_fit_edge *end = plan->edges + parameter[1].first_edge;
     for (const struct gp_fit_edge *edge = plan->edges + parameter->first_edge; edge < end; edge++) {
+        /* These are loaded first, so that on a GPU their cache misses overlap the others'. */
+        const REAL residual = residuals[AT(edge->bin)];
+        const REAL multiplier = multipliers[AT(edge->bin)];
         REAL first = K(0);
         REAL even = K(0);
         GP_ROLLED
@@ -238,12 +237,13 @@ GP_INLINE void NAME(differentiate_bins)(const struct gp_fit_plan *plan, REAL *wo
         REAL second = even * smooth_second;
         GP_ROLLED
         for (uint32_t at = edge->first_term; at < edge[1].first_term; at++) {
-            const REAL value = values[AT(terms[at].cell)];
-            first = NAME(fma)(value, slopes[AT(terms[at].factor)], first);
-            second = NAME(fma)(value, curvatures[AT(terms[at].factor)], second);
+            const struct gp_fit_term term = terms[at];
+            const REAL value = values[AT(term.cell)];
+            first = NAME(fma)(value, term.factor ? slopes[AT(term.factor)] : linear_slope, first);
+            second = NAME(fma)(value, curvatures[AT(term.factor)], second);
         }
-        sum->first = NAME(fma)(residuals[AT(edge->bin)], first, sum->first);
-        sum->second = NAME(fma)(multipliers[AT(edge->bin)], second, sum->second);
+        sum->first = NAME(fma)(residual, first, sum->first);
+        sum->second = NAME(fma)(multiplier, second, sum->second);
         jacobian[AT(edge->slot)] = first;
     }
 }

@@ -1,21 +1,19 @@
 /* One iteration of the fitter, written once for a scalar, for a vector with a toy in each lane, and
- * for a GPU thread. No lane's result depends on another's, and every sum has a fixed order, so all
- * three give the same bits. fit.h decides what each iteration tries. */
+ * for a team of GPU threads. No lane's result depends on another's, and every sum has a fixed
+ * order, so all three give the same bits. fit.h decides what each iteration tries. */
 #pragma once
 
 #include "kernels/common/elementary.h"
-#include "kernels/likelihood/plan.h"
+#include "kernels/likelihood/team.h"
 
-/* A warp's workspaces are interleaved, so that its loads coalesce. AT(i) is where element i lies.
- */
+/* For the GPU: a loop of one or two rounds, and a long one whose loads should be issued together. */
 #ifdef __CUDACC__
-#define GP_FIT_STRIDE 32
 #define GP_ROLLED _Pragma("unroll 1")
+#define GP_LOAD_AHEAD _Pragma("unroll 8")
 #else
-#define GP_FIT_STRIDE 1
 #define GP_ROLLED
+#define GP_LOAD_AHEAD
 #endif
-#define AT(index) ((size_t)(index)*GP_FIT_STRIDE)
 
 #define GP_FIT_NEARLY_ZERO 1e-60 /* stands for a factor of 0 */
 #define GP_FIT_EMPTY_BELOW 1e-6  /* a smaller count is 0 */

@@ -26,7 +26,7 @@ struct NAME(fit_outcome) {
 
 GP_INLINE void NAME(update_multipliers)(const struct gp_fit_plan *plan, REAL *work, REAL origin)
 {
-    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+    GP_TEAM_FOR (bin, plan->bin_count) {
         REAL *multiplier = work + AT(plan->at.multipliers + bin);
         const REAL predicted = work[AT(plan->at.solution + plan->bins[bin].node)];
         const REAL kept = NAME(select)(origin == (double)GP_FROM_START, K(0), *multiplier);
@@ -34,8 +34,13 @@ GP_INLINE void NAME(update_multipliers)(const struct gp_fit_plan *plan, REAL *wo
     }
 }
 
-/* Sets the trial point, within the bounds. Returns the outcome's `first_bound`. */
-GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double *start, REAL *work,
+GP_INLINE REAL *NAME(extremes_of)(const struct gp_fit_plan *plan, REAL *work, uint32_t member)
+{
+    return work + AT(plan->at.extremes + member * GP_FIT_EXTREMES);
+}
+
+/* Sets the trial point, within the bounds. */
+GP_INLINE void NAME(move_to_trial)(const struct gp_fit_plan *plan, const double *start, REAL *work,
                                    const struct NAME(fit_request) * request)
 {
     const MASK restarts = request->origin == (double)GP_FROM_START;
@@ -44,7 +49,7 @@ GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double 
     REAL *directions = work + AT(plan->at.direction);
     REAL *trials = work + AT(plan->at.trial);
     REAL first_bound = K(INFINITY);
-    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+    GP_TEAM_FOR (index, plan->parameter_count) {
         const struct gp_fit_parameter *parameter = &plan->parameters[index];
         const REAL low = index == plan->poi ? request->low : K(parameter->low);
         const REAL high = index == plan->poi ? request->high : K(parameter->high);
@@ -65,7 +70,7 @@ GP_INLINE REAL NAME(move_to_trial)(const struct gp_fit_plan *plan, const double 
         trials[AT(index)] = trial;
         work[AT(plan->at.smooth + index)] = NAME(smooth_abs)(trial);
     }
-    return first_bound;
+    NAME(extremes_of)(plan, work, GP_TEAM_RANK)[AT(GP_FIT_FIRST_BOUND)] = first_bound;
 }
 
 /* The solver needs a positive diagonal. A normal constraint keeps a quarter of its own curvature;
@@ -86,13 +91,12 @@ GP_INLINE REAL NAME(curvature_floor)(const struct gp_fit_plan *plan, const REAL 
     return 1e-8 * squares / expected + 1e-40;
 }
 
-/* Fills in the parameters' part of the Newton system, and returns the constraints' NLL. A parameter
+/* Fills in the parameters' part of the NLL and of the Newton system. A parameter
  * that presses on a bound is kept there by a huge pivot. */
-GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *work,
+GP_INLINE void NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *work,
                                          const struct NAME(fit_request) * request)
 {
-    REAL nll = K(0);
-    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+    GP_TEAM_FOR (index, plan->parameter_count) {
         const struct gp_fit_parameter *parameter = &plan->parameters[index];
         const REAL low = index == plan->poi ? request->low : K(parameter->low);
         const REAL high = index == plan->poi ? request->high : K(parameter->high);
@@ -114,47 +118,47 @@ GP_INLINE REAL NAME(evaluate_parameters)(const struct gp_fit_plan *plan, REAL *w
                                                             : request->damping / (1.0 + x * x);
         }
         const MASK held = ((x <= low) & (sum.first >= 0.0)) | ((x >= high) & (sum.first <= 0.0));
-        nll += sum.value;
+        work[AT(plan->at.nlls + plan->bin_count + index)] = sum.value;
         work[AT(plan->at.gradient + index)] = sum.first;
         work[AT(plan->at.pivots + parameter->node)] = NAME(select)(held, K(1e60), pivot);
         work[AT(plan->at.solution + parameter->node)] = NAME(select)(held, K(0), -own_slope);
     }
-    return nll;
 }
 
 /* A step may take 3/4 of a Poisson mean away, or 99% if there is no count. */
-GP_INLINE void NAME(note_change)(struct NAME(fit_outcome) * outcome, REAL relative, REAL count)
+GP_INLINE void NAME(note_change)(REAL *shrinkage, REAL *growth, REAL relative, REAL count)
 {
-    const REAL shrinkage = relative * NAME(select)(count < 0.5, K(-1 / 0.99), K(-1 / 0.75));
-    outcome->shrinkage = NAME(fit_max)(shrinkage, outcome->shrinkage);
-    outcome->growth = NAME(fit_max)(relative, outcome->growth);
+    const REAL share = relative * NAME(select)(count < 0.5, K(-1 / 0.99), K(-1 / 0.75));
+    *shrinkage = NAME(fit_max)(share, *shrinkage);
+    *growth = NAME(fit_max)(relative, *growth);
 }
 
-GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work,
-                                  struct NAME(fit_outcome) * outcome)
+GP_INLINE void NAME(measure_step)(const struct gp_fit_plan *plan, REAL *work)
 {
     const REAL *data = work + AT(plan->at.data);
     REAL *solution = work + AT(plan->at.solution);
-    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+    REAL shrinkage = K(0);
+    REAL growth = K(0);
+    GP_TEAM_FOR (bin, plan->bin_count) {
         const REAL change = solution[AT(plan->bins[bin].node)] - work[AT(plan->at.residuals + bin)];
         const REAL relative = change * work[AT(plan->at.leverages + bin)];
-        NAME(note_change)(outcome, relative, data[AT(bin)]);
+        NAME(note_change)(&shrinkage, &growth, relative, data[AT(bin)]);
     }
-    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+    GP_TEAM_FOR (index, plan->parameter_count) {
         const struct gp_fit_parameter *parameter = &plan->parameters[index];
         /* What a huge pivot leaves of a step must not lift a parameter off a bound of 0. */
         REAL step = solution[AT(parameter->node)];
         step = NAME(select)(NAME(abs)(step) < 1e-30, K(0), step);
         solution[AT(parameter->node)] = step;
-        outcome->decrement =
-            NAME(fma)(-step, work[AT(plan->at.gradient + index)], outcome->decrement);
         if (parameter->constraint == GP_FIT_POISSON) {
             const REAL count = data[AT(plan->bin_count + index)];
-            const REAL relative = step / work[AT(plan->at.trial + index)];
-            NAME(note_change)
-            (outcome, NAME(select)(count < GP_FIT_EMPTY_BELOW, K(0), relative), count);
+            const REAL relative = NAME(select)(count < GP_FIT_EMPTY_BELOW, K(0),
+                                               step / work[AT(plan->at.trial + index)]);
+            NAME(note_change)(&shrinkage, &growth, relative, count);
         }
     }
+    NAME(extremes_of)(plan, work, GP_TEAM_RANK)[AT(GP_FIT_SHRINKAGE)] = shrinkage;
+    NAME(extremes_of)(plan, work, GP_TEAM_RANK)[AT(GP_FIT_GROWTH)] = growth;
 }
 
 /* The derivative by the parameter of interest once the others have taken their step. */
@@ -171,21 +175,50 @@ GP_INLINE REAL NAME(profile_slope)(const struct gp_fit_plan *plan, const REAL *w
     return slope;
 }
 
-/* Moves to a trial point, and finds the NLL and the Newton step there. */
-GP_INLINE struct NAME(fit_outcome)
-    NAME(fit_iterate)(const struct gp_fit_plan *plan, const double *start, REAL *work,
-                      const struct NAME(fit_request) * request)
+/* Moves to a trial point, and finds the NLL and the Newton step there. The whole team calls it. */
+GP_INLINE void NAME(fit_iterate)(const struct gp_fit_plan *plan, const double *start, REAL *work,
+                                 const struct NAME(fit_request) * request)
 {
-    struct NAME(fit_outcome) outcome = {K(0), K(0), K(0), K(0), K(0), K(0), K(0), K(0)};
     NAME(update_multipliers)(plan, work, request->origin);
-    outcome.first_bound = NAME(move_to_trial)(plan, start, work, request);
+    NAME(move_to_trial)(plan, start, work, request);
+    GP_TEAM_WAIT();
     NAME(scale_samples)(plan, work);
-    outcome.nll = NAME(evaluate_bins)(plan, work, request->barrier);
-    outcome.nll += NAME(evaluate_parameters)(plan, work, request);
+    GP_TEAM_WAIT();
+    NAME(evaluate_bins)(plan, work, request->barrier);
+    GP_TEAM_WAIT();
+    NAME(evaluate_parameters)(plan, work, request);
+    GP_TEAM_WAIT();
     NAME(solve_newton_system)(plan, work);
-    NAME(measure_step)(plan, work, &outcome);
+    NAME(measure_step)(plan, work);
+    GP_TEAM_WAIT();
+}
+
+/* Sums up the last iteration. One member calls it, so that the sums have a fixed order. */
+GP_INLINE struct NAME(fit_outcome) NAME(fit_sum_up)(const struct gp_fit_plan *plan, REAL *work)
+{
+    const REAL *nlls = work + AT(plan->at.nlls);
+    const REAL *solution = work + AT(plan->at.solution);
+    struct NAME(fit_outcome) outcome = {K(0), K(INFINITY), K(0), K(0), K(0), K(0), K(0), K(0)};
+    REAL constraints = K(0);
+    GP_LOAD_AHEAD
+    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+        outcome.nll += nlls[AT(bin)];
+    }
+    GP_LOAD_AHEAD
+    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+        constraints += nlls[AT(plan->bin_count + index)];
+        outcome.decrement = NAME(fma)(-solution[AT(plan->parameters[index].node)],
+                                      work[AT(plan->at.gradient + index)], outcome.decrement);
+    }
+    outcome.nll += constraints;
+    for (uint32_t member = 0; member < GP_TEAM_SIZE; member++) {
+        const REAL *extremes = NAME(extremes_of)(plan, work, member);
+        outcome.first_bound = NAME(fit_min)(extremes[AT(GP_FIT_FIRST_BOUND)], outcome.first_bound);
+        outcome.shrinkage = NAME(fit_max)(extremes[AT(GP_FIT_SHRINKAGE)], outcome.shrinkage);
+        outcome.growth = NAME(fit_max)(extremes[AT(GP_FIT_GROWTH)], outcome.growth);
+    }
     outcome.poi = work[AT(plan->at.trial + plan->poi)];
-    outcome.poi_step = work[AT(plan->at.solution + plan->parameters[plan->poi].node)];
+    outcome.poi_step = solution[AT(plan->parameters[plan->poi].node)];
     outcome.poi_slope = NAME(profile_slope)(plan, work);
     return outcome;
 }

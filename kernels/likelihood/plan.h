@@ -8,6 +8,12 @@
 /* Matrices are multiplied in square tiles of this size, which fit the registers. */
 enum { GP_FIT_TILE = 3 };
 
+/* A GPU block's toys, and the most threads that may share one. See team.h. */
+enum { GP_FIT_LANES = 32, GP_FIT_MAX_TEAM = 32 };
+
+/* What each member of a team reports of its share. */
+enum gp_fit_extreme { GP_FIT_FIRST_BOUND, GP_FIT_SHRINKAGE, GP_FIT_GROWTH, GP_FIT_EXTREMES };
+
 #define GP_FIT_MIN_MEAN 1e-45 /* a smaller mean is 0, and allows no count */
 
 /* A fixed parameter has no constraint here, since its term is constant. */
@@ -19,14 +25,13 @@ struct gp_fit_parameter {
     double weight; /* 1 / sigma^2, or tau */
     double sigma;
     uint32_t constraint;
-    uint32_t is_linear; /* it multiplies some sample */
     uint32_t node;
     uint32_t first_edge;
 };
 
 enum gp_fit_factor_kind { GP_FIT_LINEAR, GP_FIT_NORMSYS, GP_FIT_LOGNORMAL };
 
-/* A factor on a whole sample. Number 0 belongs to none: its derivatives are those of the linear
+/* A factor on a whole sample. Number 0 belongs to none: in a term it stands for the linear
  * parameter in hand. */
 struct gp_fit_factor {
     uint32_t kind;
@@ -56,8 +61,9 @@ struct gp_fit_bin {
     uint32_t node;
 };
 
-/* A nonzero entry of the Jacobian: a bin that a parameter acts on. */
-struct gp_fit_edge {
+/* A nonzero entry of the Jacobian: a bin that a parameter acts on. This and the next are aligned so
+ * that a GPU loads each whole. */
+struct __attribute__((aligned(16))) gp_fit_edge {
     uint32_t bin;
     uint32_t slot; /* in the workspace's `jacobian` */
     uint32_t first_shift;
@@ -65,7 +71,7 @@ struct gp_fit_edge {
 };
 
 /* A cell with one of its factors. */
-struct gp_fit_term {
+struct __attribute__((aligned(8))) gp_fit_term {
     uint32_t cell;
     uint32_t factor;
 };
@@ -108,6 +114,8 @@ struct gp_fit_layout {
     uint32_t residuals;   /* 1 - count / expected */
     uint32_t multipliers; /* the residuals that the last Newton step predicted */
     uint32_t leverages;   /* expected / count */
+    uint32_t nlls;        /* of each bin, then of each constraint */
+    uint32_t extremes;    /* member after member */
     uint32_t jacobian;
     uint32_t pivots;
     uint32_t solution;

@@ -9,7 +9,8 @@ static __attribute__((noinline)) struct gp_fit_outcome iterate(const struct gp_f
                                                                const double *start, double *work,
                                                                const struct gp_fit_request *request)
 {
-    return gp_fit_iterate(plan, start, work, request);
+    gp_fit_iterate(plan, start, work, request);
+    return gp_fit_sum_up(plan, work);
 }
 
 static bool fit(const struct gp_fit_plan *plan, const struct gp_single_fit *task, double *work,

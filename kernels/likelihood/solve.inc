@@ -59,8 +59,12 @@ GP_INLINE void NAME(eliminate_leaves)(const struct gp_fit_plan *plan, REAL *work
     REAL *pivots = work + AT(plan->at.pivots);
     REAL *solution = work + AT(plan->at.solution);
     for (uint32_t leaf = 0; leaf < plan->leaf_count; leaf++) {
-        const REAL entry = work[AT(plan->at.jacobian + leaf)];
+        /* A bin may have several leaves, so one member takes them all. */
         const uint32_t bin = plan->leaf_bins[leaf];
+        if ((bin & (GP_TEAM_SIZE - 1)) != GP_TEAM_RANK) {
+            continue;
+        }
+        const REAL entry = work[AT(plan->at.jacobian + leaf)];
         NAME(invert_pivot)(plan, work, leaf);
         pivots[AT(bin)] -= entry * entry * pivots[AT(leaf)];
         solution[AT(bin)] -= entry * solution[AT(leaf)];
@@ -71,7 +75,7 @@ GP_INLINE void NAME(eliminate_leaves)(const struct gp_fit_plan *plan, REAL *work
 GP_INLINE void NAME(start_core)(const struct gp_fit_plan *plan, REAL *work)
 {
     REAL *core = work + AT(plan->at.core);
-    for (uint32_t row = 0; row < plan->core_size; row++) {
+    GP_TEAM_FOR (row, plan->core_size) {
         const uint32_t node = plan->first_core_node + row;
         const struct gp_fit_row place = plan->rows[row];
         for (uint32_t column = place.first; column < row; column++) {
@@ -115,18 +119,18 @@ GP_INLINE void NAME(eliminate_panel)(const struct gp_fit_plan *plan, REAL *work,
 {
     const REAL *block = work + AT(plan->at.jacobian + panel->first_slot);
     REAL *solution = work + AT(plan->at.solution);
-    for (uint32_t row = 0; row < panel->rows; row++) {
-        NAME(invert_pivot)(plan, work, panel->first_node + row);
-    }
-    for (uint32_t column = 0; column < panel->columns; column++) {
+    GP_TEAM_FOR (column, panel->columns) {
         solution[AT(plan->first_core_node + plan->panel_columns[panel->first_column + column])] -=
             NAME(fit_dot)(block + AT(column * panel->rows), solution + AT(panel->first_node),
                           panel->rows);
     }
+    /* The members take the lower triangle's tiles in turn, from row to row. */
+    uint32_t left = GP_TEAM_RANK * GP_FIT_TILE;
     for (uint32_t top = 0; top < panel->columns; top += GP_FIT_TILE) {
-        for (uint32_t left = 0; left <= top; left += GP_FIT_TILE) {
+        for (; left <= top; left += GP_TEAM_SIZE * GP_FIT_TILE) {
             NAME(subtract_tile)(plan, work, panel, top, left);
         }
+        left -= top + GP_FIT_TILE;
     }
 }
 
@@ -169,31 +173,54 @@ GP_INLINE void NAME(factor_tile)(const struct gp_fit_plan *plan, REAL *work, uin
     }
 }
 
-GP_INLINE void NAME(solve_core)(const struct gp_fit_plan *plan, REAL *work)
+/* Forward substitution for one tile's rows. */
+GP_INLINE void NAME(substitute_tile)(const struct gp_fit_plan *plan, REAL *work, uint32_t top)
+{
+    const REAL *core = work + AT(plan->at.core);
+    REAL *solution = work + AT(plan->at.solution + plan->first_core_node);
+    for (uint32_t row = top; row < top + GP_FIT_TILE; row++) {
+        const struct gp_fit_row place = plan->rows[row];
+        solution[AT(row)] -= NAME(fit_dot)(core + AT(place.origin + place.first),
+                                           solution + AT(place.first), row - place.first);
+        solution[AT(row)] *= work[AT(plan->at.pivots + plan->first_core_node + row)];
+    }
+}
+
+/* Column after column. Member 0 makes each diagonal tile and the one below it, which the next
+ * diagonal needs, so the team waits only once a column. */
+GP_INLINE void NAME(factor_core)(const struct gp_fit_plan *plan, REAL *work)
+{
+    for (uint32_t left = 0; left < plan->core_size; left += GP_FIT_TILE) {
+        if (GP_TEAM_RANK == 0) {
+            NAME(factor_tile)(plan, work, left, left, true);
+        }
+        GP_TEAM_WAIT();
+        for (uint32_t top = left + (GP_TEAM_RANK + 1) * GP_FIT_TILE; top < plan->core_size;
+             top += GP_TEAM_SIZE * GP_FIT_TILE) {
+            if (plan->rows[top].first <= left) {
+                NAME(factor_tile)(plan, work, top, left, false);
+            }
+        }
+        if (GP_TEAM_RANK == GP_TEAM_SIZE - 1) {
+            NAME(substitute_tile)(plan, work, left);
+        }
+    }
+    GP_TEAM_WAIT();
+}
+
+GP_INLINE void NAME(substitute_core)(const struct gp_fit_plan *plan, REAL *work)
 {
     const REAL *core = work + AT(plan->at.core);
     const REAL *inverses = work + AT(plan->at.pivots + plan->first_core_node);
     REAL *solution = work + AT(plan->at.solution + plan->first_core_node);
-    for (uint32_t top = 0; top < plan->core_size; top += GP_FIT_TILE) {
-        for (uint32_t left = plan->rows[top].first; left < top; left += GP_FIT_TILE) {
-            NAME(factor_tile)(plan, work, top, left, false);
-        }
-        NAME(factor_tile)(plan, work, top, top, true);
-    }
-    for (uint32_t row = 0; row < plan->core_size; row++) {
-        const struct gp_fit_row place = plan->rows[row];
-        solution[AT(row)] -= NAME(fit_dot)(core + AT(place.origin + place.first),
-                                           solution + AT(place.first), row - place.first);
-        solution[AT(row)] *= inverses[AT(row)];
-    }
-
     for (uint32_t row = plan->core_size; row-- > 0;) {
         const struct gp_fit_row place = plan->rows[row];
         const REAL known = solution[AT(row)];
-        for (uint32_t column = place.first; column < row; column++) {
+        for (uint32_t column = place.first + GP_TEAM_RANK; column < row; column += GP_TEAM_SIZE) {
             solution[AT(column)] = NAME(fma)(-known * inverses[AT(column)],
                                              core[AT(place.origin + column)], solution[AT(column)]);
         }
+        GP_TEAM_WAIT();
     }
 }
 
@@ -203,8 +230,11 @@ GP_INLINE void NAME(substitute_panel)(const struct gp_fit_plan *plan, REAL *work
     const uint32_t *columns = plan->panel_columns + panel->first_column;
     const REAL *block = work + AT(plan->at.jacobian + panel->first_slot);
     const REAL *known = work + AT(plan->at.solution + plan->first_core_node);
-    for (uint32_t row = 0; row < panel->rows; row++) {
+    /* By node, so that small panels fall to different members. */
+    for (uint32_t row = (GP_TEAM_RANK - panel->first_node) & (GP_TEAM_SIZE - 1); row < panel->rows;
+         row += GP_TEAM_SIZE) {
         REAL sum = K(0);
+        GP_LOAD_AHEAD
         for (uint32_t column = 0; column < panel->columns; column++) {
             sum = NAME(fma)(block[AT(column * panel->rows + row)], known[AT(columns[column])], sum);
         }
@@ -217,17 +247,26 @@ GP_INLINE void NAME(solve_newton_system)(const struct gp_fit_plan *plan, REAL *w
 {
     REAL *solution = work + AT(plan->at.solution);
     NAME(eliminate_leaves)(plan, work);
+    GP_TEAM_WAIT();
     NAME(start_core)(plan, work);
+    GP_TEAM_FOR (row, plan->first_core_node - plan->leaf_count) {
+        NAME(invert_pivot)(plan, work, plan->leaf_count + row);
+    }
+    GP_TEAM_WAIT();
     for (uint32_t panel = 0; panel < plan->panel_count; panel++) {
         NAME(eliminate_panel)(plan, work, &plan->panels[panel]);
+        GP_TEAM_WAIT();
     }
-    NAME(solve_core)(plan, work);
+    NAME(factor_core)(plan, work);
+    NAME(substitute_core)(plan, work);
     for (uint32_t panel = 0; panel < plan->panel_count; panel++) {
         NAME(substitute_panel)(plan, work, &plan->panels[panel]);
     }
-    for (uint32_t leaf = 0; leaf < plan->leaf_count; leaf++) {
+    GP_TEAM_WAIT();
+    GP_TEAM_FOR (leaf, plan->leaf_count) {
         solution[AT(leaf)] -= work[AT(plan->at.jacobian + leaf)] *
                               solution[AT(plan->leaf_bins[leaf])] *
                               work[AT(plan->at.pivots + leaf)];
     }
+    GP_TEAM_WAIT();
 }

@@ -49,13 +49,19 @@ struct gp_refit_kernels {
 
 GP_SIMD_DECLARE(struct gp_refit_kernels, gp_refit_kernels);
 
-enum { GP_REFIT_BLOCK = 64, GP_REFIT_BLOCKS_PER_SM = 12 };
+enum { GP_REFIT_THREADS_PER_SM = 1024 };
+
+struct gp_refit_grid {
+    uint32_t blocks; /* of GP_FIT_LANES toys */
+    uint32_t team;   /* the threads for each toy */
+};
 
 struct gp_refit_launchers {
     /* `data` has room for the batch's data sets. `work` is zeroed once, and has a workspace for
-     * each of `threads`, a multiple of GP_REFIT_BLOCK. */
+     * each toy of the grid. */
     int (*fit)(const struct gp_gpu_properties *gpu, const struct gp_refit_job *job,
-               const struct gp_refit_batch *batch, double *data, double *work, uint32_t threads);
+               const struct gp_refit_batch *batch, double *data, double *work,
+               struct gp_refit_grid grid);
 };
 
 GP_EXTERN const struct gp_refit_launchers gp_refit_gpu;

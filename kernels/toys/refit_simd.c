@@ -56,7 +56,8 @@ iterate(const struct gp_refit_job *job, const struct gp_refit_toy *toys, gp_real
         request.low[lane] = toys[lane].fit.request.low;
         request.high[lane] = toys[lane].fit.request.high;
     }
-    return gp_vector_fit_iterate(&plan, job->start, work, &request);
+    gp_vector_fit_iterate(&plan, job->start, work, &request);
+    return gp_vector_fit_sum_up(&plan, work);
 }
 
 static struct gp_fit_outcome lane_outcome(const struct gp_vector_fit_outcome *all, int lane)

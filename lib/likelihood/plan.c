@@ -257,7 +257,6 @@ static void add_parameter(struct builder *builder, uint32_t index, double start)
         } else {
             const struct gp_fit_term term = {dependence->cell, dependence->factor};
             APPEND(&builder->lists[GP_LIST_TERMS], term);
-            parameter.is_linear |= dependence->factor == 0;
         }
     }
     APPEND(&builder->lists[GP_LIST_PARAMETERS], parameter);
@@ -307,6 +306,7 @@ static int lay_out_workspace(const struct builder *builder)
         {&at->slopes, factors}, {&at->curvatures, factors}, {&at->sample_scales, plan->sample_count},
         {&at->cell_scales, cells}, {&at->cell_values, cells},
         {&at->expected, bins}, {&at->residuals, bins}, {&at->multipliers, bins}, {&at->leverages, bins},
+        {&at->nlls, bins + parameters}, {&at->extremes, (size_t)GP_FIT_MAX_TEAM * GP_FIT_EXTREMES},
         {&at->jacobian, compiled->jacobian_size}, {&at->pivots, nodes}, {&at->solution, nodes},
         {&at->core, compiled->core_entries}, {&at->size, 0}};
     /* clang-format on */

@@ -3,14 +3,14 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/refit/run.h"
 
-enum { TOYS_PER_THREAD = 16 };
+enum { TOYS_PER_LANE = 64, DOUBLES_PER_MEMBER = 200 };
 
 #define MAX_WORKSPACE_BYTES 8e9
 
 struct gpu_state {
     struct gp_gpu_pool pool;
     void *lists[GP_FIT_LISTS];
-    uint32_t threads;
+    struct gp_refit_grid grid;
     double *work;
     double *data;
     double *start;
@@ -19,25 +19,39 @@ struct gpu_state {
     struct gp_refit_batch batch;
 };
 
-/* Enough threads to fill the GPU, or as many as half of its free memory serves. */
-static int choose_threads(struct gp_refit_runner *runner, struct gpu_state *gpu)
+/* A larger team leaves each toy more of the caches, but a small model has no work for it. */
+static uint32_t choose_team(const struct gp_fit_plan *plan)
+{
+    uint32_t team = 1;
+    if (getenv("TEAM"))
+        return atoi(getenv("TEAM"));
+    while (team < 8 && team * DOUBLES_PER_MEMBER < plan->at.size) {
+        team *= 2;
+    }
+    return team;
+}
+
+/* Enough blocks to fill the GPU, or as many as half of its free memory serves. */
+static int choose_grid(struct gp_refit_runner *runner, struct gp_refit_grid *grid)
 {
     const struct gp_fit_plan *plan = &runner->compiled->plan;
     const double toy_doubles = plan->bin_count + plan->parameter_count + 3;
-    const double thread_bytes = 8 * (plan->at.size + TOYS_PER_THREAD * toy_doubles);
+    const double block_bytes = 8.0 * GP_FIT_LANES * (plan->at.size + TOYS_PER_LANE * toy_doubles);
     size_t free_bytes = 0;
     GP_TRY(gp_device_free_bytes(&free_bytes));
     const double room = fmin(MAX_WORKSPACE_BYTES, (double)free_bytes / 2);
-    const double per_sm = GP_REFIT_BLOCKS_PER_SM * GP_REFIT_BLOCK;
-    const double threads =
-        fmin(per_sm * gp_device_properties()->multiprocessors, room / thread_bytes);
-    if (threads < GP_REFIT_BLOCK) {
+    if (room < block_bytes) {
         return GP_FAIL_GPU("the GPU has %.3g MB to spare, and the fits need %.3g MB", room / 1e6,
-                           GP_REFIT_BLOCK * thread_bytes / 1e6);
+                           block_bytes / 1e6);
     }
-    gpu->threads = (uint32_t)(threads / GP_REFIT_BLOCK) * GP_REFIT_BLOCK;
-    runner->min_step = gpu->threads * TOYS_PER_THREAD / 4;
-    runner->max_step = gpu->threads * TOYS_PER_THREAD;
+    grid->team = choose_team(plan);
+    uint32_t per_sm = GP_REFIT_THREADS_PER_SM / (GP_FIT_LANES * grid->team);
+    if (getenv("PER_SM"))
+        per_sm = atoi(getenv("PER_SM"));
+    grid->blocks =
+        (uint32_t)fmin(per_sm * gp_device_properties()->multiprocessors, room / block_bytes);
+    runner->max_step = (uint64_t)grid->blocks * GP_FIT_LANES * TOYS_PER_LANE;
+    runner->min_step = runner->max_step / 16;
     return GP_OK;
 }
 
@@ -48,14 +62,15 @@ static int open_gpu(void *job)
     struct gpu_state *gpu = NULL;
     GP_TRY(GP_ALLOCATE(gpu, 1));
     runner->state = gpu;
-    GP_TRY(choose_threads(runner, gpu));
+    GP_TRY(choose_grid(runner, &gpu->grid));
     for (int list = 0; list < GP_FIT_LISTS; list++) {
         GP_TRY(gp_pool_upload(&gpu->pool, &gpu->lists[list], compiled->lists[list].bytes,
                               compiled->lists[list].length));
     }
     GP_TRY(gp_pool_reserve(&gpu->pool, &gpu->batch.taken, sizeof(uint64_t)));
     return gp_pool_reserve(&gpu->pool, &gpu->work,
-                           (size_t)gpu->threads * compiled->plan.at.size * sizeof(double));
+                           (size_t)gpu->grid.blocks * GP_FIT_LANES * compiled->plan.at.size *
+                               sizeof(double));
 }
 
 static void close_gpu(void *job)
@@ -100,7 +115,7 @@ static int fit(struct gp_refit_runner *runner, const struct gp_refit_job *given,
     gpu->batch.first = batch->first;
     gpu->batch.count = batch->count;
     GP_TRY(gp_gpu.launched(gp_refit_gpu.fit(gp_device_properties(), &job, &gpu->batch, gpu->data,
-                                            gpu->work, gpu->threads),
+                                            gpu->work, gpu->grid),
                            "refitting toys"));
     GP_TRY(gp_gpu.copy(batch->values, gpu->batch.values, bytes));
     GP_TRY(gp_gpu.copy(batch->weights, gpu->batch.weights, weight_bytes));
