@@ -14,7 +14,7 @@ struct cpu_melt {
     struct gp_melt_cpu_chain *chain;
     double *hartley[3];
     double *stages[2];
-    double scaled_q;
+    double scaled_q[GP_MELT_MAX_SPECIES];
 };
 
 /* The arguments of a parallel loop's tasks. */
@@ -31,11 +31,12 @@ struct job {
 static int open_propagators(struct gp_melt_fields *fields)
 {
     struct cpu_melt *melt = fields->device;
-    const double needed = gp_melt_bytes(fields, fields->model->beads + 14);
+    const double needed = gp_melt_bytes(fields, fields->model->blend.longest + 14);
     const double usable = gp_usable_memory();
     if (needed > usable) {
-        return GP_FAIL("this mesh and N need %.3g GB of memory, and this process may use %.3g GB",
-                       needed / 1e9, usable / 1e9);
+        return GP_FAIL(
+            "this mesh and chain need %.3g GB of memory, and this process may use %.3g GB",
+            needed / 1e9, usable / 1e9);
     }
     gp_melt_chain_close(melt->chain);
     return gp_melt_chain_open(&melt->chain, fields);
@@ -57,7 +58,7 @@ static int open_cpu(void *job)
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[0], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&melt->stages[1], field_bytes));
     GP_TRY(gp_melt_allocate_aligned(&fields->memory, GP_MELT_FIELD_COUNT * field_bytes));
-    fields->scaled_q = &melt->scaled_q;
+    fields->scaled_q = melt->scaled_q;
     fields->partial_count = (melt->mesh.points + CHUNK - 1) / CHUNK;
     return GP_ALLOCATE(fields->partials, (size_t)fields->partial_count * GP_MELT_MAX_TERMS);
 }
@@ -89,6 +90,18 @@ static int propagate(const struct gp_melt_fields *fields)
 {
     const struct cpu_melt *melt = fields->device;
     return gp_melt_chain_propagate(melt->chain);
+}
+
+static int update_bonds(const struct gp_melt_fields *fields)
+{
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_update_bonds(melt->chain);
+}
+
+static int differentiate(const struct gp_melt_fields *fields, double (*sums)[3])
+{
+    const struct cpu_melt *melt = fields->device;
+    return gp_melt_chain_differentiate(melt->chain, sums);
 }
 
 static int for_chunks(struct job *job, gp_range_task *task)
@@ -224,8 +237,10 @@ static int wait_for_nothing(void)
 
 const struct gp_melt_backend gp_melt_cpu_backend = {.base = {open_cpu, close_cpu},
                                                     .open_propagators = open_propagators,
+                                                    .update_bonds = update_bonds,
                                                     .copy = copy,
                                                     .propagate = propagate,
+                                                    .differentiate = differentiate,
                                                     .map = map_points,
                                                     .combine = combine,
                                                     .transform = transform_fields,
