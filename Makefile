@@ -98,6 +98,7 @@ OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(foreach level,$(SIMD_LEVELS),$(SIMD_SOURC
 ARCHIVE := $(BUILD)/libgptools.a
 TOOLS := $(patsubst tools/%.c,$(BIN)/%,$(wildcard tools/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/programs/*.c))
+TEST_PROGRAMS += $(if $(NVCC),$(addprefix $(BUILD)/tests/failing_gpu/,gptoys gprand gphmmfwd gplangevin))
 BENCH_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/bench/*.c $(if $(NVCC),tests/bench/*.cu))))
 # FFTW serves one benchmark's baseline, and is never linked into a tool.
 FFTW_BASELINE := $(BUILD)/tests/bench/melt_fftw
@@ -159,6 +160,10 @@ $(BUILD)/tests/%: $(BUILD)/tests/%.c.o $(ARCHIVE)
 READER_TESTS := $(BUILD)/tests/unit/readers $(BUILD)/tests/fuzz/readers
 $(READER_TESTS): $(patsubst %,$(BUILD)/%.o,$(wildcard tests/readers/*.c))
 $(READER_TESTS): private LIBRARIES += -Wl,--wrap=read,--wrap=poll
+
+# The tools again, on a mock GPU that opens and then fails every launch.
+$(BUILD)/tests/failing_gpu/%: $(BUILD)/tools/%.c.o $(BUILD)/tests/failing_gpu/runtime.c.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
 
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))

@@ -78,6 +78,26 @@ need_address_limit() {
     refuses 1 'this process may use 1.02 GB' gplangevin --melt melt
 }
 
+# takes_over TOOL [ARGUMENT]...: auto picks a GPU that fails its first launch, and gives the CPU's result.
+takes_over() {
+    CUDA_VISIBLE_DEVICES='' "$BUILD/tests/failing_gpu/$1" "${@:2}" -D auto -j 1 -v >got 2>said </dev/null
+    grep -A 9 'device: gpu' said | grep -q 'device: cpu' || fail "$(cat said)" || return
+    "$@" -j 1 -q </dev/null | cmp - got
+}
+
+@test "auto goes on with the CPU when a job's first launch fails" {
+    [[ -e $BUILD/tests/failing_gpu/gptoys ]] || skip 'built without CUDA'
+    ln -s "$ROOT"/samples/* .
+    gprand hmm hmm/regimes.hmm -S 1 -n 3e6 -O npy >series.npy
+    takes_over gptoys -b toys/bkg.txt toys/obs.txt -S 1 -n 1e6
+    takes_over gptoys -m profile/workspace.json -S 1 -n 2e4
+    takes_over gprand gamma 2 -S 1 -n 3e6 --hist 0:9:9
+    takes_over gprand gamma 2 -S 1 -n 1e6 -O f32
+    takes_over gphmmfwd -m hmm/regimes.hmm series.npy
+    echo '20 10 12 1000 1 0  32 32 32 4 4 4  2 0 1 1 0' >blank
+    takes_over gplangevin --melt blank -S 1 --print trace
+}
+
 @test "gpu: auto goes on with the CPU when no kernel can be launched" {
     need_gpu
     # With these the driver has no code that it may run.

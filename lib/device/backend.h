@@ -20,4 +20,16 @@ int gp_backend_open(void *current, void *job, const struct gp_cost *cost,
  * and gives GP_OK. Any other status is returned as it is. */
 int gp_backend_fall_back(void *current, void *job, int status, const struct gp_backend *cpu);
 
+/* As GP_TRY, for a call on the backend whose work cannot be done again once it is under way. If the
+ * GPU fails before any kernel has been launched, under `auto` the call is repeated on the CPU. */
+#define GP_TRY_FIRST_LAUNCH(current, job, cpu, call)                                               \
+    do {                                                                                           \
+        const int first_status = (call);                                                           \
+        if (first_status != GP_OK) {                                                               \
+            GP_TRY(gp_gpu.has_launched() ? first_status                                            \
+                                         : gp_backend_fall_back(current, job, first_status, cpu)); \
+            GP_TRY(call);                                                                          \
+        }                                                                                          \
+    } while (0)
+
 void gp_backend_close(void *current, void *job);

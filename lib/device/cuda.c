@@ -99,7 +99,21 @@ static int wait(void)
     return check(cudaStreamSynchronize(NULL), "running");
 }
 
+static bool any_launched;
+
+static int launched(int status, const char *kernel)
+{
+    any_launched |= status == cudaSuccess;
+    return check(status, kernel);
+}
+
+static bool has_launched(void)
+{
+    return any_launched;
+}
+
 const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
+                                      .startup_seconds = 0.3, /* on an H100's host */
                                       .open = open_gpu,
                                       .free_bytes = free_bytes,
                                       .allocate = allocate,
@@ -108,4 +122,5 @@ const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
                                       .zero = zero,
                                       .copy = copy,
                                       .wait = wait,
-                                      .launched = check};
+                                      .launched = launched,
+                                      .has_launched = has_launched};

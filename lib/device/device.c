@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Starting CUDA and leaving it, as tests/bench measures on an H100's host. */
-#define STARTUP_SECONDS 0.3
-
 enum { H100_MULTIPROCESSORS = 132, T4_CAPABILITY = 75, T4_SHARED_BYTES = 64 << 10 };
 
 static enum { AUTO, CPU, GPU } wanted;
@@ -85,7 +82,7 @@ static bool gpu_is_faster(const struct gp_cost *cost)
     const double share = cost->serial_share + (1 - cost->serial_share) / gp_threads();
     const double cpu_seconds = cost->cpu_seconds * slowdown[gp_simd_level()] * share;
     return cpu_seconds > (is_open ? gp_device_gpu_seconds(cost, &description)
-                                  : STARTUP_SECONDS + cost->gpu_seconds);
+                                  : gp_gpu.startup_seconds + cost->gpu_seconds);
 }
 
 static void log_device(bool use_gpu)

@@ -2,6 +2,8 @@
 #include "lib/base/status.h"
 #include "lib/device/runtime.h"
 
+#include <math.h>
+
 static int open_gpu(int index, struct gp_gpu_description *description)
 {
     (void)index;
@@ -14,4 +16,12 @@ static void release(void *nothing)
     (void)nothing;
 }
 
-const struct gp_gpu_runtime gp_gpu = {.open = open_gpu, .release = release};
+static bool has_launched(void)
+{
+    return false;
+}
+
+const struct gp_gpu_runtime gp_gpu = {.startup_seconds = INFINITY,
+                                      .open = open_gpu,
+                                      .release = release,
+                                      .has_launched = has_launched};

@@ -15,7 +15,8 @@ struct gp_gpu_description {
 };
 
 struct gp_gpu_runtime {
-    const char *name; /* null without CUDA */
+    const char *name;       /* null without CUDA */
+    double startup_seconds; /* to start CUDA and to leave it */
     int (*open)(int index, struct gp_gpu_description *description);
     int (*free_bytes)(size_t *bytes);
 
@@ -33,6 +34,7 @@ struct gp_gpu_runtime {
 
     /* Turns the cudaError_t that a kernel launcher returned into a status. */
     int (*launched)(int cuda_status, const char *kernel);
+    bool (*has_launched)(void); /* whether that has ever seen a success */
 };
 
 extern const struct gp_gpu_runtime gp_gpu;

@@ -116,6 +116,10 @@ int gp_melt_fields_open(struct gp_melt_fields *fields, const struct gp_melt_mode
     const struct gp_cost cost = estimate_cost(fields, evaluations);
     GP_TRY(gp_backend_open(&fields->backend, fields, &cost, &gp_melt_cpu_backend.base,
                            &gp_melt_gpu_backend.base));
+    /* A first launch, on fields of zeros, while the CPU can still take over. */
+    double unused = 0;
+    GP_TRY_FIRST_LAUNCH(&fields->backend, fields, &gp_melt_cpu_backend.base,
+                        gp_melt_mean_product(fields, fields->memory, fields->memory, &unused));
     assign_fields(fields);
     return tabulate_responses(fields);
 }

@@ -78,8 +78,10 @@ static int draw(struct job *job, struct gp_writer *writer, struct gp_histogram *
     sampler->histogram = histogram;
     GP_TRY(gp_sampler_choose(sampler, values));
     const double started = gp_now();
-    GP_TRY(writer ? sampler->backend->write_rows(sampler, job->rows, writer)
-                  : sampler->backend->count_values(sampler, job->rows * sampler->width));
+    GP_TRY_FIRST_LAUNCH(&sampler->backend, sampler, &gp_rand_cpu_backend.base,
+                        writer
+                            ? sampler->backend->write_rows(sampler, job->rows, writer)
+                            : sampler->backend->count_values(sampler, job->rows * sampler->width));
     gp_verbose_rate("computing", gp_now() - started, values, "values");
     return GP_OK;
 }

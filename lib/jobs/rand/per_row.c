@@ -30,7 +30,8 @@ static int draw_part(struct per_row_run *run, const struct gp_parameters *parame
         sampler->params.stream,       start, parameters, rows, sampler->width,
         sampler->distribution->vector};
     const double started = gp_now();
-    GP_TRY(sampler->backend->fill_per_row(sampler, draws, run->values));
+    GP_TRY_FIRST_LAUNCH(&sampler->backend, sampler, &gp_rand_cpu_backend.base,
+                        sampler->backend->fill_per_row(sampler, draws, run->values));
     run->seconds += gp_now() - started;
     run->rows += rows;
     return run->writer ? gp_writer_rows(run->writer, run->values, rows)

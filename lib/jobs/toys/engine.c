@@ -67,10 +67,11 @@ static struct gp_cost cost_of_run(const struct gp_toy_run *run)
 
 static int run_step(void *context, uint64_t first, uint64_t count)
 {
-    const struct gp_toy_run *run = context;
+    struct gp_toy_run *run = context;
     double *values = run->sink.values ? run->sink.values + (first - run->pace.first) : run->batch;
     const double started = gp_now();
-    GP_TRY(run->backend->draw(run, (struct gp_span){first, count}, values));
+    GP_TRY_FIRST_LAUNCH(&run->backend, run, &gp_toy_cpu_backend.base,
+                        run->backend->draw(run, (struct gp_span){first, count}, values));
     run->engine->seconds += gp_now() - started;
     run->engine->toys += (double)count;
     return run->sink.writer ? gp_writer_rows(run->sink.writer, values, count) : GP_OK;

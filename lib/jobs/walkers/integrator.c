@@ -76,7 +76,8 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
         task.moments =
             integrator->summary.moments + cursor->samples * observables * GP_MOMENT_WORDS;
     }
-    GP_TRY(integrator->backend->walk(integrator->device, &task));
+    GP_TRY_FIRST_LAUNCH(&integrator->backend, integrator, &gp_walker_cpu_backend.base,
+                        integrator->backend->walk(integrator->device, &task));
     for (size_t sum = 0; task.moments && sum < 2 * cursor->range.samples * observables; sum++) {
         gp_exact_carry(task.moments + sum * GP_EXACT_WORDS);
     }
