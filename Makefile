@@ -100,6 +100,7 @@ OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(BUILD)/inflate.o \
 ARCHIVE := $(BUILD)/libgptools.a
 TOOLS := $(patsubst tools/%.c,$(BIN)/%,$(wildcard tools/*.c))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c tests/programs/*.c))
+TEST_PROGRAMS += $(if $(NVCC),$(addprefix $(BUILD)/tests/failing_gpu/,gptoys gprand gphmmfwd gplangevin))
 BENCH_PROGRAMS := $(addprefix $(BUILD)/,$(basename $(wildcard tests/bench/*.c $(if $(NVCC),tests/bench/*.cu))))
 # FFTW serves one benchmark's baseline, and is never linked into a tool.
 FFTW_BASELINE := $(BUILD)/tests/bench/melt_fftw
@@ -177,6 +178,10 @@ TEST_PROGRAMS += $(BUILD)/tests/unit/gzip_zlib
 $(BUILD)/tests/unit/gzip_zlib: $(BUILD)/tests/unit/gzip.c.o $(BUILD)/lib/io/inflate_zlib.c.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $(filter %.o,$^) $(ARCHIVE) $(LIBRARIES))
 $(BUILD)/tests/unit/gzip $(BUILD)/tests/unit/gzip_zlib: $(BUILD)/tests/readers/pack.c.o
+
+# The tools again, on a mock GPU that opens and then fails every launch.
+$(BUILD)/tests/failing_gpu/%: $(BUILD)/tools/%.c.o $(BUILD)/tests/failing_gpu/runtime.c.o $(ARCHIVE)
+	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))
 
 $(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.cu.o $(ARCHIVE)
 	$(call step,LINK,$(LINK) -o $@ $^ $(LIBRARIES))

@@ -35,6 +35,10 @@ keys() {
     unit refit_calibration cpu 55 2>&3
 }
 
+@test "a fit does not depend on the team of threads that shares it" {
+    unit fit_team
+}
+
 @test "the report has its keys in order" {
     on_off 11 --cls --limit --interval --method asymptotic
     equal "$(keys)" "statistic bins q_obs method toys extreme p p_is p_err p_low p_high z seed \

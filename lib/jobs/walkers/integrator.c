@@ -83,7 +83,9 @@ static int run_range(struct gp_integrator *integrator, const struct cursor *curs
         task.moments = summary->moments + word;
         task.stopped_moments = summary->stopped_moments ? summary->stopped_moments + word : NULL;
     }
-    return integrator->backend->walk(integrator->device, &task);
+    GP_TRY_FIRST_LAUNCH(&integrator->backend, integrator, &gp_walker_cpu_backend.base,
+                        integrator->backend->walk(integrator->device, &task));
+    return GP_OK;
 }
 
 /* Integrates one step range. When a walker diverges the batch is cut there and goes on, since an
