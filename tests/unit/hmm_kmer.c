@@ -86,7 +86,7 @@ static bool try_extremes(size_t trial)
 /* A true zero must not count as an underflow. */
 static void try_zeros(void)
 {
-    const struct hmm_case wanted = {4, PERIODIC, GP_HMM_CATEGORICAL, 4, 30, 90, false};
+    const struct hmm_case wanted = {4, PERIODIC, GP_HMM_CATEGORICAL, 4, 30, 90, false, 0};
     struct gp_hmm_model model = make_model(&wanted);
     struct gp_hmm_data data = make_data(&wanted);
     model.initial[1] = model.initial[2] = model.initial[3] = 0;
@@ -99,7 +99,7 @@ static void try_zeros(void)
 /* The last step's total depends on a floored factor, while the vector after it is all 0. */
 static void try_raised_total(void)
 {
-    const struct hmm_case wanted = {1, DENSE, GP_HMM_CATEGORICAL, 1, 1, 1, true};
+    const struct hmm_case wanted = {1, DENSE, GP_HMM_CATEGORICAL, 1, 1, 1, true, 0};
     struct gp_hmm_model model = make_model(&wanted);
     struct gp_hmm_data data = make_data(&wanted);
     model.transitions[0] = 0;
