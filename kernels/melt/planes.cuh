@@ -145,9 +145,8 @@ template <typename Real, int LENGTH, int PAIRS, bool FULL, int CUBE> struct gp_m
             exchange + (plane_position * LENGTH + group * OUTPUTS) * LENGTH + on_columns.line;
         Real values[OUTPUTS] = {};
         unsigned stale;
-        /* With a block on nearly every multiprocessor, polling all values would slow the writers.
-         */
-        while (CUBE >= POLL &&
+        /* So large a cube has so many readers that polling all values would slow the writers. */
+        while (CUBE == 64 &&
                (gp_low_word(gp_load_relaxed(first + (OUTPUTS - 1) * LENGTH)) ^ epoch) & 1) {
         }
         do {
