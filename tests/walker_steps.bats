@@ -2,6 +2,7 @@
 # The walkers' steps and their orders, bounds, stopping, and gradients at awkward places.
 # shellcheck disable=SC2154,SC2016 # bats sets stderr; awk reads its own $1
 load helpers
+load walkers
 
 STILL=(--sigma 0 --dt 1 -n 1)
 FUNCTIONS='asin(x/9) + acos(y/9) + atan(x) + sinh(x/4) + cosh(y/4) + erf(x) + log1p(y^2) +
@@ -260,27 +261,30 @@ for_each_step() {
 
 @test "gpu: each step has the CPU's bytes" {
     need_gpu
-    for_each_step same_on_gpu gplangevin -F 'sin(t)-x' -F x-y --dt 0.05 -S 16 -k 5003 -n 101
+    for_each_step start_comparison gplangevin -F 'sin(t)-x' -F x-y --dt 0.05 -S 16 -k 5003 -n 101
+    comparisons_succeed
 }
 
 @test "gpu: the functions, repaired gradients and NaN in a condition are as on the CPU" {
     need_gpu
-    same_on_gpu gplangevin -U "x^2+y^2+$FUNCTIONS" --dt 0.05 -S 1 -k 999 -n 30
+    start_comparison gplangevin -U "x^2+y^2+$FUNCTIONS" --dt 0.05 -S 1 -k 999 -n 30
     job=(gplangevin -U '1/(1+exp(900*x)) + sqrt(x^2+y^2)^3' --dt 0.01 -S 1 -k 999 -n 99)
-    same_on_gpu "${job[@]}" --mass 1 --every 9
-    same_on_gpu "${job[@]}" --until 'sqrt(x) > 1' --mean x --mean t --every 2 -q
+    start_comparison "${job[@]}" --mass 1 --every 9
+    start_comparison "${job[@]}" --until 'sqrt(x) > 1' --mean x --mean t --every 2 -q
     refuses 0 '--until was NaN' "${job[@]}" --until 'sqrt(x) > 1' -D gpu
+    comparisons_succeed
 }
 
 @test "gpu: stopped walkers in means and histograms, and walkers numbered past 2^32" {
     need_gpu
     job=(gplangevin -F -x --dt 0.125 -S 1 -n 9000 --until 'x > 3' -q)
-    same_on_gpu "${job[@]}" -k 3e4 --every 1 --mean x --mean t
-    same_on_gpu "${job[@]}" -k 3e4 --hist-of t --hist 0:1000:20
-    same_on_gpu gplangevin -F -x --dt 0.125 -S 1 -n 50 -k 1e10 --shard 429497/1000000
+    start_comparison "${job[@]}" -k 3e4 --every 1 --mean x --mean t
+    start_comparison "${job[@]}" -k 3e4 --hist-of t --hist 0:1000:20
+    start_comparison gplangevin -F -x --dt 0.125 -S 1 -n 50 -k 1e10 --shard 429497/1000000
+    comparisons_succeed
 }
 
 @test "gpu: the noise has the CPU's bits in a billion draws" {
     need_gpu
-    same_on_gpu gplangevin -F 0 -F -1 -G 1 -G 1 --wall y=0:inf --dt 1 -S 1 -k 1e8 -n 4 --mean x --mean y
+    compare_devices gplangevin -F 0 -F -1 -G 1 -G 1 --wall y=0:inf --dt 1 -S 1 -k 1e8 -n 4 --mean x --mean y
 }

@@ -2,6 +2,7 @@
 # gplangevin's walkers.
 # shellcheck disable=SC2154,SC2016 # bats sets stderr; awk reads its own $1
 load helpers
+load walkers
 
 WELL=(-U '(x^2-1)^2' --kT 0.5 --dt 0.01 -S 1)
 EVERYTHING='x^4 + y^2 + sin(x*y+t) + cos(y) + tan(x/9) + exp(-y^2) + log(2+x^2) + sqrt(1+y^2) +
@@ -305,16 +306,23 @@ in_every_mode() {
 
 @test "gpu: the same bytes as the CPU in every mode" {
     need_gpu
-    in_every_mode same_on_gpu
+    in_every_mode start_comparison
+    comparisons_succeed
 }
 
 @test "gpu: many variables, many batches, a single trajectory, and a counter that carries" {
     need_gpu
     names=$(seq -s , -f 'v%g' 64)
-    same_on_gpu gplangevin --vars "$names" -U "${names//,/^2+}^2+sin(v1*v64)" --dt 0.1 -n 9 -k 300 -S 1
-    same_on_gpu gplangevin -U 'x^4+y^4+x*y*z+z^4' --dt 0.01 -n 99 -k 1e4 -S 1 --mean x --mean z
-    same_on_gpu gplangevin "${WELL[@]}" -n 21 -k 5e6 --mean x --mean 'x>0?1e200:x^40' --every 2
-    same_on_gpu gplangevin "${WELL[@]}" -n 5001 -k 1 --every 10 --from-step 8589934001
+    start_comparison gplangevin --vars "$names" -U "${names//,/^2+}^2+sin(v1*v64)" --dt 0.1 -n 9 -k 300 -S 1
+    start_comparison gplangevin -U 'x^4+y^4+x*y*z+z^4' --dt 0.01 -n 99 -k 1e4 -S 1 --mean x --mean z
+    start_comparison gplangevin "${WELL[@]}" -n 21 -k 5e6 --mean x --mean 'x>0?1e200:x^40' --every 2
+    start_comparison gplangevin "${WELL[@]}" -n 5001 -k 1 --every 10 --from-step 8589934001
+    comparisons_succeed
+}
+
+@test "gpu: the same bytes from a kernel that the driver compiles, as for an unknown GPU" {
+    need_gpu
+    same_on_gpu gplangevin -U "$EVERYTHING" --dt 0.01 -n 41 -k 2001 -S 2 --every 8 --mean x
 }
 
 @test "gpu: the first walker that diverges is named as on the CPU" {
