@@ -51,6 +51,10 @@ gpquantile table.txt --bins 999
 gpquantile table.txt --memory 1M
 gphist table.txt -c 1
 gphist table.txt -c 1 -b -9:9:1e6
+gphist table.txt -c 1 -w 2 -g 3 --errors --cumulative
+gphist table.txt -c 1 -w 2 -b -9:9:99 --errors --partial
+gphist table.txt -c 1 -w 2 -b -9:9:7e4
+gphist table.txt -c 1,2 -g 3 -b -3:3:9,-3:3:9
 END
 }
 

@@ -1,4 +1,5 @@
-/* What gphist asks of a device: to count values in host memory into a plain histogram. */
+/* What gphist asks of a device: to count rows in host memory. The GPU takes only those of a plain
+ * histogram. */
 #pragma once
 
 #include "lib/device/backend.h"
@@ -15,7 +16,8 @@ struct gp_hist_counter {
 struct gp_hist_backend {
     struct gp_backend base;
     size_t min_rows; /* smaller batches are worth collecting first */
-    int (*count)(struct gp_hist_counter *counter, const double *values, size_t rows);
+    int (*count)(struct gp_hist_counter *counter, const double *values, size_t rows,
+                 const size_t *groups);
 };
 
 extern const struct gp_hist_backend gp_hist_cpu_backend;

@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/hist/backend.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* Rows not yet counted: all if edges come from the data, else fewer than `min_rows`. */
@@ -22,16 +22,13 @@ struct job {
     struct gp_hist_counter counter;
     const struct gp_hist_options *options;
     bool names_columns; /* with -c */
-    bool is_plain;      /* one column, with no weights or groups */
-    size_t width;       /* of a row: x, y, weight */
     struct gp_histogram *axes[2];
     struct gp_groups groups;
 
     /* One for each worker of the absorber. The first also serves the batches that come in order. */
     struct held_rows held[GP_MAX_ABSORBERS];
-    pthread_mutex_t lock; /* of the absorber, for the counts that workers share */
-    double rows_counted;
-    double seconds;
+    _Atomic uint64_t rows_counted;
+    _Atomic uint64_t nanoseconds; /* spent counting, by all threads */
 };
 
 bool gp_hist_spans_data(const struct gp_hist_options *options)
@@ -40,15 +37,19 @@ bool gp_hist_spans_data(const struct gp_hist_options *options)
            !(options->axes[0].range && options->axes[options->axis_count - 1].range);
 }
 
+static void record_speed(struct job *job, size_t rows, double started)
+{
+    job->rows_counted += rows;
+    job->nanoseconds += (uint64_t)(1e9 * (gp_now() - started));
+}
+
 static int count_rows(struct job *job, const double *values, size_t rows, const size_t *groups)
 {
-    struct gp_histogram *histogram = job->counter.histogram;
     const double started = gp_now();
-    GP_TRY(gp_histogram_extend(histogram, job->options->keys ? job->groups.keys.count : 1));
-    GP_TRY(job->is_plain ? job->counter.backend->count(&job->counter, values, rows)
-                         : gp_histogram_add_rows(histogram, values, rows, groups));
-    job->rows_counted += (double)rows;
-    job->seconds += gp_now() - started;
+    GP_TRY(gp_histogram_extend(job->counter.histogram,
+                               job->options->keys ? job->groups.keys.count : 1));
+    GP_TRY(job->counter.backend->count(&job->counter, values, rows, groups));
+    record_speed(job, rows, started);
     return GP_OK;
 }
 
@@ -161,11 +162,11 @@ static int find_groups(struct job *job, const struct gp_batch *batch)
 
 static int hold(const struct job *job, struct held_rows *held, const struct gp_batch *batch)
 {
-    const size_t used = held->rows * job->width;
-    if (GP_RESERVE(held->values, held->capacity, used + batch->rows * job->width) != GP_OK) {
+    const size_t used = held->rows * batch->width;
+    if (GP_RESERVE(held->values, held->capacity, used + batch->rows * batch->width) != GP_OK) {
         return GP_FAIL("%s; with -b LO:HI:BINS the data need not be held", gp_message());
     }
-    memcpy(held->values + used, batch->values, batch->rows * job->width * sizeof(double));
+    memcpy(held->values + used, batch->values, batch->rows * batch->width * sizeof(double));
     held->rows += batch->rows;
     for (size_t axis = 0; gp_hist_spans_data(job->options) && axis < batch->main_width; axis++) {
         widen_span(job, held, batch, axis);
@@ -177,7 +178,7 @@ static int take_batch(void *context, const struct gp_batch *batch)
 {
     struct job *job = context;
     const bool spans = gp_hist_spans_data(job->options);
-    const size_t min_rows = job->is_plain ? job->counter.backend->min_rows : 0;
+    const size_t min_rows = job->counter.backend->min_rows;
     GP_TRY(check_batch(job, batch));
     GP_TRY(job->options->keys ? find_groups(job, batch) : GP_OK);
     if (!spans && batch->rows >= min_rows) {
@@ -206,17 +207,10 @@ static int absorb_batch(void *context, const struct gp_batch *batch, int worker,
         return hold(job, held, batch);
     }
     const double started = gp_now();
-    GP_TRY(job->is_plain
-               ? gp_histogram_add(job->counter.histogram, batch->values, batch->rows, 1, worker)
-               : GP_OK);
-    pthread_mutex_lock(&job->lock);
-    const int status = job->is_plain ? GP_OK
-                                     : gp_histogram_add_rows(job->counter.histogram, batch->values,
-                                                             batch->rows, groups);
-    job->rows_counted += (double)batch->rows;
-    job->seconds += gp_now() - started;
-    pthread_mutex_unlock(&job->lock);
-    return status;
+    GP_TRY(
+        gp_histogram_add_rows(job->counter.histogram, batch->values, batch->rows, groups, worker));
+    record_speed(job, batch->rows, started);
+    return GP_OK;
 }
 
 /* Text with a comma, or one number, is a list unless a file has that name. */
@@ -274,19 +268,29 @@ static void complete_histogram(const struct job *job)
     histogram->has_squares = job->options->weights && job->options->with_errors;
 }
 
+/* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
+static int choose_backend(struct job *job)
+{
+    const struct gp_hist_options *options = job->options;
+    GP_TRY(gp_backend_open(&job->counter.backend, &job->counter, &(struct gp_cost){0},
+                           &gp_hist_cpu_backend.base, &gp_hist_gpu_backend.base));
+    if (job->counter.backend != &gp_hist_cpu_backend &&
+        (options->axis_count == 2 || options->weights || options->keys)) {
+        gp_verbose("weights, groups and two columns are counted on the CPU");
+        gp_backend_close(&job->counter.backend, &job->counter);
+        job->counter.backend = &gp_hist_cpu_backend;
+    }
+    return GP_OK;
+}
+
 static int run_job(struct job *job, struct gp_read_request *request)
 {
     const struct gp_hist_options *options = job->options;
     GP_TRY(options->axis_count == 2 ? GP_ALLOCATE(job->axes[1], 1) : GP_OK);
     GP_TRY(set_given_axes(job, &request->options));
     complete_histogram(job);
-    /* Counting a value costs less than sending it to the GPU, so `auto` is always the CPU. */
-    GP_TRY(gp_backend_open(&job->counter.backend, &job->counter, &(struct gp_cost){0},
-                           &gp_hist_cpu_backend.base, &gp_hist_gpu_backend.base));
-    if (!job->is_plain && job->counter.backend != &gp_hist_cpu_backend) {
-        gp_verbose("weights, groups and two columns are counted on the CPU");
-    }
-    if (!job->is_plain || job->counter.backend == &gp_hist_cpu_backend) {
+    GP_TRY(choose_backend(job));
+    if (job->counter.backend == &gp_hist_cpu_backend) {
         request->absorber = (struct gp_absorber){absorb_batch, job};
     }
     GP_TRY(gp_read_batches(request, take_batch, job));
@@ -297,7 +301,8 @@ static int run_job(struct job *job, struct gp_read_request *request)
     for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
         GP_TRY(count_held(job, &job->held[worker]));
     }
-    gp_verbose_rate("computing", job->seconds, job->rows_counted, "values");
+    gp_verbose_rate("computing", 1e-9 * (double)job->nanoseconds, (double)job->rows_counted,
+                    "values");
     return gp_histogram_collect(job->counter.histogram);
 }
 
@@ -307,10 +312,7 @@ int gp_histogram_of_columns(struct gp_histogram *histogram, const struct gp_hist
     struct job job = {.counter.histogram = histogram,
                       .options = options,
                       .names_columns = request.options.columns != NULL,
-                      .is_plain = options->axis_count == 1 && !options->weights && !options->keys,
-                      .width = options->axis_count + (options->weights != NULL),
-                      .axes = {histogram},
-                      .lock = PTHREAD_MUTEX_INITIALIZER};
+                      .axes = {histogram}};
     for (int worker = 0; worker < GP_MAX_ABSORBERS; worker++) {
         job.held[worker] =
             (struct held_rows){.least = {INFINITY, INFINITY}, .greatest = {-INFINITY, -INFINITY}};

@@ -2,8 +2,10 @@
 #include "lib/jobs/hist/backend.h"
 
 /* The histogram is uploaded here, not on opening, since its edges may come from the data. */
-static int count(struct gp_hist_counter *counter, const double *values, size_t rows)
+static int count(struct gp_hist_counter *counter, const double *values, size_t rows,
+                 const size_t *groups)
 {
+    (void)groups;
     struct gp_histogram *histogram = counter->histogram;
     GP_TRY(gp_histogram_to_gpu(histogram));
     for (size_t first = 0; first < rows; first += GP_HIST_BLOCK_ROWS) {

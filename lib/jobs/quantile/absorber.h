@@ -5,13 +5,20 @@
 
 #include <pthread.h>
 
+/* A worker's own sketch of each series. */
+struct gp_worker_sketches {
+    struct gp_sketch *sketches;
+    size_t count;
+    size_t capacity;
+};
+
 struct gp_table_absorber {
     struct gp_series_table *table;
     _Atomic uint64_t rows;
     _Atomic uint64_t missing;
-    pthread_mutex_t counts_lock;                  /* of the series */
-    pthread_rwlock_t arrays_lock;                 /* shared to fill them, exclusive to move them */
-    struct gp_sketch *sketches[GP_MAX_ABSORBERS]; /* each worker's own, for every column */
+    pthread_mutex_t counts_lock;  /* of the series */
+    pthread_rwlock_t arrays_lock; /* shared to fill them, exclusive to move them */
+    struct gp_worker_sketches workers[GP_MAX_ABSORBERS];
 };
 
 /* What to give the reader: all zeros if the options need the rows in order, or on one thread. */

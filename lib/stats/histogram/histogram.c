@@ -6,52 +6,24 @@
 #include "lib/base/simd.h"
 #include "lib/device/device.h"
 
-/* Larger histograms are shared and updated atomically, since copies would take too much memory. */
-enum { MAX_COPIED_SLOTS = 1 << 18 };
+#include <pthread.h>
+#include <sys/param.h>
 
-enum { CHUNK = 256 };
+/* Each worker counts into its own copy of a histogram, unless that has more slots than these. */
+enum { MAX_COPIED_SLOTS = 1 << 18, MAX_COPIED_WEIGHTED_SLOTS = 1 << 16 };
 
-/* Finds the slots of up to CHUNK values, and returns how many it did. */
-static size_t find_slots(const struct gp_histogram *histogram, const double *values, size_t count,
-                         size_t stride, uint64_t found[CHUNK])
-{
-    count = count < CHUNK ? count : CHUNK;
-    GP_SIMD_CHOOSE(gp_histogram_cpu)->find_slots(&histogram->binning, values, count, stride, found);
-    return count;
-}
-
-int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
-                     size_t stride, int worker)
-{
-    const bool is_shared = histogram->slot_count > MAX_COPIED_SLOTS;
-    if (!is_shared && !histogram->worker_slots[worker]) {
-        /* The spare slots keep two workers off one cache line. */
-        GP_TRY(GP_ALLOCATE(histogram->worker_slots[worker], histogram->slot_count + 16));
-    }
-    uint64_t *slots = is_shared ? histogram->slots : histogram->worker_slots[worker];
-    _Alignas(64) uint64_t found[CHUNK];
-    for (size_t done = 0; done < count; done += CHUNK) {
-        const size_t taken =
-            find_slots(histogram, values + done * stride, count - done, stride, found);
-        for (size_t index = 0; is_shared && index < taken; index++) {
-            __atomic_fetch_add(&slots[found[index]], 1, __ATOMIC_RELAXED);
-        }
-        for (size_t index = 0; !is_shared && index < taken; index++) {
-            slots[found[index]]++;
-        }
-    }
-    return GP_OK;
-}
+enum { CHUNK = 256, SLOTS_PER_CACHE_LINE = 16 };
 
 int gp_histogram_extend(struct gp_histogram *histogram, size_t groups)
 {
-    const size_t group_slots = gp_histogram_group_slots(histogram);
-    const size_t count = groups * group_slots;
+    const size_t count = groups * gp_histogram_group_slots(histogram);
     if (count > GP_MAX_SLOTS) {
         return GP_FAIL("%zu groups have more than %d bins in all", groups, GP_MAX_SLOTS);
     }
     if (count > histogram->slot_count) {
-        GP_TRY(GP_RESERVE(histogram->slots, histogram->slot_capacity, count));
+        /* The spare slots keep two workers' copies off one cache line. */
+        GP_TRY(
+            GP_RESERVE(histogram->slots, histogram->slot_capacity, count + SLOTS_PER_CACHE_LINE));
         memset(histogram->slots + histogram->slot_count, 0,
                (count - histogram->slot_count) * sizeof *histogram->slots);
     }
@@ -60,42 +32,109 @@ int gp_histogram_extend(struct gp_histogram *histogram, size_t groups)
     return gp_exact_sums_extend(&histogram->squares, count);
 }
 
-static int add_chunk(struct gp_histogram *histogram, const double *rows, size_t width, size_t count,
-                     const size_t *groups)
+/* Every `stride`th value starts a row. */
+struct rows {
+    const double *values;
+    size_t stride;
+    size_t count;
+    const size_t *groups;
+};
+
+static void find_slots(const struct gp_histogram *histogram, struct rows rows, uint64_t *found)
 {
+    const struct gp_histogram_functions *cpu = GP_SIMD_CHOOSE(gp_histogram_cpu);
     const size_t y_slots = gp_histogram_y_slots(histogram);
     const size_t group_slots = gp_histogram_group_slots(histogram);
-    _Alignas(64) uint64_t found[CHUNK];
-    _Alignas(64) uint64_t found_y[CHUNK];
-    count = find_slots(histogram, rows, count, width, found);
+    cpu->find_slots(&histogram->binning, rows.values, rows.count, rows.stride, found);
     if (histogram->y) {
-        find_slots(histogram->y, rows + 1, count, width, found_y);
-        for (size_t index = 0; index < count; index++) {
-            found[index] = found[index] * y_slots + found_y[index];
+        _Alignas(64) uint64_t found_y[CHUNK];
+        cpu->find_slots(&histogram->y->binning, rows.values + 1, rows.count, rows.stride, found_y);
+        for (size_t row = 0; row < rows.count; row++) {
+            found[row] = found[row] * y_slots + found_y[row];
         }
     }
-    for (size_t index = 0; index < count; index++) {
-        found[index] += groups ? groups[index] * group_slots : 0;
-        histogram->slots[found[index]]++;
+    for (size_t row = 0; rows.groups && row < rows.count; row++) {
+        found[row] += rows.groups[row] * group_slots;
     }
-    const double *weights = rows + width - 1;
+}
+
+static int add_chunk(struct gp_histogram *histogram, struct rows rows, bool atomically)
+{
+    _Alignas(64) uint64_t found[CHUNK];
+    uint64_t *slots = histogram->slots;
+    find_slots(histogram, rows, found);
+    for (size_t row = 0; atomically && row < rows.count; row++) {
+        __atomic_fetch_add(&slots[found[row]], 1, __ATOMIC_RELAXED);
+    }
+    for (size_t row = 0; !atomically && row < rows.count; row++) {
+        slots[found[row]]++;
+    }
+    const double *weights = rows.values + rows.stride - 1;
     if (histogram->has_weights) {
-        GP_TRY(gp_exact_sums_add(&histogram->weights, found, weights, width, count, false));
+        GP_TRY(
+            gp_exact_sums_add(&histogram->weights, found, weights, rows.stride, rows.count, false));
     }
-    return histogram->has_squares
-               ? gp_exact_sums_add(&histogram->squares, found, weights, width, count, true)
-               : GP_OK;
+    return histogram->has_squares ? gp_exact_sums_add(&histogram->squares, found, weights,
+                                                      rows.stride, rows.count, true)
+                                  : GP_OK;
+}
+
+static int add_chunks(struct gp_histogram *histogram, struct rows rows, bool atomically)
+{
+    for (size_t done = 0; done < rows.count; done += CHUNK) {
+        const struct rows chunk = {rows.values + done * rows.stride, rows.stride,
+                                   MIN(rows.count - done, CHUNK),
+                                   rows.groups ? rows.groups + done : NULL};
+        GP_TRY(add_chunk(histogram, chunk, atomically));
+    }
+    return GP_OK;
+}
+
+/* A copy borrows the histogram's edges. */
+static int add_to_copy(struct gp_histogram *histogram, struct rows rows, int worker)
+{
+    struct gp_histogram **copy = &histogram->copies[worker];
+    if (!*copy) {
+        GP_TRY(GP_ALLOCATE(*copy, 1));
+        **copy = (struct gp_histogram){.binning = histogram->binning,
+                                       .y = histogram->y,
+                                       .has_weights = histogram->has_weights,
+                                       .has_squares = histogram->has_squares};
+    }
+    if ((*copy)->slot_count < histogram->slot_count) {
+        GP_TRY(gp_histogram_extend(*copy,
+                                   histogram->slot_count / gp_histogram_group_slots(histogram)));
+    }
+    return add_chunks(*copy, rows, false);
+}
+
+static int add_rows(struct gp_histogram *histogram, struct rows rows, int worker)
+{
+    static pthread_mutex_t sums_lock = PTHREAD_MUTEX_INITIALIZER;
+    if (histogram->slot_count <=
+        (histogram->has_weights ? MAX_COPIED_WEIGHTED_SLOTS : MAX_COPIED_SLOTS)) {
+        return add_to_copy(histogram, rows, worker);
+    }
+    if (!histogram->has_weights) {
+        return add_chunks(histogram, rows, gp_threads() > 1);
+    }
+    pthread_mutex_lock(&sums_lock);
+    const int status = add_chunks(histogram, rows, false);
+    pthread_mutex_unlock(&sums_lock);
+    return status;
+}
+
+int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_t count,
+                     size_t stride, int worker)
+{
+    return add_rows(histogram, (struct rows){values, stride, count, NULL}, worker);
 }
 
 int gp_histogram_add_rows(struct gp_histogram *histogram, const double *rows, size_t count,
-                          const size_t *groups)
+                          const size_t *groups, int worker)
 {
-    const size_t width = (histogram->y ? 2 : 1) + (size_t)histogram->has_weights;
-    for (size_t done = 0; done < count; done += CHUNK) {
-        GP_TRY(add_chunk(histogram, rows + done * width, width, count - done,
-                         groups ? groups + done : NULL));
-    }
-    return GP_OK;
+    return add_rows(histogram,
+                    (struct rows){rows, gp_histogram_row_width(histogram), count, groups}, worker);
 }
 
 int gp_histogram_to_gpu(struct gp_histogram *histogram)
@@ -118,12 +157,24 @@ int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_va
                            "counting");
 }
 
-static void add_and_free(uint64_t *totals, uint64_t *words, size_t count)
+static void add_counts(uint64_t *totals, const uint64_t *counts, size_t count)
 {
-    for (size_t index = 0; words && index < count; index++) {
-        totals[index] += words[index];
+    for (size_t index = 0; index < count; index++) {
+        totals[index] += counts[index];
     }
-    free(words);
+}
+
+static void free_copies(struct gp_histogram *histogram)
+{
+    for (int worker = 0; histogram->copies && worker < GP_MAX_THREADS; worker++) {
+        struct gp_histogram *copy = histogram->copies[worker];
+        if (copy) {
+            copy->y = NULL;
+            gp_histogram_free(copy);
+            free(copy);
+            histogram->copies[worker] = NULL;
+        }
+    }
 }
 
 static int add_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
@@ -131,21 +182,25 @@ static int add_from_gpu(uint64_t *totals, uint64_t *gpu_words, size_t count)
     if (!gpu_words) {
         return GP_OK;
     }
-    uint64_t *words = NULL;
+    GP_SCOPED(gp_free_pointer) uint64_t *words = NULL;
     GP_TRY(GP_ALLOCATE(words, count));
-    const int status = gp_gpu.copy(words, gpu_words, count * sizeof *words);
-    add_and_free(totals, words, count);
-    return status == GP_OK ? gp_gpu.zero(gpu_words, count * sizeof(uint64_t)) : status;
+    GP_TRY(gp_gpu.copy(words, gpu_words, count * sizeof *words));
+    add_counts(totals, words, count);
+    return gp_gpu.zero(gpu_words, count * sizeof *words);
 }
 
 int gp_histogram_collect(struct gp_histogram *histogram)
 {
-    const size_t slots = histogram->slot_count;
     for (int worker = 0; worker < GP_MAX_THREADS; worker++) {
-        add_and_free(histogram->slots, histogram->worker_slots[worker], slots);
-        histogram->worker_slots[worker] = NULL;
+        const struct gp_histogram *copy = histogram->copies[worker];
+        if (copy) {
+            add_counts(histogram->slots, copy->slots, copy->slot_count);
+            GP_TRY(gp_exact_sums_merge(&histogram->weights, &copy->weights));
+            GP_TRY(gp_exact_sums_merge(&histogram->squares, &copy->squares));
+        }
     }
-    return add_from_gpu(histogram->slots, histogram->gpu_slots, slots);
+    free_copies(histogram);
+    return add_from_gpu(histogram->slots, histogram->gpu_slots, histogram->slot_count);
 }
 
 uint64_t gp_histogram_missing(const struct gp_histogram *histogram)
@@ -160,10 +215,8 @@ uint64_t gp_histogram_missing(const struct gp_histogram *histogram)
 
 void gp_histogram_free(struct gp_histogram *histogram)
 {
-    for (int worker = 0; histogram->worker_slots && worker < GP_MAX_THREADS; worker++) {
-        free(histogram->worker_slots[worker]);
-    }
-    free(histogram->worker_slots);
+    free_copies(histogram);
+    free(histogram->copies);
     free(histogram->slots);
     gp_exact_sums_free(&histogram->weights);
     gp_exact_sums_free(&histogram->squares);

@@ -25,7 +25,7 @@ struct gp_histogram {
     uint64_t *slots; /* the counts; complete after gp_histogram_collect */
     size_t slot_count;
     size_t slot_capacity;
-    uint64_t **worker_slots;
+    struct gp_histogram **copies; /* what each worker has counted and not yet had collected */
     bool has_weights;
     bool has_squares; /* of the weights, which errors need */
     struct gp_exact_sums weights;
@@ -47,6 +47,12 @@ static inline size_t gp_histogram_y_slots(const struct gp_histogram *histogram)
 static inline size_t gp_histogram_group_slots(const struct gp_histogram *histogram)
 {
     return ((size_t)histogram->binning.bins + GP_EXTRA_SLOTS) * gp_histogram_y_slots(histogram);
+}
+
+/* A row to count is x, then y and a weight if the histogram has them. */
+static inline size_t gp_histogram_row_width(const struct gp_histogram *histogram)
+{
+    return (histogram->y ? 2 : 1) + (size_t)histogram->has_weights;
 }
 
 /* Edges. */
@@ -96,10 +102,10 @@ int gp_histogram_add(struct gp_histogram *histogram, const double *values, size_
 int gp_histogram_to_gpu(struct gp_histogram *histogram);
 int gp_histogram_add_on_gpu(struct gp_histogram *histogram, const double *gpu_values, size_t count);
 
-/* For any histogram, on one thread. A row is x, then y and a finite weight if it has them. Where x
- * or y is NaN, both must be. `groups` is each row's, or null. */
+/* As gp_histogram_add, for any histogram. A weight must be finite, and where x or y is NaN, both
+ * must be. `groups` is each row's, or null. */
 int gp_histogram_add_rows(struct gp_histogram *histogram, const double *rows, size_t count,
-                          const size_t *groups);
+                          const size_t *groups, int worker);
 
 /* Moves what the workers and the GPU have counted into `slots`. */
 int gp_histogram_collect(struct gp_histogram *histogram);

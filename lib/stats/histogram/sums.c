@@ -52,6 +52,18 @@ static void carry(uint64_t *limbs, size_t count)
     }
 }
 
+/* Keeps the words from overflowing while so many more terms are added to them. */
+static void make_room(struct gp_exact_sums *sums, uint64_t terms)
+{
+    sums->uncarried += terms;
+    if (sums->uncarried >= GP_EXACT_MAX_TERMS) {
+        for (size_t slot = 0; sums->width > 0 && slot < sums->count; slot++) {
+            carry(sums->words + slot * sums->width, sums->width);
+        }
+        sums->uncarried = terms;
+    }
+}
+
 /* A value whose square would overflow or underflow is first scaled by 2^(16 GP_SQUARE_SHIFT). */
 static inline struct gp_exact_term split_square(double value)
 {
@@ -89,15 +101,26 @@ GP_INLINE int add_terms(struct gp_exact_sums *sums, const uint64_t *slots, const
 int gp_exact_sums_add(struct gp_exact_sums *sums, const uint64_t *slots, const double *values,
                       size_t stride, size_t count, bool squares)
 {
-    sums->uncarried += count;
-    if (sums->uncarried >= GP_EXACT_MAX_TERMS) {
-        for (size_t slot = 0; sums->width > 0 && slot < sums->count; slot++) {
-            carry(sums->words + slot * sums->width, sums->width);
-        }
-        sums->uncarried = count;
-    }
+    make_room(sums, count);
     return squares ? add_terms(sums, slots, values, stride, count, true)
                    : add_terms(sums, slots, values, stride, count, false);
+}
+
+int gp_exact_sums_merge(struct gp_exact_sums *sums, const struct gp_exact_sums *part)
+{
+    const size_t end = part->first + part->width;
+    if (part->width == 0) {
+        return GP_OK;
+    }
+    GP_TRY(holds(sums, part->first, end) ? GP_OK : widen(sums, part->first, end));
+    make_room(sums, part->uncarried + 1);
+    for (size_t slot = 0; slot < part->count; slot++) {
+        uint64_t *words = sums->words + slot * sums->width + (part->first - sums->first);
+        for (size_t word = 0; word < part->width; word++) {
+            words[word] += part->words[slot * part->width + word];
+        }
+    }
+    return GP_OK;
 }
 
 int gp_exact_sums_set_word(struct gp_exact_sums *sums, size_t slot, size_t word, uint64_t value)

@@ -25,6 +25,9 @@ int gp_exact_sums_extend(struct gp_exact_sums *sums, size_t count);
 int gp_exact_sums_add(struct gp_exact_sums *sums, const uint64_t *slots, const double *values,
                       size_t stride, size_t count, bool squares);
 
+/* Adds each sum of `part`, which may have fewer, to the same of `sums`. */
+int gp_exact_sums_merge(struct gp_exact_sums *sums, const struct gp_exact_sums *part);
+
 int gp_exact_sums_set_word(struct gp_exact_sums *sums, size_t slot, size_t word, uint64_t value);
 
 /* Copies out the first `length` words of a sum, carried, so that equal sums have equal words. */
