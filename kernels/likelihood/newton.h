@@ -6,7 +6,7 @@
 #include "kernels/common/elementary.h"
 #include "kernels/likelihood/team.h"
 
-/* For the GPU: a loop of one or two rounds, and a long one whose loads should be issued together. */
+/* For the GPU: a loop of one or two rounds, and a long one whose loads should go out together. */
 #ifdef __CUDACC__
 #define GP_ROLLED _Pragma("unroll 1")
 #define GP_LOAD_AHEAD _Pragma("unroll 8")
