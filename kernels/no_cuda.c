@@ -13,6 +13,7 @@ const struct gp_histogram_launchers gp_histogram_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_thread_gpu = {0};
 const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_block_gpu = {0};
+const struct gp_hmm_launchers gp_hmm_split_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_gemm_gpu = {0};
 const struct gp_hmm_launchers gp_hmm_viterbi_gpu = {0};
 const struct gp_hmm_emission_launchers gp_hmm_emission_gpu = {0};

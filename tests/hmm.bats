@@ -80,6 +80,16 @@ deep_trap() {
     done
 }
 
+@test "gpu: so do a few long sequences, whose A is split among blocks" {
+    need_gpu
+    unit hmm gpu 1 200:3 513:1
+    for case in '512 1 2000 sticky' '1024 1 600 sticky' '300 9 300 sticky'; do
+        # shellcheck disable=SC2086 # the case is several words
+        for device in cpu gpu; do hmm_sweep $device $case | cut -d ' ' -f 2 >$device.out; done
+        agree 1e-12 cpu.out gpu.out
+    done
+}
+
 @test "each report of a sequence small enough to work out by hand" {
     echo 1 2 >in
     prints '1 2 -1.661' gphmmfwd -m two.hmm --digits 4 in

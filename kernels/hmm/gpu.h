@@ -75,6 +75,7 @@ struct gp_hmm_step_launchers {
 
 GP_EXTERN const struct gp_hmm_launchers gp_hmm_thread_gpu; /* small N, forward or Viterbi */
 GP_EXTERN const struct gp_hmm_launchers gp_hmm_block_gpu;  /* forward, for jobs that it `accepts` */
+GP_EXTERN const struct gp_hmm_launchers gp_hmm_split_gpu;  /* likewise */
 GP_EXTERN const struct gp_hmm_launchers gp_hmm_gemm_gpu;   /* forward, for the rest; has `pack` */
 GP_EXTERN const struct gp_hmm_launchers gp_hmm_viterbi_gpu; /* Viterbi, above a small N */
 GP_EXTERN const struct gp_hmm_transfer_launchers gp_hmm_transfer_gpu;

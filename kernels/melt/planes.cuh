@@ -6,9 +6,9 @@
  *     shared memory          by columns, and by rows; each pass reads one and writes the other */
 #pragma once
 
+#include "kernels/common/epoch_flags.cuh"
 #include "kernels/melt/chain.h"
 #include "kernels/melt/convolve_line.cuh"
-#include "kernels/melt/epoch_flags.cuh"
 
 __host__ __device__ inline int gp_melt_row_quads(const gp_melt_chain &chain, int odd)
 {

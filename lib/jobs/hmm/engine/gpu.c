@@ -127,6 +127,7 @@ static int launch_batch(struct gp_hmm_gpu *gpu, struct gp_hmm_gpu_job job,
     gp_hmm_launcher *launch = job.chain.states <= GP_HMM_SMALL_N       ? gp_hmm_thread_gpu.advance
                               : job.chain.viterbi                      ? gp_hmm_viterbi_gpu.advance
                               : gp_hmm_block_gpu.accepts(device, &job) ? gp_hmm_block_gpu.advance
+                              : gp_hmm_split_gpu.accepts(device, &job) ? gp_hmm_split_gpu.advance
                                                                        : gp_hmm_gemm_gpu.advance;
     return gp_gpu.launched(launch(device, &job), "sweeping");
 }
