@@ -8,7 +8,7 @@
 #   WERROR=yes      warnings are errors
 #   BUILD, BIN      where objects and programs go
 #   PREFIX, DESTDIR where `make install` puts them; prefix works too
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 BIN ?= bin
 
