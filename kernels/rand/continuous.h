@@ -24,15 +24,6 @@ GP_INLINE struct gp_uniform_params gp_uniform_params_for(double low, double high
     return params;
 }
 
-GP_INLINE struct gp_gamma_params gp_gamma_params_for(double shape)
-{
-    struct gp_gamma_params params;
-    params.shape = shape;
-    params.d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
-    params.c = 1 / (3 * sqrt(params.d));
-    return params;
-}
-
 GP_INLINE struct gp_triangular_params gp_triangular_params_for(double low, double mode, double high)
 {
     const struct gp_triangular_params params = {low, high, (mode - low) / (high - low),

@@ -7,6 +7,7 @@
  * share bits. */
 #pragma once
 
+#include "kernels/common/gamma.h"
 #include "kernels/common/poisson.h"
 
 /* These numbers go into the Philox counters, so they must never change. */
@@ -111,13 +112,6 @@ struct gp_uniform_params {
     double least;
     double greatest;
     uint64_t dropped; /* the bits that a float lacks, or 0 */
-};
-
-/* Marsaglia and Tsang's d and c. A shape below 1 is drawn as shape + 1, times u^(1 / shape). */
-struct gp_gamma_params {
-    double shape;
-    double d;
-    double c;
 };
 
 /* The sampler counts the rarer outcome, whose mean is whole + fraction. */

@@ -46,8 +46,11 @@ GP_INLINE struct NAME(toy_balance)
                          const REAL *means, size_t stride, REAL theta)
 {
     const double *weights = gp_toy_weights_of(job, component);
-    struct NAME(toy_balance) balance = {
-        {K(fmax(-component->target, 0.0)), K(fmax(component->target, 0.0))}, {K(0), K(0)}, K(0), K(0)};
+    struct NAME(toy_balance)
+        balance = {{K(fmax(-component->target, 0.0)), K(fmax(component->target, 0.0))},
+                   {K(0), K(0)},
+                   K(0),
+                   K(0)};
     for (uint32_t bin = 0; bin < job->test.bins; bin++) {
         const double weight = weights[bin];
         if (job->has_fixed_total) {

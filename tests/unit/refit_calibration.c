@@ -175,7 +175,8 @@ static void judge_discovery(struct tally *tally, double value, double truth)
 {
     struct gp_toy_observed observed;
     struct gp_toy_tail tail;
-    CHECK_OK(analysis.source->type->observe(analysis.source, &analysis.spec, &observed));
+    struct gp_toy_source *source = &analysis.refit.base;
+    CHECK_OK(source->type->observe(source, &analysis.spec, &observed));
     CHECK_NEAR(observed.value, value, 1e-5);
     CHECK_OK(gp_toy_count_tail(&analysis.engine, analysis.source, &analysis.spec, observed.value,
                                &analysis.budget, GP_FOR_P, &tail));

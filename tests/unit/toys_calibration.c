@@ -122,13 +122,14 @@ static void try_shape(struct tally *tally, int index)
 {
     static const int events[] = {120, 50, 22, 12};
     const uint32_t bins = 2 + (uint32_t)random_below(4);
+    const int total = events[(bins - 2) % GP_COUNT_OF(events)];
     model = (struct random_model){.table.bins = bins};
     for (uint32_t bin = 0; bin < bins; bin++) {
         model.nominal[BACKGROUND][bin] = log_uniform(0.01, 1);
     }
     deal_nuisances(&model, random_nuisances(), 1 + random_below(2), 0, random_factor());
-    model.observed[0] = events[bins - 2];
-    outcomes.counts = events[bins - 2] + 1;
+    model.observed[0] = total;
+    outcomes.counts = total + 1;
     enumerate_multinomial(&model, &outcomes);
     judge_an_outcome(tally, &(struct gp_toy_test_spec){.statistic = index % 2 ? GP_AD : GP_KS});
 }

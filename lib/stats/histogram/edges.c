@@ -98,7 +98,8 @@ static int make_slots(struct gp_histogram *histogram, uint32_t bins)
     histogram->slot_capacity = histogram->slot_count;
     measure_margin(&histogram->binning);
     GP_TRY(GP_ALLOCATE(histogram->slots, histogram->slot_count));
-    return GP_ALLOCATE(histogram->copies, GP_MAX_THREADS);
+    histogram->copies = gp_allocate(GP_MAX_THREADS, sizeof(struct gp_histogram *));
+    return histogram->copies ? GP_OK : GP_FAILED;
 }
 
 /* Appends the shortest text of LO or HI, or the typed text if it has more digits than a double. */

@@ -1,5 +1,6 @@
 /* The gamma family, and the negative binomial: a Poisson count whose mean is a gamma variate. */
-#include "kernels/rand/continuous.h"
+#include "kernels/common/gamma.h"
+#include "kernels/common/poisson.h"
 #include "lib/jobs/hmm/families/family.h"
 
 enum { SHAPE, SCALE };
