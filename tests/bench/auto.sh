@@ -31,6 +31,10 @@ for toys in 2e6 2e7; do
     compare "gptoys --kappa, $toys" "${TOYS[@]}" --kappa 1.1 -n "$toys"
 done
 compare 'gptoys --limit' gptoys -S 1 -b toys/bkg.txt -s toys/sig.txt toys/obs.txt --limit
+for toys in 1e5 1e6 4e6; do
+    compare "gptoys, refitted, $toys" gptoys -S 1 -m profile/workspace.json --method plain -n "$toys"
+done
+compare 'gptoys --limit, refitted' gptoys -S 1 -m profile/workspace.json --limit
 compare 'gprand, 1e8 normals' gprand normal -n 1e8 -O f64
 for values in 5e8 4e9; do
     compare "gprand --hist, $values" gprand normal -n "$values" --hist -6:6:1200
@@ -52,10 +56,19 @@ for length in 2e5 2e6; do
     gprand hmm hmm/regimes.hmm -S 1 -n "$length" -O f64 >regimes.bin
     compare "gphmmfit, Gaussian, $length, 30 updates" gphmmfit -m hmm/regimes.hmm -I f64 regimes.bin -n 30 --tol 0
 done
+gprand hmm hmm/track.hmm -S 1 -n 1e7 -O npy >track.npy
+for updates in 5 40; do
+    compare "gphmmfit, a track, 1e7, $updates updates" gphmmfit -m hmm/track.hmm track.npy -n "$updates" --tol 0
+done
 for walkers in 1e5 1e6 6e6; do
     compare "gplangevin, $walkers x 1000" gplangevin -U '(x^2-1)^2' --dt 0.01 -n 1000 -k "$walkers" --mean x
 done
+for walkers in 1e6 6e6; do
+    compare "gplangevin -G, $walkers x 1000" gplangevin -F x/9 -G x/9 --start 1 --dt 0.01 -n 1000 -k "$walkers" --mean x
+done
+compare 'gplangevin --mass, 3e6 x 1000' gplangevin -U '(x^2-1)^2' --mass 1 --dt 0.01 -n 1000 -k 3e6 --mean x
 printf '90 40 13.5 100 8 1\n32 32 32 4.38 4.38 4.38\n0 0 1 1000 2\n' >melt32
 for steps in 3 100; do
     compare "gplangevin --melt, 32^3, $steps steps" gplangevin --melt melt32 -S 1 -n "$steps,0"
 done
+compare 'gplangevin --melt, a blend, 20 steps' gplangevin --melt melt32 -S 1 -n 20,0 --chain A45B45 --chain A30
