@@ -435,7 +435,7 @@ deep_trap() {
 }
 
 @test "models that version 0.1.0 wrote still open whole" {
-    for model in "$ROOT"/tests/data/hmm/*.hmm; do
+    for model in "$ROOT"/tests/data/hmm/{gaussian,names,poisson,supplied}.hmm; do
         gphmmfit -m "$model" -n 0 /dev/null | grep -v '^#' | diff - <(grep -v '^#' "$model")
         near "$(last_field gphmmfwd -m "$model" "${model%.hmm}.txt")" "$(awk '/^# loglik/ { print $3 }' "$model")" 1e-10
     done

@@ -93,7 +93,7 @@ takes_over() {
     takes_over gptoys -m profile/workspace.json -S 1 -n 2e4
     takes_over gprand gamma 2 -S 1 -n 3e6 --hist 0:9:9
     takes_over gprand gamma 2 -S 1 -n 1e6 -O f32
-    takes_over gphmmfwd -m hmm/regimes.hmm series.npy
+    GPTOOLS_SIMD=baseline takes_over gphmmfwd -m hmm/regimes.hmm series.npy
     echo '20 10 12 1000 1 0  32 32 32 4 4 4  2 0 1 1 0' >blank
     takes_over gplangevin --melt blank -S 1 --print trace
 }

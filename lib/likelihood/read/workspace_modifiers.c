@@ -29,7 +29,9 @@ static struct gp_model_parameter default_parameter(enum type type)
     if (type == LUMI) {
         /* The measurement must give the centre and the width. */
         return (struct gp_model_parameter){
-            .start = NAN, .high = INFINITY, .constraint = {GP_NORMAL_CONSTRAINT, NAN, NAN}};
+            .start = NAN,
+            .high = INFINITY,
+            .constraint = {GP_NORMAL_CONSTRAINT, .auxiliary = NAN, .sigma = NAN}};
     }
     return (struct gp_model_parameter){.start = 1, .high = 10};
 }
