@@ -210,9 +210,10 @@ static int end_line(struct word_parser *parser)
 
 static int take_separator(struct word_parser *parser, enum kind kind)
 {
+    static const char empty[1 + GP_SCAN_PADDING];
     if (kind == COMMA && parser->field_is_empty) {
         parser->line_is_blank = false;
-        GP_TRY(take_observation(parser, "", 0));
+        GP_TRY(take_observation(parser, empty, 0));
     }
     parser->field_is_empty |= kind == COMMA;
     parser->after_comma = kind == COMMA && parser->dialect->delimiter != '\t';
