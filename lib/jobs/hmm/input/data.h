@@ -83,6 +83,9 @@ static inline size_t gp_hmm_data_ended_steps(const struct gp_hmm_data *data)
 
 static inline struct gp_hmm_steps gp_hmm_data_steps(const struct gp_hmm_data *data, size_t first)
 {
+    if (!data->symbols && !data->values) {
+        return (struct gp_hmm_steps){0};
+    }
     return data->has_symbols ? (struct gp_hmm_steps){.symbols = data->symbols + first}
                              : (struct gp_hmm_steps){.values = data->values + first * data->width};
 }
