@@ -294,8 +294,12 @@ stop_with() {
 
 @test "the samples draw their pictures" {
     need_command gnuplot
+    cp -r "$SAMPLES" copy
+    for input in disordered transition; do
+        awk -v share="$(sample_size 1)" 'NR == 3 { $2 *= share } 1' <(grep -v '^#' "$SAMPLES/$input.txt") >"copy/$input.txt"
+    done
     for name in structure slice free-energy period; do
-        "$SAMPLES/$name.sh"
+        "copy/$name.sh"
         [[ -s $name.png ]]
     done
 }

@@ -34,7 +34,8 @@ gptoys -S 1 -b toys/bkg.txt toys/obs.txt -n 1e5
 gptoys -S 1 -b toys/bkg.txt toys/obs.txt -n 1e4 --windows 1:4 --kappa 1.05
 gptoys -S 1 -b toys/bkg.txt -n 1e5 --hist 0:90:9
 gptoys -S 1 -b toys/bkg.txt -s toys/sig.txt toys/obs.txt -n 2e4 --limit
-gptoys -S 1 -m profile/workspace.json -n 500 --cls
+gptoys -S 1 -m profile/workspace.json -n 300 --cls --method plain
+gptoys -S 1 -m profile/datacard.txt -n 300 --method importance
 gptoys -S 1 -m profile/workspace.json --patch profile/signals.json --cls --method asymptotic
 END
 }
