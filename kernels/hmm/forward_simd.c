@@ -63,38 +63,53 @@ GP_INLINE void step_small(struct lanes *lanes, const struct lookup *lookup, int 
     }
 }
 
-GP_INLINE void sum_panel(struct lanes *lanes, int panel)
+GP_INLINE void sum_panel(const struct gp_hmm_panels *panels, const union across_lanes *weighted,
+                         int panel, gp_reals *sums)
 {
-    const struct gp_hmm_panels panels = lanes->chain->panels;
-    gp_reals sums[GP_HMM_PANEL * VECTORS] = {0};
 #pragma GCC unroll 4
-    for (size_t entry = panels.starts[panel]; entry < panels.starts[panel + 1]; entry++) {
-        const union across_lanes *weighted = &lanes->weighted[panels.rows[entry]];
-        const double *values = panels.values + entry * GP_HMM_PANEL;
+    for (size_t entry = panels->starts[panel]; entry < panels->starts[panel + 1]; entry++) {
+        const union across_lanes *row = &weighted[panels->rows[entry]];
+        const double *values = panels->values + entry * GP_HMM_PANEL;
         GP_UNROLL
         for (int index = 0; index < GP_HMM_PANEL * VECTORS; index++) {
-            gp_vector_accumulate(&sums[index], weighted->part[index % VECTORS],
+            gp_vector_accumulate(&sums[index], row->part[index % VECTORS],
                                  gp_vector_splat(values[index / VECTORS]));
         }
     }
-    GP_UNROLL
-    for (int index = 0; index < GP_HMM_PANEL * VECTORS; index++) {
-        const int part = index % VECTORS;
-        const gp_reals entry = sums[index] * lanes->scale.part[part];
-        lanes->vector[panel * GP_HMM_PANEL + index / VECTORS].part[part] = entry;
-        gp_hmm_track_range(entry, &lanes->top.part[part], &lanes->least.part[part]);
-    }
 }
 
+/* Works on copies of the lanes' members, which any store to the vector would force to memory. */
 GP_INLINE void step_panels(struct lanes *lanes, const struct lookup *lookup, int step)
 {
+    const struct gp_hmm_panels panels = lanes->chain->panels;
+    const int states = lanes->chain->states;
+    const union across_lanes *const weighted = lanes->weighted;
+    union across_lanes *const vector = lanes->vector;
+    gp_reals scale[VECTORS];
+    gp_reals top[VECTORS];
+    gp_reals least[VECTORS];
     apply_emissions(lanes, lookup, step, false);
+    GP_UNROLL
     for (int part = 0; part < VECTORS; part++) {
-        rescale(lanes, part);
-        lanes->top.part[part] = gp_vector_splat(GP_HMM_LOW);
+        scale[part] = rescale(lanes, part);
+        top[part] = gp_vector_splat(GP_HMM_LOW);
+        least[part] = lanes->least.part[part];
     }
-    for (int panel = 0; panel * GP_HMM_PANEL < lanes->chain->states; panel++) {
-        sum_panel(lanes, panel);
+    for (int panel = 0; panel * GP_HMM_PANEL < states; panel++) {
+        gp_reals sums[GP_HMM_PANEL * VECTORS] = {0};
+        sum_panel(&panels, weighted, panel, sums);
+        GP_UNROLL
+        for (int index = 0; index < GP_HMM_PANEL * VECTORS; index++) {
+            const int part = index % VECTORS;
+            const gp_reals entry = sums[index] * scale[part];
+            vector[panel * GP_HMM_PANEL + index / VECTORS].part[part] = entry;
+            gp_hmm_track_range(entry, &top[part], &least[part]);
+        }
+    }
+    GP_UNROLL
+    for (int part = 0; part < VECTORS; part++) {
+        lanes->top.part[part] = top[part];
+        lanes->least.part[part] = least[part];
     }
 }
 
