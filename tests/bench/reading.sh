@@ -43,7 +43,8 @@ write_part() {
         <(gprand lognormal 3 1 "${rows[@]}" -S "3$1" --digits 9) \
         <(gprand int 1 1e7 "${rows[@]}" -S "4$1") >>"part$1.csv"
     gzip -1 -k "part$1.csv"
-    tail -n "+$(($1 == 1 ? 1 : 2))" "part$1.csv" | tee "rows$1.csv" | gzip -1 >"rows$1.gz"
+    tail -n "+$(($1 == 1 ? 1 : 2))" "part$1.csv" | tee "rows$1.csv" | gzip >"rows$1.gz"
+    gzip -1 <"rows$1.csv" >"loose$1.gz"
 }
 
 normals_into() {
@@ -69,9 +70,11 @@ for ((part = 1; part <= PARTS; part++)); do
 done
 wait
 eval "cat rows{1..$PARTS}.csv >log.csv; cat rows{1..$PARTS}.gz >log.csv.gz"
+eval "cat loose{1..$PARTS}.gz >loose.csv.gz"
 scaling '1e7 rows of CSV: medians of 40 groups' '' gpquantile -p 0.5 -c latency -g host log.csv
 scaling "  the same from $PARTS gzipped files" '' gpquantile -p 0.5 -c latency -g host part*.csv.gz
 median 'a median of 1e7 rows of CSV, gzipped' 2 log.csv.gz
+median '  by gzip -1' 2 loose.csv.gz
 median "  in $PARTS gzipped files" '' part*.csv.gz
 if command -v bgzip >/dev/null; then
     bgzip -l 2 -@ "$THREADS" <log.csv >bgzf.csv.gz
