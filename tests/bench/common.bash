@@ -21,6 +21,11 @@ has_python() {
     python3 -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$1'))" 2>/dev/null
 }
 
+# The variables are not exported, since our tools would obey them too.
+python_on_one_core() {
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python3 "$@"
+}
+
 calculate() {
     awk "BEGIN { printf \"%.6g\", $1 }"
 }

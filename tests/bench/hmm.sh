@@ -33,7 +33,7 @@ sweep() {
 }
 
 hmmlearn() {
-    ! has_python hmmlearn || OMP_NUM_THREADS=1 python3 "$BENCH/hmm_hmmlearn.py" "$@"
+    ! has_python hmmlearn || python_on_one_core "$BENCH/hmm_hmmlearn.py" "$@"
 }
 
 model 4

@@ -20,7 +20,7 @@ if on_cpu; then
     gprand hmm true.hmm -n 4e6 -S 1 -O npy >short.npy
     peers=()
     if has_python hmmlearn; then
-        read -ra peers < <(OMP_NUM_THREADS=1 python3 "$BENCH/hmm_hmmlearn.py" gaussian short.npy)
+        read -ra peers < <(python_on_one_core "$BENCH/hmm_hmmlearn.py" gaussian short.npy)
     fi
     ONE=(-D cpu -j 1 short.npy)
     row '10 updates on 4e6 steps, one core' s "$(seconds gphmmfit -m start.hmm -n 10 --tol 0 "${ONE[@]}")" hmmlearn "${peers[0]-}" 10

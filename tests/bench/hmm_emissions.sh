@@ -33,7 +33,7 @@ for family in mvnormal mixture gaussian bernoulli poisson negbinomial gamma vonm
         ours=$(training $family 1e6 -D cpu -j 1)
         peer=()
         if [[ $family == m* ]] && has_python hmmlearn; then
-            peer=(hmmlearn "$(OMP_NUM_THREADS=1 python3 "$BENCH/hmm_hmmlearn.py" $family steps.npy)" 8)
+            peer=(hmmlearn "$(python_on_one_core "$BENCH/hmm_hmmlearn.py" $family steps.npy)" 8)
         fi
         row "$family, 1e6 steps, one core" s "$ours" "${peer[@]}"
     fi

@@ -6,5 +6,5 @@
 if ! has_python hmmlearn; then
     echo 'hmmlearn is not installed'
 elif on_cpu; then
-    OMP_NUM_THREADS=1 python3 "$BENCH/hmm_starts.py" 20
+    python_on_one_core "$BENCH/hmm_starts.py" 20
 fi

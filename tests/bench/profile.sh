@@ -3,7 +3,6 @@
 # BENCH_MODELS adds published models: words of the form MODEL[,PATCH[,PATCH_NAME]], with full paths.
 # shellcheck source=tests/bench/common.bash
 source "$(dirname "$0")/common.bash"
-export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 python3 "$BENCH/profile_search.py" >search.json
 
@@ -16,13 +15,13 @@ use_model() {
 
 pyhf_rate() {
     if has_python pyhf; then
-        python3 "$BENCH/profile_pyhf.py" toys "${files[@]}" 2>/dev/null
+        python_on_one_core "$BENCH/profile_pyhf.py" toys "${files[@]}" 2>/dev/null
     fi
 }
 
 pyhf_cls_seconds() {
     if has_python pyhf; then
-        BENCH_REPEATS=1 seconds python3 "$BENCH/profile_pyhf.py" cls "${files[@]}" 2>/dev/null
+        BENCH_REPEATS=1 seconds python_on_one_core "$BENCH/profile_pyhf.py" cls "${files[@]}" 2>/dev/null
     fi
 }
 

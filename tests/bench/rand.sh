@@ -15,7 +15,7 @@ gsl_seconds() {
 # law_row LAW PARAMETER...: our whole process on one core, against the peer's call alone.
 law_row() {
     row "1e7 of $*" s "$(seconds gprand "$@" -n 1e7 -O npy -j 1)" 'numpy or scipy' \
-        "$(! has_python scipy || OMP_NUM_THREADS=1 python3 "$BENCH/rand_peers.py" "$1" 1e7)" 3
+        "$(! has_python scipy || python_on_one_core "$BENCH/rand_peers.py" "$1" 1e7)" 3
 }
 
 if on_cpu; then

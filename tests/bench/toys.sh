@@ -2,7 +2,6 @@
 # gptoys beside numpy, pyhf, pyBumpHunter and a curand_poisson loop.
 # shellcheck source=tests/bench/common.bash
 source "$(dirname "$0")/common.bash"
-export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 # spectrum BINS: means from 60 down to 0.5, as 60 exp(-i/8) gives for 40 bins.
 spectrum() {
@@ -37,7 +36,7 @@ analysis=(-b bkg.txt -s sig.txt obs.txt)
 # peer NAME MODULE TOYS
 peer() {
     if has_python "$2"; then
-        python3 "$BENCH/toys_peers.py" "$1" "$3" 2>/dev/null
+        python_on_one_core "$BENCH/toys_peers.py" "$1" "$3" 2>/dev/null
     fi
 }
 
