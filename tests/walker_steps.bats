@@ -270,8 +270,11 @@ for_each_step() {
     start_comparison gplangevin -U "x^2+y^2+$FUNCTIONS" --dt 0.05 -S 1 -k 999 -n 30
     job=(gplangevin -U '1/(1+exp(900*x)) + sqrt(x^2+y^2)^3' --dt 0.01 -S 1 -k 999 -n 99)
     start_comparison "${job[@]}" --mass 1 --every 9
-    start_comparison "${job[@]}" --until 'sqrt(x) > 1' --mean x --mean t --every 2 -q
-    refuses 0 '--until was NaN' "${job[@]}" --until 'sqrt(x) > 1' -D gpu
+    job+=(--start '-0.5,0' --until 'sqrt(x) > 1')
+    start_comparison "${job[@]}" --mean x --mean t --every 2 -q
+    for device in cpu gpu; do
+        refuses 0 '--until was NaN' "${job[@]}" -D $device
+    done
     comparisons_succeed
 }
 
