@@ -13,7 +13,7 @@ static struct gp_cost estimate_cost(const struct gp_melt_fields *fields, double 
     const double work = bonds * (double)fields->points * (size[0] + size[1] + size[2] + 32) *
                         (fields->single ? 1 : 2);
     return (struct gp_cost){.cpu_seconds = 2.5e-11 * work,
-                            .serial_share = 0.12, /* 16 threads take a sixth of the time */
+                            .serial_share = 0.2, /* 16 threads take a quarter of the time */
                             .gpu_seconds = 6e-5 * evaluations + 1.2e-6 * bonds + 8e-14 * work,
                             .double_share = fields->single ? 0.03 : 0.4,
                             .gpu_bytes =

@@ -38,7 +38,8 @@ struct gp_toy_sink {
     struct gp_toy_tail_counts *failed; /* added to: the toys whose fits did not converge */
 };
 
-/* About how long a toy takes on one core. It is the same on every machine. */
+/* About how long a toy takes on one core. It sizes the pilot runs, so seeded results depend on it,
+ * and it is the same on every machine. */
 double gp_toy_seconds(const struct gp_toy_job *job);
 
 /* GP_INTERRUPTED, with no message, if a signal has come and any grace is over. */

@@ -4,9 +4,12 @@
 
 /* Seconds for each of the plan's operations in a toy, on one core and on an H100, and the least
  * that a launch takes, which is a lone thread's time. They come from tests/bench/profile.sh. */
-#define CPU_SECONDS 3.5e-10
-#define GPU_SECONDS 6e-12
+#define CPU_SECONDS 6e-10
+#define GPU_SECONDS 1e-11
 #define GPU_LAUNCH_SECONDS 5e-7
+
+/* Apart from CPU_SECONDS, so that tuning the choice of device changes no seeded result. */
+#define NOMINAL_SECONDS 3.5e-10
 
 struct run {
     struct gp_refit_runner *runner;
@@ -86,7 +89,7 @@ static int run_step(void *context, uint64_t first, uint64_t count)
 
 double gp_refit_toy_seconds(const struct gp_refit_runner *runner)
 {
-    return CPU_SECONDS * runner->compiled->operations;
+    return NOMINAL_SECONDS * runner->compiled->operations;
 }
 
 /* Toys that later runs will draw count too, since they share the cost of starting CUDA. */
@@ -95,7 +98,8 @@ static struct gp_cost cost_of_run(const struct run *run)
     const double count = (double)run->request->toys.count;
     const double toys = fmax(count, run->engine->planned_toys - run->engine->toys);
     const double operations = run->runner->compiled->operations;
-    return (struct gp_cost){.cpu_seconds = gp_refit_toy_seconds(run->runner) * toys,
+    return (struct gp_cost){.cpu_seconds = operations * CPU_SECONDS * toys,
+                            .serial_share = 0.03,
                             .gpu_seconds =
                                 operations *
                                 (GPU_SECONDS * toys + GPU_LAUNCH_SECONDS * toys / fmax(count, 1)),

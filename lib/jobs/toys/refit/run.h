@@ -46,7 +46,8 @@ struct gp_refit_backend {
 extern const struct gp_refit_backend gp_refit_cpu_backend;
 extern const struct gp_refit_backend gp_refit_gpu_backend;
 
-/* About how long a toy takes on one core. It is the same on every machine. */
+/* About how long a toy takes on one core. It sizes the pilot runs, so seeded results depend on it,
+ * and it is the same on every machine. */
 double gp_refit_toy_seconds(const struct gp_refit_runner *runner);
 
 int gp_refit_run(struct gp_refit_runner *runner, struct gp_toy_engine *engine,
