@@ -435,3 +435,43 @@ reads_quietly() {
     equal "$stderr" ''
     refuses 0 'stdin: the block that ends a BGZF file is missing' columns < <(bgzf '1\n' && bgzf '' && bgzf '2\n')
 }
+
+@test "a row that starts with '# ' or '##' gets a note, and a sentence none" {
+    for row in '########,500' '# 5 Main St,2'; do
+        notes "k,v\na,2\n$row\nb,4\n" '2|4' 'in.txt:3: skipped as a comment' -c v
+        notes "k,v\n$row\nb,4\n" 4 'in.txt:2: skipped as a comment' -c v
+    done
+    reads_quietly '# gain,2\nk,v\na,2\n# moved in May, 2020\nb,4\n' '2|4' -c v
+}
+
+@test "two columns that may be one number get a note" {
+    notes 'mass (kg)\n3,5\n4,25\n' '3 5|4 25' 'not one number (--decimal-comma)'
+    notes '1.234,50\n4,25\n' '1.234 50|4 25' 'not one number (--thousands .)'
+    reads_quietly '1.25,50\n4,25\n' '1.25 50|4 25'
+}
+
+@test "names that are numbers get a note where R's quotes or pandas's corner show them" {
+    notes ',10,25\nA,50,60\nB,15,25\n' '10 25|50 60|15 25' 'looks like a header' -c 2,3
+    notes '"id","10","25"\n"A",50,60\n' '10 25|50 60' 'looks like a header' -c 2,3
+    reads_quietly '"B","10","25"\n"A","50","60"\n' '10 25|50 60' -c 2,3
+    reads_quietly ',10,25\n1,50,60\n' 'nan 10 25|1 50 60'
+}
+
+@test "a stray quote gets its note among blank lines too" {
+    notes 'v,t\n1,a\n2,"b\n3,c\n\n4,d\n"\n5,e\n' '1|2|5' 'in.txt:3: a quote makes one field' -c v
+}
+
+@test "a last field that only the first row leaves empty is a column" {
+    reads '30,\n400,.2\n' '30 nan|400 0.2'
+    reads '30\t1\t\n400\t2\t3\n' '30 1 nan|400 2 3'
+}
+
+@test "a byte order mark left by cat is no part of a key" {
+    reads '\xef\xbb\xbfa,1\n\xef\xbb\xbfa,3\n' 'a 1|a 3' -g 1
+}
+
+@test "a column that has another name in a later file gets a note" {
+    printf 'a,b\n1,2\n' >first.csv
+    notes 'a,c\n3,4\n' '3 4|1 2' 'column "b" is read as one with "c"' first.csv
+    notes 'b,a\n3,4\n' '3 3|1 2' 'column "a" is read as one with "b"' first.csv -g 1 -c b
+}

@@ -11,7 +11,8 @@ enum { LONGEST_DECORATED_NUMBER = 400 };
 /* Lists of spellings, each ending in null. A lone byte above 127 is that of Windows-1252. */
 static const char *const signs[] = {"-", "+", "\u2212", NULL};
 static const char *const currencies[] = {"$", "\u20ac", "\u00a3", "\x80", "\xa3", NULL};
-static const char *const padding[] = {" ", "\t", "\u00a0", NULL};
+/* Files that are joined by cat bring their byte order marks along. */
+static const char *const padding[] = {" ", "\t", "\u00a0", "\ufeff", NULL};
 static const char *const group_blanks[] = {" ", "\u00a0", "\u202f", "\u2009", "\xa0", NULL};
 static const char *const apostrophes[] = {"'", "\u2019", NULL};
 static const char *const missing_words[] = {"N/A", "#N/A", "None", "<NA>", "\\N", NULL};

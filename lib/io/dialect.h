@@ -23,7 +23,7 @@ static inline bool gp_is_blank(char character)
     return character == ' ' || character == '\t';
 }
 
-/* Drops blanks and no-break spaces from both ends. */
+/* Drops blanks, no-break spaces and byte order marks from both ends. */
 struct gp_text gp_trim(struct gp_text text);
 
 /* Whether the text starts with the comment character, and is not a value such as #N/A. */

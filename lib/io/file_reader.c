@@ -1,11 +1,13 @@
 #include "lib/io/file_reader.h"
 
 #include "lib/base/keys.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/pipeline.h"
 #include "lib/io/npy.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 /* Names that differ are no fault, but one that has moved would mix two quantities. */
 static int check_order(const struct gp_reading *reading, const struct gp_table *table)
@@ -29,6 +31,20 @@ static int check_order(const struct gp_reading *reading, const struct gp_table *
     return GP_OK;
 }
 
+static void note_other_name(const struct gp_reading *reading, const struct gp_table *table)
+{
+    const struct gp_selection *first = &reading->first_selection;
+    const struct gp_selection *later = &table->selection;
+    for (size_t index = 0; index < gp_selected(first) && index < gp_selected(later); index++) {
+        if (strcasecmp(first->names[index], later->names[index]) != 0) {
+            gp_note("%s: column %s is read as one with %s of %s", table->name,
+                    gp_quote_string(later->names[index]).text,
+                    gp_quote_string(first->names[index]).text, reading->first_name);
+            return;
+        }
+    }
+}
+
 static int check_against_first_file(struct gp_reading *reading, const struct gp_table *table)
 {
     const struct gp_selection *first = &reading->first_selection;
@@ -43,7 +59,11 @@ static int check_against_first_file(struct gp_reading *reading, const struct gp_
                        table->first_line, selection->width, gp_plural(selection->width),
                        reading->first_name, first->width);
     }
-    return first->has_header && selection->has_header ? check_order(reading, table) : GP_OK;
+    if (first->has_header && selection->has_header) {
+        GP_TRY(check_order(reading, table));
+        note_other_name(reading, table);
+    }
+    return GP_OK;
 }
 
 static struct gp_batch batch_of(const struct gp_file_reader *file, const struct gp_chunk *chunk)

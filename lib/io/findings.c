@@ -39,7 +39,7 @@ void gp_suspect_numeric_header(struct gp_findings *findings, struct gp_cursor fi
     const bool are_indices = count > 0 && are_even && first == 0 && step == 1 &&
                              first_row.dialect.delimiter != GP_BLANKS;
     if (are_indices && (has_corner || count > 2)) {
-        findings->numeric_header = GP_INDICES;
+        findings->numeric_header = GP_NAMES;
     } else if (count > 0 && are_years) {
         findings->numeric_header = first_row.column > 1 ? GP_YEARS : GP_EVEN_STEPS;
     } else if (are_even && count + are_indices > 2) {
@@ -47,12 +47,31 @@ void gp_suspect_numeric_header(struct gp_findings *findings, struct gp_cursor fi
     }
 }
 
+bool gp_is_written_as_header(struct gp_cursor first_row, const struct gp_cursor *second_row)
+{
+    struct gp_cursor next = second_row ? *second_row : first_row;
+    bool has_corner = false;
+    size_t numbers = 0;
+    size_t quoted = 0;
+    for (struct gp_field above, below; gp_record_next(&first_row, &above);) {
+        gp_record_next(&next, &below);
+        const enum gp_field_kind kind = gp_parse_value(&first_row.dialect, above.text).kind;
+        const enum gp_field_kind next_kind = gp_parse_value(&next.dialect, below.text).kind;
+        has_corner |= first_row.column == 1 && kind == GP_FIELD_EMPTY &&
+                      (!second_row || next_kind >= GP_FIELD_MALFORMED);
+        numbers += kind == GP_FIELD_NUMBER;
+        quoted += kind == GP_FIELD_NUMBER && above.quoted &&
+                  (!second_row || (next_kind == GP_FIELD_NUMBER && !below.quoted));
+    }
+    return numbers > 1 && (has_corner || quoted == numbers);
+}
+
 static void judge_numeric_header(struct gp_table *table)
 {
     struct gp_findings *findings = &table->findings;
     const bool is_unlike = 2 * findings->values_unlike > findings->values_seen;
     if (findings->numeric_header && findings->rows_seen > 1 &&
-        (is_unlike || findings->numeric_header == GP_INDICES)) {
+        (is_unlike || findings->numeric_header == GP_NAMES)) {
         note_at(table, table->first_line,
                 "read as data, though it looks like a header; see --has-header and --no-header");
     }
@@ -189,6 +208,20 @@ static void refuse_mixed_marks(const struct gp_table *table, struct gp_chunk *ch
              comma_is_later ? "point" : "comma");
 }
 
+/* Spreadsheets pad a table's end with such rows, so only one that has data after it is in doubt. */
+static void note_empty_row(struct gp_table *table, uint64_t last_data_line)
+{
+    struct gp_findings *findings = &table->findings;
+    const uint64_t line = findings->lines[GP_EMPTY_ROW];
+    if (table->spec->request->rows_are_steps && line && line < last_data_line &&
+        !findings->has_noted_empty_row) {
+        note_at(table, line,
+                "a row of empty fields counts as a blank line, and not as a step; write NA in it "
+                "for a step with no observation");
+        findings->has_noted_empty_row = true;
+    }
+}
+
 void gp_report_chunk(struct gp_table *table, struct gp_chunk *chunk, uint64_t first_line)
 {
     struct gp_findings *findings = &table->findings;
@@ -208,8 +241,9 @@ void gp_report_chunk(struct gp_table *table, struct gp_chunk *chunk, uint64_t fi
     refuse_mixed_marks(table, chunk, first_line);
     compare_with_first_row(table, chunk);
     if (chunk->rows > 0) {
-        findings->total_line =
-            chunk->ends_in_total ? first_line + chunk->origins[chunk->rows - 1].line : 0;
+        const uint64_t last_line = first_line + chunk->origins[chunk->rows - 1].line;
+        findings->total_line = chunk->ends_in_total ? last_line : 0;
+        note_empty_row(table, last_line);
     }
 }
 

@@ -352,7 +352,9 @@ static int take_comment(struct gp_head *head, struct gp_head_line line, const ch
 {
     const struct gp_column_spec *spec = head->table->spec;
     struct gp_dialect dialect = spec->dialect;
-    if (*text != ' ' && *text != dialect.comment) {
+    /* Above the header, "# gain,2" is rather a setting than a row. */
+    if ((*text != ' ' && *text != dialect.comment) ||
+        (head->title_count > 0 && !head->commented_row.number)) {
         GP_TRY(keep_line(&head->commented_row, line));
     }
     text += strspn(text, (char[]){dialect.comment, ' ', '\t', '\0'});
@@ -385,6 +387,9 @@ static int take_record(struct gp_head *head, struct gp_head_line line)
         !follows_full_header(head, shape)) {
         return fail_at(head, line.number,
                        "a NUL byte: for binary input use -I; UTF-16 needs a BOM");
+    }
+    if (!comment && shape->filled == 0 && shape->fields > 1 && follows_full_header(head, shape)) {
+        gp_report_finding(head->table, GP_EMPTY_ROW, line.number);
     }
     if (comment || shape->filled == 0) {
         return comment ? take_comment(head, line, comment) : GP_OK;

@@ -64,10 +64,17 @@ int gp_head_refuse_header(const struct gp_head *head, const struct gp_head_line 
 {
     const size_t fields = head->data.shape.fields;
     const size_t names = as_header(head, line, 0).filled;
+    const char *advice = "";
+    if (fields < names) {
+        advice = ", and --ragged allows short rows";
+    } else if (fields == 2 && head->data.shape.dialect.delimiter == ',') {
+        advice = ", and --decimal-comma reads 1,5 as one number";
+    } else if (fields == names + 1) {
+        advice = "; a column of row names needs a name too";
+    }
     return GP_FAIL("the row has %zu column%s, but the header on line %" PRIu64
                    " has %zu; -d sets the delimiter%s",
-                   fields, gp_plural(fields), line->number, names,
-                   fields < names ? ", and --ragged allows short rows" : "");
+                   fields, gp_plural(fields), line->number, names, advice);
 }
 
 /* Whether --ragged lets the first row be shorter than this header. */

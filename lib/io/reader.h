@@ -90,6 +90,7 @@ struct gp_read_request {
     const bool *holds_words;
     size_t holds_words_count;
     bool key_may_be_alone; /* a table of one column gives that key, and no values */
+    bool rows_are_steps;   /* of a series, so that a row with no value matters too */
     /* Optional: a row whose first field is this word is the header, whatever else it holds. */
     const char *header_label;
     /* Optional: the first file, which the caller has opened and peeked at. The reader takes it. */

@@ -324,7 +324,8 @@ static int copy_name(const struct gp_columns *columns, size_t column, char **cop
 static int read_words_as_text(struct gp_selection *selection, const struct gp_read_request *request)
 {
     if (!request->holds_words && selection->main_width != 1) {
-        return GP_FAIL("the symbols could be in %zu columns; choose one by -c",
+        return GP_FAIL("the symbols could be in %zu columns; choose one by -c, or have a "
+                       "categorical block for each",
                        selection->main_width);
     }
     const size_t count = request->holds_words ? request->holds_words_count : 1;

@@ -89,7 +89,7 @@ static bool tabs_only_align(const struct gp_shape *row)
     if (row->kinds[GP_FIELD_EMPTY] == 0) {
         return contains(row, ' ') && gp_count_text(gp_reshape(row, GP_BLANKS).kinds) == 0;
     }
-    return row->kinds[GP_FIELD_EMPTY] + 1 == row->filled;
+    return row->kinds[GP_FIELD_EMPTY] + 1 == row->filled && row->filled == row->fields;
 }
 
 /* Whether the options let numbers hold this delimiter, and nothing shows that it parts columns. */
@@ -230,7 +230,10 @@ struct gp_shape gp_shape_of_comment(const char *start, const char *end, struct g
                                     const struct gp_column_spec *spec)
 {
     const char *text = gp_comment_text(&dialect, start);
-    if (*text == ' ' || *text == dialect.comment) {
+    /* After "# " or "##", only a bare delimiter tells a row from a sentence. */
+    if ((*text == ' ' || *text == dialect.comment) &&
+        (dialect.delimiter == GP_BLANKS ||
+         memmem(text, strcspn(text, "\n"), (char[]){dialect.delimiter, ' '}, 2))) {
         return (struct gp_shape){0};
     }
     dialect.comment = GP_NO_COMMENTS;

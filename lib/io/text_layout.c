@@ -29,22 +29,45 @@ struct builder {
     bool may_be_header; /* the first data row may be, and no note has said so */
 };
 
+/* Whether a row of two numbers reads as one, with a decimal comma. */
+static bool may_be_one_number(const struct gp_shape *row, char thousands)
+{
+    struct gp_dialect dialect = row->dialect;
+    dialect.delimiter = '\t';
+    dialect.thousands = thousands;
+    const struct gp_shape whole = gp_shape_of(row->start, row->end, dialect, row->spec);
+    return row->fields == 2 && row->kinds[GP_FIELD_NUMBER] == 2 && whole.fields == 1 &&
+           whole.kinds[GP_FIELD_NUMBER] == 1;
+}
+
 /* "1,5" is two columns or one number, and so is "1,000,000", unless an option or a header says. */
 static int check_commas(const struct builder *builder)
 {
     const struct gp_shape *data = builder->data;
+    const struct gp_head_line *header = builder->head->header;
+    const bool may_be_alone = builder->spec->request->key_may_be_alone;
     if (data->dialect.delimiter != ',' || builder->spec->dialect.delimiter ||
-        builder->spec->columns_needed > 1 || builder->columns->names) {
+        (builder->spec->columns_needed > 1 && !may_be_alone) ||
+        (builder->columns->names && (!header || strchr(header->text, ',')))) {
         return GP_OK;
     }
     const struct gp_text row = {data->start, (size_t)(data->end - data->start) - 1};
     const struct gp_quoted quoted = gp_quote(row.bytes, row.length);
-    const struct gp_shape whole = gp_reshape(data, '\t');
     const bool is_grouped = gp_is_grouped(row, ',');
-    if (data->fields == 2 && data->kinds[GP_FIELD_NUMBER] == 2 && whole.fields == 1 &&
-        whole.kinds[GP_FIELD_NUMBER] == 1) {
+    /* Two words in the header, or a point in the row, make two columns the likelier reading. */
+    const bool has_two_columns = builder->columns->names || may_be_alone;
+    if (may_be_one_number(data, 0) && !has_two_columns) {
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)%s",
                        quoted.text, is_grouped ? ", or in thousands (--thousands ,)" : "");
+    }
+    if (may_be_one_number(data, '.')) {
+        gp_note("%s:%" PRIu64 ": %s is read as two columns (-d ,), not one number (%s)",
+                builder->table->name, builder->table->first_line, quoted.text,
+                may_be_one_number(data, 0) ? "--decimal-comma" : "--thousands .");
+        return GP_OK;
+    }
+    if (has_two_columns) {
+        return GP_OK;
     }
     if (is_grouped && builder->samples[0].value.has_currency) {
         return GP_FAIL("%s may be %zu columns (-d ,) or one number (--thousands ,)", quoted.text,
@@ -291,6 +314,25 @@ static int find_later_delimiter(struct builder *builder)
     return GP_OK;
 }
 
+/* A delimiter at the end of the row makes no column, unless one is named or asked for there, or the
+ * next row fills it. */
+static int count_columns(struct builder *builder)
+{
+    struct gp_head *head = builder->head;
+    const struct gp_shape *data = builder->data;
+    const size_t needed = builder->spec->columns_needed;
+    const bool is_open = builder->spec->request->options.ragged && !head->title_count;
+    const bool needs_empty = needed > data->filled && (needed <= data->fields || is_open);
+    size_t *count = &builder->columns->count;
+    struct gp_peek next = {0};
+    *count = needs_empty ? needed : data->filled;
+    if (*count < data->fields && !head->title_count && gp_head_peek(head, &next, 1)) {
+        const struct gp_shape row = gp_reshape(&next.row, data->dialect.delimiter);
+        *count = row.fields == data->fields && row.filled > *count ? row.filled : *count;
+    }
+    return head->peek_status;
+}
+
 static int find_columns(struct builder *builder)
 {
     const struct gp_shape *data = builder->data;
@@ -301,10 +343,7 @@ static int find_columns(struct builder *builder)
     }
     GP_TRY(ragged && needed > 1 && !builder->head->title_count ? find_later_delimiter(builder)
                                                                : GP_OK);
-    /* A delimiter at the end of the row makes no column, unless one is named or asked for there. */
-    const bool needs_empty = needed > data->filled &&
-                             (needed <= data->fields || (ragged && !builder->head->title_count));
-    builder->columns->count = needs_empty ? needed : data->filled;
+    GP_TRY(count_columns(builder));
     GP_TRY(gp_head_name_columns(builder->head));
     /* A comment may have a word for each column by chance, so only a header line settles it. */
     const struct gp_head *head = builder->head;
@@ -317,6 +356,22 @@ static int find_columns(struct builder *builder)
     GP_TRY(check_commas(builder));
     GP_TRY(select_columns(builder));
     return builder->head->header_misfits ? check_misfit(builder) : GP_OK;
+}
+
+static int suspect_header(const struct builder *builder)
+{
+    struct gp_findings *findings = &builder->table->findings;
+    const struct gp_cursor first = gp_shape_fields(builder->data);
+    struct gp_peek next = {0};
+    gp_suspect_numeric_header(findings, first);
+    if (gp_is_written_as_header(first, NULL) && gp_head_peek(builder->head, &next, 1)) {
+        const struct gp_cursor second =
+            gp_record_start(next.row.start, next.row.end, &first.dialect);
+        if (gp_is_written_as_header(first, &second)) {
+            findings->numeric_header = GP_NAMES;
+        }
+    }
+    return builder->head->peek_status;
 }
 
 static int build_layout(struct builder *builder)
@@ -339,10 +394,7 @@ static int build_layout(struct builder *builder)
     const struct gp_head_line *title = gp_head_last_title(builder->head);
     layout->header_is_longer = title && title->shape.filled > layout->dialect.columns &&
                                title->shape.dialect.delimiter == layout->dialect.delimiter;
-    if (builder->may_be_header) {
-        gp_suspect_numeric_header(&table->findings, gp_shape_fields(builder->data));
-    }
-    return GP_OK;
+    return builder->may_be_header ? suspect_header(builder) : GP_OK;
 }
 
 int gp_text_open(struct gp_table *table)

@@ -115,17 +115,20 @@ static int take_row(struct gp_parser *parser, size_t fields, size_t filled)
     return GP_OK;
 }
 
-/* Whether each line of a record has the delimiters of a whole row, as when a stray quote has joined
- * rows. */
+/* Whether most lines of a record have the delimiters of a whole row, as when a stray quote has
+ * joined rows. Blank lines do not count. */
 static bool lines_look_like_rows(const struct gp_dialect *dialect, const char *at, const char *end)
 {
+    size_t rows = 0;
+    size_t others = 0;
     for (size_t fields = 1; at < end; at++) {
-        if (*at == '\n' && fields != dialect->columns) {
-            return false;
+        if (*at == '\n' && at[-1] != '\n') {
+            rows += fields == dialect->columns;
+            others += fields != dialect->columns;
         }
         fields = *at == '\n' ? 1 : fields + (*at == dialect->delimiter);
     }
-    return dialect->columns > 1;
+    return dialect->columns > 1 && rows > others;
 }
 
 /* Adds a hint to a failure if the line seems to have a comment of MATLAB, Fortran or the like. */
@@ -171,6 +174,9 @@ int gp_parse_record(struct gp_parser *parser)
         gp_shape_of_comment(parser->at, cursor.at, *dialect, parser->table->spec).fields ==
             dialect->columns) {
         record_finding(chunk, &chunk->findings[GP_COMMENTED_ROW]);
+    }
+    if (filled == 0 && cursor.column > 1) {
+        record_finding(chunk, &chunk->findings[GP_EMPTY_ROW]);
     }
     if (filled > 0 && take_row(parser, cursor.column, filled) != GP_OK) {
         return suggest_comment_option(dialect, parser->at);

@@ -210,6 +210,7 @@ int gp_hmm_read_rows(struct gp_hmm_reader *reader, const char *path, bool has_na
             : NULL;
     request.holds_words_count = reader->data->width;
     request.default_columns = GP_ALL_COLUMNS;
+    request.rows_are_steps = reader->options->split == GP_HMM_SPLIT_NONE;
     int status = gp_reader_open(&table, &request);
     if (status == GP_OK) {
         status = add_batches(reader, table, has_names);
