@@ -301,6 +301,11 @@ moments() {
     near "$(seq 9 | sed '1i x' | gprand discrete - -n 1e5 -S 1 | moments mean)" 5 0.04
     equal "$(drawn $'mass (kg)\n2.5\nNA\n""\n7')" '2.5|7'
     equal "$(drawn $'x\n1,5\n2' --decimal-comma)" '1.5|2'
+    equal "$(drawn $'1\n-999.0\n2' --na -999)" '1|2'
+    equal "$(drawn $'1.234\n5.678,5\n12' --thousands .)" '12|1234|5678.5'
+    equal "$(drawn $'1,234\n12' --thousands ,)" '12|1234'
+    equal "$(drawn $'$3\n$4.50')" '3|4.5'
+    refuses 0 'not one number (--decimal-comma)' gprand discrete - -n 1 <<<$'3,5\n4,25'
     equal "$(drawn $'C\nNA\nA' --no-header)" 'A|C|NA'
     equal "$(drawn $'base\nC\nA' --has-header)" 'A|C'
     equal "$(drawn $'New York\nOslo' -d tab)" 'New York|Oslo'
@@ -424,4 +429,9 @@ EOF
     [[ -s densities.png ]]
     prints 'the mean lifetime is from 2.16 to 4.81' "$SAMPLES/bootstrap.sh"
     [[ -s bootstrap.png ]]
+}
+
+@test "ranges that doubles cannot resolve are refused" {
+    refuses 2 'too steep for doubles' gprand pdf 1/x 1e-200 1e200 -n 1
+    refuses 2 'at least 1e-300 times SD' gprand truncnormal 0 1e300 0 1e-30 -n 1
 }

@@ -61,7 +61,8 @@ static int parse_letters(struct parser *parser, const char *letters)
             option = gp_tool_option(parser->tool, index++);
         } while (option && option->letter != *letters);
         if (!option) {
-            return GP_FAIL_USAGE("unknown option %s", gp_quote((char[]){'-', *letters}, 2).text);
+            return GP_FAIL_USAGE("unknown option %s%s", gp_quote((char[]){'-', *letters}, 2).text,
+                                 strpbrk(letters, "(*/^+") ? "; -- goes before a formula" : "");
         }
         if (option->argument) {
             return apply(parser, option, letters[1] ? letters + 1 : NULL);

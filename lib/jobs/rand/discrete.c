@@ -9,6 +9,7 @@
 #include "lib/jobs/rand/distribution.h"
 
 struct input_rows {
+    struct gp_dialect dialect;
     struct gp_buffer *labels; /* each with its NUL */
     double *weights;
     size_t rows;
@@ -72,21 +73,42 @@ static bool is_code(const char *label, size_t length)
            (strspn(label, "0123456789") == length && !gp_parse_integer(label, length, &integer));
 }
 
-static bool read_label(const char *label, enum gp_column_kind kind, char point, union gp_cell *cell)
+/* A number with grouped digits or, in a lone column, with a currency sign. Beside a weight, "$3" is
+ * a name. */
+static bool read_decorated(const struct input_rows *list, struct gp_text label, char point,
+                           double *number)
 {
-    const size_t length = strlen(label);
+    const struct gp_value value = gp_parse_value(&list->dialect, label);
+    *number = value.number;
+    return value.kind == GP_FIELD_NUMBER && !value.overflows &&
+           (!value.point || value.point == point) &&
+           (value.has_currency ? !list->has_weights : list->dialect.thousands != 0);
+}
+
+static bool read_label(const struct input_rows *list, const char *label, enum gp_column_kind kind,
+                       char point, union gp_cell *cell)
+{
+    const struct gp_text text = {label, strlen(label)};
+    double number = 0;
     if (kind == GP_TEXT) {
         cell->text = label;
         return true;
     }
-    if (is_code(label, length)) {
+    if (is_code(label, text.length)) {
         return false;
     }
-    if (kind == GP_INTEGER) {
-        return (point == '.' || !strchr(label, '.')) &&
-               gp_parse_integer(label, length, &cell->integer);
+    if (kind == GP_REAL) {
+        return gp_parse_real(label, text.length, point, &cell->real) == GP_PARSED_NUMBER ||
+               read_decorated(list, text, point, &cell->real);
     }
-    return gp_parse_real(label, length, point, &cell->real) == GP_PARSED_NUMBER;
+    if ((point == '.' || !strchr(label, '.')) &&
+        gp_parse_integer(label, text.length, &cell->integer)) {
+        return true;
+    }
+    const bool is_whole = read_decorated(list, text, point, &number) && fabs(number) < 0x1p53 &&
+                          number == floor(number);
+    cell->integer = is_whole ? (int64_t)number : 0;
+    return is_whole;
 }
 
 static bool read_labels(const struct input_rows *list, enum gp_column_kind kind, char point,
@@ -94,7 +116,7 @@ static bool read_labels(const struct input_rows *list, enum gp_column_kind kind,
 {
     const char *label = list->labels->bytes;
     for (size_t row = 0; row < list->rows; row++) {
-        if (!read_label(label, kind, point, &cells[row])) {
+        if (!read_label(list, label, kind, point, &cells[row])) {
             return false;
         }
         label += strlen(label) + 1;
@@ -169,27 +191,28 @@ static int make_guide(struct gp_discrete_table *table, size_t rows)
     return GP_OK;
 }
 
-static const char *find_word(const struct input_rows *list, const struct gp_dialect *dialect,
-                             bool *has_numbers)
+static const char *find_word(const struct input_rows *list, bool *has_numbers)
 {
     const char *word = NULL;
     const char *label = list->labels->bytes;
     for (size_t row = 0; row < list->rows; row++, label += strlen(label) + 1) {
         const enum gp_field_kind kind =
-            gp_parse_value(dialect, (struct gp_text){label, strlen(label)}).kind;
+            gp_parse_value(&list->dialect, (struct gp_text){label, strlen(label)}).kind;
         word = !word && kind >= GP_FIELD_MALFORMED ? label : word;
         *has_numbers |= kind == GP_FIELD_NUMBER;
     }
     return word;
 }
 
-static void drop_missing(struct input_rows *list, const struct gp_dialect *dialect)
+static void drop_missing(struct input_rows *list)
 {
     char *kept = list->labels->bytes;
     const char *label = kept;
     for (size_t left = list->rows; left > 0; left--) {
         const struct gp_text text = {label, strlen(label)};
-        if (gp_parse_value(dialect, text).kind == GP_FIELD_NUMBER) {
+        double number = gp_parse_value(&list->dialect, text).number;
+        gp_mark_missing(&list->dialect, (struct gp_type){0}, &number, 1);
+        if (!isnan(number)) {
             memmove(kept, label, text.length + 1);
             kept += text.length + 1;
         } else {
@@ -204,11 +227,10 @@ static void drop_missing(struct input_rows *list, const struct gp_dialect *diale
 static void review_lone_column(struct input_rows *list, const struct gp_input_options *input,
                                const char *file)
 {
-    const struct gp_dialect dialect = gp_dialect_of(input);
     bool has_numbers = false;
-    const char *word = find_word(list, &dialect, &has_numbers);
+    const char *word = find_word(list, &has_numbers);
     if (!word) {
-        drop_missing(list, &dialect);
+        drop_missing(list);
     } else if (has_numbers) {
         gp_note("%s: %s is not a number, so it and all the others are drawn as text", file,
                 gp_quote_string(word).text);
@@ -233,8 +255,9 @@ static int make_table(struct gp_distribution *distribution, struct input_rows *l
         return GP_FAIL("%s: discrete needs a value, or a row whose weight is above 0", file);
     }
     distribution->discrete_rows = list->rows;
-    GP_TRY(make_values(distribution, list,
-                       gp_dialect_of(input).decimal_comma || has_decimal_comma(list) ? ',' : '.'));
+    const bool has_comma =
+        list->dialect.decimal_comma || (list->dialect.thousands != ',' && has_decimal_comma(list));
+    GP_TRY(make_values(distribution, list, has_comma ? ',' : '.'));
     GP_TRY(make_ends(&distribution->discrete, list));
     return make_guide(&distribution->discrete, list->rows);
 }
@@ -248,7 +271,7 @@ int gp_discrete_read(struct gp_distribution *distribution, const struct gp_input
                                       .key = "1",
                                       .key_may_be_alone = true};
     request.options.columns = "2-";
-    struct input_rows list = {.labels = &distribution->labels};
+    struct input_rows list = {gp_dialect_of(input), .labels = &distribution->labels};
     int status = gp_read_batches(&request, take_batch, &list);
     if (status == GP_OK) {
         status = make_table(distribution, &list, input);

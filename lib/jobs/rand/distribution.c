@@ -205,12 +205,15 @@ static int check_ends(const char *name, double low, double high)
     return GP_OK;
 }
 
-static int check_truncnormal(double low, double high)
+static int check_truncnormal(double deviation, double low, double high)
 {
     if ((isfinite(low) && fabs(low) > 1e300) || (isfinite(high) && fabs(high) > 1e300)) {
         return GP_FAIL("truncnormal: LO and HI must be infinite or within 1e300 of 0");
     }
-    return check_ends("truncnormal", low, high);
+    GP_TRY(check_ends("truncnormal", low, high));
+    return (high - low) / deviation >= 1e-300
+               ? GP_OK
+               : GP_FAIL("truncnormal: HI - LO must be at least 1e-300 times SD");
 }
 
 static int check_triangular(double low, double mode, double high)
@@ -279,7 +282,7 @@ int gp_distribution_check(const struct gp_distribution *distribution,
     case GP_DIST_HYPERGEOMETRIC:
         return check_urn(given[0].integer + given[1].integer, given[2].integer);
     case GP_DIST_TRUNCNORMAL:
-        return check_truncnormal(given[2].real, given[3].real);
+        return check_truncnormal(given[1].real, given[2].real, given[3].real);
     case GP_DIST_TRIANGULAR:
         return check_triangular(given[0].real, given[1].real, given[2].real);
     case GP_DIST_PDF:

@@ -8,6 +8,8 @@
 #include "lib/expression/program.h"
 #include "lib/jobs/rand/distribution.h"
 
+#include <float.h>
+
 enum {
     FIRST_CELLS = 1 << 12,
     /* The density is sampled at this many steps in a first cell, half as many in each of its
@@ -132,7 +134,10 @@ static int refine_cell(struct builder *builder, const struct cell *cell)
 {
     const double error = cell->error / builder->cells.mass;
     const double middle = cell->low + (cell->high - cell->low) / 2;
-    if (error > TOLERANCE && cell->low < middle && middle < cell->high) {
+    /* A cell's share of the range must not underflow, or its mass would be lost. */
+    const bool can_halve = cell->low < middle && middle < cell->high &&
+                           (middle - cell->low) / builder->width >= DBL_MIN;
+    if (error > TOLERANCE && can_halve) {
         GP_TRY(add_cell(builder, &builder->finer, cell->low, middle, cell->steps / 2));
         return add_cell(builder, &builder->finer, middle, cell->high, cell->steps / 2);
     }
