@@ -177,3 +177,20 @@ reaches_optimum() {
     near "$(section kappa: <fitted.hmm | cut -d ' ' -f 2)" 5 1
     [[ -s copy_number.png && -s track.png ]]
 }
+
+@test "parameters that the data cannot teach get a note" {
+    refuses 0 'value 2 is missing at every step of state 1' gphmmfit --labels 1 --emission gaussian,gamma \
+        <<<$'a 1 NA\na 2 NA\nb 5 10\nb 7 20'
+    refuses 0 'value 2 of every step is missing' gphmmfit --states 1 --emission gaussian <<<$'1 NA\n2 NA'
+    refuses 0 'look like degrees' gphmmfit --states 1 --emission vonmises <<<$'-170\n20\n95'
+    gphmmfit --states 1 --emission vonmises <<<$'-3\n0.5\n9' 2>said
+    [[ ! -s said ]]
+}
+
+@test "a row of empty fields among the steps gets a note, and padding at the end none" {
+    fit=(gphmmfit --states 1 --emission gaussian -c 'a,b')
+    refuses 0 'stdin:3: a row of empty fields' "${fit[@]}" <<<$'a,b\n1,2\n,\n3,5'
+    refuses 0 'stdin:2: a row of empty fields' "${fit[@]}" <<<$'a,b\n,\n1,2\n3,5'
+    "${fit[@]}" <<<$'a,b\n1,2\n3,5\n,\n,' 2>said
+    [[ ! -s said ]]
+}

@@ -4,6 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/jobs/hmm/train/baum_welch.h"
+#include "lib/jobs/hmm/train/doubts.h"
 #include "lib/jobs/hmm/train/guess.h"
 #include "lib/jobs/hmm/train/parameters.h"
 #include "lib/jobs/hmm/train/subsample.h"
@@ -250,6 +251,7 @@ static int run(struct job *job, const struct gp_hmm_source *source)
     if (model->states == 0) {
         return GP_FAIL("no step has a label");
     }
+    GP_TRY(observed ? gp_hmm_note_data(model, data, job->full.rules.columns) : GP_OK);
 
     if (!has_start) {
         /* With no start model, no parameter is held at 0 or 1. */
