@@ -291,3 +291,22 @@ for_each_step() {
     need_gpu
     compare_devices gplangevin -F 0 -F -1 -G 1 -G 1 --wall y=0:inf --dt 1 -S 1 -k 1e8 -n 4 --mean x --mean y
 }
+
+@test "a crossing on a wall or a periodic bound gets a note" {
+    job=(gplangevin -F 1 --start 0.5 --dt 0.01 -n 9 -k 2)
+    refuses 0 '--cross is 0 at the bound x = 1' "${job[@]}" --wall x=0:1 --cross x-1
+    refuses 0 '--cross is 0 at the bound' "${job[@]}" --periodic 'x=0:2*pi' --cross 'x-2*pi'
+    "${job[@]}" --wall x=0:2 --cross x-1 2>said
+    [[ ! -s said ]]
+}
+
+@test "a continued run says where its rows seem to lack a part" {
+    job=(gplangevin -S 1 -F '-k*x' --dt 0.01)
+    printf '0 1\n0 2\n0 3\n' >start
+    "${job[@]}" -P k=@2 --cross x-0.1 -n 10 start >stops
+    "${job[@]}" -P k=@2 --cross x-0.1 -n 30 start >whole
+    cut -d ' ' -f 2 start | paste stops - |
+        "${job[@]}" -P k=@3 --cross x-0.1 -n 20 --from-step 10 | cmp - whole
+    refuses 0 'must be pasted' "${job[@]}" -P k=@2 --cross x-0.1 -n 20 --from-step 10 start
+    refuses 0 'new ones are drawn' "${job[@]}" -P k=@2 --mass 1 -n 20 --from-step 10 start
+}

@@ -41,6 +41,25 @@ static void warn_of_column_names(const struct gp_walker_model *model,
     }
 }
 
+/* The columns of @N count in the file, where an earlier run may have put others before them, or
+ * left them out. */
+static void warn_of_lost_state(const struct gp_walker_model *model,
+                               struct gp_walker_columns columns, const struct gp_batch *input)
+{
+    const struct gp_sde *sde = &model->sde;
+    if (!model->options->is_continued) {
+        return;
+    }
+    if (columns.variables < sde->variables) {
+        gp_note("%s: the rows have no velocities, so new ones are drawn%s", input->file,
+                sde->width > sde->variables ? "; a column of -P follows them in a run's rows" : "");
+    } else if (may_have_times(model) && !columns.first_variable && sde->width > sde->variables) {
+        gp_note("%s: the rows are read as having no stop times; those of a run with stops lack "
+                "the columns of -P, which must be pasted after them",
+                input->file);
+    }
+}
+
 int gp_walker_columns_find(struct gp_walker_columns *columns, const struct gp_walker_model *model,
                            const struct gp_batch *input)
 {
@@ -57,6 +76,7 @@ int gp_walker_columns_find(struct gp_walker_columns *columns, const struct gp_wa
     }
     if (!are_chosen) {
         warn_of_column_names(model, *columns, input);
+        warn_of_lost_state(model, *columns, input);
     }
     return GP_OK;
 }

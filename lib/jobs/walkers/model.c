@@ -2,6 +2,7 @@
 
 #include "kernels/common/philox.h"
 #include "lib/base/log.h"
+#include "lib/base/numbers/format.h"
 #include "lib/jobs/walkers/scheme.h"
 
 /* A longer step gets no fallback, which can have ten times its operations. */
@@ -51,6 +52,35 @@ static int add_fallbacks(struct gp_walker_model *model)
     return add_fallback(model, &model->sde.carry, gp_scheme_carry);
 }
 
+/* Walkers are wrapped or reflected before they are tested, so none is ever seen on a bound. The
+ * other variables are tried at their start. */
+static int note_crossing_at_bound(struct gp_equation *equation, gp_term surface)
+{
+    struct gp_graph *graph = &equation->graph;
+    gp_term point[GP_MAX_STATE];
+    for (size_t end = 0; end < 2 * equation->positions; end++) {
+        const struct gp_bounds *bounds = &equation->bounds[end / 2];
+        const double bound = end % 2 ? bounds->high : bounds->low;
+        if (bounds->kind == GP_UNBOUNDED || isinf(bound)) {
+            continue;
+        }
+        for (size_t index = 0; index < equation->layout.variables; index++) {
+            const double start = index < equation->positions ? equation->start[index] : 0;
+            point[index] = gp_graph_constant(graph, index == end / 2 ? bound : start);
+        }
+        gp_term there = surface;
+        double value = 0;
+        GP_TRY(gp_graph_substitute(graph, &there, 1, point, gp_graph_constant(graph, 0)));
+        if (gp_graph_is_constant(graph, there, &value) && fabs(value) <= 1e-12 * fabs(bound)) {
+            gp_note("--cross is 0 at the bound %s = %s, where crossings are missed, so times are "
+                    "too long; leave that bound out",
+                    equation->column_names[end / 2], gp_show(bound).text);
+            break;
+        }
+    }
+    return GP_OK;
+}
+
 static int make_condition(struct gp_equation *equation, struct gp_sde *sde,
                           struct gp_results *results)
 {
@@ -69,6 +99,7 @@ static int make_condition(struct gp_equation *equation, struct gp_sde *sde,
         return GP_FAIL_USAGE("--cross takes no comparison, but a quantity that rises through 0: "
                              "x-1 for x >= 1, and max() for either of two");
     }
+    GP_TRY(note_crossing_at_bound(equation, surface));
     return gp_scheme_crossing(equation, sde, surface, results);
 }
 
