@@ -206,3 +206,41 @@ expected_-1 expected_0 expected_+1 expected_+2 mu_low mu_high"
         0 0.5 1' >covariance
     same_on_gpu gptoys -b 0.5,1,0.2 -s 1,2,1 --bkg-cov covariance --bkg-err 0.5,1,0.2 counts -S 1 -n 2e4 --dump
 }
+
+@test "nuisances make room for a strength that would leave an empty bin negative" {
+    # gamma = 2 mu / 3 keeps the mean at 0, which costs 2 (9 gamma - 9 - 9 ln gamma).
+    near "$(gpfit -q -b 3 -s -2 --bkg-err 1 --scan 1.5:6:2 <<<0 | awk 'END { print $2 }')" 29.0467 1e-3
+    # SLSQP on toys of the same model gives 0.084.
+    report -b 10,3 -s 2,-2 --bkg-err 1,1 --cls --mu 2.26 -n 2e4 <<<'12 0'
+    near "$(value cls)" 0.084 0.01
+    equal "$(value failed_fits)" 0
+}
+
+@test "toys converge when the fit behind them has a mean of 0 on a curved edge" {
+    printf '4 0\n0 0.64\n' >covariance
+    report -b 10,0.5 -s 3,1 --bkg-err 2,0.8 --bkg-cov covariance --kappa 1.3 -n 4000 <<<'26 0'
+    equal "$(value failed_fits)" 0
+    # SLSQP on 1200 toys gives 0.370 +- 0.014.
+    near "$(value p)" 0.37 0.04
+}
+
+@test "the goodness of fit needs no signal in a model's file" {
+    printf 'bin a b\nobservation 9 1\nbin a b\nprocess x x\nprocess 1 1\nrate 4 3\n' >card
+    echo '{"channels": [{"name": "a", "samples": [{"name": "x", "data": [4, 3], "modifiers": []}]}],
+        "observations": [{"name": "a", "data": [9, 1]}], "version": "1.0.0",
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}]}' >workspace
+    for model in card workspace; do
+        report -m $model -t saturated -n 100
+        # 2 (4 - 9 + 9 ln(9/4)) + 2 (3 - 1 + ln(1/3))
+        near "$(value q_obs)" 6.399519 1e-5
+        equal "$(value mu_hat) $(value parameters)" '0 0'
+        refuses 1 signal gptoys -m $model
+    done
+}
+
+@test "a fixed strength, and a range without brackets, get a note" {
+    printf 'bin a\nobservation 9\nbin a a\nprocess s b\nprocess 0 1\nrate 1 4\n' >card
+    refuses 0 'fixing "r" has no effect' gptoys -m card --fix r=0 --method asymptotic
+    echo 'x rateParam a b 1 0,2' >>card
+    refuses 0 'card:7: "0,2" is taken for a remark' gpfit -m card --fix x
+}

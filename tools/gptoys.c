@@ -199,6 +199,7 @@ static int analyse_refitted(const struct gp_command *command, struct gp_model_so
 {
     const bool by_formula = analysis.budget.method == GP_TOY_BY_FORMULA;
     analysis.budget.toys = gp_given(command, "toys") ? analysis.budget.toys : DEFAULT_REFITTED_TOYS;
+    gp_model_options.signal_is_optional = analysis.spec.statistic == GP_SATURATED;
     GP_TRY(gp_model_options_open(command, models));
     if (gp_model_source_patches(*models)->count > 0) {
         return gp_given(command, "scan dump hist")

@@ -1,10 +1,11 @@
 #include "lib/likelihood/fitter.h"
 
+#include "kernels/likelihood/newton.h"
 #include "kernels/likelihood/single.h"
 #include "lib/base/memory.h"
 #include "lib/base/simd.h"
 
-enum { MAX_APPROACHES = 80 };
+enum { MAX_APPROACHES = 80, MAX_RAISED_COUNT = 1 << 20 };
 
 int gp_fitter_open(struct gp_fitter *fitter, const struct gp_likelihood *model, uint32_t poi)
 {
@@ -47,28 +48,42 @@ static struct gp_fit_result run(struct gp_fitter *fitter, double low, double hig
     return (struct gp_fit_result){nll < INFINITY ? 2 * nll : INFINITY, converged};
 }
 
-/* Moving the parameter of interest to `target` at once has made a mean negative. So it goes there
- * in shorter steps, and after each the others make room. */
-static struct gp_fit_result approach(struct gp_fitter *fitter, double target, double low,
-                                     double high)
+/* Doubles the count of each bin whose mean the last trial made negative. A fit to these counts
+ * keeps those means further from 0. */
+static void raise_counts(struct gp_fitter *fitter)
 {
-    double reached = fitter->from[fitter->compiled.plan.poi];
-    double share = 0.5;
-    struct gp_fit_result result = run(fitter, reached, reached, true);
-    for (int tries = 0; result.deviance < INFINITY && tries < MAX_APPROACHES; tries++) {
-        const double next = reached + share * (target - reached);
-        if (run(fitter, next, next, true).deviance == INFINITY) {
-            share /= 2;
-            continue;
-        }
-        reached = next;
-        share = fmin(2 * share, 0.5);
-        const struct gp_fit_result arrived = run(fitter, low, high, false);
-        if (arrived.deviance < INFINITY) {
-            return arrived;
+    const struct gp_fit_plan *plan = &fitter->compiled.plan;
+    double *counts = fitter->work + plan->at.data;
+    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+        if (fitter->work[plan->at.expected + bin] < -GP_FIT_MIN_BARRIER &&
+            counts[bin] < MAX_RAISED_COUNT) {
+            counts[bin] = fmax(2 * counts[bin], 1);
         }
     }
-    return (struct gp_fit_result){INFINITY, true};
+}
+
+/* Moving the parameter of interest to `target` at once has made a mean negative. So it goes there
+ * in shorter steps, and after each the others make room. Returns whether it arrived. */
+static bool approach(struct gp_fitter *fitter, double target)
+{
+    double reached = fitter->from[fitter->compiled.plan.poi];
+    double share = 1;
+    for (int tries = 0; tries < MAX_APPROACHES; tries++) {
+        if (run(fitter, reached, reached, true).deviance == INFINITY) {
+            return false;
+        }
+        const double next = share == 1 ? target : reached + share * (target - reached);
+        if (run(fitter, next, next, true).deviance == INFINITY) {
+            raise_counts(fitter);
+            share /= 2;
+        } else if (share == 1) {
+            return true;
+        } else {
+            reached = next;
+            share *= 2;
+        }
+    }
+    return false;
 }
 
 static void store_means(const struct gp_fitter *fitter, double *means)
@@ -94,8 +109,9 @@ struct gp_fit_result gp_fitter_minimise(struct gp_fitter *fitter, const double *
     memcpy(fitter->work + plan->at.data, data, fitter->data_size * sizeof *data);
     memcpy(fitter->from, values, bytes);
     struct gp_fit_result result = run(fitter, low, high, false);
-    if (result.deviance == INFINITY && target != values[plan->poi]) {
-        result = approach(fitter, target, low, high);
+    if (result.deviance == INFINITY && target != values[plan->poi] && approach(fitter, target)) {
+        memcpy(fitter->work + plan->at.data, data, fitter->data_size * sizeof *data);
+        result = run(fitter, low, high, false);
     }
     if (result.deviance == INFINITY) {
         return (struct gp_fit_result){INFINITY, true};
@@ -105,6 +121,22 @@ struct gp_fit_result gp_fitter_minimise(struct gp_fitter *fitter, const double *
         store_means(fitter, means);
     }
     return result;
+}
+
+void gp_fitter_move_inside(struct gp_fitter *fitter, const double *means, double *values)
+{
+    const struct gp_fit_plan *plan = &fitter->compiled.plan;
+    const size_t bytes = plan->parameter_count * sizeof *values;
+    bool is_on_edge = false;
+    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
+        is_on_edge |= means[bin] < GP_FIT_EMPTY_BELOW;
+    }
+    if (is_on_edge) {
+        memcpy(fitter->work + plan->at.data, means, fitter->data_size * sizeof *means);
+        memcpy(fitter->from, values, bytes);
+        run(fitter, values[plan->poi], values[plan->poi], true);
+        memcpy(values, fitter->from, bytes);
+    }
 }
 
 /* The held value as the kernels see it. Only fixed values, which come before it, bear on that. */

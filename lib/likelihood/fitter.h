@@ -23,3 +23,7 @@ void gp_fitter_close(struct gp_fitter *fitter);
  * changes if no allowed point is found. */
 struct gp_fit_result gp_fitter_minimise(struct gp_fitter *fitter, const double *data, double low,
                                         double high, double *values, double *means);
+
+/* Where a minimum's `means` include a 0, moves its nuisances a little way from that edge of the
+ * domain. Along a curved edge a fit can take only tiny steps, so none should start there. */
+void gp_fitter_move_inside(struct gp_fitter *fitter, const double *means, double *values);

@@ -76,6 +76,7 @@ static int read_workspace(struct gp_model_source *source, size_t patch, struct g
     const struct gp_workspace_request request = {
         .measurement = options->measurement,
         .poi = options->poi,
+        .signal_is_optional = options->signal_is_optional,
         .wants_observation = !options->is_asimov && !source->observation.observed};
     json_t *patched = NULL;
     int status = options->patch ? gp_patch_set_apply(&source->patches, patch, source->workspace,
@@ -99,8 +100,9 @@ static int read_model(struct gp_model_source *source, size_t patch, struct gp_li
     if (!options->model) {
         return gp_table_likelihood_read(options, &source->input, model);
     }
-    return source->workspace ? read_workspace(source, patch, model)
-                             : gp_datacard_read(&source->file, options->poi, model);
+    return source->workspace
+               ? read_workspace(source, patch, model)
+               : gp_datacard_read(&source->file, options->poi, options->signal_is_optional, model);
 }
 
 static int fix_parameters(const struct gp_strings *requests, struct gp_likelihood *model)

@@ -19,6 +19,7 @@ struct gp_model_options {
     const char *background_errors;
     const char *background_covariance;
     bool observation_is_optional; /* for a model given as columns */
+    bool signal_is_optional;      /* for a model from a file */
 };
 
 /* The parsed files, from which models are built. */

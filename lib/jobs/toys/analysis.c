@@ -1,6 +1,7 @@
 #include "lib/jobs/toys/analysis.h"
 
 #include "lib/base/interrupt.h"
+#include "lib/base/log.h"
 #include "lib/base/numbers/format.h"
 
 #include <inttypes.h>
@@ -36,6 +37,12 @@ int gp_toy_analysis_fit(struct gp_toy_analysis *analysis, struct gp_model_source
     gp_likelihood_free(&analysis->likelihood);
     analysis->source = &analysis->refit.base;
     GP_TRY(gp_model_source_build(models, patch, &analysis->likelihood));
+    const struct gp_likelihood *model = &analysis->likelihood;
+    if (model->parameters[model->poi].is_fixed && analysis->spec.statistic == GP_PROFILE &&
+        patch == 0) {
+        gp_note("fixing %s has no effect: the test fits the strength; --mu sets that of --cls",
+                gp_quote_string(gp_keys_text(&model->parameter_names, model->poi)).text);
+    }
     GP_TRY(gp_refit_source_open(&analysis->refit, &analysis->likelihood));
     analysis->source->toys = analysis->budget.toys;
     return GP_OK;

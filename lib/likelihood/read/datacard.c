@@ -299,7 +299,8 @@ static int check_declared_counts(const struct gp_datacard_reader *reader)
     return GP_OK;
 }
 
-static int build_model(const struct gp_datacard_reader *reader, const char *poi)
+static int build_model(const struct gp_datacard_reader *reader, const char *poi,
+                       bool signal_is_optional)
 {
     struct gp_likelihood *model = reader->model;
     const struct gp_modifier strength = {.kind = GP_FACTOR, .parameter = 0}; /* r was added first */
@@ -314,23 +315,27 @@ static int build_model(const struct gp_datacard_reader *reader, const char *poi)
     size_t index = 0;
     if (gp_find_name(&model->parameter_names, "parameter", poi ? poi : "r", &index) != GP_OK) {
         return poi ? GP_FAIL("--poi: %s", gp_message())
+               : signal_is_optional
+                   ? gp_add_absent_signal(model)
                    : GP_FAIL("there is no signal, which is a process numbered 0 or below");
     }
     return gp_set_parameter_of_interest(model, index);
 }
 
-static int read_card(struct gp_datacard_reader *reader, const char *poi)
+static int read_card(struct gp_datacard_reader *reader, const char *poi, bool signal_is_optional)
 {
     GP_TRY(read_lines(reader));
     GP_TRY(check_declared_counts(reader));
-    return build_model(reader, poi) == GP_OK ? GP_OK
-                                             : GP_FAIL("%s: %s", reader->file->name, gp_message());
+    return build_model(reader, poi, signal_is_optional) == GP_OK
+               ? GP_OK
+               : GP_FAIL("%s: %s", reader->file->name, gp_message());
 }
 
-int gp_datacard_read(struct gp_lines *file, const char *poi, struct gp_likelihood *model)
+int gp_datacard_read(struct gp_lines *file, const char *poi, bool signal_is_optional,
+                     struct gp_likelihood *model)
 {
     struct gp_datacard_reader reader = {.file = file, .model = model};
-    const int status = read_card(&reader, poi);
+    const int status = read_card(&reader, poi, signal_is_optional);
     for (size_t index = 0; index < reader.column_count; index++) {
         free(reader.columns[index].factors);
     }

@@ -196,6 +196,9 @@ static int define_rate_parameter(struct gp_datacard_reader *reader, size_t *inde
     }
     if (words->count > 5 && words->items[5][0] == '[') {
         GP_TRY(read_range(words, 5, &parameter));
+    } else if (words->count > 5 && strchr("(+-.0123456789", words->items[5][0])) {
+        gp_note("%s:%" PRIu64 ": %s is taken for a remark; a range is written [lo,hi]",
+                reader->file->name, reader->file->number, gp_quote_string(words->items[5]).text);
     }
     if (gp_keys_find(&reader->rate_parameter_names, name, strlen(name), index)) {
         gp_keys_find(&reader->model->parameter_names, name, strlen(name), index);

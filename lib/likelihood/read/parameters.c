@@ -75,6 +75,13 @@ int gp_set_parameter_of_interest(struct gp_likelihood *model, size_t index)
     return move_name_to_front(&model->parameter_names, index);
 }
 
+int gp_add_absent_signal(struct gp_likelihood *model)
+{
+    const struct gp_model_parameter strength = {.high = INFINITY, .is_fixed = true};
+    GP_TRY(gp_likelihood_add_parameter(model, "(no signal)", strength));
+    return gp_set_parameter_of_interest(model, model->parameter_names.count - 1);
+}
+
 /* Whether `name` is `bare` with an index in brackets after it. */
 static bool is_bin_of(const char *name, const char *bare)
 {

@@ -20,5 +20,8 @@ int gp_add_indexed_parameter(struct gp_likelihood *model, const char *name, size
  * that a per-bin modifier runs through. */
 int gp_set_parameter_of_interest(struct gp_likelihood *model, size_t index);
 
+/* Gives a model of background alone a parameter of interest, which acts on nothing. */
+int gp_add_absent_signal(struct gp_likelihood *model);
+
 /* Carries out --fix NAME[=VALUE]. */
 int gp_fix_parameters(struct gp_likelihood *model, const char *request);

@@ -8,6 +8,7 @@ struct gp_workspace_request {
     const char *measurement; /* null for the first */
     const char *poi;         /* null for the measurement's */
     bool wants_observation;
+    bool signal_is_optional;
 };
 
 /* Fills an empty model. Free it even if this fails. */

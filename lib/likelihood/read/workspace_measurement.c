@@ -153,8 +153,9 @@ static int choose_poi(const struct gp_workspace_reader *workspace, const char *n
 }
 
 static int read_config(struct measurement_reader *reader, const struct gp_json *config,
-                       const char *poi)
+                       const struct gp_workspace_request *request)
 {
+    const char *poi = request->poi;
     const struct gp_json parameters = gp_json_member(config, "parameters");
     GP_TRY(gp_json_expect_object(config, "poi|parameters"));
     GP_TRY(parameters.value ? gp_json_expect(&parameters, JSON_ARRAY) : GP_OK);
@@ -164,6 +165,10 @@ static int read_config(struct measurement_reader *reader, const struct gp_json *
     }
     GP_TRY(check_lumi_settings(reader->workspace->model, config));
     GP_TRY(poi ? GP_OK : gp_json_get_string(config, "poi", &poi));
+    if (request->signal_is_optional && !request->poi &&
+        !gp_keys_find(&reader->workspace->set_names, poi, strlen(poi), &(size_t){0})) {
+        return gp_add_absent_signal(reader->workspace->model);
+    }
     return gp_json_locate(config, choose_poi(reader->workspace, poi));
 }
 
@@ -192,7 +197,7 @@ static int read_measurement(struct measurement_reader *reader, const struct gp_j
     const struct gp_json measurement = gp_json_element(&measurements, index);
     const struct gp_json config = gp_json_member(&measurement, "config");
     GP_TRY(gp_json_expect_object(&measurement, "name|config"));
-    return read_config(reader, &config, request->poi);
+    return read_config(reader, &config, request);
 }
 
 int gp_workspace_read_measurement(struct gp_workspace_reader *reader,

@@ -44,14 +44,14 @@ const struct gp_conditional_fits *gp_refit_fits_at(struct gp_refit_source *sourc
     return fits;
 }
 
-static int fit_observation(struct gp_refit_source *source)
+static int fit_observation(struct gp_refit_source *source, bool has_signal)
 {
     const struct gp_likelihood *model = source->fitter.compiled.model;
     const double *data = source->fitter.observed;
     struct gp_profile_point *best = &source->best;
     struct gp_profile_point *background = &source->background;
     const double start = model->parameters[model->poi].start;
-    source->starts[model->poi] = start > 0 ? start : 1;
+    source->starts[model->poi] = !has_signal ? 0 : start > 0 ? start : 1;
     gp_refit_improve(source, best, data, source->starts, 0, INFINITY);
     /* Other fits set out from a strength of 0, where no expected count is negative. */
     source->starts[model->poi] = 0;
@@ -91,15 +91,16 @@ static int allocate_points(struct gp_refit_source *source)
     return GP_OK;
 }
 
-/* Finds the largest strength. A model with no observation gets its background for one. */
-static void evaluate_starts(struct gp_refit_source *source, const struct gp_likelihood *model)
+/* Finds the largest strength, and returns whether there is a signal. A model with no observation
+ * gets its background for one. */
+static bool evaluate_starts(struct gp_refit_source *source, const struct gp_likelihood *model)
 {
     double *values = source->scratch[0].values;
     double *without = source->scratch[0].means;
     double *with_signal = source->scratch[1].means;
     for (size_t index = 0; index < model->parameter_names.count; index++) {
         values[index] = model->parameters[index].start;
-        source->base.parameters += !model->parameters[index].is_fixed || index == model->poi;
+        source->base.parameters += !model->parameters[index].is_fixed && index != model->poi;
     }
     values[model->poi] = 0;
     gp_likelihood_expected(model, values, without);
@@ -113,6 +114,9 @@ static void evaluate_starts(struct gp_refit_source *source, const struct gp_like
     if (!model->observed) {
         memcpy(source->fitter.observed, without, model->bins * sizeof *without);
     }
+    const bool has_signal = largest > 0 || !model->parameters[model->poi].is_fixed;
+    source->base.parameters += has_signal;
+    return has_signal;
 }
 
 /* The background-only fit stands for the inputs that are not listed here. */
@@ -142,8 +146,8 @@ int gp_refit_source_open(struct gp_refit_source *source, const struct gp_likelih
         .base = {&gp_refit_source_type, .bins = model->bins, .toys = UINT64_MAX}};
     GP_TRY(gp_fitter_open(&source->fitter, model, model->poi));
     GP_TRY(allocate_points(source));
-    evaluate_starts(source, model);
-    GP_TRY(fit_observation(source));
+    const bool has_signal = evaluate_starts(source, model);
+    GP_TRY(fit_observation(source, has_signal));
     source->base.toy_draws = model->bins * (1.0 + source->base.parameters);
     source->base.digest = digest_inputs(source);
     source->runner.compiled = &source->fitter.compiled;

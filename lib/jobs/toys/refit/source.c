@@ -61,11 +61,20 @@ static int set_truth(struct gp_refit_source *source, struct refit_ensemble *ense
     /* Where the tested strength allows no point, every toy's statistic is infinite. */
     start = start->deviance < INFINITY ? start : generating;
     memcpy(ensemble->memory, start->values, parameters * sizeof(double));
+    gp_fitter_move_inside(&source->fitter, start->means, ensemble->memory);
     memcpy(ensemble->memory + parameters, generating->means,
            source->fitter.data_size * sizeof(double));
     for (size_t item = 0; item < source->fitter.data_size; item++) {
         if (!(generating->means[item] <= GP_POISSON_MAX_MEAN)) {
-            return GP_FAIL("toys cannot be drawn with an expected count above 1e15");
+            const struct gp_likelihood *model = source->fitter.compiled.model;
+            return item < model->bins
+                       ? GP_FAIL("toys cannot be drawn with an expected count above 1e15")
+                       : GP_FAIL(
+                             "toys cannot be drawn for %s, whose constraint is above 1e15; hold "
+                             "it with --fix",
+                             gp_quote_string(
+                                 gp_keys_text(&model->parameter_names, item - model->bins))
+                                 .text);
         }
     }
     return GP_OK;
