@@ -233,9 +233,12 @@ void gp_report_chunk(struct gp_table *table, struct gp_chunk *chunk, uint64_t fi
     for (size_t index = 0; index < table->text.left_out_count; index++) {
         if (chunk->left_out_lines[index] && !findings->left_out_lines[index]) {
             findings->left_out_lines[index] = first_line - 1 + chunk->left_out_lines[index];
-            gp_note("%s:%" PRIu64 ": column %zu holds a number, but is left out since it does not "
-                    "start with a plain one; -c chooses the columns",
-                    table->name, findings->left_out_lines[index], table->text.left_out[index] + 1);
+            gp_note("%s:%" PRIu64 ": column %zu holds a number, but is left out%s; -c chooses the "
+                    "columns",
+                    table->name, findings->left_out_lines[index], table->text.left_out[index] + 1,
+                    table->spec->request->max_default_columns
+                        ? ""
+                        : " since it does not start with a plain one");
         }
     }
     refuse_mixed_marks(table, chunk, first_line);
