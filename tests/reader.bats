@@ -447,6 +447,8 @@ reads_quietly() {
 @test "two columns that may be one number get a note" {
     notes 'mass (kg)\n3,5\n4,25\n' '3 5|4 25' 'not one number (--decimal-comma)'
     notes '1.234,50\n4,25\n' '1.234 50|4 25' 'not one number (--thousands .)'
+    rejects "1'234,5\n" 'may be two columns' --thousands "'"
+    rejects 'v\n12,34\n' 'may be two columns' --thousands ,
     reads_quietly '1.25,50\n4,25\n' '1.25 50|4 25'
 }
 

@@ -54,16 +54,18 @@ static int check_commas(const struct builder *builder)
     const struct gp_text row = {data->start, (size_t)(data->end - data->start) - 1};
     const struct gp_quoted quoted = gp_quote(row.bytes, row.length);
     const bool is_grouped = gp_is_grouped(row, ',');
-    /* Two words in the header, or a point in the row, make two columns the likelier reading. */
+    const char thousands = (char)(data->dialect.thousands == ',' ? 0 : data->dialect.thousands);
+    const bool may_be_decimal = may_be_one_number(data, thousands);
+    /* Two words in the header, or a tool that takes a value and its weight, favour two columns. */
     const bool has_two_columns = builder->columns->names || may_be_alone;
-    if (may_be_one_number(data, 0) && !has_two_columns) {
+    if (may_be_decimal && !has_two_columns) {
         return GP_FAIL("%s may be two columns (-d ,) or one number (--decimal-comma)%s",
                        quoted.text, is_grouped ? ", or in thousands (--thousands ,)" : "");
     }
-    if (may_be_one_number(data, '.')) {
+    if (may_be_decimal || may_be_one_number(data, '.')) {
         gp_note("%s:%" PRIu64 ": %s is read as two columns (-d ,), not one number (%s)",
                 builder->table->name, builder->table->first_line, quoted.text,
-                may_be_one_number(data, 0) ? "--decimal-comma" : "--thousands .");
+                may_be_decimal ? "--decimal-comma" : "--thousands .");
         return GP_OK;
     }
     if (has_two_columns) {
