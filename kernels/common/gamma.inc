@@ -40,8 +40,8 @@ struct NAME(gamma_variate) {
     REAL exponent;
 };
 
-/* Draws the first `count` of an item's two gamma variates. It uses three places from `place`: each
- * attempt's normals, each attempt's uniforms, and the uniforms for a shape below 1. */
+/* Draws one or two gamma variates from the Philox counter (item, place). `place` is for the
+ * normals, place + 1 for the uniforms that accept them, and place + 2 for a shape below 1. */
 GP_INLINE void NAME(gamma_draw)(const struct gp_gamma_params *params, uint64_t key, BITS item,
                                 uint64_t place, int count, struct NAME(gamma_variate) * variates)
 {

@@ -47,6 +47,11 @@ void gp_suspect_numeric_header(struct gp_findings *findings, struct gp_cursor fi
     }
 }
 
+static enum gp_field_kind kind_in(const struct gp_cursor *row, struct gp_field field)
+{
+    return gp_parse_value(&row->dialect, field.text).kind;
+}
+
 bool gp_is_written_as_header(struct gp_cursor first_row, const struct gp_cursor *second_row)
 {
     struct gp_cursor next = second_row ? *second_row : first_row;
@@ -55,13 +60,12 @@ bool gp_is_written_as_header(struct gp_cursor first_row, const struct gp_cursor 
     size_t quoted = 0;
     for (struct gp_field above, below; gp_record_next(&first_row, &above);) {
         gp_record_next(&next, &below);
-        const enum gp_field_kind kind = gp_parse_value(&first_row.dialect, above.text).kind;
-        const enum gp_field_kind next_kind = gp_parse_value(&next.dialect, below.text).kind;
+        const enum gp_field_kind kind = kind_in(&first_row, above);
         has_corner |= first_row.column == 1 && kind == GP_FIELD_EMPTY &&
-                      (!second_row || next_kind >= GP_FIELD_MALFORMED);
+                      (!second_row || kind_in(&next, below) >= GP_FIELD_MALFORMED);
         numbers += kind == GP_FIELD_NUMBER;
         quoted += kind == GP_FIELD_NUMBER && above.quoted &&
-                  (!second_row || (next_kind == GP_FIELD_NUMBER && !below.quoted));
+                  (!second_row || (!below.quoted && kind_in(&next, below) == GP_FIELD_NUMBER));
     }
     return numbers > 1 && (has_corner || quoted == numbers);
 }

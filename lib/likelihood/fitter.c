@@ -68,13 +68,12 @@ static bool approach(struct gp_fitter *fitter, double target)
 {
     double reached = fitter->from[fitter->compiled.plan.poi];
     double share = 1;
-    for (int tries = 0; tries < MAX_APPROACHES; tries++) {
-        if (run(fitter, reached, reached, true).deviance == INFINITY) {
-            return false;
-        }
+    bool is_feasible = run(fitter, reached, reached, true).deviance < INFINITY;
+    for (int tries = 0; is_feasible && tries < MAX_APPROACHES; tries++) {
         const double next = share == 1 ? target : reached + share * (target - reached);
         if (run(fitter, next, next, true).deviance == INFINITY) {
             raise_counts(fitter);
+            is_feasible = run(fitter, reached, reached, true).deviance < INFINITY;
             share /= 2;
         } else if (share == 1) {
             return true;

@@ -313,13 +313,15 @@ static int build_model(const struct gp_datacard_reader *reader, const char *poi,
         }
     }
     size_t index = 0;
-    if (gp_find_name(&model->parameter_names, "parameter", poi ? poi : "r", &index) != GP_OK) {
-        return poi ? GP_FAIL("--poi: %s", gp_message())
-               : signal_is_optional
-                   ? gp_add_absent_signal(model)
-                   : GP_FAIL("there is no signal, which is a process numbered 0 or below");
+    if (gp_find_name(&model->parameter_names, "parameter", poi ? poi : "r", &index) == GP_OK) {
+        return gp_set_parameter_of_interest(model, index);
     }
-    return gp_set_parameter_of_interest(model, index);
+    if (poi) {
+        return GP_FAIL("--poi: %s", gp_message());
+    }
+    return signal_is_optional
+               ? gp_add_absent_signal(model)
+               : GP_FAIL("there is no signal, which is a process numbered 0 or below");
 }
 
 static int read_card(struct gp_datacard_reader *reader, const char *poi, bool signal_is_optional)

@@ -4,7 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/numbers/format.h"
 #include "lib/jobs/hmm/train/baum_welch.h"
-#include "lib/jobs/hmm/train/doubts.h"
+#include "lib/jobs/hmm/train/diagnostics.h"
 #include "lib/jobs/hmm/train/guess.h"
 #include "lib/jobs/hmm/train/parameters.h"
 #include "lib/jobs/hmm/train/subsample.h"

@@ -8,7 +8,8 @@
 #define GPU_SECONDS 1e-11
 #define GPU_LAUNCH_SECONDS 5e-7
 
-/* Apart from CPU_SECONDS, so that tuning the choice of device changes no seeded result. */
+/* The seconds for each operation by which pilot runs are sized. Seeded results depend on it, so it
+ * stays as it is when the three above are tuned. */
 #define NOMINAL_SECONDS 3.5e-10
 
 struct run {

@@ -42,6 +42,25 @@ static double tie_threshold(const struct gp_toy_ensemble *ensemble, double value
     return value < INFINITY ? value - 1e-5 * fmax(1, value) : value;
 }
 
+/* `means` has the bins' counts, and then the parameters' auxiliary measurements. */
+static int check_drawable(const struct gp_fitter *fitter, const double *means)
+{
+    const struct gp_likelihood *model = fitter->compiled.model;
+    for (size_t item = 0; item < fitter->data_size; item++) {
+        if (means[item] <= GP_POISSON_MAX_MEAN) {
+            continue;
+        }
+        if (item < model->bins) {
+            return GP_FAIL("toys cannot be drawn with an expected count above 1e15");
+        }
+        const char *name = gp_keys_text(&model->parameter_names, item - model->bins);
+        return GP_FAIL("toys cannot be drawn for %s, whose constraint is above 1e15; hold it with "
+                       "--fix",
+                       gp_quote_string(name).text);
+    }
+    return GP_OK;
+}
+
 /* Toys take the nuisances fitted to the observation at their true strength. Every toy's fit starts
  * from the fit to the data that they expect. */
 static int set_truth(struct gp_refit_source *source, struct refit_ensemble *ensemble)
@@ -64,20 +83,7 @@ static int set_truth(struct gp_refit_source *source, struct refit_ensemble *ense
     gp_fitter_move_inside(&source->fitter, start->means, ensemble->memory);
     memcpy(ensemble->memory + parameters, generating->means,
            source->fitter.data_size * sizeof(double));
-    for (size_t item = 0; item < source->fitter.data_size; item++) {
-        if (!(generating->means[item] <= GP_POISSON_MAX_MEAN)) {
-            const struct gp_likelihood *model = source->fitter.compiled.model;
-            return item < model->bins
-                       ? GP_FAIL("toys cannot be drawn with an expected count above 1e15")
-                       : GP_FAIL(
-                             "toys cannot be drawn for %s, whose constraint is above 1e15; hold "
-                             "it with --fix",
-                             gp_quote_string(
-                                 gp_keys_text(&model->parameter_names, item - model->bins))
-                                 .text);
-        }
-    }
-    return GP_OK;
+    return check_drawable(&source->fitter, generating->means);
 }
 
 static int open_ensemble(struct gp_toy_source *base, const struct gp_toy_test_spec *spec,

@@ -1,4 +1,4 @@
-#include "lib/jobs/hmm/train/doubts.h"
+#include "lib/jobs/hmm/train/diagnostics.h"
 
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -22,6 +22,7 @@ static void note_column(const struct gp_hmm_family *family, const struct gp_hmm_
     }
 }
 
+/* Names the first labelled state that never has a value in the column `index`. */
 static int note_empty_state(const struct gp_hmm_model *model, const struct gp_hmm_data *data,
                             size_t index)
 {
