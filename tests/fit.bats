@@ -164,6 +164,13 @@ on_off() {
     has_row '- 2' 1e-4 0 2 0 nan
 }
 
+@test "a count that --fix makes negative is told as such" {
+    workspace 9 "$(sample signal 2 '{"name": "mu", "type": "normfactor", "data": null}'),
+        $(sample top 5 '{"name": "shape", "type": "histosys", "data": {"hi_data": [8], "lo_data": [2]}}')" >model.json
+    refuses 1 'with the values of --fix, bin 1 of "sr": at strength 0 the expected count is -4' \
+        gpfit -m model.json --fix shape=-3
+}
+
 @test "a negative signal ends the interval and the scan where a count would be negative" {
     fit -b 10,3 -s 5,-4 --print report <<<$'30\n0'
     has_row mu_hat 1e-4 0.75

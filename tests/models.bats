@@ -72,6 +72,7 @@ bad_card() {
     near "$(twice_nll -m "$WORKSPACE" --poi lumi)" 35.192152 1e-5
     refuses 1 'no measurement is named "x"; the names are "discovery", "top"' gpfit -m "$WORKSPACE" --measurement x
     refuses 1 '"qcd" has a parameter for each bin' gpfit -m "$WORKSPACE" --poi qcd
+    refuses 1 '"qcd[1]" belongs to one bin' gpfit -m "$WORKSPACE" --poi 'qcd[1]'
 }
 
 @test "a staterror that several channels name has a parameter for each of their bins" {

@@ -149,6 +149,9 @@ static int complete_model(const struct gp_model_source *source, struct gp_likeli
     double *background = NULL;
     const int status = gp_checked_expected_counts(model, 0, &background);
     free(background);
+    if (status != GP_OK && source->options.fixes.count > 0) {
+        return GP_FAIL("with the values of --fix, %s", gp_message());
+    }
     GP_TRY(status);
     if (source->options.is_asimov || source->observation.observed) {
         GP_TRY(replace_observation(source, model));

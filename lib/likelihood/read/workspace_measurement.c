@@ -141,6 +141,10 @@ static int choose_poi(const struct gp_workspace_reader *workspace, const char *n
 {
     size_t set = 0;
     if (gp_find_name(&workspace->set_names, "modifier", name, &set) != GP_OK) {
+        if (gp_keys_find(&workspace->model->parameter_names, name, strlen(name), &set)) {
+            return GP_FAIL("%s belongs to one bin, so it cannot be the parameter of interest",
+                           gp_quote_string(name).text);
+        }
         return GP_FAIL("the parameter of interest is in no sample, so is a --patch with the signal "
                        "missing? %s",
                        gp_message());
