@@ -125,6 +125,16 @@ holes() {
     refuses 1 'column 2 of the steps has no symbol' gphmmfit --states 1 --emission poisson,categorical <<<'1 NA'
 }
 
+@test "one categorical serves all the columns that -c lists" {
+    printf 'p,q,r\na,x,1\nb,x,2\nb,y,2\na,z,1\n' >marks.csv
+    local job=(gphmmfit --states 2 -S 1 --has-header marks.csv)
+    "${job[@]}" --emission categorical,categorical,categorical >each.hmm
+    equal "$(grep '^emit' each.hmm | xargs)" 'emit: categorical 2 emit: categorical 3 emit: categorical 2'
+    "${job[@]}" --emission categorical -c p,q,r | cmp - each.hmm
+    "${job[@]}" --emission categorical -c 1-2,r | cmp - each.hmm
+    refuses 1 'the symbols could be in 3 columns' "${job[@]}" --emission categorical -c 1-
+}
+
 @test "covariances far from 0 and far from the start keep their digits" {
     printf '%s\n' '1000000001 -1000000002' '999999999 -1000000000' '1000000003 -999999999' '999999997 -999999999' >rows
     echo 'N=1 A: 1 pi: 1 emit: mvnormal 2 mean: 0 0 cov: 1 0 0 1' >start.hmm

@@ -1,6 +1,7 @@
 /* Training of a hidden Markov model. */
 #include "lib/base/memory.h"
 #include "lib/cli/hmm_settings.h"
+#include "lib/io/selection.h"
 #include "lib/jobs/hmm/train/fit.h"
 
 static struct gp_hmm_training training = {.iterations = 100, .tolerance = 1e-6, .restarts = 1};
@@ -82,9 +83,12 @@ static void note_needless(const struct gp_command *command, const struct gp_hmm_
                       "pseudocount", "unless pi, A or B is trained");
 }
 
-static int choose_emissions(const struct gp_command *command, struct gp_hmm_model *model)
+static int choose_emissions(const struct gp_command *command, const struct gp_hmm_source *source,
+                            struct gp_hmm_model *model)
 {
-    if (gp_hmm_model_add_kinds(model, emission) != GP_OK) {
+    size_t columns = 0;
+    GP_TRY(gp_count_chosen_columns(&source->request, &columns));
+    if (gp_hmm_model_add_kinds(model, emission, columns) != GP_OK) {
         return GP_FAIL_USAGE("--emission: %s", gp_message());
     }
     gp_hmm_settings_note_needless(command, model);
@@ -100,8 +104,8 @@ static int run(const struct gp_command *command)
     training.seed = command->common.seed;
     training.restarts = states ? training.restarts : 0;
     source.has_labels = gp_given(command, "labels");
-    int status =
-        emission ? choose_emissions(command, &model) : gp_hmm_settings_model(command, &model);
+    int status = emission ? choose_emissions(command, &source, &model)
+                          : gp_hmm_settings_model(command, &model);
     if (status == GP_OK) {
         note_needless(command, &model);
         status = gp_hmm_fit(&model, &source, &training);

@@ -80,6 +80,22 @@ static int add_list(struct gp_column_spec *spec, const char *list)
     return GP_OK;
 }
 
+int gp_count_chosen_columns(const struct gp_read_request *request, size_t *count)
+{
+    GP_SCOPED(gp_column_spec_free) struct gp_column_spec spec = {0};
+    GP_TRY(gp_column_spec_parse(&spec, request));
+    *count = 0;
+    for (size_t index = 0; index < spec.main_count; index++) {
+        const struct gp_selector *selector = &spec.selectors[index];
+        if (!selector->name.bytes && selector->last == GP_TO_LAST_COLUMN) {
+            *count = 0;
+            break;
+        }
+        *count += selector->name.bytes ? 1 : selector->last - selector->first + 1;
+    }
+    return GP_OK;
+}
+
 struct gp_text gp_lower_case(struct gp_text text, struct gp_buffer *room)
 {
     char *lower = gp_buffer_room(room, text.length);

@@ -36,6 +36,9 @@ struct gp_column_spec {
 int gp_column_spec_parse(struct gp_column_spec *spec, const struct gp_read_request *request);
 void gp_column_spec_free(struct gp_column_spec *spec);
 
+/* How many main columns the request names: 0 if only a file could tell. */
+int gp_count_chosen_columns(const struct gp_read_request *request, size_t *count);
+
 /* The text in lower case, in `room`. It is empty if memory has run out. */
 struct gp_text gp_lower_case(struct gp_text text, struct gp_buffer *room);
 

@@ -41,7 +41,7 @@ static int add_kind(struct gp_hmm_model *model, const char *item, size_t length)
     return gp_hmm_model_add_block(model, family, family->id != GP_HMM_CATEGORICAL, components);
 }
 
-int gp_hmm_model_add_kinds(struct gp_hmm_model *model, const char *list)
+int gp_hmm_model_add_kinds(struct gp_hmm_model *model, const char *list, size_t columns)
 {
     for (const char *item = list;; item++) {
         const size_t length = strcspn(item, ",");
@@ -51,7 +51,13 @@ int gp_hmm_model_add_kinds(struct gp_hmm_model *model, const char *list)
             break;
         }
     }
-    model->blocks->size = strchr(list, ',') ? model->blocks->size : 0;
+    if (strchr(list, ',')) {
+        return GP_OK;
+    }
+    model->blocks->size = 0;
+    while (model->blocks->family->id == GP_HMM_CATEGORICAL && model->block_count < columns) {
+        GP_TRY(add_kind(model, list, strlen(list)));
+    }
     return GP_OK;
 }
 

@@ -44,8 +44,9 @@ struct gp_hmm_model {
 int gp_hmm_model_read(struct gp_hmm_model *model, const char *path, bool normalize);
 int gp_hmm_model_add_block(struct gp_hmm_model *model, const struct gp_hmm_family *family,
                            size_t size, size_t components);
-/* Adds the blocks that --emission lists. A lone kind gets its size from the data, as do symbols. */
-int gp_hmm_model_add_kinds(struct gp_hmm_model *model, const char *list);
+/* Adds the blocks that --emission lists. A lone kind gets its size from the data, as do symbols.
+ * A lone categorical is repeated for each of the `columns`, which are 0 if not known. */
+int gp_hmm_model_add_kinds(struct gp_hmm_model *model, const char *list, size_t columns);
 /* Makes one block of several that M= or D= could stand for. */
 int gp_hmm_model_join_blocks(struct gp_hmm_model *model);
 int gp_hmm_model_allocate(struct gp_hmm_model *model); /* for its states and blocks, as zeros */
