@@ -176,6 +176,13 @@ rejects() {
     refuses 1 'data: the gzip stream is damaged' columns data
 }
 
+@test "a row that damage in gzip has garbled is blamed on the stream" {
+    (echo 1 && echo oops && seq 2e6) | gzip -1 >whole.gz
+    refuses 1 'whole.gz:2: column 1: "oops"' gpquantile whole.gz
+    (head -c -8 whole.gz && seq 2e6 | gzip -1 | tail -c 8) >garbled.gz
+    refuses 1 'garbled.gz: the gzip stream is damaged' gpquantile garbled.gz
+}
+
 @test "gzip and BGZF fail where they are cut or damaged, with either inflater" {
     unit gzip
     unit gzip_zlib

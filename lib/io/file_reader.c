@@ -199,6 +199,7 @@ int gp_file_reader_advance(struct gp_file_reader *file)
 {
     file->batch.rows = 0;
     if (file->chunk && file->chunk->failure[0]) {
+        GP_TRY(gp_source_check_gzip(file->table.source));
         return GP_FAIL("%s:%s%" PRIu64 ": %s", file->table.name,
                        file->table.type.size ? " row " : "", file->next_line, file->chunk->failure);
     }

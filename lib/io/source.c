@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGEST_READ = 1 << 30, PIECES_BEFORE_READING_AHEAD = 8 };
+enum { LARGEST_READ = 1 << 30, MOST_CHECKED = 1 << 30, PIECES_BEFORE_READING_AHEAD = 8 };
 
 size_t gp_piece_bytes = 1 << 18;
 
@@ -291,6 +291,23 @@ int gp_source_open(struct gp_source **opened, const char *path, bool verbatim)
         source->peeked = (struct gp_buffer){0};
     }
     return GP_OK;
+}
+
+int gp_source_check_gzip(const struct gp_source *source)
+{
+    if (!source->gzip.file || !source->file.is_regular || source->file.descriptor == STDIN_FILENO) {
+        return GP_OK;
+    }
+    GP_SCOPED(gp_buffer_free) struct gp_buffer bytes = {0};
+    struct gp_source *again = NULL;
+    size_t got = 1;
+    int status = gp_source_open(&again, source->file.name, false);
+    for (size_t total = 0; status == GP_OK && got > 0 && total < MOST_CHECKED; total += got) {
+        bytes.length = 0;
+        status = gp_source_read(again, &bytes, gp_piece_bytes, &got);
+    }
+    gp_source_close(again);
+    return status;
 }
 
 /* Their NUL bytes would otherwise bring the advice to read them as raw values. */

@@ -65,6 +65,11 @@ int gp_source_join(struct gp_source *source, struct gp_piece *piece);
 
 void gp_piece_free(struct gp_piece *piece);
 
+/* Damage in gzip may garble the text long before the checksum at the end tells of it. So before
+ * blaming a row, call this: it inflates a named file afresh, for a second or so, and fails if the
+ * stream does. */
+int gp_source_check_gzip(const struct gp_source *source);
+
 /* Whether it is gzip that only one thread can inflate. Valid until the first claim. */
 bool gp_source_is_serial(const struct gp_source *source);
 
