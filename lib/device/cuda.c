@@ -113,7 +113,7 @@ static bool has_launched(void)
 }
 
 const struct gp_gpu_runtime gp_gpu = {.name = GP_CUDA_BUILT,
-                                      .startup_seconds = 0.3, /* on an H100's host */
+                                      .startup_seconds = 0.25, /* on an H100's host */
                                       .open = open_gpu,
                                       .free_bytes = free_bytes,
                                       .allocate = allocate,

@@ -34,6 +34,9 @@ int gp_device_configure(const char *request)
                              gp_quote_string(request).text);
     }
     wanted_index = (int)index;
+    /* All work goes down one stream, and CUDA starts sooner with one queue than with its usual
+     * eight. This is set here because setenv is not safe once there are threads. */
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", false);
     return GP_OK;
 }
 
