@@ -207,6 +207,15 @@ expected_-1 expected_0 expected_+1 expected_+2 mu_low mu_high"
     same_on_gpu gptoys -b 0.5,1,0.2 -s 1,2,1 --bkg-cov covariance --bkg-err 0.5,1,0.2 counts -S 1 -n 2e4 --dump
 }
 
+@test "gpu: so do those of a model that is large enough for the largest team" {
+    need_gpu
+    seq 60 -1 21 >background
+    awk '{ print 3 * exp(-(NR - 15) ^ 2 / 50) }' background >signal
+    awk '{ print $1 / 9 }' background >errors
+    awk '{ for (j = 1; j <= 30; j++) printf "%.4f%s", 1 + 0.04 * cos(j * NR / 13), j < 30 ? " " : "\n" }' background >systematics
+    same_on_gpu gptoys -t profile -b background -s signal --bkg-err errors --bkg-syst systematics background -S 1 -n 9001 --dump
+}
+
 @test "nuisances make room for a strength that would leave an empty bin negative" {
     # gamma = 2 mu / 3 keeps the mean at 0, which costs 2 (9 gamma - 9 - 9 ln gamma).
     near "$(gpfit -q -b 3 -s -2 --bkg-err 1 --scan 1.5:6:2 <<<0 | awk 'END { print $2 }')" 29.0467 1e-3

@@ -167,12 +167,63 @@ GP_INLINE REAL NAME(profile_slope)(const struct gp_fit_plan *plan, const REAL *w
     const struct gp_fit_parameter *poi = &plan->parameters[plan->poi];
     const REAL auxiliary = work[AT(plan->at.data + plan->bin_count + plan->poi)];
     REAL slope = NAME(constraint_term)(poi, work[AT(plan->at.trial + plan->poi)], auxiliary).first;
+    GP_LOAD_AHEAD
     for (uint32_t at = poi->first_edge; at < poi[1].first_edge; at++) {
         const struct gp_fit_edge *edge = &plan->edges[at];
         slope = NAME(fma)(work[AT(plan->at.jacobian + edge->slot)],
                           work[AT(plan->at.solution + plan->bins[edge->bin].node)], slope);
     }
     return slope;
+}
+
+GP_INLINE REAL NAME(fit_sum)(const REAL *terms, uint32_t count)
+{
+    REAL sum = K(0);
+    GP_LOAD_AHEAD
+    for (uint32_t index = 0; index < count; index++) {
+        sum += terms[AT(index)];
+    }
+    return sum;
+}
+
+GP_INLINE REAL NAME(newton_decrement)(const struct gp_fit_plan *plan, const REAL *work)
+{
+    REAL decrement = K(0);
+    GP_LOAD_AHEAD
+    for (uint32_t index = 0; index < plan->parameter_count; index++) {
+        decrement = NAME(fma)(-work[AT(plan->at.solution + plan->parameters[index].node)],
+                              work[AT(plan->at.gradient + index)], decrement);
+    }
+    return decrement;
+}
+
+/* The least first bound, or the greatest shrinkage or growth, that any member found. */
+GP_INLINE REAL NAME(team_extreme)(const struct gp_fit_plan *plan, REAL *work, uint32_t which)
+{
+    const bool is_least = which == GP_FIT_FIRST_BOUND;
+    REAL extreme = is_least ? K(INFINITY) : K(0);
+    GP_LOAD_AHEAD
+    for (uint32_t member = 0; member < GP_TEAM_SIZE; member++) {
+        const REAL own = NAME(extremes_of)(plan, work, member)[AT(which)];
+        extreme = is_least ? NAME(fit_min)(own, extreme) : NAME(fit_max)(own, extreme);
+    }
+    return extreme;
+}
+
+GP_INLINE REAL NAME(find_total)(const struct gp_fit_plan *plan, REAL *work, uint32_t total)
+{
+    switch (total) {
+    case GP_FIT_BINS_NLL:
+        return NAME(fit_sum)(work + AT(plan->at.nlls), plan->bin_count);
+    case GP_FIT_CONSTRAINTS_NLL:
+        return NAME(fit_sum)(work + AT(plan->at.nlls + plan->bin_count), plan->parameter_count);
+    case GP_FIT_DECREMENT:
+        return NAME(newton_decrement)(plan, work);
+    case GP_FIT_POI_SLOPE:
+        return NAME(profile_slope)(plan, work);
+    default:
+        return NAME(team_extreme)(plan, work, total);
+    }
 }
 
 /* Moves to a trial point, and finds the NLL and the Newton step there. The whole team calls it. */
@@ -191,34 +242,25 @@ GP_INLINE void NAME(fit_iterate)(const struct gp_fit_plan *plan, const double *s
     NAME(solve_newton_system)(plan, work);
     NAME(measure_step)(plan, work);
     GP_TEAM_WAIT();
+    /* Each total is one member's, so that its terms have a fixed order. */
+    GP_TEAM_FOR (total, GP_FIT_TOTALS) {
+        work[AT(plan->at.totals + total)] = NAME(find_total)(plan, work, total);
+    }
+    GP_TEAM_WAIT();
 }
 
-/* Sums up the last iteration. One member calls it, so that the sums have a fixed order. */
+/* What the last iteration found. */
 GP_INLINE struct NAME(fit_outcome) NAME(fit_sum_up)(const struct gp_fit_plan *plan, REAL *work)
 {
-    const REAL *nlls = work + AT(plan->at.nlls);
-    const REAL *solution = work + AT(plan->at.solution);
-    struct NAME(fit_outcome) outcome = {K(0), K(INFINITY), K(0), K(0), K(0), K(0), K(0), K(0)};
-    REAL constraints = K(0);
-    GP_LOAD_AHEAD
-    for (uint32_t bin = 0; bin < plan->bin_count; bin++) {
-        outcome.nll += nlls[AT(bin)];
-    }
-    GP_LOAD_AHEAD
-    for (uint32_t index = 0; index < plan->parameter_count; index++) {
-        constraints += nlls[AT(plan->bin_count + index)];
-        outcome.decrement = NAME(fma)(-solution[AT(plan->parameters[index].node)],
-                                      work[AT(plan->at.gradient + index)], outcome.decrement);
-    }
-    outcome.nll += constraints;
-    for (uint32_t member = 0; member < GP_TEAM_SIZE; member++) {
-        const REAL *extremes = NAME(extremes_of)(plan, work, member);
-        outcome.first_bound = NAME(fit_min)(extremes[AT(GP_FIT_FIRST_BOUND)], outcome.first_bound);
-        outcome.shrinkage = NAME(fit_max)(extremes[AT(GP_FIT_SHRINKAGE)], outcome.shrinkage);
-        outcome.growth = NAME(fit_max)(extremes[AT(GP_FIT_GROWTH)], outcome.growth);
-    }
+    const REAL *totals = work + AT(plan->at.totals);
+    struct NAME(fit_outcome) outcome;
+    outcome.nll = totals[AT(GP_FIT_BINS_NLL)] + totals[AT(GP_FIT_CONSTRAINTS_NLL)];
+    outcome.first_bound = totals[AT(GP_FIT_FIRST_BOUND)];
+    outcome.decrement = totals[AT(GP_FIT_DECREMENT)];
+    outcome.shrinkage = totals[AT(GP_FIT_SHRINKAGE)];
+    outcome.growth = totals[AT(GP_FIT_GROWTH)];
     outcome.poi = work[AT(plan->at.trial + plan->poi)];
-    outcome.poi_step = solution[AT(plan->parameters[plan->poi].node)];
-    outcome.poi_slope = NAME(profile_slope)(plan, work);
+    outcome.poi_step = work[AT(plan->at.solution + plan->parameters[plan->poi].node)];
+    outcome.poi_slope = totals[AT(GP_FIT_POI_SLOPE)];
     return outcome;
 }

@@ -14,6 +14,15 @@ enum { GP_FIT_LANES = 32, GP_FIT_MAX_TEAM = 32 };
 /* What each member of a team reports of its share. */
 enum gp_fit_extreme { GP_FIT_FIRST_BOUND, GP_FIT_SHRINKAGE, GP_FIT_GROWTH, GP_FIT_EXTREMES };
 
+/* An iteration's results: the whole team's extremes, and then these sums. */
+enum gp_fit_total {
+    GP_FIT_BINS_NLL = GP_FIT_EXTREMES,
+    GP_FIT_CONSTRAINTS_NLL,
+    GP_FIT_DECREMENT,
+    GP_FIT_POI_SLOPE,
+    GP_FIT_TOTALS
+};
+
 #define GP_FIT_MIN_MEAN 1e-45 /* a smaller mean is 0, and allows no count */
 
 /* A fixed parameter has no constraint here, since its term is constant. */
@@ -116,6 +125,7 @@ struct gp_fit_layout {
     uint32_t leverages;   /* expected / count */
     uint32_t nlls;        /* of each bin, then of each constraint */
     uint32_t extremes;    /* member after member */
+    uint32_t totals;
     uint32_t jacobian;
     uint32_t pivots;
     uint32_t solution;

@@ -307,6 +307,7 @@ static int lay_out_workspace(const struct builder *builder)
         {&at->cell_scales, cells}, {&at->cell_values, cells},
         {&at->expected, bins}, {&at->residuals, bins}, {&at->multipliers, bins}, {&at->leverages, bins},
         {&at->nlls, bins + parameters}, {&at->extremes, (size_t)GP_FIT_MAX_TEAM * GP_FIT_EXTREMES},
+        {&at->totals, GP_FIT_TOTALS},
         {&at->jacobian, compiled->jacobian_size}, {&at->pivots, nodes}, {&at->solution, nodes},
         {&at->core, compiled->core_entries}, {&at->size, 0}};
     /* clang-format on */

@@ -3,7 +3,9 @@
 #include "lib/base/memory.h"
 #include "lib/jobs/toys/refit/run.h"
 
-enum { TOYS_PER_LANE = 64, DOUBLES_PER_MEMBER = 200 };
+#include <sys/param.h>
+
+enum { TOYS_PER_LANE = 64, DOUBLES_PER_MEMBER = 200, USUAL_TEAM = 8 };
 
 #define MAX_WORKSPACE_BYTES 8e9
 
@@ -23,7 +25,7 @@ struct gpu_state {
 static uint32_t choose_team(const struct gp_fit_plan *plan)
 {
     uint32_t team = 1;
-    while (team < 8 && team * DOUBLES_PER_MEMBER < plan->at.size) {
+    while (team < USUAL_TEAM && team * DOUBLES_PER_MEMBER < plan->at.size) {
         team *= 2;
     }
     return team;
@@ -44,10 +46,17 @@ static int choose_grid(struct gp_refit_runner *runner, struct gp_refit_grid *gri
     }
     grid->team = choose_team(plan);
     const uint32_t per_sm = GP_REFIT_THREADS_PER_SM / (GP_FIT_LANES * grid->team);
-    grid->blocks =
-        (uint32_t)fmin(per_sm * gp_device_properties()->multiprocessors, room / block_bytes);
+    const uint32_t multiprocessors = (uint32_t)gp_device_properties()->multiprocessors;
+    grid->blocks = (uint32_t)fmin(per_sm * multiprocessors, room / block_bytes);
     runner->max_step = (uint64_t)grid->blocks * GP_FIT_LANES * TOYS_PER_LANE;
     runner->min_step = runner->max_step / 16;
+    /* Larger workspaces would come from memory and not from the caches, so each multiprocessor
+     * takes one block, with all its threads. The steps stay as long, since each ends by waiting for
+     * its slowest fit. */
+    if (plan->at.size > USUAL_TEAM * DOUBLES_PER_MEMBER) {
+        grid->team = GP_FIT_MAX_TEAM;
+        grid->blocks = MIN(grid->blocks, multiprocessors);
+    }
     return GP_OK;
 }
 
