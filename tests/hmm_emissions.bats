@@ -135,6 +135,13 @@ holes() {
     refuses 1 'the symbols could be in 3 columns' "${job[@]}" --emission categorical -c 1-
 }
 
+@test "under --split line the columns of one categorical are successive steps" {
+    printf '9 1 2 2\n9 2 2 1\n' | columns -O npy >rows.npy
+    gphmmfit --states 1 --emission categorical -S 1 -c 2-4 --split line rows.npy >fit.hmm
+    equal "$(head -n 1 fit.hmm)" 'M= 2'
+    near "$(awk '$2 == "loglik" { print $3 }' fit.hmm)" -3.819085009768877 1e-12 # 2 ln 1/3 + 4 ln 2/3
+}
+
 @test "covariances far from 0 and far from the start keep their digits" {
     printf '%s\n' '1000000001 -1000000002' '999999999 -1000000000' '1000000003 -999999999' '999999997 -999999999' >rows
     echo 'N=1 A: 1 pi: 1 emit: mvnormal 2 mean: 0 0 cov: 1 0 0 1' >start.hmm

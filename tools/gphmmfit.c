@@ -86,8 +86,11 @@ static void note_needless(const struct gp_command *command, const struct gp_hmm_
 static int choose_emissions(const struct gp_command *command, const struct gp_hmm_source *source,
                             struct gp_hmm_model *model)
 {
+    /* Where a row is a sequence, its columns are successive steps. */
     size_t columns = 0;
-    GP_TRY(gp_count_chosen_columns(&source->request, &columns));
+    if (source->split != GP_HMM_SPLIT_LINE) {
+        GP_TRY(gp_count_chosen_columns(&source->request, &columns));
+    }
     if (gp_hmm_model_add_kinds(model, emission, columns) != GP_OK) {
         return GP_FAIL_USAGE("--emission: %s", gp_message());
     }
