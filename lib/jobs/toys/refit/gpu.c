@@ -51,8 +51,8 @@ static int choose_grid(struct gp_refit_runner *runner, struct gp_refit_grid *gri
     runner->max_step = (uint64_t)grid->blocks * GP_FIT_LANES * TOYS_PER_LANE;
     runner->min_step = runner->max_step / 16;
     /* Larger workspaces would come from memory and not from the caches, so each multiprocessor
-     * takes one block, with all its threads. The steps stay as long, since each ends by waiting for
-     * its slowest fit. */
+     * takes one block, with all its threads. A launch keeps its number of toys, since it ends by
+     * waiting for its slowest fit. */
     if (plan->at.size > USUAL_TEAM * DOUBLES_PER_MEMBER) {
         grid->team = GP_FIT_MAX_TEAM;
         grid->blocks = MIN(grid->blocks, multiprocessors);
